@@ -1,0 +1,61 @@
+/** The ways in which runs and attempts end, and what they spend. This file imports nothing, so the CLI loads it for free. */
+
+export const EXIT_CODES = {
+  success: 0,
+  'no-op': 0,
+  failed: 1,
+  blocked: 3,
+  stalled: 4,
+  exhausted: 5,
+  cancelled: 130,
+} as const;
+
+export const EXIT_BAD_USAGE = 2;
+
+export type FinalState = keyof typeof EXIT_CODES;
+export const FINAL_STATES = Object.keys(EXIT_CODES) as FinalState[];
+
+export const LIVE_STATES = ['running', 'waiting', 'paused'] as const;
+export type LiveState = (typeof LIVE_STATES)[number];
+
+export function isFinal(state: FinalState | LiveState): state is FinalState {
+  return Object.hasOwn(EXIT_CODES, state);
+}
+
+/** A figure that is not known is null, never 0. */
+export interface Usage {
+  /** Includes `cachedInputTokens`. */
+  inputTokens: number | null;
+  cachedInputTokens: number | null;
+  outputTokens: number | null;
+  costUsd: number | null;
+}
+
+export const FAILURE_KINDS = [
+  /** A 5xx, a dropped connection, a crash or a non-zero exit: another attempt may work. */
+  'transient',
+  'timeout',
+  'idle',
+  /** A rate or usage limit, which lifts by itself. */
+  'usage-limit',
+  /** A person must log in or mend the key. */
+  'auth',
+  /** A person must add credit. */
+  'billing',
+  /** The conversation no longer fits the model's context. */
+  'context',
+  /** The runtime does not know the conversation that it was asked to continue. */
+  'resume',
+  /** No attempt can work: the program is missing, or rejects its flags or the model's name. */
+  'broken',
+] as const;
+
+export type FailureKind = (typeof FAILURE_KINDS)[number];
+
+export interface Failure {
+  kind: FailureKind;
+  /** What happened and, where a person must act, what to do. */
+  message: string;
+  /** For `usage-limit`: when it lifts, in milliseconds since the epoch, if the runtime said. */
+  resetAt?: number;
+}

@@ -1,0 +1,106 @@
+/**
+ * Finds and ends every process that descends from one that Pawl started, however it detached.
+ *
+ * A process group is not enough: agents run their shells in sessions of their own, and daemons
+ * fork twice. So each process gets a mark that its descendants inherit, in two forms. One is the
+ * variable PAWL_OWNER. The other, on Linux, is the soft limit on file locks, which the kernel has
+ * not enforced since 2.4.25. It survives `env -i` and programs that overwrite their environment
+ * to set a title, as database servers do. Marks are read from the live process table, so they
+ * work after the worker that made them was killed, and a reused process id is never mistaken.
+ */
+import { execFile } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import { readdirSync, readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { promisify } from 'node:util';
+
+export const OWNER_VARIABLE = 'PAWL_OWNER';
+
+const SERIAL_DIGITS = 5;
+const POLL_MS = 25;
+const KILL_PATIENCE_MS = 5000;
+/** How long a process has between SIGTERM and SIGKILL. */
+export const GRACE_MS = 2000;
+
+let serial = 0;
+
+/** The digits that start the mark of every process of `owner`, such as a run. */
+export function ownerPrefix(owner: string): string {
+  const hash = createHash('sha256').update(owner).digest().readUIntBE(0, 6);
+  return `1${String(hash % 1e12).padStart(12, '0')}`;
+}
+
+/** A mark for one new process of `owner`: 18 digits, so that any shell's `ulimit` takes it. */
+export function newMark(owner: string): string {
+  serial = (serial + 1) % 10 ** SERIAL_DIGITS;
+  return ownerPrefix(owner) + String(serial).padStart(SERIAL_DIGITS, '0');
+}
+
+/** Shell text that sets the second form of the mark. dash calls the limit -w, and bash -x. */
+export function markingScript(mark: string): string {
+  return process.platform === 'linux'
+    ? `{ ulimit -S -w ${mark} || ulimit -S -x ${mark}; } 2>/dev/null; `
+    : '';
+}
+
+/** Ends every process whose mark starts with `prefix`: SIGTERM, then SIGKILL. Returns how many there were. */
+export async function endMarked(prefix: string, graceMs = GRACE_MS): Promise<number> {
+  const asked = new Set<number>();
+  const started = performance.now();
+  for (let pids = await findMarked(prefix); pids.length > 0; pids = await findMarked(prefix)) {
+    const waited = performance.now() - started;
+    // A process in uninterruptible sleep dies when it wakes; nothing more can be done about it.
+    if (waited > graceMs + KILL_PATIENCE_MS) break;
+    for (const pid of pids) {
+      if (waited >= graceMs) signal(pid, 'SIGKILL');
+      else if (!asked.has(pid)) signal(pid, 'SIGTERM');
+      asked.add(pid);
+    }
+    await sleep(POLL_MS);
+  }
+  return asked.size;
+}
+
+/** A negative `pid` names a process group. One that has gone already is no error. */
+export function signal(pid: number, name: NodeJS.Signals): void {
+  try {
+    process.kill(pid, name);
+  } catch {}
+}
+
+async function findMarked(prefix: string): Promise<number[]> {
+  const inEnvironment = new RegExp(`${OWNER_VARIABLE}=(?:\\d+,)*${prefix}`);
+  const pids = process.platform === 'linux' ? scanProc(prefix, inEnvironment) : await scanPs(inEnvironment);
+  return pids.filter((pid) => pid !== process.pid);
+}
+
+function scanProc(prefix: string, inEnvironment: RegExp): number[] {
+  const inLimits = new RegExp(`^Max file locks +${prefix}`, 'm');
+  return readdirSync('/proc')
+    .map(Number)
+    .filter((pid) => {
+      if (!(pid > 1)) return false;
+      const limits = readProc(pid, 'limits');
+      // Under a nested Pawl the limit holds the inner mark, and only the variable holds ours.
+      const marked = inLimits.test(limits) || inEnvironment.test(readProc(pid, 'environ'));
+      return marked && !/\) [ZX] /.test(readProc(pid, 'stat'));
+    });
+}
+
+function readProc(pid: number, file: string): string {
+  try {
+    return readFileSync(`/proc/${pid}/${file}`, 'utf8');
+  } catch {
+    return '';
+  }
+}
+
+async function scanPs(inEnvironment: RegExp): Promise<number[]> {
+  const { stdout } = await promisify(execFile)('ps', ['-xwwE', '-o', 'pid=,command='], {
+    maxBuffer: 2 ** 28,
+  });
+  return stdout
+    .split('\n')
+    .filter((line) => inEnvironment.test(line))
+    .map((line) => Number.parseInt(line, 10));
+}

@@ -1,0 +1,115 @@
+/** Liquid templates, as far as a spec may use them: strict, bounded, and with no way to read a file. */
+import { Liquid, LiquidError, type Variable } from 'liquidjs';
+import { type Problem, quote, quoteAll } from './diagnostics.ts';
+import { listInputs } from './inputs.ts';
+import type { Inputs } from './plan.ts';
+import { didYouMean } from './suggest.ts';
+
+export interface TemplateScope {
+  inputs: Inputs;
+  turn: number;
+  steps?: Record<string, { output: string }>;
+}
+
+/** What one template may name. */
+export interface TemplateNames {
+  variables: readonly (keyof TemplateScope)[];
+  /** Undefined when they are not known: then any input passes. */
+  inputs: readonly string[] | undefined;
+}
+
+export class TemplateError extends Error {
+  override readonly name = 'TemplateError';
+}
+
+const MAX_CHARACTERS = 2_000_000;
+/** Liquid scans the text from its start to place each variable, so many of them take quadratic time. */
+const MAX_TAGS = 1000;
+const FILE_TAGS = ['include', 'render', 'layout', 'block'];
+/** The properties that Liquid gives to plain values. */
+const BUILT_IN_PROPERTIES = ['size', 'first', 'last'];
+const LITERAL_BRACES = 'To keep braces as text, put them between `{% raw %}` and `{% endraw %}`.';
+
+const liquid = new Liquid({
+  strictVariables: true,
+  strictFilters: true,
+  ownPropertyOnly: true,
+  // An empty set of templates takes the place of the file system.
+  templates: {},
+  parseLimit: MAX_CHARACTERS,
+  memoryLimit: 5 * MAX_CHARACTERS,
+  renderLimit: 5000,
+});
+for (const tag of FILE_TAGS) delete liquid.tags[tag];
+
+/** Values are inserted as they are: braces in an input are never rendered in their turn. */
+export function renderTemplate(text: string, scope: TemplateScope): string {
+  let rendered: string;
+  try {
+    // A copy, since `increment` and `decrement` write to the scope.
+    rendered = liquid.parseAndRenderSync(text, { ...scope });
+  } catch (error) {
+    throw new TemplateError(`The template cannot be rendered: ${reason(error)}.`, { cause: error });
+  }
+  if (rendered.length <= MAX_CHARACTERS) return rendered;
+  throw new TemplateError(`The template cannot be rendered: it gives over ${MAX_CHARACTERS} characters.`);
+}
+
+/** A template that renders to exactly `text`. */
+export function escapeTemplate(text: string): string {
+  return text.replace(/\{(?=[{%])/g, '{{ "{" }}');
+}
+
+/** What would stop `text` from rendering, in any branch, as far as it shows without values. */
+export function checkTemplate(text: string, names: TemplateNames): Problem[] {
+  if ((text.match(/\{[{%]/g)?.length ?? 0) > MAX_TAGS) {
+    const hint = 'Move long material to a file in the repository, and name that file here.';
+    return [{ message: `The template has more than ${MAX_TAGS} tags.`, hint }];
+  }
+  let used: Variable[];
+  try {
+    used = Object.values(liquid.analyzeSync(liquid.parse(text), { partials: false }).globals).flat();
+  } catch (error) {
+    const index = error instanceof LiquidError ? error.token.begin : undefined;
+    return [{ message: `The template is not valid: ${reason(error)}.`, hint: LITERAL_BRACES, index }];
+  }
+  const lineStarts = [0, ...[...text.matchAll(/\n/g)].map((match) => match.index + 1)];
+  return used.flatMap((variable) => {
+    const problem = checkVariable(variable, names);
+    const { row, col } = variable.location;
+    return problem ? [{ ...problem, index: (lineStarts[row - 1] ?? 0) + col - 1 }] : [];
+  });
+}
+
+function checkVariable(variable: Variable, names: TemplateNames): Problem | undefined {
+  const [root, ...properties] = variable.segments;
+  const written = quote(String(variable));
+  if (!names.variables.some((name) => name === root)) {
+    const advice =
+      didYouMean(String(root), names.variables) ??
+      (names.inputs?.includes(String(root))
+        ? `Did you mean ${quote(`inputs.${root}`)}?`
+        : `This template sees ${quoteAll(names.variables, 'and')}.`);
+    return { message: `Unknown template variable ${written}.`, hint: `${advice} ${LITERAL_BRACES}` };
+  }
+  const input = root === 'inputs' ? properties.shift() : undefined;
+  // A computed name, as in `inputs[name]`, is an object here and can only be checked by rendering.
+  const isNamed = input !== undefined && typeof input !== 'object';
+  if (isNamed && names.inputs && !names.inputs.includes(String(input))) {
+    return {
+      message: `The input ${quote(String(input))} is not declared.`,
+      hint: didYouMean(String(input), names.inputs) ?? `Add it under \`inputs\`. ${listInputs(names.inputs)}`,
+    };
+  }
+  const [property] = properties;
+  if (typeof property !== 'string' || BUILT_IN_PROPERTIES.includes(property)) return undefined;
+  return { message: `Unknown template variable ${written}.`, hint: `Remove ${quote(`.${property}`)}.` };
+}
+
+function reason(error: unknown): string {
+  const message = error instanceof Error ? error.message : String(error);
+  const tag = FILE_TAGS.find((name) => message.startsWith(`tag "${name}" not found`));
+  if (tag) return `\`${tag}\` is turned off, since templates cannot read files`;
+  const [firstLine = ''] = message.replace(/, line:\d+, col:\d+$/, '').split('\n');
+  return firstLine.slice(0, 200);
+}

@@ -1,0 +1,90 @@
+/** The `agent` key: what each runtime takes, `--agent`, and the agent's part of the plan. */
+import { CAPABILITIES } from './capabilities.ts';
+import { type Problem, quote, quoteAll } from './diagnostics.ts';
+import type { SpecDraft } from './draft.ts';
+import type { AgentPlan, RuntimeName } from './plan.ts';
+import { agentSchema, RUNTIMES, type Spec } from './schema.ts';
+import type { Script } from './script.ts';
+import { didYouMean } from './suggest.ts';
+import type { Entry, TreeNode } from './tree.ts';
+
+type AgentKey = keyof typeof agentSchema.shape;
+
+/** The keys that only some runtimes read. A key that is in no row is for all of them. */
+const RUNTIME_KEYS: Record<RuntimeName, { takes: AgentKey[]; needs?: { key: AgentKey; example: string } }> = {
+  claude: { takes: ['model', 'bin', 'args'] },
+  codex: { takes: ['model', 'bin', 'args'] },
+  command: { takes: ['run'], needs: { key: 'run', example: './agent.sh' } },
+  scripted: { takes: ['script'], needs: { key: 'script', example: 'script.yaml' } },
+};
+const SPECIFIC_KEYS = [...new Set(Object.values(RUNTIME_KEYS).flatMap(({ takes }) => takes))];
+
+export function isRuntime(name: string): name is RuntimeName {
+  return Object.hasOwn(RUNTIME_KEYS, name);
+}
+
+export function unknownRuntime(name: string): Problem {
+  return {
+    message: `--agent must be ${quoteAll(RUNTIMES, 'or')}, not ${quote(name)}.`,
+    hint: didYouMean(name, RUNTIMES),
+  };
+}
+
+/** The spec as if it had been written for `runtime`. What belonged to another runtime is dropped. */
+export function withRuntime(root: TreeNode, runtime: RuntimeName): TreeNode {
+  if (root.kind !== 'map') return root;
+  const agent = root.entries.get('agent');
+  const offset = agent?.offset ?? root.start;
+  const place = { start: offset, end: offset };
+  const settings = new Map<string, Entry>(agent?.node.kind === 'map' ? agent.node.entries : []);
+
+  const old = settings.get('runtime')?.node;
+  if (old?.kind === 'scalar' && old.text !== runtime) {
+    for (const key of isRuntime(old.text) ? RUNTIME_KEYS[old.text].takes : SPECIFIC_KEYS)
+      settings.delete(key);
+    if (!CAPABILITIES[runtime].resume) settings.delete('session');
+  }
+  settings.set('runtime', { offset, node: { ...place, kind: 'scalar', value: runtime, text: runtime } });
+  const replaced: Entry = { offset, node: { ...place, kind: 'map', entries: settings } };
+  return { ...root, entries: new Map(root.entries).set('agent', replaced) };
+}
+
+export function checkAgent(draft: SpecDraft): void {
+  const { agent } = draft.spec;
+  const { runtime, session } = typeof agent === 'object' ? agent : { runtime: agent, session: undefined };
+  if (runtime === undefined) return;
+  const { takes, needs } = RUNTIME_KEYS[runtime];
+
+  if (needs && !draft.has(['agent', needs.key])) {
+    draft.error(['agent', 'runtime'], {
+      message: `The ${quote(runtime)} runtime needs ${quote(needs.key)}.`,
+      hint: `For example: \`agent: { runtime: ${runtime}, ${needs.key}: ${needs.example} }\``,
+    });
+  }
+  for (const key of SPECIFIC_KEYS) {
+    if (takes.includes(key) || !draft.has(['agent', key])) continue;
+    const users = RUNTIMES.filter((name) => RUNTIME_KEYS[name].takes.includes(key));
+    draft.errorAtKey(['agent', key], {
+      message: `The ${quote(runtime)} runtime does not use ${quote(key)}.`,
+      hint: `Remove it, or set \`runtime\` to ${quoteAll(users, 'or')}.`,
+    });
+  }
+  if (session === 'resume' && !CAPABILITIES[runtime].resume) {
+    draft.error(['agent', 'session'], {
+      message: `The ${quote(runtime)} runtime cannot resume a conversation.`,
+      hint: 'Remove `session`.',
+    });
+  }
+}
+
+export function planAgent(written: Spec['agent'], script: Script | undefined): AgentPlan {
+  const agent = typeof written === 'string' ? agentSchema.parse({ runtime: written }) : written;
+  const { script: _file, session, timeout, idleTimeout, ...settings } = agent;
+  return {
+    ...settings,
+    ...(script && { script }),
+    session: session ?? (CAPABILITIES[agent.runtime].resume ? 'resume' : 'fresh'),
+    timeoutMs: timeout,
+    idleTimeoutMs: idleTimeout,
+  };
+}

@@ -1,0 +1,53 @@
+/** Rules that span keys. Each runs on a draft, so any part of the spec may be missing. */
+import { checkAgent } from './agent.ts';
+import { quote } from './diagnostics.ts';
+import type { SpecDraft } from './draft.ts';
+import { checkGateNames } from './gates.ts';
+import { coerceInput, inputVariable } from './inputs.ts';
+import { checkTemplate, type TemplateNames } from './template.ts';
+import type { Path } from './tree.ts';
+
+export const CHECKS: ((draft: SpecDraft) => void)[] = [
+  checkInputVariables,
+  checkInputDefaults,
+  checkTemplates,
+  checkAgent,
+  checkGateNames,
+];
+
+function checkInputVariables(draft: SpecDraft): void {
+  const owners = new Map<string, string>();
+  for (const name of Object.keys(draft.spec.inputs ?? {})) {
+    const variable = inputVariable(name);
+    const owner = owners.get(variable);
+    if (owner === undefined) owners.set(variable, name);
+    else {
+      draft.errorAtKey(['inputs', name], {
+        message: `The inputs ${quote(owner)} and ${quote(name)} would both be ${quote(`$${variable}`)}.`,
+        hint: 'Rename one of them.',
+      });
+    }
+  }
+}
+
+function checkInputDefaults(draft: SpecDraft): void {
+  for (const [name, input] of Object.entries(draft.spec.inputs ?? {})) {
+    if (input?.default === undefined) continue;
+    const coerced = coerceInput(input.type ?? 'string', input.default);
+    if (coerced.ok) continue;
+    draft.error(['inputs', name, 'default'], { message: `The default of ${quote(name)} ${coerced.reason}.` });
+  }
+}
+
+function checkTemplates(draft: SpecDraft): void {
+  const { goal, workspace, inputs } = draft.spec;
+  // When `inputs` itself is wrong, every use of an input would be reported as well.
+  const declared = inputs || !draft.has(['inputs']) ? Object.keys(inputs ?? {}) : undefined;
+  const check = (path: Path, text: string | undefined, variables: TemplateNames['variables']) => {
+    for (const problem of checkTemplate(text ?? '', { variables, inputs: declared }))
+      draft.error(path, problem);
+  };
+  check(['goal'], goal, ['inputs', 'turn']);
+  check(['workspace', 'repo'], workspace?.repo, ['inputs']);
+  check(['workspace', 'base'], workspace?.base, ['inputs']);
+}

@@ -1,0 +1,104 @@
+/**
+ * The compiler: a spec file to a plan, or to all that is wrong with it.
+ *
+ *   source.ts   bytes to text
+ *   tree.ts     text to values that know their place, with aliases resolved
+ *   shape.ts    values against schema.ts, keeping the valid ones as a draft
+ *   checks.ts   rules that span keys, and lint.ts for warnings, both on the draft
+ *
+ * Each stage reports and carries on, so that one run shows every error.
+ */
+import { parse, resolve } from 'node:path';
+import { isRuntime, planAgent, unknownRuntime, withRuntime } from './agent.ts';
+import { CHECKS } from './checks.ts';
+import type { Diagnostic } from './diagnostics.ts';
+import { expandHome, SpecDraft } from './draft.ts';
+import { MAX_NAME_LENGTH } from './fields.ts';
+import { planGates } from './gates.ts';
+import { coerceInput } from './inputs.ts';
+import { LINTS } from './lint.ts';
+import type { InputPlan, Plan } from './plan.ts';
+import { type Spec, specSchema } from './schema.ts';
+import type { Script } from './script.ts';
+import { compileScript } from './script-file.ts';
+import { readShape } from './shape.ts';
+import { openSource } from './source.ts';
+import { escapeTemplate } from './template.ts';
+import { readTree } from './tree.ts';
+
+export type Compiled =
+  | { ok: true; plan: Plan; warnings: Diagnostic[] }
+  | { ok: false; errors: Diagnostic[]; warnings: Diagnostic[] };
+
+export interface CompileOptions {
+  /** What `path` is relative to, and the repository when the spec names none. */
+  cwd: string;
+  /** A runtime to use in place of the spec's own, as in `pawl run --agent NAME`. */
+  agent?: string;
+}
+
+/** Bad input is returned, never thrown. Errors come in file order: the spec's, then its script's. */
+export function compileFile(path: string, { cwd, agent }: CompileOptions): Compiled {
+  const specPath = resolve(cwd, path);
+  const opened = openSource(specPath, path);
+  if (opened.state === 'undecodable') return { ok: false, errors: [opened.error], warnings: [] };
+  if (opened.state === 'unreadable') {
+    const error = { file: path, line: 1, column: 1, message: `Cannot read the spec: ${opened.reason}.` };
+    return { ok: false, errors: [error], warnings: [] };
+  }
+
+  const { source } = opened;
+  let root = readTree(source);
+  if (agent !== undefined) {
+    if (isRuntime(agent)) root &&= withRuntime(root, agent);
+    else source.error(0, unknownRuntime(agent));
+  }
+  if (!root) return { ok: false, errors: source.errors, warnings: source.warnings };
+
+  const shaped = readShape(source, root, specSchema);
+  const draft = new SpecDraft(specPath, shaped.draft ?? {}, source, root);
+  for (const check of [...CHECKS, ...LINTS]) check(draft);
+  const scripted = compileScript(draft);
+
+  const errors = [...source.errors, ...scripted.errors];
+  const warnings = [...source.warnings, ...scripted.warnings];
+  if (!shaped.value || errors.length > 0) return { ok: false, errors, warnings };
+  return { ok: true, plan: toPlan(shaped.value, draft, resolve(cwd), scripted.script), warnings };
+}
+
+function toPlan(spec: Spec, draft: SpecDraft, cwd: string, script: Script | undefined): Plan {
+  const { description, envFile, workspace, retry, stop } = spec;
+  return {
+    format: 1,
+    name: spec.name ?? nameFromFile(draft.path),
+    ...(description !== undefined && { description }),
+    specPath: draft.path,
+    inputs: Object.fromEntries(Object.entries(spec.inputs).map(([name, input]) => [name, planInput(input)])),
+    env: spec.env,
+    ...(envFile !== undefined && { envFile: draft.resolve(envFile) }),
+    goal: spec.goal,
+    baseline: spec.baseline,
+    workspace: { ...workspace, repo: workspace.repo ? expandHome(workspace.repo) : escapeTemplate(cwd) },
+    steps: [
+      {
+        kind: 'agent',
+        name: 'work',
+        agent: planAgent(spec.agent, script),
+        retry: { maxRetriesPerStep: retry.maxRetriesPerStep, backoffMs: retry.backoff },
+      },
+    ],
+    gates: planGates(spec.verification),
+    stop: { maxTurns: stop.maxTurns, maxDurationMs: stop.maxDuration, stallAfter: stop.stallAfter },
+  };
+}
+
+function planInput({ default: written, ...input }: Spec['inputs'][string]): InputPlan {
+  const coerced = written === undefined ? undefined : coerceInput(input.type, written);
+  return coerced?.ok ? { ...input, default: coerced.value } : input;
+}
+
+/** A file may be called anything, and the loop's name must still be one short line. */
+function nameFromFile(path: string): string {
+  const line = parse(path).name.replace(/[\p{Cc}\u2028\u2029]+/gu, ' ');
+  return [...line].slice(0, MAX_NAME_LENGTH).join('').trim() || 'loop';
+}

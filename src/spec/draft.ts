@@ -1,0 +1,65 @@
+import { homedir } from 'node:os';
+import { dirname, resolve } from 'node:path';
+import type { Problem } from './diagnostics.ts';
+import type { WrittenSpec } from './schema.ts';
+import type { Draft } from './shape.ts';
+import type { Source } from './source.ts';
+import { entryAt, offsetIn, type Path, type TreeNode } from './tree.ts';
+
+/** A spec that may have errors, as the checks see it: its valid parts, and a way to report by path. */
+export class SpecDraft {
+  /** Absolute. */
+  readonly path: string;
+  readonly spec: Draft<WrittenSpec>;
+  readonly #source: Source;
+  readonly #root: TreeNode;
+
+  constructor(path: string, spec: Draft<WrittenSpec>, source: Source, root: TreeNode) {
+    this.path = path;
+    this.spec = spec;
+    this.#source = source;
+    this.#root = root;
+  }
+
+  /** The spec's path as the user typed it. */
+  get file(): string {
+    return this.#source.file;
+  }
+
+  /** Whether a value is written there, valid or not. */
+  has(path: Path): boolean {
+    const { found, node } = entryAt(this.#root, path);
+    return found && node.kind !== 'empty';
+  }
+
+  lineOf(path: Path): number {
+    return this.#source.lineOf(entryAt(this.#root, path).offset);
+  }
+
+  /** The absolute path of a file that the spec names. */
+  resolve(file: string): string {
+    return resolve(dirname(this.path), expandHome(file));
+  }
+
+  error(path: Path, problem: Problem): void {
+    this.#source.error(this.#valueOffset(path, problem), problem);
+  }
+
+  /** For when the key or the list entry is at fault, and not its value. */
+  errorAtKey(path: Path, problem: Problem): void {
+    this.#source.error(entryAt(this.#root, path).offset, problem);
+  }
+
+  warn(path: Path, problem: Problem): void {
+    this.#source.warn(this.#valueOffset(path, problem), problem);
+  }
+
+  #valueOffset(path: Path, { index }: Problem): number {
+    return offsetIn(this.#source, entryAt(this.#root, path).node, index);
+  }
+}
+
+/** No shell sees the paths in a spec, so `~/` is expanded here. */
+export function expandHome(path: string): string {
+  return path.startsWith('~/') ? homedir() + path.slice(1) : path;
+}

@@ -1,0 +1,16 @@
+/** Warnings: what is allowed, but probably not what the writer wants. */
+import { existsSync } from 'node:fs';
+import { quote } from './diagnostics.ts';
+import type { SpecDraft } from './draft.ts';
+
+export const LINTS: ((draft: SpecDraft) => void)[] = [missingEnvFile];
+
+/** Not an error, since a file of secrets is often absent where a spec is only validated. */
+function missingEnvFile(draft: SpecDraft): void {
+  const { envFile } = draft.spec;
+  if (envFile === undefined || existsSync(draft.resolve(envFile))) return;
+  draft.warn(['envFile'], {
+    message: `The \`envFile\` ${quote(envFile)} does not exist.`,
+    hint: `Create it before running the loop. The path is relative to the spec: ${draft.resolve(envFile)}`,
+  });
+}

@@ -1,0 +1,133 @@
+/**
+ * The one definition of a loop spec: its keys, their defaults, and the descriptions that editors
+ * show. Rules that span keys are in checks.ts, so that they run even when another key is wrong.
+ */
+import * as z from 'zod';
+import { CAPABILITIES } from './capabilities.ts';
+import * as field from './fields.ts';
+import { toEditorSchema } from './json-schema.ts';
+import type { RuntimeName } from './plan.ts';
+
+export const RUNTIMES = Object.keys(CAPABILITIES) as RuntimeName[];
+
+const inputName = z
+  .string()
+  .regex(/^[A-Za-z][\w-]*$/, 'must start with a letter, and hold only letters, digits, `_` and `-`');
+
+const input = z.strictObject({
+  type: z.enum(['string', 'number', 'boolean']).default('string').describe('The type of the value.'),
+  default: field.anyText
+    .optional()
+    .describe('The value when none is given. Without it the input is required.'),
+  description: field.anyText.optional().describe('What the input is for.'),
+});
+
+const variableName = z
+  .string()
+  .regex(/^[A-Za-z_]\w*$/, 'must hold only letters, digits and `_`, and not start with a digit')
+  .regex(/^(?!PAWL_)/, "cannot start with `PAWL_`, which is kept for Pawl's own variables");
+
+const runtime = z.enum(RUNTIMES).describe('What takes the turns.');
+
+export const agentSchema = z.strictObject({
+  runtime: runtime.meta({ examples: ['claude'] }),
+  model: field.verbatim.optional().describe("For claude and codex: the model. Default: the program's own."),
+  bin: field.verbatim
+    .optional()
+    .describe('For claude and codex: the program. Default: the usual one on PATH.'),
+  args: z
+    .array(field.processText)
+    .default([])
+    .describe('For claude and codex: more arguments for the program.'),
+  run: field.command.optional().describe('For command: a shell command, given the prompt on standard input.'),
+  script: field.verbatim.optional().describe('For scripted: the file to play, relative to the spec.'),
+  session: z
+    .enum(['resume', 'fresh'])
+    .optional()
+    .describe('Whether a turn continues the last conversation. Default: resume, where the runtime can.'),
+  timeout: field.timeout.prefault('30m').describe('The longest that one attempt may take.'),
+  idleTimeout: field.timeout.prefault('15m').describe('The longest that the agent may stay silent.'),
+});
+
+const workspace = z.strictObject({
+  repo: field.text
+    .optional()
+    .describe('A path from the spec, a URL, or none. Default: the repository around the current folder.'),
+  base: field.text.optional().describe('The ref to start from. Default: the working tree as it is.'),
+  dir: field.repositoryPath.prefault('.').describe("Where commands run, from the repository's root."),
+  setup: field.command.optional().describe('A shell command that runs once in each worktree.'),
+  copy: z
+    .array(field.repositoryPath)
+    .default([])
+    .describe('Ignored files to bring from your checkout: paths or globs.'),
+});
+
+const gateName = field.name
+  .optional()
+  .describe("The gate's name in reports. Default: made from its command.");
+
+const gate = field.oneOfKinds({
+  run: z.strictObject({
+    run: field.command.meta({ description: 'A shell command. Exit code 0 passes.', examples: ['npm test'] }),
+    name: gateName,
+    level: z
+      .literal([1, 2])
+      .default(1)
+      .describe('1 for tests, 2 for a linter or a policy. Level 1 runs first.'),
+    timeout: field.timeout.prefault('15m').describe('The gate fails when it takes longer.'),
+  }),
+});
+
+const stop = z.strictObject({
+  maxTurns: field.count(1, 1_000_000).default(10).describe('The most turns that a run takes.'),
+  maxDuration: field.duration.prefault('2h').describe('The most working time. Waiting does not count.'),
+  stallAfter: field
+    .count(1, 1_000_000)
+    .default(3)
+    .describe('Stop after this many turns running without progress.'),
+});
+
+const retry = z.strictObject({
+  maxRetriesPerStep: field.count(0, 100).default(3).describe('How often a failed step is tried again.'),
+  backoff: field.durationOrZero
+    .prefault('5s')
+    .describe('The wait before the first retry. It doubles each time.'),
+});
+
+export const specSchema = field.topLevel({
+  version: z.literal(1).default(1).describe('The version of the spec format.'),
+  name: field.name.optional().describe("The loop's name. Default: the file's name without its ending."),
+  description: field.anyText.optional().describe('What the loop is for.'),
+  inputs: z.record(inputName, input).default({}).describe('Values given with `pawl run --input NAME=VALUE`.'),
+  env: z
+    .record(variableName, field.processText)
+    .default({})
+    .describe('Variables for the agent and every command.'),
+  envFile: field.verbatim.optional().describe('A dotenv file with more variables, relative to the spec.'),
+  goal: field.text.meta({
+    description: 'What the agent is to achieve. A template that sees `inputs` and `turn`.',
+    examples: ['Make the test suite pass.'],
+  }),
+  baseline: z
+    .enum(['stop', 'work'])
+    .default('stop')
+    .describe('When the gates pass before any turn: stop as a no-op, or take a turn anyway.'),
+  agent: z
+    .union([runtime, agentSchema])
+    .meta({ description: "A runtime's name, or the runtime with its settings.", examples: ['claude'] }),
+  workspace: workspace.prefault({}).describe('Where the agent works.'),
+  verification: z.array(gate).min(1).describe('The gates. A run succeeds only when all of them pass.'),
+  stop: stop.prefault({}).describe('When to give up.'),
+  retry: retry
+    .prefault({})
+    .describe('What to do when a step fails. A failed gate is feedback, never a retry.'),
+});
+
+/** A spec as it is written, and with its defaults filled in. */
+export type WrittenSpec = z.input<typeof specSchema>;
+export type Spec = z.output<typeof specSchema>;
+
+/** JSON Schema (draft 2020-12) for editors. It accepts every spec that the compiler does. */
+export function loopJsonSchema(): object {
+  return { title: 'Pawl loop spec', ...toEditorSchema(specSchema) };
+}

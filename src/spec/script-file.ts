@@ -1,0 +1,96 @@
+/** The scripted runtime's file: its schema, and its compilation into a `Script`. */
+import { dirname, isAbsolute, join } from 'node:path';
+import * as z from 'zod';
+import { type Diagnostic, quote } from './diagnostics.ts';
+import { expandHome, type SpecDraft } from './draft.ts';
+import * as field from './fields.ts';
+import type { Script, ScriptAction } from './script.ts';
+import { readShape } from './shape.ts';
+import { openSource } from './source.ts';
+import { readTree } from './tree.ts';
+
+const filePath = field.repositoryPath.check(
+  field.rule((path) =>
+    path === '.' ? { message: "must name a file, not the repository's root" } : undefined,
+  ),
+);
+const tokens = field.count(0, Number.MAX_SAFE_INTEGER).optional();
+
+const failure = z.strictObject({
+  message: field.text,
+  kind: z
+    .enum(['transient', 'usage-limit', 'auth', 'billing', 'context', 'resume', 'broken'])
+    .default('transient'),
+  times: field.count(1, 1_000_000).optional(),
+  retryAfter: field.duration.optional(),
+});
+
+const action = field.oneOfKinds({
+  say: z.strictObject({ say: field.anyText.meta({ examples: ['Looking at it.'] }) }),
+  write: z.strictObject({ write: z.strictObject({ path: filePath, content: z.string().default('') }) }),
+  delete: z.strictObject({ delete: filePath }),
+  run: z.strictObject({ run: field.command }),
+  delay: z.strictObject({ delay: field.timeout }),
+  usage: z.strictObject({
+    usage: z.strictObject({
+      inputTokens: tokens,
+      cachedInputTokens: tokens,
+      outputTokens: tokens,
+      costUsd: z.number().min(0).optional(),
+    }),
+  }),
+  error: z.strictObject({ error: z.union([field.text, failure]) }),
+});
+
+const scriptSchema = field.topLevel({ turns: z.array(z.array(action)).min(1) });
+
+export interface CompiledScript {
+  script?: Script;
+  /** With the script's own name and positions. A file that cannot be read is reported on the draft. */
+  errors: Diagnostic[];
+  warnings: Diagnostic[];
+}
+
+/** Compiles the script that the spec's agent names, if it names one. */
+export function compileScript(draft: SpecDraft): CompiledScript {
+  const { agent } = draft.spec;
+  if (typeof agent !== 'object' || agent.runtime !== 'scripted' || agent.script === undefined) {
+    return { errors: [], warnings: [] };
+  }
+  const path = draft.resolve(agent.script);
+  const opened = openSource(
+    path,
+    isAbsolute(expandHome(agent.script)) ? path : join(dirname(draft.file), agent.script),
+  );
+  if (opened.state === 'undecodable') return { errors: [opened.error], warnings: [] };
+  if (opened.state === 'unreadable') {
+    draft.error(['agent', 'script'], {
+      message: `Cannot read the script ${quote(agent.script)}: ${opened.reason}.`,
+      hint: `The path is relative to the spec: ${path}`,
+    });
+    return { errors: [], warnings: [] };
+  }
+
+  const { source } = opened;
+  const root = readTree(source);
+  const turns = root && readShape(source, root, scriptSchema).value?.turns;
+  const script = turns && { turns: turns.map((turn) => turn.map(planAction)) };
+  return { script, errors: source.errors, warnings: source.warnings };
+}
+
+function planAction(written: z.output<typeof action>): ScriptAction {
+  if ('say' in written) return { kind: 'say', text: written.say };
+  if ('write' in written) return { kind: 'write', ...written.write };
+  if ('delete' in written) return { kind: 'delete', path: written.delete };
+  if ('run' in written) return { kind: 'run', command: written.run };
+  if ('delay' in written) return { kind: 'delay', ms: written.delay };
+  if ('usage' in written) return { kind: 'usage', ...written.usage };
+  const { error } = written;
+  const { kind, retryAfter, ...rest } = typeof error === 'string' ? failure.parse({ message: error }) : error;
+  return {
+    kind: 'error',
+    errorKind: kind,
+    ...rest,
+    ...(retryAfter !== undefined && { retryAfterMs: retryAfter }),
+  };
+}

@@ -1,0 +1,116 @@
+/** What someone who wrote an unknown key most likely meant. */
+import * as z from 'zod';
+import { type Problem, quote, quoteAll } from './diagnostics.ts';
+import { unwrap } from './fields.ts';
+import { closest, fold } from './suggest.ts';
+
+/** Words that other tools use for our keys, too far off for edit distance to find. */
+const SYNONYMS: Record<string, string[]> = {
+  goal: ['prompt', 'task', 'objective', 'instructions'],
+  verification: ['verify', 'check', 'checks', 'gate', 'gates', 'test', 'tests', 'validation', 'until'],
+  stop: ['stoppingRule', 'stoppingRules', 'stopping', 'stopWhen', 'limits', 'budget'],
+  maxTurns: ['maxIterations', 'iterations', 'turns', 'maxLoops', 'maxSteps', 'maxRounds'],
+  maxDuration: ['maxTime', 'timeLimit', 'duration', 'deadline', 'timeout'],
+  maxRetriesPerStep: ['maxRetries', 'retries', 'maxAttempts', 'attempts'],
+  retry: ['retries'],
+  backoff: ['delay'],
+  run: ['command', 'cmd', 'exec', 'shell', 'script'],
+  runtime: ['name', 'type', 'provider', 'kind'],
+  env: ['environment', 'variables'],
+  inputs: ['params', 'parameters', 'vars'],
+  repo: ['repository'],
+  base: ['branch', 'ref'],
+  dir: ['cwd', 'workdir', 'directory', 'workingDirectory'],
+  setup: ['install'],
+  args: ['arguments', 'flags'],
+  say: ['message', 'text'],
+  delay: ['sleep', 'wait'],
+};
+
+/**
+ * Keys and values of the spec format that do not work yet, by the key that they go under. Naming
+ * them keeps a hint from sending people after a typo that they did not make.
+ */
+const NOT_YET: Record<string, string[]> = {
+  '': ['trigger', 'steps', 'forEach', 'memory', 'deliver', 'notify'],
+  agent: ['permissions', 'approvals', 'mcpServers', 'price', 'pi', 'opencode', 'acp'],
+  runtime: ['pi', 'opencode', 'acp'],
+  workspace: ['protect', 'protectExisting', 'allow', 'sandbox'],
+  verification: [
+    ...['metric', 'diff', 'file', 'wait', 'judge', 'approval'],
+    ...['if', 'repeat', 'report', 'fresh', 'hidden', 'files', 'onFail'],
+  ],
+  stop: ['maxWait', 'maxTokens', 'maxCostUsd', 'sameFailureAfter', 'perDay', 'pauseAfterFailures'],
+  retry: ['maxResumeFailuresPerStep', 'sessionRiskWindowMinutes'],
+};
+
+export function isNotYetSupported(word: string, under: string): boolean {
+  return Object.hasOwn(NOT_YET, under) && NOT_YET[under]?.includes(word) === true;
+}
+
+/** The one of `keys` that `written` is another spelling of, another word for, or a slip for. */
+export function meantKey(written: string, keys: readonly string[]): string | undefined {
+  return sameKey(written, keys) ?? synonymKey(written, keys) ?? closest(written, keys);
+}
+
+export interface KeyContext {
+  /** The keys that are allowed where this one was written. */
+  keys: readonly string[];
+  /** The key that it was written under; empty at the top level. */
+  under: string;
+  homes: Homes;
+}
+
+/** `meant` is set when the key stands for one that is allowed in the same place. */
+export function explainUnknownKey(
+  written: string,
+  { keys, under, homes }: KeyContext,
+): Problem & { meant?: string } {
+  if (isNotYetSupported(written, under)) {
+    return { message: `${quote(written)} is not supported in this version of Pawl.`, hint: 'Remove it.' };
+  }
+  const message = `Unknown key ${quote(written)}${under === '' ? '' : ` in ${quote(under)}`}.`;
+  if (/^\s/.test(written))
+    return { message, hint: 'It starts with a non-breaking space. Indent with ordinary ones.' };
+  if (written.includes(':')) return { message, hint: 'Put a space after the colon.' };
+
+  // The surest reading wins, and between equally sure ones, the key that is allowed here.
+  for (const match of [sameKey, synonymKey, closest]) {
+    const meant = match(written, keys);
+    if (meant !== undefined) return { message, hint: `Did you mean ${quote(meant)}?`, meant };
+    const elsewhere = match(written, [...homes.keys()]);
+    if (elsewhere === undefined) continue;
+    const places = homes.get(elsewhere)?.join(' or ');
+    const hint = elsewhere === written ? 'It belongs' : `Did you mean ${quote(elsewhere)}? It belongs`;
+    return { message, hint: `${hint} ${places}.` };
+  }
+  return { message, hint: `The keys here are ${quoteAll(keys, 'and')}.` };
+}
+
+function sameKey(written: string, keys: readonly string[]): string | undefined {
+  return keys.find((key) => fold(key) === fold(written));
+}
+
+function synonymKey(written: string, keys: readonly string[]): string | undefined {
+  return keys.find((key) => sameKey(written, SYNONYMS[key] ?? []) !== undefined);
+}
+
+/** For each key of a schema, the places where it is allowed, in words. */
+export type Homes = Map<string, string[]>;
+
+export function findHomes(root: z.ZodType): Homes {
+  const homes: Homes = new Map();
+  const visit = (wrapped: z.core.$ZodType, key: string, place: string): void => {
+    const schema = unwrap(wrapped);
+    if (schema instanceof z.ZodUnion) for (const option of schema.options) visit(option, key, place);
+    if (schema instanceof z.ZodArray) visit(schema.element, key, `in an entry of ${quote(key)}`);
+    if (schema instanceof z.ZodRecord) visit(schema.valueType, key, `in an entry of ${quote(key)}`);
+    if (!(schema instanceof z.ZodObject)) return;
+    for (const [child, value] of Object.entries(schema.shape)) {
+      homes.set(child, [...new Set([...(homes.get(child) ?? []), place])]);
+      visit(value, child, `under ${quote(child)}`);
+    }
+  };
+  visit(root, '', 'at the top level');
+  return homes;
+}

@@ -1,12 +1,30 @@
-/** Constructors for what adapters report. */
+/** What adapters report in the same way. */
 import type { FailureKind } from '../protocol/outcomes.ts';
 import { oneLine } from '../protocol/text.ts';
-import type { AttemptResult, RuntimeEvent } from './runtime.ts';
+import type { AttemptRequest, AttemptResult, RuntimeEvent, RuntimeHost } from './runtime.ts';
 
 const SUMMARY_CHARS = 200;
 
 export function toolCall(callId: string, tool: string, args: unknown, summary: string): RuntimeEvent {
   return { type: 'tool-call', callId, tool, args, summary: oneLine(summary, SUMMARY_CHARS) };
+}
+
+/** Reports a message that arrived whole. */
+export function say(host: RuntimeHost, messageId: string, text: string): void {
+  host.emit({ type: 'text', messageId, text });
+  host.emit({ type: 'text-end', messageId });
+}
+
+/** Reports the conversation that the program opened. If another was asked for, returns the complaint instead. */
+export function acceptThread(
+  opened: { id: string; model?: string },
+  { thread }: AttemptRequest,
+  host: RuntimeHost,
+): string | undefined {
+  if (thread && thread.id !== opened.id)
+    return `Asked to continue ${thread.id}, it started another conversation.`;
+  host.emit({ type: 'thread', ...opened });
+  return undefined;
 }
 
 export function failed(kind: FailureKind, message: string): AttemptResult {

@@ -1,9 +1,11 @@
 /** What every adapter does with the process that it starts. */
 import { plainText } from '../protocol/text.ts';
+import { LineSplitter } from '../system/lines.ts';
 import type { Child, Exit } from '../system/supervisor.ts';
-import { Excerpt, readText } from './excerpt.ts';
+import { Excerpt } from './excerpt.ts';
 import type { RuntimeHost } from './runtime.ts';
 
+const STDERR_LINE_CHARS = 64 * 1024;
 const STDERR_TAIL_CHARS = 2000;
 
 export interface Ending extends Exit {
@@ -11,14 +13,26 @@ export interface Ending extends Exit {
   stderr: string;
 }
 
-/** Waits for the process to end, and counts what it writes to standard error as signs of life. */
-export async function ending(child: Child, host: RuntimeHost): Promise<Ending> {
+/**
+ * Waits for the process to end, and counts what it writes to standard error as signs of life.
+ * A line for which `keep` returns false is left out of the ending.
+ */
+export async function ending(
+  child: Child,
+  host: RuntimeHost,
+  keep: (line: string) => boolean = () => true,
+): Promise<Ending> {
   const stderr = new Excerpt(0, STDERR_TAIL_CHARS);
-  await readText(child.stderr, (text) => {
-    stderr.add(text);
-    host.emit({ type: 'alive' });
+  const lines = new LineSplitter(STDERR_LINE_CHARS, (raw, cut) => {
+    const line = plainText(raw);
+    if (keep(line)) stderr.add(cut ? `${line}… [line cut]\n` : `${line}\n`);
   });
-  return { ...(await child.exited), stderr: plainText(stderr.toString()).trim() };
+  for await (const chunk of child.stderr) {
+    host.emit({ type: 'alive' });
+    lines.write(chunk);
+  }
+  lines.end();
+  return { ...(await child.exited), stderr: stderr.toString().trim() };
 }
 
 /** Says how `subject` ended, with its last words. */

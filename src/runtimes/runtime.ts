@@ -52,6 +52,7 @@ export interface RuntimeHost {
   signal: AbortSignal;
 }
 
+/** A `messageId` or `callId` is unique only within its attempt. */
 export type RuntimeEvent =
   /** The conversation's id is known. For a resumed one, the program has accepted it. */
   | { type: 'thread'; id: string; model?: string }

@@ -6,7 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Failure } from '../protocol/outcomes.ts';
 import type { ScriptAction } from '../spec/script.ts';
 import { shell } from '../system/supervisor.ts';
-import { failed, toolCall } from './events.ts';
+import { failed, say, toolCall } from './events.ts';
 import { Excerpt, readText } from './excerpt.ts';
 import type { AttemptRequest, Runtime, RuntimeHost } from './runtime.ts';
 import { sumUsage, UNKNOWN_USAGE } from './usage.ts';
@@ -40,8 +40,7 @@ export const scripted: Runtime = {
       switch (action.kind) {
         case 'say':
           output = action.text;
-          host.emit({ type: 'text', messageId: id, text: action.text });
-          host.emit({ type: 'text-end', messageId: id });
+          say(host, id, action.text);
           break;
         case 'write':
         case 'delete':

@@ -1,0 +1,64 @@
+/** The parts of Codex's output and session file that Pawl reads. Reasoning is not among them. */
+import { z } from 'zod';
+import { knownItems } from '../json-lines.ts';
+
+/** `input_tokens` includes the cached ones. */
+export const tokens = z.object({
+  input_tokens: z.number(),
+  cached_input_tokens: z.number().default(0),
+  output_tokens: z.number(),
+});
+
+const id = z.string();
+const status = z.string();
+
+const message = z.object({ type: z.literal('agent_message'), id, text: z.string() });
+
+const tool = z.discriminatedUnion('type', [
+  z.object({
+    type: z.literal('command_execution'),
+    id,
+    status,
+    command: z.string(),
+    aggregated_output: z.string().catch(''),
+    exit_code: z.number().nullish(),
+  }),
+  z.object({
+    type: z.literal('file_change'),
+    id,
+    status,
+    changes: z.array(z.object({ path: z.string(), kind: z.string() })),
+  }),
+  z.object({
+    type: z.literal('mcp_tool_call'),
+    id,
+    status,
+    server: z.string(),
+    tool: z.string(),
+    arguments: z.unknown().optional(),
+    result: z.object({ content: knownItems(z.object({ text: z.string() })) }).nullish(),
+    error: z.object({ message: z.string() }).nullish(),
+  }),
+  z.object({ type: z.literal('web_search'), id, query: z.string().catch('') }),
+]);
+
+export const codexEvent = z.discriminatedUnion('type', [
+  z.object({ type: z.literal('thread.started'), thread_id: z.string() }),
+  z.object({ type: z.literal('item.started'), item: tool }),
+  z.object({ type: z.literal('item.completed'), item: z.discriminatedUnion('type', [message, tool]) }),
+  /** Also announces retries, so it does not end the turn. */
+  z.object({ type: z.literal('error'), message: z.string() }),
+  /** `usage` is of the whole conversation. */
+  z.object({ type: z.literal('turn.completed'), usage: tokens.nullable().catch(null) }),
+  z.object({ type: z.literal('turn.failed'), error: z.object({ message: z.string() }) }),
+]);
+
+/** The line of the session file that follows each request to the model. */
+export const usageRecord = z.object({
+  type: z.literal('token_usage_record'),
+  payload: z.object({ usage: tokens }),
+});
+
+export type CodexEvent = z.infer<typeof codexEvent>;
+export type Tool = z.infer<typeof tool>;
+export type Tokens = z.infer<typeof tokens>;

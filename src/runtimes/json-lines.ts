@@ -1,0 +1,105 @@
+/**
+ * Drives a program that prints one JSON event a line. This module has the process, and a
+ * {@link Reader} has the wire format. Exit codes are not trusted: an attempt is complete only
+ * when the reader has seen the program's own good end event.
+ */
+import { z } from 'zod';
+import type { Failure } from '../protocol/outcomes.ts';
+import { readLines } from '../system/lines.ts';
+import type { Launch } from '../system/supervisor.ts';
+import { describeEnding, type Ending, ending } from './process.ts';
+import type { AttemptResult, RuntimeHost } from './runtime.ts';
+
+/** One event may carry a whole file or image. */
+const LINE_CHARS = 32 * 1024 * 1024;
+/** How long a program has to save its conversation and exit, after its end event. */
+const LINGER_MS = 3000;
+
+export interface Reader<Event> {
+  /** The program's name, for messages. */
+  readonly title: string;
+  /** A line that does not match is only a sign of life, so a program may add events freely. */
+  readonly schema: z.ZodType<Event>;
+  onEvent(event: Event): Verdict | undefined;
+  /** A log that the adapter turned on for its own use. Its lines never reach a person. */
+  readonly log?: { pattern: RegExp; onLine(line: string): Verdict | undefined };
+  /** Why the program ended without a verdict, if its standard error shows a known cause. */
+  explain?(ending: Ending): Failure | undefined;
+}
+
+export type Verdict =
+  /** The program has said how the turn ended. */
+  | { kind: 'ended'; result: AttemptResult }
+  /** The program must not go on: it is stopped at once, and nothing more that it prints counts. */
+  | { kind: 'stop'; failure: Failure };
+
+export async function runJsonLines<Event>(
+  launch: Launch,
+  reader: Reader<Event>,
+  host: RuntimeHost,
+): Promise<AttemptResult> {
+  const child = host.spawn(launch);
+  let result: AttemptResult | undefined;
+  let stopped = false;
+  let linger: NodeJS.Timeout | undefined;
+
+  function heed(verdict: Verdict | undefined): void {
+    if (verdict?.kind === 'ended') {
+      result = verdict.result;
+      linger ??= setTimeout(child.stop, LINGER_MS);
+    } else if (verdict) {
+      result ??= { kind: 'failed', failure: verdict.failure };
+      stopped = true;
+      child.stop();
+    }
+  }
+
+  function onOutput(line: string): void {
+    host.emit({ type: 'alive' });
+    const event = reader.schema.safeParse(parseJson(line));
+    if (event.success && !stopped) heed(reader.onEvent(event.data));
+  }
+
+  function onError(line: string): boolean {
+    const { log } = reader;
+    if (!log?.pattern.test(line)) return true;
+    if (!stopped) heed(log.onLine(line));
+    return false;
+  }
+
+  try {
+    const [end] = await Promise.all([
+      ending(child, host, onError),
+      readLines(child.stdout, LINE_CHARS, onOutput),
+    ]);
+    return result ?? { kind: 'failed', failure: reader.explain?.(end) ?? unfinished(reader.title, end) };
+  } finally {
+    clearTimeout(linger);
+    await child.stop();
+  }
+}
+
+/** Undefined for a line that is not JSON. */
+export function parseJson(line: string): unknown {
+  try {
+    return JSON.parse(line);
+  } catch {
+    return undefined;
+  }
+}
+
+/** An array from which items that do not match are dropped, so a program may add kinds of item freely. */
+export function knownItems<Item>(item: z.ZodType<Item>) {
+  return z.array(z.unknown()).transform((items) => items.flatMap((each) => item.safeParse(each).data ?? []));
+}
+
+/** How argument parsers word a refusal. */
+const BAD_USAGE = /^error: .*\b(option|argument|invalid value|value is required)\b/m;
+
+function unfinished(title: string, end: Ending): Failure {
+  if (end.code === 126 || end.code === 127 || BAD_USAGE.test(end.stderr)) {
+    const advice = `Check agent.bin and agent.args, and that ${title} is up to date.`;
+    return { kind: 'broken', message: `${describeEnding(title, end)}\n${advice}` };
+  }
+  return { kind: 'transient', message: describeEnding(`Before its turn was over, ${title}`, end) };
+}

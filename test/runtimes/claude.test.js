@@ -1,0 +1,61 @@
+import { expect, test } from 'vitest';
+import { agentBench } from './harness.js';
+
+const setUp = (context, script) => agentBench(context, 'claude', script);
+
+test("gives the reset time of a subscription's limit", async (context) => {
+  const resetsAt = Math.floor(Date.now() / 1000) + 7200;
+  const headers = {
+    'anthropic-ratelimit-unified-status': 'rejected',
+    'anthropic-ratelimit-unified-reset': String(resetsAt),
+    'anthropic-ratelimit-unified-representative-claim': 'five_hour',
+  };
+  const { play } = await setUp(context, () => ({ error: 'rate-limit', headers }));
+  const { failure } = await play({ env: { ANTHROPIC_API_KEY: '', CLAUDE_CODE_OAUTH_TOKEN: 'dummy' } });
+  expect(failure).toMatchObject({ kind: 'usage-limit', resetAt: resetsAt * 1000 });
+});
+
+test('gives the date on which a spending limit lifts', async (context) => {
+  const message =
+    'You have reached your specified API usage limits. You will regain access on 2099-01-01 at 00:00 UTC.';
+  const body = { type: 'error', error: { type: 'invalid_request_error', message } };
+  const { play } = await setUp(context, () => ({ status: 400, body }));
+  expect((await play()).failure).toMatchObject({
+    kind: 'usage-limit',
+    resetAt: Date.parse('2099-01-01T00:01Z'),
+  });
+});
+
+test('says how to log in when there is no login', async (context) => {
+  const { play } = await setUp(context);
+  const { failure } = await play({ env: { ANTHROPIC_API_KEY: '' } });
+  expect(failure).toEqual({ kind: 'auth', message: expect.stringContaining('claude auth login') });
+});
+
+test("keeps to the user's own number of retries", async (context) => {
+  const { play, model } = await setUp(context, () => ({ error: 'auth' }));
+  await play({ env: { CLAUDE_CODE_MAX_RETRIES: '0' } });
+  expect(model.requests).toHaveLength(1);
+});
+
+test('reports the cost of a killed attempt with the next one, once', async (context) => {
+  const { start, play, model } = await setUp(context, [{ text: 'One.' }, { shell: 'true' }, { hang: true }]);
+  const first = await play();
+  const price = first.usage.costUsd;
+  const running = start({ thread: first.thread });
+  await expect.poll(() => model.requests).toHaveLength(3);
+  const killed = await running.cancel();
+  const next = await play({ thread: killed.thread });
+  const last = await play({ thread: next.thread });
+
+  expect(killed.usage.costUsd).toBeNull();
+  expect(next.usage.costUsd).toBeCloseTo(2 * price, 8);
+  expect(last.usage.costUsd).toBeCloseTo(price, 8);
+});
+
+test('does not charge a rerun for what the conversation has spent since', async (context) => {
+  const { play } = await setUp(context);
+  const first = await play();
+  await play({ thread: first.thread });
+  expect((await play({ thread: first.thread })).usage).toEqual(first.usage);
+});

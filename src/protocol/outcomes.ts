@@ -31,6 +31,34 @@ export interface Usage {
   costUsd: number | null;
 }
 
+export const NO_USAGE: Usage = {
+  inputTokens: null,
+  cachedInputTokens: null,
+  outputTokens: null,
+  costUsd: null,
+};
+
+/** The sum of what is known. */
+export function addUsage(a: Usage, b: Usage): Usage {
+  return combine(a, b, (x, y) => (x === null && y === null ? null : (x ?? 0) + (y ?? 0)));
+}
+
+/** What `later` knows beyond `earlier`. Spend never goes down. */
+export function subtractUsage(later: Usage, earlier: Usage): Usage {
+  return combine(later, earlier, (x, y) => (x === null ? null : Math.max(0, x - (y ?? 0))));
+}
+
+function combine(a: Usage, b: Usage, each: (x: number | null, y: number | null) => number | null): Usage {
+  const cost = each(a.costUsd, b.costUsd);
+  return {
+    inputTokens: each(a.inputTokens, b.inputTokens),
+    cachedInputTokens: each(a.cachedInputTokens, b.cachedInputTokens),
+    outputTokens: each(a.outputTokens, b.outputTokens),
+    // Three times 0.4 is then 1.2.
+    costUsd: cost === null ? null : Math.round(cost * 1e9) / 1e9,
+  };
+}
+
 export const FAILURE_KINDS = [
   /** A 5xx, a dropped connection, a crash or a non-zero exit: another attempt may work. */
   'transient',

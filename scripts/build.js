@@ -1,0 +1,49 @@
+/** Builds dist/: the CLI, the service's three processes, and the workflow bundle. */
+import { createHash } from 'node:crypto';
+import { chmodSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
+import { build } from 'esbuild';
+import { root, sourceDigest } from './sources.js';
+
+process.chdir(root);
+
+const [{ outputFiles }, workflow] = await Promise.all([
+  build({
+    entryPoints: {
+      cli: 'src/cli/main.ts',
+      service: 'src/service/main.ts',
+      worker: 'src/service/worker.ts',
+      launcher: 'src/system/launcher.ts',
+    },
+    outdir: 'dist',
+    bundle: true,
+    splitting: true,
+    format: 'esm',
+    platform: 'node',
+    target: 'node20',
+    packages: 'external',
+    write: false,
+  }),
+  // Bundling takes seconds, which no start of the service should pay.
+  bundleWorkflowCode({ workflowsPath: resolve('src/workflows/loop.ts'), logger: new DefaultLogger('WARN') }),
+]);
+
+const files = new Map(outputFiles.map(({ path, text }) => [path, text]));
+files.set(resolve('dist/workflow-bundle.js'), workflow.code);
+
+mkdirSync('dist', { recursive: true });
+for (const name of readdirSync('dist'))
+  if (!files.has(resolve('dist', name))) rmSync(resolve('dist', name), { recursive: true });
+const id = createHash('sha256');
+for (const [path, text] of files) {
+  writeFileSync(path, text);
+  id.update(text);
+}
+chmodSync('dist/cli.js', 0o755);
+
+const { version } = JSON.parse(readFileSync('package.json', 'utf8'));
+writeFileSync(
+  'dist/build.json',
+  JSON.stringify({ version, id: id.digest('hex').slice(0, 16), source: sourceDigest() }),
+);

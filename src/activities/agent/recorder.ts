@@ -1,0 +1,193 @@
+/** Turns what a runtime reports during one attempt into protocol events, receipts and spend, as it arrives. */
+import { createHash } from 'node:crypto';
+import type { EventData, EventType, Receipt } from '../../protocol/events.ts';
+import { addUsage, type Failure, NO_USAGE, subtractUsage, type Usage } from '../../protocol/outcomes.ts';
+import { cutEnd, cutMiddle, plainText } from '../../protocol/text.ts';
+import type { RuntimeEvent } from '../../runtimes/runtime.ts';
+import type { SessionRecord } from '../../store/sessions.ts';
+import type { Attempt } from '../attempt.ts';
+
+type Of<Type> = Extract<RuntimeEvent, { type: Type }>;
+
+/** Of one attempt. An agent that prints without end must not fill the disk. */
+const MAX_TEXT_CHARS = 1_000_000;
+const MAX_TOOL_CALLS = 20_000;
+const MAX_DELTA_CHARS = 32_000;
+const RECEIPT_EXCERPT_CHARS = 4000;
+
+export class Recorder {
+  usage: Usage = NO_USAGE;
+  private readonly turn: { stepId: string; turnId: string; attempt: number };
+  private readonly calls = new Map<string, { receipt: Receipt; started: number }>();
+  private readonly messages = new Set<string>();
+  private textLeft = MAX_TEXT_CHARS;
+  private callsLeft = MAX_TOOL_CALLS;
+  private threadKnown = false;
+
+  constructor(
+    private readonly attempt: Attempt,
+    readonly session: SessionRecord,
+  ) {
+    const { step, state } = attempt;
+    this.turn = { stepId: step.name, turnId: String(state.turn), attempt: state.tries.attempt };
+  }
+
+  get callsInFlight(): number {
+    return this.calls.size;
+  }
+
+  begin(prompt: string): void {
+    const { session, attempt } = this;
+    const { step, run } = attempt;
+    step.sessionId = session.id;
+    attempt.journal.write(({ steps }) => steps.save(run.id, step));
+    this.saveSession();
+    if (session.threadId)
+      this.emit('runtime.thread.resume.attempt', { stepId: step.name, threadId: session.threadId });
+    else this.emit('session.updated', { title: `${run.loop}: ${step.name}`, status: 'active' });
+    this.emit('runtime.turn.started', this.turn);
+    this.emit('message.user', {
+      messageId: this.id('prompt'),
+      text: cutMiddle(attempt.mask(prompt), MAX_TEXT_CHARS),
+    });
+  }
+
+  record(event: RuntimeEvent): void {
+    switch (event.type) {
+      case 'thread':
+        this.onThread(event);
+        break;
+      case 'memo':
+        this.session.memo = event.memo;
+        this.saveSession();
+        break;
+      case 'text':
+        this.onText(event);
+        break;
+      case 'text-end':
+        this.closeMessage(event.messageId, 'stop');
+        break;
+      case 'tool-call':
+        this.onCall(event);
+        break;
+      case 'tool-result':
+        this.closeCall(event.callId, event.ok ? 'succeeded' : 'failed', event);
+        break;
+      case 'usage':
+        this.onUsage(event.usage);
+        break;
+    }
+  }
+
+  /** Closes whatever the runtime left open. */
+  end(failure?: Failure | { kind: 'cancelled'; message: string }): void {
+    const finishReason = !failure ? 'stop' : failure.kind === 'cancelled' ? 'cancelled' : 'error';
+    for (const messageId of this.messages) this.closeMessage(messageId, finishReason);
+    for (const callId of this.calls.keys()) this.closeCall(callId, 'cancelled');
+    const { usage } = this;
+    const error = failure && {
+      kind: failure.kind,
+      message: cutEnd(this.attempt.mask(failure.message), 4000),
+    };
+    if (error) this.emit('runtime.turn.failed', { ...this.turn, usage, error });
+    else this.emit('runtime.turn.completed', { ...this.turn, usage });
+  }
+
+  emit<T extends EventType>(type: T, data: EventData<T>): void {
+    this.attempt.journal.emit(type, data, this.session.id);
+  }
+
+  private onThread({ id, model }: Of<'thread'>): void {
+    const { session } = this;
+    const type = session.threadId ? 'runtime.thread.resumed' : 'runtime.thread.started';
+    if (!this.threadKnown) this.emit(type, { stepId: this.turn.stepId, threadId: id });
+    this.threadKnown = true;
+    session.threadId = id;
+    session.effectiveModel = model ?? session.effectiveModel;
+    this.saveSession();
+  }
+
+  private onText({ messageId, text }: Of<'text'>): void {
+    if (this.textLeft <= 0 || text === '') return;
+    this.messages.add(messageId);
+    // Each piece costs a row, however short it is.
+    this.textLeft -= Math.max(text.length, 50);
+    const more = this.textLeft > 0 ? '' : '\n… [cut: the rest of what this attempt says is not stored]';
+    const kept = cutMiddle(this.attempt.mask(text), Math.max(MAX_DELTA_CHARS, this.textLeft));
+    this.emit('message.delta', { messageId: this.id(messageId), text: kept + more });
+  }
+
+  private closeMessage(messageId: string, finishReason: 'stop' | 'cancelled' | 'error'): void {
+    if (this.messages.delete(messageId))
+      this.emit('message.completed', { messageId: this.id(messageId), finishReason });
+  }
+
+  private onCall({ callId, tool, args, summary }: Of<'tool-call'>): void {
+    if (this.calls.has(callId) || this.callsLeft-- <= 0) return;
+    const receipt: Receipt = {
+      executionId: this.attempt.newExecutionId(),
+      tool,
+      command: cutEnd(this.attempt.mask(summary), 2000),
+      status: 'running',
+      exitCode: null,
+      durationMs: null,
+      excerpt: '',
+      outputBytes: null,
+      outputHash: null,
+    };
+    this.calls.set(callId, { receipt, started: performance.now() });
+    this.saveReceipt(receipt);
+    this.emit('tool.call', {
+      callId: this.id(callId),
+      capabilityId: tool,
+      argsDigest: digest(JSON.stringify(args ?? null)),
+    });
+    this.emit('execution.updated', { executionId: receipt.executionId, status: 'running' });
+  }
+
+  private closeCall(callId: string, status: Receipt['status'], result?: Of<'tool-result'>): void {
+    const call = this.calls.get(callId);
+    if (!call) return;
+    this.calls.delete(callId);
+    const { executionId } = call.receipt;
+    this.saveReceipt({
+      ...call.receipt,
+      status,
+      durationMs: Math.round(performance.now() - call.started),
+      ...(result && {
+        exitCode: result.exitCode ?? null,
+        excerpt: cutMiddle(plainText(this.attempt.mask(result.output)), RECEIPT_EXCERPT_CHARS),
+        outputBytes: Buffer.byteLength(result.output),
+        outputHash: digest(result.output),
+      }),
+    });
+    this.emit('execution.updated', { executionId, status });
+    this.emit('tool.result', { callId: this.id(callId), executionId, status });
+  }
+
+  private onUsage(usage: Usage): void {
+    const more = subtractUsage(usage, this.usage);
+    this.usage = addUsage(this.usage, more);
+    this.attempt.journal.write(({ run }) => {
+      run.usage = addUsage(run.usage, more);
+    });
+  }
+
+  /** Runtimes number their messages and calls anew in each process. */
+  private id(own: string): string {
+    return `${this.attempt.step.lease}.${own}`;
+  }
+
+  private saveSession(): void {
+    const session = { ...this.session };
+    this.attempt.journal.write(({ sessions }) => sessions.save(session));
+  }
+
+  private saveReceipt(receipt: Receipt): void {
+    this.attempt.journal.write(({ events, run }) => events.saveReceipt(run.id, receipt));
+  }
+}
+
+function digest(text: string): string {
+  return `sha256:${createHash('sha256').update(text).digest('hex')}`;
+}

@@ -1,0 +1,119 @@
+/** Reads a command's output, of any size, in constant memory. */
+import { createHash } from 'node:crypto';
+import type { Mask } from '../protocol/secrets.ts';
+import { cutEnd, cutMiddle, plainText } from '../protocol/text.ts';
+
+export interface Output {
+  bytes: number;
+  /** Of every byte. */
+  hash: string;
+  /** Plain text with secrets masked: all of it, or both ends of a long one. */
+  text: string;
+  /** Lines from anywhere in it that look like failures, the likeliest first. */
+  failures: string[];
+}
+
+const KEPT_CHARS = 64_000;
+const MAX_LINE_CHARS = 4000;
+const MAX_FAILURE_LINES = 60;
+
+/** Strongest first, so that a flood of the word "error" cannot push out a failing test's name. */
+const FAILURE_PATTERNS = [
+  /FAIL(?:ED|URE|:|\b)|not ok \d|[✖✗✘×●] |Assertion\w*|panicked at|\bpanic:|Traceback \(|\berror(?: TS\d+|\[E\d+\])/g,
+  /error\b|\bfail(?:ed|ing|ures?|s)?\b|exception\b|\bfatal\b|\bexpected\b/gi,
+];
+
+export class OutputReader {
+  private readonly hash = createHash('sha256');
+  private readonly decoder = new TextDecoder();
+  private readonly found = FAILURE_PATTERNS.map((pattern) => ({ pattern, lines: new Map<string, string>() }));
+  private bytes = 0;
+  private head = '';
+  private tail = '';
+  private dropped = 0;
+  private unfinishedLine = '';
+
+  write(chunk: Uint8Array): void {
+    this.bytes += chunk.length;
+    this.hash.update(chunk);
+    this.take(this.decoder.decode(chunk, { stream: true }));
+  }
+
+  finish(mask: Mask): Output {
+    this.take(this.decoder.decode());
+    this.scan(this.unfinishedLine);
+    const clean = (text: string) => mask(plainText(text.replace(/\r+(?!\n|\r)/g, '\n')));
+    // Where text was dropped, so is the rest of the line: it may hold half a character or half a secret.
+    const text =
+      this.dropped === 0
+        ? this.head + this.tail
+        : `${withoutLastLine(this.head)}\n… [cut: the output was ${this.bytes} bytes] …\n${withoutFirstLine(this.tail)}`;
+    const failures = this.found.flatMap(({ lines }) =>
+      [...lines.values()].map((line) => cutEnd(clean(line).trim(), 300)),
+    );
+    return {
+      bytes: this.bytes,
+      hash: `sha256:${this.hash.digest('hex')}`,
+      text: clean(text),
+      failures: [...new Set(failures)],
+    };
+  }
+
+  private take(text: string): void {
+    const room = Math.max(0, KEPT_CHARS - this.head.length);
+    this.head += text.slice(0, room);
+    const tail = this.tail + text.slice(room);
+    this.dropped += Math.max(0, tail.length - KEPT_CHARS);
+    this.tail = tail.slice(-KEPT_CHARS);
+
+    const lines = this.unfinishedLine + text;
+    const lastBreak = lines.lastIndexOf('\n');
+    const end = lines.length - lastBreak > MAX_LINE_CHARS ? lines.length : lastBreak + 1;
+    this.scan(lines.slice(0, end));
+    this.unfinishedLine = lines.slice(end);
+  }
+
+  private scan(text: string): void {
+    for (const { pattern, lines } of this.found) {
+      pattern.lastIndex = 0;
+      for (
+        let match = pattern.exec(text);
+        match && lines.size < MAX_FAILURE_LINES;
+        match = pattern.exec(text)
+      ) {
+        const start = Math.max(text.lastIndexOf('\n', match.index) + 1, match.index - 200);
+        const lineEnd = text.indexOf('\n', match.index);
+        pattern.lastIndex = Math.min(lineEnd === -1 ? text.length : lineEnd, start + MAX_LINE_CHARS);
+        const line = text.slice(start, pattern.lastIndex);
+        // A log line that repeats with another counter counts once.
+        const shape = line.replace(/\d+/g, '0');
+        // The round trip drops half characters, and lets go of the chunk that a slice would keep alive.
+        if (!lines.has(shape)) lines.set(detached(shape), detached(line));
+      }
+    }
+  }
+}
+
+function detached(text: string): string {
+  return Buffer.from(text.replace(/^[\uDC00-\uDFFF]|[\uD800-\uDBFF]$/g, '')).toString();
+}
+
+function withoutLastLine(text: string): string {
+  const end = text.lastIndexOf('\n');
+  return detached(text.slice(0, end > text.length - MAX_LINE_CHARS ? end : -MAX_LINE_CHARS));
+}
+
+function withoutFirstLine(text: string): string {
+  const start = text.indexOf('\n') + 1;
+  return detached(text.slice(start > 0 && start < MAX_LINE_CHARS ? start : MAX_LINE_CHARS));
+}
+
+/** At most about `max` characters: the output, or its failures and then both its ends. */
+export function excerpt({ text, failures, bytes }: Output, max: number): string {
+  if (text.length <= max) return text.trimEnd();
+  const lines =
+    failures.length > 0
+      ? `Lines that look like failures:\n${cutEnd(failures.join('\n'), max * 0.4)}\n\n`
+      : '';
+  return `${lines}The start and end of ${bytes} bytes of output:\n${cutMiddle(text.trimEnd(), max - lines.length)}`;
+}

@@ -1,0 +1,30 @@
+import type { Logger } from 'pino';
+import type { Environment, Home } from '../protocol/home.ts';
+import type { Store } from '../store/store.ts';
+import type { Tenancy } from './tenancy.ts';
+
+/** What the activities are given by the worker that runs them. */
+export interface Services {
+  home: Home;
+  store: Store;
+  log: Logger;
+  tenancy: Tenancy;
+  /** For runs that no shell started. */
+  workerEnv: Environment;
+  taskQueue: string;
+  searchable: boolean;
+}
+
+/** One call of an activity, without Temporal's types. */
+export interface Call {
+  runId: string;
+  /** Temporal's id for the workflow's present execution. */
+  execution: string;
+  /** Aborts when the run is cancelled, the worker stops, or Temporal has given up on this call. */
+  signal: AbortSignal;
+}
+
+/** The name under which a run's processes are marked. */
+export function ownerOf(home: Home, runId: string): string {
+  return `${home.path}\0${runId}`;
+}

@@ -1,0 +1,47 @@
+/** Making the worktree: at the start of a run, and again whenever a step finds it gone. */
+import { shortList } from '../protocol/text.ts';
+import type { Result } from '../protocol/workflow.ts';
+import type { Attempt } from './attempt.ts';
+import { runCommand } from './command.ts';
+import { excerpt } from './output.ts';
+
+export async function setUpWorkspace(attempt: Attempt): Promise<Result> {
+  return (await ensureWorkspace(attempt)) ?? { kind: 'ready' };
+}
+
+/** Returns a result only if the step cannot go on. */
+export async function ensureWorkspace(attempt: Attempt): Promise<Result | undefined> {
+  const { workspace, journal, plan } = attempt;
+  const { position } = attempt.state;
+  if (workspace.isReady()) return undefined;
+  await workspace.create(position);
+
+  if (plan.workspace.setup) {
+    const executionId = attempt.newExecutionId();
+    journal.emit('loop.setup.started', { executionId });
+    const { ok, exitCode, stopped, output } = await runCommand(attempt, {
+      tool: 'setup',
+      command: plan.workspace.setup,
+      executionId,
+    });
+    journal.emit('loop.setup.completed', { executionId, status: ok ? 'succeeded' : 'failed' });
+    if (stopped) return { kind: 'out-of-time', position };
+    if (!ok) {
+      const advice = 'It runs in a new worktree, which holds no ignored files but those in workspace.copy.';
+      return {
+        kind: 'broken',
+        reason: attempt.brief(`workspace.setup exited with ${exitCode}. ${advice}\n${excerpt(output, 1500)}`),
+      };
+    }
+    const written = await workspace.worktree.noteSetupOutput();
+    if (written.length > 0) {
+      const fate = 'They stay out of checkpoints unless the agent changes them.';
+      journal.notice(
+        'warning',
+        `workspace.setup wrote files that git does not ignore: ${shortList(written)}. ${fate}`,
+      );
+    }
+  }
+  workspace.markReady(position);
+  return undefined;
+}

@@ -1,0 +1,52 @@
+/** Files of the user's checkout that must never reach a commit: `workspace.copy` and `envFile`. */
+import { cpSync, existsSync, realpathSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import type { Environment, Home } from '../../protocol/home.ts';
+import type { Plan } from '../../spec/plan.ts';
+import { pathInside } from '../../system/files.ts';
+import { Git, readable } from '../../system/git/git.ts';
+import { RUN_FILES_DIR } from './run-files.ts';
+
+export interface PrivateFiles {
+  /** From the repository's root. */
+  neverCommit: string[];
+  copy: string[];
+  /** Entries of `workspace.copy` that match nothing. */
+  missing: string[];
+}
+
+export async function findPrivateFiles(plan: Plan, checkout: string | null, home: Home, env: Environment) {
+  const found: PrivateFiles = { neverCommit: [RUN_FILES_DIR], copy: [], missing: [] };
+  for (const entry of plan.workspace.copy) {
+    const paths = checkout ? await expand(entry.replace(/\/+$/, ''), checkout, env) : [];
+    if (paths.length === 0) found.missing.push(entry);
+    found.copy.push(...paths);
+  }
+  const inside = [plan.envFile, home.path].flatMap(
+    (path) => (checkout && path && pathInside(checkout, real(path))) || [],
+  );
+  found.neverCommit.push(...found.copy, ...inside);
+  return found;
+}
+
+export function copyPrivateFiles(paths: string[], checkout: string, worktree: string): void {
+  for (const path of paths) {
+    // What the base holds stays as the base has it. A link at the top is followed, since it would dangle.
+    cpSync(realpathSync(join(checkout, path)), join(worktree, path), {
+      recursive: true,
+      force: false,
+      verbatimSymlinks: true,
+    });
+  }
+}
+
+async function expand(entry: string, checkout: string, env: Environment): Promise<string[]> {
+  if (existsSync(join(checkout, entry))) return [entry];
+  const matches = await Git.in(checkout, env).fields(['ls-files', '-z', '--others', '--', `:(glob)${entry}`]);
+  return matches.map(readable).filter((path) => existsSync(join(checkout, path)));
+}
+
+/** Git gives the checkout's path with its links resolved. */
+function real(path: string): string {
+  return existsSync(dirname(path)) ? join(realpathSync(dirname(path)), basename(path)) : path;
+}

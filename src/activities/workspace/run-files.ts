@@ -1,0 +1,107 @@
+/** `.pawl-run/`: the part of a worktree that is no commit. It is stored with each step, by digest. */
+import {
+  closeSync,
+  lstatSync,
+  mkdirSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  readSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
+import { dirname, join } from 'node:path';
+import { cutEnd } from '../../protocol/text.ts';
+import type { Blobs } from '../../store/blobs.ts';
+
+export const RUN_FILES_DIR = '.pawl-run';
+
+const MAX_TOTAL_BYTES = 16 * 2 ** 20;
+const MAX_FILES = 1000;
+/** Hides the folder from the agent's own git commands. It is not one of the run's files. */
+const IGNORE_FILE = '.gitignore';
+
+/** Each file's path, and the digest of its content in base64. */
+type Manifest = Record<string, string>;
+
+export class RunFiles {
+  readonly dir: string;
+
+  constructor(
+    worktree: string,
+    private readonly blobs: Blobs,
+  ) {
+    this.dir = join(worktree, RUN_FILES_DIR);
+  }
+
+  /** Small files first, so that one huge report cannot crowd out the notes. */
+  async save(): Promise<{ digest: string | null; leftOut: string[] }> {
+    this.makeFolder('');
+    const manifest: Manifest = {};
+    const leftOut: string[] = [];
+    let total = 0;
+    const files = this.list('').sort((a, b) => a.size - b.size || (a.path < b.path ? -1 : 1));
+    for (const [index, { path, size }] of files.entries()) {
+      total += size;
+      if (total > MAX_TOTAL_BYTES || index >= MAX_FILES) leftOut.push(path);
+      else manifest[path] = await this.blobs.put(readFileSync(join(this.dir, path), 'base64'));
+    }
+    return { digest: files.length > 0 ? await this.blobs.put(manifest) : null, leftOut };
+  }
+
+  async restore(digest: string | null): Promise<void> {
+    rmSync(this.dir, { recursive: true, force: true });
+    this.makeFolder('');
+    for (const [path, content] of Object.entries(digest ? await this.blobs.get<Manifest>(digest) : {})) {
+      this.write(path, Buffer.from(await this.blobs.get<string>(content), 'base64'));
+    }
+  }
+
+  /** Undefined unless it is a plain file: a link could lead anywhere, and a pipe would never end. */
+  read(path: string, maxChars: number): string | undefined {
+    const file = join(this.dir, path);
+    if (!isKind(this.dir, 'isDirectory') || !isKind(file, 'isFile')) return undefined;
+    const buffer = Buffer.alloc(maxChars * 4 + 4);
+    const handle = openSync(file, 'r');
+    const length = readSync(handle, buffer);
+    closeSync(handle);
+    return cutEnd(buffer.toString('utf8', 0, length), maxChars);
+  }
+
+  write(path: string, content: string | Uint8Array): void {
+    this.makeFolder(dirname(path));
+    this.remove(path);
+    writeFileSync(join(this.dir, path), content);
+  }
+
+  remove(path: string): void {
+    rmSync(join(this.dir, path), { recursive: true, force: true });
+  }
+
+  /** Whatever is in the way goes, so that no link leads a write out of the worktree. */
+  private makeFolder(path: string): void {
+    let dir = this.dir;
+    for (const part of ['', ...path.split('/')]) {
+      dir = join(dir, part);
+      if (isKind(dir, 'isDirectory')) continue;
+      rmSync(dir, { force: true });
+      mkdirSync(dir, { recursive: true });
+    }
+    if (isKind(join(this.dir, IGNORE_FILE), 'isFile')) return;
+    this.remove(IGNORE_FILE);
+    writeFileSync(join(this.dir, IGNORE_FILE), '*\n');
+  }
+
+  private list(folder: string): { path: string; size: number }[] {
+    return readdirSync(join(this.dir, folder)).flatMap((name) => {
+      const path = join(folder, name);
+      const stats = lstatSync(join(this.dir, path), { throwIfNoEntry: false });
+      if (stats?.isDirectory()) return this.list(path);
+      return stats?.isFile() && path !== IGNORE_FILE ? [{ path, size: stats.size }] : [];
+    });
+  }
+}
+
+function isKind(path: string, kind: 'isFile' | 'isDirectory'): boolean {
+  return lstatSync(path, { throwIfNoEntry: false })?.[kind]() ?? false;
+}

@@ -1,0 +1,28 @@
+/** The commands that act on a run. */
+import { isFinal } from '../../protocol/outcomes.ts';
+import { plural } from '../../protocol/text.ts';
+import { actor, connect } from '../connection.ts';
+import { err, type JsonOption, out, report } from '../terminal.ts';
+
+/** Returns once the run's processes are gone. */
+export async function cancel(run: string, options: JsonOption): Promise<void> {
+  const client = await connect();
+  const before = await client.status(run);
+  await client.cancel(before.id, actor());
+  report(options, await client.wait(before.id), ({ id, state, changed }) => {
+    if (isFinal(before.state) || state !== 'cancelled') out.line(`${id} had already ended: ${state}.`);
+    else out.line(`Cancelled ${id}.${changed ? ` Its work so far is kept: pawl diff ${id}` : ''}`);
+  });
+}
+
+export async function accept(run: string, options: JsonOption): Promise<void> {
+  const client = await connect();
+  const { id, state } = await client.status(run);
+  report(options, { id, ...(await client.accept(id)) }, ({ repo, files }) => {
+    if (files.length === 0) return out.line(`Nothing to merge: ${repo} already has all that ${id} changed.`);
+    out.line(`Merged ${plural(files.length, 'file')} into ${repo}. Nothing is staged or committed.`);
+    for (const file of files) out.line(`  ${file}`);
+    if (state !== 'success')
+      err.line(`The run ended ${state}, so no evidence says that this work is right.`, 'yellow');
+  });
+}

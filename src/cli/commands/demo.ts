@@ -1,0 +1,46 @@
+/** A whole run in a scratch repository, whose tests really fail. */
+import { execFileSync } from 'node:child_process';
+import { cpSync, mkdtempSync } from 'node:fs';
+import { devNull, tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { builtFile } from '../../protocol/build.ts';
+import { messageOf, PawlError } from '../../protocol/errors.ts';
+import { err, type JsonOption, out } from '../terminal.ts';
+import { run } from './run.ts';
+
+export async function demo(options: JsonOption & { agent?: string }): Promise<void> {
+  const printer = options.json ? err : out;
+  const dir = mkdtempSync(join(tmpdir(), 'pawl-demo-'));
+  cpSync(builtFile('../demo/project'), join(dir, 'project'), { recursive: true });
+  cpSync(builtFile('../demo/loop'), dir, { recursive: true });
+  process.chdir(join(dir, 'project'));
+  commitAll();
+  printer.line(
+    `The demo's repository, with failing tests, is ${process.cwd()}. Its loop is ../fix-tests.yaml.\n`,
+  );
+
+  const { temporalUrl } = await run('../fix-tests.yaml', options);
+  if (temporalUrl) printer.line(`\nSee this run in the Temporal UI: ${temporalUrl}`, 'bold');
+  printer.line('The service stays up until `pawl down`.');
+  if (process.env.npm_lifecycle_event === 'start')
+    printer.line('In this checkout, type `npx pawl` for `pawl`.');
+}
+
+function commitAll(): void {
+  const env = { PATH: process.env.PATH, GIT_CONFIG_GLOBAL: devNull, GIT_CONFIG_NOSYSTEM: '1' };
+  const git = (...args: string[]) => execFileSync('git', args, { env, stdio: 'pipe' });
+  try {
+    git('init', '--initial-branch=main');
+    git('add', '--all');
+    git(
+      '-c',
+      'user.name=Pawl',
+      '-c',
+      'user.email=pawl@localhost',
+      'commit',
+      '--message=Add slugify, with failing tests',
+    );
+  } catch (error) {
+    throw new PawlError('unavailable', `The demo needs git 2.32 or later on PATH: ${messageOf(error)}`);
+  }
+}

@@ -1,0 +1,90 @@
+/** The commands that read runs and change nothing. */
+import { spawn } from 'node:child_process';
+import type { Run } from '../../protocol/api.ts';
+import { PawlError } from '../../protocol/errors.ts';
+import { formatDuration } from '../../spec/duration.ts';
+import { connect, localService } from '../connection.ts';
+import { err, type JsonOption, out, report, type Style } from '../terminal.ts';
+import { Story } from '../view/story.ts';
+import { printSummary, reportEnding } from '../view/summary.ts';
+import { describeUsage, STATE_STYLES } from '../view/words.ts';
+
+export async function list(options: JsonOption & { loop?: string; limit?: number }): Promise<void> {
+  const { loop, limit } = options;
+  report(options, await (await connect()).list({ loop, limit }), (runs) => {
+    if (runs.length === 0)
+      return out.line('No runs yet. Start one with `pawl run FILE`, or try `pawl demo`.');
+    const header = ['RUN', 'STATE', 'TURNS', 'STARTED', 'WORKED', 'USAGE'].map((title): [string, Style] => [
+      title,
+      'dim',
+    ]);
+    out.table([header, ...runs.map(row)]);
+  });
+}
+
+function row({ id, state, turns, startedAt, workedMs, usage, scripted }: Run): (string | [string, Style])[] {
+  const ago = formatDuration(Math.max(1, Math.round((Date.now() - Date.parse(startedAt)) / 1000)) * 1000);
+  const spent = [describeUsage(usage), scripted && '(scripted)'].filter(Boolean).join(' ');
+  return [id, [state, STATE_STYLES[state]], `${turns}`, `${ago} ago`, formatDuration(workedMs), spent];
+}
+
+export async function status(run: string, options: JsonOption): Promise<void> {
+  report(options, await (await connect()).status(run), printSummary);
+}
+
+export async function wait(run: string, options: JsonOption): Promise<void> {
+  reportEnding(options, await (await connect()).wait(run));
+}
+
+export async function logs(run: string, options: JsonOption & { follow?: boolean }): Promise<void> {
+  const story = new Story(true);
+  for await (const { entries } of (await connect()).log(run, { follow: options.follow })) {
+    for (const entry of entries) {
+      if (options.json) out.json(entry, 0);
+      else for (const { text, style } of story.tell(entry)) out.line(text, style);
+    }
+  }
+}
+
+export async function events(run: string, { after }: { after?: number }): Promise<void> {
+  for await (const event of (await connect()).events(run, after)) out.json(event, 0);
+}
+
+const PATCH_STYLES: Record<string, Style | undefined> = { '+': 'green', '-': 'red', '@': 'cyan', d: 'bold' };
+
+export async function diff(run: string, options: JsonOption & { stat?: boolean }): Promise<void> {
+  const { patchBase64, ...changes } = await (await connect()).diff(run);
+  const patch = Buffer.from(patchBase64, 'base64');
+  report(options, { ...changes, patch: patch.toString() }, ({ files, patch: text }) => {
+    if (files.length === 0) err.line('The run has changed nothing.');
+    else if (options.stat)
+      out.table(
+        files.map(({ path, added, removed }) => [path, added === null ? 'binary' : `+${added} -${removed}`]),
+      );
+    // A pipe gets the very bytes, for `git apply`.
+    else if (!out.stream.isTTY) out.stream.write(patch);
+    else for (const line of text.trimEnd().split('\n')) out.line(line, PATCH_STYLES[line.charAt(0)]);
+  });
+}
+
+export async function open(run: string | undefined, options: JsonOption): Promise<void> {
+  const url =
+    run === undefined
+      ? (await localService().up()).temporalUiUrl
+      : (await (await connect()).status(run)).temporalUrl;
+  if (!url) {
+    throw new PawlError(
+      'not-found',
+      "Pawl does not know where your Temporal server's UI is. Set PAWL_TEMPORAL_UI_URL, then run `pawl down`.",
+    );
+  }
+  report(options, { url }, () => {
+    out.line(url);
+    const opener = process.env.BROWSER || (process.platform === 'darwin' ? 'open' : 'xdg-open');
+    // Without a browser, the address above is the answer.
+    if (out.interactive || process.env.BROWSER)
+      spawn(opener, [url], { stdio: 'ignore', detached: true })
+        .on('error', () => {})
+        .unref();
+  });
+}

@@ -1,0 +1,62 @@
+import type { PawlClient } from '../../client/client.ts';
+import type { Run } from '../../protocol/api.ts';
+import { messageOf } from '../../protocol/errors.ts';
+import { environmentOf } from '../../protocol/home.ts';
+import { EXIT_CODES } from '../../protocol/outcomes.ts';
+import { actor, connect } from '../connection.ts';
+import { err, type JsonOption, out } from '../terminal.ts';
+import { showProgress } from '../view/progress.ts';
+import { reportEnding } from '../view/summary.ts';
+import { loadSpec, type SpecOptions } from './spec.ts';
+
+/** npm passes a signal on, so one key press can arrive twice. A later press stops the waiting. */
+const ECHO_MS = 500;
+
+export interface FollowOptions extends JsonOption {
+  detach?: boolean;
+}
+
+export async function run(file: string, options: SpecOptions & FollowOptions): Promise<Run> {
+  const { plan, inputs } = loadSpec(file, options);
+  const client = await connect();
+  const request = {
+    spec: plan.specPath,
+    cwd: process.cwd(),
+    inputs,
+    agent: options.agent,
+    env: environmentOf(process.env),
+  };
+  return follow(client, client.start(request), options);
+}
+
+/** Ctrl-C cancels the run. Any other end of this process, such as a closed terminal, leaves it running. */
+export async function follow(
+  client: PawlClient,
+  starting: Promise<Run>,
+  options: FollowOptions,
+): Promise<Run> {
+  let firstPress: number | undefined;
+  const onInterrupt = () => {
+    if (firstPress === undefined) {
+      firstPress = Date.now();
+      starting
+        .then(({ id }) => client.cancel(id, actor()))
+        .catch((error) => err.line(`The run was not cancelled: ${messageOf(error)}`, 'red'));
+    } else if (Date.now() - firstPress > ECHO_MS) {
+      process.exit(EXIT_CODES.cancelled);
+    }
+  };
+  process.on('SIGINT', onInterrupt);
+  try {
+    let result = await starting;
+    if (!options.detach) {
+      const printer = options.json ? err : out;
+      result = await showProgress(client, result, printer);
+      printer.line();
+    }
+    reportEnding(options, result);
+    return result;
+  } finally {
+    process.off('SIGINT', onInterrupt);
+  }
+}

@@ -1,0 +1,52 @@
+/** The commands about the service and the machine. */
+import { once } from 'node:events';
+import type { Finding, ServiceFile } from '../../protocol/home.ts';
+import { localService } from '../connection.ts';
+import { type JsonOption, out, report, type Style } from '../terminal.ts';
+
+export async function up(options: JsonOption & { foreground?: boolean }): Promise<void> {
+  if (!options.foreground) return report(options, await localService().up(), describe);
+  const { service, child } = await localService().upInForeground();
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) process.on(signal, () => child.kill(signal));
+  report(options, service, describe);
+  const [code] = await once(child, 'exit');
+  process.exitCode = code ?? 1;
+}
+
+function describe({ pid, url, temporalAddress, temporalUiUrl }: ServiceFile): void {
+  out.line(`The service is up, as process ${pid}.`);
+  out.table(
+    [['API', url], ['Temporal', temporalAddress], ...(temporalUiUrl ? [['Temporal UI', temporalUiUrl]] : [])],
+    '  ',
+  );
+}
+
+export async function down(options: JsonOption): Promise<void> {
+  report(options, { stopped: await localService().down() }, ({ stopped }) =>
+    out.line(
+      stopped
+        ? 'The service has stopped. Live runs carry on when it next starts.'
+        : 'The service was not running.',
+    ),
+  );
+}
+
+const MARKS: Record<Finding['status'], [string, Style]> = {
+  ok: ['✓', 'green'],
+  warning: ['!', 'yellow'],
+  problem: ['✗', 'red'],
+};
+
+export async function doctor(options: JsonOption): Promise<void> {
+  const service = localService();
+  const [checks, running] = await Promise.all([service.examine(), service.find()]);
+  const detail = running
+    ? `up at ${running.url}, as process ${running.pid}`
+    : 'not running; it starts when a command needs it';
+  checks.push({ name: 'service', status: 'ok', detail });
+  const ok = checks.every(({ status }) => status !== 'problem');
+  report(options, { ok, checks }, () =>
+    out.table(checks.map(({ name, status, detail }) => [MARKS[status], name, detail])),
+  );
+  if (!ok) process.exitCode = 1;
+}

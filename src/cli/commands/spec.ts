@@ -1,0 +1,83 @@
+/** The commands that read a spec and need no service. */
+import { PawlError } from '../../protocol/errors.ts';
+import { EXIT_BAD_USAGE } from '../../protocol/outcomes.ts';
+import { oneLine, plural } from '../../protocol/text.ts';
+import { type Compiled, compileFile } from '../../spec/compile.ts';
+import { formatDiagnostic } from '../../spec/diagnostics.ts';
+import { formatDuration } from '../../spec/duration.ts';
+import { resolveInputs } from '../../spec/inputs.ts';
+import type { Inputs, Plan } from '../../spec/plan.ts';
+import { buildPrompt } from '../../spec/prompt.ts';
+import { TemplateError } from '../../spec/template.ts';
+import { err, type JsonOption, out, report } from '../terminal.ts';
+
+export interface SpecOptions extends JsonOption {
+  input?: string[];
+  agent?: string;
+}
+
+export function validate(files: string[], options: JsonOption): void {
+  const results = files.map((file) => {
+    const compiled = compileFile(file, { cwd: process.cwd() });
+    if (!options.json) printWarnings(compiled);
+    if (!options.json && !compiled.ok) for (const error of compiled.errors) err.line(formatDiagnostic(error));
+    return { file, ok: compiled.ok, errors: compiled.ok ? [] : compiled.errors, warnings: compiled.warnings };
+  });
+  const ok = results.every((result) => result.ok);
+  report(options, { ok, files: results }, () => {
+    for (const { file } of results.filter((result) => result.ok)) out.line(`${file} is valid.`, 'green');
+  });
+  if (!ok) process.exitCode = EXIT_BAD_USAGE;
+}
+
+export function plan(file: string, options: SpecOptions): void {
+  const loaded = loadSpec(file, options);
+  report(options, loaded, ({ plan, prompt }) => {
+    const { workspace, stop } = plan;
+    out.table([
+      ['Loop', plan.description ? `${plan.name}: ${oneLine(plan.description, 200)}` : plan.name],
+      ['Repository', workspace.repo],
+      ['Base', workspace.base ?? 'the working tree as it is'],
+      ...(workspace.setup ? [['Setup', oneLine(workspace.setup, 200)]] : []),
+      ...plan.steps.map(({ name, agent, retry }) => [
+        'Step',
+        `${name}: ${[agent.runtime, agent.model].filter(Boolean).join(' ')}, for up to ${formatDuration(agent.timeoutMs)}, ` +
+          `in at most ${plural(retry.maxRetriesPerStep + 1, 'attempt')}`,
+      ]),
+      ...plan.gates.map((gate) => ['Gate', `${gate.name} (level ${gate.level}): ${oneLine(gate.run, 200)}`]),
+      [
+        'Stops',
+        `after ${plural(stop.maxTurns, 'turn')}, ${formatDuration(stop.maxDurationMs)} of work, or ${plural(stop.stallAfter, 'turn')} without progress`,
+      ],
+    ]);
+    out.line("\nThe first prompt, to which a run adds the baseline's evidence:\n", 'bold');
+    out.line(prompt.trimEnd());
+  });
+}
+
+/** Everything that can be checked before a run starts. Throws with every error at once. */
+export function loadSpec(file: string, options: SpecOptions): { plan: Plan; inputs: Inputs; prompt: string } {
+  const compiled = compileFile(file, { cwd: process.cwd(), agent: options.agent });
+  printWarnings(compiled);
+  if (!compiled.ok) throw new PawlError('bad-request', compiled.errors.map(formatDiagnostic).join('\n'));
+  const { plan } = compiled;
+  const resolved = resolveInputs(plan.inputs, Object.fromEntries((options.input ?? []).map(splitInput)));
+  if (!resolved.ok) throw new PawlError('bad-request', resolved.errors.join('\n'));
+  const { inputs } = resolved;
+  try {
+    return { plan, inputs, prompt: buildPrompt({ plan, inputs, turn: 1, reports: [] }) };
+  } catch (error) {
+    throw error instanceof TemplateError ? new PawlError('bad-request', `${file}: ${error.message}`) : error;
+  }
+}
+
+function splitInput(pair: string): [string, string] {
+  const at = pair.indexOf('=');
+  if (at < 1) throw new PawlError('bad-request', `--input takes NAME=VALUE, not "${oneLine(pair, 80)}".`);
+  return [pair.slice(0, at), pair.slice(at + 1)];
+}
+
+function printWarnings({ warnings }: Compiled): void {
+  for (const warning of warnings)
+    err.line(formatDiagnostic({ ...warning, message: `warning: ${warning.message}` }), 'yellow');
+}

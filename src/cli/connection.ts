@@ -1,0 +1,22 @@
+import { userInfo } from 'node:os';
+import type { PawlClient } from '../client/client.ts';
+import { LocalService } from '../client/service.ts';
+import { Home } from '../protocol/home.ts';
+import { err } from './terminal.ts';
+
+export function localService(): LocalService {
+  return new LocalService(Home.from(process.env), (message) => err.line(message, 'dim'));
+}
+
+export function connect(): Promise<PawlClient> {
+  return localService().connect();
+}
+
+/** Who is acting, for the run's record. */
+export function actor(): string {
+  try {
+    return userInfo().username;
+  } catch {
+    return `uid ${process.getuid?.()}`;
+  }
+}

@@ -1,0 +1,85 @@
+/** The command line. Each command's code is loaded only when it runs, so that the rest start fast. */
+import { Command, InvalidArgumentError } from 'commander';
+import { thisBuild } from '../protocol/build.ts';
+
+const spec = () => import('./commands/spec.ts');
+const look = () => import('./commands/look.ts');
+const control = () => import('./commands/control.ts');
+const service = () => import('./commands/service.ts');
+
+export function createProgram(): Command {
+  const program = new Command('pawl')
+    .description('Runs coding agents in loops that end on evidence.')
+    .version(thisBuild().version)
+    .exitOverride()
+    .showHelpAfterError('Add --help for usage.');
+
+  const command = (usage: string, description: string) =>
+    program.command(usage).description(description).option('--json', 'print only JSON on standard output');
+  const onRun = (name: string, description: string) =>
+    command(name, description).argument('<run>', 'an id, the start of one, or `last`');
+  const onSpec = (name: string, description: string) =>
+    command(`${name} <file>`, description)
+      .option('--input <name=value>', 'set an input; may be repeated', (pair, pairs: string[] = []) => [
+        ...pairs,
+        pair,
+      ])
+      .option('--agent <runtime>', "use this runtime in place of the spec's");
+
+  program.commandsGroup('Loops:');
+  onSpec('run', 'run a loop and follow it; Ctrl-C cancels')
+    .option('--detach', 'start it and return')
+    .action(async (file, options) => void (await (await import('./commands/run.ts')).run(file, options)));
+  command('validate <files...>', 'check specs').action(async (files, options) =>
+    (await spec()).validate(files, options),
+  );
+  onSpec('plan', 'show the compiled plan and the first prompt').action(async (file, options) =>
+    (await spec()).plan(file, options),
+  );
+  command('demo', 'fix failing tests in a scratch repository')
+    .option('--agent <runtime>', 'use a real agent in place of the script')
+    .action(async (options) => (await import('./commands/demo.ts')).demo(options));
+
+  program.commandsGroup('Runs:');
+  command('list', 'list runs, newest first')
+    .option('--loop <name>', 'only the runs of this loop')
+    .option('--limit <count>', 'at most this many', wholeNumber)
+    .action(async (options) => (await look()).list(options));
+  onRun('status', 'show where a run stands').action(async (run, options) =>
+    (await look()).status(run, options),
+  );
+  onRun('wait', 'wait for a run, and exit as it did').action(async (run, options) =>
+    (await look()).wait(run, options),
+  );
+  onRun('logs', "show a run's prompts, messages, commands and gates")
+    .option('-f, --follow', 'go on until the run ends')
+    .action(async (run, options) => (await look()).logs(run, options));
+  onRun('events', "print a run's events, one JSON object a line")
+    .option('--after <id>', 'only those after the event with this id', wholeNumber)
+    .action(async (run, options) => (await look()).events(run, options));
+  onRun('diff', "show a run's changes")
+    .option('--stat', 'only the files and their line counts')
+    .action(async (run, options) => (await look()).diff(run, options));
+  onRun('accept', "merge a run's changes into your working tree").action(async (run, options) =>
+    (await control()).accept(run, options),
+  );
+  onRun('cancel', 'stop a run, keeping its work').action(async (run, options) =>
+    (await control()).cancel(run, options),
+  );
+  command('open [run]', 'open the Temporal UI').action(async (run, options) =>
+    (await look()).open(run, options),
+  );
+
+  program.commandsGroup('Service:');
+  command('up', 'start the service')
+    .option('--foreground', 'stay attached, logging to standard error')
+    .action(async (options) => (await service()).up(options));
+  command('down', 'stop the service').action(async (options) => (await service()).down(options));
+  command('doctor', 'check this machine').action(async (options) => (await service()).doctor(options));
+  return program;
+}
+
+function wholeNumber(text: string): number {
+  if (!/^\d{1,15}$/.test(text)) throw new InvalidArgumentError('It must be a whole number.');
+  return Number(text);
+}

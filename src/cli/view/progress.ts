@@ -1,0 +1,50 @@
+/** Follows a run: its story scrolls by and, on a terminal, one line below it stays current. */
+import type { PawlClient } from '../../client/client.ts';
+import type { Run } from '../../protocol/api.ts';
+import { formatDuration } from '../../spec/duration.ts';
+import type { Printer } from '../terminal.ts';
+import { Story } from './story.ts';
+import { describeUsage } from './words.ts';
+
+const SPINNER = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
+const FRAME_MS = 100;
+const CLEAR_LINE = '\r\x1b[2K';
+/** With wrapping off, a wide line cannot spill onto a second row that clearing would miss. */
+const [WRAP_OFF, WRAP_ON] = ['\x1b[?7l', '\x1b[?7h'];
+
+export async function showProgress(client: PawlClient, started: Run, printer: Printer): Promise<Run> {
+  const story = new Story(false);
+  let run = started;
+  let frame = 0;
+  const clear = () => printer.interactive && printer.stream.write(CLEAR_LINE);
+  const draw = () => {
+    const text = `${SPINNER[frame++ % SPINNER.length]} ${statusLine(run, story.now)}`;
+    printer.stream.write(CLEAR_LINE + WRAP_OFF + printer.paint('cyan', text) + WRAP_ON);
+  };
+  const timer = printer.interactive ? setInterval(draw, FRAME_MS) : undefined;
+  try {
+    for await (const page of client.log(run.id, { follow: true })) {
+      run = page.run;
+      const lines = page.entries.flatMap((entry) => story.tell(entry));
+      if (lines.length > 0) clear();
+      for (const { text, style } of lines) printer.line(text, style);
+    }
+  } finally {
+    clearInterval(timer);
+    clear();
+  }
+  return run;
+}
+
+function statusLine({ turns, maxTurns, gates, usage, startedAt }: Run, now: string): string {
+  const seconds = Math.floor((Date.now() - Date.parse(startedAt)) / 1000);
+  const passed = gates.filter(({ status }) => status === 'passed').length;
+  const parts = [
+    turns === 0 ? 'baseline' : `turn ${turns}/${maxTurns}`,
+    `gates ${passed}/${gates.length}`,
+    formatDuration(Math.max(1, seconds) * 1000),
+    describeUsage(usage),
+    now,
+  ];
+  return parts.filter(Boolean).join(' · ');
+}

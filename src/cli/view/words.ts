@@ -1,0 +1,36 @@
+import type { Run } from '../../protocol/api.ts';
+import type { Usage } from '../../protocol/outcomes.ts';
+import type { Style } from '../terminal.ts';
+
+export const STATE_STYLES: Record<Run['state'], Style> = {
+  running: 'cyan',
+  waiting: 'yellow',
+  paused: 'yellow',
+  success: 'green',
+  'no-op': 'dim',
+  failed: 'red',
+  blocked: 'yellow',
+  stalled: 'red',
+  exhausted: 'red',
+  cancelled: 'yellow',
+};
+
+/** Such as "12.3k tokens, $0.42". Empty when nothing is known or nothing was spent. */
+export function describeUsage({ inputTokens, outputTokens, costUsd }: Usage): string {
+  const tokens = (inputTokens ?? 0) + (outputTokens ?? 0);
+  const amount =
+    tokens < 1000
+      ? `${tokens}`
+      : tokens < 1e6
+        ? `${(tokens / 1e3).toFixed(1)}k`
+        : `${(tokens / 1e6).toFixed(2)}M`;
+  return [tokens > 0 && `${amount} tokens`, costUsd && money(costUsd)].filter(Boolean).join(', ');
+}
+
+export function money(usd: number): string {
+  return `$${usd.toFixed(usd > 0 && usd < 0.01 ? 4 : 2)}`;
+}
+
+export function shortCommit(commit: string): string {
+  return commit.slice(0, 10);
+}

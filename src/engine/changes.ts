@@ -1,0 +1,55 @@
+/** What a run changed: showing it, and taking it into the user's working tree. */
+import { existsSync } from 'node:fs';
+import type { Accepted, Diff } from '../protocol/api.ts';
+import { PawlError } from '../protocol/errors.ts';
+import { isFinal } from '../protocol/outcomes.ts';
+import { shortList } from '../protocol/text.ts';
+import type { RunRecord } from '../store/runs.ts';
+import { changedFiles, mergeIntoCheckout, patch } from '../system/git/changes.ts';
+import { Git } from '../system/git/git.ts';
+import { bareGit } from '../system/git/repository.ts';
+import type { EngineContext } from './context.ts';
+import { findRun } from './runs.ts';
+
+export async function diffRun(context: EngineContext, ref: string): Promise<Diff> {
+  const { gitDir, base, checkpoint } = commitsOf(await findRun(context, ref));
+  const git = bareGit(gitDir, context.workerEnv);
+  const [files, text] = await Promise.all([
+    changedFiles(git, base, checkpoint),
+    patch(git, base, checkpoint),
+  ]);
+  return { base, checkpoint, files, patchBase64: text.toString('base64') };
+}
+
+export async function acceptRun(context: EngineContext, ref: string): Promise<Accepted> {
+  const run = await findRun(context, ref);
+  if (!isFinal(run.state)) {
+    throw new PawlError(
+      'conflict',
+      `${run.id} is still ${run.state}. Wait for it with \`pawl wait\`, or cancel it.`,
+    );
+  }
+  const { checkout, base, checkpoint, branch, gitDir } = commitsOf(run);
+  if (!checkout) {
+    const where = `Its files are in ${context.home.worktree(run.id)}, and on the branch ${branch} of ${gitDir}.`;
+    throw new PawlError(
+      'conflict',
+      `${run.id} did not start from a working tree, so there is none to merge into. ${where}`,
+    );
+  }
+  const { kind, files } = await mergeIntoCheckout(Git.in(checkout, context.workerEnv), base, checkpoint);
+  if (kind === 'merged') return { repo: checkout, files };
+  throw new PawlError(
+    'conflict',
+    `The run's changes conflict with yours in ${shortList(files, 20)}. Nothing was changed. To settle it by hand, ` +
+      `commit your work and run \`git cherry-pick --no-commit ${base.slice(0, 10)}..${branch}\`.`,
+  );
+}
+
+function commitsOf({ id, workspace, checkpoint }: RunRecord) {
+  if (!workspace || !checkpoint) throw new PawlError('conflict', `${id} has no base, and so no changes.`);
+  const place = workspace.checkout ?? workspace.gitDir;
+  if (!existsSync(workspace.gitDir))
+    throw new PawlError('not-found', `The repository of ${id} is no longer at ${place}.`);
+  return { ...workspace, checkpoint };
+}

@@ -1,0 +1,114 @@
+/** Finding runs, and reading what they have done. */
+import type { LogPage, Run } from '../protocol/api.ts';
+import { PawlError } from '../protocol/errors.ts';
+import type { PawlEvent } from '../protocol/events.ts';
+import { isFinal } from '../protocol/outcomes.ts';
+import { oneLine, shortList } from '../protocol/text.ts';
+import type { RunRecord } from '../store/runs.ts';
+import type { EngineContext } from './context.ts';
+
+const NOTHING_SPENT = { inputTokens: 0, cachedInputTokens: 0, outputTokens: 0, costUsd: 0 };
+
+/** `ref` is an id, a unique prefix, or `last`. */
+export async function findRun({ store }: EngineContext, ref: string): Promise<RunRecord> {
+  const exact = await store.runs.get(ref);
+  if (exact) return exact;
+  const matches = await store.runs.list(ref === 'last' ? { limit: 1 } : { prefix: ref, limit: 4 });
+  const [match] = matches;
+  if (match && matches.length === 1) return match;
+  if (ref === 'last')
+    throw new PawlError('not-found', 'There are no runs yet. Start one with `pawl run FILE`.');
+  const quoted = `"${oneLine(ref, 200)}"`;
+  if (!match)
+    throw new PawlError('not-found', `No run's id starts with ${quoted}. \`pawl list\` shows the runs.`);
+  const ids = shortList(matches.map(({ id }) => id));
+  throw new PawlError('bad-request', `${quoted} fits several runs, such as ${ids}. Give more of the id.`);
+}
+
+export async function getRun(context: EngineContext, ref: string): Promise<Run> {
+  return viewOf(context, await findRun(context, ref));
+}
+
+export async function listRuns(
+  context: EngineContext,
+  filter: { loop?: string; limit?: number },
+): Promise<Run[]> {
+  return (await context.store.runs.list(filter)).map((run) => viewOf(context, run));
+}
+
+export interface Page {
+  afterId: number;
+  limit: number;
+}
+
+export async function runEvents(context: EngineContext, ref: string, page: Page): Promise<PawlEvent[]> {
+  return context.store.events.ofRun((await findRun(context, ref)).id, page.afterId, page.limit);
+}
+
+/** Waits, until `patience` aborts, for there to be something after `afterId`. */
+export async function runLog(
+  context: EngineContext,
+  ref: string,
+  page: Page,
+  patience: AbortSignal,
+): Promise<LogPage> {
+  const { store } = context;
+  const { id } = await findRun(context, ref);
+  const news = async () => {
+    const run = await findRun(context, id);
+    return run.lastEventId > page.afterId || isFinal(run.state) ? run : undefined;
+  };
+  const run = (await store.until(id, news, patience)) ?? (await findRun(context, id));
+  const events = await store.events.ofRun(id, page.afterId, page.limit);
+  const receipts = await store.events.receipts(
+    id,
+    events.flatMap((event) => executionOf(event) ?? []),
+  );
+  const entries = events.map((event) => ({ event, receipt: receipts.get(executionOf(event) ?? '') }));
+  return { run: viewOf(context, run), entries };
+}
+
+function executionOf({ data }: PawlEvent): string | undefined {
+  return 'executionId' in data ? data.executionId : undefined;
+}
+
+export function viewOf({ home, temporal, temporalUiUrl }: EngineContext, run: RunRecord): Run {
+  const {
+    id,
+    loop,
+    state,
+    reason,
+    maxTurns,
+    scripted,
+    spec,
+    checkpoint,
+    changed,
+    gates,
+    workedMs,
+    workspace,
+  } = run;
+  const path = `/namespaces/${encodeURIComponent(temporal.options.namespace)}/workflows/${encodeURIComponent(id)}`;
+  return {
+    id,
+    loop,
+    state,
+    reason,
+    turns: run.turn,
+    maxTurns,
+    scripted,
+    spec,
+    repo: workspace && (workspace.checkout ?? workspace.gitDir),
+    worktree: workspace && home.worktree(id),
+    branch: workspace?.branch ?? null,
+    base: workspace?.base ?? null,
+    checkpoint,
+    changed,
+    acceptable: Boolean(workspace?.checkout),
+    usage: run.turn === 0 ? NOTHING_SPENT : run.usage,
+    gates,
+    startedAt: new Date(run.startedAt).toISOString(),
+    endedAt: run.endedAt === null ? null : new Date(run.endedAt).toISOString(),
+    workedMs,
+    temporalUrl: temporalUiUrl && temporalUiUrl + path,
+  };
+}

@@ -1,0 +1,81 @@
+/** Starts a run by hand. The workflow is given only a digest and inputs, as a schedule would give it. */
+import { randomBytes } from 'node:crypto';
+import { rmSync } from 'node:fs';
+import type { z } from 'zod';
+import type { Run, startRequestSchema } from '../protocol/api.ts';
+import { messageOf, PawlError } from '../protocol/errors.ts';
+import { type Environment, slug } from '../protocol/home.ts';
+import { isFinal } from '../protocol/outcomes.ts';
+import { oneLine } from '../protocol/text.ts';
+import type { RunStart } from '../protocol/workflow.ts';
+import { compileFile } from '../spec/compile.ts';
+import { formatDiagnostic } from '../spec/diagnostics.ts';
+import { resolveInputs } from '../spec/inputs.ts';
+import type { Inputs, Plan } from '../spec/plan.ts';
+import { repoSource } from '../spec/repo-source.ts';
+import { TemplateError } from '../spec/template.ts';
+import { writeJson } from '../system/files.ts';
+import { findRepository } from '../system/git/repository.ts';
+import type { EngineContext } from './context.ts';
+import { viewOf } from './runs.ts';
+
+const OPEN_PATIENCE_MS = 60_000;
+
+export async function startRun(
+  context: EngineContext,
+  request: z.output<typeof startRequestSchema>,
+): Promise<Run> {
+  const { store, home, temporal, taskQueue } = context;
+  const compiled = compileFile(request.spec, { cwd: request.cwd, agent: request.agent });
+  if (!compiled.ok) throw new PawlError('bad-request', compiled.errors.map(formatDiagnostic).join('\n'));
+  const { plan } = compiled;
+  const resolved = resolveInputs(plan.inputs, request.inputs);
+  if (!resolved.ok) throw new PawlError('bad-request', resolved.errors.join('\n'));
+  await checkRepository(plan, resolved.inputs, request.env ?? context.workerEnv);
+
+  const id = `${slug(slug(plan.name).slice(0, 48))}-${randomBytes(4).toString('hex')}`;
+  const start: RunStart = { plan: await store.blobs.put(plan), inputs: resolved.inputs };
+  if (request.env) writeJson(home.environmentFile(id), request.env);
+  try {
+    await temporal.workflow.start(workflowType(plan.name), {
+      workflowId: id,
+      taskQueue,
+      args: [start],
+      staticSummary: oneLine(plan.description ?? plan.goal, 180),
+    });
+  } catch (error) {
+    rmSync(home.runDir(id), { recursive: true, force: true });
+    throw new PawlError(
+      'unavailable',
+      `Temporal did not start the run: ${messageOf(error)}. See ${home.logFile}.`,
+    );
+  }
+
+  // Until the base is taken, an edit to the working tree would still become part of the run.
+  const opened = async () => {
+    const run = await store.runs.get(id);
+    return run && (run.workspace || isFinal(run.state)) ? run : undefined;
+  };
+  const run =
+    (await store.until(id, opened, AbortSignal.timeout(OPEN_PATIENCE_MS))) ?? (await store.runs.get(id));
+  if (!run)
+    throw new PawlError('unavailable', `No worker has taken up the run ${id} yet. See ${home.logFile}.`);
+  return viewOf(context, run);
+}
+
+/** Being in the wrong folder is a slip of usage, and should leave no failed run behind. */
+async function checkRepository(plan: Plan, inputs: Inputs, env: Environment): Promise<void> {
+  try {
+    const source = repoSource(plan, inputs);
+    if (source.kind === 'path') await findRepository(source.path, env);
+  } catch (error) {
+    throw error instanceof TemplateError
+      ? new PawlError('bad-request', `workspace.repo: ${error.message}`)
+      : error;
+  }
+}
+
+/** The SDK looks a type up among the bundle's exports, where it would find `constructor` and its like. */
+function workflowType(loop: string): string {
+  return loop in Object.prototype || loop.startsWith('__') ? `loop ${loop}` : loop;
+}

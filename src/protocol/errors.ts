@@ -1,0 +1,18 @@
+export type ErrorCode =
+  'bad-request' | 'unauthorized' | 'forbidden' | 'not-found' | 'conflict' | 'unavailable' | 'internal';
+
+/** An error for a person: its message says what happened and what to do, and needs no stack trace. */
+export class PawlError extends Error {
+  override readonly name = 'PawlError';
+
+  constructor(
+    readonly code: ErrorCode,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

@@ -1,0 +1,128 @@
+/** Protocol 1: everything that happens in a run, in one vocabulary for every runtime. */
+import { z } from 'zod';
+import { FINAL_STATES } from './outcomes.ts';
+
+const text = z.string();
+const count = z.int().nonnegative();
+const time = z.int().describe('Milliseconds since the epoch');
+
+export const usageSchema = z.object({
+  inputTokens: count.nullable().describe('Includes cachedInputTokens'),
+  cachedInputTokens: count.nullable(),
+  outputTokens: count.nullable(),
+  costUsd: z.number().nullable(),
+});
+
+const executionStatus = z.enum(['running', 'succeeded', 'failed', 'cancelled']);
+const thread = { stepId: text, threadId: text };
+const runtimeTurn = { stepId: text, turnId: text, attempt: count };
+const risk = {
+  ...thread,
+  turnId: text,
+  reason: text,
+  evidence: z.array(text),
+  recommendedAction: text,
+};
+const gate = { turn: count, gate: text, level: z.int() };
+
+const DATA = {
+  'message.user': z.object({ messageId: text, text }),
+  'message.delta': z.object({ messageId: text, text }),
+  'message.completed': z.object({
+    messageId: text,
+    finishReason: z.enum(['stop', 'cancelled', 'error', 'length']).optional(),
+  }),
+  'tool.call': z.object({ callId: text, capabilityId: text, argsDigest: text }),
+  'tool.result': z.object({ callId: text, executionId: text, status: executionStatus }),
+  'execution.updated': z.object({ executionId: text, status: executionStatus, errorKind: text.optional() }),
+  'approval.requested': z.object({
+    approvalId: text,
+    capabilityId: text,
+    paramsDigest: text,
+    impactSummary: text,
+    revision: text,
+    expiresAt: time,
+  }),
+  'approval.resolved': z.object({ approvalId: text, decision: z.enum(['approved', 'rejected', 'expired']) }),
+  'run.state': z.object({ state: z.enum(['idle', 'running', 'cancelling', 'cancelled']) }),
+  'session.updated': z.object({ title: text.optional(), status: z.enum(['active', 'archived']).optional() }),
+  error: z.object({ code: text, message: text, retryable: z.boolean(), errorKind: text.optional() }),
+  heartbeat: z.object({}),
+
+  'runtime.thread.started': z.object(thread),
+  'runtime.thread.resume.attempt': z.object(thread),
+  'runtime.thread.resumed': z.object(thread),
+  'runtime.resume.fallback': z.object({
+    ...thread,
+    reason: text,
+    resumeAttempted: z.literal(true),
+    resumeSucceeded: z.literal(false),
+  }),
+  'runtime.turn.started': z.object(runtimeTurn),
+  'runtime.turn.completed': z.object({ ...runtimeTurn, usage: usageSchema }),
+  'runtime.turn.failed': z.object({
+    ...runtimeTurn,
+    usage: usageSchema,
+    error: z.object({ kind: text, message: text }),
+  }),
+  'runtime.session.risk': z.object(risk),
+  'runtime.session.rotate.recommended': z.object(risk),
+
+  'loop.started': z.object({ loop: text, branch: text, base: text, scripted: z.boolean() }),
+  'loop.notice': z.object({ level: z.enum(['info', 'warning']), message: text }),
+  'loop.setup.started': z.object({ executionId: text }),
+  'loop.setup.completed': z.object({ executionId: text, status: executionStatus }),
+  'loop.turn.started': z.object({ turn: count }),
+  'loop.checkpoint': z.object({ turn: count, commit: text, filesChanged: count }),
+  'loop.waiting': z.object({ reason: text, until: time }),
+  'loop.finished': z.object({ state: z.enum(FINAL_STATES), reason: text }),
+  'gate.started': z.object(gate),
+  'gate.completed': z.object({
+    ...gate,
+    status: z.enum(['passed', 'failed']),
+    summary: text,
+    flaky: z.boolean(),
+    durationMs: count,
+    checkpoint: text,
+    executionId: text.optional(),
+  }),
+  'control.cancel': z.object({ by: text }),
+};
+
+export type EventType = keyof typeof DATA;
+export type EventData<T extends EventType> = z.infer<(typeof DATA)[T]>;
+export type EventBody = { [T in EventType]: { type: T; data: EventData<T> } }[EventType];
+
+const envelope = z.object({
+  v: z.literal(1),
+  seq: z.int().positive().describe('Rises by one within a session'),
+  id: z.int().positive().describe('Rises by one within a run, over all its sessions'),
+  ts: time,
+  sessionId: text,
+  runId: text,
+});
+
+export type PawlEvent = z.infer<typeof envelope> & EventBody;
+
+export const eventSchema = z
+  .union(
+    Object.entries(DATA).map(([type, data]) =>
+      envelope.partial({ id: true, runId: true }).extend({ type: z.literal(type), data }),
+    ),
+  )
+  .meta({ title: 'Pawl event, protocol 1' });
+
+/** What an `executionId` leads to. */
+export const receiptSchema = z.object({
+  executionId: text,
+  tool: text,
+  command: text.describe('With secrets masked'),
+  status: executionStatus,
+  exitCode: z.int().nullable(),
+  durationMs: count.nullable(),
+  excerpt: text,
+  outputBytes: count.nullable(),
+  outputHash: text.nullable().describe('Of the whole output, as sha256:HEX'),
+});
+
+export type Receipt = z.infer<typeof receiptSchema>;

@@ -1,0 +1,127 @@
+/** Where Pawl keeps its state. Clients and the service meet through these files. */
+import { homedir } from 'node:os';
+import { isAbsolute, join, resolve } from 'node:path';
+
+export type Environment = Record<string, string>;
+
+export class Home {
+  constructor(readonly path: string) {}
+
+  static from(env: NodeJS.ProcessEnv): Home {
+    return new Home(
+      env.PAWL_HOME ? resolve(env.PAWL_HOME) : join(xdg(env.XDG_DATA_HOME, '.local/share'), 'pawl'),
+    );
+  }
+
+  /** A {@link ServiceFile}, present from the service's start until its clean stop. */
+  get serviceFile(): string {
+    return join(this.path, 'service.json');
+  }
+
+  /** A {@link Settings} file. */
+  get settingsFile(): string {
+    return join(this.path, 'settings.json');
+  }
+
+  get lockFile(): string {
+    return join(this.path, 'service.lock');
+  }
+
+  /** The id of the process that holds the lock. It means nothing while the lock is free. */
+  get pidFile(): string {
+    return join(this.path, 'service.pid');
+  }
+
+  get storeFile(): string {
+    return join(this.path, 'store.db');
+  }
+
+  get temporalFile(): string {
+    return join(this.path, 'temporal.db');
+  }
+
+  get logFile(): string {
+    return join(this.path, 'service.log');
+  }
+
+  /** Clones of repositories that specs name by URL, and scratch ones for `repo: none`. */
+  repository(name: string): string {
+    return join(this.path, 'repositories', name);
+  }
+
+  worktree(runId: string): string {
+    return join(this.path, 'worktrees', slug(runId));
+  }
+
+  /** What a run needs beside its worktree, out of the agent's way. */
+  runDir(runId: string): string {
+    return join(this.path, 'runs', slug(runId));
+  }
+
+  /** The environment of the shell that started a run. It exists only while the run lives. */
+  environmentFile(runId: string): string {
+    return join(this.runDir(runId), 'environment.json');
+  }
+}
+
+/** Programs that Pawl installed, shared by all homes. */
+export function cacheDir(env: NodeJS.ProcessEnv): string {
+  return join(xdg(env.XDG_CACHE_HOME, '.cache'), 'pawl');
+}
+
+function xdg(value: string | undefined, fallback: string): string {
+  return value && isAbsolute(value) ? value : join(homedir(), fallback);
+}
+
+/** Text made safe for a git ref, a file name and a URL. */
+export function slug(text: string): string {
+  const plain = text.normalize('NFKD').replace(/\p{M}/gu, '');
+  return plain.replace(/[^\w-]+/g, '-').replace(/^-+|-+$/g, '') || 'loop';
+}
+
+export function environmentOf(env: NodeJS.ProcessEnv): Environment {
+  return Object.fromEntries(
+    Object.entries(env).flatMap(([name, value]) => (value === undefined ? [] : [[name, value]])),
+  );
+}
+
+export interface Build {
+  version: string;
+  /** A digest of the built code, which tells two builds of one version apart. */
+  id: string;
+}
+
+export interface ServiceFile {
+  pid: number;
+  url: string;
+  temporalAddress: string;
+  temporalUiUrl: string | null;
+  readToken: string;
+  controlToken: string;
+  build: Build;
+}
+
+/** What a home keeps from one service to the next. */
+export interface Settings {
+  id: string;
+  readToken: string;
+  controlToken: string;
+  /** Tried first, so that links keep working after a restart. */
+  ports: { api?: number; temporal?: number; temporalUi?: number };
+}
+
+/** What the service's program tells the command that ran it. */
+export type ServiceMessage =
+  | { kind: 'progress'; message: string }
+  | { kind: 'ready' }
+  | { kind: 'taken' }
+  | { kind: 'stopped'; wasRunning: boolean }
+  | { kind: 'examined'; findings: Finding[] }
+  | { kind: 'failed'; message: string };
+
+/** One line of `pawl doctor`. */
+export interface Finding {
+  name: string;
+  status: 'ok' | 'warning' | 'problem';
+  detail: string;
+}

@@ -1,0 +1,34 @@
+/** Reads a request's query and body, once, into the shapes that the engine takes. */
+import type { Context } from 'hono';
+import { z } from 'zod';
+import { PawlError } from '../protocol/errors.ts';
+
+const MAX_PAGE = 500;
+
+export const wholeNumber = z.coerce.number().pipe(z.int().nonnegative());
+
+export const pageSchema = z.object({
+  afterId: wholeNumber.default(0),
+  limit: wholeNumber.transform((limit) => Math.min(Math.max(limit, 1), MAX_PAGE)).default(100),
+});
+
+export function queryOf<T>(c: Context, schema: z.ZodType<T>): T {
+  return check(schema, c.req.query());
+}
+
+export async function bodyOf<T>(c: Context, schema: z.ZodType<T>): Promise<T> {
+  const text = await c.req.text();
+  let body: unknown;
+  try {
+    body = text === '' ? {} : JSON.parse(text);
+  } catch {
+    throw new PawlError('bad-request', 'The body of the request is not JSON.');
+  }
+  return check(schema, body);
+}
+
+function check<T>(schema: z.ZodType<T>, value: unknown): T {
+  const result = schema.safeParse(value);
+  if (!result.success) throw new PawlError('bad-request', z.prettifyError(result.error));
+  return result.data;
+}

@@ -1,0 +1,89 @@
+/** Looks at what Pawl needs from this machine. It starts and installs nothing. */
+import { accessSync, constants, existsSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { messageOf } from '../protocol/errors.ts';
+import type { Environment, Finding, Home } from '../protocol/home.ts';
+import { RUNTIMES } from '../runtimes/index.ts';
+import { CAPABILITIES } from '../spec/capabilities.ts';
+import type { RuntimeName } from '../spec/plan.ts';
+import { exec } from '../system/exec.ts';
+import { findOnPath } from '../system/programs.ts';
+import { configuredTemporal } from './temporal-config.ts';
+import { findTemporal, HOW_TO_INSTALL } from './temporal-program.ts';
+
+const OLDEST = { node: '20.20', git: '2.32' };
+
+export function examine(home: Home, env: Environment): Promise<Finding[]> {
+  const runtimes = Object.keys(CAPABILITIES) as RuntimeName[];
+  return Promise.all([
+    atLeast('node', process.versions.node),
+    versionOf(findOnPath('git', env.PATH), env).then((version) => atLeast('git', version)),
+    examineHome(home),
+    examineTemporal(env),
+    ...runtimes.flatMap((name) => examineRuntime(name, env) ?? []),
+  ]);
+}
+
+function atLeast(name: keyof typeof OLDEST, version: string | undefined): Finding {
+  if (version && version.localeCompare(OLDEST[name], 'en', { numeric: true }) >= 0)
+    return { name, status: 'ok', detail: version };
+  return {
+    name,
+    status: 'problem',
+    detail: `${version ?? 'Not found'}. Install ${name} ${OLDEST[name]} or later.`,
+  };
+}
+
+function examineHome({ path }: Home): Finding {
+  let existing = path;
+  while (!existsSync(existing)) existing = dirname(existing);
+  try {
+    accessSync(`${existing}/.`, constants.W_OK);
+    return { name: 'home', status: 'ok', detail: path };
+  } catch {
+    return {
+      name: 'home',
+      status: 'problem',
+      detail: `${path} cannot be written. Set PAWL_HOME to a folder of yours.`,
+    };
+  }
+}
+
+function examineTemporal(env: Environment): Finding {
+  const name = 'temporal';
+  try {
+    const address = configuredTemporal()?.connectionOptions.address;
+    const detail = address ? `the server at ${address}` : findTemporal(env);
+    if (detail) return { name, status: 'ok', detail };
+    return {
+      name,
+      status: 'warning',
+      detail: `Not installed; the first run will try to install it. ${HOW_TO_INSTALL}`,
+    };
+  } catch (error) {
+    return { name, status: 'problem', detail: messageOf(error) };
+  }
+}
+
+function examineRuntime(name: RuntimeName, env: Environment): Promise<Finding> | undefined {
+  const { program } = CAPABILITIES[name];
+  if (program === null) return undefined;
+  const path = findOnPath(program, env.PATH);
+  return versionOf(path, env).then((version): Finding => {
+    if (version) return { name, status: 'ok', detail: `${version} at ${path}` };
+    const detail = path ? `${path} does not answer --version.` : 'Not on PATH.';
+    return { name, status: 'warning', detail: `${detail} ${RUNTIMES[name].install ?? ''}`.trim() };
+  });
+}
+
+async function versionOf(program: string | undefined, env: Environment): Promise<string | undefined> {
+  if (!program) return undefined;
+  const { code, stdout, stderr } = await exec({
+    program,
+    args: ['--version'],
+    cwd: '/',
+    env,
+    timeoutMs: 30_000,
+  });
+  return code === 0 ? /\d+\.\d+(\.\d+)?/.exec(`${stdout}${stderr}`)?.[0] : undefined;
+}

@@ -1,0 +1,74 @@
+/** The service's entry point. Clients run it with one word: `start`, `stop` or `doctor`. */
+import { chmodSync, existsSync, mkdirSync, rmSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf } from '../protocol/errors.ts';
+import { environmentOf, Home, type ServiceMessage } from '../protocol/home.ts';
+import { readText } from '../system/files.ts';
+import { signal } from '../system/owners.ts';
+import { tryLock } from './lock.ts';
+import { createLog, rotateLog } from './log.ts';
+import { endServiceProcesses, Supervisor } from './supervisor.ts';
+
+const ROTATE_MS = 60_000;
+const STOP_PATIENCE_MS = 30_000;
+
+const home = Home.from(process.env);
+const env = { ...environmentOf(process.env), PAWL_HOME: home.path };
+
+async function start(): Promise<void> {
+  mkdirSync(home.path, { recursive: true, mode: 0o700 });
+  chmodSync(home.path, 0o700);
+  if (!tryLock(home)) return exitWith({ kind: 'taken' });
+  const log = createLog('service');
+  const supervisor = new Supervisor(home, env, log);
+  new Promise((resolve) => process.on('SIGTERM', resolve).on('SIGINT', resolve).on('SIGHUP', resolve))
+    .then(() => supervisor.stop())
+    .then(() => process.exit(0));
+  setInterval(rotateLog, ROTATE_MS, home.logFile);
+  try {
+    await supervisor.start((message) => tell({ kind: 'progress', message }));
+  } catch (error) {
+    log.fatal({ err: error }, 'the service did not start');
+    await supervisor.stop();
+    throw error;
+  }
+  await tell({ kind: 'ready' });
+}
+
+/** Also clears up after a service that was killed. */
+async function stop(): Promise<void> {
+  if (!existsSync(home.lockFile)) return exitWith({ kind: 'stopped', wasRunning: false });
+  const deadline = Date.now() + STOP_PATIENCE_MS;
+  let wasRunning = false;
+  while (!tryLock(home)) {
+    wasRunning = true;
+    // A new holder needs a moment to replace the id that a killed one left.
+    await sleep(50);
+    const holder = Number(readText(home.pidFile));
+    if (holder > 1) signal(holder, Date.now() < deadline ? 'SIGTERM' : 'SIGKILL');
+  }
+  await endServiceProcesses(home);
+  rmSync(home.serviceFile, { force: true });
+  await exitWith({ kind: 'stopped', wasRunning });
+}
+
+async function doctor(): Promise<void> {
+  const { examine } = await import('./doctor.ts');
+  await exitWith({ kind: 'examined', findings: await examine(home, env) });
+}
+
+function tell(message: ServiceMessage): Promise<unknown> {
+  return new Promise((resolve) =>
+    process.connected && process.send ? process.send(message, resolve) : resolve(null),
+  );
+}
+
+async function exitWith(message: ServiceMessage): Promise<never> {
+  await tell(message);
+  process.exit(message.kind === 'failed' ? 1 : 0);
+}
+
+const COMMANDS: Record<string, (() => Promise<void>) | undefined> = { start, stop, doctor };
+await (COMMANDS[process.argv[2] ?? ''] ?? start)().catch((error) =>
+  exitWith({ kind: 'failed', message: messageOf(error) }),
+);

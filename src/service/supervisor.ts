@@ -1,0 +1,160 @@
+/** The service's main process. It stays small: it starts Temporal and the worker, and starts them again when they die. */
+import { type ChildProcess, fork } from 'node:child_process';
+import { rmSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Logger } from 'pino';
+import { builtFile, thisBuild } from '../protocol/build.ts';
+import { PawlError } from '../protocol/errors.ts';
+import type { Environment, Home, ServiceFile, Settings } from '../protocol/home.ts';
+import { writeJson } from '../system/files.ts';
+import { endMarked, newMark, OWNER_VARIABLE, ownerPrefix } from '../system/owners.ts';
+import type { WorkerOrders, WorkerReport } from './messages.ts';
+import { LOOPBACK } from './ports.ts';
+import { loadSettings } from './settings.ts';
+import { configuredTemporal } from './temporal-config.ts';
+import { findTemporal, installTemporal } from './temporal-program.ts';
+import { startTemporal } from './temporal-server.ts';
+
+const MAX_RESTART_DELAY_MS = 10_000;
+
+function ownerOf(home: Home, part: 'worker' | 'temporal'): string {
+  return `${home.path}\0\0${part}`;
+}
+
+/** Ends whatever a service of this home has started, agents included. Call with the home's lock held. */
+export async function endServiceProcesses(home: Home): Promise<void> {
+  await endMarked(ownerPrefix(ownerOf(home, 'worker')));
+  await endMarked(ownerPrefix(ownerOf(home, 'temporal')));
+}
+
+interface WorkerProcess {
+  child: ChildProcess;
+  reported: Promise<WorkerReport>;
+  exited: Promise<unknown>;
+}
+
+export class Supervisor {
+  private readonly settings: Settings;
+  private readonly external = configuredTemporal()?.connectionOptions.address;
+  private worker?: WorkerProcess;
+  private stopping = false;
+
+  constructor(
+    private readonly home: Home,
+    private readonly env: Environment,
+    private readonly log: Logger,
+  ) {
+    this.settings = loadSettings(home);
+  }
+
+  async start(progress: (message: string) => void): Promise<void> {
+    await endServiceProcesses(this.home);
+    const program = this.external
+      ? undefined
+      : (findTemporal(this.env) ?? (await installTemporal(this.env, progress)));
+    // The worker loads its code while Temporal starts.
+    const worker = this.forkWorker();
+    if (program) await this.runTemporal(program);
+    await this.runWorker(worker);
+  }
+
+  /** The worker goes first, since it needs Temporal to hand its steps back. */
+  async stop(): Promise<void> {
+    this.stopping = true;
+    const { worker } = this;
+    const wasReady = await Promise.race([
+      worker?.reported.then(({ kind }) => kind === 'ready'),
+      sleep(0, false),
+    ]);
+    rmSync(this.home.serviceFile, { force: true });
+    worker?.child.kill(wasReady ? 'SIGTERM' : 'SIGKILL');
+    await worker?.exited;
+    await endServiceProcesses(this.home);
+  }
+
+  private async runTemporal(program: string): Promise<void> {
+    const { home, env, log, settings } = this;
+    const { child, ports } = await startTemporal(
+      { program, home, owner: ownerOf(home, 'temporal'), env, log },
+      settings.ports,
+    );
+    Object.assign(settings.ports, ports);
+    child.exited.then(() =>
+      this.restart('Temporal', async () => {
+        await this.runTemporal(program);
+        const moved =
+          ports.temporal !== settings.ports.temporal || ports.temporalUi !== settings.ports.temporalUi;
+        // The worker knows only the old address; the next one is given the new.
+        if (moved) this.worker?.child.kill('SIGKILL');
+      }),
+    );
+  }
+
+  private forkWorker(): WorkerProcess {
+    const marks = [this.env[OWNER_VARIABLE], newMark(ownerOf(this.home, 'worker'))].filter(Boolean).join(',');
+    // In a group of its own, so that Ctrl-C reaches only this process, which then stops things in order.
+    const child = fork(builtFile('worker.js'), {
+      env: { ...this.env, [OWNER_VARIABLE]: marks },
+      detached: true,
+    });
+    const exited = new Promise((resolve) => child.once('exit', resolve).on('error', resolve));
+    const reported = new Promise<WorkerReport>((resolve) => {
+      child.once('message', resolve);
+      exited.then(() =>
+        resolve({ kind: 'failed', message: `The worker died as it started. See ${this.home.logFile}.` }),
+      );
+    });
+    this.worker = { child, reported, exited };
+    return this.worker;
+  }
+
+  private async runWorker({ child, reported, exited }: WorkerProcess): Promise<void> {
+    const { home, settings, external } = this;
+    const ownAddress = `${LOOPBACK}:${settings.ports.temporal}`;
+    const temporalUiUrl = external
+      ? (this.env.PAWL_TEMPORAL_UI_URL?.replace(/\/+$/, '') ?? null)
+      : `http://${LOOPBACK}:${settings.ports.temporalUi}`;
+    const orders: WorkerOrders = { settings, temporalAddress: external ? null : ownAddress, temporalUiUrl };
+    child.send(orders, () => {});
+    const report = await reported;
+    if (report.kind === 'failed') throw new PawlError('unavailable', report.message);
+    if (this.stopping) return;
+
+    settings.ports.api = report.port;
+    writeJson(home.settingsFile, settings);
+    const { readToken, controlToken } = settings;
+    const addresses = {
+      url: `http://${LOOPBACK}:${report.port}`,
+      temporalAddress: external ?? ownAddress,
+      temporalUiUrl,
+    };
+    writeJson(home.serviceFile, {
+      pid: process.pid,
+      ...addresses,
+      readToken,
+      controlToken,
+      build: thisBuild(),
+    } satisfies ServiceFile);
+    this.log.info(addresses, 'the service is up');
+
+    exited.then(() =>
+      this.restart('the worker', async () => {
+        // Its agents would go on spending, with nobody to count it.
+        await endMarked(ownerPrefix(ownerOf(home, 'worker')));
+        await this.runWorker(this.forkWorker());
+      }),
+    );
+  }
+
+  private async restart(name: string, start: () => Promise<void>): Promise<void> {
+    for (let delay = 100; !this.stopping; delay = Math.min(delay * 2, MAX_RESTART_DELAY_MS)) {
+      this.log.warn(`starting ${name} again`);
+      try {
+        return await start();
+      } catch (error) {
+        this.log.error({ err: error }, `${name} did not start`);
+        await sleep(delay);
+      }
+    }
+  }
+}

@@ -1,0 +1,107 @@
+/** Finds the `temporal` program, or installs it into Pawl's cache. */
+import { chmodSync, copyFileSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { messageOf, PawlError } from '../protocol/errors.ts';
+import { cacheDir, type Environment } from '../protocol/home.ts';
+import { oneLine } from '../protocol/text.ts';
+import { exec } from '../system/exec.ts';
+import { findOnPath, isExecutable } from '../system/programs.ts';
+
+const PACKAGE = 'temporalio-cli';
+const INSTALL_TIMEOUT_MS = 10 * 60_000;
+
+export const HOW_TO_INSTALL =
+  'Install it with `brew install temporal` or from https://temporal.io/setup/install-temporal-cli, then put it on ' +
+  'PATH or name it in PAWL_TEMPORAL_BIN. To use a server that you have already, set TEMPORAL_ADDRESS.';
+
+interface Source {
+  name: string;
+  /** Fetches into the empty folder `dir`, and returns the program's path there. */
+  fetch(dir: string): Promise<string>;
+}
+
+export function findTemporal(env: Environment): string | undefined {
+  const named = env.PAWL_TEMPORAL_BIN;
+  if (!named) return findOnPath('temporal', env.PATH) ?? [cachedPath(env)].find(isExecutable);
+  if (isExecutable(named)) return resolve(named);
+  throw new PawlError(
+    'bad-request',
+    `PAWL_TEMPORAL_BIN is ${named}, which is missing or not executable. Correct or unset it.`,
+  );
+}
+
+export async function installTemporal(env: Environment, report: (message: string) => void): Promise<string> {
+  const failures: string[] = [];
+  mkdirSync(cacheDir(env), { recursive: true });
+  for (const { name, fetch } of [...condaSources(env), { name: "Temporal's download", fetch: download }]) {
+    report(`Installing the Temporal server with ${name}. This happens once.`);
+    const dir = mkdtempSync(join(cacheDir(env), 'installing-'));
+    try {
+      // It is one static file. Renaming it into place lets two homes install at once.
+      copyFileSync(await fetch(dir), join(dir, 'program'));
+      chmodSync(join(dir, 'program'), 0o755);
+      renameSync(join(dir, 'program'), cachedPath(env));
+      return cachedPath(env);
+    } catch (error) {
+      failures.push(`  ${name}: ${oneLine(messageOf(error), 300)}`);
+    } finally {
+      rmSync(dir, { recursive: true, force: true });
+    }
+  }
+  throw new PawlError(
+    'unavailable',
+    `Pawl needs the temporal program, and could not install it:\n${failures.join('\n')}\n${HOW_TO_INSTALL}`,
+  );
+}
+
+function cachedPath(env: Environment): string {
+  return join(cacheDir(env), 'temporal');
+}
+
+function condaSources(env: Environment): Source[] {
+  return ['micromamba', 'mamba', 'conda', 'pixi'].flatMap((name) => {
+    const program = findOnPath(name, env.PATH);
+    if (!program) return [];
+    const fetch = async (dir: string) => {
+      const prefix = join(dir, 'envs', PACKAGE);
+      const args =
+        name === 'pixi'
+          ? ['global', 'install', '--channel', 'conda-forge', PACKAGE]
+          : [
+              'create',
+              '--yes',
+              '--quiet',
+              '--prefix',
+              prefix,
+              '--override-channels',
+              '--channel',
+              'conda-forge',
+              PACKAGE,
+            ];
+      const { code, stderr } = await exec({
+        program,
+        args,
+        cwd: dir,
+        env: { ...env, PIXI_HOME: dir },
+        timeoutMs: INSTALL_TIMEOUT_MS,
+      });
+      if (code !== 0) throw new Error(stderr.trim().slice(-300) || `exit ${code}`);
+      return join(prefix, 'bin/temporal');
+    };
+    return [{ name, fetch }];
+  });
+}
+
+/** The SDK offers its downloader only as a part of starting a server. */
+async function download(downloadDir: string): Promise<string> {
+  const { TestWorkflowEnvironment } = await import('@temporalio/testing');
+  const started = await TestWorkflowEnvironment.createLocal({
+    server: { executable: { type: 'cached-download', downloadDir } },
+  });
+  await started.teardown();
+  const program = readdirSync(downloadDir)
+    .map((name) => join(downloadDir, name))
+    .find(isExecutable);
+  if (!program) throw new Error('the download held no program');
+  return program;
+}

@@ -1,0 +1,86 @@
+/** Temporal's development server, on a file and on loopback. */
+import type { Logger } from 'pino';
+import { PawlError } from '../protocol/errors.ts';
+import type { Environment, Home } from '../protocol/home.ts';
+import { readLines } from '../system/lines.ts';
+import { type Child, supervise } from '../system/supervisor.ts';
+import { freePort, LOOPBACK, USUAL_PORTS } from './ports.ts';
+
+export interface TemporalPorts {
+  temporal: number;
+  temporalUi: number;
+}
+
+export interface ServerOptions {
+  program: string;
+  home: Home;
+  owner: string;
+  env: Environment;
+  log: Logger;
+}
+
+/** Together these cut the cost of an activity to a fifth. WAL also lets the file survive SIGKILL. */
+const TUNING = [
+  ['--sqlite-pragma', 'journal_mode=wal'],
+  ['--sqlite-pragma', 'synchronous=normal'],
+  ['--dynamic-config-value', 'system.enableActivityEagerExecution=true'],
+  ['--dynamic-config-value', 'history.transferProcessorMaxPollRPS=1000'],
+].flat();
+
+const START_PATIENCE_MS = 90_000;
+const TRIES = 4;
+
+/** On the first free ports among `wanted`, the usual ones, and any. */
+export async function startTemporal(options: ServerOptions, wanted: Partial<TemporalPorts>) {
+  for (let tried = 1; ; tried++) {
+    // Another home may be starting too, and want the same ports, so later tries take any.
+    const pick = (name: keyof TemporalPorts) =>
+      freePort(tried === 1 ? [wanted[name], USUAL_PORTS[name]] : []);
+    const ports = { temporal: await pick('temporal'), temporalUi: await pick('temporalUi') };
+    const { child, failure } = await launch(options, ports);
+    if (failure === undefined) return { child, ports };
+    if (tried === TRIES || !/address already in use|bind:/.test(failure)) {
+      throw new PawlError(
+        'unavailable',
+        `The Temporal server (${options.program}) did not start: ${failure}`,
+      );
+    }
+  }
+}
+
+async function launch(
+  { program, home, owner, env, log }: ServerOptions,
+  ports: TemporalPorts,
+): Promise<{ child: Child; failure?: string }> {
+  const where = ['--ip', LOOPBACK, '--port', `${ports.temporal}`, '--ui-port', `${ports.temporalUi}`];
+  const argv = [
+    program,
+    'server',
+    'start-dev',
+    ...where,
+    '--db-filename',
+    home.temporalFile,
+    '--log-level',
+    'error',
+    ...TUNING,
+  ];
+  const child = supervise(owner, { argv, cwd: home.path, env, mergeOutput: true });
+  child.stderr.resume();
+  const timer = setTimeout(child.stop, START_PATIENCE_MS);
+
+  // Only its own banner shows that it is up: whatever answers on the port could be another's server.
+  let lastWords: string[] = [];
+  const failure = await new Promise<string | undefined>((resolve) => {
+    const onLine = (line: string) => {
+      if (/Server: +\S+:\d+/.test(line)) resolve(undefined);
+      if (line.trim() === '') return;
+      log.info({ from: 'temporal' }, line);
+      lastWords = [...lastWords.slice(-4), line];
+    };
+    readLines(child.stdout, 2000, onLine).then(async () =>
+      resolve(lastWords.join('\n') || `exit ${(await child.exited).code}`),
+    );
+  });
+  clearTimeout(timer);
+  return { child, failure };
+}

@@ -1,0 +1,144 @@
+/** The worker process: Temporal's worker, the HTTP API, and the watch for runs that Temporal has ended. */
+import { once } from 'node:events';
+import type { Server } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { createAdaptorServer } from '@hono/node-server';
+import { Client } from '@temporalio/client';
+import {
+  DefaultLogger,
+  makeTelemetryFilterString,
+  NativeConnection,
+  Runtime,
+  Worker,
+} from '@temporalio/worker';
+import { finishRun } from '../activities/finish.ts';
+import { createActivities, HEARTBEAT_MS } from '../activities/index.ts';
+import type { Services } from '../activities/services.ts';
+import { Tenancy } from '../activities/tenancy.ts';
+import type { EngineContext } from '../engine/context.ts';
+import { findOrphans } from '../engine/orphans.ts';
+import { builtFile, thisBuild } from '../protocol/build.ts';
+import { messageOf, PawlError } from '../protocol/errors.ts';
+import { environmentOf, Home } from '../protocol/home.ts';
+import { createApp } from '../server/app.ts';
+import { Store } from '../store/store.ts';
+import { startLauncher } from '../system/exec.ts';
+import { createLog } from './log.ts';
+import type { WorkerOrders, WorkerReport } from './messages.ts';
+import { addSearchAttributes, raiseRetention } from './namespace.ts';
+import { listen, USUAL_PORTS } from './ports.ts';
+import { configuredTemporal } from './temporal-config.ts';
+
+const RECONCILE_MS = 2000;
+/** Long enough for every agent to be ended, and for Temporal to be told. */
+const STOP_PATIENCE_MS = 12_000;
+
+const log = createLog('worker');
+const stopping = new AbortController();
+
+async function main(): Promise<void> {
+  const home = Home.from(process.env);
+  const workerEnv = environmentOf(process.env);
+  startLauncher(builtFile('launcher.js'), () => crash(new Error('The launcher process died.')));
+  installRuntime();
+  const store = await Store.open(home.storeFile);
+  const [orders] = (await ordered) as [WorkerOrders];
+  const { settings, temporalUiUrl } = orders;
+
+  const { connection, namespace } = await connect(orders);
+  if (orders.temporalAddress) await raiseRetention(connection, namespace);
+  const searchable = await addSearchAttributes(connection, namespace, log);
+  // The store is this home's, so no other home's worker may take its runs.
+  const taskQueue = `pawl-${settings.id}`;
+  const services: Services = { home, store, log, tenancy: new Tenancy(), workerEnv, taskQueue, searchable };
+  const engine = {
+    home,
+    store,
+    temporal: new Client({ connection, namespace }),
+    taskQueue,
+    temporalUiUrl,
+    workerEnv,
+  };
+
+  const worker = await Worker.create({
+    connection,
+    namespace,
+    taskQueue,
+    workflowBundle: { codePath: builtFile('workflow-bundle.js') },
+    activities: createActivities(services),
+    maxConcurrentActivityTaskExecutions: 1000,
+    maxHeartbeatThrottleInterval: HEARTBEAT_MS / 2,
+    // How long a run's next decision waits for a worker that has died.
+    stickyQueueScheduleToStartTimeout: '2s',
+  });
+  const server = createAdaptorServer(createApp(engine, { ...settings, build: thisBuild(), log })) as Server;
+  const port = await listen(server, [settings.ports.api, USUAL_PORTS.api]);
+
+  await worker.runUntil(async () => {
+    report({ kind: 'ready', port });
+    await reconcile(engine, services);
+  });
+  await store.close();
+}
+
+async function connect({ temporalAddress }: WorkerOrders) {
+  const config = temporalAddress ? { connectionOptions: { address: temporalAddress } } : configuredTemporal();
+  try {
+    return {
+      connection: await NativeConnection.connect(config?.connectionOptions),
+      namespace: config?.namespace ?? 'default',
+    };
+  } catch (error) {
+    const advice =
+      "Check that it is up, or unset TEMPORAL_ADDRESS and Temporal's profile to have Pawl run its own.";
+    throw new PawlError(
+      'unavailable',
+      `Could not reach Temporal at ${config?.connectionOptions.address}. ${advice}\n${messageOf(error)}`,
+    );
+  }
+}
+
+/** Until the worker is told to stop. */
+async function reconcile(engine: EngineContext, services: Services): Promise<void> {
+  const { signal } = stopping;
+  while (!signal.aborted) {
+    try {
+      for (const { runId, ending } of await findOrphans(engine)) {
+        await services.tenancy.take(runId, signal, () =>
+          finishRun(services, runId, { ending, position: null }),
+        );
+      }
+    } catch (error) {
+      log.warn({ err: error }, 'could not compare the live runs with Temporal');
+    }
+    await sleep(RECONCILE_MS, undefined, { signal }).catch(() => {});
+  }
+}
+
+function installRuntime(): void {
+  const logger = new DefaultLogger('WARN', ({ level, message, meta }) =>
+    log[level === 'ERROR' ? 'error' : 'warn']({ from: 'sdk', ...meta, taskToken: undefined }, message),
+  );
+  const logging = { filter: makeTelemetryFilterString({ core: 'WARN' }), forward: {} };
+  Runtime.install({ logger, shutdownSignals: [], telemetryOptions: { logging } });
+}
+
+function report(message: WorkerReport, then = () => {}): void {
+  if (process.connected) process.send?.(message, then);
+  else then();
+}
+
+/** The main process starts another worker, and the runs carry on there. */
+function crash(error: unknown): void {
+  log.fatal({ err: error }, 'the worker cannot go on');
+  report({ kind: 'failed', message: messageOf(error) }, () => process.exit(1));
+}
+
+function stop(): void {
+  stopping.abort();
+  setTimeout(() => process.exit(1), STOP_PATIENCE_MS);
+}
+
+const ordered = once(process, 'message');
+process.on('SIGTERM', stop).on('SIGINT', stop).on('disconnect', stop).on('uncaughtException', crash);
+main().then(() => process.exit(0), crash);

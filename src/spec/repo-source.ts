@@ -1,0 +1,16 @@
+import { homedir } from 'node:os';
+import { dirname, resolve } from 'node:path';
+import type { Inputs, Plan } from './plan.ts';
+import { renderTemplate } from './template.ts';
+
+export type RepoSource = { kind: 'none' } | { kind: 'url'; url: string } | { kind: 'path'; path: string };
+
+const URL_OR_SCP = /^([a-z][\w+.-]*:\/\/|[\w.-]+@[\w.-]+:)/i;
+
+/** What `workspace.repo` means for these inputs. */
+export function repoSource(plan: Plan, inputs: Inputs): RepoSource {
+  const repo = renderTemplate(plan.workspace.repo, { inputs, turn: 0 });
+  if (repo === 'none') return { kind: 'none' };
+  if (URL_OR_SCP.test(repo)) return { kind: 'url', url: repo };
+  return { kind: 'path', path: resolve(dirname(plan.specPath), repo.replace(/^~(?=\/|$)/, homedir)) };
+}

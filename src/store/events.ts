@@ -1,0 +1,63 @@
+import type { EventBody, PawlEvent, Receipt } from '../protocol/events.ts';
+import { type Db, parseDocs, type Tables } from './tables.ts';
+
+export type NewEvent = EventBody & { sessionId: string; ts: number };
+
+/** The events of runs, and the receipts that they lead to. */
+export class Events {
+  constructor(private readonly db: Db) {}
+
+  /** Call in the run's transaction, which is what keeps `id` and `seq` free of gaps and repeats. */
+  async append(runId: string, lastId: number, events: NewEvent[]): Promise<void> {
+    const seqs = new Map<string, number>();
+    for (const [offset, { sessionId, ts, type, data }] of events.entries()) {
+      const seq = (seqs.get(sessionId) ?? (await this.lastSeq(sessionId))) + 1;
+      seqs.set(sessionId, seq);
+      const id = lastId + offset + 1;
+      await this.db
+        .insertInto('events')
+        .values({ run_id: runId, id, session_id: sessionId, seq, ts, type, data: JSON.stringify(data) })
+        .execute();
+    }
+  }
+
+  async ofRun(runId: string, afterId: number, limit: number): Promise<PawlEvent[]> {
+    const query = this.db
+      .selectFrom('events')
+      .selectAll()
+      .where('run_id', '=', runId)
+      .where('id', '>', afterId);
+    return (await query.orderBy('id').limit(limit).execute()).map(toEvent);
+  }
+
+  async saveReceipt(runId: string, receipt: Receipt): Promise<void> {
+    const doc = JSON.stringify(receipt);
+    await this.db
+      .insertInto('receipts')
+      .values({ run_id: runId, id: receipt.executionId, doc })
+      .onConflict((conflict) => conflict.columns(['run_id', 'id']).doUpdateSet({ doc }))
+      .execute();
+  }
+
+  async receipts(runId: string, ids: string[]): Promise<Map<string, Receipt>> {
+    if (ids.length === 0) return new Map();
+    const query = this.db
+      .selectFrom('receipts')
+      .select('doc')
+      .where('run_id', '=', runId)
+      .where('id', 'in', ids);
+    return new Map(
+      parseDocs<Receipt>(await query.execute()).map((receipt) => [receipt.executionId, receipt]),
+    );
+  }
+
+  private async lastSeq(sessionId: string): Promise<number> {
+    const query = this.db.selectFrom('events').select('seq').where('session_id', '=', sessionId);
+    return (await query.orderBy('seq', 'desc').limit(1).executeTakeFirst())?.seq ?? 0;
+  }
+}
+
+function toEvent(row: Tables['events']): PawlEvent {
+  const { seq, id, ts, session_id: sessionId, run_id: runId, type } = row;
+  return { v: 1, seq, id, ts, sessionId, runId, type, data: JSON.parse(row.data) } as PawlEvent;
+}

@@ -1,0 +1,46 @@
+/** The store's format, as numbered steps. A released step never changes; a new one is added. */
+import { type Kysely, sql } from 'kysely';
+import { PawlError } from '../protocol/errors.ts';
+import type { Tables } from './tables.ts';
+
+const MIGRATIONS: string[][] = [
+  [
+    'create table blobs (digest text primary key, content text not null)',
+    `create table runs (id text primary key, loop text not null, state text not null,
+       started_at bigint not null, doc text not null)`,
+    'create index runs_by_start on runs (started_at)',
+    'create index runs_by_state on runs (state)',
+    `create table steps (run_id text not null, lease integer not null, serial integer not null,
+       superseded integer not null, tree text, fingerprint text, doc text not null, primary key (run_id, lease))`,
+    'create index steps_by_serial on steps (run_id, serial)',
+    'create index steps_by_tree on steps (run_id, tree, serial)',
+    'create index steps_by_fingerprint on steps (run_id, fingerprint)',
+    'create table sessions (id text primary key, run_id text not null, doc text not null)',
+    'create index sessions_by_run on sessions (run_id)',
+    `create table events (run_id text not null, id integer not null, session_id text not null, seq integer not null,
+       ts bigint not null, type text not null, data text not null, primary key (run_id, id))`,
+    'create unique index events_by_session on events (session_id, seq)',
+    'create table receipts (run_id text not null, id text not null, doc text not null, primary key (run_id, id))',
+  ],
+];
+
+export async function migrate(db: Kysely<Tables>): Promise<void> {
+  await db.transaction().execute(async (tx) => {
+    await sql`create table if not exists migrations (version integer primary key)`.execute(tx);
+    const { rows } = await sql<{
+      version: number | null;
+    }>`select max(version) as version from migrations`.execute(tx);
+    const version = rows[0]?.version ?? 0;
+    if (version > MIGRATIONS.length) {
+      throw new PawlError(
+        'conflict',
+        `This home was written by a newer Pawl (store format ${version}; this one reads up to ${MIGRATIONS.length}). ` +
+          'Upgrade Pawl, or set PAWL_HOME to another folder. Nothing was changed.',
+      );
+    }
+    for (const [offset, statements] of MIGRATIONS.slice(version).entries()) {
+      for (const statement of statements) await sql.raw(statement).execute(tx);
+      await sql`insert into migrations values (${version + offset + 1})`.execute(tx);
+    }
+  });
+}

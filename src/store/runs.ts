@@ -1,0 +1,123 @@
+import { sql } from 'kysely';
+import type { GateStatus } from '../protocol/api.ts';
+import { type FinalState, LIVE_STATES, type LiveState, NO_USAGE, type Usage } from '../protocol/outcomes.ts';
+import type { Inputs, Plan } from '../spec/plan.ts';
+import { type Db, parseDoc, parseDocs } from './tables.ts';
+
+export interface RunRecord {
+  id: string;
+  loop: string;
+  /** The plan's digest. */
+  plan: string;
+  spec: string;
+  inputs: Inputs;
+  scripted: boolean;
+  state: LiveState | FinalState;
+  reason: string;
+  /** What the last step had to say beyond the one line that went into Temporal's history. */
+  detail?: string;
+  /** A likely cause of failure, added to the reason if the run ends badly. */
+  advice?: string;
+  turn: number;
+  maxTurns: number;
+  /** Null until the base is known. */
+  workspace: WorkspaceRecord | null;
+  checkpoint: string | null;
+  changed: boolean;
+  gates: GateStatus[];
+  usage: Usage;
+  workedMs: number;
+  startedAt: number;
+  endedAt: number | null;
+  /** Rises with each attempt. Only the holder of the newest may write for a step. */
+  lease: number;
+  /** An attempt began and has not ended, so it may have left processes behind. */
+  busy: boolean;
+  lastEventId: number;
+}
+
+export interface WorkspaceRecord {
+  /** The git folder that holds the objects and refs. */
+  gitDir: string;
+  /** The user's checkout; null for a bare, cloned or scratch repository. */
+  checkout: string | null;
+  branch: string;
+  base: string;
+  baseTree: string;
+  /** The base holds work that the user has not committed. */
+  uncommitted: boolean;
+  identity: { name: string; email: string };
+}
+
+export function newRun(id: string, digest: string, plan: Plan, inputs: Inputs): RunRecord {
+  return {
+    id,
+    loop: plan.name,
+    plan: digest,
+    spec: plan.specPath,
+    inputs,
+    scripted: plan.steps.some(({ agent }) => agent.runtime === 'scripted'),
+    state: 'running',
+    reason: 'Finding the base',
+    turn: 0,
+    maxTurns: plan.stop.maxTurns,
+    workspace: null,
+    checkpoint: null,
+    changed: false,
+    gates: plan.gates.map(({ name, level }) => ({ name, level, status: 'pending' })),
+    usage: NO_USAGE,
+    workedMs: 0,
+    startedAt: Date.now(),
+    endedAt: null,
+    lease: 0,
+    busy: false,
+    lastEventId: 0,
+  };
+}
+
+export class Runs {
+  constructor(private readonly db: Db) {}
+
+  async get(id: string): Promise<RunRecord | undefined> {
+    return parseDoc(await this.db.selectFrom('runs').select('doc').where('id', '=', id).executeTakeFirst());
+  }
+
+  /** Newest first. */
+  async list(filter: {
+    prefix?: string;
+    loop?: string;
+    live?: boolean;
+    limit?: number;
+  }): Promise<RunRecord[]> {
+    const { prefix, loop, live, limit } = filter;
+    let query = this.db.selectFrom('runs').select('doc').orderBy('started_at', 'desc').orderBy('id', 'desc');
+    if (prefix !== undefined) query = query.where(sql`substr(id, 1, length(${prefix}))`, '=', prefix);
+    if (loop !== undefined) query = query.where('loop', '=', loop);
+    if (live) query = query.where('state', 'in', LIVE_STATES);
+    if (limit !== undefined) query = query.limit(limit);
+    return parseDocs(await query.execute());
+  }
+
+  /** Does nothing if the run exists. */
+  async create(run: RunRecord): Promise<void> {
+    await this.db
+      .insertInto('runs')
+      .values({
+        id: run.id,
+        loop: run.loop,
+        state: run.state,
+        started_at: run.startedAt,
+        doc: JSON.stringify(run),
+      })
+      .onConflict((conflict) => conflict.doNothing())
+      .execute();
+  }
+
+  async save(run: RunRecord): Promise<void> {
+    await this.db
+      .updateTable('runs')
+      .set({ state: run.state, doc: JSON.stringify(run) })
+      .where('id', '=', run.id)
+      .execute();
+  }
+}

@@ -1,0 +1,99 @@
+import type { RunState, StepOutcome } from '../protocol/workflow.ts';
+import { type Db, parseDoc, parseDocs } from './tables.ts';
+
+/** One attempt at setup, a step or a gate. */
+export interface StepRecord {
+  lease: number;
+  /** The Temporal execution that asked. A Reset makes a new one, whose steps are new steps. */
+  execution: string;
+  /** What the attempt started from. */
+  state: RunState;
+  name: string;
+  startedAt: number;
+  endedAt: number | null;
+  sessionId?: string;
+  /** Absent until the attempt has finished. */
+  outcome?: StepOutcome;
+  evidence?: GateEvidence;
+}
+
+export interface GateEvidence {
+  passed: boolean;
+  /** One line, such as "exit 1". */
+  summary: string;
+  /** What the agent is shown. */
+  feedback: string;
+  /** The same for the same evidence, whatever its times and addresses. */
+  fingerprint: string;
+  /** It passed on a tree where it had failed. */
+  flaky: boolean;
+  /** The receipts of its commands. */
+  executions: string[];
+}
+
+/** Only steps that lead to the run's present count: a Reset or a repeat supersedes those after it. */
+export class Steps {
+  constructor(private readonly db: Db) {}
+
+  async begin(runId: string, step: StepRecord): Promise<void> {
+    const { serial } = step.state;
+    await this.db
+      .updateTable('steps')
+      .set({ superseded: 1 })
+      .where('run_id', '=', runId)
+      .where('serial', '>=', serial)
+      .execute();
+    await this.db
+      .insertInto('steps')
+      .values({ run_id: runId, lease: step.lease, serial, superseded: 0, doc: JSON.stringify(step) })
+      .execute();
+  }
+
+  /** Only a gate's row has a tree and a fingerprint: they say what was checked, and with what answer. */
+  async save(runId: string, step: StepRecord): Promise<void> {
+    const { evidence, state } = step;
+    await this.db
+      .updateTable('steps')
+      .set({
+        tree: evidence ? state.position.tree : null,
+        fingerprint: evidence?.fingerprint ?? null,
+        doc: JSON.stringify(step),
+      })
+      .where('run_id', '=', runId)
+      .where('lease', '=', step.lease)
+      .execute();
+  }
+
+  async get(runId: string, lease: number): Promise<StepRecord | undefined> {
+    const query = this.db
+      .selectFrom('steps')
+      .select('doc')
+      .where('run_id', '=', runId)
+      .where('lease', '=', lease);
+    return parseDoc(await query.executeTakeFirst());
+  }
+
+  async atSerial(runId: string, serial: number): Promise<StepRecord | undefined> {
+    return parseDoc(await this.current(runId).where('serial', '=', serial).executeTakeFirst());
+  }
+
+  async all(runId: string): Promise<StepRecord[]> {
+    return parseDocs(await this.current(runId).orderBy('serial').execute());
+  }
+
+  /** The latest gates that ran on this tree, newest first. */
+  async checksOf(runId: string, tree: string): Promise<StepRecord[]> {
+    return parseDocs(
+      await this.current(runId).where('tree', '=', tree).orderBy('serial', 'desc').limit(200).execute(),
+    );
+  }
+
+  async hasFingerprint(runId: string, fingerprint: string): Promise<boolean> {
+    const row = await this.current(runId).where('fingerprint', '=', fingerprint).limit(1).executeTakeFirst();
+    return row !== undefined;
+  }
+
+  private current(runId: string) {
+    return this.db.selectFrom('steps').select('doc').where('run_id', '=', runId).where('superseded', '=', 0);
+  }
+}

@@ -1,0 +1,120 @@
+/** All that Pawl remembers outside git and Temporal: plans, runs, steps, events and evidence. */
+import { EventEmitter } from 'node:events';
+import type { EventData, EventType } from '../protocol/events.ts';
+import { Blobs } from './blobs.ts';
+import { Events, type NewEvent } from './events.ts';
+import { migrate } from './migrations.ts';
+import { type RunRecord, Runs } from './runs.ts';
+import { Sessions } from './sessions.ts';
+import { openSqlite } from './sqlite.ts';
+import { Steps } from './steps.ts';
+import type { Db } from './tables.ts';
+
+export class LeaseLost extends Error {
+  override readonly name = 'LeaseLost';
+}
+
+function assertLease(run: RunRecord | undefined, lease: number): void {
+  if (run?.lease !== lease) throw new LeaseLost(`Attempt ${run?.lease} has replaced attempt ${lease}.`);
+}
+
+class Records {
+  readonly blobs: Blobs;
+  readonly runs: Runs;
+  readonly steps: Steps;
+  readonly sessions: Sessions;
+  readonly events: Events;
+
+  constructor(db: Db) {
+    this.blobs = new Blobs(db);
+    this.runs = new Runs(db);
+    this.steps = new Steps(db);
+    this.sessions = new Sessions(db);
+    this.events = new Events(db);
+  }
+}
+
+/** One transaction on one run. What is assigned to `run` and what is emitted are written at its end. */
+export class RunChange extends Records {
+  readonly emitted: NewEvent[] = [];
+
+  constructor(
+    db: Db,
+    readonly run: RunRecord,
+  ) {
+    super(db);
+  }
+
+  /** The run's own session is the default. */
+  emit<T extends EventType>(type: T, data: EventData<T>, sessionId = this.run.id): void {
+    this.emitted.push({ type, data, sessionId, ts: Date.now() } as NewEvent);
+  }
+}
+
+export class Store extends Records {
+  private readonly changes = new EventEmitter().setMaxListeners(0);
+
+  private constructor(private readonly db: Db) {
+    super(db);
+  }
+
+  static async open(file: string): Promise<Store> {
+    const db = openSqlite(file);
+    await migrate(db);
+    return new Store(db);
+  }
+
+  /**
+   * The only way to change a run. With a `lease`, it throws {@link LeaseLost} if a later attempt
+   * has begun. Inside `apply`, use only the change: the store itself waits for the transaction.
+   */
+  async change<T>(runId: string, apply: (change: RunChange) => T | Promise<T>, lease?: number): Promise<T> {
+    const result = await this.db.transaction().execute(async (tx) => {
+      const run = await new Runs(tx).get(runId);
+      if (!run) throw new Error(`The store has no run ${runId}.`);
+      if (lease !== undefined) assertLease(run, lease);
+      const change = new RunChange(tx, run);
+      const value = await apply(change);
+      await change.events.append(runId, run.lastEventId, change.emitted);
+      run.lastEventId += change.emitted.length;
+      await change.runs.save(run);
+      return value;
+    });
+    this.changes.emit(`run:${runId}`);
+    return result;
+  }
+
+  /** For writes outside the store, such as to a git ref. */
+  async checkLease(runId: string, lease: number): Promise<void> {
+    assertLease(await this.runs.get(runId), lease);
+  }
+
+  /** Reads until `read` gives a value, again after each change to the run. Undefined if `signal` aborts first. */
+  async until<T>(
+    runId: string,
+    read: () => Promise<T | undefined>,
+    signal: AbortSignal,
+  ): Promise<T | undefined> {
+    let wake = () => {};
+    const onChange = () => wake();
+    this.changes.on(`run:${runId}`, onChange);
+    signal.addEventListener('abort', onChange);
+    try {
+      for (;;) {
+        const changed = new Promise<void>((resolve) => {
+          wake = resolve;
+        });
+        const value = await read();
+        if (value !== undefined || signal.aborted) return value;
+        await changed;
+      }
+    } finally {
+      this.changes.off(`run:${runId}`, onChange);
+      signal.removeEventListener('abort', onChange);
+    }
+  }
+
+  close(): Promise<void> {
+    return this.db.destroy();
+  }
+}

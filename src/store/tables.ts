@@ -1,0 +1,38 @@
+/** The store's rows. Columns hold what is searched or counted; `doc` holds the rest as JSON. */
+import type { Kysely } from 'kysely';
+
+export interface Tables {
+  /** Plans and `.pawl-run` files, by the digest of their content. */
+  blobs: { digest: string; content: string };
+  runs: { id: string; loop: string; state: string; started_at: number; doc: string };
+  steps: {
+    run_id: string;
+    lease: number;
+    serial: number;
+    superseded: number;
+    tree: string | null;
+    fingerprint: string | null;
+    doc: string;
+  };
+  sessions: { id: string; run_id: string; doc: string };
+  events: {
+    run_id: string;
+    id: number;
+    session_id: string;
+    seq: number;
+    ts: number;
+    type: string;
+    data: string;
+  };
+  receipts: { run_id: string; id: string; doc: string };
+}
+
+export type Db = Kysely<Tables>;
+
+export function parseDoc<T>(row: { doc: string } | undefined): T | undefined {
+  return row && (JSON.parse(row.doc) as T);
+}
+
+export function parseDocs<T>(rows: { doc: string }[]): T[] {
+  return rows.map((row) => JSON.parse(row.doc) as T);
+}

@@ -1,0 +1,47 @@
+import {
+  copyFileSync,
+  mkdirSync,
+  readFileSync,
+  renameSync,
+  statSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs';
+import { dirname, isAbsolute, relative } from 'node:path';
+
+/** Undefined if the file cannot be read. */
+export function readText(path: string): string | undefined {
+  try {
+    return readFileSync(path, 'utf8');
+  } catch {
+    return undefined;
+  }
+}
+
+/** Undefined if the file is missing or was left half written. */
+export function readJson<T>(path: string): T | undefined {
+  try {
+    return JSON.parse(readFileSync(path, 'utf8')) as T;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Whole or not at all, and for the owner's eyes only. */
+export function writeJson(path: string, value: unknown): void {
+  mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  writeFileSync(`${path}.new`, JSON.stringify(value), { mode: 0o600 });
+  renameSync(`${path}.new`, path);
+}
+
+export function copyKeepingTime(from: string, to: string): void {
+  const { atime, mtimeMs } = statSync(from);
+  copyFileSync(from, to);
+  utimesSync(to, atime, Math.floor(mtimeMs) / 1000);
+}
+
+/** The way from `root` down to `path`; undefined if `path` is not below it. */
+export function pathInside(root: string, path: string): string | undefined {
+  const way = relative(root, path);
+  return way === '' || way === '..' || way.startsWith('../') || isAbsolute(way) ? undefined : way;
+}

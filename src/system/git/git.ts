@@ -1,0 +1,136 @@
+/** Runs git so that nothing in a repository's configuration runs code, signs, or hides a change. */
+import { PawlError } from '../../protocol/errors.ts';
+import type { Environment } from '../../protocol/home.ts';
+import { type ExecResult, exec } from '../exec.ts';
+
+const SETTINGS = [
+  'core.hooksPath=/dev/null',
+  'core.fsmonitor=false',
+  'core.untrackedCache=false',
+  'core.splitIndex=false',
+  'core.sparseCheckout=false',
+  'core.ignoreStat=false',
+  'core.safecrlf=false',
+  'commit.gpgSign=false',
+  'gc.auto=0',
+  'maintenance.auto=false',
+  'submodule.recurse=false',
+].flatMap((setting) => ['-c', setting]);
+
+/** Set inside git hooks, where they would point every git command at the user's own checkout. */
+const LOCATING = /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|PREFIX|NAMESPACE)$/;
+
+export function withoutGitLocation(env: Environment): Environment {
+  return Object.fromEntries(Object.entries(env).filter(([name]) => !LOCATING.test(name)));
+}
+
+export interface GitOptions {
+  input?: Uint8Array | string;
+  timeoutMs?: number;
+}
+
+export class GitError extends Error {
+  override readonly name = 'GitError';
+}
+
+export class Git {
+  private constructor(
+    readonly cwd: string,
+    private readonly env: Environment,
+  ) {}
+
+  static in(cwd: string, env: Environment): Git {
+    const fixed = {
+      GIT_TERMINAL_PROMPT: '0',
+      GIT_NO_REPLACE_OBJECTS: '1',
+      GIT_OPTIONAL_LOCKS: '0',
+      LC_ALL: 'C',
+    };
+    return new Git(cwd, { ...withoutGitLocation(env), ...fixed });
+  }
+
+  with(env: Environment, cwd = this.cwd): Git {
+    return new Git(cwd, { ...this.env, ...env });
+  }
+
+  /** Git that finds its repository from its folder again. */
+  outside(): Git {
+    return new Git(this.cwd, withoutGitLocation(this.env));
+  }
+
+  /** For commands whose exit code is an answer. */
+  async attempt(args: string[], options: GitOptions = {}): Promise<ExecResult> {
+    const result = await exec({
+      program: 'git',
+      args: [...SETTINGS, ...args],
+      cwd: this.cwd,
+      env: this.env,
+      ...options,
+    });
+    if (result.code === 127 && result.stderr.includes('spawn git ENOENT')) {
+      throw new PawlError(
+        'bad-request',
+        `Could not run git in ${this.cwd}. Check that git is on PATH and the folder exists.`,
+      );
+    }
+    return result;
+  }
+
+  async bytes(args: string[], options?: GitOptions): Promise<Buffer> {
+    const { code, stdout, stderr } = await this.attempt(args, options);
+    if (code !== 0)
+      throw new GitError(`git ${args[0]} failed in ${this.cwd}: ${stderr.trim() || `exit ${code}`}`);
+    return stdout;
+  }
+
+  async text(args: string[], options?: GitOptions): Promise<string> {
+    return (await this.bytes(args, options)).toString().replace(/\n$/, '');
+  }
+
+  /** Undefined if the command fails. */
+  async maybe(args: string[]): Promise<string | undefined> {
+    const { code, stdout } = await this.attempt(args);
+    return code === 0 ? stdout.toString().replace(/\n$/, '') : undefined;
+  }
+
+  /** For `-z` output. */
+  async fields(args: string[], options?: GitOptions): Promise<RawPath[]> {
+    return (await this.bytes(args, options)).toString('latin1').split('\0').slice(0, -1);
+  }
+}
+
+/** A path with one character for each byte, so that a name in any encoding goes back to git as it came. */
+export type RawPath = string;
+
+export function nulTerminated(paths: RawPath[]): Buffer {
+  return Buffer.from(paths.map((path) => `${path}\0`).join(''), 'latin1');
+}
+
+export function readable(path: RawPath): string {
+  return Buffer.from(path, 'latin1').toString();
+}
+
+export function onDisk(root: string, path: RawPath): Buffer {
+  return Buffer.concat([Buffer.from(`${root}/`), Buffer.from(path, 'latin1')]);
+}
+
+export interface Identity {
+  name: string;
+  email: string;
+}
+
+export function commitTree(
+  git: Git,
+  tree: string,
+  parent: string | undefined,
+  message: string,
+  by: Identity,
+) {
+  const identity = {
+    GIT_AUTHOR_NAME: by.name,
+    GIT_AUTHOR_EMAIL: by.email,
+    GIT_COMMITTER_NAME: by.name,
+    GIT_COMMITTER_EMAIL: by.email,
+  };
+  return git.with(identity).text(['commit-tree', tree, ...(parent ? ['-p', parent] : []), '-m', message]);
+}

@@ -1,0 +1,137 @@
+/** Finds the repository that a run works on, and the commit that it starts from. */
+import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { PawlError } from '../../protocol/errors.ts';
+import type { Environment } from '../../protocol/home.ts';
+import { copyKeepingTime } from '../files.ts';
+import { Git, type Identity, readable } from './git.ts';
+import { literalRule } from './ignore.ts';
+import { ancestors, stageChanges } from './stage.ts';
+
+export interface Repository {
+  gitDir: string;
+  /** Null when there is no working tree. */
+  checkout: string | null;
+}
+
+const NETWORK = { timeoutMs: 30 * 60_000 };
+
+export function gitOf({ gitDir, checkout }: Repository, env: Environment): Git {
+  return checkout ? Git.in(checkout, env) : bareGit(gitDir, env);
+}
+
+/** For objects and refs, which need no working tree. */
+export function bareGit(gitDir: string, env: Environment): Git {
+  return Git.in(gitDir, env).with({ GIT_DIR: gitDir });
+}
+
+export async function findRepository(path: string, env: Environment): Promise<Repository> {
+  if (!existsSync(path)) {
+    throw new PawlError('bad-request', `There is no folder ${path}. Correct workspace.repo in the spec.`);
+  }
+  const question = ['rev-parse', '--path-format=absolute', '--git-common-dir', '--show-toplevel'];
+  const { stdout, stderr } = await Git.in(path, env).attempt(question);
+  // In a bare repository only the first answer comes.
+  const [gitDir, checkout] = stdout.toString().split('\n');
+  if (gitDir?.startsWith('--'))
+    throw new PawlError('bad-request', 'Pawl needs git 2.32 or later. Upgrade git.');
+  if (gitDir) return { gitDir, checkout: checkout || null };
+  throw new PawlError(
+    'bad-request',
+    stderr.includes('not a git repository')
+      ? `${path} is not in a git repository. Run Pawl from inside one, make one with \`git init\`, ` +
+          'or set workspace.repo to a path, a URL or none.'
+      : `Git cannot open the repository at ${path}: ${stderr.trim()}`,
+  );
+}
+
+export async function scratchRepository(gitDir: string, env: Environment): Promise<Repository> {
+  mkdirSync(gitDir, { recursive: true });
+  await Git.in(gitDir, env).bytes(['init', '--quiet', '--bare', '--template=']);
+  return { gitDir, checkout: null };
+}
+
+/** Keeps one bare clone of a URL. Its branches are the remote's, so a base is always fetched. */
+export async function cloneRepository(url: string, gitDir: string, env: Environment): Promise<Repository> {
+  if (!existsSync(gitDir)) {
+    mkdirSync(dirname(gitDir), { recursive: true });
+    const unfinished = mkdtempSync(`${gitDir}-`);
+    try {
+      const git = gitOf(await scratchRepository(unfinished, env), env);
+      await git.bytes(['remote', 'add', '--', 'origin', url]);
+      if (!existsSync(gitDir)) renameSync(unfinished, gitDir);
+    } finally {
+      rmSync(unfinished, { recursive: true, force: true });
+    }
+  }
+  return { gitDir, checkout: null };
+}
+
+/** Fetches `name` into `into`, a ref of Pawl's own, and moves no other ref. */
+export async function fetchCommit(git: Git, remote: string, name: string, into: string): Promise<string> {
+  if (!isRefName(name))
+    throw new PawlError('bad-request', `workspace.base is "${name}", which is no ref's name. Correct it.`);
+  const flags = ['--quiet', '--no-tags', '--no-write-fetch-head', '--refmap=', '--no-recurse-submodules'];
+  const { code, stderr } = await git.attempt(['fetch', ...flags, '--', remote, `+${name}:${into}`], NETWORK);
+  if (code !== 0) {
+    throw new PawlError(
+      'bad-request',
+      `Could not fetch ${name} from ${remote}: ${stderr.trim()}\nCheck workspace.repo, workspace.base and your access.`,
+    );
+  }
+  return git.text(['rev-parse', '--verify', `${into}^{commit}`]);
+}
+
+/** The commit that `ref` names. `origin/main`, and a ref that only a remote has, are fetched first. */
+export async function resolveBase(git: Git, ref: string, into: string): Promise<string> {
+  const remotes = (await git.text(['remote'])).split('\n').filter(Boolean);
+  const name = ref.replace(/^refs\/remotes\//, '');
+  const remote = remotes.find((each) => name.startsWith(`${each}/`));
+  if (remote && isRefName(name)) return fetchCommit(git, remote, name.slice(remote.length + 1), into);
+  const local = await git.maybe(['rev-parse', '--verify', '--quiet', '--end-of-options', `${ref}^{commit}`]);
+  if (local) return local;
+  if (remotes.includes('origin') && isRefName(ref)) return fetchCommit(git, 'origin', ref, into);
+  throw new PawlError(
+    'bad-request',
+    `workspace.base is "${ref}", which names no commit in ${git.cwd}. Correct it.`,
+  );
+}
+
+function isRefName(name: string): boolean {
+  return /^[^-+\s:*?[\\~^][^\s:*?[\\~^]*$/.test(name);
+}
+
+/** The user's name and address, or Pawl's where git has none. */
+export async function identityOf(git: Git): Promise<Identity> {
+  const ident = await git.maybe(['-c', 'user.useConfigOnly=true', 'var', 'GIT_AUTHOR_IDENT']);
+  const [, name, email] = /^(.+) <(.*)> /.exec(ident ?? '') ?? [];
+  return name && email ? { name, email } : { name: 'Pawl', email: 'pawl@localhost' };
+}
+
+/** Gives `use` a git whose index is a throwaway copy of the user's, which therefore stays as it is. */
+export async function withIndexCopy<T>(git: Git, use: (git: Git) => Promise<T>): Promise<T> {
+  const dir = mkdtempSync(join(tmpdir(), 'pawl-index-'));
+  try {
+    const index = await git.text(['rev-parse', '--path-format=absolute', '--git-path', 'index']);
+    if (existsSync(index)) copyKeepingTime(index, join(dir, 'index'));
+    return await use(git.with({ GIT_INDEX_FILE: join(dir, 'index') }));
+  } finally {
+    rmSync(dir, { recursive: true, force: true });
+  }
+}
+
+/** The tree of a checkout as it is on disk. Paths in `leaveOut` stay as `head` has them. */
+export function treeOnDisk(checkout: Git, head: string | undefined, leaveOut: string[]): Promise<string> {
+  return withIndexCopy(checkout, async (git) => {
+    const isLeftOut = (path: string) =>
+      [path, ...ancestors(path)].some((each) => leaveOut.includes(readable(each)));
+    const ignore = ['--exclude-standard', ...leaveOut.map((path) => `--exclude=${literalRule(path)}`)];
+    await stageChanges(git, ignore, (path) => !isLeftOut(path));
+    if (leaveOut.length > 0) {
+      const from = head ?? (await git.text(['mktree'], { input: '' }));
+      await git.bytes(['--literal-pathspecs', 'reset', '--quiet', from, '--', ...leaveOut]);
+    }
+    return git.text(['write-tree']);
+  });
+}

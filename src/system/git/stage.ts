@@ -1,0 +1,81 @@
+/** Brings an index of Pawl's own into line with the files on disk. */
+import { existsSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { type Git, nulTerminated, type RawPath, readable } from './git.ts';
+
+export interface Changes {
+  /** Changed or deleted since the index was written. */
+  tracked: RawPath[];
+  /** Not in the index and not ignored. A nested repository is one entry, ending in a slash. */
+  untracked: RawPath[];
+}
+
+/** `ignore` holds the `ls-files` options that name the ignore rules. */
+export async function listChanges(git: Git, ignore: string[]): Promise<Changes> {
+  const entries = await git.fields(['ls-files', '-z', '-t', '--modified', '--others', ...ignore]);
+  const paths = (untracked: boolean) => [
+    ...new Set(entries.filter((entry) => entry.startsWith('?') === untracked).map((entry) => entry.slice(2))),
+  ];
+  return { tracked: paths(false), untracked: paths(true) };
+}
+
+/** Stages every change that `wanted` accepts, nested repositories as plain files. Returns their paths. */
+export async function stageChanges(
+  git: Git,
+  ignore: string[],
+  wanted: (path: RawPath) => boolean,
+): Promise<RawPath[]> {
+  const opened = new Set<RawPath>();
+  for (;;) {
+    const { tracked, untracked } = await listChanges(git, ignore);
+    const nested = untracked.filter((path) => path.endsWith('/') && wanted(path) && !opened.has(path));
+    if (nested.length > 0) {
+      for (const path of nested) opened.add(path);
+      await openAsFolders(git, nested);
+      continue;
+    }
+    const added = new Set(untracked.filter((path) => !path.endsWith('/') && wanted(path)));
+    // When a folder has become a file or a link, adding that drops the folder's entries; naming them too is an error.
+    const changed = tracked.filter(
+      (path) => wanted(path) && !ancestors(path).some((parent) => added.has(parent)),
+    );
+    const paths = [...changed, ...added];
+    if (paths.length > 0) {
+      await git.bytes(['update-index', '--add', '--remove', '--replace', '-z', '--stdin'], {
+        input: nulTerminated(paths),
+      });
+    }
+    return paths.filter((path) => !path.endsWith(PLACEHOLDER));
+  }
+}
+
+/**
+ * A commit records only which commit a submodule is at, so edits inside one would be checked by
+ * the gates and then lost. A submodule that holds any is therefore stored as files.
+ */
+export async function openEditedSubmodules(git: Git, plainGit: Git, submodules: RawPath[]): Promise<void> {
+  for (const path of submodules) {
+    const dir = join(git.cwd, readable(path));
+    if (!existsSync(dir)) continue;
+    const edited = existsSync(join(dir, '.git'))
+      ? (await plainGit.with({}, dir).maybe(['status', '--porcelain', '--untracked-files=normal'])) !== ''
+      : readdirSync(dir).length > 0;
+    if (edited) await openAsFolders(git, [`${path}/`]);
+  }
+}
+
+const PLACEHOLDER = '.pawl-placeholder';
+
+/** Git looks inside a nested repository once the index has an entry there. The entry then goes, as a deleted file. */
+async function openAsFolders(git: Git, dirs: RawPath[]): Promise<void> {
+  const blob = await git.text(['hash-object', '-w', '--stdin'], { input: '' });
+  const entries = dirs.map((dir) => `100644 ${blob}\t${dir}${PLACEHOLDER}`);
+  await git.bytes(['update-index', '--add', '--replace', '-z', '--index-info'], {
+    input: nulTerminated(entries),
+  });
+}
+
+export function ancestors(path: RawPath): RawPath[] {
+  const parts = path.split('/').slice(0, -1);
+  return parts.map((_, index) => parts.slice(0, index + 1).join('/'));
+}

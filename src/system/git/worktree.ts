@@ -1,0 +1,230 @@
+/** A run's worktree: making it, committing what it holds, and putting it back to a commit. */
+import { existsSync, lstatSync, mkdirSync, readdirSync, rmdirSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import type { Environment } from '../../protocol/home.ts';
+import { copyKeepingTime, readJson, readText, writeJson } from '../files.ts';
+import { commitTree, type Git, type Identity, nulTerminated, onDisk, type RawPath, readable } from './git.ts';
+import { ignoreRules, listTree, literalRule } from './ignore.ts';
+import { createOwnGitDir, ownGit, ownIgnoreOptions } from './own-git-dir.ts';
+import { bareGit } from './repository.ts';
+import { ancestors, listChanges, openEditedSubmodules, stageChanges } from './stage.ts';
+
+export interface WorktreeOptions {
+  path: string;
+  /** For Pawl's own index and settings. */
+  ownDir: string;
+  gitDir: string;
+  branch: string;
+  identity: Identity;
+  env: Environment;
+  /** Awaited before each write to a ref. It throws if the caller may no longer write. */
+  mayWrite(): Promise<void>;
+}
+
+export interface Snapshot {
+  commit: string;
+  tree: string;
+}
+
+interface Facts {
+  /** Git's own folder for this worktree, which holds the HEAD and index that the agent sees. */
+  adminDir: string;
+  submodules: RawPath[];
+  /** Files that setup wrote and git does not ignore, each with its size and time. */
+  leftBySetup: Record<RawPath, string>;
+}
+
+/** Git can fail when it adds a worktree while another is half made. */
+let lastAdd: Promise<unknown> = Promise.resolve();
+
+export class Worktree {
+  readonly path: string;
+  /** Git on the repository, for refs. */
+  readonly repo: Git;
+  /** Git on the worktree's files, through Pawl's own index. */
+  readonly own: Git;
+  private readonly ignore: string[];
+  private knownFacts?: Facts;
+
+  constructor(private readonly options: WorktreeOptions) {
+    this.path = options.path;
+    this.repo = bareGit(options.gitDir, options.env);
+    this.own = ownGit(options.ownDir, options.gitDir, options.path, this.repo);
+    this.ignore = ownIgnoreOptions(options.ownDir);
+  }
+
+  /** Replaces whatever is there. `base` gives the ignore rules, and `neverCommit` adds paths to them. */
+  async create(base: string, commit: string, neverCommit: string[]): Promise<void> {
+    const { ownDir, gitDir, env } = this.options;
+    rmSync(this.path, { recursive: true, force: true });
+    mkdirSync(dirname(this.path), { recursive: true });
+    const add = [
+      'worktree',
+      'add',
+      '--quiet',
+      '--force',
+      '--force',
+      '--detach',
+      '--no-checkout',
+      this.path,
+      commit,
+    ];
+    lastAdd = lastAdd.catch(() => {}).then(() => this.repo.bytes(add));
+    await lastAdd;
+    const adminDir = resolve(
+      this.path,
+      (readText(join(this.path, '.git')) ?? '').replace(/^gitdir: |\n$/g, ''),
+    );
+
+    // The repository's own settings do the first checkout, since it may need a remote's objects.
+    const checkout = this.repo.with({ GIT_DIR: adminDir, GIT_WORK_TREE: this.path }, this.path);
+    const [tree] = await Promise.all([
+      listTree(this.repo, base),
+      checkout.bytes(['read-tree', '--reset', '-u', commit]),
+    ]);
+    const rules = [...(await ignoreRules(this.repo, gitDir, env, tree)), ...neverCommit.map(literalRule)];
+    await createOwnGitDir(ownDir, gitDir, this.repo, rules);
+    copyKeepingTime(join(adminDir, 'index'), join(ownDir, 'index'));
+    const submodules = tree.filter(({ mode }) => mode === '160000').map(({ path }) => path);
+    this.facts = { adminDir, submodules, leftBySetup: {} };
+    await this.pointAt(commit);
+  }
+
+  /** What setup wrote stays out of checkpoints until something changes it, and outlives a rollback. */
+  async noteSetupOutput(): Promise<string[]> {
+    const { tracked, untracked } = await listChanges(this.own, this.ignore);
+    this.noteStamps([...tracked, ...untracked]);
+    return [...tracked, ...untracked].map(readable);
+  }
+
+  /** Commits what the worktree holds on top of `parent`, which it was last put at. No change makes no commit. */
+  async checkpoint(parent: Snapshot, message: string): Promise<Snapshot & { files: string[] }> {
+    await openEditedSubmodules(this.own, this.repo.outside(), this.facts.submodules);
+    const files = await stageChanges(this.own, this.ignore, (path) => !this.isAsSetupLeftIt(path));
+    const tree = await this.own.text(['write-tree']);
+    const same = tree === parent.tree;
+    const commit = same
+      ? parent.commit
+      : await commitTree(this.repo, tree, parent.commit, message, this.options.identity);
+    await this.pointAt(commit);
+    return { commit, tree, files: same ? [] : files.map(readable) };
+  }
+
+  /** Undoes all that has changed since the last checkpoint, ignored files aside. Returns the tracked files among it. */
+  async discardChanges(): Promise<string[]> {
+    const { tracked, untracked } = await listChanges(this.own, this.ignore);
+    const { leftBySetup } = this.facts;
+    const bySetup = (path: RawPath) => Object.hasOwn(leftBySetup, path);
+    for (const path of untracked) if (!bySetup(path)) this.remove(path);
+    if (untracked.some(bySetup)) this.noteStamps(Object.keys(leftBySetup));
+    const edited = tracked.filter((path) => !this.isAsSetupLeftIt(path));
+    if (edited.length > 0) {
+      await this.own.bytes(['checkout-index', '--force', '-u', '-z', '--stdin'], {
+        input: nulTerminated(edited),
+      });
+    }
+    return edited.map(readable);
+  }
+
+  /** Moves a worktree that holds no unsaved change from one commit to another. `from` is undefined when it is not known. */
+  async move(from: string | undefined, to: string): Promise<void> {
+    await this.own.attempt(['update-index', '-q', '--refresh']);
+    // The gentle form keeps what setup did to tracked files, unless the two commits differ there.
+    const gentle = from && (await this.own.attempt(['read-tree', '-m', '-u', from, to])).code === 0;
+    if (!gentle) await this.own.bytes(['read-tree', '--reset', '-u', to]);
+    await this.pointAt(to);
+  }
+
+  /** Puts the run's branch at `commit`, and makes git in the worktree say so, whatever the agent did to it. */
+  async pointAt(commit: string): Promise<void> {
+    const { adminDir } = this.facts;
+    const ref = `refs/heads/${this.options.branch}`;
+    const link = join(this.path, '.git');
+    if (readText(link) !== `gitdir: ${adminDir}\n`) {
+      rmSync(link, { recursive: true, force: true });
+      writeFileSync(link, `gitdir: ${adminDir}\n`);
+    }
+    if (!this.isOnBranch()) await this.admin().bytes(['symbolic-ref', 'HEAD', ref]);
+    await this.setRef(ref, commit);
+    copyKeepingTime(join(this.options.ownDir, 'index'), join(adminDir, 'index'));
+  }
+
+  isOnBranch(): boolean {
+    return readText(join(this.facts.adminDir, 'HEAD')) === `ref: refs/heads/${this.options.branch}\n`;
+  }
+
+  /** Leaves the branch at `commit` and free: git will not check out a branch that a worktree is on. */
+  async release(commit: string): Promise<void> {
+    await this.setRef(`refs/heads/${this.options.branch}`, commit);
+    if (this.exists()) await this.admin().bytes(['update-ref', '--no-deref', 'HEAD', commit]);
+  }
+
+  async setRef(ref: string, commit: string): Promise<void> {
+    await this.options.mayWrite();
+    // Only this run writes the ref, and no process of its last step is left.
+    rmSync(join(this.options.gitDir, `${ref}.lock`), { force: true });
+    await this.repo.bytes(['update-ref', '--no-deref', ref, commit]);
+  }
+
+  /** For when no process of the run is left, so any lock is stale. */
+  clearLocks(): void {
+    const { adminDir } = this.facts;
+    const locks = [
+      join(this.options.ownDir, 'index.lock'),
+      join(adminDir, 'index.lock'),
+      join(adminDir, 'HEAD.lock'),
+    ];
+    for (const lock of locks) rmSync(lock, { force: true });
+  }
+
+  exists(): boolean {
+    this.knownFacts ??= readJson<Facts>(this.factsFile);
+    return this.knownFacts !== undefined && existsSync(this.path) && existsSync(this.knownFacts.adminDir);
+  }
+
+  private admin(): Git {
+    return this.repo.with({ GIT_DIR: this.facts.adminDir });
+  }
+
+  private get factsFile(): string {
+    return join(this.options.ownDir, 'facts.json');
+  }
+
+  private get facts(): Facts {
+    this.knownFacts ??= readJson<Facts>(this.factsFile);
+    if (!this.knownFacts)
+      throw new Error(`Pawl's record of the worktree is missing from ${this.options.ownDir}.`);
+    return this.knownFacts;
+  }
+
+  private set facts(facts: Facts) {
+    writeJson(this.factsFile, facts);
+    this.knownFacts = facts;
+  }
+
+  private noteStamps(paths: RawPath[]): void {
+    this.facts = {
+      ...this.facts,
+      leftBySetup: Object.fromEntries(paths.map((path) => [path, this.stamp(path)])),
+    };
+  }
+
+  private isAsSetupLeftIt(path: RawPath): boolean {
+    const { leftBySetup } = this.facts;
+    return Object.hasOwn(leftBySetup, path) && leftBySetup[path] === this.stamp(path);
+  }
+
+  private stamp(path: RawPath): string {
+    const stats = lstatSync(onDisk(this.path, path), { throwIfNoEntry: false });
+    return stats ? `${stats.size} ${stats.ctimeMs}` : 'deleted';
+  }
+
+  private remove(path: RawPath): void {
+    rmSync(onDisk(this.path, path), { recursive: true, force: true });
+    for (const parent of ancestors(path.replace(/\/$/, '')).reverse()) {
+      const dir = onDisk(this.path, parent);
+      if (!existsSync(dir) || readdirSync(dir).length > 0) break;
+      rmdirSync(dir);
+    }
+  }
+}

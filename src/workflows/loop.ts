@@ -1,0 +1,114 @@
+/**
+ * The life of a run. `decide` says what comes next, an activity does it, and the outcome goes
+ * back to `decide`, until it names an ending. This is the bundle's default export, so it runs for
+ * any workflow type and each loop appears in the Temporal UI under its own name.
+ */
+import {
+  ActivityFailure,
+  ApplicationFailure,
+  CancellationScope,
+  CancelledFailure,
+  continueAsNew,
+  setCurrentDetails,
+  sleep,
+  TemporalFailure,
+  upsertSearchAttributes,
+  workflowInfo,
+} from '@temporalio/workflow';
+import type {
+  Ending,
+  Finish,
+  OpenedRun,
+  Outcome,
+  RunStart,
+  RunState,
+  SearchAttribute,
+  Wait,
+  Work,
+} from '../protocol/workflow.ts';
+import { call } from './call.ts';
+import { decide, initialState } from './decide.ts';
+import { details, label } from './words.ts';
+
+/** About 40 turns: short enough to replay at once and to read in the UI. */
+const MAX_HISTORY_EVENTS = 500;
+
+export default async function loop(start: RunStart): Promise<Omit<Ending, 'kind'>> {
+  let opened = start.carried?.opened;
+  let state = start.carried?.state;
+  let finish: Finish;
+
+  try {
+    if (!opened || !state) [opened, state] = await open(start);
+    while (state.next.kind !== 'end') {
+      if (historyIsLong()) await continueAsNew<typeof loop>({ ...start, carried: { opened, state } });
+      setCurrentDetails(details(opened.policy, state));
+      state = decide(opened.policy, state, await perform(opened, state, state.next));
+    }
+    finish = { ending: state.next, position: state.position };
+  } catch (error) {
+    // Anything else is continue-as-new, or a bug that a corrected worker can still get past.
+    if (!(error instanceof TemporalFailure)) throw error;
+    finish = { ending: endingFor(error), position: null };
+  }
+
+  const { ending } = finish;
+  if (opened && state) setCurrentDetails(details(opened.policy, { ...state, next: ending }));
+  if (opened) show(opened, 'PawlState', ending.state);
+  await CancellationScope.nonCancellable(() =>
+    call('finishRun', finish, { summary: `finish: ${ending.state}`, taskQueue: opened?.taskQueue }),
+  );
+
+  if (ending.state === 'success' || ending.state === 'no-op')
+    return { state: ending.state, reason: ending.reason };
+  if (ending.state === 'cancelled') throw new CancelledFailure(ending.reason);
+  throw ApplicationFailure.nonRetryable(ending.reason, ending.state);
+}
+
+async function open({ plan, inputs }: RunStart): Promise<[OpenedRun, RunState]> {
+  const outcome = await call('openRun', { plan, inputs }, { summary: 'record the run and its base' });
+  if (outcome.kind === 'broken') throw ApplicationFailure.nonRetryable(outcome.reason);
+  const { kind: _, position, ...opened } = outcome;
+  show(opened, 'PawlLoop', opened.policy.loop);
+  show(opened, 'PawlState', 'running');
+  return [opened, initialState(position)];
+}
+
+async function perform(opened: OpenedRun, state: RunState, action: Work | Wait): Promise<Outcome> {
+  const options = { summary: label(opened.policy, state), taskQueue: opened.taskQueue };
+  switch (action.kind) {
+    case 'setup':
+      return call('setUpWorkspace', state, options);
+    case 'step':
+      return call('runAgent', state, options);
+    case 'gate':
+      return call('runGate', state, options);
+    case 'wait':
+      await call(
+        'recordWait',
+        { state: action.state, reason: action.reason, until: Date.now() + action.ms },
+        options,
+      );
+      await sleep(action.ms, { summary: options.summary });
+      return { kind: 'waited' };
+  }
+}
+
+function endingFor(error: TemporalFailure): Ending {
+  if (CancellationScope.current().consideredCancelled) {
+    return { kind: 'end', state: 'cancelled', reason: 'A person cancelled the run.' };
+  }
+  const cause = error instanceof ActivityFailure && error.cause ? error.cause : error;
+  return { kind: 'end', state: 'failed', reason: cause.message };
+}
+
+/** A pending cancellation would not follow the run into its next execution. */
+function historyIsLong(): boolean {
+  const { historyLength, continueAsNewSuggested } = workflowInfo();
+  const long = historyLength > MAX_HISTORY_EVENTS || continueAsNewSuggested;
+  return long && !CancellationScope.current().consideredCancelled;
+}
+
+function show({ searchable }: OpenedRun, name: SearchAttribute, value: string): void {
+  if (searchable) upsertSearchAttributes([{ key: { name, type: 'KEYWORD' }, value }]);
+}

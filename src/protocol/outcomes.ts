@@ -38,9 +38,10 @@ export const NO_USAGE: Usage = {
   costUsd: null,
 };
 
-/** The sum of what is known. */
-export function addUsage(a: Usage, b: Usage): Usage {
-  return combine(a, b, (x, y) => (x === null && y === null ? null : (x ?? 0) + (y ?? 0)));
+/** A figure of the sum is unknown only while no part knows it. */
+export function sumUsage(parts: Partial<Usage>[]): Usage {
+  const add = (x: number | null, y: number | null) => (x === null && y === null ? null : (x ?? 0) + (y ?? 0));
+  return parts.reduce<Usage>((sum, part) => combine(sum, part, add), NO_USAGE);
 }
 
 /** What `later` knows beyond `earlier`. Spend never goes down. */
@@ -48,12 +49,16 @@ export function subtractUsage(later: Usage, earlier: Usage): Usage {
   return combine(later, earlier, (x, y) => (x === null ? null : Math.max(0, x - (y ?? 0))));
 }
 
-function combine(a: Usage, b: Usage, each: (x: number | null, y: number | null) => number | null): Usage {
-  const cost = each(a.costUsd, b.costUsd);
+function combine(
+  a: Usage,
+  b: Partial<Usage>,
+  each: (x: number | null, y: number | null) => number | null,
+): Usage {
+  const cost = each(a.costUsd, b.costUsd ?? null);
   return {
-    inputTokens: each(a.inputTokens, b.inputTokens),
-    cachedInputTokens: each(a.cachedInputTokens, b.cachedInputTokens),
-    outputTokens: each(a.outputTokens, b.outputTokens),
+    inputTokens: each(a.inputTokens, b.inputTokens ?? null),
+    cachedInputTokens: each(a.cachedInputTokens, b.cachedInputTokens ?? null),
+    outputTokens: each(a.outputTokens, b.outputTokens ?? null),
     // Three times 0.4 is then 1.2.
     costUsd: cost === null ? null : Math.round(cost * 1e9) / 1e9,
   };

@@ -4,12 +4,12 @@ import { lstat, mkdir, realpath, rm, writeFile } from 'node:fs/promises';
 import { basename, dirname, join, resolve, sep } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Failure } from '../protocol/outcomes.ts';
+import { NO_USAGE, sumUsage } from '../protocol/outcomes.ts';
 import type { ScriptAction } from '../spec/script.ts';
 import { shell } from '../system/supervisor.ts';
 import { failed, say, toolCall } from './events.ts';
 import { Excerpt, readText } from './excerpt.ts';
 import type { AttemptRequest, Runtime, RuntimeHost } from './runtime.ts';
-import { sumUsage, UNKNOWN_USAGE } from './usage.ts';
 
 type ErrorAction = Extract<ScriptAction, { kind: 'error' }>;
 type ToolAction = Extract<ScriptAction, { kind: 'write' | 'delete' | 'run' }>;
@@ -33,7 +33,7 @@ export const scripted: Runtime = {
     host.emit({ type: 'thread', id: thread?.id ?? THREAD_PREFIX + randomUUID() });
 
     let output = '';
-    let usage = UNKNOWN_USAGE;
+    let usage = NO_USAGE;
     for (const [index, action] of actions.entries()) {
       if (host.signal.aborted) break;
       const id = `action-${index + 1}`;

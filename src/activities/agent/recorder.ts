@@ -1,7 +1,7 @@
 /** Turns what a runtime reports during one attempt into protocol events, receipts and spend, as it arrives. */
 import { createHash } from 'node:crypto';
 import type { EventData, EventType, Receipt } from '../../protocol/events.ts';
-import { addUsage, type Failure, NO_USAGE, subtractUsage, type Usage } from '../../protocol/outcomes.ts';
+import { type Failure, NO_USAGE, subtractUsage, sumUsage, type Usage } from '../../protocol/outcomes.ts';
 import { cutEnd, cutMiddle, plainText } from '../../protocol/text.ts';
 import type { RuntimeEvent } from '../../runtimes/runtime.ts';
 import type { SessionRecord } from '../../store/sessions.ts';
@@ -167,9 +167,9 @@ export class Recorder {
 
   private onUsage(usage: Usage): void {
     const more = subtractUsage(usage, this.usage);
-    this.usage = addUsage(this.usage, more);
+    this.usage = sumUsage([this.usage, more]);
     this.attempt.journal.write(({ run }) => {
-      run.usage = addUsage(run.usage, more);
+      run.usage = sumUsage([run.usage, more]);
     });
   }
 

@@ -8,8 +8,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import type { Usage } from '../../protocol/outcomes.ts';
+import { NO_USAGE, sumUsage } from '../../protocol/outcomes.ts';
 import type { RuntimeHost, Thread } from '../runtime.ts';
-import { sumUsage, UNKNOWN_USAGE } from '../usage.ts';
 import type { RequestTokens, Result } from './wire.ts';
 
 /** `costUsd` is the conversation's total as last reported. `open`: an attempt has started since. */
@@ -18,7 +18,7 @@ type Memo = z.infer<typeof memoSchema>;
 
 export class Meter {
   private memo: Memo | undefined;
-  private settled = UNKNOWN_USAGE;
+  private settled = NO_USAGE;
   private readonly requests = new Map<string, Record<keyof RequestTokens, number>>();
 
   constructor(

@@ -6,16 +6,16 @@
  * fail or are killed. Without the file, the count is the rise in the total since the memo.
  */
 import { setTimeout as sleep } from 'node:timers/promises';
+import { NO_USAGE, sumUsage } from '../../protocol/outcomes.ts';
 import { parseJson } from '../json-lines.ts';
 import type { AttemptRequest, RuntimeHost } from '../runtime.ts';
-import { sumUsage, UNKNOWN_USAGE } from '../usage.ts';
 import { SessionFile } from './session-file.ts';
 import { type Tokens, tokens, usageRecord } from './wire.ts';
 
 const POLL_MS = 200;
 
 export class Meter {
-  private usage = UNKNOWN_USAGE;
+  private usage = NO_USAGE;
   private total: Tokens | null = null;
   private following: Promise<void> | undefined;
   private readonly closing = new AbortController();

@@ -79,6 +79,8 @@ export const FAILURE_KINDS = [
   'context',
   /** The runtime does not know the conversation that it was asked to continue. */
   'resume',
+  /** The program stopped at the cap that it was given. */
+  'budget',
   /** No attempt can work: the program is missing, or rejects its flags or the model's name. */
   'broken',
 ] as const;

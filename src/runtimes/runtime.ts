@@ -32,12 +32,16 @@ export interface AttemptRequest {
   attempt: number;
   /** The conversation to continue. Absent: start a new one. */
   thread?: Thread;
+  /** What is left of the run's money, for a program that takes a cap of its own. */
+  maxCostUsd?: number;
 }
 
 export interface Thread {
   id: string;
   /** The last `memo` event of this conversation. */
   memo?: Memo;
+  /** Continue in a copy, under a new id, and leave the conversation itself as it is. */
+  fork?: boolean;
 }
 
 /** An adapter's own note about a conversation, such as the cumulative usage last reported. */
@@ -48,11 +52,33 @@ export interface RuntimeHost {
   emit(event: RuntimeEvent): void;
   /** Starts a process that ends, with all that it started, when it exits or `signal` aborts. */
   spawn(launch: Launch): Child;
+  /** Whether the agent may do this. It can take as long as a person does. Never rejects. */
+  permit(action: Action): Promise<Permission>;
   /** Aborts on cancellation, a timeout or a spent budget. The caller then knows why, and ignores the result's failure. */
   signal: AbortSignal;
 }
 
 /** A `messageId` or `callId` is unique only within its attempt. */
+/** Something that an agent asks leave to do. */
+export interface Action {
+  /** The runtime's own name for the tool. */
+  tool: string;
+  kind: 'read' | 'edit' | 'execute' | 'fetch' | 'other';
+  /** For `execute`: the whole shell command. */
+  command?: string;
+  /** Absolute paths that it reads or changes. */
+  paths?: string[];
+  url?: string;
+  /** The tool's input, without anything in it that is only the agent's prose, such as a description. */
+  args: unknown;
+}
+
+export interface Permission {
+  allowed: boolean;
+  /** The agent is told this when it is denied. */
+  reason: string;
+}
+
 export type RuntimeEvent =
   /** The conversation's id is known. For a resumed one, the program has accepted it. */
   | { type: 'thread'; id: string; model?: string }
@@ -65,6 +91,11 @@ export type RuntimeEvent =
   | { type: 'tool-result'; callId: string; ok: boolean; exitCode?: number; output: string }
   /** All that this attempt alone has used so far. It replaces the attempt's earlier figure. */
   | { type: 'usage'; usage: Usage }
+  /** How full the conversation is, after a request. */
+  | { type: 'context'; usedTokens: number; windowTokens?: number }
+  | { type: 'compaction' }
+  /** The program's own permission mode refused an action, without asking the host. */
+  | { type: 'denied'; tool: string; summary: string }
   /** Any other sign of life, which keeps the idle timeout away. */
   | { type: 'alive' };
 

@@ -58,6 +58,7 @@ export async function converse(
     const { signal } = stopper;
     result = await RUNTIMES[agent.runtime].run(request, {
       emit,
+      permit: async () => ({ allowed: false, reason: 'Nobody is there to ask.' }),
       signal,
       spawn: (launch) => attempt.spawn(launch, signal),
     });

@@ -32,8 +32,8 @@ export const runSchema = z
     acceptable: z.boolean().describe('It started from a working tree, which `accept` can merge into'),
     usage: usageSchema,
     gates: z.array(gateStatusSchema),
-    startedAt: z.iso.datetime(),
-    endedAt: z.iso.datetime().nullable(),
+    startedAt: z.string().describe('ISO 8601'),
+    endedAt: z.string().describe('ISO 8601').nullable(),
     workedMs: z.int().describe('Working time; waiting does not count'),
     temporalUrl: z.string().nullable(),
   })

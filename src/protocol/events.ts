@@ -105,10 +105,9 @@ const envelope = z.object({
 export type PawlEvent = z.infer<typeof envelope> & EventBody;
 
 export const eventSchema = z
-  .union(
-    Object.entries(DATA).map(([type, data]) =>
-      envelope.partial({ id: true, runId: true }).extend({ type: z.literal(type), data }),
-    ),
+  .intersection(
+    envelope.partial({ id: true, runId: true }),
+    z.union(Object.entries(DATA).map(([type, data]) => z.object({ type: z.literal(type), data }))),
   )
   .meta({ title: 'Pawl event, protocol 1' });
 

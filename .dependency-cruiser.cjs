@@ -1,0 +1,61 @@
+/** The arrows between the folders of src. Any folder may also import `spec` and `protocol`. */
+const MAY_IMPORT = {
+  spec: [],
+  protocol: [],
+  contracts: [],
+  system: [],
+  store: [],
+  client: [],
+  workflows: [],
+  runtimes: ['system'],
+  activities: ['runtimes', 'system', 'store'],
+  engine: ['store', 'system'],
+  server: ['engine'],
+  service: ['activities', 'engine', 'server', 'store', 'system', 'runtimes'],
+  cli: ['client'],
+};
+
+const error = (name, from, to) => ({ name, severity: 'error', from, to });
+const TYPES = ['type-only', 'type-import'];
+
+module.exports = {
+  forbidden: [
+    ...Object.entries(MAY_IMPORT).map(([folder, allowed]) =>
+      error(
+        `${folder}-imports`,
+        { path: `^src/${folder}/` },
+        { path: '^src/', pathNot: `^src/(${[folder, 'spec', 'protocol', ...allowed].join('|')})/` },
+      ),
+    ),
+    error('unknown-folder', { path: '^src/', pathNot: `^src/(${Object.keys(MAY_IMPORT).join('|')})/` }, {}),
+    error('protocol-is-the-bottom', { path: '^src/protocol/' }, { path: '^src/spec/' }),
+    error('no-cycles', { path: '^src/' }, { circular: true, viaOnly: { dependencyTypesNot: TYPES } }),
+    error('unresolved', { path: '^src/' }, { couldNotResolve: true }),
+    // duration.ts is pure and imports nothing.
+    error(
+      'workflows-are-deterministic',
+      { path: '^src/workflows/' },
+      { pathNot: '^src/workflows/|^src/spec/duration.ts$|@temporalio/workflow/', dependencyTypesNot: TYPES },
+    ),
+    // Temporal's packages take half a second to load.
+    error(
+      'surfaces-never-load-temporal',
+      { path: '^src/(cli|client|spec|protocol)/' },
+      { path: '@temporalio/' },
+    ),
+    error(
+      'no-dev-dependencies',
+      { path: '^src/' },
+      { dependencyTypes: ['npm-dev', 'npm-no-pkg'], dependencyTypesNot: TYPES },
+    ),
+  ],
+  options: {
+    doNotFollow: { path: 'node_modules' },
+    tsPreCompilationDeps: true,
+    tsConfig: { fileName: 'tsconfig.json' },
+    enhancedResolveOptions: {
+      exportsFields: ['exports'],
+      conditionNames: ['import', 'node', 'default', 'types'],
+    },
+  },
+};

@@ -1,0 +1,18 @@
+/** The JSON Schemas under contracts/schemas, by file name, made from the definitions that the code uses. */
+import { z } from 'zod';
+import { runSchema } from '../protocol/api.ts';
+import { eventSchema } from '../protocol/events.ts';
+import { loopJsonSchema } from '../spec/schema.ts';
+
+/** A later release may add fields to anything that Pawl prints, so no schema of output forbids others. */
+function ofOutput(schema: z.ZodType): object {
+  return z.toJSONSchema(schema, { io: 'input' });
+}
+
+export function contracts(): Record<string, object> {
+  return {
+    'loop.schema.json': loopJsonSchema(),
+    'events.schema.json': ofOutput(eventSchema),
+    'run.schema.json': ofOutput(runSchema),
+  };
+}

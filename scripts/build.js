@@ -1,4 +1,4 @@
-/** Builds dist/: the CLI, the service's three processes, and the workflow bundle. */
+/** Builds dist/: the CLI, the service's two processes, and the workflow bundle. */
 import { createHash } from 'node:crypto';
 import { chmodSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
@@ -14,7 +14,6 @@ const [{ outputFiles }, workflow] = await Promise.all([
       cli: 'src/cli/main.ts',
       service: 'src/service/main.ts',
       worker: 'src/service/worker.ts',
-      launcher: 'src/system/launcher.ts',
     },
     outdir: 'dist',
     bundle: true,

@@ -5,6 +5,7 @@ import { isFinal } from '../protocol/outcomes.ts';
 import type { Finish, Position } from '../protocol/workflow.ts';
 import type { Plan } from '../spec/plan.ts';
 import type { RunRecord } from '../store/runs.ts';
+import { GitKilled } from '../system/git/git.ts';
 import { archiveSession } from './agent/session.ts';
 import { clearLeftovers, takeLease } from './attempt.ts';
 import { reportCheckpoint } from './checkpoint.ts';
@@ -66,6 +67,7 @@ async function leaveWorkspace(
     await clearLeftovers(services, run.id, workspace);
     return await workspace?.leave(position);
   } catch (error) {
+    if (error instanceof GitKilled) throw error;
     services.log.error({ runId: run.id, err: error }, 'could not put the worktree in order');
     journal.notice('warning', `The worktree was left as it is: ${messageOf(error)}`);
     return position;

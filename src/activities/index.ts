@@ -1,8 +1,9 @@
 /** The activities as Temporal sees them. Only this file knows its context, heartbeats and failures. */
 import { ApplicationFailure, CancelledFailure, Context } from '@temporalio/activity';
 import { messageOf, PawlError } from '../protocol/errors.ts';
-import type { Activities, InterruptedType, Result, RunState } from '../protocol/workflow.ts';
+import type { Activities, Result, RunState, Setback } from '../protocol/workflow.ts';
 import { LeaseLost } from '../store/store.ts';
+import { GitKilled } from '../system/git/git.ts';
 import { runAgent } from './agent/step.ts';
 import { type Attempt, performAttempt } from './attempt.ts';
 import { finishRun } from './finish.ts';
@@ -13,7 +14,8 @@ import { setUpWorkspace } from './setup.ts';
 import { Evicted } from './tenancy.ts';
 import { recordWait } from './wait.ts';
 
-const INTERRUPTED: InterruptedType = 'Interrupted';
+const INTERRUPTED: Setback = 'Interrupted';
+const LOST: Setback = 'Lost';
 
 /** A cancellation arrives as the answer to a heartbeat, so this is how long one can take to arrive. */
 export const HEARTBEAT_MS = 1000;
@@ -48,6 +50,7 @@ async function serve<T>({ tenancy, log }: Services, work: (call: Call) => Promis
         INTERRUPTED,
       );
     }
+    if (error instanceof GitKilled) throw ApplicationFailure.nonRetryable(error.message, LOST);
     log.error({ runId, activity: info.activityType, err: error }, 'activity failed');
     const message = error instanceof PawlError ? error.message : `Pawl could not go on: ${messageOf(error)}`;
     throw ApplicationFailure.nonRetryable(message);

@@ -11,7 +11,7 @@ import { type RepoSource, repoSource } from '../spec/repo-source.ts';
 import { renderTemplate } from '../spec/template.ts';
 import { newRun, type RunRecord, type WorkspaceRecord } from '../store/runs.ts';
 import { changedFiles } from '../system/git/changes.ts';
-import { commitTree, type Git, type Identity } from '../system/git/git.ts';
+import { commitTree, type Git, GitKilled, type Identity } from '../system/git/git.ts';
 import * as repositories from '../system/git/repository.ts';
 import { missingPrograms } from './agent/program.ts';
 import { baseEnvironment, hasShellEnvironment, specEnvironment } from './environment.ts';
@@ -36,6 +36,7 @@ export async function openRun(services: Services, { runId }: Call, start: RunSta
       notices.push(...missing.map((message) => ({ level: 'warning' as const, message })));
       workspace = await new BaseFinder(services, runId, plan, resolved.inputs, env, notices).find();
     } catch (error) {
+      if (error instanceof GitKilled) throw error;
       return { kind: 'broken', reason: createMask(env)(messageOf(error)) };
     }
     if (!hasShellEnvironment(services, runId)) {

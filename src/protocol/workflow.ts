@@ -136,6 +136,9 @@ export interface Activities {
   finishRun(finish: Finish): Promise<void>;
 }
 
-/** The type of an activity's failure when the service stopped it on purpose. It costs the run nothing. */
-export type InterruptedType = 'Interrupted';
+/**
+ * The types of an activity's failure after which it is simply called again. `Interrupted`: the
+ * service stopped it on purpose, which costs nothing. `Lost`: it counts as a lost worker.
+ */
+export type Setback = 'Interrupted' | 'Lost';
 export type SearchAttribute = 'PawlLoop' | 'PawlState';

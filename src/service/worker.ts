@@ -1,6 +1,7 @@
 /** The worker process: Temporal's worker, the HTTP API, and the watch for runs that Temporal has ended. */
 import { once } from 'node:events';
 import type { Server } from 'node:net';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createAdaptorServer } from '@hono/node-server';
 import { Client } from '@temporalio/client';
@@ -22,7 +23,7 @@ import { messageOf, PawlError } from '../protocol/errors.ts';
 import { environmentOf, Home } from '../protocol/home.ts';
 import { createApp } from '../server/app.ts';
 import { Store } from '../store/store.ts';
-import { startLauncher } from '../system/exec.ts';
+import { useLaunchers } from '../system/launchers.ts';
 import { createLog } from './log.ts';
 import type { WorkerOrders, WorkerReport } from './messages.ts';
 import { addSearchAttributes, raiseRetention } from './namespace.ts';
@@ -39,7 +40,7 @@ const stopping = new AbortController();
 async function main(): Promise<void> {
   const home = Home.from(process.env);
   const workerEnv = environmentOf(process.env);
-  startLauncher(builtFile('launcher.js'), () => crash(new Error('The launcher process died.')));
+  useLaunchers(join(home.path, 'launchers'));
   installRuntime();
   const store = await Store.open(home.storeFile);
   const [orders] = (await ordered) as [WorkerOrders];

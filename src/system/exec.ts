@@ -1,5 +1,5 @@
 /** Runs Pawl's own short commands, such as git, and collects what they print. */
-import { fork, spawn } from 'node:child_process';
+import { spawn } from 'node:child_process';
 
 export interface ExecRequest {
   program: string;
@@ -20,7 +20,7 @@ export interface ExecResult {
 const MAX_OUTPUT_BYTES = 256 * 2 ** 20;
 const MAX_STDERR_CHARS = 16_000;
 
-export function execHere({ program, args, cwd, env, input, timeoutMs }: ExecRequest): Promise<ExecResult> {
+export function exec({ program, args, cwd, env, input, timeoutMs }: ExecRequest): Promise<ExecResult> {
   return new Promise((resolve) => {
     const child = spawn(program, args, {
       cwd,
@@ -52,31 +52,4 @@ export function execHere({ program, args, cwd, env, input, timeoutMs }: ExecRequ
       resolve({ code: code ?? 137, stdout: Buffer.concat(chunks), stderr });
     });
   });
-}
-
-let launch: ((request: ExecRequest) => Promise<ExecResult>) | undefined;
-
-/**
- * Forking copies the parent's page tables, so a spawn from the worker costs several times what it
- * costs from a small process, and blocks the worker meanwhile. From now on commands start from
- * such a process, which runs `script`. If it dies, what it had begun never answers.
- */
-export function startLauncher(script: string, onLost: () => void): void {
-  const child = fork(script, { serialization: 'advanced', execArgv: ['--max-semi-space-size=1'] });
-  const waiting = new Map<number, (result: ExecResult) => void>();
-  let lastId = 0;
-  child.on('error', onLost).on('exit', onLost);
-  child.on('message', ({ id, result }: { id: number; result: ExecResult }) => {
-    waiting.get(id)?.(result);
-    waiting.delete(id);
-  });
-  launch = (request) =>
-    new Promise((resolve) => {
-      waiting.set(++lastId, resolve);
-      child.send({ id: lastId, request });
-    });
-}
-
-export function exec(request: ExecRequest): Promise<ExecResult> {
-  return (launch ?? execHere)(request);
 }

@@ -10,9 +10,10 @@
  */
 import { execFile } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
+import { readText } from './files.ts';
 
 export const OWNER_VARIABLE = 'PAWL_OWNER';
 
@@ -21,6 +22,15 @@ const POLL_MS = 25;
 const KILL_PATIENCE_MS = 5000;
 /** How long a process has between SIGTERM and SIGKILL. */
 export const GRACE_MS = 2000;
+
+/** No machine goes once round all its process ids in this time. */
+const NO_FULL_WRAP_MS = 500;
+
+export interface Birth {
+  pid: number;
+  /** By `performance.now()`. */
+  at: number;
+}
 
 let serial = 0;
 
@@ -43,16 +53,19 @@ export function markingScript(mark: string): string {
     : '';
 }
 
-/** Ends every process whose mark starts with `prefix`: SIGTERM, then SIGKILL. Returns how many there were. */
-export async function endMarked(prefix: string, graceMs = GRACE_MS): Promise<number> {
+/**
+ * Ends every process whose mark starts with `prefix`: SIGTERM, then SIGKILL. Returns how many there
+ * were. `first` is the process that they all descend from, if that is known.
+ */
+export async function endMarked(prefix: string, first?: Birth): Promise<number> {
   const asked = new Set<number>();
   const started = performance.now();
-  for (let pids = await findMarked(prefix); pids.length > 0; pids = await findMarked(prefix)) {
+  for (let pids = await findMarked(prefix, first); pids.length > 0; pids = await findMarked(prefix, first)) {
     const waited = performance.now() - started;
     // A process in uninterruptible sleep dies when it wakes; nothing more can be done about it.
-    if (waited > graceMs + KILL_PATIENCE_MS) break;
+    if (waited > GRACE_MS + KILL_PATIENCE_MS) break;
     for (const pid of pids) {
-      if (waited >= graceMs) signal(pid, 'SIGKILL');
+      if (waited >= GRACE_MS) signal(pid, 'SIGKILL');
       else if (!asked.has(pid)) signal(pid, 'SIGTERM');
       asked.add(pid);
     }
@@ -68,18 +81,28 @@ export function signal(pid: number, name: NodeJS.Signals): void {
   } catch {}
 }
 
-async function findMarked(prefix: string): Promise<number[]> {
+async function findMarked(prefix: string, first?: Birth): Promise<number[]> {
   const inEnvironment = new RegExp(`${OWNER_VARIABLE}=(?:\\d+,)*${prefix}`);
-  const pids = process.platform === 'linux' ? scanProc(prefix, inEnvironment) : await scanPs(inEnvironment);
+  const pids =
+    process.platform === 'linux'
+      ? scanProc(prefix, inEnvironment, lowestPid(first))
+      : await scanPs(inEnvironment);
   return pids.filter((pid) => pid !== process.pid);
 }
 
-function scanProc(prefix: string, inEnvironment: RegExp): number[] {
+/** Ids are given out in rising order until they wrap, so a young process's descendants lie above it. */
+function lowestPid(first: Birth | undefined): number {
+  if (!first || performance.now() - first.at > NO_FULL_WRAP_MS) return 2;
+  const newest = Number(readText('/proc/loadavg')?.split(' ').at(-1));
+  return newest >= first.pid ? first.pid : 2;
+}
+
+function scanProc(prefix: string, inEnvironment: RegExp, lowest: number): number[] {
   const inLimits = new RegExp(`^Max file locks +${prefix}`, 'm');
   return readdirSync('/proc')
     .map(Number)
     .filter((pid) => {
-      if (!(pid > 1)) return false;
+      if (!(pid >= lowest)) return false;
       const limits = readProc(pid, 'limits');
       // Under a nested Pawl the limit holds the inner mark, and only the variable holds ours.
       const marked = inLimits.test(limits) || inEnvironment.test(readProc(pid, 'environ'));
@@ -88,11 +111,7 @@ function scanProc(prefix: string, inEnvironment: RegExp): number[] {
 }
 
 function readProc(pid: number, file: string): string {
-  try {
-    return readFileSync(`/proc/${pid}/${file}`, 'utf8');
-  } catch {
-    return '';
-  }
+  return readText(`/proc/${pid}/${file}`) ?? '';
 }
 
 async function scanPs(inEnvironment: RegExp): Promise<number[]> {

@@ -46,6 +46,7 @@ export function supervise(owner: string, launch: Launch, abort?: AbortSignal): C
   const mark = newMark(owner);
   const marks = [launch.env[OWNER_VARIABLE], mark].filter(Boolean).join(',');
   const script = `${markingScript(mark)}exec "$@"${launch.mergeOutput ? ' 2>&1' : ''}`;
+  const startedAt = performance.now();
   const child = spawn('/bin/sh', ['-c', script, 'sh', ...launch.argv], {
     cwd: launch.cwd,
     env: { ...launch.env, PWD: launch.cwd, [OWNER_VARIABLE]: marks },
@@ -90,7 +91,7 @@ export function supervise(owner: string, launch: Launch, abort?: AbortSignal): C
     running = false;
     abort?.removeEventListener('abort', stop);
     await sweep;
-    await endMarked(mark);
+    await endMarked(mark, { pid: child.pid ?? 2, at: startedAt });
     signalGroup('SIGKILL');
     // Whatever still holds a pipe is out of reach, and must not hold up the step.
     const timer = setTimeout(() => {

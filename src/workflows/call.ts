@@ -7,9 +7,7 @@ import {
   scheduleActivity,
   TimeoutFailure,
 } from '@temporalio/workflow';
-import type { Activities, InterruptedType } from '../protocol/workflow.ts';
-
-const INTERRUPTED: InterruptedType = 'Interrupted';
+import type { Activities, Setback } from '../protocol/workflow.ts';
 
 /** How often one step may lose its worker. The bound ends a step that itself crashes the worker. */
 const LOST_WORKER_ALLOWANCE = 10;
@@ -37,8 +35,9 @@ export async function call<Name extends keyof Activities>(
     } catch (error) {
       const cause = error instanceof ActivityFailure ? error.cause : undefined;
       if (CancellationScope.current().consideredCancelled) throw error;
-      if (cause instanceof ApplicationFailure && cause.type === INTERRUPTED) continue;
-      if (!(cause instanceof TimeoutFailure)) throw error;
+      const is = (setback: Setback) => cause instanceof ApplicationFailure && cause.type === setback;
+      if (is('Interrupted')) continue;
+      if (!is('Lost') && !(cause instanceof TimeoutFailure)) throw error;
       if (++lost > LOST_WORKER_ALLOWANCE) {
         throw ApplicationFailure.nonRetryable(
           `The worker was lost ${lost} times during "${options.summary}".`,

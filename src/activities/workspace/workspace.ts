@@ -3,7 +3,7 @@
  * who has been in it since, so that the usual case, where the last step has just produced that
  * position, costs nothing, and so that the work of an attempt that never finished is not lost.
  */
-import { existsSync, rmSync } from 'node:fs';
+import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { PawlError } from '../../protocol/errors.ts';
 import { type Environment, slug } from '../../protocol/home.ts';
@@ -27,6 +27,8 @@ interface Holding {
   /** The files may be anywhere between this position and another. */
   moving?: boolean;
 }
+
+const HOLDING_BYTES = 400;
 
 export class Workspace {
   readonly worktree: Worktree;
@@ -89,12 +91,6 @@ export class Workspace {
     this.holding = { position, visitor: null };
   }
 
-  /** Lets `visitor` in, at `position`. */
-  async enter(position: Position, visitor: Visitor): Promise<void> {
-    await this.moveTo(position);
-    this.holding = { position, visitor };
-  }
-
   /** Whether the gates before this one have run here, on this position. What they built is then still there. */
   gatesAreAt(position: Position): boolean {
     const { visitor, position: held, moving } = this.holding;
@@ -135,7 +131,7 @@ export class Workspace {
       if (this.worktree.exists()) await this.worktree.release(this.run.workspace.base);
       return null;
     }
-    if (ready) await this.moveTo(position);
+    if (ready) await this.enter(position, null);
     await this.worktree.release(position.commit);
     return position;
   }
@@ -144,7 +140,8 @@ export class Workspace {
     if (this.worktree.exists()) this.worktree.clearLocks();
   }
 
-  private async moveTo(position: Position): Promise<void> {
+  /** Makes the worktree hold `position`, and lets `guest` in. */
+  async enter(position: Position, guest: Visitor | null): Promise<void> {
     const held = await this.salvage();
     const { visitor, moving } = this.holding;
     if (visitor === 'gates' || moving) {
@@ -164,7 +161,7 @@ export class Workspace {
       await this.worktree.pointAt(position.commit);
     }
     if (held.files !== position.files || moving) await this.files.restore(position.files);
-    this.holding = { position, visitor: null };
+    this.holding = { position, visitor: guest };
   }
 
   /** Work that the branch is about to leave stays reachable. */
@@ -192,6 +189,8 @@ export class Workspace {
   }
 
   private set holding(holding: Holding) {
-    writeJson(this.holdingFile, holding);
+    // One short write in place is as whole as a rename, which makes ext4 flush to disk.
+    if (!existsSync(this.holdingFile)) writeJson(this.holdingFile, holding);
+    else writeFileSync(this.holdingFile, JSON.stringify(holding).padEnd(HOLDING_BYTES), { flag: 'r+' });
   }
 }

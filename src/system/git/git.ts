@@ -1,7 +1,8 @@
 /** Runs git so that nothing in a repository's configuration runs code, signs, or hides a change. */
 import { PawlError } from '../../protocol/errors.ts';
 import type { Environment } from '../../protocol/home.ts';
-import { type ExecResult, exec } from '../exec.ts';
+import type { ExecResult } from '../exec.ts';
+import { launch } from '../launchers.ts';
 
 const SETTINGS = [
   'core.hooksPath=/dev/null',
@@ -33,6 +34,14 @@ export class GitError extends Error {
   override readonly name = 'GitError';
 }
 
+/** Something outside ended git. What it was doing can be done again. */
+export class GitKilled extends Error {
+  override readonly name = 'GitKilled';
+}
+
+/** By SIGKILL and SIGTERM. */
+const KILLED = [137, 143];
+
 export class Git {
   private constructor(
     readonly cwd: string,
@@ -60,19 +69,21 @@ export class Git {
 
   /** For commands whose exit code is an answer. */
   async attempt(args: string[], options: GitOptions = {}): Promise<ExecResult> {
-    const result = await exec({
+    const result = await launch({
       program: 'git',
       args: [...SETTINGS, ...args],
       cwd: this.cwd,
       env: this.env,
       ...options,
     });
-    if (result.code === 127 && result.stderr.includes('spawn git ENOENT')) {
+    if (result.code === 127) {
       throw new PawlError(
         'bad-request',
         `Could not run git in ${this.cwd}. Check that git is on PATH and the folder exists.`,
       );
     }
+    // Its answer is unknown, and must not be read as a no.
+    if (KILLED.includes(result.code) && !options.timeoutMs) throw new GitKilled(`git ${args[0]} was killed.`);
     return result;
   }
 

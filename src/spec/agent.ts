@@ -1,10 +1,12 @@
 /** The `agent` key: what each runtime takes, `--agent`, and the agent's part of the plan. */
+import { type AgentSpec, agentSchema, RUNTIMES } from './agent-schema.ts';
 import { CAPABILITIES } from './capabilities.ts';
 import { type Problem, quote, quoteAll } from './diagnostics.ts';
 import type { SpecDraft } from './draft.ts';
-import type { AgentPlan, RuntimeName } from './plan.ts';
-import { agentSchema, RUNTIMES, type Spec } from './schema.ts';
+import type { AgentPlan, ApprovalsPlan, RuntimeName } from './plan.ts';
+import type { Spec } from './schema.ts';
 import type { Script } from './script.ts';
+import type { Source } from './source.ts';
 import { didYouMean } from './suggest.ts';
 import type { Entry, TreeNode } from './tree.ts';
 
@@ -14,6 +16,9 @@ type AgentKey = keyof typeof agentSchema.shape;
 const RUNTIME_KEYS: Record<RuntimeName, { takes: AgentKey[]; needs?: { key: AgentKey; example: string } }> = {
   claude: { takes: ['model', 'bin', 'args'] },
   codex: { takes: ['model', 'bin', 'args'] },
+  pi: { takes: ['model', 'bin', 'args'] },
+  opencode: { takes: ['model', 'bin', 'args'] },
+  acp: { takes: ['run'], needs: { key: 'run', example: 'opencode acp' } },
   command: { takes: ['run'], needs: { key: 'run', example: './agent.sh' } },
   scripted: { takes: ['script'], needs: { key: 'script', example: 'script.yaml' } },
 };
@@ -30,8 +35,11 @@ export function unknownRuntime(name: string): Problem {
   };
 }
 
-/** The spec as if it had been written for `runtime`. What belonged to another runtime is dropped. */
-export function withRuntime(root: TreeNode, runtime: RuntimeName): TreeNode {
+/**
+ * The spec as if it had been written for `runtime`. What belonged to another runtime is dropped,
+ * with its model's price. What the loop demands of any agent stays, to be refused if it cannot hold.
+ */
+export function withRuntime(root: TreeNode, runtime: RuntimeName, source: Source): TreeNode {
   if (root.kind !== 'map') return root;
   const agent = root.entries.get('agent');
   const offset = agent?.offset ?? root.start;
@@ -40,8 +48,16 @@ export function withRuntime(root: TreeNode, runtime: RuntimeName): TreeNode {
 
   const old = settings.get('runtime')?.node;
   if (old?.kind === 'scalar' && old.text !== runtime) {
+    const args = settings.get('args');
     for (const key of isRuntime(old.text) ? RUNTIME_KEYS[old.text].takes : SPECIFIC_KEYS)
       settings.delete(key);
+    settings.delete('price');
+    if (args?.node.kind === 'list' && args.node.items.length > 0 && !settings.has('args')) {
+      source.warn(args.offset, {
+        message: `These \`args\` are for ${quote(old.text)}, so ${quote(runtime)} runs without them.`,
+        hint: 'If they confine the agent, say so in `permissions`, which every runtime obeys or refuses.',
+      });
+    }
     if (!CAPABILITIES[runtime].resume) settings.delete('session');
   }
   settings.set('runtime', { offset, node: { ...place, kind: 'scalar', value: runtime, text: runtime } });
@@ -79,12 +95,21 @@ export function checkAgent(draft: SpecDraft): void {
 
 export function planAgent(written: Spec['agent'], script: Script | undefined): AgentPlan {
   const agent = typeof written === 'string' ? agentSchema.parse({ runtime: written }) : written;
-  const { script: _file, session, timeout, idleTimeout, ...settings } = agent;
+  const { script: _file, session, approvals, mcpServers, price, timeout, idleTimeout, ...settings } = agent;
   return {
     ...settings,
     ...(script && { script }),
     session: session ?? (CAPABILITIES[agent.runtime].resume ? 'resume' : 'fresh'),
+    ...(approvals && { approvals: planApprovals(approvals) }),
+    mcpServers: Object.fromEntries(
+      Object.entries(mcpServers).map(([name, { type: _type, ...server }]) => [name, server]),
+    ),
+    ...(price && { price: { ...price, cachedInput: price.cachedInput ?? price.input } }),
     timeoutMs: timeout,
     idleTimeoutMs: idleTimeout,
   };
+}
+
+function planApprovals({ timeout, ...rules }: NonNullable<AgentSpec['approvals']>): ApprovalsPlan {
+  return { ...rules, timeoutMs: timeout };
 }

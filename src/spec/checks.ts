@@ -1,5 +1,6 @@
 /** Rules that span keys. Each runs on a draft, so any part of the spec may be missing. */
 import { checkAgent } from './agent.ts';
+import { checkDemands } from './demands.ts';
 import { quote } from './diagnostics.ts';
 import type { SpecDraft } from './draft.ts';
 import { checkGateNames } from './gates.ts';
@@ -12,6 +13,7 @@ export const CHECKS: ((draft: SpecDraft) => void)[] = [
   checkInputDefaults,
   checkTemplates,
   checkAgent,
+  checkDemands,
   checkGateNames,
 ];
 

@@ -17,7 +17,7 @@ import { MAX_NAME_LENGTH } from './fields.ts';
 import { planGates } from './gates.ts';
 import { coerceInput } from './inputs.ts';
 import { LINTS } from './lint.ts';
-import type { InputPlan, Plan } from './plan.ts';
+import type { InputPlan, Plan, RetryPlan, StopPlan } from './plan.ts';
 import { type Spec, specSchema } from './schema.ts';
 import type { Script } from './script.ts';
 import { compileScript } from './script-file.ts';
@@ -50,7 +50,7 @@ export function compileFile(path: string, { cwd, agent }: CompileOptions): Compi
   const { source } = opened;
   let root = readTree(source);
   if (agent !== undefined) {
-    if (isRuntime(agent)) root &&= withRuntime(root, agent);
+    if (isRuntime(agent)) root &&= withRuntime(root, agent, source);
     else source.error(0, unknownRuntime(agent));
   }
   if (!root) return { ok: false, errors: source.errors, warnings: source.warnings };
@@ -84,12 +84,24 @@ function toPlan(spec: Spec, draft: SpecDraft, cwd: string, script: Script | unde
         kind: 'agent',
         name: 'work',
         agent: planAgent(spec.agent, script),
-        retry: { maxRetriesPerStep: retry.maxRetriesPerStep, backoffMs: retry.backoff },
+        retry: planRetry(retry),
       },
     ],
     gates: planGates(spec.verification),
-    stop: { maxTurns: stop.maxTurns, maxDurationMs: stop.maxDuration, stallAfter: stop.stallAfter },
+    stop: planStop(stop),
   };
+}
+
+function planRetry({ backoff, sessionRiskWindowMinutes, ...counts }: Spec['retry']): RetryPlan {
+  return {
+    ...counts,
+    sessionRiskWindowMs: Math.round(sessionRiskWindowMinutes * 60_000),
+    backoffMs: backoff,
+  };
+}
+
+function planStop({ maxDuration, maxWait, ...limits }: Spec['stop']): StopPlan {
+  return { ...limits, maxDurationMs: maxDuration, maxWaitMs: maxWait };
 }
 
 function planInput({ default: written, ...input }: Spec['inputs'][string]): InputPlan {

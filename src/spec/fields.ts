@@ -77,6 +77,11 @@ export const verbatim = text.check(
   }),
 );
 
+export const variableName = z
+  .string()
+  .regex(/^[A-Za-z_]\w*$/, 'must hold only letters, digits and `_`, and not start with a digit')
+  .regex(/^(?!PAWL_)/, "cannot start with `PAWL_`, which is kept for Pawl's own variables");
+
 /** A path from the repository's root that stays inside it. Comes out normalised. */
 export const repositoryPath = verbatim
   .check(
@@ -97,6 +102,11 @@ export const repositoryPath = verbatim
 
 export function count(min: number, max: number) {
   return z.int().min(min).max(max);
+}
+
+/** A number above zero, which need not be whole. */
+export function amount(max: number) {
+  return z.number().positive().max(max);
 }
 
 /** These three are written as `90s` or `1h30m`, and come out in milliseconds. */

@@ -59,7 +59,8 @@ export function explainIssue(
       return must(`${wanted}, not ${quote(text)}`, choiceHint(schema, text));
     }
     case 'too_small':
-      return node.kind === 'list' ? missingValue(schema, path, 'empty') : must(`at least ${issue.minimum}`);
+      if (node.kind === 'list') return missingValue(schema, path, 'empty');
+      return must(`${issue.inclusive ? 'at least' : 'more than'} ${issue.minimum}`);
     case 'too_big':
       return must(`at most ${schema instanceof z.ZodNumber ? schema.maxValue : issue.maximum}`);
     default: {
@@ -98,6 +99,8 @@ function kindHint(schema: z.ZodType, node: TreeNode, written: string, path: Path
     if (/^[[{]/.test(written)) return `YAML reads a leading \`${written[0]}\` as a ${node.kind}. ${QUOTE_IT}`;
     return 'For text of several lines, or text with `: ` in it, put `|` after the key and the text below it.';
   }
+  const kinds = traits.get(schema)?.kinds;
+  if (kinds && typeof path.at(-1) === 'string') return `Give it the key ${quoteAll(kinds, 'or')}.`;
   const entry = sampleEntry(schema, node.kind === 'scalar' ? node.text : undefined);
   if (entry)
     return `Write each entry like ${entry}${schema instanceof z.ZodArray ? ', on a line of its own' : ''}.`;

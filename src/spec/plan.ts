@@ -58,7 +58,9 @@ export interface StepPlan {
   retry: RetryPlan;
 }
 
-export type RuntimeName = 'claude' | 'codex' | 'command' | 'scripted';
+export type RuntimeName = 'claude' | 'codex' | 'pi' | 'opencode' | 'acp' | 'command' | 'scripted';
+
+export type PermissionMode = 'read-only' | 'workspace' | 'auto' | 'full';
 
 export interface AgentPlan {
   runtime: RuntimeName;
@@ -66,17 +68,45 @@ export interface AgentPlan {
   /** As written: a program's name, an absolute path, or a path from the repository's root. */
   bin?: string;
   args: string[];
-  /** For `command`. */
+  /** For `command` and `acp`. */
   run?: string;
   /** For `scripted`: the script file, parsed. */
   script?: Script;
   session: 'resume' | 'fresh';
+  permissions: PermissionMode;
+  /** Never under `auto`. Under `read-only` and `full`, only `deny` counts. */
+  approvals?: ApprovalsPlan;
+  mcpServers: Record<string, McpServerPlan>;
+  price?: PricePlan;
   timeoutMs: number;
   idleTimeoutMs: number;
 }
 
+export interface ApprovalsPlan {
+  /** Rules as written. Each of them parses. */
+  allow: string[];
+  deny: string[];
+  otherwise: 'deny' | 'ask' | 'classify';
+  /** How long `ask` waits for a person. */
+  timeoutMs: number;
+}
+
+/** In a stored plan, the values of `env` and `headers` still hold their `${VAR}`. An adapter gets them expanded. */
+export type McpServerPlan =
+  | { command: string; args: string[]; env: Record<string, string> }
+  | { url: string; headers: Record<string, string> };
+
+/** USD for a million tokens. */
+export interface PricePlan {
+  input: number;
+  cachedInput: number;
+  output: number;
+}
+
 export interface RetryPlan {
   maxRetriesPerStep: number;
+  maxResumeFailuresPerStep: number;
+  sessionRiskWindowMs: number;
   backoffMs: number;
 }
 
@@ -93,5 +123,10 @@ export type GatePlan = RunGatePlan;
 export interface StopPlan {
   maxTurns: number;
   maxDurationMs: number;
+  /** How long a run waits for a usage limit to lift. */
+  maxWaitMs: number;
+  /** Input and output together. */
+  maxTokens?: number;
+  maxCostUsd?: number;
   stallAfter: number;
 }

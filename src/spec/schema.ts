@@ -3,12 +3,9 @@
  * show. Rules that span keys are in checks.ts, so that they run even when another key is wrong.
  */
 import * as z from 'zod';
-import { CAPABILITIES } from './capabilities.ts';
+import { agentSchema, runtimeName } from './agent-schema.ts';
 import * as field from './fields.ts';
 import { toEditorSchema } from './json-schema.ts';
-import type { RuntimeName } from './plan.ts';
-
-export const RUNTIMES = Object.keys(CAPABILITIES) as RuntimeName[];
 
 const inputName = z
   .string()
@@ -20,33 +17,6 @@ const input = z.strictObject({
     .optional()
     .describe('The value when none is given. Without it the input is required.'),
   description: field.anyText.optional().describe('What the input is for.'),
-});
-
-const variableName = z
-  .string()
-  .regex(/^[A-Za-z_]\w*$/, 'must hold only letters, digits and `_`, and not start with a digit')
-  .regex(/^(?!PAWL_)/, "cannot start with `PAWL_`, which is kept for Pawl's own variables");
-
-const runtime = z.enum(RUNTIMES).describe('What takes the turns.');
-
-export const agentSchema = z.strictObject({
-  runtime: runtime.meta({ examples: ['claude'] }),
-  model: field.verbatim.optional().describe("For claude and codex: the model. Default: the program's own."),
-  bin: field.verbatim
-    .optional()
-    .describe('For claude and codex: the program. Default: the usual one on PATH.'),
-  args: z
-    .array(field.processText)
-    .default([])
-    .describe('For claude and codex: more arguments for the program.'),
-  run: field.command.optional().describe('For command: a shell command, given the prompt on standard input.'),
-  script: field.verbatim.optional().describe('For scripted: the file to play, relative to the spec.'),
-  session: z
-    .enum(['resume', 'fresh'])
-    .optional()
-    .describe('Whether a turn continues the last conversation. Default: resume, where the runtime can.'),
-  timeout: field.timeout.prefault('30m').describe('The longest that one attempt may take.'),
-  idleTimeout: field.timeout.prefault('15m').describe('The longest that the agent may stay silent.'),
 });
 
 const workspace = z.strictObject({
@@ -81,6 +51,9 @@ const gate = field.oneOfKinds({
 const stop = z.strictObject({
   maxTurns: field.count(1, 1_000_000).default(10).describe('The most turns that a run takes.'),
   maxDuration: field.duration.prefault('2h').describe('The most working time. Waiting does not count.'),
+  maxWait: field.durationOrZero.prefault('24h').describe('The longest wait for a usage limit to lift.'),
+  maxTokens: field.count(1, 1e12).optional().describe('The most tokens, input and output together.'),
+  maxCostUsd: field.amount(1_000_000).optional().describe('The most that a run may cost, in USD.'),
   stallAfter: field
     .count(1, 1_000_000)
     .default(3)
@@ -89,6 +62,14 @@ const stop = z.strictObject({
 
 const retry = z.strictObject({
   maxRetriesPerStep: field.count(0, 100).default(3).describe('How often a failed step is tried again.'),
+  maxResumeFailuresPerStep: field
+    .count(1, 100)
+    .default(2)
+    .describe('After this many failed resumes within the window, a step stops trying to resume.'),
+  sessionRiskWindowMinutes: field
+    .amount(525_600)
+    .default(30)
+    .describe('How long a failed resume, or another sign of a bad session, counts.'),
   backoff: field.durationOrZero
     .prefault('5s')
     .describe('The wait before the first retry. It doubles each time.'),
@@ -100,7 +81,7 @@ export const specSchema = field.topLevel({
   description: field.anyText.optional().describe('What the loop is for.'),
   inputs: z.record(inputName, input).default({}).describe('Values given with `pawl run --input NAME=VALUE`.'),
   env: z
-    .record(variableName, field.processText)
+    .record(field.variableName, field.processText)
     .default({})
     .describe('Variables for the agent and every command.'),
   envFile: field.verbatim.optional().describe('A dotenv file with more variables, relative to the spec.'),
@@ -113,7 +94,7 @@ export const specSchema = field.topLevel({
     .default('stop')
     .describe('When the gates pass before any turn: stop as a no-op, or take a turn anyway.'),
   agent: z
-    .union([runtime, agentSchema])
+    .union([runtimeName, agentSchema])
     .meta({ description: "A runtime's name, or the runtime with its settings.", examples: ['claude'] }),
   workspace: workspace.prefault({}).describe('Where the agent works.'),
   verification: z.array(gate).min(1).describe('The gates. A run succeeds only when all of them pass.'),

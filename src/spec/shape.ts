@@ -115,7 +115,8 @@ class ShapeReader {
     const pairs = [...node.entries].map(([key, entry]) => {
       const [issue] = z.safeParse(schema.keyType, key).error?.issues ?? [];
       if (issue) this.#fail(entry.offset, { message: `The name ${quote(key)} ${issue.message}.` });
-      return [key, entry.node.kind === 'empty' ? blank : this.read(schema.valueType, entry, [...path, key])];
+      const isBlank = entry.node.kind === 'empty' && z.safeParse(schema.valueType, blank).success;
+      return [key, isBlank ? blank : this.read(schema.valueType, entry, [...path, key])];
     });
     return Object.fromEntries(pairs);
   }
@@ -126,10 +127,8 @@ class ShapeReader {
     const present = keys.filter((key) => names.includes(key));
     if (present.length > 1) {
       const message = `${subject(path)} has ${quoteAll(present, 'and')}, and can have only one of them.`;
-      return this.#fail(entry.offset, {
-        message,
-        hint: 'Give each an entry of its own, starting with `- `.',
-      });
+      const start = typeof path.at(-1) === 'number' ? ', starting with `- `' : '';
+      return this.#fail(entry.offset, { message, hint: `Give each an entry of its own${start}.` });
     }
     const hint = `Give it the key ${quoteAll(names, 'or')}.`;
     const future = keys.find((key) => isNotYetSupported(key, keyOf(path)));

@@ -11,6 +11,9 @@ const SYNONYMS: Record<string, string[]> = {
   stop: ['stoppingRule', 'stoppingRules', 'stopping', 'stopWhen', 'limits', 'budget'],
   maxTurns: ['maxIterations', 'iterations', 'turns', 'maxLoops', 'maxSteps', 'maxRounds'],
   maxDuration: ['maxTime', 'timeLimit', 'duration', 'deadline', 'timeout'],
+  maxCostUsd: ['maxCost', 'maxBudget', 'maxBudgetUsd', 'maxSpend'],
+  permissions: ['permissionMode'],
+  mcpServers: ['mcp'],
   maxRetriesPerStep: ['maxRetries', 'retries', 'maxAttempts', 'attempts'],
   retry: ['retries'],
   backoff: ['delay'],
@@ -33,15 +36,12 @@ const SYNONYMS: Record<string, string[]> = {
  */
 const NOT_YET: Record<string, string[]> = {
   '': ['trigger', 'steps', 'forEach', 'memory', 'deliver', 'notify'],
-  agent: ['permissions', 'approvals', 'mcpServers', 'price', 'pi', 'opencode', 'acp'],
-  runtime: ['pi', 'opencode', 'acp'],
   workspace: ['protect', 'protectExisting', 'allow', 'sandbox'],
   verification: [
     ...['metric', 'diff', 'file', 'wait', 'judge', 'approval'],
     ...['if', 'repeat', 'report', 'fresh', 'hidden', 'files', 'onFail'],
   ],
-  stop: ['maxWait', 'maxTokens', 'maxCostUsd', 'sameFailureAfter', 'perDay', 'pauseAfterFailures'],
-  retry: ['maxResumeFailuresPerStep', 'sessionRiskWindowMinutes'],
+  stop: ['sameFailureAfter', 'perDay', 'pauseAfterFailures'],
 };
 
 export function isNotYetSupported(word: string, under: string): boolean {
@@ -50,7 +50,7 @@ export function isNotYetSupported(word: string, under: string): boolean {
 
 /** The one of `keys` that `written` is another spelling of, another word for, or a slip for. */
 export function meantKey(written: string, keys: readonly string[]): string | undefined {
-  return sameKey(written, keys) ?? synonymKey(written, keys) ?? closest(written, keys);
+  return knownKey(written, keys) ?? closest(written, keys);
 }
 
 export interface KeyContext {
@@ -74,8 +74,8 @@ export function explainUnknownKey(
     return { message, hint: 'It starts with a non-breaking space. Indent with ordinary ones.' };
   if (written.includes(':')) return { message, hint: 'Put a space after the colon.' };
 
-  // The surest reading wins, and between equally sure ones, the key that is allowed here.
-  for (const match of [sameKey, synonymKey, closest]) {
+  // A word that we know wins over a slip, and then the key that is allowed here wins.
+  for (const match of [knownKey, closest]) {
     const meant = match(written, keys);
     if (meant !== undefined) return { message, hint: `Did you mean ${quote(meant)}?`, meant };
     const elsewhere = match(written, [...homes.keys()]);
@@ -85,6 +85,10 @@ export function explainUnknownKey(
     return { message, hint: `${hint} ${places}.` };
   }
   return { message, hint: `The keys here are ${quoteAll(keys, 'and')}.` };
+}
+
+function knownKey(written: string, keys: readonly string[]): string | undefined {
+  return sameKey(written, keys) ?? synonymKey(written, keys);
 }
 
 function sameKey(written: string, keys: readonly string[]): string | undefined {

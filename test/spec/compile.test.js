@@ -29,14 +29,21 @@ describe('a plan', () => {
             runtime: 'claude',
             args: [],
             session: 'resume',
+            permissions: 'workspace',
+            mcpServers: {},
             timeoutMs: 1_800_000,
             idleTimeoutMs: 900_000,
           },
-          retry: { maxRetriesPerStep: 3, backoffMs: 5000 },
+          retry: {
+            maxRetriesPerStep: 3,
+            maxResumeFailuresPerStep: 2,
+            sessionRiskWindowMs: 1_800_000,
+            backoffMs: 5000,
+          },
         },
       ],
       gates: [{ kind: 'run', name: 'npm-test', level: 1, run: 'npm test', timeoutMs: 900_000 }],
-      stop: { maxTurns: 10, maxDurationMs: 7_200_000, stallAfter: 3 },
+      stop: { maxTurns: 10, maxDurationMs: 7_200_000, maxWaitMs: 86_400_000, stallAfter: 3 },
     });
   });
 
@@ -63,15 +70,33 @@ describe('a plan', () => {
         copy: ['.env', 'config/*.local.json'],
       },
       gates: [{ name: 'Unit tests', timeoutMs: 300_000 }, { name: 'npm-run-lint' }],
-      stop: { maxTurns: 4, maxDurationMs: 604_800_000, stallAfter: 2 },
+      stop: {
+        maxTurns: 4,
+        maxDurationMs: 604_800_000,
+        maxWaitMs: 0,
+        maxTokens: 5000,
+        maxCostUsd: 0.5,
+        stallAfter: 2,
+      },
     });
-    expect(plan.steps[0].retry).toEqual({ maxRetriesPerStep: 0, backoffMs: 0 });
+    expect(plan.steps[0].retry).toEqual({
+      maxRetriesPerStep: 0,
+      maxResumeFailuresPerStep: 1,
+      sessionRiskWindowMs: 3000,
+      backoffMs: 0,
+    });
     expect(plan.steps[0].agent).toEqual({
       runtime: 'codex',
       model: 'gpt-5',
       bin: 'tools/codex',
       args: ['--search'],
       session: 'fresh',
+      permissions: 'read-only',
+      mcpServers: {
+        files: { command: 'npx', args: ['files-server'], env: {} },
+        docs: { url: 'https://example.com/mcp', headers: { 'X-Team': 'core' } },
+      },
+      price: { input: 1.25, cachedInput: 1.25, output: 10 },
       timeoutMs: 5_400_000,
       idleTimeoutMs: 90_000,
     });
@@ -147,6 +172,26 @@ describe('--agent', () => {
 
   it("drops the old runtime's own settings and keeps the rest", () => {
     expect(agentOf(claude, 'codex')).toStrictEqual({ ...agentOf('agent: codex'), timeoutMs: 60_000 });
+  });
+
+  it('warns of the arguments that it drops, which may have confined the agent', () => {
+    const { warnings } = compile(GOAL + GATES + claude, { agent: 'codex' });
+    expect(warnings).toMatchObject([{ line: 4, message: expect.stringContaining('`args`') }]);
+  });
+
+  it("keeps permissions and servers, and drops the old model's price", () => {
+    const kept = 'permissions: read-only, mcpServers: { a: { command: a } }';
+    expect(agentOf(`agent: { runtime: codex, ${kept}, price: { input: 1, output: 2 } }`, 'claude')).toEqual(
+      agentOf(`agent: { runtime: claude, ${kept} }`),
+    );
+  });
+
+  it.each([
+    ['permissions: auto', 'pi', 'cannot enforce `auto`'],
+    ['approvals: { deny: [rm *] }', 'codex', 'never asks'],
+  ])('refuses to lose %s', (setting, agent, words) => {
+    const spec = `${GOAL}${GATES}agent: { runtime: claude, ${setting} }`;
+    expect(errorsOf(spec, { agent })).toEqual([expect.stringContaining(words)]);
   });
 
   it('changes nothing when it names the same runtime', () => {

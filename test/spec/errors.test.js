@@ -78,6 +78,8 @@ describe('a value', () => {
     ['baseline: wrok', '5:11', 'Did you mean `work`?'],
     ['stop: { maxTurns: "3" }', '5:19', 'Remove the quotes'],
     ['stop: { maxTurns: 1.5 }', '5:19', 'whole number'],
+    ['stop: { maxCostUsd: 0 }', '5:21', 'more than 0'],
+    ['stop: { maxCostUsd: $5 }', '5:21', 'must be a number'],
     ['stop: { maxDuration: 90 }', '5:22', '`90s`'],
     ['stop: { maxDuration: 2 hours }', '5:22', '`1h30m`'],
     ['stop: { maxDuration: 0s }', '5:22', 'longer than zero'],
@@ -118,7 +120,7 @@ describe('a value', () => {
 describe('an agent', () => {
   it.each([
     ['cluade', '4:8', 'Did you mean `claude`?'],
-    ['opencode', '4:8', 'not supported'],
+    ['acp', '4:8', 'needs `run`'],
     ['[claude]', '4:8', 'or a map'],
     ['command', '4:8', 'needs `run`'],
     ['scripted', '4:8', 'needs `script`'],

@@ -65,6 +65,11 @@ agent:
   bin: tools/codex
   args: [--search]
   session: fresh
+  permissions: read-only
+  mcpServers:
+    files: { type: stdio, command: npx, args: [files-server] }
+    docs: { type: http, url: "https://example.com/mcp", headers: { X-Team: core } }
+  price: { input: 1.25, output: 10 }
   timeout: 1h30m
   idleTimeout: 90s
 workspace:
@@ -79,6 +84,6 @@ verification:
   - run: npm test
     name: Unit tests
     timeout: 5m
-stop: { maxTurns: 4, maxDuration: 7d, stallAfter: 2 }
-retry: { maxRetriesPerStep: 0, backoff: 0 }
+stop: { maxTurns: 4, maxDuration: 7d, maxWait: 0, maxTokens: 5000, maxCostUsd: 0.5, stallAfter: 2 }
+retry: { maxRetriesPerStep: 0, maxResumeFailuresPerStep: 1, sessionRiskWindowMinutes: 0.05, backoff: 0 }
 `;

@@ -27,7 +27,7 @@ describe('the JSON Schema', () => {
     [false, GOAL + AGENT],
     [false, `goal:\n${AGENT}${GATES}`],
     [false, `${GOAL}${AGENT}verification: []`],
-    [false, `${GOAL}${GATES}agent: pi`],
+    [false, `${GOAL}${GATES}agent: eliza`],
     [false, `${SMALLEST}  - make`],
     [false, `${SMALLEST}maxTurns: 3`],
     [false, `${SMALLEST}stop: { maxDuration: 90 }`],

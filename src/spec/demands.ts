@@ -1,0 +1,101 @@
+/** Refuses what a spec asks of a runtime that cannot do it. A limit that is not enforced is worse than none. */
+import { RUNTIMES } from './agent-schema.ts';
+import { CAPABILITIES, type Capabilities } from './capabilities.ts';
+import { quote, quoteAll } from './diagnostics.ts';
+import type { SpecDraft } from './draft.ts';
+import type { RuntimeName } from './plan.ts';
+import type { WrittenSpec } from './schema.ts';
+import type { Draft } from './shape.ts';
+
+type Agent = Exclude<Draft<WrittenSpec['agent']>, string> & { runtime: RuntimeName };
+
+export function checkDemands(draft: SpecDraft): void {
+  const { agent: written } = draft.spec;
+  const agent = typeof written === 'object' ? written : { runtime: written };
+  const { runtime } = agent;
+  if (runtime === undefined) return;
+  for (const check of [checkMode, checkApprovals, checkServers, checkBudgets])
+    check(draft, { ...agent, runtime });
+}
+
+function checkMode(draft: SpecDraft, { runtime, permissions }: Agent): void {
+  const modes = CAPABILITIES[runtime].permissions;
+  if (permissions === undefined || modes.includes(permissions)) return;
+  draft.error(['agent', 'permissions'], {
+    message: `The ${quote(runtime)} runtime cannot enforce ${quote(permissions)}.`,
+    hint: `Use ${quoteAll(modes, 'or')}, ${orSwitch((can) => can.permissions.includes(permissions))}`,
+  });
+}
+
+function checkApprovals(draft: SpecDraft, { runtime, permissions, approvals }: Agent): void {
+  const path = ['agent', 'approvals'];
+  if (!draft.has(path)) return;
+  const can = CAPABILITIES[runtime];
+  const canClassify = (them: Capabilities) => them.asksHost && them.permissions.includes('read-only');
+
+  if (!can.asksHost) {
+    draft.errorAtKey(path, {
+      message: `The ${quote(runtime)} runtime never asks before it acts, so \`approvals\` would not hold.`,
+      hint: `Remove it, ${orSwitch((them) => them.asksHost)}`,
+    });
+  } else if (permissions === 'auto') {
+    draft.errorAtKey(path, {
+      message: "Under `auto` the runtime's own classifier decides, and never asks.",
+      hint: 'Remove `approvals`, or use `permissions: workspace` with `otherwise: classify`.',
+    });
+  } else if (permissions === 'read-only' || permissions === 'full') {
+    const written = {
+      allow: approvals?.allow?.length,
+      otherwise: (approvals?.otherwise ?? 'deny') !== 'deny',
+    };
+    const rest = permissions === 'full' ? 'all else is allowed' : 'nothing but reading is allowed';
+    for (const key of ['allow', 'otherwise'] as const) {
+      if (!written[key]) continue;
+      draft.errorAtKey([...path, key], {
+        message: `Under ${quote(permissions)} only \`deny\` rules count: ${rest}, and nobody is asked.`,
+        hint: `Remove ${quote(key)}, or use \`permissions: workspace\`.`,
+      });
+    }
+  } else if (approvals?.otherwise === 'classify' && !canClassify(can)) {
+    draft.error([...path, 'otherwise'], {
+      message: `The ${quote(runtime)} runtime cannot hold the read-only conversation that \`classify\` needs.`,
+      hint: `Use \`deny\` or \`ask\`, ${orSwitch(canClassify)}`,
+    });
+  }
+}
+
+function checkServers(draft: SpecDraft, { runtime, mcpServers = {} }: Agent): void {
+  if (CAPABILITIES[runtime].mcp || Object.keys(mcpServers).length === 0) return;
+  draft.errorAtKey(['agent', 'mcpServers'], {
+    message: `The ${quote(runtime)} runtime cannot be given MCP servers.`,
+    hint: `Remove \`mcpServers\`, ${orSwitch((can) => can.mcp)}`,
+  });
+}
+
+function checkBudgets(draft: SpecDraft, { runtime }: Agent): void {
+  const { reportsTokens, reportsCost } = CAPABILITIES[runtime];
+  const refuse = (path: string[], lacking: string, hint: string) => {
+    if (!draft.has(path)) return;
+    const key = quote(path.at(-1) ?? '');
+    draft.errorAtKey(path, {
+      message: `The ${quote(runtime)} runtime reports no ${lacking}, so ${key} would have no effect.`,
+      hint,
+    });
+  };
+
+  if (!reportsTokens) {
+    const hint = `Remove it, ${orSwitch((can) => can.reportsTokens)}`;
+    refuse(['agent', 'price'], 'tokens', hint);
+    refuse(['stop', 'maxTokens'], 'tokens', hint);
+    if (!reportsCost) refuse(['stop', 'maxCostUsd'], 'cost and no tokens to price', hint);
+  } else if (!reportsCost && !draft.has(['agent', 'price'])) {
+    const hint =
+      'Give `agent.price` in USD for a million tokens, such as `{ input: 1.25, output: 10 }`, or use `maxTokens`.';
+    refuse(['stop', 'maxCostUsd'], 'cost', hint);
+  }
+}
+
+function orSwitch(suits: (can: Capabilities) => boolean): string {
+  const names = RUNTIMES.filter((name) => suits(CAPABILITIES[name]));
+  return `or set \`runtime\` to ${quoteAll(names, 'or')}.`;
+}

@@ -3,6 +3,7 @@ import { defineConfig } from 'vitest/config';
 export default defineConfig({
   test: {
     include: ['test/**/*.test.js'],
+    globalSetup: 'test/support/global-setup.js',
     exclude: ['**/node_modules/**', '**/fixtures/**'],
     // Generous: these catch a hang, and never judge speed.
     testTimeout: 120_000,

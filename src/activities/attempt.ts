@@ -141,6 +141,7 @@ export async function performAttempt(
     markRunning(change, describe(step));
     if (state.turn > run.turn) change.emit('loop.turn.started', { turn: state.turn });
     run.turn = state.turn;
+    if (state.next.kind !== 'gate' || state.blocked === null) run.detail = undefined;
     return { attempt: new Attempt(services, { ...run, workspace }, plan, step, earlier, signal), afterCrash };
   });
 
@@ -193,7 +194,7 @@ export function markRunning(change: RunChange, doing: string): void {
     change.emit('loop.notice', { level: 'warning', message });
     change.emit('run.state', { state: 'running' });
   }
-  Object.assign(run, { state: 'running', reason: doing, detail: undefined, endedAt: null });
+  Object.assign(run, { state: 'running', reason: doing, endedAt: null });
 }
 
 function indexOf({ next }: RunState): number {

@@ -36,9 +36,7 @@ export function plainText(text: string): string {
 
 /** One plain line of at most `max` characters, ending in an ellipsis if it was cut. */
 export function oneLine(text: string, max: number): string {
-  const line = plainText(text.slice(0, boundary(text, Math.min(text.length, max * 8))))
-    .replace(/\s+/g, ' ')
-    .trim();
+  const line = plainText(text).replace(/\s+/g, ' ').trim();
   return line.length <= max ? line : `${line.slice(0, boundary(line, max - 1))}…`;
 }
 

@@ -21,8 +21,13 @@ export interface Plan {
   workspace: WorkspacePlan;
   /** What one turn does. */
   steps: StepPlan[];
-  /** In the order they run. Names are unique. */
+  /** In the order they run: by level, and as written within one. Names are unique. */
   gates: GatePlan[];
+  /**
+   * Absolute paths that give hidden gates away: the spec itself and each `files` folder. Empty
+   * without hidden gates.
+   */
+  heldOut: string[];
   stop: StopPlan;
 }
 
@@ -49,6 +54,14 @@ export interface WorkspacePlan {
   setup?: string;
   /** Paths or globs, inside the repository. */
   copy: string[];
+  /** Globs, as `globMatcher` reads them, of paths that stay as they are in the base. */
+  protect: string[];
+  /** As `protect`, but new files may be added. */
+  protectExisting: string[];
+  /** When present, all else is protected. Empty protects everything. */
+  allow?: string[];
+  /** A program and its arguments, put before setup, steps and gates. Empty for none. */
+  sandbox: string[];
 }
 
 export interface StepPlan {
@@ -110,15 +123,100 @@ export interface RetryPlan {
   backoffMs: number;
 }
 
-export interface RunGatePlan {
-  kind: 'run';
+interface GateBase {
   name: string;
-  level: 1 | 2;
-  run: string;
+  /** A command. The gate is skipped when it exits 1. */
+  if?: string;
   timeoutMs: number;
 }
 
-export type GatePlan = RunGatePlan;
+/** Where a gate's command runs, and what the agent learns of it. */
+export interface Isolation {
+  /** In a clean checkout of the checkpoint. Always true for a hidden gate. */
+  fresh: boolean;
+  /** The agent learns only whether it passed. */
+  hidden: boolean;
+  /** Only when hidden: laid over the clean checkout, by path from the repository's root. */
+  files?: Record<string, { base64: string; executable: boolean }>;
+}
+
+export interface RunGatePlan extends GateBase, Isolation {
+  kind: 'run';
+  level: 1 | 2;
+  run: string;
+  /** It must pass this many times running. */
+  repeat: number;
+  /** The JUnit or TAP file that the command writes, from the repository's root. */
+  report?: string;
+  onFail: 'feedback' | 'revert';
+}
+
+/** The first of these in a plan is the one that is improved. */
+export interface MetricGatePlan extends GateBase, Isolation {
+  kind: 'metric';
+  level: 1;
+  run: string;
+  direction: 'min' | 'max';
+  target?: number;
+  /** `5%` is an amount of 5. */
+  minGain: { amount: number; percent: boolean };
+  samples: number;
+}
+
+export interface DiffGatePlan extends GateBase {
+  kind: 'diff';
+  level: 2;
+  /** Globs. Each must match a change. */
+  touches: string[];
+  maxFiles?: number;
+  maxLines?: number;
+}
+
+export interface FileGatePlan extends GateBase {
+  kind: 'file';
+  level: 2;
+  /** From the repository's root. */
+  file: string;
+  /** A JSON Schema that `compileJsonSchema` accepts. */
+  schema?: object | boolean;
+}
+
+export interface WaitGatePlan extends GateBase {
+  kind: 'wait';
+  level: 3;
+  run: string;
+  /** A command that runs once for each checkpoint, before the first poll. */
+  start?: string;
+  pendingExit: number[];
+  everyMs: number;
+}
+
+/** Its `timeoutMs` is always its agent's. */
+export interface JudgeGatePlan extends GateBase {
+  kind: 'judge';
+  level: 4;
+  /** A template. */
+  rubric: string;
+  /** Always `fresh` and `read-only`. `command` and `scripted` cannot enforce the latter. */
+  agent: AgentPlan;
+  retry: RetryPlan;
+}
+
+export interface ApprovalGatePlan extends GateBase {
+  kind: 'approval';
+  level: 5;
+  /** A template. */
+  question: string;
+}
+
+export type GatePlan =
+  | RunGatePlan
+  | MetricGatePlan
+  | DiffGatePlan
+  | FileGatePlan
+  | WaitGatePlan
+  | JudgeGatePlan
+  | ApprovalGatePlan;
 
 export interface StopPlan {
   maxTurns: number;
@@ -129,4 +227,6 @@ export interface StopPlan {
   maxTokens?: number;
   maxCostUsd?: number;
   stallAfter: number;
+  /** Turns running with the same evidence, whatever changed. At least 2. */
+  sameFailureAfter?: number;
 }

@@ -2,7 +2,7 @@
 import { type AgentSpec, agentSchema, RUNTIMES } from './agent-schema.ts';
 import { CAPABILITIES } from './capabilities.ts';
 import { type Problem, quote, quoteAll } from './diagnostics.ts';
-import type { SpecDraft } from './draft.ts';
+import type { DraftAgent, SpecDraft } from './draft.ts';
 import type { AgentPlan, ApprovalsPlan, RuntimeName } from './plan.ts';
 import type { Spec } from './schema.ts';
 import type { Script } from './script.ts';
@@ -65,37 +65,39 @@ export function withRuntime(root: TreeNode, runtime: RuntimeName, source: Source
   return { ...root, entries: new Map(root.entries).set('agent', replaced) };
 }
 
-export function checkAgent(draft: SpecDraft): void {
-  const { agent } = draft.spec;
-  const { runtime, session } = typeof agent === 'object' ? agent : { runtime: agent, session: undefined };
-  if (runtime === undefined) return;
+export function checkAgents(draft: SpecDraft): void {
+  for (const agent of draft.agents) checkAgent(draft, agent);
+}
+
+function checkAgent(draft: SpecDraft, { role, path, agent: { runtime, session } }: DraftAgent): void {
   const { takes, needs } = RUNTIME_KEYS[runtime];
 
-  if (needs && !draft.has(['agent', needs.key])) {
-    draft.error(['agent', 'runtime'], {
+  if (needs && !draft.has([...path, needs.key])) {
+    draft.error([...path, 'runtime'], {
       message: `The ${quote(runtime)} runtime needs ${quote(needs.key)}.`,
       hint: `For example: \`agent: { runtime: ${runtime}, ${needs.key}: ${needs.example} }\``,
     });
   }
   for (const key of SPECIFIC_KEYS) {
-    if (takes.includes(key) || !draft.has(['agent', key])) continue;
+    if (takes.includes(key) || !draft.has([...path, key])) continue;
     const users = RUNTIMES.filter((name) => RUNTIME_KEYS[name].takes.includes(key));
-    draft.errorAtKey(['agent', key], {
+    draft.errorAtKey([...path, key], {
       message: `The ${quote(runtime)} runtime does not use ${quote(key)}.`,
       hint: `Remove it, or set \`runtime\` to ${quoteAll(users, 'or')}.`,
     });
   }
-  if (session === 'resume' && !CAPABILITIES[runtime].resume) {
-    draft.error(['agent', 'session'], {
+  if (role === 'maker' && session === 'resume' && !CAPABILITIES[runtime].resume) {
+    draft.error([...path, 'session'], {
       message: `The ${quote(runtime)} runtime cannot resume a conversation.`,
       hint: 'Remove `session`.',
     });
   }
 }
 
-export function planAgent(written: Spec['agent'], script: Script | undefined): AgentPlan {
+export function planAgent(written: Spec['agent'], scripts: Map<string, Script | undefined>): AgentPlan {
   const agent = typeof written === 'string' ? agentSchema.parse({ runtime: written }) : written;
-  const { script: _file, session, approvals, mcpServers, price, timeout, idleTimeout, ...settings } = agent;
+  const { script: file, session, approvals, mcpServers, price, timeout, idleTimeout, ...settings } = agent;
+  const script = file === undefined ? undefined : scripts.get(file);
   return {
     ...settings,
     ...(script && { script }),

@@ -1,10 +1,11 @@
 /** Rules that span keys. Each runs on a draft, so any part of the spec may be missing. */
-import { checkAgent } from './agent.ts';
+import { checkAgents } from './agent.ts';
 import { checkDemands } from './demands.ts';
 import { quote } from './diagnostics.ts';
 import type { SpecDraft } from './draft.ts';
-import { checkGateNames } from './gates.ts';
+import { checkGateNames, checkHiddenFiles } from './gates.ts';
 import { coerceInput, inputVariable } from './inputs.ts';
+import { checkJudges } from './judge.ts';
 import { checkTemplate, type TemplateNames } from './template.ts';
 import type { Path } from './tree.ts';
 
@@ -12,9 +13,12 @@ export const CHECKS: ((draft: SpecDraft) => void)[] = [
   checkInputVariables,
   checkInputDefaults,
   checkTemplates,
-  checkAgent,
+  checkAgents,
   checkDemands,
   checkGateNames,
+  checkHiddenFiles,
+  checkJudges,
+  checkSandbox,
 ];
 
 function checkInputVariables(draft: SpecDraft): void {
@@ -46,10 +50,22 @@ function checkTemplates(draft: SpecDraft): void {
   // When `inputs` itself is wrong, every use of an input would be reported as well.
   const declared = inputs || !draft.has(['inputs']) ? Object.keys(inputs ?? {}) : undefined;
   const check = (path: Path, text: string | undefined, variables: TemplateNames['variables']) => {
-    for (const problem of checkTemplate(text ?? '', { variables, inputs: declared }))
+    for (const problem of checkTemplate(text ?? '', { variables, inputs: declared, steps: ['work'] }))
       draft.error(path, problem);
   };
   check(['goal'], goal, ['inputs', 'turn']);
   check(['workspace', 'repo'], workspace?.repo, ['inputs']);
   check(['workspace', 'base'], workspace?.base, ['inputs']);
+  for (const { path, gate } of draft.gates)
+    for (const key of ['judge', 'approval'] as const)
+      check([...path, key], gate[key], ['inputs', 'turn', 'steps']);
+}
+
+function checkSandbox(draft: SpecDraft): void {
+  const [program] = draft.spec.workspace?.sandbox ?? [];
+  if (program === undefined || !/^\s*$|\s-/.test(program)) return;
+  draft.error(['workspace', 'sandbox', 0], {
+    message: `The first entry of \`sandbox\` must be a program alone, not ${quote(program)}.`,
+    hint: 'No shell reads it. Give each argument an entry of its own, as in `[bwrap, --ro-bind, /, /]`.',
+  });
 }

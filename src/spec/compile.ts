@@ -1,26 +1,28 @@
 /**
  * The compiler: a spec file to a plan, or to all that is wrong with it.
  *
- *   source.ts   bytes to text
- *   tree.ts     text to values that know their place, with aliases resolved
- *   shape.ts    values against schema.ts, keeping the valid ones as a draft
- *   checks.ts   rules that span keys, and lint.ts for warnings, both on the draft
+ *   source.ts       bytes to text
+ *   tree.ts         text to values that know their place, with aliases resolved
+ *   shape.ts        values against schema.ts, keeping the valid ones as a draft
+ *   checks.ts       rules that span keys, and lint.ts for warnings, both on the draft
+ *   attachments.ts  the files that the spec names
+ *   weak-loops.ts   warnings about the loop as a whole, once it has a plan
  *
  * Each stage reports and carries on, so that one run shows every error.
  */
 import { parse, resolve } from 'node:path';
 import { isRuntime, planAgent, unknownRuntime, withRuntime } from './agent.ts';
+import { type Attachments, readAttachments } from './attachments.ts';
 import { CHECKS } from './checks.ts';
 import type { Diagnostic } from './diagnostics.ts';
 import { expandHome, SpecDraft } from './draft.ts';
 import { MAX_NAME_LENGTH } from './fields.ts';
-import { planGates } from './gates.ts';
+import { heldOutPaths, planGates } from './gates.ts';
 import { coerceInput } from './inputs.ts';
+import { withJudges } from './judge.ts';
 import { LINTS } from './lint.ts';
-import type { InputPlan, Plan, RetryPlan, StopPlan } from './plan.ts';
+import type { GatePlan, InputPlan, Plan, RetryPlan, StopPlan } from './plan.ts';
 import { type Spec, specSchema } from './schema.ts';
-import type { Script } from './script.ts';
-import { compileScript } from './script-file.ts';
 import { readShape } from './shape.ts';
 import { openSource } from './source.ts';
 import { escapeTemplate } from './template.ts';
@@ -33,11 +35,11 @@ export type Compiled =
 export interface CompileOptions {
   /** What `path` is relative to, and the repository when the spec names none. */
   cwd: string;
-  /** A runtime to use in place of the spec's own, as in `pawl run --agent NAME`. */
+  /** A runtime to use in place of the spec's own, as in `pawl run --agent NAME`. Judges keep theirs. */
   agent?: string;
 }
 
-/** Bad input is returned, never thrown. Errors come in file order: the spec's, then its script's. */
+/** Bad input is returned, never thrown. Errors come in file order: the spec's, then its scripts'. */
 export function compileFile(path: string, { cwd, agent }: CompileOptions): Compiled {
   const specPath = resolve(cwd, path);
   const opened = openSource(specPath, path);
@@ -49,8 +51,10 @@ export function compileFile(path: string, { cwd, agent }: CompileOptions): Compi
 
   const { source } = opened;
   let root = readTree(source);
+  root &&= withJudges(root);
   if (agent !== undefined) {
-    if (isRuntime(agent)) root &&= withRuntime(root, agent, source);
+    // Judges that the spec's own agent could not supply get this one.
+    if (isRuntime(agent)) root &&= withJudges(withRuntime(root, agent, source));
     else source.error(0, unknownRuntime(agent));
   }
   if (!root) return { ok: false, errors: source.errors, warnings: source.warnings };
@@ -58,15 +62,24 @@ export function compileFile(path: string, { cwd, agent }: CompileOptions): Compi
   const shaped = readShape(source, root, specSchema);
   const draft = new SpecDraft(specPath, shaped.draft ?? {}, source, root);
   for (const check of [...CHECKS, ...LINTS]) check(draft);
-  const scripted = compileScript(draft);
+  const attachments = readAttachments(draft);
 
-  const errors = [...source.errors, ...scripted.errors];
-  const warnings = [...source.warnings, ...scripted.warnings];
-  if (!shaped.value || errors.length > 0) return { ok: false, errors, warnings };
-  return { ok: true, plan: toPlan(shaped.value, draft, resolve(cwd), scripted.script), warnings };
+  const errors = [...source.errors, ...attachments.errors];
+  const warnings = () => [...source.warnings, ...attachments.warnings];
+  if (!shaped.value || errors.length > 0) return { ok: false, errors, warnings: warnings() };
+
+  const gates = planGates(shaped.value, planRetry(shaped.value.retry), attachments);
+  const plan = toPlan(shaped.value, gates, draft, resolve(cwd), attachments);
+  return { ok: true, plan, warnings: warnings() };
 }
 
-function toPlan(spec: Spec, draft: SpecDraft, cwd: string, script: Script | undefined): Plan {
+function toPlan(
+  spec: Spec,
+  gates: GatePlan[],
+  draft: SpecDraft,
+  cwd: string,
+  { scripts }: Attachments,
+): Plan {
   const { description, envFile, workspace, retry, stop } = spec;
   return {
     format: 1,
@@ -83,11 +96,12 @@ function toPlan(spec: Spec, draft: SpecDraft, cwd: string, script: Script | unde
       {
         kind: 'agent',
         name: 'work',
-        agent: planAgent(spec.agent, script),
+        agent: planAgent(spec.agent, scripts),
         retry: planRetry(retry),
       },
     ],
-    gates: planGates(spec.verification),
+    gates: gates.toSorted((a, b) => a.level - b.level),
+    heldOut: heldOutPaths(draft).map(({ file }) => file),
     stop: planStop(stop),
   };
 }

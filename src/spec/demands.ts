@@ -2,33 +2,29 @@
 import { RUNTIMES } from './agent-schema.ts';
 import { CAPABILITIES, type Capabilities } from './capabilities.ts';
 import { quote, quoteAll } from './diagnostics.ts';
-import type { SpecDraft } from './draft.ts';
-import type { RuntimeName } from './plan.ts';
-import type { WrittenSpec } from './schema.ts';
-import type { Draft } from './shape.ts';
-
-type Agent = Exclude<Draft<WrittenSpec['agent']>, string> & { runtime: RuntimeName };
+import type { DraftAgent, SpecDraft } from './draft.ts';
+import { isStandIn } from './judge.ts';
+import type { Path } from './tree.ts';
 
 export function checkDemands(draft: SpecDraft): void {
-  const { agent: written } = draft.spec;
-  const agent = typeof written === 'object' ? written : { runtime: written };
-  const { runtime } = agent;
-  if (runtime === undefined) return;
-  for (const check of [checkMode, checkApprovals, checkServers, checkBudgets])
-    check(draft, { ...agent, runtime });
+  // A budget that several agents fail in the same way is reported once, with the last hint: the maker's.
+  for (const agent of draft.agents.toReversed())
+    for (const check of [checkMode, checkApprovals, checkServers, checkBudgets]) check(draft, agent);
 }
 
-function checkMode(draft: SpecDraft, { runtime, permissions }: Agent): void {
+function checkMode(draft: SpecDraft, { role, path, agent: { runtime, permissions } }: DraftAgent): void {
   const modes = CAPABILITIES[runtime].permissions;
-  if (permissions === undefined || modes.includes(permissions)) return;
-  draft.error(['agent', 'permissions'], {
+  if (role === 'judge' || permissions === undefined || modes.includes(permissions)) return;
+  draft.error([...path, 'permissions'], {
     message: `The ${quote(runtime)} runtime cannot enforce ${quote(permissions)}.`,
     hint: `Use ${quoteAll(modes, 'or')}, ${orSwitch((can) => can.permissions.includes(permissions))}`,
   });
 }
 
-function checkApprovals(draft: SpecDraft, { runtime, permissions, approvals }: Agent): void {
-  const path = ['agent', 'approvals'];
+function checkApprovals(draft: SpecDraft, { role, path: agentPath, agent }: DraftAgent): void {
+  const { runtime, approvals } = agent;
+  const permissions = role === 'judge' ? 'read-only' : agent.permissions;
+  const path = [...agentPath, 'approvals'];
   if (!draft.has(path)) return;
   const can = CAPABILITIES[runtime];
   const canClassify = (them: Capabilities) => them.asksHost && them.permissions.includes('read-only');
@@ -53,7 +49,7 @@ function checkApprovals(draft: SpecDraft, { runtime, permissions, approvals }: A
       if (!written[key]) continue;
       draft.errorAtKey([...path, key], {
         message: `Under ${quote(permissions)} only \`deny\` rules count: ${rest}, and nobody is asked.`,
-        hint: `Remove ${quote(key)}, or use \`permissions: workspace\`.`,
+        hint: `Remove ${quote(key)}${role === 'judge' ? '' : ', or use `permissions: workspace`'}.`,
       });
     }
   } else if (approvals?.otherwise === 'classify' && !canClassify(can)) {
@@ -64,20 +60,21 @@ function checkApprovals(draft: SpecDraft, { runtime, permissions, approvals }: A
   }
 }
 
-function checkServers(draft: SpecDraft, { runtime, mcpServers = {} }: Agent): void {
+function checkServers(draft: SpecDraft, { path, agent: { runtime, mcpServers = {} } }: DraftAgent): void {
   if (CAPABILITIES[runtime].mcp || Object.keys(mcpServers).length === 0) return;
-  draft.errorAtKey(['agent', 'mcpServers'], {
+  draft.errorAtKey([...path, 'mcpServers'], {
     message: `The ${quote(runtime)} runtime cannot be given MCP servers.`,
     hint: `Remove \`mcpServers\`, ${orSwitch((can) => can.mcp)}`,
   });
 }
 
-function checkBudgets(draft: SpecDraft, { runtime }: Agent): void {
+function checkBudgets(draft: SpecDraft, { role, path, agent: { runtime } }: DraftAgent): void {
   const { reportsTokens, reportsCost } = CAPABILITIES[runtime];
-  const refuse = (path: string[], lacking: string, hint: string) => {
-    if (!draft.has(path)) return;
-    const key = quote(path.at(-1) ?? '');
-    draft.errorAtKey(path, {
+  const price = [...path, 'price'];
+  const refuse = (at: Path, lacking: string, hint: string) => {
+    if (!draft.has(at)) return;
+    const key = quote(String(at.at(-1)));
+    draft.errorAtKey(at, {
       message: `The ${quote(runtime)} runtime reports no ${lacking}, so ${key} would have no effect.`,
       hint,
     });
@@ -85,12 +82,13 @@ function checkBudgets(draft: SpecDraft, { runtime }: Agent): void {
 
   if (!reportsTokens) {
     const hint = `Remove it, ${orSwitch((can) => can.reportsTokens)}`;
-    refuse(['agent', 'price'], 'tokens', hint);
+    refuse(price, 'tokens', hint);
+    if (role === 'judge' && isStandIn(runtime)) return;
     refuse(['stop', 'maxTokens'], 'tokens', hint);
     if (!reportsCost) refuse(['stop', 'maxCostUsd'], 'cost and no tokens to price', hint);
-  } else if (!reportsCost && !draft.has(['agent', 'price'])) {
-    const hint =
-      'Give `agent.price` in USD for a million tokens, such as `{ input: 1.25, output: 10 }`, or use `maxTokens`.';
+  } else if (!reportsCost && !draft.has(price)) {
+    const whose = role === 'judge' ? `the judge on line ${draft.lineOf(path.slice(0, -1))} an ` : '';
+    const hint = `Give ${whose}\`agent.price\` in USD for a million tokens, such as \`{ input: 1.25, output: 10 }\`, or use \`maxTokens\`.`;
     refuse(['stop', 'maxCostUsd'], 'cost', hint);
   }
 }

@@ -1,10 +1,19 @@
 import { homedir } from 'node:os';
 import { dirname, resolve } from 'node:path';
 import type { Problem } from './diagnostics.ts';
+import type { AnyWrittenGate } from './gate-schema.ts';
+import type { RuntimeName } from './plan.ts';
 import type { WrittenSpec } from './schema.ts';
 import type { Draft } from './shape.ts';
 import type { Source } from './source.ts';
 import { entryAt, offsetIn, type Path, type TreeNode } from './tree.ts';
+
+export interface DraftAgent {
+  /** The maker takes the turns. */
+  role: 'maker' | 'judge';
+  path: Path;
+  agent: Exclude<Draft<WrittenSpec['agent']>, string> & { runtime: RuntimeName };
+}
 
 /** A spec that may have errors, as the checks see it: its valid parts, and a way to report by path. */
 export class SpecDraft {
@@ -24,6 +33,19 @@ export class SpecDraft {
   /** The spec's path as the user typed it. */
   get file(): string {
     return this.#source.file;
+  }
+
+  get gates(): { path: Path; gate: Draft<AnyWrittenGate> }[] {
+    const gates = this.spec.verification ?? [];
+    return gates.flatMap((gate, index) => (gate ? [{ path: ['verification', index], gate }] : []));
+  }
+
+  /** Every agent whose runtime is known, as a map. */
+  get agents(): DraftAgent[] {
+    return [
+      ...draftAgent('maker', ['agent'], this.spec.agent),
+      ...this.gates.flatMap(({ path, gate }) => draftAgent('judge', [...path, 'agent'], gate.agent)),
+    ];
   }
 
   /** Whether a value is written there, valid or not. */
@@ -57,6 +79,15 @@ export class SpecDraft {
   #valueOffset(path: Path, { index }: Problem): number {
     return offsetIn(this.#source, entryAt(this.#root, path).node, index);
   }
+}
+
+function draftAgent(
+  role: DraftAgent['role'],
+  path: Path,
+  written?: Draft<WrittenSpec['agent']>,
+): DraftAgent[] {
+  const { runtime, ...settings } = typeof written === 'object' ? written : { runtime: written };
+  return runtime === undefined ? [] : [{ role, path, agent: { ...settings, runtime } }];
 }
 
 /** No shell sees the paths in a spec, so `~/` is expanded here. */

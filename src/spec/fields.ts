@@ -12,9 +12,11 @@ import {
   MAX_TIMEOUT_MS,
   parseDuration,
 } from './duration.ts';
+import { parseGlob } from './globs.ts';
 import { inputVariable } from './inputs.ts';
 
 export const MAX_NAME_LENGTH = 100;
+const MAX_GLOB_LENGTH = 4096;
 /** Linux refuses to start a program when one argument or variable is over 128 KB. */
 const MAX_ARGUMENT_BYTES = 100 * 1024;
 
@@ -72,7 +74,7 @@ export const command = processText.check(notBlank);
 export const verbatim = text.check(
   rule((value) => {
     const index = value.search(PAWL_TEMPLATE);
-    const hint = 'Templates work in `goal`, `workspace.repo` and `workspace.base`.';
+    const hint = 'Templates work in `goal`, `judge`, `approval`, `workspace.repo` and `workspace.base`.';
     return index === -1 ? undefined : { message: 'cannot hold a template', hint, index };
   }),
 );
@@ -87,18 +89,39 @@ export const repositoryPath = verbatim
   .check(
     rule((value) => {
       const parts = posix.normalize(value.replaceAll('\\', '/')).split('/');
-      if (win32.isAbsolute(value) || parts[0] === '..' || parts[0] === '~') {
-        return {
-          message: `must stay inside the repository, and ${quote(value)} does not`,
-          hint: "Write the path from the repository's root, without `..`.",
-        };
-      }
-      return parts.some((part) => part.toLowerCase() === '.git')
-        ? { message: 'cannot be inside `.git`' }
-        : undefined;
+      const leaves = win32.isAbsolute(value) || parts[0] === '..' || parts[0] === '~';
+      return leaves ? outsideRepository(value) : insideGit(parts);
     }),
   )
   .transform((value) => posix.normalize(value).replace(/\/$/, ''));
+
+export const repositoryFile = repositoryPath.check(
+  rule((path) => (path === '.' ? { message: "must name a file, not the repository's root" } : undefined)),
+);
+
+/** For `globMatcher`. Comes out as written. */
+export const glob = verbatim.check(
+  rule((value) => {
+    if (value === '!') return { message: 'excepts nothing', hint: 'Write the glob right after the `!`.' };
+    if (value.length > MAX_GLOB_LENGTH) return { message: `is longer than ${MAX_GLOB_LENGTH} characters` };
+    const { pattern } = parseGlob(value);
+    const leaves = /(^|[/{,])\.\.($|[/},])|^~(\/|$)/.test(pattern);
+    return leaves ? outsideRepository(value) : insideGit(pattern.split('/'));
+  }),
+);
+
+function outsideRepository(value: string): Problem {
+  return {
+    message: `must stay inside the repository, and ${quote(value)} does not`,
+    hint: "Write the path from the repository's root, without `..`.",
+  };
+}
+
+function insideGit(parts: string[]): Problem | undefined {
+  return parts.some((part) => part.toLowerCase() === '.git')
+    ? { message: 'cannot be inside `.git`' }
+    : undefined;
+}
 
 export function count(min: number, max: number) {
   return z.int().min(min).max(max);

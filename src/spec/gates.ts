@@ -1,14 +1,14 @@
-/** The `verification` key: the gates' names, their order, and their part of the plan. */
-import { posix } from 'node:path';
+/** The `verification` key: rules for its gates, and their part of the plan. */
+import { planAgent } from './agent.ts';
+import type { Attachments } from './attachments.ts';
 import { quote } from './diagnostics.ts';
 import type { SpecDraft } from './draft.ts';
-import type { GatePlan } from './plan.ts';
+import { gateNamer } from './gate-names.ts';
+import type { GateSpec } from './gate-schema.ts';
+import { asJudge } from './judge.ts';
+import type { GatePlan, Isolation, RetryPlan } from './plan.ts';
 import type { Spec } from './schema.ts';
-
-type Gate = Spec['verification'][number];
-
-const NAME_WORDS = 3;
-const NAME_LENGTH = 32;
+import type { Path } from './tree.ts';
 
 export function checkGateNames(draft: SpecDraft): void {
   const firstUse = new Map<string, number>();
@@ -31,52 +31,70 @@ export function checkGateNames(draft: SpecDraft): void {
   }
 }
 
-/** In the order they run: by level, and as written within one. */
-export function planGates(gates: Gate[]): GatePlan[] {
-  const unique = uniqueNames(gates.flatMap((gate) => gate.name ?? []));
-  return gates
-    .map((gate) => planGate(gate, (text) => gate.name ?? unique(nameFrom(text))))
-    .sort((a, b) => a.level - b.level);
+export function checkHiddenFiles(draft: SpecDraft): void {
+  for (const { path, gate } of draft.gates) {
+    const isVisible = gate.hidden === false || !draft.has([...path, 'hidden']);
+    if (gate.files === undefined || !isVisible) continue;
+    draft.errorAtKey([...path, 'files'], {
+      message: '`files` works only on a hidden gate.',
+      hint: 'Add `hidden: true`, or put the files in the repository and list them under `workspace.protect`.',
+    });
+  }
 }
 
-/** `name` gives the gate's own name or, when it has none, one made from the text that is passed. */
-function planGate(gate: Gate, name: (text: string) => string): GatePlan {
-  return { kind: 'run', name: name(gate.run), level: gate.level, run: gate.run, timeoutMs: gate.timeout };
+/** Absolute paths that give hidden gates away, each with the place that makes it so. */
+export function heldOutPaths(draft: SpecDraft): { file: string; namedAt: Path }[] {
+  const found = new Map<string, Path>();
+  for (const { path, gate } of draft.gates) {
+    if (!gate.hidden) continue;
+    if (!found.has(draft.path)) found.set(draft.path, [...path, 'hidden']);
+    if (gate.files !== undefined) found.set(draft.resolve(gate.files), [...path, 'files']);
+  }
+  return [...found].map(([file, namedAt]) => ({ file, namedAt }));
 }
 
-/** Numbers a name that is taken. Case does not count, as on some file systems. */
-function uniqueNames(reserved: string[]): (name: string) => string {
-  const taken = new Set(reserved.map((name) => name.toLowerCase()));
-  const nextNumber = new Map<string, number>();
-  return (name) => {
-    let number = nextNumber.get(name) ?? 2;
-    let candidate = name;
-    while (taken.has(candidate)) candidate = `${name}-${number++}`;
-    nextNumber.set(name, number);
-    taken.add(candidate);
-    return candidate;
-  };
+/** In the order they are written. */
+export function planGates(spec: Spec, retry: RetryPlan, attachments: Attachments): GatePlan[] {
+  const nameOf = gateNamer(spec.verification);
+  return spec.verification.map((gate): GatePlan => {
+    const base = { name: nameOf(gate), ...(gate.if !== undefined && { if: gate.if }) };
+    if (!('judge' in gate)) return planCheck(gate, { ...base, timeoutMs: gate.timeout }, attachments);
+    const agent = asJudge(planAgent(gate.agent ?? spec.agent, attachments.scripts), gate.timeout);
+    return { kind: 'judge', ...base, timeoutMs: agent.timeoutMs, level: 4, rubric: gate.judge, agent, retry };
+  });
 }
 
-/** `CI=1 npm test -- --bail` gives `npm-test`. Only `a-z`, digits and `-` come out. */
-function nameFrom(command: string): string {
-  const main = command
-    .replaceAll('\\\n', ' ')
-    .split(/\n|&&|[|;<>]/)
-    .find((part) => !/^\s*($|#|(cd|set|export|source)\s)/.test(part));
-  const words = (main ?? '')
-    .split(/\s+/)
-    .filter((word) => !/^(-|\d$|\w+=)/.test(word))
-    .map((word) => slug(posix.basename(word)))
-    .filter((word) => word !== '');
-  return slug(words.slice(0, NAME_WORDS).join('-').slice(0, NAME_LENGTH)) || 'gate';
+function planCheck(
+  gate: Exclude<GateSpec, { judge: string }>,
+  base: Pick<GatePlan, 'name' | 'if' | 'timeoutMs'>,
+  { schemas, folders }: Attachments,
+): GatePlan {
+  if ('run' in gate) {
+    const { level, run, repeat, report, onFail } = gate;
+    const isolation = planIsolation(gate, folders);
+    return { kind: 'run', ...base, level, run, repeat, ...(report && { report }), onFail, ...isolation };
+  }
+  if ('metric' in gate) {
+    const { metric: run, direction, target, minGain, samples } = gate;
+    const aim = { direction, ...(target !== undefined && { target }), minGain, samples };
+    return { kind: 'metric', ...base, level: 1, run, ...aim, ...planIsolation(gate, folders) };
+  }
+  if ('diff' in gate) return { kind: 'diff', ...base, level: 2, ...gate.diff };
+  if ('file' in gate) {
+    const schema = gate.schema === undefined ? undefined : schemas.get(gate.schema);
+    return { kind: 'file', ...base, level: 2, file: gate.file, ...(schema !== undefined && { schema }) };
+  }
+  if ('wait' in gate) {
+    const { wait: run, start, pendingExit, every: everyMs } = gate;
+    return { kind: 'wait', ...base, level: 3, run, ...(start && { start }), pendingExit, everyMs };
+  }
+  return { kind: 'approval', ...base, level: 5, question: gate.approval };
 }
 
-function slug(text: string): string {
-  return text
-    .normalize('NFKD')
-    .replace(/\p{M}/gu, '')
-    .toLowerCase()
-    .replace(/[^a-z0-9]+/g, '-')
-    .replace(/^-|-$/g, '');
+function planIsolation(
+  { fresh, hidden, files: folder }: Extract<GateSpec, { hidden: boolean }>,
+  folders: Attachments['folders'],
+): Isolation {
+  const files = folder === undefined ? undefined : folders.get(folder);
+  return { fresh: fresh || hidden, hidden, ...(files && { files }) };
 }

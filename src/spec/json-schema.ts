@@ -20,8 +20,9 @@ function loosen(schema: JsonSchema): JsonSchema {
   if (properties) {
     loose.properties = {};
     for (const [key, value] of Object.entries(properties)) {
-      if (isSchema(value))
-        loose.properties[key] = required.includes(key) ? loosen(value) : orEmpty(loosen(value));
+      if (!isSchema(value)) continue;
+      const mayBeEmpty = !required.includes(key) || (value.type === 'object' && !value.required?.length);
+      loose.properties[key] = mayBeEmpty ? orEmpty(loosen(value)) : loosen(value);
     }
   }
   return loose;

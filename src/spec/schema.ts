@@ -5,6 +5,7 @@
 import * as z from 'zod';
 import { agentSchema, runtimeName } from './agent-schema.ts';
 import * as field from './fields.ts';
+import { gateSchema } from './gate-schema.ts';
 import { toEditorSchema } from './json-schema.ts';
 
 const inputName = z
@@ -30,22 +31,16 @@ const workspace = z.strictObject({
     .array(field.repositoryPath)
     .default([])
     .describe('Ignored files to bring from your checkout: paths or globs.'),
-});
-
-const gateName = field.name
-  .optional()
-  .describe("The gate's name in reports. Default: made from its command.");
-
-const gate = field.oneOfKinds({
-  run: z.strictObject({
-    run: field.command.meta({ description: 'A shell command. Exit code 0 passes.', examples: ['npm test'] }),
-    name: gateName,
-    level: z
-      .literal([1, 2])
-      .default(1)
-      .describe('1 for tests, 2 for a linter or a policy. Level 1 runs first.'),
-    timeout: field.timeout.prefault('15m').describe('The gate fails when it takes longer.'),
-  }),
+  protect: z
+    .array(field.glob)
+    .default([])
+    .describe('Globs. What they cover is put back as it is in the base.'),
+  protectExisting: z.array(field.glob).default([]).describe('As `protect`, but new files may be added.'),
+  allow: z.array(field.glob).optional().describe('Globs. When given, all else is protected.'),
+  sandbox: z
+    .array(field.processText)
+    .default([])
+    .describe('A program and its arguments, such as bwrap, put before setup, steps and gates.'),
 });
 
 const stop = z.strictObject({
@@ -58,6 +53,10 @@ const stop = z.strictObject({
     .count(1, 1_000_000)
     .default(3)
     .describe('Stop after this many turns running without progress.'),
+  sameFailureAfter: field
+    .count(2, 1_000_000)
+    .optional()
+    .describe('Stop after this many turns running with the same evidence, whatever changed.'),
 });
 
 const retry = z.strictObject({
@@ -97,7 +96,7 @@ export const specSchema = field.topLevel({
     .union([runtimeName, agentSchema])
     .meta({ description: "A runtime's name, or the runtime with its settings.", examples: ['claude'] }),
   workspace: workspace.prefault({}).describe('Where the agent works.'),
-  verification: z.array(gate).min(1).describe('The gates. A run succeeds only when all of them pass.'),
+  verification: z.array(gateSchema).min(1).describe('The gates. A run succeeds only when all of them pass.'),
   stop: stop.prefault({}).describe('When to give up.'),
   retry: retry
     .prefault({})

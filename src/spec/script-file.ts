@@ -7,13 +7,8 @@ import * as field from './fields.ts';
 import type { Script, ScriptAction } from './script.ts';
 import { readShape } from './shape.ts';
 import { openSource } from './source.ts';
-import { readTree } from './tree.ts';
+import { type Path, readTree } from './tree.ts';
 
-const filePath = field.repositoryPath.check(
-  field.rule((path) =>
-    path === '.' ? { message: "must name a file, not the repository's root" } : undefined,
-  ),
-);
 const tokens = field.count(0, Number.MAX_SAFE_INTEGER).optional();
 
 const failure = z.strictObject({
@@ -27,8 +22,10 @@ const failure = z.strictObject({
 
 const action = field.oneOfKinds({
   say: z.strictObject({ say: field.anyText.meta({ examples: ['Looking at it.'] }) }),
-  write: z.strictObject({ write: z.strictObject({ path: filePath, content: z.string().default('') }) }),
-  delete: z.strictObject({ delete: filePath }),
+  write: z.strictObject({
+    write: z.strictObject({ path: field.repositoryFile, content: z.string().default('') }),
+  }),
+  delete: z.strictObject({ delete: field.repositoryFile }),
   run: z.strictObject({ run: field.command }),
   delay: z.strictObject({ delay: field.timeout }),
   usage: z.strictObject({
@@ -51,21 +48,14 @@ export interface CompiledScript {
   warnings: Diagnostic[];
 }
 
-/** Compiles the script that the spec's agent names, if it names one. */
-export function compileScript(draft: SpecDraft): CompiledScript {
-  const { agent } = draft.spec;
-  if (typeof agent !== 'object' || agent.runtime !== 'scripted' || agent.script === undefined) {
-    return { errors: [], warnings: [] };
-  }
-  const path = draft.resolve(agent.script);
-  const opened = openSource(
-    path,
-    isAbsolute(expandHome(agent.script)) ? path : join(dirname(draft.file), agent.script),
-  );
+/** Compiles the script `file`, which the spec names at `namedAt`. */
+export function compileScript(draft: SpecDraft, namedAt: Path, file: string): CompiledScript {
+  const path = draft.resolve(file);
+  const opened = openSource(path, isAbsolute(expandHome(file)) ? path : join(dirname(draft.file), file));
   if (opened.state === 'undecodable') return { errors: [opened.error], warnings: [] };
   if (opened.state === 'unreadable') {
-    draft.error(['agent', 'script'], {
-      message: `Cannot read the script ${quote(agent.script)}: ${opened.reason}.`,
+    draft.error(namedAt, {
+      message: `Cannot read the script ${quote(file)}: ${opened.reason}.`,
       hint: `The path is relative to the spec: ${path}`,
     });
     return { errors: [], warnings: [] };

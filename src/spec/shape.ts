@@ -102,9 +102,11 @@ class ShapeReader {
     for (const [key, child] of Object.entries<z.ZodType>(schema.shape)) {
       const entry = node.entries.get(key);
       if (entry && entry.node.kind !== 'empty') value[key] = this.read(child, entry, [...path, key]);
-      else if (!misspelt.has(key) && !child.safeParse(undefined).success) {
+      else if (misspelt.has(key) || child.safeParse(undefined).success) continue;
+      // A required map that needs none of its keys, as in `- diff:`, says all by being there.
+      else if (entry && child.safeParse({}).success) value[key] = {};
+      else
         this.#fail(entry?.offset ?? offset, missingValue(child, [...path, key], entry ? 'empty' : 'missing'));
-      }
     }
     return value;
   }

@@ -68,6 +68,11 @@ const REASONS: Record<string, string> = {
   ERR_INVALID_ARG_VALUE: 'its name holds a NUL byte',
 };
 
+export function whyUnreadable(error: unknown): string {
+  const { code = '', message } = error as NodeJS.ErrnoException;
+  return REASONS[code] ?? message;
+}
+
 /** Reads the file at `path`, which diagnostics will call `file`. */
 export function openSource(path: string, file: string): Opened {
   const unreadable = (reason: string): Opened => ({ state: 'unreadable', reason });
@@ -85,8 +90,7 @@ export function openSource(path: string, file: string): Opened {
       const { line, column, message } = error;
       return { state: 'undecodable', error: { file, line, column, message, hint: 'Save it as UTF-8.' } };
     }
-    const { code = '', message } = error as NodeJS.ErrnoException;
-    return unreadable(REASONS[code] ?? message);
+    return unreadable(whyUnreadable(error));
   } finally {
     if (descriptor !== undefined) closeSync(descriptor);
   }

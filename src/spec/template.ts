@@ -16,6 +16,7 @@ export interface TemplateNames {
   variables: readonly (keyof TemplateScope)[];
   /** Undefined when they are not known: then any input passes. */
   inputs: readonly string[] | undefined;
+  steps: readonly string[];
 }
 
 export class TemplateError extends Error {
@@ -100,6 +101,14 @@ function checkVariable(variable: Variable, names: TemplateNames): Problem | unde
       message: `The input ${quote(String(input))} is not declared.`,
       hint: didYouMean(String(input), names.inputs) ?? `Add it under \`inputs\`. ${listInputs(names.inputs)}`,
     };
+  }
+  if (root === 'steps') {
+    const [step, part] = properties.splice(0, 2);
+    const isStep = typeof step === 'object' || names.steps.includes(String(step));
+    if (!isStep || part !== 'output') {
+      const outputs = names.steps.map((name) => `steps.${name}.output`);
+      return { message: `Unknown template variable ${written}.`, hint: `Write ${quoteAll(outputs, 'or')}.` };
+    }
   }
   const [property] = properties;
   if (typeof property !== 'string' || BUILT_IN_PROPERTIES.includes(property)) return undefined;

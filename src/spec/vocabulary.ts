@@ -1,7 +1,7 @@
 /** What someone who wrote an unknown key most likely meant. */
 import * as z from 'zod';
 import { type Problem, quote, quoteAll } from './diagnostics.ts';
-import { unwrap } from './fields.ts';
+import { traits, unwrap } from './fields.ts';
 import { closest, fold } from './suggest.ts';
 
 /** Words that other tools use for our keys, too far off for edit distance to find. */
@@ -25,6 +25,11 @@ const SYNONYMS: Record<string, string[]> = {
   base: ['branch', 'ref'],
   dir: ['cwd', 'workdir', 'directory', 'workingDirectory'],
   setup: ['install'],
+  protect: ['protected', 'protectedPaths', 'readOnly'],
+  judge: ['review', 'rubric'],
+  approval: ['approve', 'human'],
+  if: ['when', 'condition'],
+  every: ['interval'],
   args: ['arguments', 'flags'],
   say: ['message', 'text'],
   delay: ['sleep', 'wait'],
@@ -36,12 +41,7 @@ const SYNONYMS: Record<string, string[]> = {
  */
 const NOT_YET: Record<string, string[]> = {
   '': ['trigger', 'steps', 'forEach', 'memory', 'deliver', 'notify'],
-  workspace: ['protect', 'protectExisting', 'allow', 'sandbox'],
-  verification: [
-    ...['metric', 'diff', 'file', 'wait', 'judge', 'approval'],
-    ...['if', 'repeat', 'report', 'fresh', 'hidden', 'files', 'onFail'],
-  ],
-  stop: ['sameFailureAfter', 'perDay', 'pauseAfterFailures'],
+  stop: ['perDay', 'pauseAfterFailures'],
 };
 
 export function isNotYetSupported(word: string, under: string): boolean {
@@ -104,17 +104,25 @@ export type Homes = Map<string, string[]>;
 
 export function findHomes(root: z.ZodType): Homes {
   const homes: Homes = new Map();
-  const visit = (wrapped: z.core.$ZodType, key: string, place: string): void => {
+  const visit = (wrapped: z.core.$ZodType, key: string, place: string, union?: z.ZodUnion): void => {
     const schema = unwrap(wrapped);
-    if (schema instanceof z.ZodUnion) for (const option of schema.options) visit(option, key, place);
+    if (schema instanceof z.ZodUnion) for (const option of schema.options) visit(option, key, place, schema);
     if (schema instanceof z.ZodArray) visit(schema.element, key, `in an entry of ${quote(key)}`);
     if (schema instanceof z.ZodRecord) visit(schema.valueType, key, `in an entry of ${quote(key)}`);
     if (!(schema instanceof z.ZodObject)) return;
     for (const [child, value] of Object.entries(schema.shape)) {
-      homes.set(child, [...new Set([...(homes.get(child) ?? []), place])]);
+      const home = place + (union ? onlyWith(union, child) : '');
+      homes.set(child, [...new Set([...(homes.get(child) ?? []), home])]);
       visit(value, child, `under ${quote(child)}`);
     }
   };
   visit(root, '', 'at the top level');
   return homes;
+}
+
+/** Such as " that has `run` or `metric`", for a key that only some kinds take. */
+function onlyWith(union: z.ZodUnion, key: string): string {
+  const kinds = traits.get(union)?.kinds ?? [];
+  const takers = kinds.filter((_, index) => Object.hasOwn((union.options[index] as z.ZodObject).shape, key));
+  return takers.length === kinds.length || kinds.includes(key) ? '' : ` that has ${quoteAll(takers, 'or')}`;
 }

@@ -3,6 +3,7 @@
  * {@link Reader} has the wire format. Exit codes are not trusted: an attempt is complete only
  * when the reader has seen the program's own good end event.
  */
+import type { Writable } from 'node:stream';
 import { z } from 'zod';
 import type { Failure } from '../protocol/outcomes.ts';
 import { readLines } from '../system/lines.ts';
@@ -20,9 +21,13 @@ export interface Reader<Event> {
   readonly title: string;
   /** A line that does not match is only a sign of life, so a program may add events freely. */
   readonly schema: z.ZodType<Event>;
+  /** For a program that takes answers on its standard input. Called before any event. */
+  attach?(input: Writable): void;
   onEvent(event: Event): Verdict | undefined;
   /** A log that the adapter turned on for its own use. Its lines never reach a person. */
   readonly log?: { pattern: RegExp; onLine(line: string): Verdict | undefined };
+  /** For a program with no end event: how the turn ended, judged by all that it printed. */
+  conclude?(ending: Ending): AttemptResult | undefined;
   /** Why the program ended without a verdict, if its standard error shows a known cause. */
   explain?(ending: Ending): Failure | undefined;
 }
@@ -39,6 +44,7 @@ export async function runJsonLines<Event>(
   host: RuntimeHost,
 ): Promise<AttemptResult> {
   const child = host.spawn(launch);
+  reader.attach?.(child.stdin);
   let result: AttemptResult | undefined;
   let stopped = false;
   let linger: NodeJS.Timeout | undefined;
@@ -72,6 +78,7 @@ export async function runJsonLines<Event>(
       ending(child, host, onError),
       readLines(child.stdout, LINE_CHARS, onOutput),
     ]);
+    result ??= reader.conclude?.(end);
     return result ?? { kind: 'failed', failure: reader.explain?.(end) ?? unfinished(reader.title, end) };
   } finally {
     clearTimeout(linger);
@@ -96,7 +103,8 @@ export function knownItems<Item>(item: z.ZodType<Item>) {
 /** How argument parsers word a refusal. */
 const BAD_USAGE = /^error: .*\b(option|argument|invalid value|value is required)\b/m;
 
-function unfinished(title: string, end: Ending): Failure {
+/** The failure of a program that ended in mid-turn, for no reason that its adapter knows. */
+export function unfinished(title: string, end: Ending): Failure {
   if (end.code === 126 || end.code === 127 || BAD_USAGE.test(end.stderr)) {
     const advice = `Check agent.bin and agent.args, and that ${title} is up to date.`;
     return { kind: 'broken', message: `${describeEnding(title, end)}\n${advice}` };

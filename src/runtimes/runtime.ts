@@ -80,7 +80,7 @@ export interface Permission {
 }
 
 export type RuntimeEvent =
-  /** The conversation's id is known. For a resumed one, the program has accepted it. */
+  /** The conversation's id is known, and a resumed one accepted. It may come again, to add the model. */
   | { type: 'thread'; id: string; model?: string }
   | { type: 'memo'; memo: Memo }
   /** Prose meant for the user, never the model's reasoning. One message may come in many pieces. */

@@ -1,7 +1,8 @@
 /** Classifies Claude Code's failures by the fields that the program sets. */
-import type { FailureKind } from '../../protocol/outcomes.ts';
+import type { Failure, FailureKind } from '../../protocol/outcomes.ts';
+import type { AgentPlan } from '../../spec/plan.ts';
 import { failuresOf, kindOfStatus } from '../failures.ts';
-import type { Result } from './wire.ts';
+import type { Init, Result } from './wire.ts';
 
 export const TITLE = 'Claude Code';
 
@@ -24,9 +25,33 @@ export function kindOfError(error: string | undefined, status: number | null | u
 }
 
 export function kindOfResult(result: Result, error: string | undefined): FailureKind {
+  if (result.subtype === 'error_max_budget_usd') return 'budget';
   if (['prompt_too_long', 'blocking_limit'].includes(result.terminal_reason ?? '')) return 'context';
   // The server reports a spending limit as a plain 400. With that status, the text is the server's.
   if (result.api_error_status === 400 && /reached your .*usage limit/.test(result.result))
     return 'usage-limit';
   return kindOfError(error, result.api_error_status);
+}
+
+export function noClassifier(why: string): Failure {
+  const fix = 'Use `permissions: workspace`, with `approvals.otherwise: classify` for a classifier.';
+  return failure('broken', `\`permissions: auto\` is not available: ${why}. ${fix}`);
+}
+
+/** What the program was asked for and did not set up. It would carry on without a word. */
+export function failureAtStart(
+  { permissionMode, model, mcp_servers }: Init,
+  agent: AgentPlan,
+): Failure | undefined {
+  if (agent.permissions === 'auto' && permissionMode !== 'auto') {
+    return noClassifier(
+      `with ${model} and this account, the program fell back to its mode "${permissionMode}"`,
+    );
+  }
+  const missing = mcp_servers.find(
+    ({ name, status }) => Object.hasOwn(agent.mcpServers, name) && ['failed', 'needs-auth'].includes(status),
+  );
+  if (!missing) return undefined;
+  const report = `The MCP server ${missing.name} did not connect (${missing.status}).`;
+  return failure('transient', `${report}\nCheck agent.mcpServers.`);
 }

@@ -25,6 +25,8 @@ export class Meter {
     thread: Thread | undefined,
     private readonly host: RuntimeHost,
   ) {
+    // A fork's total starts at the original's, which is not known and not ours.
+    if (thread?.fork) return;
     this.memo = thread ? memoSchema.safeParse(thread.memo).data : { costUsd: 0, state: 'settled' };
   }
 
@@ -47,9 +49,17 @@ export class Meter {
     this.host.emit({ type: 'usage', usage: sumUsage([this.settled, this.streamed()]) });
   }
 
+  /** All the tokens of a request and its reply, which is what the next request starts from. */
+  sizeOf(messageId: string): number {
+    return Object.values(this.requests.get(messageId) ?? {}).reduce((sum, tokens) => sum + tokens, 0);
+  }
+
   /** The program's own figures replace the running count, which misses requests such as compaction. */
   settle({ model_usage_since_last_result: models, total_cost_usd: total }: Result): void {
-    const own = models && Object.keys(models).length > 0 ? usageOfModels(models) : this.streamed();
+    const itemised = models !== null && Object.keys(models).length > 0;
+    // A result that accounts for none of the requests seen, as at a shutdown, must leave their cost owed.
+    if (!itemised && this.requests.size > 0 && (total ?? 0) <= (this.memo?.costUsd ?? 0)) return;
+    const own = itemised ? usageOfModels(models) : this.streamed();
     // The total is the last resort: the conversation may have gone on elsewhere since the memo.
     if (this.memo && total !== null && (this.memo.state === 'open' || own.costUsd === null)) {
       own.costUsd = Math.max(own.costUsd ?? 0, total - this.memo.costUsd);

@@ -1,19 +1,23 @@
 /** Translates the events of one attempt of Claude Code. */
-import { acceptThread, say, toolCall } from '../events.ts';
+import type { Writable } from 'node:stream';
+import { acceptThread, denied, say, toolCall } from '../events.ts';
 import { LONGEST_WAIT_MS } from '../failures.ts';
 import type { Reader, Verdict } from '../json-lines.ts';
 import { resetTime } from '../reset-time.ts';
 import type { AttemptRequest, AttemptResult, RuntimeHost } from '../runtime.ts';
-import { failure, kindOfError, kindOfResult, TITLE } from './errors.ts';
+import { Control } from './control.ts';
+import { failure, failureAtStart, kindOfError, kindOfResult, noClassifier, TITLE } from './errors.ts';
 import { Meter } from './meter.ts';
 import {
   type Assistant,
   type ClaudeEvent,
   claudeEvent,
+  type Denial,
   type Init,
   type Result,
   type Retry,
   type StreamEvent,
+  type SystemEvent,
 } from './wire.ts';
 
 /** The arguments that best say what a call does, best first. */
@@ -24,9 +28,12 @@ export class ClaudeReader implements Reader<ClaudeEvent> {
   readonly schema = claudeEvent;
 
   private readonly meter: Meter;
+  private readonly control: Control;
   /** The message that each of the agent and its subagents is receiving. */
   private readonly receiving = new Map<string | null, string>();
-  private readonly shellCalls = new Set<string>();
+  private readonly callsInFlight = new Map<string, { tool: string; summary: string }>();
+  private model = '';
+  private contextTokens: number | undefined;
   private messages = 0;
   private started = false;
   private requestError: string | undefined;
@@ -37,14 +44,25 @@ export class ClaudeReader implements Reader<ClaudeEvent> {
     private readonly host: RuntimeHost,
   ) {
     this.meter = new Meter(request.thread, host);
+    this.control = new Control(request, host);
+  }
+
+  attach(input: Writable): void {
+    this.control.attach(input);
   }
 
   onEvent(event: ClaudeEvent): Verdict | undefined {
     switch (event.type) {
       case 'system':
-        return event.subtype === 'init' ? this.onInit(event) : this.onRetry(event);
+        return this.onSystem(event);
+      case 'control_request':
+        void this.control.answer(event);
+        break;
       case 'result':
+        this.control.close();
         if (this.started) this.meter.settle(event);
+        // The size of the window is told only here.
+        this.reportContext(event.model_usage_since_last_result?.[this.model]?.contextWindow);
         return { kind: 'ended', result: this.resultOf(event) };
       case 'stream_event':
         this.onStream(event);
@@ -68,12 +86,44 @@ export class ClaudeReader implements Reader<ClaudeEvent> {
     return undefined;
   }
 
-  private onInit({ session_id: id, model }: Init): Verdict | undefined {
+  private onSystem(event: SystemEvent): Verdict | undefined {
+    switch (event.subtype) {
+      case 'init':
+        return this.onInit(event);
+      case 'api_retry':
+        return this.onRetry(event);
+      case 'permission_denied':
+        return this.onDenial(event);
+      case 'compact_boundary':
+        if (!event.parent_tool_use_id) this.host.emit({ type: 'compaction' });
+        return undefined;
+    }
+  }
+
+  private onInit(init: Init): Verdict | undefined {
     if (this.started) return undefined;
     this.started = true;
+    // The conversation is not announced, since the program may be stopped before it has saved it.
+    const unmet = failureAtStart(init, this.request.agent);
+    if (unmet) return { kind: 'stop', failure: unmet };
+    const { session_id: id, model } = init;
+    this.model = model ?? '';
     const refusal = acceptThread({ id, model }, this.request, this.host);
     if (refusal) return { kind: 'stop', failure: failure('resume', refusal) };
     this.meter.open();
+    return undefined;
+  }
+
+  private onDenial({
+    tool_name: tool,
+    tool_use_id: callId,
+    decision_reason_code: code,
+  }: Denial): Verdict | undefined {
+    if (code === 'auto_mode_no_check_in_session') {
+      const why = "its check runs on Anthropic's servers, and this provider or proxy does not pass it on";
+      return { kind: 'stop', failure: noClassifier(why) };
+    }
+    this.host.emit(denied(tool, this.callsInFlight.get(callId)?.summary ?? tool));
     return undefined;
   }
 
@@ -96,7 +146,16 @@ export class ClaudeReader implements Reader<ClaudeEvent> {
   private onStream({ event, parent_tool_use_id: parent }: StreamEvent): void {
     if (event.type === 'message_start') this.receiving.set(parent, event.message.id);
     const id = this.receiving.get(parent);
-    if (id) this.meter.count(id, event.type === 'message_start' ? event.message.usage : event.usage);
+    if (!id) return;
+    this.meter.count(id, event.type === 'message_start' ? event.message.usage : event.usage);
+    if (parent || event.type !== 'message_delta') return;
+    this.contextTokens = this.meter.sizeOf(id);
+    this.reportContext();
+  }
+
+  private reportContext(windowTokens?: number): void {
+    const usedTokens = this.contextTokens;
+    if (usedTokens) this.host.emit({ type: 'context', usedTokens, ...(windowTokens && { windowTokens }) });
   }
 
   private onAssistant({ message, error, parent_tool_use_id: parent }: Assistant): void {
@@ -105,11 +164,12 @@ export class ClaudeReader implements Reader<ClaudeEvent> {
     this.meter.count(message.id, message.usage);
     for (const block of message.content) {
       if (block.type === 'tool_use') {
-        if (block.name === 'Bash') this.shellCalls.add(block.id);
         const telling = TELLING_ARGUMENTS.map((name) => block.input[name]).find(
           (value) => typeof value === 'string',
         );
-        this.host.emit(toolCall(block.id, block.name, block.input, telling ?? block.name));
+        const summary = telling ?? block.name;
+        this.callsInFlight.set(block.id, { tool: block.name, summary });
+        this.host.emit(toolCall(block.id, block.name, block.input, summary));
       } else if (!parent) {
         say(this.host, `message-${++this.messages}`, block.text);
       }
@@ -117,11 +177,9 @@ export class ClaudeReader implements Reader<ClaudeEvent> {
   }
 
   private onToolResult(callId: string, ok: boolean, output: string): void {
-    const code = this.shellCalls.delete(callId)
-      ? ok
-        ? '0'
-        : /^Exit code (\d+)/.exec(output)?.[1]
-      : undefined;
+    const isShell = this.callsInFlight.get(callId)?.tool === 'Bash';
+    this.callsInFlight.delete(callId);
+    const code = isShell && (ok ? '0' : /^Exit code (\d+)/.exec(output)?.[1]);
     this.host.emit({ type: 'tool-result', callId, ok, output, ...(code && { exitCode: Number(code) }) });
   }
 

@@ -15,6 +15,7 @@ const modelUsage = z.object({
   cacheReadInputTokens: z.number().default(0),
   outputTokens: z.number(),
   costUSD: z.number().optional(),
+  contextWindow: z.number().optional(),
 });
 
 const text = z.object({ type: z.literal('text'), text: z.string() });
@@ -43,6 +44,34 @@ const init = z.object({
   subtype: z.literal('init'),
   session_id: z.string(),
   model: z.string().optional(),
+  permissionMode: z.string().optional(),
+  mcp_servers: knownItems(z.object({ name: z.string(), status: z.string() })).catch([]),
+});
+
+const compaction = z.object({
+  type: z.literal('system'),
+  subtype: z.literal('compact_boundary'),
+  parent_tool_use_id: parent,
+});
+
+const denial = z.object({
+  type: z.literal('system'),
+  subtype: z.literal('permission_denied'),
+  tool_name: z.string(),
+  tool_use_id: z.string(),
+  decision_reason_code: z.string().nullish(),
+});
+
+const controlRequest = z.object({
+  type: z.literal('control_request'),
+  request_id: z.string(),
+  request: z.unknown(),
+});
+
+export const permissionRequest = z.object({
+  subtype: z.literal('can_use_tool'),
+  tool_name: z.string(),
+  input: z.record(z.string(), z.unknown()),
 });
 
 const retry = z.object({
@@ -101,7 +130,8 @@ const result = z.object({
 });
 
 export const claudeEvent = z.discriminatedUnion('type', [
-  z.discriminatedUnion('subtype', [init, retry]),
+  z.discriminatedUnion('subtype', [init, retry, compaction, denial]),
+  controlRequest,
   rateLimit,
   streamEvent,
   assistant,
@@ -111,6 +141,9 @@ export const claudeEvent = z.discriminatedUnion('type', [
 
 export type ClaudeEvent = z.infer<typeof claudeEvent>;
 export type Init = z.infer<typeof init>;
+export type SystemEvent = Extract<ClaudeEvent, { type: 'system' }>;
+export type Denial = z.infer<typeof denial>;
+export type ControlRequest = z.infer<typeof controlRequest>;
 export type Retry = z.infer<typeof retry>;
 export type StreamEvent = z.infer<typeof streamEvent>;
 export type Assistant = z.infer<typeof assistant>;

@@ -1,18 +1,22 @@
 /** Translates the events of one attempt of Codex. */
 import type { Failure } from '../../protocol/outcomes.ts';
-import { acceptThread, say, toolCall } from '../events.ts';
+import { acceptThread, denied, say, toolCall } from '../events.ts';
 import type { Reader, Verdict } from '../json-lines.ts';
 import type { Ending } from '../process.ts';
 import type { AttemptRequest, RuntimeEvent, RuntimeHost } from '../runtime.ts';
 import { failure, failureOf, TITLE } from './errors.ts';
-import type { Meter } from './meter.ts';
 import { excessRetry, longWait, RETRY_LOG } from './retries.ts';
+import type { SessionWatch } from './session-watch.ts';
 import { type CodexEvent, codexEvent, type Tool } from './wire.ts';
+
+/** A patch that the sandbox refuses makes no event, only this line on standard error. */
+const PATCH_REJECTED = /\bcodex_core::tools::router: error=(?<why>patch rejected: .*)/;
+const LOG = new RegExp(`${RETRY_LOG.source}|${PATCH_REJECTED.source}`);
 
 export class CodexReader implements Reader<CodexEvent> {
   readonly title = TITLE;
   readonly schema = codexEvent;
-  readonly log = { pattern: RETRY_LOG, onLine: (line: string) => stopFor(longWait(line)) };
+  readonly log = { pattern: LOG, onLine: (line: string) => this.onLog(line) };
 
   private readonly callsInFlight = new Set<string>();
   private lastMessage = '';
@@ -20,7 +24,7 @@ export class CodexReader implements Reader<CodexEvent> {
   constructor(
     private readonly request: AttemptRequest,
     private readonly host: RuntimeHost,
-    private readonly meter: Meter,
+    private readonly session: SessionWatch,
   ) {}
 
   onEvent(event: CodexEvent): Verdict | undefined {
@@ -29,7 +33,7 @@ export class CodexReader implements Reader<CodexEvent> {
       case 'thread.started': {
         const refusal = acceptThread({ id: event.thread_id }, request, host);
         if (refusal) return stopFor(failure('resume', refusal));
-        this.meter.onThread(event.thread_id);
+        this.session.onThread(event.thread_id);
         return undefined;
       }
       case 'item.started':
@@ -41,8 +45,7 @@ export class CodexReader implements Reader<CodexEvent> {
           this.lastMessage = event.item.text;
           say(host, event.item.id, event.item.text);
         } else {
-          if (!this.callsInFlight.delete(event.item.id)) host.emit(callOf(event.item));
-          host.emit({ type: 'tool-result', callId: event.item.id, ...outcomeOf(event.item) });
+          this.onToolEnd(event.item);
         }
         return undefined;
       case 'error': {
@@ -50,7 +53,7 @@ export class CodexReader implements Reader<CodexEvent> {
         return cause ? stopFor(failureOf(cause, request.env.TZ)) : undefined;
       }
       case 'turn.completed':
-        this.meter.onTotal(event.usage);
+        this.session.onTotal(event.usage);
         return { kind: 'ended', result: { kind: 'completed', output: this.lastMessage } };
       case 'turn.failed':
         return {
@@ -62,8 +65,27 @@ export class CodexReader implements Reader<CodexEvent> {
 
   explain({ stderr }: Ending): Failure | undefined {
     const report = /^Error\b.*/ms.exec(stderr)?.[0] ?? '';
-    if (/thread\/resume|no rollout found/.test(report)) return failure('resume', report);
+    if (/required MCP servers failed/.test(report)) {
+      return failure('transient', `${report}\nCheck agent.mcpServers.`);
+    }
+    if (/thread\/(resume|fork)|no rollout found/.test(report)) return failure('resume', report);
     if (/\bconfig(uration)?\b/.test(report)) return failure('broken', report);
+    return undefined;
+  }
+
+  private onToolEnd(item: Tool): void {
+    const call = callOf(item);
+    if (!this.callsInFlight.delete(item.id)) this.host.emit(call);
+    if ('status' in item && item.status === 'declined' && call.type === 'tool-call') {
+      this.host.emit(denied(call.tool, call.summary));
+    }
+    this.host.emit({ type: 'tool-result', callId: item.id, ...outcomeOf(item) });
+  }
+
+  private onLog(line: string): Verdict | undefined {
+    const why = PATCH_REJECTED.exec(line)?.groups?.why;
+    if (why === undefined) return stopFor(longWait(line));
+    this.host.emit(denied('edit', why));
     return undefined;
   }
 }

@@ -53,12 +53,31 @@ export const codexEvent = z.discriminatedUnion('type', [
   z.object({ type: z.literal('turn.failed'), error: z.object({ message: z.string() }) }),
 ]);
 
-/** The line of the session file that follows each request to the model. */
-export const usageRecord = z.object({
-  type: z.literal('token_usage_record'),
-  payload: z.object({ usage: tokens }),
+const contextCount = z.object({
+  type: z.literal('token_count'),
+  info: z.object({
+    last_token_usage: z.object({ total_tokens: z.number() }),
+    model_context_window: z.number().nullish(),
+  }),
 });
 
+/** The `compacted` record says the same, but holds the whole new history. */
+const compaction = z.object({
+  type: z.literal('item_completed'),
+  item: z.object({ type: z.literal('ContextCompaction') }),
+});
+
+export const sessionRecord = z.discriminatedUnion('type', [
+  /** Follows each request to the model. */
+  z.object({ type: z.literal('token_usage_record'), payload: z.object({ usage: tokens }) }),
+  z.object({ type: z.literal('turn_context'), payload: z.object({ model: z.string() }) }),
+  z.object({
+    type: z.literal('event_msg'),
+    payload: z.discriminatedUnion('type', [contextCount, compaction]),
+  }),
+]);
+
 export type CodexEvent = z.infer<typeof codexEvent>;
+export type SessionRecord = z.infer<typeof sessionRecord>;
 export type Tool = z.infer<typeof tool>;
 export type Tokens = z.infer<typeof tokens>;

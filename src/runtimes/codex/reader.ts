@@ -2,6 +2,7 @@
 import type { Failure } from '../../protocol/outcomes.ts';
 import { acceptThread, denied, say, toolCall } from '../events.ts';
 import type { Reader, Verdict } from '../json-lines.ts';
+import { plainCommands } from '../permissions/shell.ts';
 import type { Ending } from '../process.ts';
 import type { AttemptRequest, RuntimeEvent, RuntimeHost } from '../runtime.ts';
 import { failure, failureOf, TITLE } from './errors.ts';
@@ -133,7 +134,8 @@ function outcomeOf(item: Tool): { ok: boolean; exitCode?: number; output: string
   }
 }
 
-/** From `/bin/bash -c 'npm test'` to `npm test`. For display only: inner quoting is left as it is. */
+/** From `/bin/bash -c 'npm test'` to `npm test`. */
 function withoutShell(command: string): string {
-  return /^\S+ -l?c (['"]?)(.*)\1$/s.exec(command)?.[2] ?? command;
+  const [, flag, script] = plainCommands(command)?.[0]?.words ?? [];
+  return (flag === '-c' || flag === '-lc') && script ? script : command;
 }

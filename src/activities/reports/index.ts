@@ -1,0 +1,26 @@
+/** What test runners say about single tests: in report files, and on the console. */
+import { plainText } from '../../protocol/text.ts';
+import { parseJunit } from './junit.ts';
+import { parseTap } from './tap.ts';
+import type { Report } from './test-result.ts';
+
+export { compareTests } from './compare.ts';
+export { failuresIn } from './console.ts';
+export type { Report, TestResult } from './test-result.ts';
+
+const XML_START = /^[ \t]*<(\?xml|!DOCTYPE|testsuites?\b)/m;
+const TAP_START = /^(TAP version \d+$|(not )?ok( |$)|1\.\.\d+|Bail out!)/m;
+
+/**
+ * Reads JUnit XML or TAP. Either may quote the other, so the one that starts first counts. What
+ * comes before it, such as npm's banner in a redirected output, is passed over.
+ */
+export function parseReport(raw: string): Report {
+  // Runners let colour codes into their messages, though XML forbids them.
+  const text = plainText(raw).replace(/^\uFEFF/, '');
+  const xml = text.search(XML_START);
+  const tap = text.search(TAP_START);
+  if (xml !== -1 && (tap === -1 || xml < tap)) return parseJunit(text.slice(xml).trimStart());
+  if (tap !== -1) return parseTap(text);
+  return { ok: false, reason: text.trim() === '' ? 'it is empty' : 'it is neither JUnit XML nor TAP' };
+}

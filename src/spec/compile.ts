@@ -6,7 +6,7 @@
  *   shape.ts        values against schema.ts, keeping the valid ones as a draft
  *   checks.ts       rules that span keys, and lint.ts for warnings, both on the draft
  *   attachments.ts  the files that the spec names
- *   weak-loops.ts   warnings about the loop as a whole, once it has a plan
+ *   weak-loops.ts   warnings about the loop as a whole, with exposure.ts, once it has a plan
  *
  * Each stage reports and carries on, so that one run shows every error.
  */
@@ -16,6 +16,7 @@ import { type Attachments, readAttachments } from './attachments.ts';
 import { CHECKS } from './checks.ts';
 import type { Diagnostic } from './diagnostics.ts';
 import { expandHome, SpecDraft } from './draft.ts';
+import { warnOfExposure } from './exposure.ts';
 import { MAX_NAME_LENGTH } from './fields.ts';
 import { heldOutPaths, planGates } from './gates.ts';
 import { coerceInput } from './inputs.ts';
@@ -27,6 +28,7 @@ import { readShape } from './shape.ts';
 import { openSource } from './source.ts';
 import { escapeTemplate } from './template.ts';
 import { readTree } from './tree.ts';
+import { WEAKNESSES } from './weak-loops.ts';
 
 export type Compiled =
   | { ok: true; plan: Plan; warnings: Diagnostic[] }
@@ -70,6 +72,8 @@ export function compileFile(path: string, { cwd, agent }: CompileOptions): Compi
 
   const gates = planGates(shaped.value, planRetry(shaped.value.retry), attachments);
   const plan = toPlan(shaped.value, gates, draft, resolve(cwd), attachments);
+  for (const warn of WEAKNESSES) warn({ draft, plan, gates });
+  warnOfExposure(draft, plan);
   return { ok: true, plan, warnings: warnings() };
 }
 

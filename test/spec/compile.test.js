@@ -7,6 +7,7 @@ import { AGENT, compile, EVERY_KEY, errorsOf, folderWith, GATES, GOAL, planOf, S
 
 const gatesOf = (...gates) =>
   planOf(JSON.stringify({ goal: 'x', agent: 'claude', verification: gates })).gates;
+const PROTECTED = 'workspace: { protect: [test] }\n';
 const agentOf = (written, agent) => planOf(GOAL + GATES + written, { agent }).steps[0].agent;
 
 describe('a plan', () => {
@@ -20,7 +21,14 @@ describe('a plan', () => {
       env: {},
       goal: 'Fix it.',
       baseline: 'stop',
-      workspace: { repo: dirname(plan.specPath), dir: '.', copy: [] },
+      workspace: {
+        repo: dirname(plan.specPath),
+        dir: '.',
+        copy: [],
+        protect: [],
+        protectExisting: [],
+        sandbox: [],
+      },
       steps: [
         {
           kind: 'agent',
@@ -42,7 +50,20 @@ describe('a plan', () => {
           },
         },
       ],
-      gates: [{ kind: 'run', name: 'npm-test', level: 1, run: 'npm test', timeoutMs: 900_000 }],
+      gates: [
+        {
+          kind: 'run',
+          name: 'npm-test',
+          level: 1,
+          run: 'npm test',
+          timeoutMs: 900_000,
+          repeat: 1,
+          onFail: 'feedback',
+          fresh: false,
+          hidden: false,
+        },
+      ],
+      heldOut: [],
       stop: { maxTurns: 10, maxDurationMs: 7_200_000, maxWaitMs: 86_400_000, stallAfter: 3 },
     });
   });
@@ -175,7 +196,7 @@ describe('--agent', () => {
   });
 
   it('warns of the arguments that it drops, which may have confined the agent', () => {
-    const { warnings } = compile(GOAL + GATES + claude, { agent: 'codex' });
+    const { warnings } = compile(`${GOAL}${GATES}${claude}\n${PROTECTED}`, { agent: 'codex' });
     expect(warnings).toMatchObject([{ line: 4, message: expect.stringContaining('`args`') }]);
   });
 
@@ -214,16 +235,16 @@ describe('--agent', () => {
 
 describe('warnings', () => {
   it('say that the envFile is missing, and only then', () => {
-    const spec = `${SMALLEST}envFile: .env`;
+    const spec = `${SMALLEST}envFile: .env\n${PROTECTED}`;
     expect(compile(spec)).toMatchObject({ ok: true, warnings: [{ line: 5, column: 10 }] });
     expect(compile(spec, { files: { '.env': '' } }).warnings).toEqual([]);
   });
 
   it('say that YAML took a ticket number for a comment', () => {
-    expect(compile(`goal: Fix #12\n${AGENT}${GATES}`)).toMatchObject({
+    expect(compile(`goal: Fix #12\n${AGENT}${GATES}${PROTECTED}`)).toMatchObject({
       ok: true,
       warnings: [{ column: 11 }],
     });
-    expect(compile(`goal: Fix it # soon\n${AGENT}${GATES}`).warnings).toEqual([]);
+    expect(compile(`goal: Fix it # soon\n${AGENT}${GATES}${PROTECTED}`).warnings).toEqual([]);
   });
 });

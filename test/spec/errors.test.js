@@ -58,7 +58,7 @@ describe('a key', () => {
     ['stop: { x-a: 1 }', '5:9', 'The keys here are'],
     ['constructor: x', '5:1', 'The keys here are'],
     ['memory: off', '5:1', 'not supported'],
-    ['  - judge: Is it good?', '5:5', 'not supported'],
+    ['  - review: Is it good?', '5:5', 'Did you mean `judge`?'],
     ['  - command: make', '5:5', 'Did you mean `run`?'],
     ['goal: Again.', '5:1', 'first set on line 1'],
   ])('is refused in %j', (line, position, words) => {
@@ -86,7 +86,7 @@ describe('a value', () => {
     ['stop: { maxDuration: 366d }', '5:22', 'at most 365d'],
     ['    timeout: 25d', '5:14', 'at most 24d'],
     ['  - make', '5:5', '`- run: make`'],
-    ['  - name: lint', '5:5', '`run` is missing'],
+    ['  - name: lint', '5:5', 'does not say what kind'],
     ['  - run: " "', '5:10', 'is empty'],
     ['  - run: "a\\0"', '5:10', 'NUL'],
     ['  - run: [ -f done ]', '5:10', 'in quotes'],

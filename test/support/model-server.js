@@ -1,6 +1,6 @@
 /**
- * A scripted model on loopback. It speaks Anthropic Messages and OpenAI Responses, and one script
- * drives an agent over either.
+ * A scripted model on loopback. It speaks Anthropic Messages, OpenAI Responses and Chat Completions,
+ * and one script drives an agent over any of them.
  *
  *   const model = await startModel([{ shell: 'echo hi > a.txt' }, { text: 'Wrote it.' }]);
  *   const model = await startModel((request) => (request.afterTool ? { text: 'Done.' } : { shell: 'make' }));
@@ -15,6 +15,7 @@
  *   { text }                      says it, and ends the turn unless the reply also calls a tool
  *   { shell }                     runs a command with the agent's shell tool
  *   { write: { path, content } }  creates a file with the agent's edit tool; `path` is absolute
+ *   { call: { name, args } }      calls any other tool, by the agent's own name for it
  *   { reasoning }                 thinks first
  *   { usage: { input, cached, output } }   `input` includes `cached`; by default 100, 0 and 10
  *   { error, headers? }           fails as the vendor does: overloaded, rate-limit, auth, billing, context, model
@@ -27,10 +28,10 @@
  *   afterTool  whether that holds a tool's result. After a killed attempt it holds a new prompt too
  *   model, body
  */
-import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
+import { APIS } from './model-apis.js';
 
 const DEFAULT_USAGE = { input: 100, cached: 0, output: 10 };
 
@@ -53,10 +54,11 @@ export async function startModel(firstScript = []) {
     if (reply.status) return refuse(response, reply);
     if (reply.error) return refuse(response, { ...api.errors[reply.error], headers: reply.headers });
     response.writeHead(200, { 'content-type': 'text/event-stream' });
-    for (const event of api.events(reply, { ...DEFAULT_USAGE, ...reply.usage }, request.model)) {
-      response.write(`event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`);
+    for (const event of api.events(reply, { ...DEFAULT_USAGE, ...reply.usage }, request.body)) {
+      if (event.type) response.write(`event: ${event.type}\n`);
+      response.write(`data: ${JSON.stringify(event)}\n\n`);
     }
-    response.end();
+    response.end(api.farewell);
   }
 
   const server = createServer((incoming, response) =>
@@ -100,129 +102,3 @@ function strings(value) {
   if (typeof value === 'string') return [value];
   return value && typeof value === 'object' ? Object.values(value).flatMap(strings) : [];
 }
-
-const newId = (prefix) => `${prefix}_${randomUUID().replaceAll('-', '')}`;
-
-const anthropicError = (status, type, message) => ({
-  status,
-  body: { type: 'error', error: { type, message } },
-});
-
-const messages = {
-  history: (body) => body.messages,
-  isReply: (message) => message.role === 'assistant',
-  isToolResult: ({ content }) => Array.isArray(content) && content.some(({ type }) => type === 'tool_result'),
-
-  errors: {
-    overloaded: anthropicError(529, 'overloaded_error', 'Overloaded'),
-    'rate-limit': anthropicError(
-      429,
-      'rate_limit_error',
-      "This request would exceed your account's rate limit.",
-    ),
-    auth: anthropicError(401, 'authentication_error', 'invalid x-api-key'),
-    billing: anthropicError(
-      400,
-      'invalid_request_error',
-      'Your credit balance is too low to access the API.',
-    ),
-    context: anthropicError(
-      400,
-      'invalid_request_error',
-      'prompt is too long: 250000 tokens > 200000 maximum',
-    ),
-    model: anthropicError(404, 'not_found_error', 'model: no-such-model'),
-  },
-
-  *events({ reasoning, text, shell, write }, { input, cached, output }, model) {
-    const tool = (name, args) => [
-      { type: 'tool_use', id: newId('toolu'), name, input: {} },
-      { type: 'input_json_delta', partial_json: JSON.stringify(args) },
-    ];
-    const blocks = [
-      reasoning && [
-        { type: 'thinking', thinking: '', signature: '' },
-        { type: 'thinking_delta', thinking: reasoning },
-        { type: 'signature_delta', signature: 'c2lnbmVk' },
-      ],
-      text && [
-        { type: 'text', text: '' },
-        { type: 'text_delta', text },
-      ],
-      shell && tool('Bash', { command: shell }),
-      write && tool('Write', { file_path: write.path, content: write.content }),
-    ].filter(Boolean);
-
-    const usage = { input_tokens: input - cached, cache_read_input_tokens: cached, output_tokens: 1 };
-    const message = { id: newId('msg'), type: 'message', role: 'assistant', model, content: [], usage };
-    yield { type: 'message_start', message };
-    for (const [index, [block, ...deltas]] of blocks.entries()) {
-      yield { type: 'content_block_start', index, content_block: block };
-      for (const delta of deltas) yield { type: 'content_block_delta', index, delta };
-      yield { type: 'content_block_stop', index };
-    }
-    const delta = { stop_reason: shell || write ? 'tool_use' : 'end_turn' };
-    yield { type: 'message_delta', delta, usage: { output_tokens: output } };
-    yield { type: 'message_stop' };
-  },
-};
-
-const openaiError = (status, type, code, message) => ({ status, body: { error: { type, code, message } } });
-
-const responses = {
-  history: (body) => body.input,
-  isReply: (item) => item.role === 'assistant' || /_call$/.test(item.type),
-  isToolResult: (item) => /_call_output$/.test(item.type),
-
-  errors: {
-    overloaded: openaiError(500, 'server_error', null, 'The server had an error processing your request.'),
-    'rate-limit': openaiError(429, 'tokens', 'rate_limit_exceeded', 'Rate limit reached for tokens per min.'),
-    auth: openaiError(401, 'invalid_request_error', 'invalid_api_key', 'Incorrect API key provided.'),
-    billing: openaiError(429, 'insufficient_quota', 'insufficient_quota', 'You exceeded your current quota.'),
-    context: openaiError(
-      400,
-      'invalid_request_error',
-      'context_length_exceeded',
-      'Your input exceeds the context window of this model.',
-    ),
-    model: openaiError(404, 'invalid_request_error', 'model_not_found', 'The model does not exist.'),
-  },
-
-  *events({ reasoning, text, shell, write }, { input, cached, output }) {
-    const call = (type, name, rest) => ({ type, call_id: newId('call'), name, ...rest });
-    const items = [
-      reasoning && {
-        type: 'reasoning',
-        id: newId('rs'),
-        summary: [{ type: 'summary_text', text: reasoning }],
-      },
-      text && {
-        type: 'message',
-        id: newId('msg'),
-        role: 'assistant',
-        content: [{ type: 'output_text', text }],
-      },
-      shell && call('function_call', 'exec_command', { arguments: JSON.stringify({ cmd: shell }) }),
-      write && call('custom_tool_call', 'apply_patch', { input: patchThatAdds(write) }),
-    ].filter(Boolean);
-
-    const id = newId('resp');
-    const usage = {
-      input_tokens: input,
-      input_tokens_details: { cached_tokens: cached },
-      output_tokens: output,
-      total_tokens: input + output,
-    };
-    yield { type: 'response.created', response: { id } };
-    for (const item of items) yield { type: 'response.output_item.done', item };
-    yield { type: 'response.completed', response: { id, usage } };
-  },
-};
-
-function patchThatAdds({ path, content }) {
-  const lines = content.replace(/\n$/, '').split('\n');
-  const added = lines.map((line) => `+${line}`);
-  return ['*** Begin Patch', `*** Add File: ${path}`, ...added, '*** End Patch'].join('\n');
-}
-
-const APIS = { '/v1/messages': messages, '/v1/responses': responses };

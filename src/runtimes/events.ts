@@ -9,6 +9,18 @@ export function toolCall(callId: string, tool: string, args: unknown, summary: s
   return { type: 'tool-call', callId, tool, args, summary: oneLine(summary, SUMMARY_CHARS) };
 }
 
+/** The arguments that best say what a call does, best first. */
+const TELLING_ARGUMENTS = ['command', 'filePath', 'file_path', 'pattern', 'path', 'url', 'query'];
+
+/** Undefined for a tool whose arguments have none of the usual names. */
+export function tellingArgument(args: Record<string, unknown>): string | undefined {
+  return TELLING_ARGUMENTS.map((name) => args[name]).find((value) => typeof value === 'string');
+}
+
+export function denied(tool: string, summary: string): RuntimeEvent {
+  return { type: 'denied', tool, summary: oneLine(summary, SUMMARY_CHARS) };
+}
+
 /** Reports a message that arrived whole. */
 export function say(host: RuntimeHost, messageId: string, text: string): void {
   host.emit({ type: 'text', messageId, text });
@@ -21,7 +33,8 @@ export function acceptThread(
   { thread }: AttemptRequest,
   host: RuntimeHost,
 ): string | undefined {
-  if (thread && thread.id !== opened.id)
+  if (thread?.fork && thread.id === opened.id) return `Asked to copy ${thread.id}, it opened the original.`;
+  if (thread && !thread.fork && thread.id !== opened.id)
     return `Asked to continue ${thread.id}, it started another conversation.`;
   host.emit({ type: 'thread', ...opened });
   return undefined;

@@ -1,6 +1,6 @@
 /** Plays a script in place of a model, for trying a loop at no cost. */
 import { randomUUID } from 'node:crypto';
-import { lstat, mkdir, realpath, rm, writeFile } from 'node:fs/promises';
+import { mkdir, realpath, rm, writeFile } from 'node:fs/promises';
 import { basename, dirname, join, resolve, sep } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Failure } from '../protocol/outcomes.ts';
@@ -9,6 +9,7 @@ import type { ScriptAction } from '../spec/script.ts';
 import { shell } from '../system/supervisor.ts';
 import { failed, say, toolCall } from './events.ts';
 import { Excerpt, readText } from './excerpt.ts';
+import { followLinks } from './paths.ts';
 import type { AttemptRequest, Runtime, RuntimeHost } from './runtime.ts';
 
 type ErrorAction = Extract<ScriptAction, { kind: 'error' }>;
@@ -128,10 +129,4 @@ async function edit(action: Exclude<ToolAction, { kind: 'run' }>, root: string) 
   } catch (error) {
     return { ok: false, output: (error as Error).message };
   }
-}
-
-/** The real place of a path that need not exist yet. Throws for a link that leads nowhere. */
-async function followLinks(path: string): Promise<string> {
-  const exists = await lstat(path).catch(() => false);
-  return exists ? realpath(path) : join(await followLinks(dirname(path)), basename(path));
 }

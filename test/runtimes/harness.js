@@ -10,6 +10,18 @@ import { supervise } from '../../src/system/supervisor.ts';
 import { agentEnvironment, agentProgram } from '../support/agents.js';
 import { startModel } from '../support/model-server.js';
 
+const AGENT = {
+  args: [],
+  session: 'resume',
+  permissions: 'workspace',
+  mcpServers: {},
+  timeoutMs: 60_000,
+  idleTimeoutMs: 60_000,
+};
+
+export const ALLOWED = { allowed: true, reason: '' };
+export const DENIED = { allowed: false, reason: 'The host says no.' };
+
 /** `context` is the test's. `defaults` may return what every attempt's request should have. */
 export function workbench(context, runtime, defaults = () => ({})) {
   const dir = realpathSync(mkdtempSync(join(tmpdir(), 'pawl-runtime-')));
@@ -41,9 +53,11 @@ export function workbench(context, runtime, defaults = () => ({})) {
   for (const folder of ['.pawl-run', 'sub']) mkdirSync(join(root, folder));
   const base = { env: plainEnv, program: '', ...defaults(dir) };
 
-  function start({ agent, env, onEvent, ...overrides } = {}) {
+  /** `permit` stands in for the host's decision. What it was asked is in `asked`. */
+  function start({ agent, env, onEvent, permit = () => DENIED, ...overrides } = {}) {
     const abort = new AbortController();
     const events = [];
+    const asked = [];
     const request = {
       prompt: 'Do the work.',
       root,
@@ -53,12 +67,16 @@ export function workbench(context, runtime, defaults = () => ({})) {
       attempt: 1,
       ...base,
       ...overrides,
-      agent: { runtime, args: [], session: 'resume', timeoutMs: 60_000, idleTimeoutMs: 60_000, ...agent },
+      agent: { ...AGENT, runtime, ...base.agent, ...agent },
       env: { ...base.env, ...env },
     };
     const host = {
       emit: onEvent ?? ((event) => events.push(event)),
       spawn: (launch) => supervise(owner, launch, abort.signal),
+      async permit(action) {
+        asked.push(action);
+        return permit(action);
+      },
       signal: abort.signal,
     };
     const of = (type) => events.filter((event) => event.type === type);
@@ -66,6 +84,7 @@ export function workbench(context, runtime, defaults = () => ({})) {
     const finished = RUNTIMES[runtime].run(request, host).then((result) => ({
       ...result,
       events,
+      asked,
       of,
       usage: usage(),
       text: of('text').reduce((text, event) => text + event.text, ''),
@@ -78,11 +97,12 @@ export function workbench(context, runtime, defaults = () => ({})) {
       abort.abort();
       return finished;
     };
-    return { of, usage, finished, cancel };
+    return { of, asked, usage, finished, cancel };
   }
 
   return {
     dir,
+    env: base.env,
     root,
     start,
     leftovers,
@@ -106,6 +126,7 @@ export async function agentBench(context, runtime, script) {
   const bench = workbench(context, runtime, (dir) => ({
     program: agentProgram(runtime),
     env: agentEnvironment(runtime, model, dir),
+    ...(runtime === 'acp' && { agent: { run: 'opencode acp' } }),
   }));
   return { ...bench, model };
 }

@@ -1,0 +1,3 @@
+import { conformance } from './conformance.js';
+
+for (const runtime of ['pi', 'opencode']) conformance(runtime);

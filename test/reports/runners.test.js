@@ -107,7 +107,7 @@ describe('vitest', () => {
       describe('math', () => {
         it('adds', () => {});
         it('subtracts', () => expect(1).toBe(${broken ? 2 : 1}));
-        it('explains', () => { if (${broken}) throw Error('two\\nlines'); });
+        it('explains', () => { if (${broken}) throw Error('{\\n"a": 1\\n}\\nok then'); });
         it.todo('roots');
         describe.skip('later', () => it('divides', () => {}));
       });
@@ -144,6 +144,7 @@ describe('vitest', () => {
         'skipped: math.test.js > math > roots',
       ]);
       expect(messageOf(tests, 'subtracts')).toContain('expected 1 to be 2');
+      expect(messageOf(tests, 'explains')).toMatch(/\{\s"a": 1\s\}\sok then/);
     }
   });
 
@@ -154,7 +155,7 @@ describe('vitest', () => {
   it('is read from the console', () => {
     const found = failuresIn(red.output);
     expect(found.map(({ name }) => name).sort()).toEqual(failures.map((line) => line.split(': ')[1]));
-    expect(messageOf(found, 'explains')).toBe('Error: two\nlines');
+    expect(messageOf(found, 'explains')).toBe('Error: {\n"a": 1\n}\nok then');
     expect(failuresIn(green.output)).toEqual([]);
   });
 });

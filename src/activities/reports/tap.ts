@@ -13,6 +13,11 @@ interface Point {
 /** Node writes this after every test that passes, and parsing it as YAML would take most of the time. */
 const TIMING_ONLY = /^ +---\n +duration_ms: [\d.]+\n(?: +type: 'test'\n)? +\.\.\.\n/gm;
 
+/** Vitest leaves the further lines of a quoted value unindented, where they would be read as TAP. */
+const QUOTED_VALUE = /^( +(?:message|actual|expected): )"([^"]*(?:(?<=\\)"[^"]*)*)"$/gm;
+/** No suite is nested this deep, and the parser takes cubic time over the depth. */
+const TOO_DEEP = /^ {128}.*\n?/gm;
+
 export function parseTap(text: string): Report {
   const { tests, faults } = readTap(text);
   return faults[0] === undefined ? { ok: true, tests } : { ok: false, reason: faults[0] };
@@ -21,10 +26,7 @@ export function parseTap(text: string): Report {
 /** Every test that can be read, whatever is wrong with the text. Several runs may follow one another. */
 export function readTap(text: string): { tests: TestResult[]; faults: string[] } {
   const faults: string[] = [];
-  // The parser stops for good at a line that holds a Unicode line separator.
-  const runs = text
-    .replace(/[\u2028\u2029]/g, ' ')
-    .replace(TIMING_ONLY, '')
+  const runs = mend(text)
     .split(/^(?=TAP version \d+$)/m)
     .filter((run) => /^(TAP version|(not )?ok\b|1\.\.\d|Bail out!| *# Subtest)/m.test(run));
   const points = runs.flatMap((run) => {
@@ -37,6 +39,17 @@ export function readTap(text: string): { tests: TestResult[]; faults: string[] }
     return found;
   });
   return { tests: points.flatMap((point) => flatten(point, [], false)), faults };
+}
+
+function mend(text: string): string {
+  // The parser stops for good at a line that holds a Unicode line separator.
+  const lines = text.replace(/[\u2028\u2029]/g, ' ');
+  return lines
+    .replace(TIMING_ONLY, '')
+    .replace(QUOTED_VALUE, (whole, key: string, value: string) =>
+      value.includes('\n') ? key + JSON.stringify(value.replaceAll('\\"', '"')) : whole,
+    )
+    .replace(TOO_DEEP, '');
 }
 
 /** The list fills as the parser reads. */

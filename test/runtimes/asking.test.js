@@ -11,7 +11,7 @@ const TOKEN = '!echo $HOME ${HOME} {env:HOME}';
 const mcpServers = {
   'my-greeter': {
     command: 'node',
-    args: [join(import.meta.dirname, 'mcp-server.js'), 'Hello'],
+    args: [join(import.meta.dirname, 'greeter.js'), 'Hello'],
     env: { GREETER_TOKEN: TOKEN },
   },
 };

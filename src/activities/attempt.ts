@@ -1,55 +1,68 @@
-/**
- * The frame around setup, every step and every gate. It takes a lease, ends what an earlier
- * attempt left running, counts working time, and stores the result before returning it, so that
- * a repeated call returns that result and runs nothing.
- */
+/** What setup, a step or a gate has to work with during one attempt. */
 import { dirname } from 'node:path';
 import type { Environment } from '../protocol/home.ts';
+import { sumUsage, tokensOf, type Usage } from '../protocol/outcomes.ts';
 import { createMask, type Mask } from '../protocol/secrets.ts';
 import { cutEnd, oneLine, plainText } from '../protocol/text.ts';
-import type { Result, RunState, StepOutcome } from '../protocol/workflow.ts';
+import type { Budget, RunState } from '../protocol/workflow.ts';
 import { inputVariable } from '../spec/inputs.ts';
 import type { Plan } from '../spec/plan.ts';
-import type { RunRecord, WorkspaceRecord } from '../store/runs.ts';
+import type { StartedRun } from '../store/runs.ts';
 import type { StepRecord } from '../store/steps.ts';
-import type { RunChange } from '../store/store.ts';
-import { endMarked, ownerPrefix } from '../system/owners.ts';
 import { type Child, type Launch, supervise } from '../system/supervisor.ts';
-import { baseEnvironment, specEnvironment } from './environment.ts';
-import { Journal } from './journal.ts';
-import { type Call, ownerOf, type Services } from './services.ts';
+import { Clock } from './clock.ts';
+import { baseEnvironment, expandVariables, specEnvironment } from './environment.ts';
+import { Journal, type Writer } from './journal.ts';
+import { ownerOf, type Services } from './services.ts';
 import { Stopper } from './stopper.ts';
-import { Workspace } from './workspace/workspace.ts';
+import { type Place, Workspace } from './workspace/workspace.ts';
 
-/** How much working time a killed worker can leave uncounted. */
-const CLOCK_MS = 5000;
+export interface AttemptOptions {
+  /** As it was when the attempt began. */
+  run: StartedRun;
+  plan: Plan;
+  step: StepRecord;
+  /** An earlier try at this very step, which a lost or stopped worker cut short. */
+  interrupted?: StepRecord;
+  signal: AbortSignal;
+  writer: Writer;
+  /** In place of the environment that the run was started with. */
+  shellEnv?: Environment;
+  /** Work in a throwaway worktree of this name, on no branch, and leave the run's own alone. */
+  aside?: string;
+}
 
 export class Attempt {
+  readonly run: StartedRun;
+  readonly plan: Plan;
+  readonly step: StepRecord;
+  readonly interrupted?: StepRecord;
   readonly journal: Journal;
   readonly workspace: Workspace;
   readonly env: Environment;
   readonly mask: Mask;
+  readonly clock = new Clock();
   /** Aborts when the attempt must end without a result. */
   readonly signal: AbortSignal;
-  private readonly startedAt = performance.now();
+  /** The run's, this attempt's included. */
+  usage: Usage;
   private countedMs = 0;
   private executions = 0;
 
   constructor(
     readonly services: Services,
-    /** As it was when the attempt began. */
-    readonly run: RunRecord & { workspace: WorkspaceRecord },
-    readonly plan: Plan,
-    readonly step: StepRecord,
-    /** An earlier try at this very step, which a lost or stopped worker cut short. */
-    readonly interrupted: StepRecord | undefined,
-    signal: AbortSignal,
+    { run, plan, step, interrupted, signal, writer, shellEnv, aside }: AttemptOptions,
   ) {
+    this.run = run;
+    this.plan = plan;
+    this.step = step;
+    this.interrupted = interrupted;
+    this.usage = run.usage;
     const unrecordable = new AbortController();
     this.signal = AbortSignal.any([signal, unrecordable.signal]);
-    this.journal = new Journal(services.store, run.id, step.lease, (error) => unrecordable.abort(error));
-    const base = baseEnvironment(services, run.id);
-    this.workspace = new Workspace(services, run, plan, base, this.journal);
+    this.journal = new Journal(writer, (error) => unrecordable.abort(error));
+    const base = baseEnvironment(services, run.id, shellEnv);
+    this.workspace = new Workspace(services, run, plan, base, this.journal, aside);
     this.env = { ...base, ...specEnvironment(plan), ...this.variables() };
     this.mask = createMask(this.env);
   }
@@ -63,14 +76,23 @@ export class Attempt {
     return indexOf(this.state);
   }
 
-  /** Stops with the attempt, and with `out-of-time` when the run's working time ends. Dispose of it. */
-  stopper<Reason extends string>(): Stopper<Reason | 'out-of-time'> {
-    const left = this.plan.stop.maxDurationMs - this.run.workedMs - (performance.now() - this.startedAt);
-    return new Stopper<Reason | 'out-of-time'>(this.signal).after(left, 'out-of-time');
+  /** Stops with the attempt, and with `maxDuration` when the run's working time ends. Dispose of it. */
+  stopper<Reason extends string>(outer = this.signal): Stopper<Reason | 'maxDuration'> {
+    const left = this.plan.stop.maxDurationMs - this.run.workedMs - this.clock.ms;
+    return new Stopper<Reason | 'maxDuration'>(outer, this.clock).after(left, 'maxDuration');
   }
 
-  spawn(launch: Launch, signal: AbortSignal): Child {
-    return supervise(ownerOf(this.services.home, this.run.id), launch, signal);
+  /** Inside `workspace.sandbox`, if the spec has one. */
+  spawn(place: Place, launch: Launch, signal: AbortSignal): Child {
+    const env = { ...launch.env, PAWL_WORKTREE: place.root, PWD: launch.cwd };
+    const prefix = this.plan.workspace.sandbox.map((word) =>
+      expandVariables(word.replace(/^\$(\w+)$/, '${$1}'), env),
+    );
+    return supervise(
+      ownerOf(this.services.home, this.run.id),
+      { ...launch, env, argv: [...prefix, ...launch.argv] },
+      signal,
+    );
   }
 
   newExecutionId(): string {
@@ -86,8 +108,22 @@ export class Attempt {
     return oneLine(first, 600);
   }
 
+  spend(more: Usage): void {
+    this.usage = sumUsage([this.usage, more]);
+    this.journal.write(({ run }) => {
+      run.usage = sumUsage([run.usage, more]);
+    });
+  }
+
+  /** The budget for models that is spent, if one is. */
+  overBudget(): Exclude<Budget, 'maxDuration'> | undefined {
+    const { maxCostUsd = Number.POSITIVE_INFINITY, maxTokens = Number.POSITIVE_INFINITY } = this.plan.stop;
+    if ((this.usage.costUsd ?? 0) >= maxCostUsd) return 'maxCostUsd';
+    return tokensOf(this.usage) >= maxTokens ? 'maxTokens' : undefined;
+  }
+
   countTime(): void {
-    const ms = Math.round(performance.now() - this.startedAt) - this.countedMs;
+    const ms = Math.round(this.clock.ms) - this.countedMs;
     this.countedMs += ms;
     this.journal.write(({ run }) => {
       run.workedMs += ms;
@@ -111,102 +147,6 @@ export class Attempt {
   }
 }
 
-export async function performAttempt(
-  services: Services,
-  { runId, execution, signal }: Call,
-  state: RunState,
-  body: (attempt: Attempt) => Promise<Result>,
-): Promise<StepOutcome> {
-  const { store } = services;
-  const found = await store.steps.atSerial(runId, state.serial);
-  const earlier = found?.execution === execution ? found : undefined;
-  if (earlier?.outcome) return earlier.outcome;
-  signal.throwIfAborted();
-
-  const { attempt, afterCrash } = await store.change(runId, async (change) => {
-    const { run } = change;
-    const { workspace } = run;
-    if (!workspace) throw new Error(`The run ${runId} has no base to work from.`);
-    const plan = await change.blobs.get<Plan>(run.plan);
-    const afterCrash = takeLease(change);
-    const step = {
-      lease: run.lease,
-      execution,
-      state,
-      name: nameOf(plan, state),
-      startedAt: Date.now(),
-      endedAt: null,
-    };
-    await change.steps.begin(runId, step);
-    markRunning(change, describe(step));
-    if (state.turn > run.turn) change.emit('loop.turn.started', { turn: state.turn });
-    run.turn = state.turn;
-    if (state.next.kind !== 'gate' || state.blocked === null) run.detail = undefined;
-    return { attempt: new Attempt(services, { ...run, workspace }, plan, step, earlier, signal), afterCrash };
-  });
-
-  const { journal, step } = attempt;
-  const clock = setInterval(() => attempt.countTime(), CLOCK_MS);
-  let outcome: StepOutcome | undefined;
-  try {
-    if (afterCrash) await clearLeftovers(services, runId, attempt.workspace);
-    const result = await body(attempt);
-    attempt.countTime();
-    journal.write(async ({ run, steps }) => {
-      outcome = { ...result, spent: { workedMs: run.workedMs } };
-      await steps.save(runId, { ...step, outcome, endedAt: Date.now() });
-      run.busy = false;
-    });
-  } catch (error) {
-    attempt.countTime();
-    throw error;
-  } finally {
-    clearInterval(clock);
-    await journal.flush();
-  }
-  return outcome as StepOutcome;
-}
-
-/** Returns whether the last holder never finished. */
-export function takeLease({ run }: RunChange): boolean {
-  const { busy } = run;
-  run.lease += 1;
-  run.busy = true;
-  return busy;
-}
-
-export async function clearLeftovers(
-  { home, log }: Services,
-  runId: string,
-  workspace?: Workspace,
-): Promise<void> {
-  const ended = await endMarked(ownerPrefix(ownerOf(home, runId)));
-  if (ended > 0) log.warn({ runId, ended }, 'ended processes that an earlier attempt left behind');
-  workspace?.clearLocks();
-}
-
-/** Also for a run that had ended, which a Reset in Temporal brings back. */
-export function markRunning(change: RunChange, doing: string): void {
-  const { run } = change;
-  if (run.endedAt !== null) {
-    const message =
-      "The run was reset in Temporal. It carries on with the worker's environment, not its shell's.";
-    change.emit('loop.notice', { level: 'warning', message });
-    change.emit('run.state', { state: 'running' });
-  }
-  Object.assign(run, { state: 'running', reason: doing, endedAt: null });
-}
-
-function indexOf({ next }: RunState): number {
+export function indexOf({ next }: RunState): number {
   return 'index' in next ? next.index : 0;
-}
-
-function nameOf(plan: Plan, state: RunState): string {
-  const { kind } = state.next;
-  return (kind === 'step' ? plan.steps : kind === 'gate' ? plan.gates : [])[indexOf(state)]?.name ?? kind;
-}
-
-function describe({ state, name }: StepRecord): string {
-  if (state.next.kind === 'setup') return 'Setting up the worktree';
-  return `${state.turn === 0 ? 'Baseline' : `Turn ${state.turn}`}: ${state.next.kind} ${name}`;
 }

@@ -1,23 +1,36 @@
-import type { Position } from '../protocol/workflow.ts';
+import type { Position, Verdict } from '../protocol/workflow.ts';
+import type { RunRecord } from '../store/runs.ts';
 import type { StepRecord } from '../store/steps.ts';
 import type { RunChange } from '../store/store.ts';
 
-/** Makes `position` the checkpoint that the run reports, with what its gates have said of that tree. */
-export async function reportCheckpoint({ run, steps }: RunChange, position: Position): Promise<void> {
-  const checks = await steps.checksOf(run.id, position.tree);
-  run.checkpoint = position.commit;
-  run.changed = position.tree !== run.workspace?.baseTree;
-  run.gates = run.gates.map(({ name, level }) =>
+/** Makes `position` the checkpoint that the run reports, with its `verdicts`, or else what its gates last said of that tree. */
+export async function reportCheckpoint(
+  { run, steps }: RunChange,
+  position: Position,
+  verdicts: Verdict[] = [],
+): Promise<void> {
+  const own = verdicts
+    .filter(({ commit }) => commit === position.commit)
+    .map(({ lease }) => steps.get(run.id, lease));
+  const checks = [...(await Promise.all(own)), ...(await steps.checksOf(run.id, position.tree))];
+  run.position = position;
+  run.gates = run.gates.map((gate) =>
     gateStatus(
-      name,
-      level,
-      checks.find((check) => check.name === name),
+      gate,
+      checks.find((check) => check?.name === gate.name),
     ),
   );
 }
 
-export function gateStatus(name: string, level: number, check: StepRecord | undefined) {
-  if (!check?.evidence) return { name, level, status: 'pending' as const };
-  const { passed, summary } = check.evidence;
-  return { name, level, status: passed ? ('passed' as const) : ('failed' as const), summary };
+export function gateStatus(
+  { name, level }: { name: string; level: number },
+  check: StepRecord | undefined,
+): RunRecord['gates'][number] {
+  return {
+    name,
+    level,
+    status: check?.evidence?.status ?? 'pending',
+    summary: check?.evidence?.summary,
+    lease: check?.lease,
+  };
 }

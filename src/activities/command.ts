@@ -4,61 +4,99 @@ import { cutEnd } from '../protocol/text.ts';
 import { shell } from '../system/supervisor.ts';
 import type { Attempt } from './attempt.ts';
 import { excerpt, type Output, OutputReader } from './output.ts';
+import { Stopper } from './stopper.ts';
+import type { Place } from './workspace/workspace.ts';
 
 export interface Command {
   /** What it is for, such as `gate`. */
   tool: string;
   command: string;
+  place: Place;
   timeoutMs?: number;
   executionId?: string;
+  /** Its answer is the last line of standard output, so that is kept apart from standard error. */
+  answers?: boolean;
+  /** It is waiting, not working: the run's working time does not end it. */
+  waits?: boolean;
 }
 
 export interface Execution {
   executionId: string;
   ok: boolean;
-  exitCode: number;
-  /** Set when Pawl ended the command; its exit code then means nothing. */
-  stopped?: 'timeout' | 'out-of-time';
-  durationMs: number;
+  /** Null when it ran into its timeout, after which its own code means nothing. */
+  exitCode: number | null;
   output: Output;
+  lastLine: string;
+}
+
+/** The run's working time ended during a command. Whoever runs the step turns this into its result. */
+export class OutOfTime extends Error {
+  override readonly name = 'OutOfTime';
 }
 
 export const EXCERPT_CHARS = 8000;
+const ANSWER_BYTES = 4096;
 
 export async function runCommand(attempt: Attempt, command: Command): Promise<Execution> {
-  const { tool, timeoutMs = Number.POSITIVE_INFINITY, executionId = attempt.newExecutionId() } = command;
-  const stopper = attempt.stopper<'timeout'>().after(timeoutMs, 'timeout');
+  const {
+    tool,
+    place,
+    timeoutMs = Number.POSITIVE_INFINITY,
+    executionId = attempt.newExecutionId(),
+  } = command;
   const started = performance.now();
+  const stopper = command.waits
+    ? new Stopper<'timeout' | 'maxDuration'>(attempt.signal)
+    : attempt.stopper<'timeout'>();
   const launch = {
     argv: shell(command.command),
-    cwd: attempt.workspace.cwd(),
+    cwd: place.cwd,
     env: attempt.env,
-    mergeOutput: true,
+    mergeOutput: !command.answers,
   };
-  const child = attempt.spawn(launch, stopper.signal);
+  const child = attempt.spawn(place, launch, stopper.after(timeoutMs, 'timeout').signal);
+
   const reader = new OutputReader();
-  const read = async (stream: AsyncIterable<Uint8Array>) => {
-    for await (const chunk of stream) reader.write(chunk);
+  let stdoutTail = Buffer.alloc(0);
+  const read = async (stream: AsyncIterable<Buffer>, keepTail = false) => {
+    for await (const chunk of stream) {
+      reader.write(chunk);
+      if (keepTail) stdoutTail = Buffer.concat([stdoutTail, chunk]).subarray(-ANSWER_BYTES);
+    }
   };
-  const [{ code }] = await Promise.all([child.exited, read(child.stdout), read(child.stderr)]);
+  const [{ code }] = await Promise.all([
+    child.exited,
+    read(child.stdout, command.answers),
+    read(child.stderr),
+  ]);
   stopper.dispose();
   attempt.signal.throwIfAborted();
 
-  const stopped = stopper.reason;
-  const ok = code === 0 && !stopped;
+  const exitCode = stopper.reason ? null : code;
   const output = reader.finish(attempt.mask);
-  const durationMs = Math.round(performance.now() - started);
   const receipt: Receipt = {
     executionId,
     tool,
     command: cutEnd(attempt.mask(command.command), 4000),
-    status: ok ? 'succeeded' : 'failed',
-    exitCode: stopped ? null : code,
-    durationMs,
+    status: exitCode === 0 ? 'succeeded' : 'failed',
+    exitCode,
+    durationMs: Math.round(performance.now() - started),
     excerpt: excerpt(output, EXCERPT_CHARS),
     outputBytes: output.bytes,
     outputHash: output.hash,
   };
-  attempt.journal.write(({ events, run }) => events.saveReceipt(run.id, receipt));
-  return { executionId, ok, exitCode: code, stopped, durationMs, output };
+  attempt.journal.receipt(receipt);
+  if (stopper.reason === 'maxDuration') throw new OutOfTime();
+  return {
+    executionId,
+    ok: exitCode === 0,
+    exitCode,
+    output,
+    lastLine:
+      stdoutTail
+        .toString()
+        .trimEnd()
+        .split(/[\r\n]/)
+        .at(-1) ?? '',
+  };
 }

@@ -12,15 +12,19 @@ import { ownerOf, type Services } from './services.ts';
 
 /** What an enclosing run, or the shell's own place, would otherwise pass down. */
 const NOT_INHERITED =
-  /^(PAWL_(RUN_ID|TURN|STEP|ATTEMPT|BASE|SPEC_DIR|ITEM|INPUT_.*)|OLDPWD|NODE_CHANNEL_.*)$/;
+  /^(PAWL_(RUN_ID|TURN|STEP|ATTEMPT|BASE|SPEC_DIR|WORKTREE|ITEM|INPUT_.*)|OLDPWD|NODE_CHANNEL_.*)$/;
 
 export function hasShellEnvironment({ home }: Services, runId: string): boolean {
   return readJson(home.environmentFile(runId)) !== undefined;
 }
 
 /** That of the shell that started the run, or else the worker's. Git gets this one, marked as the run's. */
-export function baseEnvironment({ home, workerEnv }: Services, runId: string): Environment {
-  const env = withoutGitLocation(readJson<Environment>(home.environmentFile(runId)) ?? workerEnv);
+export function baseEnvironment(
+  { home, workerEnv }: Services,
+  runId: string,
+  shellEnv?: Environment,
+): Environment {
+  const env = withoutGitLocation(shellEnv ?? readJson<Environment>(home.environmentFile(runId)) ?? workerEnv);
   const inherited = Object.entries(env).filter(([name]) => !NOT_INHERITED.test(name));
   // With the worker's mark too, the service can end them the moment that the worker dies.
   const marks = [workerEnv[OWNER_VARIABLE], newMark(ownerOf(home, runId))].filter(Boolean).join(',');
@@ -36,4 +40,16 @@ export function specEnvironment({ envFile, env }: Plan): Environment {
       `Could not read the envFile: ${messageOf(error)}. Create it, or take envFile out of the spec.`,
     );
   }
+}
+
+/** Replaces `${NAME}` and `${NAME:-fallback}`. No shell is involved, so a value stays one piece of text. */
+export function expandVariables(text: string, env: Environment): string {
+  return text.replace(/\$\{(\w+)(?::-([^}]*))?\}/g, (_, name: string, fallback?: string) => {
+    const value = env[name] || (fallback ?? env[name]);
+    if (value !== undefined) return value;
+    throw new PawlError(
+      'bad-request',
+      `The spec uses \${${name}}, which is not set. Set it in your shell or in the envFile.`,
+    );
+  });
 }

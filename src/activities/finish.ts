@@ -3,14 +3,14 @@ import { rmSync } from 'node:fs';
 import { messageOf } from '../protocol/errors.ts';
 import { isFinal } from '../protocol/outcomes.ts';
 import type { Finish, Position } from '../protocol/workflow.ts';
-import type { Plan } from '../spec/plan.ts';
-import type { RunRecord } from '../store/runs.ts';
+import { resolveApproval } from '../store/asking.ts';
+import { isStarted, type RunRecord } from '../store/runs.ts';
 import { GitKilled } from '../system/git/git.ts';
 import { archiveSession } from './agent/session.ts';
-import { clearLeftovers, takeLease } from './attempt.ts';
 import { reportCheckpoint } from './checkpoint.ts';
 import { baseEnvironment } from './environment.ts';
-import { Journal } from './journal.ts';
+import { Journal, leasedWriter } from './journal.ts';
+import { clearLeftovers, takeLease } from './perform.ts';
 import type { Services } from './services.ts';
 import { Workspace } from './workspace/workspace.ts';
 
@@ -25,14 +25,15 @@ export async function finishRun(services: Services, runId: string, finish: Finis
     takeLease(change);
     return change.run;
   });
-  // The flush below reports a failed write.
-  const journal = new Journal(store, runId, run.lease, () => {});
+  const journal = new Journal(leasedWriter(store, run));
   const position = await leaveWorkspace(services, run, journal, finish.position);
   forgetEnvironment();
 
   journal.write(async (change) => {
-    if (position) await reportCheckpoint(change, position);
-    for (const session of await change.sessions.ofRun(runId)) await archiveSession(change, session);
+    await resolveApproval(change, { decision: 'expired' });
+    if (position) await reportCheckpoint(change, position, finish.verdicts);
+    for (const session of await change.sessions.ofRun(runId))
+      if (session.endedAt === null) await archiveSession(change, session);
     const { detail, advice } = change.run;
     const wentWrong = state === 'failed' || state === 'stalled' || state === 'exhausted';
     const told = [reason, (wentWrong || state === 'blocked') && detail, wentWrong && advice]
@@ -57,13 +58,10 @@ async function leaveWorkspace(
   journal: Journal,
   position: Position | null,
 ) {
-  const { workspace: record } = run;
   try {
-    const plan = await services.store.blobs.get<Plan>(run.plan);
+    const plan = await services.store.blobs.plan(run.plan);
     const env = baseEnvironment(services, run.id);
-    const workspace = record
-      ? new Workspace(services, { ...run, workspace: record }, plan, env, journal)
-      : undefined;
+    const workspace = isStarted(run) ? new Workspace(services, run, plan, env, journal) : undefined;
     await clearLeftovers(services, run.id, workspace);
     return await workspace?.leave(position);
   } catch (error) {

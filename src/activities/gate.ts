@@ -1,8 +1,8 @@
 /** Runs one gate on the run's checkpoint, and records its evidence. */
 import type { Result } from '../protocol/workflow.ts';
 import type { Attempt } from './attempt.ts';
-import { gateStatus } from './checkpoint.ts';
-import { checkRunGate } from './gates/run.ts';
+import { gateStatus, reportCheckpoint } from './checkpoint.ts';
+import { checkGate } from './gates/index.ts';
 import { ensureWorkspace } from './setup.ts';
 
 export async function runGate(attempt: Attempt): Promise<Result> {
@@ -10,36 +10,52 @@ export async function runGate(attempt: Attempt): Promise<Result> {
   const { steps } = attempt.services.store;
   const gate = plan.gates[index];
   if (!gate) throw new Error(`The plan has no gate ${index}.`);
-  const { name, level } = gate;
 
   const obstacle = await ensureWorkspace(attempt);
   if (obstacle) return obstacle;
-  if (index === 0 || !workspace.gatesAreAt(state.position)) await workspace.enter(state.position, 'gates');
+  const begun = state.tries.attempt > 1 || state.tries.answer !== undefined;
+  if ((begun || state.verdicts.length > 0) && workspace.gatesAreAt(state.position))
+    await workspace.protectFromGates();
+  else await workspace.enter(state.position, 'gates');
+  if (state.position.commit !== attempt.run.position?.commit)
+    journal.write((change) => reportCheckpoint(change, state.position));
 
-  const identity = { turn: state.turn, gate: name, level };
-  journal.emit('gate.started', identity);
-  const started = performance.now();
-  const earlier = await steps.checksOf(attempt.run.id, state.position.tree);
-  const failedBefore = earlier.some((check) => check.name === name && !check.evidence?.passed);
-  const { evidence, ending } = await checkRunGate(attempt, gate, failedBefore);
-  if (!evidence) return ending;
+  const identity = { turn: state.turn, gate: gate.name, level: gate.level };
+  if (!begun) journal.emit('gate.started', identity);
+  const earlier = (await steps.checksOf(attempt.run.id, state.position.tree)).flatMap(({ name, evidence }) =>
+    name === gate.name && evidence ? evidence : [],
+  );
+  const { evidence, result } = await checkGate({ attempt, gate, earlier, place: workspace.place() }, begun);
+  if (!evidence) return result;
 
-  const { passed, summary, flaky, executions } = evidence;
-  const seen = await steps.hasFingerprint(attempt.run.id, evidence.fingerprint);
+  const { status, summary, flaky = false, executions, fingerprint, gain, value } = evidence;
+  const seen = await steps.hasFingerprint(attempt.run.id, fingerprint);
   const position = await workspace.afterGate();
   step.evidence = evidence;
   journal.write(({ run }) => {
-    run.gates[index] = gateStatus(name, level, step);
+    run.gates[index] = gateStatus(gate, step);
+    run.position = position;
   });
+  const durationMs = Date.now() - (state.tries.pendingSince ?? step.startedAt);
+  const checkpoint = position.commit;
   journal.emit('gate.completed', {
     ...identity,
-    status: passed ? 'passed' : 'failed',
+    status,
     summary,
     flaky,
-    durationMs: Math.round(performance.now() - started),
-    checkpoint: position.commit,
+    value,
+    durationMs,
+    checkpoint,
     executionId: executions.at(-1),
   });
-  const verdict = { gate: index, passed, commit: position.commit, seen, lease: step.lease };
-  return ending ?? { kind: 'checked', verdict, position };
+  const verdict = {
+    gate: index,
+    status,
+    commit: checkpoint,
+    digest: fingerprint.slice(0, 8),
+    seen,
+    lease: step.lease,
+    gain,
+  };
+  return result ?? { kind: 'checked', verdict, position };
 }

@@ -5,10 +5,11 @@ import type { Activities, Result, RunState, Setback } from '../protocol/workflow
 import { LeaseLost } from '../store/store.ts';
 import { GitKilled } from '../system/git/git.ts';
 import { runAgent } from './agent/step.ts';
-import { type Attempt, performAttempt } from './attempt.ts';
+import type { Attempt } from './attempt.ts';
 import { finishRun } from './finish.ts';
 import { runGate } from './gate.ts';
 import { openRun } from './open.ts';
+import { performAttempt } from './perform.ts';
 import type { Call, Services } from './services.ts';
 import { setUpWorkspace } from './setup.ts';
 import { Evicted } from './tenancy.ts';

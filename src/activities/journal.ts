@@ -1,24 +1,43 @@
-import type { EventData, EventType } from '../protocol/events.ts';
+import type { EventData, EventType, Receipt } from '../protocol/events.ts';
 import type { RunChange, Store } from '../store/store.ts';
 
 type Write = (change: RunChange) => unknown;
 
+/** Applies writes in one transaction. */
+export type Writer = (writes: Write[]) => Promise<void>;
+
+export function leasedWriter(store: Store, { id, lease }: { id: string; lease: number }): Writer {
+  return (writes) =>
+    store.change(
+      id,
+      async (change) => {
+        for (const write of writes) await write(change);
+      },
+      lease,
+    );
+}
+
 /** Soon enough to look live, and long enough that a burst of events is one transaction. */
 const BATCH_MS = 15;
 
-/** An attempt's writes to the store: in order, under its lease. */
+/** An attempt's writes to the store, in order. */
 export class Journal {
+  /** The receipts of the gates' commands. */
+  readonly receipts: Receipt[] = [];
   private pending: Write[] = [];
   private timer?: NodeJS.Timeout;
   private written: Promise<void> = Promise.resolve();
 
   constructor(
-    private readonly store: Store,
-    private readonly runId: string,
-    private readonly lease: number,
+    private readonly writer: Writer,
     /** Called when a write fails. Work that cannot be recorded must stop. */
-    private readonly onError: (error: unknown) => void,
+    private readonly onError: (error: unknown) => void = () => {},
   ) {}
+
+  receipt(receipt: Receipt): void {
+    if (receipt.tool === 'gate') this.receipts.push(receipt);
+    this.write(({ events, run }) => events.saveReceipt(run.id, receipt));
+  }
 
   write(write: Write): void {
     this.pending.push(write);
@@ -39,11 +58,7 @@ export class Journal {
     this.timer = undefined;
     const writes = this.pending;
     this.pending = [];
-    const apply = async (change: RunChange) => {
-      for (const write of writes) await write(change);
-    };
-    if (writes.length > 0)
-      this.written = this.written.then(() => this.store.change(this.runId, apply, this.lease));
+    if (writes.length > 0) this.written = this.written.then(() => this.writer(writes));
     return this.written;
   }
 }

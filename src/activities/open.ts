@@ -1,28 +1,20 @@
 /** A run's first activity: it creates the run's record, and settles its repository, base and branch. */
-import { createHash } from 'node:crypto';
 import { messageOf } from '../protocol/errors.ts';
-import { type Environment, slug } from '../protocol/home.ts';
 import { createMask } from '../protocol/secrets.ts';
-import { shortList } from '../protocol/text.ts';
-import type { OpenOutcome, Policy, RunStart } from '../protocol/workflow.ts';
+import type { OpenOutcome, Policy, RunStart, Sessions } from '../protocol/workflow.ts';
 import { resolveInputs } from '../spec/inputs.ts';
-import type { Inputs, Plan } from '../spec/plan.ts';
-import { type RepoSource, repoSource } from '../spec/repo-source.ts';
-import { renderTemplate } from '../spec/template.ts';
-import { newRun, type RunRecord, type WorkspaceRecord } from '../store/runs.ts';
-import { changedFiles } from '../system/git/changes.ts';
-import { commitTree, type Git, GitKilled, type Identity } from '../system/git/git.ts';
-import * as repositories from '../system/git/repository.ts';
+import type { MetricGatePlan, Plan } from '../spec/plan.ts';
+import { newRun, type RunRecord } from '../store/runs.ts';
+import { blankSession } from '../store/sessions.ts';
+import { GitKilled } from '../system/git/git.ts';
 import { missingPrograms } from './agent/program.ts';
+import { BaseFinder, type Notice } from './base.ts';
 import { baseEnvironment, hasShellEnvironment, specEnvironment } from './environment.ts';
 import type { Call, Services } from './services.ts';
-import { findPrivateFiles } from './workspace/private-files.ts';
-
-type Notice = { level: 'info' | 'warning'; message: string };
 
 export async function openRun(services: Services, { runId }: Call, start: RunStart): Promise<OpenOutcome> {
   const { store, taskQueue, searchable } = services;
-  const plan = await store.blobs.get<Plan>(start.plan);
+  const plan = await store.blobs.plan(start.plan);
   const resolved = resolveInputs(plan.inputs, start.inputs);
   await store.runs.create(newRun(runId, start.plan, plan, resolved.ok ? resolved.inputs : {}));
   if (!resolved.ok) return { kind: 'broken', reason: resolved.errors.join(' ') };
@@ -45,109 +37,55 @@ export async function openRun(services: Services, { runId }: Call, start: RunSta
         message: "No shell started this run, so it has the worker's environment.",
       });
     }
-    const { branch, base } = workspace;
+    const { branch, base, baseTree } = workspace;
     await store.change(runId, (change) => {
-      Object.assign(change.run, { workspace, checkpoint: base } satisfies Partial<RunRecord>);
+      Object.assign(change.run, {
+        workspace,
+        position: { commit: base, tree: baseTree, files: null },
+      } satisfies Partial<RunRecord>);
       change.emit('run.state', { state: 'running' });
       change.emit('loop.started', { loop: plan.name, branch, base, scripted: change.run.scripted });
       for (const notice of notices) change.emit('loop.notice', notice);
     });
   }
   const position = { commit: workspace.base, tree: workspace.baseTree, files: null };
-  return { kind: 'opened', position, policy: policyOf(plan), taskQueue, searchable };
+  return {
+    kind: 'opened',
+    position,
+    sessions: await adopt(services, runId, plan, start.thread),
+    policy: policyOf(plan),
+    taskQueue,
+    searchable,
+  };
 }
 
-function policyOf({ name, baseline, steps, gates, stop }: Plan): Policy {
+/** The session that the first step starts from: a conversation of the user's own, to be forked. */
+async function adopt(
+  { store }: Services,
+  runId: string,
+  plan: Plan,
+  threadId: string | undefined,
+): Promise<Sessions> {
+  const [first] = plan.steps;
+  if (!first || threadId === undefined) return {};
+  const session = { ...blankSession(`${runId}.0`, runId, first.name, first.agent), threadId, fork: true };
+  await store.change(runId, ({ sessions }) => sessions.save(session));
+  return { 0: session.id };
+}
+
+export function policyOf({ name, baseline, steps, gates, stop }: Plan): Policy {
+  const metric = gates.find((gate): gate is MetricGatePlan => gate.kind === 'metric');
   return {
     loop: name,
     baseline,
     steps: steps.map(({ name, agent, retry }) => ({ name, session: agent.session, retry })),
-    gates: gates.map(({ name, level }) => ({ name, level })),
+    gates: gates.map((gate) => ({
+      name: gate.name,
+      level: gate.level,
+      ...(gate.kind === 'run' && gate.onFail === 'revert' && { revert: true }),
+      ...(gate.kind === 'judge' && { retry: gate.retry }),
+    })),
+    ratchet: metric && { gate: gates.indexOf(metric), target: metric.target !== undefined },
     stop,
   };
-}
-
-class BaseFinder {
-  private readonly source: RepoSource;
-  /** Keeps the base reachable whatever becomes of the branch. */
-  private readonly baseRef: string;
-
-  constructor(
-    private readonly services: Services,
-    private readonly runId: string,
-    private readonly plan: Plan,
-    private readonly inputs: Inputs,
-    private readonly env: Environment,
-    private readonly notices: Notice[],
-  ) {
-    this.source = repoSource(plan, inputs);
-    this.baseRef = `refs/pawl/${slug(runId)}/base`;
-  }
-
-  async find(): Promise<WorkspaceRecord> {
-    const repository = await this.repository();
-    const git = repositories.gitOf(repository, this.env);
-    const [identity, head, takenName] = await Promise.all([
-      repositories.identityOf(git),
-      git.maybe(['rev-parse', '--verify', '--quiet', 'HEAD^{commit}']),
-      // Git cannot have both a branch `pawl` and branches under `pawl/`.
-      git.maybe(['rev-parse', '--verify', '--quiet', 'refs/heads/pawl']),
-    ]);
-    const onDisk = repository.checkout ? await this.treeOnDisk(git, repository.checkout, head) : undefined;
-    const named = await this.namedBase(git);
-    const base = named ?? (await this.presentBase(git, head, onDisk, identity));
-    if (named && head && onDisk) await this.noteLeftOut(git, head, onDisk);
-    const [baseTree] = await Promise.all([treeOf(git, base), git.bytes(['update-ref', this.baseRef, base])]);
-    const branch = `pawl${takenName ? '-' : '/'}${slug(this.runId)}`;
-    return { ...repository, branch, base, baseTree, uncommitted: !named && base !== head, identity };
-  }
-
-  private repository(): Promise<repositories.Repository> {
-    const { source, env } = this;
-    const { home } = this.services;
-    switch (source.kind) {
-      case 'path':
-        return repositories.findRepository(source.path, env);
-      case 'none':
-        return repositories.scratchRepository(home.repository(`scratch-${slug(this.runId)}`), env);
-      case 'url': {
-        const name = createHash('sha256').update(source.url).digest('hex').slice(0, 16);
-        return repositories.cloneRepository(source.url, home.repository(`clone-${name}`), env);
-      }
-    }
-  }
-
-  private async namedBase(git: Git): Promise<string | undefined> {
-    const { base } = this.plan.workspace;
-    const ref =
-      base === undefined ? undefined : renderTemplate(base, { inputs: this.inputs, turn: 0 }).trim();
-    if (this.source.kind === 'url') {
-      return repositories.fetchCommit(git, 'origin', ref?.replace(/^origin\//, '') ?? 'HEAD', this.baseRef);
-    }
-    return ref === undefined ? undefined : repositories.resolveBase(git, ref, this.baseRef);
-  }
-
-  /** HEAD, or a commit on top of it that holds the working tree as it is. */
-  private async presentBase(git: Git, head: string | undefined, onDisk: string | undefined, by: Identity) {
-    if (head && (!onDisk || onDisk === (await treeOf(git, head)))) return head;
-    const tree = onDisk ?? (await git.text(['mktree'], { input: '' }));
-    if (onDisk) this.notices.push({ level: 'info', message: 'The base includes your uncommitted work.' });
-    const subject = onDisk ? 'Uncommitted work at the start of the run' : 'Empty start';
-    return commitTree(git, tree, head, `${subject}\n\nPawl-Run: ${this.runId}\n`, by);
-  }
-
-  private async treeOnDisk(git: Git, checkout: string, head: string | undefined): Promise<string> {
-    const { neverCommit } = await findPrivateFiles(this.plan, checkout, this.services.home, this.env);
-    return repositories.treeOnDisk(git, head, neverCommit);
-  }
-
-  private async noteLeftOut(git: Git, head: string, onDisk: string): Promise<void> {
-    const paths = (await changedFiles(git, head, onDisk)).map(({ path }) => path);
-    const message = `The run starts from workspace.base, without your uncommitted changes to ${shortList(paths)}.`;
-    if (paths.length > 0) this.notices.push({ level: 'warning', message });
-  }
-}
-
-function treeOf(git: Git, commit: string): Promise<string> {
-  return git.text(['rev-parse', `${commit}^{tree}`]);
 }

@@ -1,6 +1,6 @@
 /** Making the worktree: at the start of a run, and again whenever a step finds it gone. */
 import { shortList } from '../protocol/text.ts';
-import type { Result } from '../protocol/workflow.ts';
+import type { Broken, Result } from '../protocol/workflow.ts';
 import type { Attempt } from './attempt.ts';
 import { runCommand } from './command.ts';
 import { excerpt } from './output.ts';
@@ -10,22 +10,23 @@ export async function setUpWorkspace(attempt: Attempt): Promise<Result> {
 }
 
 /** Returns a result only if the step cannot go on. */
-export async function ensureWorkspace(attempt: Attempt): Promise<Result | undefined> {
-  const { workspace, journal, plan } = attempt;
+export async function ensureWorkspace(attempt: Attempt): Promise<Broken | undefined> {
+  const { workspace, journal } = attempt;
+  const { setup: command } = attempt.plan.workspace;
   const { position } = attempt.state;
   if (workspace.isReady()) return undefined;
   await workspace.create(position);
 
-  if (plan.workspace.setup) {
+  if (command) {
     const executionId = attempt.newExecutionId();
     journal.emit('loop.setup.started', { executionId });
-    const { ok, exitCode, stopped, output } = await runCommand(attempt, {
+    const { ok, exitCode, output } = await runCommand(attempt, {
       tool: 'setup',
-      command: plan.workspace.setup,
+      command,
+      place: workspace.place(),
       executionId,
     });
     journal.emit('loop.setup.completed', { executionId, status: ok ? 'succeeded' : 'failed' });
-    if (stopped) return { kind: 'out-of-time', position };
     if (!ok) {
       const advice = 'It runs in a new worktree, which holds no ignored files but those in workspace.copy.';
       return {

@@ -1,4 +1,7 @@
-import { MAX_TIMEOUT_MS } from '../spec/duration.ts';
+import { Clock } from './clock.ts';
+
+/** How often a deadline is looked at, at the least and, while the clock stands still, at the most. */
+const [LONGEST_NAP_MS, SHORTEST_NAP_MS] = [3_600_000, 50];
 
 /** An abort signal that remembers the first reason it was given. */
 export class Stopper<Reason extends string> {
@@ -8,7 +11,10 @@ export class Stopper<Reason extends string> {
   private readonly abort = () => this.controller.abort();
 
   /** When `outer` aborts, so does this one, with no reason of its own. */
-  constructor(private readonly outer: AbortSignal) {
+  constructor(
+    private readonly outer: AbortSignal,
+    private readonly clock = new Clock(),
+  ) {
     if (outer.aborted) this.abort();
     outer.addEventListener('abort', this.abort);
   }
@@ -22,15 +28,17 @@ export class Stopper<Reason extends string> {
     this.abort();
   }
 
-  /** Replaces the earlier timer for this reason. */
+  /** By the clock. It replaces the earlier deadline for this reason. */
   after(ms: number, reason: Reason): this {
     this.never(reason);
-    if (ms <= 0) this.stop(reason);
-    else if (ms <= MAX_TIMEOUT_MS)
-      this.timers.set(
-        reason,
-        setTimeout(() => this.stop(reason), ms),
-      );
+    const deadline = this.clock.ms + ms;
+    const look = () => {
+      const left = deadline - this.clock.ms;
+      if (left <= 0) this.stop(reason);
+      else
+        this.timers.set(reason, setTimeout(look, Math.min(Math.max(left, SHORTEST_NAP_MS), LONGEST_NAP_MS)));
+    };
+    look();
     return this;
   }
 

@@ -1,5 +1,5 @@
 import type { Activities } from '../protocol/workflow.ts';
-import { markRunning } from './attempt.ts';
+import { markLive } from './perform.ts';
 import type { Services } from './services.ts';
 
 /** Says why a run is about to sleep. The timer itself is Temporal's. */
@@ -8,10 +8,10 @@ export function recordWait(
   runId: string,
   wait: Parameters<Activities['recordWait']>[0],
 ) {
-  const { state, reason, until } = wait;
+  const { why, reason, until } = wait;
   return store.change(runId, (change) => {
-    markRunning(change, reason);
-    change.run.state = state;
+    if (why === 'retry') markLive(change, 'running', reason);
+    else markLive(change, 'waiting', `${reason}, until ${new Date(until).toISOString()}`);
     change.emit('loop.waiting', { reason, until });
   });
 }

@@ -28,11 +28,12 @@ export function createProgram(): Command {
 
   program.commandsGroup('Loops:');
   onSpec('run', 'run a loop and follow it; Ctrl-C cancels')
+    .option('--session <id>', "continue a fork of a conversation from the agent's own CLI")
     .option('--detach', 'start it and return')
     .action(async (file, options) => void (await (await import('./commands/run.ts')).run(file, options)));
-  command('validate <files...>', 'check specs').action(async (files, options) =>
-    (await spec()).validate(files, options),
-  );
+  command('validate <files...>', 'check specs')
+    .option('--strict', 'make warnings errors')
+    .action(async (files, options) => (await spec()).validate(files, options));
   onSpec('plan', 'show the compiled plan and the first prompt').action(async (file, options) =>
     (await spec()).plan(file, options),
   );
@@ -57,6 +58,9 @@ export function createProgram(): Command {
   onRun('events', "print a run's events, one JSON object a line")
     .option('--after <id>', 'only those after the event with this id', wholeNumber)
     .action(async (run, options) => (await look()).events(run, options));
+  onRun('evidence', "show a run's receipt")
+    .option('--verify', 'run the level 1 and 2 gates again, in a clean checkout')
+    .action(async (run, options) => (await look()).evidence(run, options));
   onRun('diff', "show a run's changes")
     .option('--stat', 'only the files and their line counts')
     .action(async (run, options) => (await look()).diff(run, options));
@@ -66,6 +70,23 @@ export function createProgram(): Command {
   onRun('cancel', 'stop a run, keeping its work').action(async (run, options) =>
     (await control()).cancel(run, options),
   );
+  const onApproval = (verb: 'approve' | 'reject', description: string) =>
+    onRun(verb, description)
+      .option('--id <id>', 'only if this is the open approval')
+      .option('--checkpoint <commit>', 'only if this is the commit that it asks about')
+      .action(async (run, options) => (await control()).answer(verb, run, options));
+  onApproval('approve', 'say yes to what a run asks').option(
+    '-m, --message <text>',
+    'a remark, for the record',
+  );
+  onApproval('reject', 'say no to what a run asks').requiredOption(
+    '-m, --message <text>',
+    'what the agent is told',
+  );
+  command('risks', 'list session trouble that recurs across runs')
+    .option('--days <count>', 'how far back to look (default: 30)', wholeNumber)
+    .option('--all', 'also what was seen in only one run')
+    .action(async (options) => (await look()).risks(options));
   command('open [run]', 'open the Temporal UI').action(async (run, options) =>
     (await look()).open(run, options),
   );

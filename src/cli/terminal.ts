@@ -4,6 +4,8 @@ import { plainText } from '../protocol/text.ts';
 
 export type Style = 'bold' | 'dim' | 'red' | 'green' | 'yellow' | 'cyan';
 
+export type Cell = string | [string, Style | undefined];
+
 export class Printer {
   private readonly colour: boolean;
 
@@ -27,7 +29,7 @@ export class Printer {
   }
 
   /** Rows of cells in aligned columns. A cell may name its style. */
-  table(rows: (string | [string, Style | undefined])[][], indent = ''): void {
+  table(rows: Cell[][], indent = ''): void {
     const cells = rows.map((row) =>
       row.map((cell) => (typeof cell === 'string' ? ([cell, undefined] as const) : cell)),
     );

@@ -1,7 +1,19 @@
 /** The typed client of the HTTP API. Every surface goes through it. */
-import type { Accepted, Diff, Health, LogPage, Run, StartRequest } from '../protocol/api.ts';
+
+import type {
+  Accepted,
+  AnswerRequest,
+  Approval,
+  Diff,
+  Health,
+  LogPage,
+  RecurringRisk,
+  Run,
+  StartRequest,
+} from '../protocol/api.ts';
 import { type ErrorCode, PawlError } from '../protocol/errors.ts';
 import type { PawlEvent } from '../protocol/events.ts';
+import type { Evidence } from '../protocol/evidence.ts';
 import { isFinal } from '../protocol/outcomes.ts';
 
 export interface Endpoint {
@@ -80,6 +92,27 @@ export class PawlClient {
 
   diff(run: string): Promise<Diff> {
     return this.get(pathOf(run, 'diff'));
+  }
+
+  evidence(run: string): Promise<Evidence> {
+    return this.get(pathOf(run, 'evidence'));
+  }
+
+  /** The evidence, after running the level 1 and 2 gates again under `env`. */
+  verify(run: string, env?: Record<string, string>): Promise<Evidence> {
+    return this.post(pathOf(run, 'verify'), { env });
+  }
+
+  risks(filter: { days?: number; minRuns?: number } = {}): Promise<RecurringRisk[]> {
+    return this.get('/api/risks', filter);
+  }
+
+  approve(run: string, answer: AnswerRequest = {}): Promise<Approval> {
+    return this.post(pathOf(run, 'approve'), answer);
+  }
+
+  reject(run: string, answer: AnswerRequest): Promise<Approval> {
+    return this.post(pathOf(run, 'reject'), answer);
   }
 
   accept(run: string): Promise<Accepted> {

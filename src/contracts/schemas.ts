@@ -1,7 +1,10 @@
 /** The JSON Schemas under contracts/schemas, by file name, made from the definitions that the code uses. */
+
 import { z } from 'zod';
 import { runSchema } from '../protocol/api.ts';
 import { eventSchema } from '../protocol/events.ts';
+import { evidenceSchema } from '../protocol/evidence.ts';
+import { VERDICT_SCHEMA } from '../protocol/verdict.ts';
 import { loopJsonSchema } from '../spec/schema.ts';
 
 /** A later release may add fields to anything that Pawl prints, so no schema of output forbids others. */
@@ -13,6 +16,8 @@ export function contracts(): Record<string, object> {
   return {
     'loop.schema.json': loopJsonSchema(),
     'events.schema.json': ofOutput(eventSchema),
+    'evidence.schema.json': ofOutput(evidenceSchema),
+    'verdict.schema.json': VERDICT_SCHEMA,
     'run.schema.json': ofOutput(runSchema),
   };
 }

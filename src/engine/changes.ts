@@ -46,10 +46,10 @@ export async function acceptRun(context: EngineContext, ref: string): Promise<Ac
   );
 }
 
-function commitsOf({ id, workspace, checkpoint }: RunRecord) {
-  if (!workspace || !checkpoint) throw new PawlError('conflict', `${id} has no base, and so no changes.`);
+function commitsOf({ id, workspace, position }: RunRecord) {
+  if (!workspace || !position) throw new PawlError('conflict', `${id} has no base, and so no changes.`);
   const place = workspace.checkout ?? workspace.gitDir;
   if (!existsSync(workspace.gitDir))
     throw new PawlError('not-found', `The repository of ${id} is no longer at ${place}.`);
-  return { ...workspace, checkpoint };
+  return { ...workspace, checkpoint: position.commit };
 }

@@ -1,5 +1,7 @@
 import type { Client } from '@temporalio/client';
+import type { Verification } from '../protocol/evidence.ts';
 import type { Environment, Home } from '../protocol/home.ts';
+import type { StartedRun } from '../store/runs.ts';
 import type { Store } from '../store/store.ts';
 
 /** What the engine's operations work with. */
@@ -10,4 +12,6 @@ export interface EngineContext {
   taskQueue: string;
   temporalUiUrl: string | null;
   workerEnv: Environment;
+  /** Runs a run's level 1 and 2 gates again, which takes the worker's means. */
+  verify(run: StartedRun, env: Environment | undefined, signal: AbortSignal): Promise<Verification>;
 }

@@ -1,9 +1,11 @@
 /** Finding runs, and reading what they have done. */
-import type { LogPage, Run } from '../protocol/api.ts';
+
+import type { Approval, LogPage, Run } from '../protocol/api.ts';
 import { PawlError } from '../protocol/errors.ts';
 import type { PawlEvent } from '../protocol/events.ts';
 import { isFinal } from '../protocol/outcomes.ts';
 import { oneLine, shortList } from '../protocol/text.ts';
+import type { ApprovalRecord } from '../store/approvals.ts';
 import type { RunRecord } from '../store/runs.ts';
 import type { EngineContext } from './context.ts';
 
@@ -73,20 +75,7 @@ function executionOf({ data }: PawlEvent): string | undefined {
 }
 
 export function viewOf({ home, temporal, temporalUiUrl }: EngineContext, run: RunRecord): Run {
-  const {
-    id,
-    loop,
-    state,
-    reason,
-    maxTurns,
-    scripted,
-    spec,
-    checkpoint,
-    changed,
-    gates,
-    workedMs,
-    workspace,
-  } = run;
+  const { id, loop, state, reason, maxTurns, scripted, spec, position, health, workedMs, workspace } = run;
   const path = `/namespaces/${encodeURIComponent(temporal.options.namespace)}/workflows/${encodeURIComponent(id)}`;
   return {
     id,
@@ -101,14 +90,20 @@ export function viewOf({ home, temporal, temporalUiUrl }: EngineContext, run: Ru
     worktree: workspace && home.worktree(id),
     branch: workspace?.branch ?? null,
     base: workspace?.base ?? null,
-    checkpoint,
-    changed,
+    checkpoint: position?.commit ?? null,
+    changed: position !== null && position.tree !== workspace?.baseTree,
     acceptable: Boolean(workspace?.checkout),
     usage: run.turn === 0 ? NOTHING_SPENT : run.usage,
-    gates,
+    gates: run.gates.map(({ lease: _, ...gate }) => gate),
+    approval: run.approval && approvalOf(run.approval),
+    health,
     startedAt: new Date(run.startedAt).toISOString(),
     endedAt: run.endedAt === null ? null : new Date(run.endedAt).toISOString(),
     workedMs,
     temporalUrl: temporalUiUrl && temporalUiUrl + path,
   };
+}
+
+export function approvalOf({ sessionId: _, ...approval }: ApprovalRecord): Approval {
+  return approval;
 }

@@ -1,4 +1,5 @@
 /** Starts a run by hand. The workflow is given only a digest and inputs, as a schedule would give it. */
+
 import { randomBytes } from 'node:crypto';
 import { rmSync } from 'node:fs';
 import type { z } from 'zod';
@@ -8,6 +9,7 @@ import { type Environment, slug } from '../protocol/home.ts';
 import { isFinal } from '../protocol/outcomes.ts';
 import { oneLine } from '../protocol/text.ts';
 import type { RunStart } from '../protocol/workflow.ts';
+import { CAPABILITIES } from '../spec/capabilities.ts';
 import { compileFile } from '../spec/compile.ts';
 import { formatDiagnostic } from '../spec/diagnostics.ts';
 import { resolveInputs } from '../spec/inputs.ts';
@@ -31,10 +33,21 @@ export async function startRun(
   const { plan } = compiled;
   const resolved = resolveInputs(plan.inputs, request.inputs);
   if (!resolved.ok) throw new PawlError('bad-request', resolved.errors.join('\n'));
+  const runtime = plan.steps[0]?.agent.runtime;
+  if (request.session !== undefined && runtime && !CAPABILITIES[runtime].fork) {
+    throw new PawlError(
+      'bad-request',
+      `The ${runtime} runtime cannot fork a conversation. Leave --session out, or use another --agent.`,
+    );
+  }
   await checkRepository(plan, resolved.inputs, request.env ?? context.workerEnv);
 
   const id = `${slug(slug(plan.name).slice(0, 48))}-${randomBytes(4).toString('hex')}`;
-  const start: RunStart = { plan: await store.blobs.put(plan), inputs: resolved.inputs };
+  const start: RunStart = {
+    plan: await store.blobs.put(plan),
+    inputs: resolved.inputs,
+    thread: request.session,
+  };
   if (request.env) writeJson(home.environmentFile(id), request.env);
   try {
     await temporal.workflow.start(workflowType(plan.name), {

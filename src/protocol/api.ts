@@ -7,11 +7,36 @@ import { FINAL_STATES, LIVE_STATES } from './outcomes.ts';
 const gateStatusSchema = z.object({
   name: z.string(),
   level: z.int(),
-  status: z.enum(['passed', 'failed', 'pending']).describe('pending: not run on this checkpoint'),
+  status: z.enum(['passed', 'failed', 'skipped', 'pending']).describe('pending: not run on this checkpoint'),
   summary: z.string().optional(),
 });
 
 export type GateStatus = z.infer<typeof gateStatusSchema>;
+
+export const approvalSchema = z.object({
+  id: z.string(),
+  kind: z.enum(['gate', 'action']).describe('An approval gate, or something that the agent asks to do'),
+  subject: z.string().describe("The gate's or the tool's name"),
+  summary: z.string().describe('The question'),
+  checkpoint: z.string(),
+  requestedAt: z.int(),
+  expiresAt: z.int(),
+  decision: z.enum(['approved', 'rejected', 'expired']).nullable(),
+  by: z.string().optional(),
+  message: z.string().optional(),
+  resolvedAt: z.int().optional(),
+});
+
+export type Approval = z.infer<typeof approvalSchema>;
+
+export const answerRequestSchema = z.strictObject({
+  by: z.string().max(200).default('the API'),
+  message: z.string().max(8000).optional(),
+  id: z.string().optional().describe('Answer only this approval'),
+  checkpoint: z.string().min(4).optional().describe('Answer only if this commit is the one asked about'),
+});
+
+export type AnswerRequest = z.input<typeof answerRequestSchema>;
 
 export const runSchema = z
   .object({
@@ -32,6 +57,8 @@ export const runSchema = z
     acceptable: z.boolean().describe('It started from a working tree, which `accept` can merge into'),
     usage: usageSchema,
     gates: z.array(gateStatusSchema),
+    approval: approvalSchema.nullable().describe('The question that it waits on'),
+    health: z.enum(['normal', 'risk', 'rotate']).describe("Of the agent's latest conversation"),
     startedAt: z.string().describe('ISO 8601'),
     endedAt: z.string().describe('ISO 8601').nullable(),
     workedMs: z.int().describe('Working time; waiting does not count'),
@@ -46,6 +73,12 @@ export const startRequestSchema = z.strictObject({
   cwd: z.string().describe('The absolute folder that the run is started from'),
   inputs: z.record(z.string(), z.union([z.string(), z.number(), z.boolean()])).default({}),
   agent: z.string().optional().describe("A runtime to use in place of the spec's"),
+  session: z
+    .string()
+    .min(1)
+    .max(500)
+    .optional()
+    .describe("A conversation of the agent's own CLI, to continue in a fork"),
   env: z.record(z.string(), z.string()).optional().describe("Absent: the worker's environment"),
 });
 
@@ -71,12 +104,13 @@ export interface Diff {
   patchBase64: string;
 }
 
-export interface FileChange {
-  path: string;
-  /** Null for a binary file. */
-  added: number | null;
-  removed: number | null;
-}
+export const fileChangeSchema = z.object({
+  path: z.string(),
+  added: z.int().nullable().describe('Null for a binary file'),
+  removed: z.int().nullable(),
+});
+
+export type FileChange = z.infer<typeof fileChangeSchema>;
 
 export interface Accepted {
   repo: string;
@@ -85,4 +119,17 @@ export interface Accepted {
 
 export interface Health {
   build: Build;
+}
+
+/** One line of `pawl risks`. */
+export interface RecurringRisk {
+  loop: string;
+  step: string;
+  reason: string;
+  count: number;
+  /** Newest first. */
+  runs: string[];
+  lastSeenAt: string;
+  evidence: string;
+  action: string;
 }

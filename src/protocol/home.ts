@@ -124,4 +124,7 @@ export interface Finding {
   name: string;
   status: 'ok' | 'warning' | 'problem';
   detail: string;
+  /** For a runtime. */
+  version?: string | null;
+  capabilities?: object;
 }

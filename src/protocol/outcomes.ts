@@ -94,3 +94,8 @@ export interface Failure {
   /** For `usage-limit`: when it lifts, in milliseconds since the epoch, if the runtime said. */
   resetAt?: number;
 }
+
+/** Input and output together, as far as they are known. */
+export function tokensOf({ inputTokens, outputTokens }: Usage): number {
+  return (inputTokens ?? 0) + (outputTokens ?? 0);
+}

@@ -2,13 +2,15 @@
  * What passes between the workflow and its activities, and so what Temporal's history holds:
  * decisions and references. Commands, prompts, output and secrets never appear here.
  */
-import type { Failure, FinalState, LiveState } from './outcomes.ts';
+import type { Failure, FinalState } from './outcomes.ts';
 
 /** The workflow's argument. A schedule could give the same. */
 export interface RunStart {
   /** The digest of a stored plan. */
   plan: string;
   inputs: Record<string, string | number | boolean>;
+  /** A conversation begun in the agent's own CLI, which the first step forks. */
+  thread?: string;
   /** Set by continue-as-new. */
   carried?: { opened: OpenedRun; state: RunState };
 }
@@ -21,26 +23,51 @@ export interface OpenedRun {
   searchable: boolean;
 }
 
-export type OpenOutcome = ({ kind: 'opened'; position: Position } & OpenedRun) | Broken;
+export type OpenOutcome = ({ kind: 'opened'; position: Position; sessions: Sessions } & OpenedRun) | Broken;
 
 /** The part of a plan that decisions depend on. */
 export interface Policy {
   loop: string;
   baseline: 'stop' | 'work';
   steps: StepPolicy[];
+  /** In the order they run, which is by level. */
   gates: GatePolicy[];
-  stop: { maxTurns: number; maxDurationMs: number; stallAfter: number };
+  /** Set when the loop improves a metric: that gate's index, and whether it has a target. */
+  ratchet?: { gate: number; target: boolean };
+  stop: StopPolicy;
+}
+
+export interface StopPolicy {
+  maxTurns: number;
+  maxDurationMs: number;
+  maxWaitMs: number;
+  maxTokens?: number;
+  maxCostUsd?: number;
+  stallAfter: number;
+  sameFailureAfter?: number;
+}
+
+export interface RetryPolicy {
+  maxRetriesPerStep: number;
+  maxResumeFailuresPerStep: number;
+  sessionRiskWindowMs: number;
+  backoffMs: number;
 }
 
 export interface StepPolicy {
   name: string;
   session: 'resume' | 'fresh';
-  retry: { maxRetriesPerStep: number; backoffMs: number };
+  retry: RetryPolicy;
 }
 
 export interface GatePolicy {
   name: string;
+  /** 1 and 2: commands and facts. 3: a wait. 4: a judge. 5: a person. */
   level: number;
+  /** Its failure rolls the turn back. */
+  revert?: boolean;
+  /** For a judge. */
+  retry?: RetryPolicy;
 }
 
 /** All that a worktree holds. */
@@ -51,6 +78,9 @@ export interface Position {
   files: string | null;
 }
 
+/** The conversation that each step continues, by the step's index. */
+export type Sessions = Record<number, string>;
+
 /** The record that a step starts from. It is stored with the step, and its size does not grow with the run. */
 export interface RunState {
   /** How many outcomes came before. It names the step, so that a repeat finds the stored result. */
@@ -59,21 +89,41 @@ export interface RunState {
   /** 0 at the baseline. */
   turn: number;
   position: Position;
+  /** Where a rollback of this turn goes. */
+  turnStart: Position;
   tries: Tries;
-  /** The conversation that each step continues, by the step's index. */
-  sessions: Record<number, string>;
+  sessions: Sessions;
+  /** When each step's latest resumes failed. */
+  resumeFailures: Record<number, number[]>;
   /** The gates' answers: this turn's once its gates have begun, and the last turn's until then. */
   verdicts: Verdict[];
   /** Whether this turn's tree was seen before in the run. */
   treeSeen: boolean;
+  /** Whether the turn that `verdicts` speak of was rolled back. */
+  rolledBack: boolean;
   /** Turns running without progress. */
   stalledTurns: number;
-  /** What the agent said that it needs, if it wrote BLOCKED.md this turn. */
+  /** The last turn's evidence, and for how many turns running it has been that. */
+  sameEvidence: { digest: string; turns: number };
+  /** Under a ratchet, once the baseline is in. */
+  best: Best | null;
+  /** Set while a ratchet without a target is being settled: how the run ends if a later gate refuses. */
+  settling: Ending | null;
+  /** What the agent said that it needs, if it cannot go on. */
   blocked: string | null;
   spent: Spent;
+  /** The time of the last outcome. */
+  now: number;
 }
 
-/** The attempts at the current step. */
+export interface Best {
+  position: Position;
+  verdicts: Verdict[];
+  /** How many turns have improved the metric. */
+  gains: number;
+}
+
+/** The attempts at the current step or gate. */
 export interface Tries {
   /** Counts from 1, and rises whatever ended the last attempt. */
   attempt: number;
@@ -82,26 +132,57 @@ export interface Tries {
   /** Where the first attempt started. */
   from: Position;
   lastFailure: Failure | null;
+  /** How often, and for how long in all, it has waited for a usage limit. */
+  limit: { waits: number; ms: number };
+  /** When a `wait` gate first found itself pending. */
+  pendingSince?: number;
+  /** What became of the approval that a gate asked for. */
+  answer?: Answer | { approvalId: string; decision: 'expired' };
+}
+
+/** The argument of the update that answers an approval gate. */
+export interface Answer {
+  approvalId: string;
+  /** The commit that the person was asked about. */
+  checkpoint: string;
+  decision: 'approved' | 'rejected';
+  by: string;
+  message?: string;
 }
 
 export interface Spent {
   workedMs: number;
+  tokens: number;
+  costUsd: number;
 }
 
 export type Work = { kind: 'setup' } | { kind: 'step'; index: number } | { kind: 'gate'; index: number };
-export type Wait = { kind: 'wait'; ms: number; reason: string; state: LiveState; resume: Work };
+export type Wait = {
+  kind: 'wait';
+  why: 'retry' | 'limit' | 'poll';
+  ms: number;
+  reason: string;
+  resume: Work;
+};
+export type Ask = { kind: 'ask'; approvalId: string; expiresAt: number; resume: Work };
 export type Ending = { kind: 'end'; state: FinalState; reason: string };
-export type Action = Work | Wait | Ending;
+export type Action = Work | Wait | Ask | Ending;
+
+export type GateStatusName = 'passed' | 'failed' | 'skipped';
 
 export interface Verdict {
   gate: number;
-  passed: boolean;
+  status: GateStatusName;
   /** The commit that was checked. */
   commit: string;
-  /** Whether this gate gave the same evidence in an earlier turn. */
+  /** The same for the same evidence. */
+  digest: string;
+  /** Whether this gate gave that evidence in an earlier turn. */
   seen: boolean;
   /** The stored step that holds the evidence. */
   lease: number;
+  /** For the ratchet's metric: it reached its target, or beat the best so far. */
+  gain?: boolean;
 }
 
 /** Setup or a gate cannot work as written. */
@@ -110,29 +191,38 @@ export type Broken = { kind: 'broken'; reason: string };
 export type Result =
   | { kind: 'ready' }
   | { kind: 'worked'; position: Position; treeSeen: boolean; session: string | null; blocked: string | null }
-  /** `session` is set when the next attempt can continue the conversation. */
+  /** `session` is set when the next attempt can continue the conversation; `resumed`, when this one did. */
   | { kind: 'attempt-failed'; failure: Failure; position: Position; session: string | null; resumed: boolean }
   | { kind: 'checked'; verdict: Verdict; position: Position }
-  /** The run's working time ended in the middle of this step. */
-  | { kind: 'out-of-time'; position: Position }
+  /** A `wait` gate has no answer yet. */
+  | { kind: 'pending'; since: number; pollInMs: number }
+  | { kind: 'asking'; approvalId: string; expiresAt: number }
+  /** A wait or an approval ran out. */
+  | { kind: 'timed-out'; reason: string }
+  /** A budget ran out in the middle of this step. */
+  | { kind: 'out-of-budget'; budget: Budget; position: Position }
   | Broken;
 
-/** What an activity returns: its result, and the run's totals from the store. */
-export type StepOutcome = Result & { spent: Spent };
-export type Outcome = StepOutcome | { kind: 'waited' };
+export type Budget = 'maxDuration' | 'maxTokens' | 'maxCostUsd';
+
+/** What an activity returns: its result, the run's totals from the store, and the time. */
+export type StepOutcome = Result & { spent: Spent; now: number };
+export type Outcome = StepOutcome | { kind: 'waited' } | { kind: 'answered'; answer: Answer | null };
 
 export interface Finish {
   ending: Ending;
   /** Where to leave the branch. Null keeps whatever the worktree holds, unfinished work included. */
   position: Position | null;
+  /** What the ending rests on. */
+  verdicts?: Verdict[];
 }
 
 export interface Activities {
-  openRun(start: Pick<RunStart, 'plan' | 'inputs'>): Promise<OpenOutcome>;
+  openRun(start: Omit<RunStart, 'carried'>): Promise<OpenOutcome>;
   setUpWorkspace(state: RunState): Promise<StepOutcome>;
   runAgent(state: RunState): Promise<StepOutcome>;
   runGate(state: RunState): Promise<StepOutcome>;
-  recordWait(wait: { state: LiveState; reason: string; until: number }): Promise<void>;
+  recordWait(wait: Pick<Wait, 'why' | 'reason'> & { until: number }): Promise<void>;
   finishRun(finish: Finish): Promise<void>;
 }
 
@@ -142,3 +232,4 @@ export interface Activities {
  */
 export type Setback = 'Interrupted' | 'Lost';
 export type SearchAttribute = 'PawlLoop' | 'PawlState';
+export type MessageName = 'answer';

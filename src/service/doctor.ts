@@ -20,7 +20,7 @@ export function examine(home: Home, env: Environment): Promise<Finding[]> {
     versionOf(findOnPath('git', env.PATH), env).then((version) => atLeast('git', version)),
     examineHome(home),
     examineTemporal(env),
-    ...runtimes.flatMap((name) => examineRuntime(name, env) ?? []),
+    ...runtimes.map((name) => examineRuntime(name, env)),
   ]);
 }
 
@@ -65,15 +65,19 @@ function examineTemporal(env: Environment): Finding {
   }
 }
 
-function examineRuntime(name: RuntimeName, env: Environment): Promise<Finding> | undefined {
-  const { program } = CAPABILITIES[name];
-  if (program === null) return undefined;
+async function examineRuntime(name: RuntimeName, env: Environment): Promise<Finding> {
+  const capabilities = CAPABILITIES[name];
+  const { program, testedVersions } = capabilities;
+  if (program === null) return { name, status: 'ok', detail: 'needs no program of its own', capabilities };
   const path = findOnPath(program, env.PATH);
-  return versionOf(path, env).then((version): Finding => {
-    if (version) return { name, status: 'ok', detail: `${version} at ${path}` };
-    const detail = path ? `${path} does not answer --version.` : 'Not on PATH.';
-    return { name, status: 'warning', detail: `${detail} ${RUNTIMES[name].install ?? ''}`.trim() };
-  });
+  const version = await versionOf(path, env);
+  const found = { name, version: version ?? null, capabilities };
+  if (version && testedVersions.includes(version))
+    return { ...found, status: 'ok', detail: `${version} at ${path}` };
+  const detail = version
+    ? `${version} at ${path}. Pawl was tested with ${testedVersions.join(' and ')}; another version may differ.`
+    : `${path ? `${path} does not answer --version.` : 'Not on PATH.'} ${RUNTIMES[name].install ?? ''}`;
+  return { ...found, status: 'warning', detail: detail.trim() };
 }
 
 async function versionOf(program: string | undefined, env: Environment): Promise<string | undefined> {

@@ -1,4 +1,5 @@
 /** The worker process: Temporal's worker, the HTTP API, and the watch for runs that Temporal has ended. */
+
 import { once } from 'node:events';
 import type { Server } from 'node:net';
 import { join } from 'node:path';
@@ -16,6 +17,7 @@ import { finishRun } from '../activities/finish.ts';
 import { createActivities, HEARTBEAT_MS } from '../activities/index.ts';
 import type { Services } from '../activities/services.ts';
 import { Tenancy } from '../activities/tenancy.ts';
+import { verifyRun } from '../activities/verify.ts';
 import type { EngineContext } from '../engine/context.ts';
 import { findOrphans } from '../engine/orphans.ts';
 import { builtFile, thisBuild } from '../protocol/build.ts';
@@ -52,7 +54,8 @@ async function main(): Promise<void> {
   // The store is this home's, so no other home's worker may take its runs.
   const taskQueue = `pawl-${settings.id}`;
   const services: Services = { home, store, log, tenancy: new Tenancy(), workerEnv, taskQueue, searchable };
-  const engine = {
+  const engine: EngineContext = {
+    verify: (run, env, signal) => verifyRun(services, run, env, signal),
     home,
     store,
     temporal: new Client({ connection, namespace }),

@@ -1,5 +1,9 @@
 import { createHash } from 'node:crypto';
+import type { Plan } from '../spec/plan.ts';
 import type { Db } from './tables.ts';
+
+const MAX_CACHED_PLANS = 64;
+const plans = new Map<string, Plan>();
 
 /** JSON values, stored once under the digest of their content. */
 export class Blobs {
@@ -14,6 +18,14 @@ export class Blobs {
       .onConflict((conflict) => conflict.doNothing())
       .execute();
     return digest;
+  }
+
+  /** A plan may hold megabytes of hidden files, and every step needs it. Do not change what is returned. */
+  async plan(digest: string): Promise<Plan> {
+    const plan = plans.get(digest) ?? (await this.get<Plan>(digest));
+    if (plans.size >= MAX_CACHED_PLANS) plans.clear();
+    plans.set(digest, plan);
+    return plan;
   }
 
   async get<T>(digest: string): Promise<T> {

@@ -1,4 +1,4 @@
-import type { EventBody, PawlEvent, Receipt } from '../protocol/events.ts';
+import type { EventBody, EventType, PawlEvent, Receipt } from '../protocol/events.ts';
 import { type Db, parseDocs, type Tables } from './tables.ts';
 
 export type NewEvent = EventBody & { sessionId: string; ts: number };
@@ -28,6 +28,16 @@ export class Events {
       .where('run_id', '=', runId)
       .where('id', '>', afterId);
     return (await query.orderBy('id').limit(limit).execute()).map(toEvent);
+  }
+
+  /** Over all runs, newest first. */
+  async ofTypes(types: EventType[], since: number, limit: number): Promise<PawlEvent[]> {
+    const query = this.db
+      .selectFrom('events')
+      .selectAll()
+      .where('type', 'in', types)
+      .where('ts', '>=', since);
+    return (await query.orderBy('ts', 'desc').limit(limit).execute()).map(toEvent);
   }
 
   async saveReceipt(runId: string, receipt: Receipt): Promise<void> {

@@ -1,7 +1,10 @@
 import { sql } from 'kysely';
 import type { GateStatus } from '../protocol/api.ts';
 import { type FinalState, LIVE_STATES, type LiveState, NO_USAGE, type Usage } from '../protocol/outcomes.ts';
+import type { Position } from '../protocol/workflow.ts';
 import type { Inputs, Plan } from '../spec/plan.ts';
+import type { ApprovalRecord } from './approvals.ts';
+import type { SessionRecord } from './sessions.ts';
 import { type Db, parseDoc, parseDocs } from './tables.ts';
 
 export interface RunRecord {
@@ -22,9 +25,17 @@ export interface RunRecord {
   maxTurns: number;
   /** Null until the base is known. */
   workspace: WorkspaceRecord | null;
-  checkpoint: string | null;
-  changed: boolean;
-  gates: GateStatus[];
+  /** The checkpoint that the run reports. */
+  position: Position | null;
+  /** Each with the step that holds its evidence. */
+  gates: (GateStatus & { lease?: number })[];
+  /** The tests that each gate with a report had at the baseline. */
+  baselineTests: { gate: string; digest: string }[];
+  /** The checkpoint that each `wait` gate last ran its `start` for. */
+  started: { gate: string; commit: string }[];
+  approval: ApprovalRecord | null;
+  denials: { running: number; total: number };
+  health: SessionRecord['health'];
   usage: Usage;
   workedMs: number;
   startedAt: number;
@@ -49,6 +60,12 @@ export interface WorkspaceRecord {
   identity: { name: string; email: string };
 }
 
+export type StartedRun = RunRecord & { workspace: WorkspaceRecord };
+
+export function isStarted(run: RunRecord): run is StartedRun {
+  return run.workspace !== null;
+}
+
 export function newRun(id: string, digest: string, plan: Plan, inputs: Inputs): RunRecord {
   return {
     id,
@@ -62,9 +79,13 @@ export function newRun(id: string, digest: string, plan: Plan, inputs: Inputs): 
     turn: 0,
     maxTurns: plan.stop.maxTurns,
     workspace: null,
-    checkpoint: null,
-    changed: false,
+    position: null,
     gates: plan.gates.map(({ name, level }) => ({ name, level, status: 'pending' })),
+    baselineTests: [],
+    started: [],
+    approval: null,
+    denials: { running: 0, total: 0 },
+    health: 'normal',
     usage: NO_USAGE,
     workedMs: 0,
     startedAt: Date.now(),

@@ -1,4 +1,8 @@
+import type { AgentPlan } from '../spec/plan.ts';
 import { type Db, parseDoc, parseDocs } from './tables.ts';
+
+export type RiskReason =
+  'repeated-compaction' | 'context-nearly-full' | 'repeated-failures' | 'model-changed';
 
 /** One conversation with an agent. */
 export interface SessionRecord {
@@ -10,10 +14,39 @@ export interface SessionRecord {
   threadId: string | null;
   /** The adapter's note about the conversation. */
   memo?: Record<string, string | number>;
+  /** The conversation is another's, and is to be continued in a copy. */
+  fork?: boolean;
   requestedModel: string | null;
   effectiveModel: string | null;
+  /** Such as "a to b". */
+  modelChange?: string;
+  compactions: number;
+  context?: { usedTokens: number; windowTokens?: number };
+  /** Attempts running that have failed. */
+  failures: number;
+  /** The risks that have been announced. */
+  risks: RiskReason[];
+  health: 'normal' | 'risk' | 'rotate';
   startedAt: number;
   endedAt: number | null;
+}
+
+export function blankSession(id: string, runId: string, step: string, agent: AgentPlan): SessionRecord {
+  return {
+    id,
+    runId,
+    step,
+    runtime: agent.runtime,
+    threadId: null,
+    requestedModel: agent.model ?? null,
+    effectiveModel: null,
+    compactions: 0,
+    failures: 0,
+    risks: [],
+    health: 'normal',
+    startedAt: Date.now(),
+    endedAt: null,
+  };
 }
 
 export class Sessions {

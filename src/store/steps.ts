@@ -1,4 +1,4 @@
-import type { RunState, StepOutcome } from '../protocol/workflow.ts';
+import type { GateStatusName, RunState, StepOutcome } from '../protocol/workflow.ts';
 import { type Db, parseDoc, parseDocs } from './tables.ts';
 
 /** One attempt at setup, a step or a gate. */
@@ -12,23 +12,33 @@ export interface StepRecord {
   startedAt: number;
   endedAt: number | null;
   sessionId?: string;
+  /** The start of the agent's final message. */
+  said?: string;
+  /** Protected paths that were put back. */
+  restored?: string[];
   /** Absent until the attempt has finished. */
   outcome?: StepOutcome;
   evidence?: GateEvidence;
 }
 
 export interface GateEvidence {
-  passed: boolean;
+  status: GateStatusName;
   /** One line, such as "exit 1". */
   summary: string;
-  /** What the agent is shown. */
+  /** What the agent is shown, unless the gate is hidden. */
   feedback: string;
   /** The same for the same evidence, whatever its times and addresses. */
   fingerprint: string;
-  /** It passed on a tree where it had failed. */
-  flaky: boolean;
   /** The receipts of its commands. */
   executions: string[];
+  /** It has both passed and failed on this tree. */
+  flaky?: boolean;
+  /** Every failing test, when they are known. */
+  failing?: string[];
+  value?: number;
+  gain?: boolean;
+  /** The digest of what was looked at beside the tree: a judge's rubric, or a file. */
+  subject?: string;
 }
 
 /** Only steps that lead to the run's present count: a Reset or a repeat supersedes those after it. */
@@ -36,7 +46,7 @@ export class Steps {
   constructor(private readonly db: Db) {}
 
   async begin(runId: string, step: StepRecord): Promise<void> {
-    const { serial } = step.state;
+    const { serial, turn } = step.state;
     await this.db
       .updateTable('steps')
       .set({ superseded: 1 })
@@ -45,7 +55,7 @@ export class Steps {
       .execute();
     await this.db
       .insertInto('steps')
-      .values({ run_id: runId, lease: step.lease, serial, superseded: 0, doc: JSON.stringify(step) })
+      .values({ run_id: runId, lease: step.lease, serial, turn, superseded: 0, doc: JSON.stringify(step) })
       .execute();
   }
 
@@ -77,8 +87,12 @@ export class Steps {
     return parseDoc(await this.current(runId).where('serial', '=', serial).executeTakeFirst());
   }
 
-  async all(runId: string): Promise<StepRecord[]> {
-    return parseDocs(await this.current(runId).orderBy('serial').execute());
+  /** From `turn` on, in order. The polls of a `wait` gate that found it pending are left out. */
+  async since(runId: string, turn: number): Promise<StepRecord[]> {
+    const query = this.current(runId)
+      .where('turn', '>=', turn)
+      .where('doc', 'not like', '%"outcome":{"kind":"pending"%');
+    return parseDocs<StepRecord>(await query.execute()).sort((a, b) => a.lease - b.lease);
   }
 
   /** The latest gates that ran on this tree, newest first. */

@@ -1,6 +1,8 @@
 /** All that Pawl remembers outside git and Temporal: plans, runs, steps, events and evidence. */
+
 import { EventEmitter } from 'node:events';
 import type { EventData, EventType } from '../protocol/events.ts';
+import { Approvals } from './approvals.ts';
 import { Blobs } from './blobs.ts';
 import { Events, type NewEvent } from './events.ts';
 import { migrate } from './migrations.ts';
@@ -24,6 +26,7 @@ class Records {
   readonly steps: Steps;
   readonly sessions: Sessions;
   readonly events: Events;
+  readonly approvals: Approvals;
 
   constructor(db: Db) {
     this.blobs = new Blobs(db);
@@ -31,6 +34,7 @@ class Records {
     this.steps = new Steps(db);
     this.sessions = new Sessions(db);
     this.events = new Events(db);
+    this.approvals = new Approvals(db);
   }
 }
 

@@ -9,6 +9,7 @@ export interface Tables {
     run_id: string;
     lease: number;
     serial: number;
+    turn: number;
     superseded: number;
     tree: string | null;
     fingerprint: string | null;
@@ -24,6 +25,7 @@ export interface Tables {
     type: string;
     data: string;
   };
+  approvals: { run_id: string; id: string; doc: string };
   receipts: { run_id: string; id: string; doc: string };
 }
 

@@ -1,8 +1,10 @@
+import { spawnSync } from 'node:child_process';
 import {
   copyFileSync,
   mkdirSync,
   readFileSync,
   renameSync,
+  rmSync,
   statSync,
   utimesSync,
   writeFileSync,
@@ -44,4 +46,14 @@ export function copyKeepingTime(from: string, to: string): void {
 export function pathInside(root: string, path: string): string | undefined {
   const way = relative(root, path);
   return way === '' || way === '..' || way.startsWith('../') || isAbsolute(way) ? undefined : way;
+}
+
+/** Also folders that their maker left read-only, as Go's module cache is. */
+export function removeTree(path: string): void {
+  try {
+    rmSync(path, { recursive: true, force: true });
+  } catch {
+    spawnSync('chmod', ['-R', 'u+rwX', path]);
+    rmSync(path, { recursive: true, force: true });
+  }
 }

@@ -16,6 +16,7 @@ import {
   workflowInfo,
 } from '@temporalio/workflow';
 import type {
+  Action,
   Ending,
   Finish,
   OpenedRun,
@@ -23,11 +24,11 @@ import type {
   RunStart,
   RunState,
   SearchAttribute,
-  Wait,
-  Work,
 } from '../protocol/workflow.ts';
+import { type Asker, listenForAnswers } from './approvals.ts';
 import { call } from './call.ts';
-import { decide, initialState } from './decide.ts';
+import { decide } from './decide.ts';
+import { backTo, initialState } from './state.ts';
 import { details, label } from './words.ts';
 
 /** About 40 turns: short enough to replay at once and to read in the UI. */
@@ -37,19 +38,24 @@ export default async function loop(start: RunStart): Promise<Omit<Ending, 'kind'
   let opened = start.carried?.opened;
   let state = start.carried?.state;
   let finish: Finish;
+  const ask = listenForAnswers();
 
   try {
     if (!opened || !state) [opened, state] = await open(start);
     while (state.next.kind !== 'end') {
       if (historyIsLong()) await continueAsNew<typeof loop>({ ...start, carried: { opened, state } });
       setCurrentDetails(details(opened.policy, state));
-      state = decide(opened.policy, state, await perform(opened, state, state.next));
+      show(opened, 'PawlState', isWaiting(state) ? 'waiting' : 'running');
+      state = decide(opened.policy, state, await perform(opened, state, state.next, ask));
     }
-    finish = { ending: state.next, position: state.position };
+    finish = { ending: state.next, position: state.position, verdicts: state.verdicts };
   } catch (error) {
     // Anything else is continue-as-new, or a bug that a corrected worker can still get past.
     if (!(error instanceof TemporalFailure)) throw error;
-    finish = { ending: endingFor(error), position: null };
+    finish = {
+      ending: endingFor(error),
+      position: state?.best ? backTo(state, state.best.position).position : null,
+    };
   }
 
   const { ending } = finish;
@@ -65,17 +71,22 @@ export default async function loop(start: RunStart): Promise<Omit<Ending, 'kind'
   throw ApplicationFailure.nonRetryable(ending.reason, ending.state);
 }
 
-async function open({ plan, inputs }: RunStart): Promise<[OpenedRun, RunState]> {
-  const outcome = await call('openRun', { plan, inputs }, { summary: 'record the run and its base' });
+async function open(start: RunStart): Promise<[OpenedRun, RunState]> {
+  const outcome = await call('openRun', start, { summary: 'record the run and its base' });
   if (outcome.kind === 'broken') throw ApplicationFailure.nonRetryable(outcome.reason);
-  const { kind: _, position, ...opened } = outcome;
+  const { kind: _, position, sessions, ...opened } = outcome;
   show(opened, 'PawlLoop', opened.policy.loop);
-  show(opened, 'PawlState', 'running');
-  return [opened, initialState(position)];
+  return [opened, initialState(position, sessions)];
 }
 
-async function perform(opened: OpenedRun, state: RunState, action: Work | Wait): Promise<Outcome> {
-  const options = { summary: label(opened.policy, state), taskQueue: opened.taskQueue };
+async function perform(
+  opened: OpenedRun,
+  state: RunState,
+  action: Exclude<Action, Ending>,
+  ask: Asker,
+): Promise<Outcome> {
+  const summary = label(opened.policy, state);
+  const options = { summary, taskQueue: opened.taskQueue };
   switch (action.kind) {
     case 'setup':
       return call('setUpWorkspace', state, options);
@@ -83,15 +94,22 @@ async function perform(opened: OpenedRun, state: RunState, action: Work | Wait):
       return call('runAgent', state, options);
     case 'gate':
       return call('runGate', state, options);
-    case 'wait':
-      await call(
-        'recordWait',
-        { state: action.state, reason: action.reason, until: Date.now() + action.ms },
-        options,
-      );
-      await sleep(action.ms, { summary: options.summary });
+    case 'ask':
+      return { kind: 'answered', answer: await ask(action, state.position.commit, summary) };
+    case 'wait': {
+      const { why, reason, ms } = action;
+      // A polled gate has said for itself that it waits.
+      if (why !== 'poll') await call('recordWait', { why, reason, until: Date.now() + ms }, options);
+      await sleep(ms, { summary });
       return { kind: 'waited' };
+    }
   }
+}
+
+function isWaiting({ next, tries }: RunState): boolean {
+  return (
+    next.kind === 'ask' || (next.kind === 'wait' && next.why === 'limit') || tries.pendingSince !== undefined
+  );
 }
 
 function endingFor(error: TemporalFailure): Ending {
@@ -110,5 +128,7 @@ function historyIsLong(): boolean {
 }
 
 function show({ searchable }: OpenedRun, name: SearchAttribute, value: string): void {
-  if (searchable) upsertSearchAttributes([{ key: { name, type: 'KEYWORD' }, value }]);
+  const key = { name, type: 'KEYWORD' } as const;
+  if (searchable && workflowInfo().typedSearchAttributes.get(key) !== value)
+    upsertSearchAttributes([{ key, value }]);
 }

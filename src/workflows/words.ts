@@ -1,16 +1,33 @@
 /** The words of reasons, and of labels in the Temporal UI. */
-import type { Policy, RunState } from '../protocol/workflow.ts';
+import type { Budget, Policy, RunState, Spent, StopPolicy, Verdict } from '../protocol/workflow.ts';
+import { formatDuration as duration } from '../spec/duration.ts';
 
-export { formatDuration as duration } from '../spec/duration.ts';
+export { duration };
+
+export const NOTHING_TO_DO =
+  'Every gate passes already, so there was nothing to do and no agent ran. If the goal is not met, add a gate ' +
+  'that fails until it is, add a judge, or set `baseline: work` to take a turn anyway.';
 
 export function count(amount: number, noun: string): string {
   return `${amount} ${noun}${amount === 1 ? '' : 's'}`;
 }
 
-export function list(names: string[]): string {
-  return names.length <= 5
-    ? names.join(', ')
-    : `${names.slice(0, 5).join(', ')} and ${names.length - 5} more`;
+export function stillFailing(names: string[], verdicts: Verdict[]): string {
+  const more = names.length > 5 ? ` and ${names.length - 5} more` : '';
+  if (names.length > 0) return ` Still failing: ${names.slice(0, 5).join(', ')}${more}.`;
+  const allSkipped = verdicts.length > 0 && verdicts.every(({ status }) => status === 'skipped');
+  return allSkipped ? ' Every gate was skipped by its `if`, so there is no evidence.' : '';
+}
+
+export function budgetSpent(budget: Budget, stop: StopPolicy, spent: Spent): string {
+  switch (budget) {
+    case 'maxDuration':
+      return `Worked for ${duration(stop.maxDurationMs)} (stop.maxDuration).`;
+    case 'maxTokens':
+      return `Used ${spent.tokens} of ${stop.maxTokens} tokens (stop.maxTokens).`;
+    case 'maxCostUsd':
+      return `Spent $${spent.costUsd.toFixed(spent.costUsd < 0.1 ? 4 : 2)} of $${stop.maxCostUsd} (stop.maxCostUsd).`;
+  }
 }
 
 /** The label of the next action, such as "turn 2: gate tests". */
@@ -26,6 +43,8 @@ export function label(policy: Policy, { next, turn, tries }: RunState): string {
       return `${when}: gate ${policy.gates[next.index]?.name}${attempt}`;
     case 'wait':
       return `${when}: ${next.reason}`;
+    case 'ask':
+      return `${when}: waiting for a person to approve`;
     case 'end':
       return `finish: ${next.state}`;
   }
@@ -36,7 +55,7 @@ export function details(policy: Policy, state: RunState): string {
   const { next, turn, position, verdicts } = state;
   const gates = policy.gates.map(({ name }, gate) => {
     const verdict = verdicts.find((each) => each.gate === gate);
-    return `- ${literal(name)}: ${verdict ? (verdict.passed ? 'passed' : '**failed**') : 'not run'}`;
+    return `- ${literal(name)}: ${verdict?.status ?? 'not run'}`;
   });
   return [
     next.kind === 'end'

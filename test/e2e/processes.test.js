@@ -69,7 +69,9 @@ test('characters stay whole across pipe chunks and cuts', async () => {
     gate: 'node say.mjs 20001; test -e done',
   });
   expect(project.out('prompt')).toContain('characters cut');
-  expect(project.out('prompt').replaceAll('👨‍👩‍👧‍👦', '')).not.toMatch(/[\uFFFD\u200D👨👩👧👦]/u);
+  expect(project.out('prompt').replaceAll('👨‍👩‍👧‍👦', '')).not.toMatch(
+    /\uFFFD|\u200D|\p{Emoji_Presentation}/u,
+  );
   expect((await project.events(run, 'message.delta')).map((delta) => delta.text).join('')).toBe(text);
 });
 

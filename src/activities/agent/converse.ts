@@ -1,86 +1,253 @@
-/** One exchange with a runtime, within the agent's time limits. */
-import { mkdirSync, rmSync } from 'node:fs';
+/** One exchange with a runtime, within the agent's time limits, the run's budgets and its permissions. */
+import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import type { Environment } from '../../protocol/home.ts';
 import type { Failure } from '../../protocol/outcomes.ts';
+import type { Budget } from '../../protocol/workflow.ts';
 import { RUNTIMES } from '../../runtimes/index.ts';
-import type { AttemptResult, RuntimeEvent } from '../../runtimes/runtime.ts';
+import type {
+  Action,
+  AttemptRequest,
+  AttemptResult,
+  Permission,
+  RuntimeEvent,
+} from '../../runtimes/runtime.ts';
 import { formatDuration } from '../../spec/duration.ts';
-import type { AgentPlan } from '../../spec/plan.ts';
+import type { AgentPlan, McpServerPlan } from '../../spec/plan.ts';
+import { CLASSIFIER_SCHEMA, classifierPrompt } from '../../spec/prompts/classifier.ts';
 import type { SessionRecord } from '../../store/sessions.ts';
 import type { Attempt } from '../attempt.ts';
+import { expandVariables } from '../environment.ts';
+import type { Place } from '../workspace/workspace.ts';
+import { readAnswer } from './answer.ts';
+import { Gatekeeper } from './gatekeeper.ts';
+import { locateProgram } from './program.ts';
 import { Recorder } from './recorder.ts';
+import { archiveSession, newSession } from './session.ts';
 
 export interface Exchange {
   agent: AgentPlan;
-  program: string;
   prompt: string;
-  /** Updated as the runtime reports. */
-  session: SessionRecord;
+  place: Place;
+  /** Ends it early. Default: the attempt's. */
+  signal?: AbortSignal;
 }
 
-export type Reply = AttemptResult | { kind: 'out-of-time' };
+export type Reply =
+  AttemptResult | { kind: 'out-of-budget'; budget: Budget } | { kind: 'denied'; reason: string };
+type StopReason = Budget | 'timeout' | 'idle' | 'denied' | 'over';
 
-export async function converse(
-  attempt: Attempt,
-  { agent, program, prompt, session }: Exchange,
-): Promise<Reply> {
-  const { workspace, state } = attempt;
-  const scratchDir = join(attempt.services.home.runDir(attempt.run.id), 'scratch');
-  const request = {
+const CLASSIFIER_TIMEOUT_MS = 120_000;
+
+/** A conversation of one exchange. */
+export async function consult(attempt: Attempt, exchange: Exchange): Promise<Reply> {
+  const session = newSession(attempt, exchange.agent);
+  try {
+    return await converse(attempt, exchange, session);
+  } finally {
+    attempt.journal.write((change) => archiveSession(change, session));
+  }
+}
+
+/** `session` is updated as the runtime reports. */
+export async function converse(attempt: Attempt, exchange: Exchange, session: SessionRecord): Promise<Reply> {
+  const { agent, prompt, place } = exchange;
+  const located = locateProgram(
     agent,
-    program,
-    prompt,
-    root: workspace.worktree.path,
-    cwd: workspace.cwd(),
-    env: attempt.env,
-    scratchDir,
-    turn: state.turn,
-    attempt: state.tries.attempt,
-    thread: session.threadId ? { id: session.threadId, memo: session.memo } : undefined,
-  };
-  mkdirSync(scratchDir, { recursive: true, mode: 0o700 });
+    attempt.env,
+    [attempt.run.workspace.checkout ?? [], place.root].flat(),
+  );
+  if ('problem' in located) return { kind: 'failed', failure: { kind: 'broken', message: located.problem } };
+  const spent = attempt.overBudget();
+  if (spent) return { kind: 'out-of-budget', budget: spent };
 
-  const recorder = new Recorder(attempt, session);
+  const recorder = new Recorder(attempt, session, agent.price);
+  recorder.begin(prompt);
   const stopper = attempt
-    .stopper<'timeout' | 'idle'>()
+    .stopper<StopReason>(exchange.signal)
     .after(agent.timeoutMs, 'timeout')
     .after(agent.idleTimeoutMs, 'idle');
+  const { signal } = stopper;
+  let denial = '';
+  const gatekeeper = new Gatekeeper(attempt, {
+    agent,
+    root: place.root,
+    sessionId: session.id,
+    signal,
+    classify: (action) => classify(attempt, { ...exchange, signal }, action),
+    onTooManyDenials: (reason) => {
+      denial = reason;
+      stopper.stop('denied');
+    },
+  });
   const emit = (event: RuntimeEvent) => {
     recorder.record(event);
+    if (event.type === 'denied')
+      gatekeeper.noteDenial(event.tool, event.summary, "The runtime's permission mode refused it.");
+    if (event.type === 'tool-result' && event.ok) gatekeeper.noteProgress();
+    const budget = attempt.overBudget();
+    if (budget) stopper.stop(budget);
     // A long build prints nothing, and is not idle.
     if (recorder.callsInFlight > 0) stopper.never('idle');
     else stopper.after(agent.idleTimeoutMs, 'idle');
   };
 
-  recorder.begin(prompt);
-  let result: AttemptResult;
-  try {
-    const { signal } = stopper;
-    result = await RUNTIMES[agent.runtime].run(request, {
-      emit,
-      permit: async () => ({ allowed: false, reason: 'Nobody is there to ask.' }),
-      signal,
-      spawn: (launch) => attempt.spawn(launch, signal),
-    });
-  } finally {
+  const result = await inScratchDir(attempt, (scratchDir) =>
+    RUNTIMES[agent.runtime].run(
+      { ...requestFor(attempt, exchange, session), program: located.program, scratchDir },
+      {
+        emit,
+        signal,
+        permit: (action) => gatekeeper.permit(action),
+        spawn: (launch) => attempt.spawn(place, launch, signal),
+      },
+    ),
+  ).finally(() => {
+    stopper.stop('over');
     stopper.dispose();
-    rmSync(scratchDir, { recursive: true, force: true });
-  }
+    return gatekeeper.settled();
+  });
 
-  if (attempt.signal.aborted || stopper.reason === 'out-of-time') {
-    recorder.end({ kind: 'cancelled', message: 'Pawl stopped the agent.' });
-    attempt.signal.throwIfAborted();
-    return { kind: 'out-of-time' };
-  }
-  if (stopper.reason) result = { kind: 'failed', failure: timeFailure(stopper.reason, agent) };
-  recorder.end(result.kind === 'failed' ? result.failure : undefined);
-  return result;
+  const reply = replyFor(attempt, agent, result, stopper.reason, denial);
+  const stopped = { kind: 'cancelled' as const, message: 'Pawl stopped the agent.' };
+  recorder.end(
+    reply.kind === 'completed'
+      ? undefined
+      : reply.kind === 'failed' && stopper.reason
+        ? reply.failure
+        : stopped,
+  );
+  attempt.signal.throwIfAborted();
+  return reply.kind === 'completed' ? (unmetered(attempt, agent, recorder) ?? reply) : reply;
 }
 
-function timeFailure(kind: 'timeout' | 'idle', agent: AgentPlan): Failure {
-  const message =
-    kind === 'timeout'
-      ? `The agent was still working after ${formatDuration(agent.timeoutMs)} (agent.timeout).`
-      : `The agent was silent for ${formatDuration(agent.idleTimeoutMs)} (agent.idleTimeout).`;
-  return { kind, message };
+function requestFor(
+  attempt: Attempt,
+  exchange: Exchange,
+  session: SessionRecord,
+): Omit<AttemptRequest, 'program' | 'scratchDir'> {
+  const { agent, prompt, place } = exchange;
+  const { state, plan, usage } = attempt;
+  const { maxCostUsd } = plan.stop;
+  // The spec's folder gives hidden gates away. Only a command may need it, to find its own script.
+  const { PAWL_SPEC_DIR: _, ...withoutSpec } = attempt.env;
+  const env = plan.heldOut.length > 0 && !agent.run?.includes('PAWL_SPEC_DIR') ? withoutSpec : attempt.env;
+  const mcpServers = Object.fromEntries(
+    Object.entries(agent.mcpServers).map(([name, server]) => [name, expandServer(server, env)]),
+  );
+  return {
+    agent: { ...agent, mcpServers },
+    prompt,
+    ...place,
+    env,
+    turn: state.turn,
+    attempt: state.tries.attempt,
+    thread: session.threadId ? { id: session.threadId, memo: session.memo, fork: session.fork } : undefined,
+    // With a price of the spec's own, the program's idea of cost is not the run's.
+    maxCostUsd: maxCostUsd === undefined || agent.price ? undefined : maxCostUsd - (usage.costUsd ?? 0),
+  };
+}
+
+function expandServer(server: McpServerPlan, env: Environment): McpServerPlan {
+  const expand = (values: Environment) =>
+    Object.fromEntries(Object.entries(values).map(([name, value]) => [name, expandVariables(value, env)]));
+  return 'url' in server
+    ? { ...server, headers: expand(server.headers) }
+    : { ...server, env: expand(server.env) };
+}
+
+/** Why Pawl stopped the agent comes before how the agent took it. */
+function replyFor(
+  attempt: Attempt,
+  agent: AgentPlan,
+  result: AttemptResult,
+  stopped: StopReason | undefined,
+  denial: string,
+): Reply {
+  const failed = (failure: Failure): Reply => ({ kind: 'failed', failure });
+  switch (stopped) {
+    case 'denied':
+      return { kind: 'denied', reason: denial };
+    case 'timeout':
+      return failed({
+        kind: stopped,
+        message: `The agent was still working after ${formatDuration(agent.timeoutMs)} (agent.timeout).`,
+      });
+    case 'idle':
+      return failed({
+        kind: stopped,
+        message: `The agent was silent for ${formatDuration(agent.idleTimeoutMs)} (agent.idleTimeout).`,
+      });
+    case 'maxDuration':
+    case 'maxTokens':
+    case 'maxCostUsd':
+      return result.kind === 'completed' ? result : { kind: 'out-of-budget', budget: stopped };
+    default:
+      return result.kind === 'failed' &&
+        result.failure.kind === 'budget' &&
+        attempt.plan.stop.maxCostUsd !== undefined
+        ? { kind: 'out-of-budget', budget: 'maxCostUsd' }
+        : result;
+  }
+}
+
+/** A cap that cannot be measured would never stop the run. A script spends nothing, whatever it reports. */
+function unmetered({ plan }: Attempt, agent: AgentPlan, { usage }: Recorder): Reply | undefined {
+  const blind =
+    (plan.stop.maxCostUsd !== undefined && usage.costUsd === null) ||
+    (plan.stop.maxTokens !== undefined && usage.inputTokens === null);
+  if (!blind || agent.runtime === 'scripted' || agent.runtime === 'command') return undefined;
+  const fix = usage.inputTokens === null ? 'Take the cap out of the spec.' : 'Give agent.price.';
+  return {
+    kind: 'failed',
+    failure: {
+      kind: 'broken',
+      message: `${agent.runtime} did not report what it used, so the budget cannot be kept. ${fix}`,
+    },
+  };
+}
+
+/** The same runtime, read-only and in an empty folder, so that it sees the goal and the action and nothing that the agent wrote. */
+async function classify(
+  attempt: Attempt,
+  { agent, place, signal }: Exchange,
+  action: Action,
+): Promise<Permission> {
+  const { approvals: _, ...plain } = agent;
+  const classifier = {
+    ...plain,
+    args: [],
+    mcpServers: {},
+    permissions: 'read-only' as const,
+    timeoutMs: CLASSIFIER_TIMEOUT_MS,
+  };
+  const prompt = classifierPrompt(
+    attempt.plan,
+    { inputs: attempt.run.inputs, turn: attempt.state.turn },
+    place.root,
+    action,
+  );
+  const reply = await inScratchDir(attempt, (dir) =>
+    consult(attempt, { agent: classifier, prompt, place: { root: dir, cwd: dir }, signal }),
+  );
+  const answer =
+    reply.kind === 'completed'
+      ? readAnswer<{ decision: string; reason?: string }>(reply.output, CLASSIFIER_SCHEMA)
+      : undefined;
+  if (!answer?.ok)
+    return { allowed: false, reason: 'The classifier gave no readable verdict, which denies.' };
+  return {
+    allowed: answer.value.decision === 'allow',
+    reason: `The classifier said: ${answer.value.reason ?? answer.value.decision}`,
+  };
+}
+
+async function inScratchDir<T>({ workspace }: Attempt, use: (dir: string) => Promise<T>): Promise<T> {
+  mkdirSync(workspace.scratchDir, { recursive: true, mode: 0o700 });
+  const dir = mkdtempSync(join(workspace.scratchDir, 'agent-'));
+  try {
+    return await use(dir);
+  } finally {
+    rmSync(dir, { recursive: true, force: true });
+  }
 }

@@ -27,7 +27,7 @@ export function locateProgram(agent: AgentPlan, env: Environment, roots: string[
 
 /** Said at the start, so that nobody waits through a long baseline to hear it. */
 export function missingPrograms(plan: Plan, env: Environment): string[] {
-  const located = plan.steps
+  const located = [...plan.steps, ...plan.gates.filter((gate) => gate.kind === 'judge')]
     .filter(({ agent }) => !agent.bin?.includes('/'))
     .map(({ agent }) => locateProgram(agent, env, []));
   return [...new Set(located.flatMap((each) => ('problem' in each ? [each.problem] : [])))];

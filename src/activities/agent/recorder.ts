@@ -1,11 +1,13 @@
 /** Turns what a runtime reports during one attempt into protocol events, receipts and spend, as it arrives. */
-import { createHash } from 'node:crypto';
+import { digestOf } from '../../protocol/digest.ts';
 import type { EventData, EventType, Receipt } from '../../protocol/events.ts';
 import { type Failure, NO_USAGE, subtractUsage, sumUsage, type Usage } from '../../protocol/outcomes.ts';
 import { cutEnd, cutMiddle, plainText } from '../../protocol/text.ts';
 import type { RuntimeEvent } from '../../runtimes/runtime.ts';
+import type { PricePlan } from '../../spec/plan.ts';
 import type { SessionRecord } from '../../store/sessions.ts';
 import type { Attempt } from '../attempt.ts';
+import { healthOf, type Risk, risksOf } from './health.ts';
 
 type Of<Type> = Extract<RuntimeEvent, { type: Type }>;
 
@@ -23,12 +25,15 @@ export class Recorder {
   private textLeft = MAX_TEXT_CHARS;
   private callsLeft = MAX_TOOL_CALLS;
   private threadKnown = false;
+  private readonly resumed: boolean;
 
   constructor(
     private readonly attempt: Attempt,
-    readonly session: SessionRecord,
+    private readonly session: SessionRecord,
+    private readonly price: PricePlan | undefined,
   ) {
     const { step, state } = attempt;
+    this.resumed = session.threadId !== null;
     this.turn = { stepId: step.name, turnId: String(state.turn), attempt: state.tries.attempt };
   }
 
@@ -39,7 +44,7 @@ export class Recorder {
   begin(prompt: string): void {
     const { session, attempt } = this;
     const { step, run } = attempt;
-    step.sessionId = session.id;
+    step.sessionId ??= session.id;
     attempt.journal.write(({ steps }) => steps.save(run.id, step));
     this.saveSession();
     if (session.threadId)
@@ -76,6 +81,17 @@ export class Recorder {
       case 'usage':
         this.onUsage(event.usage);
         break;
+      case 'context':
+        this.session.context = {
+          usedTokens: event.usedTokens,
+          windowTokens: event.windowTokens ?? this.session.context?.windowTokens,
+        };
+        break;
+      case 'compaction':
+        this.session.compactions += 1;
+        this.session.context = undefined;
+        this.saveSession();
+        break;
     }
   }
 
@@ -91,19 +107,59 @@ export class Recorder {
     };
     if (error) this.emit('runtime.turn.failed', { ...this.turn, usage, error });
     else this.emit('runtime.turn.completed', { ...this.turn, usage });
+
+    const { session } = this;
+    if (error?.kind === 'resume' || (error?.kind === 'context' && this.resumed)) {
+      const thread = { stepId: this.turn.stepId, threadId: session.threadId ?? '' };
+      this.emit('runtime.resume.fallback', {
+        ...thread,
+        reason: error.message,
+        resumeAttempted: true,
+        resumeSucceeded: false,
+      });
+    }
+    if (!error) session.failures = 0;
+    else if (['transient', 'timeout', 'idle'].includes(error.kind)) session.failures += 1;
+    if (session.threadId) this.assess(session.threadId);
+    this.saveSession();
   }
 
-  emit<T extends EventType>(type: T, data: EventData<T>): void {
+  /** Announces each risk once, and then that the conversation should be replaced. */
+  private assess(threadId: string): void {
+    const { session } = this;
+    const risks = risksOf(session);
+    const about = (some: Risk[], recommendedAction: string) => ({
+      stepId: this.turn.stepId,
+      threadId,
+      turnId: this.turn.turnId,
+      reason: some.map(({ reason }) => reason).join(', '),
+      evidence: some.map(({ evidence }) => evidence),
+      recommendedAction,
+    });
+    const health = healthOf(risks);
+    for (const risk of risks.filter(({ reason }) => !session.risks.includes(reason))) {
+      this.emit('runtime.session.risk', about([risk], health === 'rotate' ? 'rotate' : 'watch'));
+    }
+    if (health === 'rotate' && session.health !== health)
+      this.emit('runtime.session.rotate.recommended', about(risks, 'rotate'));
+    Object.assign(session, { health, risks: risks.map(({ reason }) => reason) });
+    if (this.attempt.state.next.kind === 'step' && this.attempt.step.sessionId === session.id) {
+      this.attempt.journal.write(({ run }) => Object.assign(run, { health }));
+    }
+  }
+
+  private emit<T extends EventType>(type: T, data: EventData<T>): void {
     this.attempt.journal.emit(type, data, this.session.id);
   }
 
   private onThread({ id, model }: Of<'thread'>): void {
     const { session } = this;
-    const type = session.threadId ? 'runtime.thread.resumed' : 'runtime.thread.started';
+    const type = this.resumed ? 'runtime.thread.resumed' : 'runtime.thread.started';
     if (!this.threadKnown) this.emit(type, { stepId: this.turn.stepId, threadId: id });
     this.threadKnown = true;
-    session.threadId = id;
-    session.effectiveModel = model ?? session.effectiveModel;
+    const before = session.effectiveModel;
+    if (this.resumed && model && before && model !== before) session.modelChange = `${before} to ${model}`;
+    Object.assign(session, { threadId: id, fork: false, effectiveModel: model ?? before });
     this.saveSession();
   }
 
@@ -136,11 +192,11 @@ export class Recorder {
       outputHash: null,
     };
     this.calls.set(callId, { receipt, started: performance.now() });
-    this.saveReceipt(receipt);
+    this.attempt.journal.receipt(receipt);
     this.emit('tool.call', {
       callId: this.id(callId),
       capabilityId: tool,
-      argsDigest: digest(JSON.stringify(args ?? null)),
+      argsDigest: digestOf(JSON.stringify(args ?? null)),
     });
     this.emit('execution.updated', { executionId: receipt.executionId, status: 'running' });
   }
@@ -150,7 +206,7 @@ export class Recorder {
     if (!call) return;
     this.calls.delete(callId);
     const { executionId } = call.receipt;
-    this.saveReceipt({
+    this.attempt.journal.receipt({
       ...call.receipt,
       status,
       durationMs: Math.round(performance.now() - call.started),
@@ -158,7 +214,7 @@ export class Recorder {
         exitCode: result.exitCode ?? null,
         excerpt: cutMiddle(plainText(this.attempt.mask(result.output)), RECEIPT_EXCERPT_CHARS),
         outputBytes: Buffer.byteLength(result.output),
-        outputHash: digest(result.output),
+        outputHash: digestOf(result.output),
       }),
     });
     this.emit('execution.updated', { executionId, status });
@@ -166,11 +222,9 @@ export class Recorder {
   }
 
   private onUsage(usage: Usage): void {
-    const more = subtractUsage(usage, this.usage);
+    const more = subtractUsage(this.price ? priced(usage, this.price) : usage, this.usage);
     this.usage = sumUsage([this.usage, more]);
-    this.attempt.journal.write(({ run }) => {
-      run.usage = sumUsage([run.usage, more]);
-    });
+    this.attempt.spend(more);
   }
 
   /** Runtimes number their messages and calls anew in each process. */
@@ -182,12 +236,12 @@ export class Recorder {
     const session = { ...this.session };
     this.attempt.journal.write(({ sessions }) => sessions.save(session));
   }
-
-  private saveReceipt(receipt: Receipt): void {
-    this.attempt.journal.write(({ events, run }) => events.saveReceipt(run.id, receipt));
-  }
 }
 
-function digest(text: string): string {
-  return `sha256:${createHash('sha256').update(text).digest('hex')}`;
+function priced(usage: Usage, { input, cachedInput, output }: PricePlan): Usage {
+  if (usage.inputTokens === null && usage.outputTokens === null) return usage;
+  const cached = usage.cachedInputTokens ?? 0;
+  const perMillion =
+    ((usage.inputTokens ?? 0) - cached) * input + cached * cachedInput + (usage.outputTokens ?? 0) * output;
+  return { ...usage, costUsd: perMillion / 1e6 };
 }

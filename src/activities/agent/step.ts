@@ -1,22 +1,21 @@
 /** An agent step: one attempt by the agent, then a checkpoint of whatever it did. */
-import { slug } from '../../protocol/home.ts';
+import { oneLine } from '../../protocol/text.ts';
 import type { Result } from '../../protocol/workflow.ts';
-import { buildPrompt, type GateReport } from '../../spec/prompt.ts';
+import type { SessionRecord } from '../../store/sessions.ts';
 import type { Attempt } from '../attempt.ts';
 import { reportCheckpoint } from '../checkpoint.ts';
 import { ensureWorkspace } from '../setup.ts';
-import { converse } from './converse.ts';
-import { locateProgram } from './program.ts';
+import { outputFile, promptFor } from './briefing.ts';
+import { converse, type Reply } from './converse.ts';
 import { archiveSession, newSession, resumable } from './session.ts';
 
-const MAX_NOTES_CHARS = 12_000;
 const MAX_BLOCKED_CHARS = 2500;
+const MAX_SAID_CHARS = 500;
 
 export async function runAgent(attempt: Attempt): Promise<Result> {
-  const { plan, state, run, workspace, journal } = attempt;
-  const step = plan.steps[attempt.index];
-  if (!step) throw new Error(`The plan has no step ${attempt.index}.`);
-  const { agent } = step;
+  const { plan, state, run, workspace, journal, step } = attempt;
+  const agent = plan.steps[attempt.index]?.agent;
+  if (!agent) throw new Error(`The plan has no step ${attempt.index}.`);
 
   // After a restart the conversation carries on over its own half-done work.
   const cutShort = workspace.isReady()
@@ -24,63 +23,52 @@ export async function runAgent(attempt: Attempt): Promise<Result> {
     : undefined;
   const obstacle = await ensureWorkspace(attempt);
   if (obstacle) return obstacle;
-  const located = locateProgram(
-    agent,
-    attempt.env,
-    [run.workspace.checkout ?? [], workspace.worktree.path].flat(),
-  );
-  if ('problem' in located) return { kind: 'broken', reason: located.problem };
   await workspace.enter(cutShort ? await workspace.salvage() : state.position, 'agent');
 
   const earlier = cutShort ?? (await resumable(attempt, agent, state.sessions[attempt.index]));
   const session = earlier ?? newSession(attempt, agent);
-  const prompt = await promptFor(attempt, cutShort !== undefined);
-  const reply = await converse(attempt, { agent, program: located.program, prompt, session });
+  const prompt = await promptFor(attempt, { newConversation: !earlier, cutShort: cutShort !== undefined });
+  const reply = await converse(attempt, { agent, prompt, place: workspace.place() }, session);
 
-  const blocked = workspace.files.read('BLOCKED.md', MAX_BLOCKED_CHARS);
-  if (blocked !== undefined) workspace.files.remove('BLOCKED.md');
-  if (reply.kind === 'completed')
-    workspace.files.write(`steps/${slug(step.name)}.txt`, attempt.mask(reply.output));
-  const subject = `turn ${state.turn}${reply.kind === 'completed' ? '' : ', unfinished'}`;
-  const position = await workspace.checkpoint(subject, { Runtime: agent.runtime });
-  journal.write((change) => reportCheckpoint(change, position));
-  if (reply.kind === 'out-of-time') return { kind: 'out-of-time', position };
-
-  const lost = reply.kind === 'failed' && reply.failure.kind === 'resume';
-  const next = session.threadId && !lost ? session.id : null;
-  if (!next || (reply.kind === 'completed' && agent.session === 'fresh')) {
-    journal.write((change) => archiveSession(change, session));
+  const blocked = reply.kind === 'denied' ? reply.reason : takeBlockedNote(attempt);
+  if (reply.kind === 'completed') {
+    const output = attempt.mask(reply.output);
+    workspace.files.write(outputFile(step.name), output);
+    step.said = oneLine(output, MAX_SAID_CHARS);
   }
+  const subject = `turn ${state.turn}${reply.kind === 'completed' ? '' : ', unfinished'}`;
+  const { position, restored } = await workspace.checkpoint(subject, { Runtime: agent.runtime });
+  if (restored.length > 0) step.restored = restored.slice(0, 100);
+  journal.write((change) => reportCheckpoint(change, position));
+
+  const next = continues(session, reply) ? session.id : null;
+  if (!next || (reply.kind === 'completed' && agent.session === 'fresh'))
+    journal.write((change) => archiveSession(change, session));
   if (reply.kind === 'failed' && blocked === undefined) {
     const failure = { ...reply.failure, message: attempt.brief(reply.failure.message) };
     return { kind: 'attempt-failed', failure, position, session: next, resumed: earlier !== undefined };
   }
+  // When tokens or money run out the gates still get their say, which costs neither.
+  if (reply.kind === 'out-of-budget' && reply.budget === 'maxDuration') return { ...reply, position };
   const treeSeen = (await attempt.services.store.steps.checksOf(run.id, position.tree)).length > 0;
-  const needs =
-    blocked === undefined
-      ? null
-      : attempt.brief(blocked.replace(/^\s*#+\s*blocked\W*\n/i, '').trim() || 'it gave no reason.');
-  return { kind: 'worked', position, treeSeen, session: next, blocked: needs };
+  return {
+    kind: 'worked',
+    position,
+    treeSeen,
+    session: next,
+    blocked: blocked === undefined ? null : attempt.brief(blocked),
+  };
 }
 
-async function promptFor(
-  { plan, state, run, workspace, services }: Attempt,
-  cutShort: boolean,
-): Promise<string> {
-  const reports: GateReport[] = [];
-  for (const { gate, lease } of state.verdicts) {
-    const evidence = (await services.store.steps.get(run.id, lease))?.evidence;
-    if (evidence) reports.push({ gate, ...evidence });
-  }
-  const { lastFailure, from } = state.tries;
-  const kept = cutShort || state.position.commit !== from.commit;
-  const why = cutShort ? 'Pawl was restarted.' : lastFailure?.message;
-  return buildPrompt({
-    plan,
-    inputs: run.inputs,
-    turn: state.turn,
-    reports,
-    notes: workspace.files.read('NOTES.md', MAX_NOTES_CHARS),
-    lastAttempt: why === undefined ? undefined : { why, kept },
-  });
+function continues({ threadId, health }: SessionRecord, reply: Reply): boolean {
+  const lost =
+    reply.kind === 'failed' && (reply.failure.kind === 'resume' || reply.failure.kind === 'context');
+  return threadId !== null && health !== 'rotate' && !lost;
+}
+
+function takeBlockedNote({ workspace }: Attempt): string | undefined {
+  const note = workspace.files.read('BLOCKED.md', MAX_BLOCKED_CHARS);
+  if (note === undefined) return undefined;
+  workspace.files.remove('BLOCKED.md');
+  return note.replace(/^\s*#+\s*blocked\W*\n/i, '').trim() || 'it gave no reason.';
 }

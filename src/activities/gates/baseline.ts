@@ -3,45 +3,72 @@ import { existsSync } from 'node:fs';
 import { isAbsolute, join, resolve } from 'node:path';
 import { shortList } from '../../protocol/text.ts';
 import type { Broken } from '../../protocol/workflow.ts';
+import type { MetricGatePlan, RunGatePlan } from '../../spec/plan.ts';
 import { pathInside } from '../../system/files.ts';
 import type { Attempt } from '../attempt.ts';
 import type { Execution } from '../command.ts';
 import { excerpt } from '../output.ts';
+import type { Place } from '../workspace/workspace.ts';
+import type { Checking } from './check.ts';
 
 const NOT_EXECUTABLE = 126;
 const NOT_FOUND = 127;
 const DEPENDENCY_FOLDERS = ['node_modules', '.venv', 'venv', 'vendor'];
 
+/** For a gate that has failed. After the baseline, any failure may be the agent's doing. */
 export async function diagnoseBaseline(
-  attempt: Attempt,
-  name: string,
-  command: string,
-  { exitCode, stopped, output }: Execution,
+  checking: Checking<RunGatePlan | MetricGatePlan>,
+  place: Place,
+  execution: Execution,
 ): Promise<Broken | undefined> {
-  const program = firstWord(command);
-  const cannotStart = !stopped && (exitCode === NOT_EXECUTABLE || exitCode === NOT_FOUND);
-  const ownPath = workspacePath(attempt, program);
-  const ownPathIgnored =
-    ownPath !== undefined && onlyInCheckout(attempt, ownPath) && (await isIgnored(attempt, ownPath));
-  adviseSetup(attempt, cannotStart && ownPathIgnored ? [ownPath] : []);
-  // The agent may be meant to write the script that the gate starts with.
-  if (!cannotStart || (ownPath !== undefined && !ownPathIgnored)) return undefined;
+  const { attempt, gate } = checking;
+  if (attempt.state.turn > 0) return undefined;
+  const path = cannotStart(execution) ? ownPath(place, gate.run) : undefined;
+  const ignored =
+    path !== undefined && onlyInCheckout(attempt, place, path) && (await isIgnored(attempt, path));
+  adviseSetup(attempt, place, ignored ? [path] : []);
+  return ignored
+    ? broken(checking, gate.run, execution)
+    : brokenCommand(checking, gate.run, place, execution);
+}
 
+/** A command that cannot start is broken, unless it starts with a script that the agent may be meant to write. */
+export function brokenCommand(
+  checking: Checking,
+  command: string,
+  place: Place,
+  execution: Execution,
+): Broken | undefined {
+  return cannotStart(execution) && ownPath(place, command) === undefined
+    ? broken(checking, command, execution)
+    : undefined;
+}
+
+function cannotStart({ exitCode }: Execution): boolean {
+  return exitCode === NOT_EXECUTABLE || exitCode === NOT_FOUND;
+}
+
+function broken({ attempt, gate }: Checking, command: string, { exitCode, output }: Execution): Broken {
   const named =
-    /([^\s:]+): (?:command )?(?:not found|No such file|Permission denied)/.exec(output.text)?.[1] ?? program;
+    /([^\s:]+): (?:command )?(?:not found|No such file|Permission denied)/.exec(output.text)?.[1] ??
+    firstWord(command);
   const cause = exitCode === NOT_FOUND ? `${named} was not found` : `${named} is not executable`;
   const fix = 'Install it, provide it with workspace.setup, or correct the gate.';
-  const reason = `The gate ${name} is broken: ${cause} (exit ${exitCode}). ${fix}\n${excerpt(output, 1000)}`;
-  return { kind: 'broken', reason: attempt.brief(reason) };
+  return {
+    kind: 'broken',
+    reason: attempt.brief(
+      `The gate ${gate.name} is broken: ${cause} (exit ${exitCode}). ${fix}\n${excerpt(output, 1000)}`,
+    ),
+  };
 }
 
 /** A worktree starts without ignored files, which surprises anyone whose checks need them. */
-function adviseSetup(attempt: Attempt, alsoMissing: string[]): void {
+function adviseSetup(attempt: Attempt, place: Place, alsoMissing: string[]): void {
   const { dir, setup } = attempt.plan.workspace;
   const folders = [...new Set(['.', dir])].flatMap((parent) =>
     DEPENDENCY_FOLDERS.map((name) => join(parent, name)),
   );
-  const missing = [...folders.filter((path) => onlyInCheckout(attempt, path)), ...alsoMissing];
+  const missing = [...folders.filter((path) => onlyInCheckout(attempt, place, path)), ...alsoMissing];
   if (missing.length === 0 || setup || attempt.run.advice) return;
   const example = missing.some((path) => path.includes('node_modules')) ? ' (such as `setup: npm ci`)' : '';
   const advice =
@@ -59,17 +86,16 @@ function firstWord(command: string): string {
   return forms.find((form) => form !== undefined) ?? afterAssignments;
 }
 
-/** From the repository's root, if `program` is a path below it. */
-function workspacePath({ workspace }: Attempt, program: string): string | undefined {
+/** From the repository's root, if the command starts with a path below it. */
+function ownPath({ root, cwd }: Place, command: string): string | undefined {
+  const program = firstWord(command);
   if (!program.includes('/') || isAbsolute(program) || /^[$~]/.test(program)) return undefined;
-  return pathInside(workspace.worktree.path, resolve(workspace.cwd(), program));
+  return pathInside(root, resolve(cwd, program));
 }
 
-function onlyInCheckout({ run, workspace }: Attempt, path: string): boolean {
+function onlyInCheckout({ run }: Attempt, { root }: Place, path: string): boolean {
   const { checkout } = run.workspace;
-  return (
-    checkout !== null && existsSync(join(checkout, path)) && !existsSync(join(workspace.worktree.path, path))
-  );
+  return checkout !== null && existsSync(join(checkout, path)) && !existsSync(join(root, path));
 }
 
 async function isIgnored({ run, workspace }: Attempt, path: string): Promise<boolean> {

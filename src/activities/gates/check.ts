@@ -1,5 +1,84 @@
+/** What every kind of gate is given, and gives. */
 import type { Result } from '../../protocol/workflow.ts';
+import { formatDuration } from '../../spec/duration.ts';
+import type { GatePlan } from '../../spec/plan.ts';
 import type { GateEvidence } from '../../store/steps.ts';
+import type { Attempt } from '../attempt.ts';
+import { EXCERPT_CHARS, type Execution } from '../command.ts';
+import { fingerprint } from '../fingerprint.ts';
+import { excerpt } from '../output.ts';
+import type { Place } from '../workspace/workspace.ts';
 
-/** What checking a gate gave: evidence, a result that ends the step, or both. */
-export type Check = { evidence: GateEvidence; ending?: Result } | { evidence?: undefined; ending: Result };
+export interface Checking<Gate extends GatePlan = GatePlan> {
+  attempt: Attempt;
+  gate: Gate;
+  /** What this gate said of this same tree before, newest first. */
+  earlier: GateEvidence[];
+  /** Where the checkpoint's files are. */
+  place: Place;
+}
+
+/** Evidence, a result that takes the place of a verdict, or both. */
+export type Check = { evidence: GateEvidence; result?: Result } | { evidence?: undefined; result: Result };
+
+/** Luck is not progress: this many passes running are needed on a tree where the gate has failed. */
+const PASSES_AFTER_FAILURE = 3;
+
+export function failedBefore({ earlier }: Checking): boolean {
+  return earlier.some(({ status }) => status === 'failed');
+}
+
+/** Repeats `round` until it fails or has passed often enough, and gives the last round's check. */
+export async function passRunning(
+  checking: Checking,
+  times: number,
+  round: () => Promise<Check>,
+  doubted = failedBefore(checking),
+) {
+  const needed = doubted ? Math.max(times, PASSES_AFTER_FAILURE) : times;
+  const executions: string[] = [];
+  for (let passes = 0; ; ) {
+    const check = await round();
+    const { evidence } = check;
+    if (!evidence) return check;
+    executions.push(...evidence.executions);
+    if (evidence.status === 'passed' && ++passes < needed) continue;
+    const flaky = passes > 0 && (doubted || evidence.status === 'failed');
+    const count = needed > 1 && passes > 0 ? `; passed ${passes} of ${needed} times` : '';
+    const summary =
+      evidence.summary + count + (flaky ? '; flaky: it has both passed and failed on these same files' : '');
+    return { ...check, evidence: { ...evidence, summary, flaky, executions } };
+  }
+}
+
+/** For a gate whose summary and feedback say all that there is. */
+export function plainEvidence(
+  { name }: GatePlan,
+  status: GateEvidence['status'],
+  summary: string,
+  feedback = '',
+): GateEvidence {
+  return {
+    status,
+    summary,
+    feedback,
+    fingerprint: fingerprint([name, status, summary], feedback),
+    executions: [],
+  };
+}
+
+export function commandEvidence(
+  gate: GatePlan,
+  { ok, exitCode, output, executionId }: Execution,
+): GateEvidence {
+  const summary =
+    exitCode === null ? `timed out after ${formatDuration(gate.timeoutMs)}` : `exit ${exitCode}`;
+  if (ok) return { ...plainEvidence(gate, 'passed', summary), executions: [executionId] };
+  return {
+    status: 'failed',
+    summary,
+    feedback: excerpt(output, EXCERPT_CHARS),
+    fingerprint: fingerprint([gate.name, summary, ...output.failures], output.text),
+    executions: [executionId],
+  };
+}

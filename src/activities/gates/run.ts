@@ -1,47 +1,64 @@
 /** The `run` gate: a command that must exit 0. */
-import { formatDuration } from '../../spec/duration.ts';
+import { cutEnd, oneLine } from '../../protocol/text.ts';
 import type { RunGatePlan } from '../../spec/plan.ts';
-import type { Attempt } from '../attempt.ts';
-import { EXCERPT_CHARS, type Execution, runCommand } from '../command.ts';
+import { runCommand } from '../command.ts';
 import { fingerprint } from '../fingerprint.ts';
-import { excerpt } from '../output.ts';
+import { failuresIn, type TestResult } from '../reports/index.ts';
+import type { Place } from '../workspace/workspace.ts';
 import { diagnoseBaseline } from './baseline.ts';
-import type { Check } from './check.ts';
+import { type Check, type Checking, commandEvidence, passRunning } from './check.ts';
+import { inPlace } from './isolation.ts';
+import { deleteReport, judgeReport } from './report.ts';
 
-/** Luck is not progress: this many passes running are needed on a tree where the gate has failed. */
-const PASSES_AFTER_FAILURE = 3;
+const MAX_NAMED_TESTS = 200;
+const FAILURES_CHARS = 4000;
 
-export async function checkRunGate(
-  attempt: Attempt,
-  gate: RunGatePlan,
-  failedBefore: boolean,
-): Promise<Check> {
-  const needed = failedBefore ? PASSES_AFTER_FAILURE : 1;
-  const executions: string[] = [];
-  let last: Execution;
-  do {
-    last = await runCommand(attempt, { tool: 'gate', command: gate.run, timeoutMs: gate.timeoutMs });
-    executions.push(last.executionId);
-  } while (last.ok && executions.length < needed);
-  if (last.stopped === 'out-of-time')
-    return { ending: { kind: 'out-of-time', position: attempt.state.position } };
+export function checkRun(checking: Checking<RunGatePlan>): Promise<Check> {
+  return inPlace(checking, (place) =>
+    passRunning(checking, checking.gate.repeat, () => runOnce(checking, place)),
+  );
+}
 
-  const { ok, output } = last;
-  const how = last.stopped ? `timed out after ${formatDuration(gate.timeoutMs)}` : `exit ${last.exitCode}`;
-  const passes = executions.length - (ok ? 0 : 1);
-  const flaky = failedBefore && passes > 0;
-  const evidence = {
-    passed: ok,
-    summary: flaky
-      ? `${how}; flaky: it failed before on these same files, and now passed ${passes} of ${needed} times`
-      : how,
-    feedback: ok ? '' : excerpt(output, EXCERPT_CHARS),
-    fingerprint: ok
-      ? fingerprint([gate.name, how], '')
-      : fingerprint([gate.name, how, ...output.failures], output.text),
-    flaky,
-    executions,
+async function runOnce(checking: Checking<RunGatePlan>, place: Place): Promise<Check> {
+  const { attempt, gate } = checking;
+  if (gate.report) deleteReport(place, gate.report);
+  const execution = await runCommand(attempt, {
+    tool: 'gate',
+    command: gate.run,
+    place,
+    timeoutMs: gate.timeoutMs,
+  });
+  const evidence = commandEvidence(gate, execution);
+  const report = gate.report === undefined ? undefined : await judgeReport(checking, place, gate.report);
+  const summary = [evidence.summary, report?.summary].filter(Boolean).join('; ');
+  if (execution.ok && !report?.objection) return { evidence: { ...evidence, summary, failing: [] } };
+
+  const failures = report?.failures ?? failuresIn(execution.output.text);
+  const failing = failures.slice(0, MAX_NAMED_TESTS).map(({ name }) => oneLine(name, 300));
+  const feedback = [report?.objection, listFailures(failures), evidence.feedback]
+    .filter(Boolean)
+    .join('\n\n');
+  return {
+    evidence: {
+      ...evidence,
+      status: 'failed',
+      summary,
+      feedback,
+      failing: failing.length > 0 && failing.length === failures.length ? failing : undefined,
+      fingerprint: fingerprint([evidence.fingerprint, ...failing], report?.objection ?? ''),
+    },
+    result: await diagnoseBaseline(checking, place, execution),
   };
-  if (ok || attempt.state.turn > 0) return { evidence };
-  return { evidence, ending: await diagnoseBaseline(attempt, gate.name, gate.run, last) };
+}
+
+function listFailures(failures: TestResult[]): string {
+  if (failures.length === 0) return '';
+  const room = Math.max(80, Math.floor(FAILURES_CHARS / failures.length));
+  const lines = failures
+    .slice(0, MAX_NAMED_TESTS)
+    .map(
+      ({ name, message }) =>
+        `- ${oneLine(name, 300)}${message ? `: ${oneLine(message, Math.min(room, 600))}` : ''}`,
+    );
+  return `Failing tests (${failures.length}):\n${cutEnd(lines.join('\n'), FAILURES_CHARS)}`;
 }

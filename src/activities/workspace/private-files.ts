@@ -10,22 +10,28 @@ import { RUN_FILES_DIR } from './run-files.ts';
 export interface PrivateFiles {
   /** From the repository's root. */
   neverCommit: string[];
+  /** What would give a hidden gate away. Unless it is committed already, it stays out of the base. */
+  heldOut: string[];
   copy: string[];
   /** Entries of `workspace.copy` that match nothing. */
   missing: string[];
 }
 
 export async function findPrivateFiles(plan: Plan, checkout: string | null, home: Home, env: Environment) {
-  const found: PrivateFiles = { neverCommit: [RUN_FILES_DIR], copy: [], missing: [] };
+  const inside = (paths: (string | undefined)[]) =>
+    paths.flatMap((path) => (checkout && path && pathInside(checkout, real(path))) || []);
+  const found: PrivateFiles = {
+    neverCommit: [RUN_FILES_DIR],
+    heldOut: inside(plan.heldOut),
+    copy: [],
+    missing: [],
+  };
   for (const entry of plan.workspace.copy) {
     const paths = checkout ? await expand(entry.replace(/\/+$/, ''), checkout, env) : [];
     if (paths.length === 0) found.missing.push(entry);
     found.copy.push(...paths);
   }
-  const inside = [plan.envFile, home.path].flatMap(
-    (path) => (checkout && path && pathInside(checkout, real(path))) || [],
-  );
-  found.neverCommit.push(...found.copy, ...inside);
+  found.neverCommit.push(...found.copy, ...inside([plan.envFile, home.path]));
   return found;
 }
 

@@ -3,6 +3,7 @@
  * who has been in it since, so that the usual case, where the last step has just produced that
  * position, costs nothing, and so that the work of an attempt that never finished is not lost.
  */
+
 import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { PawlError } from '../../protocol/errors.ts';
@@ -10,16 +11,25 @@ import { type Environment, slug } from '../../protocol/home.ts';
 import { shortList } from '../../protocol/text.ts';
 import type { Position } from '../../protocol/workflow.ts';
 import type { Plan } from '../../spec/plan.ts';
-import type { RunRecord, WorkspaceRecord } from '../../store/runs.ts';
-import { readJson, writeJson } from '../../system/files.ts';
+import type { StartedRun } from '../../store/runs.ts';
+import { readJson, removeTree, writeJson } from '../../system/files.ts';
+import type { Git } from '../../system/git/git.ts';
+import { frozenGit } from '../../system/git/own-git-dir.ts';
 import { Worktree } from '../../system/git/worktree.ts';
 import type { Journal } from '../journal.ts';
 import type { Services } from '../services.ts';
+import { guardOf } from './guards.ts';
 import { copyPrivateFiles, findPrivateFiles } from './private-files.ts';
 import { RunFiles } from './run-files.ts';
 
 /** An agent's changes are work to keep; a gate's are discarded. */
 export type Visitor = 'agent' | 'gates';
+
+/** A checkout, and the folder in it where commands run. */
+export interface Place {
+  root: string;
+  cwd: string;
+}
 
 interface Holding {
   position: Position;
@@ -32,34 +42,57 @@ const HOLDING_BYTES = 400;
 
 export class Workspace {
   readonly worktree: Worktree;
+  /** For clean checkouts. */
+  readonly spare: Worktree;
   readonly files: RunFiles;
+  /** For adapters' own files. */
+  readonly scratchDir: string;
+  readonly base: string;
   private readonly holdingFile: string;
 
   constructor(
     private readonly services: Services,
-    private readonly run: RunRecord & { workspace: WorkspaceRecord },
+    private readonly run: StartedRun,
     private readonly plan: Plan,
     private readonly env: Environment,
     private readonly journal: Journal,
+    aside?: string,
   ) {
     const { home, store } = services;
-    const { gitDir, branch, identity } = run.workspace;
-    const path = home.worktree(run.id);
-    const ownDir = join(home.runDir(run.id), 'git');
-    const mayWrite = () => store.checkLease(run.id, run.lease);
-    this.worktree = new Worktree({ path, ownDir, gitDir, branch, identity, env, mayWrite });
-    this.files = new RunFiles(path, store.blobs);
-    this.holdingFile = join(home.runDir(run.id), 'holding.json');
+    const { gitDir, branch, identity, base } = run.workspace;
+    const dir = home.runDir(aside ?? run.id);
+    const shared = { gitDir, identity, env, mayWrite: () => store.checkLease(run.id, run.lease) };
+    this.worktree = new Worktree({
+      ...shared,
+      branch: aside ? null : branch,
+      path: home.worktree(aside ?? run.id),
+      ownDir: join(dir, 'git'),
+    });
+    this.spare = new Worktree({
+      ...shared,
+      branch: null,
+      path: join(dir, 'clean'),
+      ownDir: join(dir, 'clean-git'),
+    });
+    this.files = new RunFiles(this.worktree.path, store.blobs);
+    this.scratchDir = join(dir, 'scratch');
+    this.holdingFile = join(dir, 'holding.json');
+    this.base = base;
   }
 
-  /** Where commands run. */
-  cwd(): string {
-    const dir = join(this.worktree.path, this.plan.workspace.dir);
-    if (existsSync(dir)) return dir;
+  place(root = this.worktree.path): Place {
+    const cwd = join(root, this.plan.workspace.dir);
+    if (existsSync(cwd)) return { root, cwd };
     throw new PawlError(
       'bad-request',
       `The worktree has no folder ${this.plan.workspace.dir}. Correct workspace.dir.`,
     );
+  }
+
+  /** Git with none of the attributes or settings that an agent could use to make a change look small or binary. */
+  frozenGit(): Git {
+    const { gitDir } = this.run.workspace;
+    return frozenGit(join(this.scratchDir, 'frozen-git'), gitDir, this.base, this.worktree.repo);
   }
 
   /** Whether it has been made and set up, and is still there. */
@@ -69,22 +102,22 @@ export class Workspace {
 
   /** Makes it anew. It is ready only after {@link markReady}. */
   async create(position: Position): Promise<void> {
-    const { base, checkout } = this.run.workspace;
     const lost = readJson<Holding>(this.holdingFile)?.position.commit;
-    if (lost && lost !== position.commit) await this.keep(lost);
+    if (lost && lost !== position.commit) await this.rollBack(lost, position.commit);
     rmSync(this.holdingFile, { force: true });
 
-    const { neverCommit, copy, missing } = await findPrivateFiles(
-      this.plan,
-      checkout,
-      this.services.home,
-      this.env,
-    );
-    await this.worktree.create(base, position.commit, neverCommit);
-    if (checkout) copyPrivateFiles(copy, checkout, this.worktree.path);
+    const { neverCommit, missing } = await this.privateFiles();
+    await this.worktree.create(this.base, position.commit, neverCommit);
+    await this.copyInto(this.worktree.path);
     if (missing.length > 0)
       this.journal.notice('warning', `workspace.copy: nothing matches ${shortList(missing)}.`);
     await this.files.restore(position.files);
+  }
+
+  /** Brings `workspace.copy` from the user's checkout. */
+  async copyInto(root: string): Promise<void> {
+    const { checkout } = this.run.workspace;
+    if (checkout) copyPrivateFiles((await this.privateFiles()).copy, checkout, root);
   }
 
   markReady(position: Position): void {
@@ -97,16 +130,42 @@ export class Workspace {
     return visitor === 'gates' && !moving && held.commit === position.commit && held.files === position.files;
   }
 
-  /** Commits the agent's work on the run's branch. */
-  async checkpoint(subject: string, trailers: Record<string, string | number>): Promise<Position> {
+  /** A gate runs the agent's code, which must not rewrite the check that the next gate uses. */
+  async protectFromGates(): Promise<void> {
+    const { workspace } = this.plan;
+    const guard = guardOf(workspace, this.base);
+    // A build writes new files wherever it likes, so only `protect` keeps those out.
+    const named = guardOf({ ...workspace, allow: undefined }, this.base);
+    if (guard)
+      await this.worktree.discardChanges(
+        (path, added) => (added ? named : guard)?.forbids(path, added) ?? false,
+      );
+  }
+
+  /** Commits the agent's work on the run's branch, with protected paths put back first. */
+  async checkpoint(subject: string, trailers: Record<string, string | number>) {
+    const { worktree, journal, run } = this;
     const { position: parent } = this.holding;
-    const lines = Object.entries({ Run: this.run.id, Turn: this.run.turn, ...trailers });
-    const message = `${this.run.loop}: ${subject}\n\n${lines.map(([key, value]) => `Pawl-${key}: ${value}\n`).join('')}`;
-    const { commit, tree, files } = await this.worktree.checkpoint(parent, message);
+    const lines = Object.entries({ Run: run.id, Turn: run.turn, ...trailers });
+    const message = `${run.loop}: ${subject}\n\n${lines.map(([key, value]) => `Pawl-${key}: ${value}\n`).join('')}`;
+    const staged = await worktree.stage();
+
+    const guard = guardOf(this.plan.workspace, this.base);
+    let ref = '';
+    const save = async () => {
+      ref = await this.keep((await worktree.commit(parent, message)).commit);
+    };
+    const restored = guard ? await worktree.enforce(guard, save) : [];
+    if (restored.length > 0)
+      journal.emit('loop.restored', { turn: run.turn, paths: restored.slice(0, 100), ref });
+
+    const { commit, tree } = await worktree.commit(parent, message);
+    await worktree.pointAt(commit);
     const position = { commit, tree, files: await this.saveFiles() };
     this.holding = { position, visitor: null };
-    this.journal.emit('loop.checkpoint', { turn: this.run.turn, commit, filesChanged: files.length });
-    return position;
+    const filesChanged = commit === parent.commit ? 0 : Math.max(1, staged.length - restored.length);
+    journal.emit('loop.checkpoint', { turn: run.turn, commit, filesChanged });
+    return { position, restored };
   }
 
   /** Notes what a gate wrote to `.pawl-run`. */
@@ -120,7 +179,9 @@ export class Workspace {
   /** What the worktree holds, after committing anything that an unfinished attempt left. */
   async salvage(): Promise<Position> {
     const { visitor, position } = this.holding;
-    return visitor === 'agent' ? this.checkpoint(`turn ${this.run.turn}, unfinished`, {}) : position;
+    return visitor === 'agent'
+      ? (await this.checkpoint(`turn ${this.run.turn}, unfinished`, {})).position
+      : position;
   }
 
   /** At the run's end. Null means wherever it is. Returns where the branch was left. */
@@ -136,8 +197,11 @@ export class Workspace {
     return position;
   }
 
-  clearLocks(): void {
+  /** For when no process of the run is left. A clean checkout may hold hidden files. */
+  clearLeftovers(): void {
     if (this.worktree.exists()) this.worktree.clearLocks();
+    this.spare.destroy();
+    removeTree(this.scratchDir);
   }
 
   /** Makes the worktree hold `position`, and lets `guest` in. */
@@ -154,7 +218,7 @@ export class Workspace {
       }
     }
     if (held.commit !== position.commit || moving) {
-      if (held.commit !== position.commit) await this.keep(held.commit);
+      if (held.commit !== position.commit) await this.rollBack(held.commit, position.commit);
       this.holding = { position: held, visitor: null, moving: true };
       await this.worktree.move(moving ? undefined : held.commit, position.commit);
     } else if (!this.worktree.isOnBranch()) {
@@ -164,11 +228,19 @@ export class Workspace {
     this.holding = { position, visitor: guest };
   }
 
-  /** Work that the branch is about to leave stays reachable. */
-  private async keep(commit: string): Promise<void> {
+  private async rollBack(from: string, to: string): Promise<void> {
+    this.journal.emit('loop.rollback', { from, to, ref: await this.keep(from) });
+  }
+
+  /** Work that the branch does not get stays reachable under the ref that is returned. */
+  private async keep(commit: string): Promise<string> {
     const ref = `refs/pawl/${slug(this.run.id)}/kept/${commit.slice(0, 10)}`;
     await this.worktree.setRef(ref, commit);
-    this.journal.notice('info', `Rolled back. The work stays under ${ref}.`);
+    return ref;
+  }
+
+  private privateFiles() {
+    return findPrivateFiles(this.plan, this.run.workspace.checkout, this.services.home, this.env);
   }
 
   private async saveFiles(): Promise<string | null> {

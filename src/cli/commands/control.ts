@@ -1,8 +1,10 @@
 /** The commands that act on a run. */
+import type { AnswerRequest } from '../../protocol/api.ts';
 import { isFinal } from '../../protocol/outcomes.ts';
-import { plural } from '../../protocol/text.ts';
+import { oneLine, plural } from '../../protocol/text.ts';
 import { actor, connect } from '../connection.ts';
 import { err, type JsonOption, out, report } from '../terminal.ts';
+import { shortCommit } from '../view/words.ts';
 
 /** Returns once the run's processes are gone. */
 export async function cancel(run: string, options: JsonOption): Promise<void> {
@@ -25,4 +27,17 @@ export async function accept(run: string, options: JsonOption): Promise<void> {
     if (state !== 'success')
       err.line(`The run ended ${state}, so no evidence says that this work is right.`, 'yellow');
   });
+}
+
+export async function answer(
+  verb: 'approve' | 'reject',
+  run: string,
+  options: JsonOption & Omit<AnswerRequest, 'by'>,
+): Promise<void> {
+  const { id, checkpoint, message } = options;
+  report(options, await (await connect())[verb](run, { id, checkpoint, message, by: actor() }), (approval) =>
+    out.line(
+      `You ${approval.decision} ${approval.id}, at checkpoint ${shortCommit(approval.checkpoint)}: ${oneLine(approval.summary, 200)}`,
+    ),
+  );
 }

@@ -1,10 +1,14 @@
 /** The commands that read runs and change nothing. */
+
 import { spawn } from 'node:child_process';
 import type { Run } from '../../protocol/api.ts';
 import { PawlError } from '../../protocol/errors.ts';
+import { environmentOf } from '../../protocol/home.ts';
+import { plural } from '../../protocol/text.ts';
 import { formatDuration } from '../../spec/duration.ts';
 import { connect, localService } from '../connection.ts';
 import { err, type JsonOption, out, report, type Style } from '../terminal.ts';
+import { printEvidence } from '../view/receipt.ts';
 import { Story } from '../view/story.ts';
 import { printSummary, reportEnding } from '../view/summary.ts';
 import { describeUsage, STATE_STYLES } from '../view/words.ts';
@@ -48,6 +52,39 @@ export async function logs(run: string, options: JsonOption & { follow?: boolean
 
 export async function events(run: string, { after }: { after?: number }): Promise<void> {
   for await (const event of (await connect()).events(run, after)) out.json(event, 0);
+}
+
+/** With `verify`, exits 1 unless the gates pass again. */
+export async function evidence(run: string, options: JsonOption & { verify?: boolean }): Promise<void> {
+  const client = await connect();
+  const receipt = await (options.verify
+    ? client.verify(run, environmentOf(process.env))
+    : client.evidence(run));
+  report(options, receipt, printEvidence);
+  if (receipt.verification?.passed === false) process.exitCode = 1;
+}
+
+export async function risks(options: JsonOption & { days?: number; all?: boolean }): Promise<void> {
+  report(
+    options,
+    await (await connect()).risks({ days: options.days, minRuns: options.all ? 1 : 2 }),
+    (found) => {
+      if (found.length === 0)
+        out.line(
+          options.all
+            ? 'No session has been at risk.'
+            : 'No risk has recurred. --all shows those seen in one run.',
+        );
+      for (const { loop, step, reason, count, runs, evidence, action } of found) {
+        out.line(
+          `[ ] ${loop}, step ${step}: ${reason}, ${plural(count, 'time')} in ${plural(runs.length, 'run')}`,
+          'bold',
+        );
+        out.line(`    ${action}`);
+        out.line(`    Last in ${runs[0]}: ${evidence}`, 'dim');
+      }
+    },
+  );
 }
 
 const PATCH_STYLES: Record<string, Style | undefined> = { '+': 'green', '-': 'red', '@': 'cyan', d: 'bold' };

@@ -16,7 +16,10 @@ export interface FollowOptions extends JsonOption {
   detach?: boolean;
 }
 
-export async function run(file: string, options: SpecOptions & FollowOptions): Promise<Run> {
+export async function run(
+  file: string,
+  options: SpecOptions & FollowOptions & { session?: string },
+): Promise<Run> {
   const { plan, inputs } = loadSpec(file, options);
   const client = await connect();
   const request = {
@@ -24,6 +27,7 @@ export async function run(file: string, options: SpecOptions & FollowOptions): P
     cwd: process.cwd(),
     inputs,
     agent: options.agent,
+    session: options.session,
     env: environmentOf(process.env),
   };
   return follow(client, client.start(request), options);

@@ -1,8 +1,10 @@
 /** The commands about the service and the machine. */
+
 import { once } from 'node:events';
 import type { Finding, ServiceFile } from '../../protocol/home.ts';
+import { CAPABILITIES, type Capabilities } from '../../spec/capabilities.ts';
 import { localService } from '../connection.ts';
-import { type JsonOption, out, report, type Style } from '../terminal.ts';
+import { type Cell, type JsonOption, out, report, type Style } from '../terminal.ts';
 
 export async function up(options: JsonOption & { foreground?: boolean }): Promise<void> {
   if (!options.foreground) return report(options, await localService().up(), describe);
@@ -37,6 +39,15 @@ const MARKS: Record<Finding['status'], [string, Style]> = {
   problem: ['✗', 'red'],
 };
 
+const ABILITIES: Record<string, keyof Capabilities> = {
+  RESUME: 'resume',
+  FORK: 'fork',
+  ASKS: 'asksHost',
+  MCP: 'mcp',
+  TOKENS: 'reportsTokens',
+  COST: 'reportsCost',
+};
+
 export async function doctor(options: JsonOption): Promise<void> {
   const service = localService();
   const [checks, running] = await Promise.all([service.examine(), service.find()]);
@@ -45,8 +56,16 @@ export async function doctor(options: JsonOption): Promise<void> {
     : 'not running; it starts when a command needs it';
   checks.push({ name: 'service', status: 'ok', detail });
   const ok = checks.every(({ status }) => status !== 'problem');
-  report(options, { ok, checks }, () =>
-    out.table(checks.map(({ name, status, detail }) => [MARKS[status], name, detail])),
-  );
+  report(options, { ok, checks }, () => {
+    out.table(checks.map(({ name, status, detail }) => [MARKS[status], name, detail]));
+    out.line();
+    const header = ['RUNTIME', ...Object.keys(ABILITIES), 'PERMISSIONS'].map((title): Cell => [title, 'dim']);
+    const row = ([name, can]: [string, Capabilities]) => [
+      name,
+      ...Object.values(ABILITIES).map((key) => (can[key] ? 'yes' : '-')),
+      can.permissions.join(', '),
+    ];
+    out.table([header, ...Object.entries(CAPABILITIES).map(row)]);
+  });
   if (!ok) process.exitCode = 1;
 }

@@ -6,8 +6,8 @@ import { type Compiled, compileFile } from '../../spec/compile.ts';
 import { formatDiagnostic } from '../../spec/diagnostics.ts';
 import { formatDuration } from '../../spec/duration.ts';
 import { resolveInputs } from '../../spec/inputs.ts';
-import type { Inputs, Plan } from '../../spec/plan.ts';
-import { buildPrompt } from '../../spec/prompt.ts';
+import type { GatePlan, Inputs, Plan } from '../../spec/plan.ts';
+import { turnPrompt } from '../../spec/prompts/turn.ts';
 import { TemplateError } from '../../spec/template.ts';
 import { err, type JsonOption, out, report } from '../terminal.ts';
 
@@ -16,9 +16,10 @@ export interface SpecOptions extends JsonOption {
   agent?: string;
 }
 
-export function validate(files: string[], options: JsonOption): void {
+export function validate(files: string[], options: JsonOption & { strict?: boolean }): void {
   const results = files.map((file) => {
-    const compiled = compileFile(file, { cwd: process.cwd() });
+    const lenient = compileFile(file, { cwd: process.cwd() });
+    const compiled = options.strict ? strictly(lenient) : lenient;
     if (!options.json) printWarnings(compiled);
     if (!options.json && !compiled.ok) for (const error of compiled.errors) err.line(formatDiagnostic(error));
     return { file, ok: compiled.ok, errors: compiled.ok ? [] : compiled.errors, warnings: compiled.warnings };
@@ -28,6 +29,11 @@ export function validate(files: string[], options: JsonOption): void {
     for (const { file } of results.filter((result) => result.ok)) out.line(`${file} is valid.`, 'green');
   });
   if (!ok) process.exitCode = EXIT_BAD_USAGE;
+}
+
+function strictly(compiled: Compiled): Compiled {
+  if (compiled.warnings.length === 0) return compiled;
+  return { ok: false, errors: [...(compiled.ok ? [] : compiled.errors), ...compiled.warnings], warnings: [] };
 }
 
 export function plan(file: string, options: SpecOptions): void {
@@ -44,7 +50,10 @@ export function plan(file: string, options: SpecOptions): void {
         `${name}: ${[agent.runtime, agent.model].filter(Boolean).join(' ')}, for up to ${formatDuration(agent.timeoutMs)}, ` +
           `in at most ${plural(retry.maxRetriesPerStep + 1, 'attempt')}`,
       ]),
-      ...plan.gates.map((gate) => ['Gate', `${gate.name} (level ${gate.level}): ${oneLine(gate.run, 200)}`]),
+      ...plan.gates.map((gate) => [
+        'Gate',
+        `${gate.name} (level ${gate.level}): ${oneLine(describeGate(gate), 200)}`,
+      ]),
       [
         'Stops',
         `after ${plural(stop.maxTurns, 'turn')}, ${formatDuration(stop.maxDurationMs)} of work, or ${plural(stop.stallAfter, 'turn')} without progress`,
@@ -65,10 +74,17 @@ export function loadSpec(file: string, options: SpecOptions): { plan: Plan; inpu
   if (!resolved.ok) throw new PawlError('bad-request', resolved.errors.join('\n'));
   const { inputs } = resolved;
   try {
-    return { plan, inputs, prompt: buildPrompt({ plan, inputs, turn: 1, reports: [] }) };
+    return { plan, inputs, prompt: turnPrompt({ plan, scope: { inputs, turn: 1 } }) };
   } catch (error) {
     throw error instanceof TemplateError ? new PawlError('bad-request', `${file}: ${error.message}`) : error;
   }
+}
+
+function describeGate(gate: GatePlan): string {
+  if ('run' in gate) return gate.kind === 'run' ? gate.run : `${gate.kind} ${gate.run}`;
+  if (gate.kind === 'judge') return `${gate.agent.runtime} judges: ${gate.rubric}`;
+  if (gate.kind === 'approval') return `a person is asked: ${gate.question}`;
+  return gate.kind === 'file' ? `the file ${gate.file}` : 'the diff against the base';
 }
 
 function splitInput(pair: string): [string, string] {

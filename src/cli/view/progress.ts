@@ -1,8 +1,10 @@
 /** Follows a run: its story scrolls by and, on a terminal, one line below it stays current. */
+
 import type { PawlClient } from '../../client/client.ts';
 import type { Run } from '../../protocol/api.ts';
 import { formatDuration } from '../../spec/duration.ts';
 import type { Printer } from '../terminal.ts';
+import { askInline } from './question.ts';
 import { Story } from './story.ts';
 import { describeUsage } from './words.ts';
 
@@ -16,8 +18,10 @@ export async function showProgress(client: PawlClient, started: Run, printer: Pr
   const story = new Story(false);
   let run = started;
   let frame = 0;
-  const clear = () => printer.interactive && printer.stream.write(CLEAR_LINE);
+  let question: { id: string; over: AbortController } | undefined;
+  const clear = () => printer.interactive && !question && printer.stream.write(CLEAR_LINE);
   const draw = () => {
+    if (question) return;
     const text = `${SPINNER[frame++ % SPINNER.length]} ${statusLine(run, story.now)}`;
     printer.stream.write(CLEAR_LINE + WRAP_OFF + printer.paint('cyan', text) + WRAP_ON);
   };
@@ -25,11 +29,21 @@ export async function showProgress(client: PawlClient, started: Run, printer: Pr
   try {
     for await (const page of client.log(run.id, { follow: true })) {
       run = page.run;
+      if (question && question.id !== run.approval?.id) {
+        question.over.abort();
+        question = undefined;
+      }
       const lines = page.entries.flatMap((entry) => story.tell(entry));
       if (lines.length > 0) clear();
       for (const { text, style } of lines) printer.line(text, style);
+      if (run.approval && !question && printer.interactive && process.stdin.isTTY) {
+        clear();
+        question = { id: run.approval.id, over: new AbortController() };
+        askInline(client, run.id, run.approval, printer, question.over.signal);
+      }
     }
   } finally {
+    question?.over.abort();
     clearInterval(timer);
     clear();
   }

@@ -1,7 +1,7 @@
 /** Tells a run's events as lines of text. */
 import type { LogEntry } from '../../protocol/api.ts';
 import type { EventData, Receipt } from '../../protocol/events.ts';
-import { oneLine, plural } from '../../protocol/text.ts';
+import { oneLine, plural, shortList } from '../../protocol/text.ts';
 import { formatDuration } from '../../spec/duration.ts';
 import type { Style } from '../terminal.ts';
 import { describeUsage, shortCommit } from './words.ts';
@@ -37,9 +37,7 @@ export class Story {
             : []),
         ];
       case 'loop.notice':
-        return [
-          data.level === 'warning' ? { text: `  ! ${data.message}`, style: 'yellow' } : dim(data.message),
-        ];
+        return [data.level === 'warning' ? warning(data.message) : dim(data.message)];
       case 'loop.setup.started':
         this.now = 'workspace.setup';
         return [{ text: 'Setup', style: 'bold' }];
@@ -79,13 +77,30 @@ export class Story {
       case 'gate.started':
         return this.onGateStart(data);
       case 'gate.completed':
+        return this.onGateEnd(data, receipt);
+      case 'loop.restored':
+        return [warning(`Protected, and put back: ${shortList(data.paths)}`)];
+      case 'loop.rollback':
+        return [dim(`Rolled back to ${shortCommit(data.to)}. The work stays under ${data.ref}`)];
+      case 'runtime.resume.fallback':
+        return [warning('The conversation cannot be resumed; a new one gets a hand-over.')];
+      case 'runtime.session.risk':
+        return [warning(`Session at risk: ${data.evidence.join(' ')}`)];
+      case 'runtime.session.rotate.recommended':
+        return [warning('The next attempt starts a new conversation.')];
+      case 'control.denied':
+        return [warning(`Denied: ${data.impactSummary} (${data.reason})`)];
+      case 'error':
+        return [mark(false, data.message)];
+      case 'approval.requested':
+        this.now = 'waiting for approval';
         return [
-          mark(
-            data.status === 'passed',
-            `gate ${data.gate} ${data.status} (${data.summary}, ${formatDuration(data.durationMs)})`,
-          ),
-          ...this.output(receipt),
+          { text: `  ? ${data.impactSummary}`, style: 'yellow' },
+          dim(`  pawl approve ${event.runId} --id ${data.approvalId}`),
+          dim(`  pawl reject ${event.runId} --id ${data.approvalId} -m TEXT`),
         ];
+      case 'approval.resolved':
+        return [dim(`The request was ${data.decision}${data.by ? ` by ${data.by}` : ''}`)];
       case 'control.cancel':
         this.now = 'cancelling';
         return [{ text: `Cancelling, at the request of ${data.by}`, style: 'yellow' }];
@@ -101,6 +116,19 @@ export class Story {
     if (turn > 0 || this.baselineTold) return [];
     this.baselineTold = true;
     return [{ text: 'Baseline', style: 'bold' }];
+  }
+
+  private onGateEnd(
+    { gate, status, summary, durationMs, value }: EventData<'gate.completed'>,
+    receipt?: Receipt,
+  ): Line[] {
+    // A metric short of its goal has not gone wrong.
+    if (status === 'skipped' || (status === 'failed' && value !== undefined))
+      return [{ text: `  - gate ${gate}${status === 'skipped' ? ' skipped' : ''}: ${summary}` }];
+    return [
+      mark(status === 'passed', `gate ${gate} ${status} (${summary}, ${formatDuration(durationMs)})`),
+      ...this.output(receipt),
+    ];
   }
 
   private onText({ messageId, text }: EventData<'message.delta'>): Line[] {
@@ -144,6 +172,10 @@ export class Story {
 
 function dim(text: string): Line {
   return { text: `  ${text}`, style: 'dim' };
+}
+
+function warning(text: string): Line {
+  return { text: `  ! ${text}`, style: 'yellow' };
 }
 
 function mark(good: boolean, text: string): Line {

@@ -4,13 +4,7 @@ import { EXIT_CODES, isFinal } from '../../protocol/outcomes.ts';
 import { plural } from '../../protocol/text.ts';
 import { formatDuration } from '../../spec/duration.ts';
 import { type JsonOption, out, report, type Style } from '../terminal.ts';
-import { describeUsage, STATE_STYLES, shortCommit } from './words.ts';
-
-const GATE_STYLES: Record<Run['gates'][number]['status'], Style> = {
-  passed: 'green',
-  failed: 'red',
-  pending: 'dim',
-};
+import { describeUsage, GATE_STYLES, STATE_STYLES, shortCommit } from './words.ts';
 
 export function printSummary(run: Run): void {
   const { id, state, branch, checkpoint, temporalUrl } = run;
@@ -35,6 +29,7 @@ export function printSummary(run: Run): void {
       ...(branch && checkpoint
         ? [['Branch', `${branch} at ${shortCommit(checkpoint)}${run.changed ? '' : ', no changes'}`]]
         : []),
+      ...(run.health === 'normal' ? [] : [['Session', `health: ${run.health}`]]),
       ...(temporalUrl ? [['Temporal', temporalUrl]] : []),
     ],
     '  ',
@@ -55,7 +50,14 @@ export function reportEnding(options: JsonOption, run: Run): void {
   process.exitCode = isFinal(run.state) ? EXIT_CODES[run.state] : 0;
 }
 
-function nextCommands({ id, state, changed, acceptable, spec }: Run): [string, string][] {
+function nextCommands({ id, state, changed, acceptable, spec, approval }: Run): [string, string][] {
+  if (approval) {
+    return [
+      [`pawl diff ${id}`, 'read the work'],
+      [`pawl approve ${id} --id ${approval.id}`, 'say yes'],
+      [`pawl reject ${id} --id ${approval.id} -m TEXT`, 'say no, and why'],
+    ];
+  }
   const logs: [string, string] = [`pawl logs ${id}`, 'see what happened'];
   const diff: [string, string] = [
     `pawl diff ${id}`,
@@ -74,7 +76,10 @@ function nextCommands({ id, state, changed, acceptable, spec }: Run): [string, s
         'see what the gates check',
       ],
     ];
-  if (!changed) return [logs];
-  if (state !== 'success') return [logs, diff];
-  return acceptable ? [diff, [`pawl accept ${id}`, 'merge them into your working tree']] : [diff];
+  const evidence: [string, string] = [`pawl evidence ${id}`, 'see what was checked'];
+  if (state !== 'success') return changed ? [logs, diff] : [logs];
+  if (!changed) return [evidence, logs];
+  return acceptable
+    ? [evidence, diff, [`pawl accept ${id}`, 'merge them into your working tree']]
+    : [evidence, diff];
 }

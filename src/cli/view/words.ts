@@ -1,4 +1,4 @@
-import type { Run } from '../../protocol/api.ts';
+import type { GateStatus, Run } from '../../protocol/api.ts';
 import type { Usage } from '../../protocol/outcomes.ts';
 import type { Style } from '../terminal.ts';
 
@@ -13,6 +13,13 @@ export const STATE_STYLES: Record<Run['state'], Style> = {
   stalled: 'red',
   exhausted: 'red',
   cancelled: 'yellow',
+};
+
+export const GATE_STYLES: Record<GateStatus['status'], Style> = {
+  passed: 'green',
+  failed: 'red',
+  skipped: 'dim',
+  pending: 'dim',
 };
 
 /** Such as "12.3k tokens, $0.42". Empty when nothing is known or nothing was spent. */

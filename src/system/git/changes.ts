@@ -20,6 +20,11 @@ export function patch(git: Git, from: string, to: string): Promise<Buffer> {
   return git.bytes(['-c', 'core.quotePath=false', 'diff-tree', '-p', '--binary', '--find-renames', from, to]);
 }
 
+/** For a reader: binary files are only named. */
+export function readablePatch(git: Git, from: string, to: string): Promise<string> {
+  return git.text(['-c', 'core.quotePath=false', 'diff-tree', '-p', '--find-renames', from, to]);
+}
+
 export type Merge = { kind: 'merged'; files: string[] } | { kind: 'conflict'; files: string[] };
 
 /** Three-way, from `base` to `theirs`. The user's index stays as it is, and a conflict changes nothing. */

@@ -1,25 +1,13 @@
 /** A commit's ignore rules as one file, so that later edits to `.gitignore` change nothing. */
+
 import { dirname, join } from 'node:path';
 import type { Environment } from '../../protocol/home.ts';
 import { readText } from '../files.ts';
-import { type Git, type RawPath, readable } from './git.ts';
+import { type Git, readable } from './git.ts';
+import type { TreeEntry } from './tree.ts';
 
 /** These tools ignore their caches with a `.gitignore` of their own, which no base holds. */
 const SELF_IGNORING = ['.pytest_cache/', '.mypy_cache/', '.ruff_cache/'];
-
-export interface TreeEntry {
-  mode: string;
-  object: string;
-  path: RawPath;
-}
-
-export async function listTree(git: Git, commit: string): Promise<TreeEntry[]> {
-  return (await git.fields(['ls-tree', '-r', '-z', '--full-tree', commit])).map((line) => {
-    const tab = line.indexOf('\t');
-    const [mode = '', , object = ''] = line.slice(0, tab).split(' ');
-    return { mode, object, path: line.slice(tab + 1) };
-  });
-}
 
 /** In git's order of precedence, weakest first. */
 export async function ignoreRules(

@@ -43,6 +43,16 @@ export function ownGit(dir: string, gitDir: string, worktree: string, git: Git):
   return git.with(env, worktree);
 }
 
+/** Git that sees the repository's objects and nothing else, for reading diffs. `commit` tells the objects' format. */
+export function frozenGit(dir: string, gitDir: string, commit: string, git: Git): Git {
+  mkdirSync(join(dir, 'refs'), { recursive: true });
+  writeFileSync(join(dir, 'HEAD'), 'ref: refs/heads/none\n');
+  const format =
+    commit.length > 40 ? 'repositoryFormatVersion = 1\n[extensions]\nobjectFormat = sha256\n' : '';
+  writeFileSync(join(dir, 'config'), `[core]\nattributesFile = /dev/null\n${format}`);
+  return ownGit(dir, gitDir, dir, git);
+}
+
 export function ownIgnoreOptions(dir: string): string[] {
   return [`--exclude-from=${join(dir, 'ignore')}`];
 }

@@ -1,20 +1,24 @@
 /** A run's worktree: making it, committing what it holds, and putting it back to a commit. */
+
 import { existsSync, lstatSync, mkdirSync, readdirSync, rmdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import type { Environment } from '../../protocol/home.ts';
-import { copyKeepingTime, readJson, readText, writeJson } from '../files.ts';
+import { copyKeepingTime, readJson, readText, removeTree, writeJson } from '../files.ts';
 import { commitTree, type Git, type Identity, nulTerminated, onDisk, type RawPath, readable } from './git.ts';
-import { ignoreRules, listTree, literalRule } from './ignore.ts';
+import { findViolations, type Guard } from './guard.ts';
+import { ignoreRules, literalRule } from './ignore.ts';
 import { createOwnGitDir, ownGit, ownIgnoreOptions } from './own-git-dir.ts';
 import { bareGit } from './repository.ts';
 import { ancestors, listChanges, openEditedSubmodules, stageChanges } from './stage.ts';
+import { linksOf, listTree } from './tree.ts';
 
 export interface WorktreeOptions {
   path: string;
   /** For Pawl's own index and settings. */
   ownDir: string;
   gitDir: string;
-  branch: string;
+  /** Null keeps HEAD detached. */
+  branch: string | null;
   identity: Identity;
   env: Environment;
   /** Awaited before each write to a ref. It throws if the caller may no longer write. */
@@ -30,6 +34,8 @@ interface Facts {
   /** Git's own folder for this worktree, which holds the HEAD and index that the agent sees. */
   adminDir: string;
   submodules: RawPath[];
+  /** The base's links, each with the path that it leads to. */
+  links: Record<string, string>;
   /** Files that setup wrote and git does not ignore, each with its size and time. */
   leftBySetup: Record<RawPath, string>;
 }
@@ -56,7 +62,7 @@ export class Worktree {
   /** Replaces whatever is there. `base` gives the ignore rules, and `neverCommit` adds paths to them. */
   async create(base: string, commit: string, neverCommit: string[]): Promise<void> {
     const { ownDir, gitDir, env } = this.options;
-    rmSync(this.path, { recursive: true, force: true });
+    this.destroy();
     mkdirSync(dirname(this.path), { recursive: true });
     const add = [
       'worktree',
@@ -86,8 +92,8 @@ export class Worktree {
     await createOwnGitDir(ownDir, gitDir, this.repo, rules);
     copyKeepingTime(join(adminDir, 'index'), join(ownDir, 'index'));
     const submodules = tree.filter(({ mode }) => mode === '160000').map(({ path }) => path);
-    this.facts = { adminDir, submodules, leftBySetup: {} };
-    await this.pointAt(commit);
+    this.facts = { adminDir, submodules, links: linksOf(this.path, tree), leftBySetup: {} };
+    if (this.options.branch) await this.pointAt(commit);
   }
 
   /** What setup wrote stays out of checkpoints until something changes it, and outlives a rollback. */
@@ -97,32 +103,47 @@ export class Worktree {
     return [...tracked, ...untracked].map(readable);
   }
 
-  /** Commits what the worktree holds on top of `parent`, which it was last put at. No change makes no commit. */
-  async checkpoint(parent: Snapshot, message: string): Promise<Snapshot & { files: string[] }> {
+  /** Stages what the worktree holds. Returns the paths that have changed since the last checkpoint. */
+  async stage(): Promise<string[]> {
     await openEditedSubmodules(this.own, this.repo.outside(), this.facts.submodules);
-    const files = await stageChanges(this.own, this.ignore, (path) => !this.isAsSetupLeftIt(path));
-    const tree = await this.own.text(['write-tree']);
-    const same = tree === parent.tree;
-    const commit = same
-      ? parent.commit
-      : await commitTree(this.repo, tree, parent.commit, message, this.options.identity);
-    await this.pointAt(commit);
-    return { commit, tree, files: same ? [] : files.map(readable) };
+    return (await stageChanges(this.own, this.ignore, (path) => !this.isAsSetupLeftIt(path))).map(readable);
   }
 
-  /** Undoes all that has changed since the last checkpoint, ignored files aside. Returns the tracked files among it. */
-  async discardChanges(): Promise<string[]> {
+  /** Commits what is staged on top of `parent`, and moves no ref. No change makes no commit. */
+  async commit(parent: Snapshot, message: string): Promise<Snapshot> {
+    const tree = await this.own.text(['write-tree']);
+    const commit =
+      tree === parent.tree
+        ? parent.commit
+        : await commitTree(this.repo, tree, parent.commit, message, this.options.identity);
+    return { commit, tree };
+  }
+
+  /** Puts back, on disk too, each staged change that `guard` forbids, and returns their paths. `before` can save them first. */
+  async enforce(guard: Guard, before?: () => Promise<void>): Promise<string[]> {
+    const violations = await findViolations(this.own, guard, this.facts.links);
+    if (violations.length === 0) return [];
+    await before?.();
+    const [added, changed] = [
+      violations.filter((each) => each.added),
+      violations.filter((each) => !each.added),
+    ];
+    for (const { path } of added) this.remove(path);
+    const input = nulTerminated([...added, ...changed].map(({ undo }) => undo));
+    await this.own.bytes(['update-index', '--replace', '-z', '--index-info'], { input });
+    await this.checkOut(changed.map(({ path }) => path));
+    return violations.map(({ path }) => readable(path));
+  }
+
+  /** Undoes the changes since the last checkpoint that `only` accepts, ignored files aside. Returns the tracked files among them. */
+  async discardChanges(only: (path: string, added: boolean) => boolean = () => true): Promise<string[]> {
     const { tracked, untracked } = await listChanges(this.own, this.ignore);
     const { leftBySetup } = this.facts;
     const bySetup = (path: RawPath) => Object.hasOwn(leftBySetup, path);
-    for (const path of untracked) if (!bySetup(path)) this.remove(path);
+    for (const path of untracked) if (!bySetup(path) && only(readable(path), true)) this.remove(path);
+    const edited = tracked.filter((path) => !this.isAsSetupLeftIt(path) && only(readable(path), false));
+    await this.checkOut(edited);
     if (untracked.some(bySetup)) this.noteStamps(Object.keys(leftBySetup));
-    const edited = tracked.filter((path) => !this.isAsSetupLeftIt(path));
-    if (edited.length > 0) {
-      await this.own.bytes(['checkout-index', '--force', '-u', '-z', '--stdin'], {
-        input: nulTerminated(edited),
-      });
-    }
     return edited.map(readable);
   }
 
@@ -180,6 +201,20 @@ export class Worktree {
   exists(): boolean {
     this.knownFacts ??= readJson<Facts>(this.factsFile);
     return this.knownFacts !== undefined && existsSync(this.path) && existsSync(this.knownFacts.adminDir);
+  }
+
+  /** Removes it from the disk and from git's list of worktrees. */
+  destroy(): void {
+    this.exists();
+    for (const dir of [this.path, this.knownFacts?.adminDir, this.options.ownDir]) if (dir) removeTree(dir);
+    this.knownFacts = undefined;
+  }
+
+  private async checkOut(paths: RawPath[]): Promise<void> {
+    if (paths.length === 0) return;
+    await this.own.bytes(['checkout-index', '--force', '-u', '-z', '--stdin'], {
+      input: nulTerminated(paths),
+    });
   }
 
   private admin(): Git {

@@ -1,0 +1,71 @@
+/** Gathers from the store and the worktree what a prompt is built from. */
+import { slug } from '../../protocol/home.ts';
+import type { GateReport } from '../../spec/prompts/evidence.ts';
+import { type PastTurn, turnPrompt } from '../../spec/prompts/turn.ts';
+import type { TemplateScope } from '../../spec/template.ts';
+import type { StepRecord } from '../../store/steps.ts';
+import type { Attempt } from '../attempt.ts';
+
+const MAX_NOTES_CHARS = 12_000;
+const MAX_OUTPUT_CHARS = 50_000;
+/** How many turns a new conversation is told of. */
+const HANDED_OVER_TURNS = 8;
+
+export function outputFile(step: string): string {
+  return `steps/${slug(step)}.txt`;
+}
+
+export function templateScope({ plan, run, state, workspace }: Attempt): TemplateScope {
+  const outputs = plan.steps.map(({ name }) => [
+    name,
+    { output: workspace.files.read(outputFile(name), MAX_OUTPUT_CHARS) ?? '' },
+  ]);
+  return { inputs: run.inputs, turn: state.turn, steps: Object.fromEntries(outputs) };
+}
+
+/** The evidence behind the state's verdicts. */
+export async function gateReports({ state, run, services }: Attempt): Promise<GateReport[]> {
+  const steps = await Promise.all(state.verdicts.map(({ lease }) => services.store.steps.get(run.id, lease)));
+  return steps.flatMap(reportOf);
+}
+
+export async function promptFor(
+  attempt: Attempt,
+  how: { newConversation: boolean; cutShort: boolean },
+): Promise<string> {
+  const { plan, state, run, workspace, services } = attempt;
+  const { turn } = state;
+  const recent = await services.store.steps.since(
+    run.id,
+    turn - (how.newConversation ? HANDED_OVER_TURNS : 2),
+  );
+  const inTurn = (number: number) => recent.filter((step) => step.state.turn === number);
+  const past = [...new Set(recent.map((step) => step.state.turn))].filter(
+    (number) => number > 0 && number < turn,
+  );
+  const pastTurn = (number: number): PastTurn => ({
+    turn: number,
+    said: inTurn(number).findLast(({ said }) => said)?.said,
+    reports: inTurn(number).flatMap(reportOf),
+  });
+
+  const { lastFailure, from } = state.tries;
+  const why = how.cutShort ? 'Pawl was restarted.' : lastFailure?.message;
+  return turnPrompt({
+    plan,
+    scope: templateScope(attempt),
+    reports: await gateReports(attempt),
+    reportsBefore: inTurn(turn - 2).flatMap(reportOf),
+    rolledBack: state.rolledBack,
+    restored: [...new Set([...inTurn(turn - 1), ...inTurn(turn)].flatMap(({ restored = [] }) => restored))],
+    handOver: how.newConversation ? past.map(pastTurn) : undefined,
+    notes: workspace.files.read('NOTES.md', MAX_NOTES_CHARS),
+    lastAttempt:
+      why === undefined ? undefined : { why, kept: how.cutShort || state.position.commit !== from.commit },
+  });
+}
+
+function reportOf(step: StepRecord | undefined): GateReport[] {
+  const next = step?.state.next;
+  return step?.evidence && next?.kind === 'gate' ? [{ gate: next.index, ...step.evidence }] : [];
+}

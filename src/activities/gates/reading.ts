@@ -1,0 +1,51 @@
+/** Reads a file that an agent may have made: it could be a link to anywhere, a pipe, or enormous. */
+import { readFileSync, realpathSync, statSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { messageOf } from '../../protocol/errors.ts';
+import { decodeText } from '../../spec/encoding.ts';
+import { pathInside } from '../../system/files.ts';
+import type { Place } from '../workspace/workspace.ts';
+
+const MAX_BYTES = 64 * 2 ** 20;
+
+type Refusal = { ok: false; reason: string };
+
+/** The path itself, if its folder exists and really lies in the checkout. */
+export function fileWithin({ root }: Place, path: string): string | undefined {
+  try {
+    const file = join(realpathSync(dirname(join(root, path))), basename(path));
+    return pathInside(realpathSync(root), file) && file;
+  } catch {
+    return undefined;
+  }
+}
+
+export function bytesWithin({ root }: Place, path: string): { ok: true; bytes: Buffer } | Refusal {
+  try {
+    const file = realpathSync(join(root, path));
+    if (!pathInside(realpathSync(root), file))
+      return { ok: false, reason: 'it is a link that leads out of the worktree' };
+    const stats = statSync(file);
+    if (!stats.isFile()) return { ok: false, reason: 'it is not a plain file' };
+    return stats.size > MAX_BYTES
+      ? { ok: false, reason: 'it is over 64 MB' }
+      : { ok: true, bytes: readFileSync(file) };
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException;
+    return {
+      ok: false,
+      reason: code === 'ENOENT' || code === 'ENOTDIR' ? 'it does not exist' : messageOf(error),
+    };
+  }
+}
+
+export function readWithin(place: Place, path: string): { ok: true; text: string } | Refusal {
+  const read = bytesWithin(place, path);
+  if (!read.ok) return read;
+  try {
+    return { ok: true, text: decodeText(read.bytes) };
+  } catch {
+    // A test's output, quoted in a report, may hold any bytes.
+    return { ok: true, text: read.bytes.toString() };
+  }
+}

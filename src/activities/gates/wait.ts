@@ -1,0 +1,72 @@
+/** The `wait` gate. Each attempt is one poll; between polls the workflow sleeps on a durable timer. */
+import { formatDuration } from '../../spec/duration.ts';
+import type { WaitGatePlan } from '../../spec/plan.ts';
+import { runCommand } from '../command.ts';
+import { brokenCommand } from './baseline.ts';
+import { type Check, type Checking, commandEvidence, passRunning } from './check.ts';
+
+type Waiting = Checking<WaitGatePlan>;
+
+/** So that the poll at the very end of the wait can still answer. */
+const SHORTEST_POLL_MS = 10_000;
+
+export function checkWait(checking: Waiting): Promise<Check> {
+  const { attempt } = checking;
+  const since = attempt.state.tries.pendingSince ?? attempt.step.startedAt;
+  const check = async () =>
+    (await start(checking, since)) ?? passRunning(checking, 1, () => poll(checking, since));
+  return attempt.clock.pausedFor(check());
+}
+
+/** Once for each checkpoint. Returns a check only if it failed. */
+async function start(checking: Waiting, since: number): Promise<Check | undefined> {
+  const { attempt, gate } = checking;
+  const { commit } = attempt.state.position;
+  const isThis = (each: { gate: string }) => each.gate === gate.name;
+  if (gate.start === undefined || attempt.run.started.find(isThis)?.commit === commit) return undefined;
+  const execution = await run(checking, gate.start, since);
+  if (!execution.ok) {
+    const evidence = commandEvidence(gate, execution);
+    const result = brokenCommand(checking, gate.start, checking.place, execution);
+    return { evidence: { ...evidence, summary: `its start failed (${evidence.summary})` }, result };
+  }
+  attempt.journal.write(({ run }) => {
+    run.started = [...run.started.filter((each) => !isThis(each)), { gate: gate.name, commit }];
+  });
+  await attempt.journal.flush();
+  return undefined;
+}
+
+async function poll(checking: Waiting, since: number): Promise<Check> {
+  const { attempt, gate } = checking;
+  const execution = await run(checking, gate.run, since);
+  const { exitCode } = execution;
+  if (exitCode !== null && !gate.pendingExit.includes(exitCode)) {
+    return {
+      evidence: commandEvidence(gate, execution),
+      result: brokenCommand(checking, gate.run, checking.place, execution),
+    };
+  }
+  const until = since + gate.timeoutMs;
+  if (Date.now() >= until) {
+    return {
+      result: {
+        kind: 'timed-out',
+        reason: `The gate ${gate.name} was still pending after ${formatDuration(gate.timeoutMs)}.`,
+      },
+    };
+  }
+  if (attempt.state.tries.pendingSince === undefined) {
+    const reason = `The gate ${gate.name} is pending; asking every ${formatDuration(gate.everyMs)}`;
+    attempt.journal.emit('loop.waiting', { reason, until });
+    attempt.journal.write(({ run }) => Object.assign(run, { state: 'waiting', reason }));
+  }
+  return {
+    result: { kind: 'pending', since, pollInMs: Math.max(1, Math.min(gate.everyMs, until - Date.now())) },
+  };
+}
+
+function run({ attempt, gate, place }: Waiting, command: string, since: number) {
+  const timeoutMs = Math.max(since + gate.timeoutMs - Date.now(), Math.min(SHORTEST_POLL_MS, gate.timeoutMs));
+  return runCommand(attempt, { tool: 'gate', command, place, timeoutMs, waits: true });
+}

@@ -1,0 +1,88 @@
+/**
+ * `pawl evidence --verify`: a run's level 1 and 2 gates again, in a new checkout of its checkpoint.
+ * It is no part of the run, so it runs outside Temporal and writes nothing to the run's record.
+ */
+import { randomBytes } from 'node:crypto';
+import { PawlError } from '../protocol/errors.ts';
+import type { CheckRecord, Verification } from '../protocol/evidence.ts';
+import type { Environment } from '../protocol/home.ts';
+import type { RunState, Work } from '../protocol/workflow.ts';
+import { checkRecord } from '../store/checks.ts';
+import type { StartedRun } from '../store/runs.ts';
+import { removeTree } from '../system/files.ts';
+import { Attempt } from './attempt.ts';
+import { plainEvidence } from './gates/check.ts';
+import { checkGate } from './gates/index.ts';
+import type { Services } from './services.ts';
+import { ensureWorkspace } from './setup.ts';
+
+export async function verifyRun(
+  services: Services,
+  run: StartedRun,
+  shellEnv: Environment | undefined,
+  signal: AbortSignal,
+): Promise<Verification> {
+  const { store, home } = services;
+  const plan = await store.blobs.plan(run.plan);
+  const steps = await store.steps.since(run.id, 0);
+  const { position } = run;
+  if (!position || !steps[0]) throw new PawlError('conflict', `${run.id} has no checkpoint to verify.`);
+
+  // A metric must beat the baseline again, so the baseline stands in for the best so far.
+  const verdicts = steps.flatMap(({ state, outcome }) =>
+    state.turn === 0 && outcome?.kind === 'checked' ? outcome.verdict : [],
+  );
+  const state: RunState = {
+    ...steps[0].state,
+    turn: run.turn,
+    position,
+    best: { position, verdicts, gains: 0 },
+  };
+  const aside = `verify-${randomBytes(4).toString('hex')}`;
+  const attemptAt = (next: Work, name: string) => {
+    const step = {
+      lease: 0,
+      execution: aside,
+      state: { ...state, next },
+      name,
+      startedAt: Date.now(),
+      endedAt: null,
+    };
+    const unlimited = { ...run, workedMs: Number.NEGATIVE_INFINITY };
+    return new Attempt(services, {
+      run: unlimited,
+      plan,
+      step,
+      signal,
+      shellEnv,
+      aside,
+      writer: async () => {},
+    });
+  };
+
+  const setup = attemptAt({ kind: 'setup' }, 'setup');
+  try {
+    const obstacle = await ensureWorkspace(setup);
+    if (obstacle) throw new PawlError('conflict', obstacle.reason);
+    const gates: CheckRecord[] = [];
+    for (const [index, gate] of plan.gates.filter(({ level }) => level <= 2).entries()) {
+      const attempt = attemptAt({ kind: 'gate', index }, gate.name);
+      await attempt.workspace.protectFromGates();
+      const check = await checkGate({ attempt, gate, earlier: [], place: attempt.workspace.place() });
+      const evidence =
+        check.evidence ??
+        plainEvidence(gate, 'failed', 'reason' in check.result ? check.result.reason : 'it gave no answer');
+      const better = gate.kind === 'metric' && gate.target === undefined && evidence.gain;
+      const receipts = new Map(attempt.journal.receipts.map((receipt) => [receipt.executionId, receipt]));
+      gates.push(
+        checkRecord(gate, position.commit, better ? { ...evidence, status: 'passed' } : evidence, receipts),
+      );
+    }
+    const passed =
+      gates.every(({ status }) => status !== 'failed') && gates.some(({ status }) => status === 'passed');
+    return { passed, checkpoint: position.commit, gates };
+  } finally {
+    setup.workspace.worktree.destroy();
+    removeTree(home.runDir(aside));
+  }
+}

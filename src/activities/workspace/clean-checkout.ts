@@ -1,0 +1,33 @@
+/** A checkout of one commit that no agent has been in. It is made for one gate, and removed after it. */
+import { lstatSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Isolation } from '../../spec/plan.ts';
+import { ancestors } from '../../system/git/stage.ts';
+import type { Worktree } from '../../system/git/worktree.ts';
+import type { Attempt } from '../attempt.ts';
+
+export async function withCleanCheckout<T>(
+  { workspace, state }: Attempt,
+  use: (checkout: Worktree) => Promise<T>,
+): Promise<T> {
+  const { spare } = workspace;
+  try {
+    await spare.create(workspace.base, state.position.commit, []);
+    return await use(spare);
+  } finally {
+    spare.destroy();
+  }
+}
+
+/** Whatever the checkpoint has in their way goes, so that no link of the agent's leads them elsewhere. */
+export function layOver(root: string, files: Isolation['files'] = {}): void {
+  for (const [path, { base64, executable }] of Object.entries(files)) {
+    for (const folder of ancestors(path).map((each) => join(root, each))) {
+      if (lstatSync(folder, { throwIfNoEntry: false })?.isDirectory()) continue;
+      rmSync(folder, { force: true });
+      mkdirSync(folder);
+    }
+    rmSync(join(root, path), { recursive: true, force: true });
+    writeFileSync(join(root, path), Buffer.from(base64, 'base64'), { mode: executable ? 0o755 : 0o644 });
+  }
+}

@@ -1,0 +1,76 @@
+/** A run's evidence, for a person. */
+import type { CheckRecord, Evidence, Verification } from '../../protocol/evidence.ts';
+import { oneLine, plural, shortList } from '../../protocol/text.ts';
+import { formatDuration } from '../../spec/duration.ts';
+import { type Cell, out } from '../terminal.ts';
+import { GATE_STYLES, STATE_STYLES, shortCommit } from './words.ts';
+
+const MAX_FILES = 20;
+
+export function printEvidence({ run, conclusion, restsOn, gates, turns, verification }: Evidence): void {
+  out.line(`${run.id}: ${run.state}${run.scripted ? ' (scripted, no model)' : ''}`, STATE_STYLES[run.state]);
+  for (const { turn, checkpoint, rolledBack, files, restored, gates: checks } of turns) {
+    out.line(
+      `\n${turn === 0 ? 'Baseline' : `Turn ${turn}`}, at ${shortCommit(checkpoint)}${rolledBack ? ', rolled back' : ''}`,
+      'bold',
+    );
+    const changes = files
+      .slice(0, MAX_FILES)
+      .map(({ path, added, removed }): Cell[] => [
+        path,
+        [added === null ? 'binary' : `+${added} -${removed}`, 'dim'],
+      ]);
+    out.table(changes, '  ');
+    if (files.length > MAX_FILES) out.line(`  and ${plural(files.length - MAX_FILES, 'more file')}`, 'dim');
+    if (restored.length > 0)
+      out.line(`  Protected, and put back: ${shortList(restored, MAX_FILES)}`, 'yellow');
+    for (const check of checks) printCheck(check);
+  }
+
+  out.line();
+  const status = (check: CheckRecord | null): Cell =>
+    check
+      ? [`${check.status}${check.value === null ? '' : ` (${check.value})`}`, GATE_STYLES[check.status]]
+      : ['not run', 'dim'];
+  const header = ['GATE', 'LEVEL', 'BASELINE', `END (${shortCommit(run.checkpoint ?? 'none')})`].map(
+    (title): Cell => [title, 'dim'],
+  );
+  out.table([
+    header,
+    ...gates.map(({ name, level, baseline, final }) => [name, `${level}`, status(baseline), status(final)]),
+  ]);
+  out.line(`\n${conclusion}`, restsOn === 'model' || restsOn === 'unchanged-checks' ? 'yellow' : 'bold');
+  if (verification) printVerification(verification);
+}
+
+function printVerification({ passed, checkpoint, gates }: Verification): void {
+  out.line(`\nAgain, in a clean checkout of ${shortCommit(checkpoint)}`, 'bold');
+  for (const check of gates) printCheck(check);
+  if (gates.length === 0) out.line('Not verified: the loop has no level 1 or 2 gate to run.', 'red');
+  else
+    out.line(
+      passed
+        ? 'Verified: the level 1 and 2 gates pass.'
+        : 'Not verified: the level 1 and 2 gates do not pass.',
+      passed ? 'green' : 'red',
+    );
+}
+
+function printCheck({
+  gate,
+  level,
+  status,
+  summary,
+  command,
+  durationMs,
+  outputHash,
+  remarks,
+}: CheckRecord): void {
+  out.line(`  ${gate} (level ${level}) ${status}: ${summary}`, GATE_STYLES[status]);
+  if (command !== null)
+    out.line(
+      `    $ ${oneLine(command, 200)}\n    ${formatDuration(durationMs ?? 0)}, output ${outputHash?.slice(0, 23)}`,
+      'dim',
+    );
+  for (const line of remarks?.split('\n') ?? []) out.line(`    ${line}`, 'dim');
+}

@@ -1,0 +1,92 @@
+/** A person's answer to an approval gate, or to an agent that asks leave to act. */
+import { setTimeout as sleep } from 'node:timers/promises';
+import { WorkflowUpdateFailedError } from '@temporalio/client';
+import type { z } from 'zod';
+import type { Approval, answerRequestSchema } from '../protocol/api.ts';
+import { PawlError } from '../protocol/errors.ts';
+import type { Answer, MessageName } from '../protocol/workflow.ts';
+import { resolveApproval } from '../store/asking.ts';
+import type { EngineContext } from './context.ts';
+import { approvalOf, findRun } from './runs.ts';
+
+type Request = z.output<typeof answerRequestSchema>;
+
+/** The store shows a question a moment before the workflow knows of it, or longer if the worker died just then. */
+const PATIENCE_MS = 20_000;
+
+export async function answerApproval(
+  context: EngineContext,
+  ref: string,
+  decision: Answer['decision'],
+  request: Request,
+): Promise<Approval> {
+  const { store } = context;
+  const { id: runId } = await findRun(context, ref);
+  const { id, kind, checkpoint } = openApproval(runId, await store.approvals.ofRun(runId), request);
+  const { by, message } = request;
+  const stillOpen = (approvals: Approval[]) => openApproval(runId, approvals, { id });
+
+  if (kind === 'action') {
+    await store.change(runId, async (change) => {
+      stillOpen(await change.approvals.ofRun(runId));
+      await resolveApproval(change, { decision, by, message });
+    });
+  } else {
+    const deadline = Date.now() + PATIENCE_MS;
+    while (!(await update(context, runId, { approvalId: id, checkpoint, decision, by, message }))) {
+      stillOpen(await store.approvals.ofRun(runId));
+      if (Date.now() > deadline)
+        throw new PawlError('unavailable', `${runId} did not take the answer. Try again.`);
+      await sleep(100);
+    }
+  }
+  const recorded = async () =>
+    (await store.approvals.ofRun(runId)).find((each) => each.id === id && each.decision);
+  const approval = await store.until(runId, recorded, AbortSignal.timeout(PATIENCE_MS));
+  if (!approval)
+    throw new PawlError('unavailable', `${runId} has taken the answer, but has not recorded it yet.`);
+  return approvalOf(approval);
+}
+
+/** False if the workflow refused it. */
+async function update({ temporal }: EngineContext, runId: string, answer: Answer): Promise<boolean> {
+  try {
+    await temporal.workflow
+      .getHandle(runId)
+      .executeUpdate('answer' satisfies MessageName, { args: [answer] });
+    return true;
+  } catch (error) {
+    if (error instanceof WorkflowUpdateFailedError) return false;
+    throw error;
+  }
+}
+
+/** The approval that the request means, if it can still be answered. Otherwise throws with the reason. */
+function openApproval(
+  runId: string,
+  approvals: Approval[],
+  { id, checkpoint }: Pick<Request, 'id' | 'checkpoint'>,
+): Approval {
+  const refuse = (why: string) => new PawlError('conflict', `${why} Nothing was changed.`);
+  const latest = approvals.at(-1);
+  if (!latest) throw refuse(`${runId} has asked for no approval.`);
+  const meant = approvals.findLast(
+    (each) => (!id || each.id === id) && (!checkpoint || each.checkpoint.startsWith(checkpoint)),
+  );
+  const nowAsks =
+    latest.decision === null
+      ? ` The run now asks about checkpoint ${latest.checkpoint.slice(0, 10)}, as ${latest.id}.`
+      : '';
+  if (!meant)
+    throw refuse(
+      `${runId} has asked nothing about ${[id, checkpoint].filter(Boolean).join(' at ')}.${nowAsks}`,
+    );
+  if (meant.checkpoint !== latest.checkpoint)
+    throw refuse(`That answer is for an earlier checkpoint, ${meant.checkpoint.slice(0, 10)}.${nowAsks}`);
+  if (meant.decision === 'expired' || (meant.decision === null && Date.now() >= meant.expiresAt)) {
+    throw refuse(`The approval ${meant.id} has expired.${meant === latest ? '' : nowAsks}`);
+  }
+  if (meant.decision !== null)
+    throw refuse(`The approval ${meant.id} was already ${meant.decision} by ${meant.by}.${nowAsks}`);
+  return meant;
+}

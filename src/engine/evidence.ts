@@ -1,0 +1,164 @@
+/** Puts a run's receipt together from its stored steps. */
+import { isUtf8 } from 'node:buffer';
+import { existsSync } from 'node:fs';
+import { PawlError } from '../protocol/errors.ts';
+import type { CheckRecord, Evidence } from '../protocol/evidence.ts';
+import type { Environment } from '../protocol/home.ts';
+import { isFinal } from '../protocol/outcomes.ts';
+import { cutEnd, shortList } from '../protocol/text.ts';
+import type { Plan } from '../spec/plan.ts';
+import { isHidden } from '../spec/prompts/evidence.ts';
+import { checkRecord } from '../store/checks.ts';
+import { isStarted, type RunRecord } from '../store/runs.ts';
+import type { StepRecord } from '../store/steps.ts';
+import { changedFiles } from '../system/git/changes.ts';
+import { bareGit } from '../system/git/repository.ts';
+import type { EngineContext } from './context.ts';
+import { approvalOf, findRun, viewOf } from './runs.ts';
+
+const MAX_FILE_CHARS = 20_000;
+
+export async function evidenceOf(context: EngineContext, ref: string): Promise<Evidence> {
+  const { store } = context;
+  const run = await findRun(context, ref);
+  const plan = await store.blobs.plan(run.plan);
+  const steps = await store.steps.since(run.id, 0);
+
+  const checks = new Map<number, CheckRecord>();
+  const byTurn = new Map<number, StepRecord[]>();
+  for (const step of steps) {
+    const { state, evidence, lease } = step;
+    byTurn.set(state.turn, [...(byTurn.get(state.turn) ?? []), step]);
+    const gate = state.next.kind === 'gate' && plan.gates[state.next.index];
+    if (!gate || !evidence) continue;
+    checks.set(
+      lease,
+      checkRecord(
+        gate,
+        state.position.commit,
+        evidence,
+        await store.events.receipts(run.id, evidence.executions),
+      ),
+    );
+  }
+
+  const turns: Evidence['turns'] = [];
+  for (const [turn, own] of byTurn) {
+    const { checkpoint, files } = await changesOf(context, run, own);
+    const next =
+      byTurn.get(turn + 1)?.[0]?.state.turnStart.commit ??
+      (isFinal(run.state) ? run.position?.commit : checkpoint);
+    const restored = own.flatMap((step) => step.restored ?? []);
+    const rolledBack = files.length > 0 && next !== checkpoint;
+    turns.push({
+      turn,
+      checkpoint,
+      rolledBack,
+      files,
+      restored,
+      gates: own.flatMap(({ lease }) => checks.get(lease) ?? []),
+    });
+  }
+
+  const gates = gatesOf(plan, run, turns, checks);
+  const approvals = (await store.approvals.ofRun(run.id)).map(approvalOf);
+  return {
+    v: 1,
+    run: viewOf(context, run),
+    ...conclude(run, gates),
+    gates,
+    turns,
+    approvals,
+    runFiles: await runFilesOf(context, run),
+  };
+}
+
+export async function verifiedEvidenceOf(
+  context: EngineContext,
+  ref: string,
+  env: Environment | undefined,
+  signal: AbortSignal,
+) {
+  const run = await findRun(context, ref);
+  if (!isFinal(run.state))
+    throw new PawlError('conflict', `${run.id} is still ${run.state}. Verify it once it has ended.`);
+  if (!isStarted(run)) throw new PawlError('conflict', `${run.id} has no checkpoint to verify.`);
+  const verification = await context.verify(run, env, signal);
+  return { ...(await evidenceOf(context, run.id)), verification } satisfies Evidence;
+}
+
+async function changesOf({ workerEnv }: EngineContext, { workspace }: RunRecord, steps: StepRecord[]) {
+  const from = steps[0]?.state.turnStart.commit ?? '';
+  const last = steps.findLast(({ state, outcome }) => state.next.kind === 'step' && outcome)?.outcome;
+  const checkpoint = last && 'position' in last ? last.position.commit : from;
+  const readable = workspace && checkpoint !== from && existsSync(workspace.gitDir);
+  return {
+    checkpoint,
+    files: readable ? await changedFiles(bareGit(workspace.gitDir, workerEnv), from, checkpoint) : [],
+  };
+}
+
+function gatesOf(
+  plan: Plan,
+  run: RunRecord,
+  turns: Evidence['turns'],
+  checks: Map<number, CheckRecord>,
+): Evidence['gates'] {
+  return plan.gates.map((gate, index) => ({
+    name: gate.name,
+    level: gate.level,
+    kind: gate.kind,
+    hidden: isHidden(gate),
+    baseline: turns[0]?.gates.find((check) => check.gate === gate.name) ?? null,
+    final: checks.get(run.gates[index]?.lease ?? -1) ?? null,
+  }));
+}
+
+function conclude({ state }: RunRecord, gates: Evidence['gates']): Pick<Evidence, 'restsOn' | 'conclusion'> {
+  if (state !== 'success') {
+    const conclusion =
+      state === 'no-op'
+        ? 'Every gate passed before any work, and no agent ran.'
+        : `The run is ${state}, and claims no success.`;
+    return { restsOn: null, conclusion };
+  }
+  const passed = gates.filter(({ final }) => final?.status === 'passed');
+  // That something changed says nothing of whether the change is right.
+  const turned = passed.filter(
+    ({ level, kind, baseline }) => level <= 3 && kind !== 'diff' && baseline?.status !== 'passed',
+  );
+  if (turned.length > 0) {
+    return {
+      restsOn: 'checks',
+      conclusion: `Success rests on checks that did not pass before the work and pass now: ${shortList(turned.map(({ name }) => name))}.`,
+    };
+  }
+  if (passed.some(({ kind }) => kind === 'approval'))
+    return {
+      restsOn: 'person',
+      conclusion: "Success rests on a person's approval. No check went from red to green.",
+    };
+  if (passed.some(({ kind }) => kind === 'judge'))
+    return {
+      restsOn: 'model',
+      conclusion: "Success rests only on a model's opinion. No check went from red to green.",
+    };
+  return {
+    restsOn: 'unchanged-checks',
+    conclusion:
+      'No check went from red to green, so the gates show that nothing broke, and not that the goal was met.',
+  };
+}
+
+async function runFilesOf(
+  { store }: EngineContext,
+  { position }: RunRecord,
+): Promise<Record<string, string>> {
+  const manifest = position?.files ? await store.blobs.get<Record<string, string>>(position.files) : {};
+  const files: [string, string][] = [];
+  for (const [path, digest] of Object.entries(manifest)) {
+    const bytes = Buffer.from(await store.blobs.get<string>(digest), 'base64');
+    if (isUtf8(bytes)) files.push([path, cutEnd(bytes.toString(), MAX_FILE_CHARS)]);
+  }
+  return Object.fromEntries(files);
+}

@@ -1,0 +1,114 @@
+/** Gates and their evidence, as a model may see them. Every prompt goes through here, so a hidden gate is hidden in one place. */
+import { cutMiddle, shortList } from '../../protocol/text.ts';
+import type { GatePlan, Plan } from '../plan.ts';
+import { renderTemplate, type TemplateScope } from '../template.ts';
+import { block, bullets, code } from './markdown.ts';
+
+export interface GateReport {
+  /** The gate's index in the plan. */
+  gate: number;
+  status: 'passed' | 'failed' | 'skipped';
+  summary: string;
+  feedback: string;
+  /** Every failing test, when they are known. */
+  failing?: string[];
+}
+
+/** Shared by all the gates that have something to say. */
+const MAX_EVIDENCE_CHARS = 30_000;
+const MAX_SCHEMA_CHARS = 8000;
+
+export function isHidden(gate: GatePlan | undefined): boolean {
+  return gate !== undefined && 'hidden' in gate && gate.hidden;
+}
+
+export function describeGates(plan: Plan, scope: TemplateScope): string {
+  const lead = plan.gates.find(({ kind }) => kind === 'metric');
+  return bullets(
+    plan.gates.map((gate) => {
+      if (isHidden(gate)) return `${gate.name}: a held-out check, of which you learn only whether it passed`;
+      return `${gate.name}: ${demand(gate, scope, gate === lead)}${gate.if ? `, whenever ${code(gate.if)} exits 0` : ''}`;
+    }),
+  );
+}
+
+function demand(gate: GatePlan, scope: TemplateScope, lead: boolean): string {
+  const all = (...parts: (string | false | undefined)[]) => parts.filter(Boolean).join(', ');
+  switch (gate.kind) {
+    case 'run':
+      return all(
+        `${code(gate.run)} must exit 0`,
+        gate.repeat > 1 && `${gate.repeat} times running`,
+        gate.fresh && 'in a clean checkout without ignored files',
+        gate.report && 'with no test removed, renamed or newly skipped',
+        gate.onFail === 'revert' && 'or the turn is rolled back',
+      );
+    case 'metric':
+      return all(
+        `the number that ${code(gate.run)} prints last must ${lead ? 'go' : 'never go'} ${(gate.direction === 'min') === lead ? 'down' : 'up'}`,
+        gate.minGain.amount > 0 && `by more than ${gate.minGain.amount}${gate.minGain.percent ? '%' : ''}`,
+        gate.target !== undefined && `and reach ${gate.target}`,
+      );
+    case 'diff':
+      return all(
+        'something must change',
+        gate.touches.length > 0 && `including ${gate.touches.map(code).join(' and ')}`,
+        gate.maxFiles !== undefined && `in at most ${gate.maxFiles} files`,
+        gate.maxLines !== undefined && `in at most ${gate.maxLines} lines`,
+      );
+    case 'file':
+      return all(
+        `${code(gate.file)} must exist`,
+        gate.schema !== undefined &&
+          `and fit the JSON Schema ${code(cutMiddle(JSON.stringify(gate.schema), MAX_SCHEMA_CHARS))}`,
+      );
+    case 'wait':
+      return `${code(gate.run)} is polled, and must end with exit 0`;
+    case 'judge':
+      return `a reviewer reads your changes, and not your messages, against this rubric: ${prose(gate.rubric, scope)}`;
+    case 'approval':
+      return `a person is asked: ${prose(gate.question, scope)}`;
+  }
+}
+
+/** The steps' outputs do not exist yet, and last turn's would mislead. */
+function prose(template: string, scope: TemplateScope): string {
+  const steps = Object.keys(scope.steps ?? { work: '' }).map((name) => [
+    name,
+    { output: '(your final message)' },
+  ]);
+  return renderTemplate(template, { ...scope, steps: Object.fromEntries(steps) })
+    .trim()
+    .replaceAll('\n', '\n  ');
+}
+
+export function describeEvidence(plan: Plan, reports: GateReport[], before: GateReport[] = []): string[] {
+  const visible = reports.filter(({ gate, feedback }) => feedback && !isHidden(plan.gates[gate]));
+  const share = Math.floor(MAX_EVIDENCE_CHARS / Math.max(1, visible.length));
+  return reports.map((report) => {
+    const last = before.find(({ gate }) => gate === report.gate);
+    const shift = last && !isHidden(plan.gates[report.gate]) ? describeShift(last, report) : '';
+    const feedback = visible.includes(report) && block(cutMiddle(report.feedback, share));
+    return [`## ${headline(plan, report)}`, shift, feedback].filter(Boolean).join('\n\n');
+  });
+}
+
+export function headline(plan: Plan, { gate, status, summary }: GateReport): string {
+  return `${plan.gates[gate]?.name}: ${status}${isHidden(plan.gates[gate]) ? '' : ` (${summary})`}`;
+}
+
+function describeShift(last: GateReport, now: GateReport): string {
+  const only = (a: GateReport, b: GateReport) =>
+    a.failing && b.failing ? a.failing.filter((name) => !b.failing?.includes(name)) : [];
+  const [broken, fixed] = [only(now, last), only(last, now)];
+  return [
+    last.status === 'passed' &&
+      now.status === 'failed' &&
+      'This gate is newly failing: it passed the turn before.',
+    last.status === 'failed' && now.status === 'passed' && 'This gate is newly fixed.',
+    broken.length > 0 && `Newly failing: ${shortList(broken, 20)}`,
+    fixed.length > 0 && `Newly fixed: ${shortList(fixed, 20)}`,
+  ]
+    .filter(Boolean)
+    .join('\n');
+}

@@ -1,0 +1,114 @@
+/**
+ * The prompt of an agent step. Each one stands alone, with the goal, the gates and the latest
+ * evidence, so that a new conversation or a compacted one has lost nothing that matters.
+ */
+import { posix } from 'node:path';
+import { oneLine, shortList } from '../../protocol/text.ts';
+import type { Plan } from '../plan.ts';
+import { renderTemplate, type TemplateScope } from '../template.ts';
+import { describeEvidence, describeGates, type GateReport, headline } from './evidence.ts';
+import { bullets, code, document, section } from './markdown.ts';
+
+export interface PastTurn {
+  turn: number;
+  said?: string;
+  reports: GateReport[];
+}
+
+export interface TurnFacts {
+  plan: Plan;
+  scope: TemplateScope;
+  /** From the last turn or the baseline, and from the one before that. */
+  reports?: GateReport[];
+  reportsBefore?: GateReport[];
+  rolledBack?: boolean;
+  /** Protected paths that the agent changed, and Pawl put back. */
+  restored?: string[];
+  /** For a conversation that has not seen the earlier turns. */
+  handOver?: PastTurn[];
+  notes?: string;
+  /** Set when an earlier attempt at this step ended early. */
+  lastAttempt?: { why: string; kept: boolean };
+}
+
+export function turnPrompt(facts: TurnFacts): string {
+  const { plan, scope, notes, lastAttempt, handOver = [] } = facts;
+  return document(
+    goal(plan, scope),
+    section('How the work is checked', rules(facts), describeGates(plan, scope)),
+    protection(facts),
+    handOver.length > 0 &&
+      section(
+        'What was tried',
+        'This conversation is new. Earlier turns went so:',
+        bullets(handOver.map((past) => describeTurn(plan, past))),
+      ),
+    evidence(facts),
+    notes?.trim() && section('Your notes from earlier turns', notes.trim()),
+    lastAttempt &&
+      section(
+        'The last attempt at this turn ended early',
+        `${lastAttempt.why} ${lastAttempt.kept ? 'Its changes are still in place.' : 'The files are as they were before it.'}`,
+      ),
+    section('Working in this loop', conduct(plan)),
+  );
+}
+
+/** Every prompt starts with this heading, since some runtimes read a leading slash as a command. */
+export function goal(plan: Plan, scope: TemplateScope): string {
+  return section('Goal', renderTemplate(plan.goal, scope).replace(/\n+$/, ''));
+}
+
+function rules({ plan, scope }: TurnFacts): string {
+  const ratchet = plan.gates.some(({ kind }) => kind === 'metric');
+  return (
+    `This is turn ${scope.turn} of at most ${plan.stop.maxTurns}. When you stop, Pawl commits the files and runs these ` +
+    'gates itself. The loop ends well only when all of them pass; nothing that you say ends it.' +
+    (ratchet
+      ? ' A turn is kept only if it improves the first metric and breaks no other gate; any other turn is rolled back.'
+      : '')
+  );
+}
+
+function protection({ plan, restored = [] }: TurnFacts): string | false {
+  const { protect, protectExisting, allow } = plan.workspace;
+  const globs = (list: string[]) => list.map(code).join(', ');
+  const limits = bullets([
+    protect.length > 0 && `Do not change, delete or add: ${globs(protect)}`,
+    protectExisting.length > 0 &&
+      `Do not change or delete, though you may add files: ${globs(protectExisting)}`,
+    allow &&
+      (allow.length > 0 ? `Change nothing outside: ${globs(allow)}` : 'Change no file of the repository.'),
+  ]);
+  const told =
+    restored.length > 0 &&
+    `You changed protected paths, and Pawl restored them before the gates ran: ${shortList(restored, 30)}.`;
+  return (
+    limits !== '' && section('Protected paths', 'Pawl puts these back before the gates run.', limits, told)
+  );
+}
+
+function describeTurn(plan: Plan, { turn, said, reports }: PastTurn): string {
+  const gates = oneLine(reports.map((report) => headline(plan, report)).join('; '), 600);
+  return `Turn ${turn}. ${said ? `The agent said: "${said}" ` : ''}Gates: ${gates}`;
+}
+
+function evidence({ plan, scope, reports = [], reportsBefore, rolledBack }: TurnFacts): string | false {
+  const title =
+    scope.turn === 1
+      ? 'What the gates say before any work'
+      : `What the gates said after turn ${scope.turn - 1}`;
+  const undone =
+    rolledBack && 'That turn was rolled back: the files are as they were before it. Try something else.';
+  return reports.length > 0 && section(title, undone, ...describeEvidence(plan, reports, reportsBefore));
+}
+
+function conduct({ workspace }: Plan): string {
+  const dir = posix.relative(`/${workspace.dir}`, '/.pawl-run');
+  return bullets([
+    'Nobody is watching, so do not ask questions. Meet the goal itself: do not weaken, skip or special-case a check.',
+    'You are in a git worktree made for this run. Stay on its branch; there is no need to commit.',
+    `Put what a later turn should know in ${dir}/NOTES.md. It is never committed.`,
+    `If you cannot go on without a person, say what you need in ${dir}/BLOCKED.md and stop.`,
+  ]);
+}

@@ -1,0 +1,122 @@
+/** What follows a failed attempt by an agent or a judge, and which conversation the next one has. */
+import type { Failure } from '../protocol/outcomes.ts';
+import type { Policy, RetryPolicy, RunState, StepOutcome, Wait } from '../protocol/workflow.ts';
+import { at, current, end, spentBudget } from './state.ts';
+import { outOfBudget } from './turns.ts';
+import { count, duration } from './words.ts';
+
+type Failed = Extract<StepOutcome, { kind: 'attempt-failed' }>;
+
+const MAX_BACKOFF_MS = 10 * 60_000;
+/** A limit is asked about again a little after its reset, and never at once. */
+const LIMIT_MARGIN_MS = 1000;
+
+export function afterFailure(policy: Policy, before: RunState, outcome: Failed): RunState {
+  const work = current(before);
+  const { name, retry } = at<{ name: string; retry?: RetryPolicy }>(
+    work.kind === 'step' ? policy.steps : policy.gates,
+    work.index,
+  );
+  const { failure, resumed } = outcome;
+  const state = prepareNextAttempt(policy, before, outcome);
+
+  if (failure.kind === 'auth' || failure.kind === 'billing') return end(state, 'blocked', failure.message);
+  if (failure.kind === 'broken' || !retry) return end(state, 'failed', failure.message);
+  const budget = spentBudget(policy, state.spent);
+  if (budget) return outOfBudget(policy, { ...state, position: outcome.position }, budget);
+  if (failure.kind === 'usage-limit') return waitForLimit(policy, state, retry, failure);
+  // The conversation was at fault and has been dropped. A new one that fails so spends a retry.
+  if (resumed && isConversationLost(failure)) return state;
+
+  const { retries } = state.tries;
+  if (retries >= retry.maxRetriesPerStep) {
+    const what = `${work.kind === 'step' ? 'Step' : 'The judge'} ${name}`;
+    return end(
+      state,
+      'failed',
+      `${what} failed in turn ${state.turn} after ${count(retries + 1, 'attempt')}. ${failure.message}`,
+    );
+  }
+  const ms = backoff(retry.backoffMs, retries);
+  const reason = `Retry ${retries + 1} of ${retry.maxRetriesPerStep} in ${duration(ms)}`;
+  return wait({ ...state, tries: { ...state.tries, retries: retries + 1 } }, { why: 'retry', ms, reason });
+}
+
+function prepareNextAttempt(policy: Policy, before: RunState, outcome: Failed): RunState {
+  const { kind, index } = current(before);
+  const { failure, position } = outcome;
+  let state: RunState = {
+    ...before,
+    tries: { ...before.tries, attempt: before.tries.attempt + 1, lastFailure: failure },
+  };
+  if (kind === 'gate') return state;
+
+  const lost = isConversationLost(failure);
+  if (failure.kind === 'resume') {
+    const times = [...(state.resumeFailures[index] ?? []), state.now].slice(
+      -at(policy.steps, index).retry.maxResumeFailuresPerStep,
+    );
+    state = { ...state, resumeFailures: { ...state.resumeFailures, [index]: times } };
+  }
+  state = withSession(policy, state, index, lost ? null : outcome.session);
+  // Half-done work stays for the conversation that did it, or for one that is handed it. Other retries start clean.
+  return { ...state, position: lost || state.sessions[index] ? position : state.tries.from };
+}
+
+/** Has the step continue `session`, unless too many of its resumes have failed of late. */
+export function withSession(
+  policy: Policy,
+  state: RunState,
+  index: number,
+  session: string | null,
+): RunState {
+  const { maxResumeFailuresPerStep, sessionRiskWindowMs } = at(policy.steps, index).retry;
+  const times = state.resumeFailures[index] ?? [];
+  const barred =
+    times.length >= maxResumeFailuresPerStep && times.every((time) => state.now - time < sessionRiskWindowMs);
+  const { [index]: _, ...others } = state.sessions;
+  return { ...state, sessions: session && !barred ? { ...others, [index]: session } : others };
+}
+
+function waitForLimit(
+  { stop }: Policy,
+  state: RunState,
+  retry: RetryPolicy,
+  { resetAt, message }: Failure,
+): RunState {
+  const { waits, ms: waited } = state.tries.limit;
+  const left = stop.maxWaitMs - waited;
+  const untilReset = Math.max(0, (resetAt ?? 0) - state.now);
+  if (left <= 0 || untilReset > left) {
+    const when =
+      untilReset > 0
+        ? `It lifts at ${new Date(state.now + untilReset).toISOString()}, which is`
+        : 'It has lasted';
+    return end(
+      state,
+      'blocked',
+      `A usage limit stopped the agent. ${when} beyond stop.maxWait (${duration(stop.maxWaitMs)}). ${message}`,
+    );
+  }
+  const ms =
+    untilReset > 0
+      ? untilReset + LIMIT_MARGIN_MS
+      : Math.min(left, backoff(Math.max(retry.backoffMs, LIMIT_MARGIN_MS), waits));
+  const limit = { waits: waits + 1, ms: waited + ms };
+  return wait(
+    { ...state, tries: { ...state.tries, limit } },
+    { why: 'limit', ms, reason: `A usage limit: waiting ${duration(ms)}` },
+  );
+}
+
+export function wait(state: RunState, how: Pick<Wait, 'why' | 'ms' | 'reason'>): RunState {
+  return { ...state, next: { kind: 'wait', ...how, resume: current(state) } };
+}
+
+function backoff(firstMs: number, times: number): number {
+  return Math.min(firstMs * 2 ** Math.min(times, 30), Math.max(MAX_BACKOFF_MS, firstMs));
+}
+
+function isConversationLost({ kind }: Failure): boolean {
+  return kind === 'resume' || kind === 'context';
+}

@@ -1,0 +1,74 @@
+/** Small moves on a run's state, which the rules are written in. */
+import type { FinalState } from '../protocol/outcomes.ts';
+import type {
+  Budget,
+  Policy,
+  Position,
+  RunState,
+  Sessions,
+  Spent,
+  Tries,
+  Work,
+} from '../protocol/workflow.ts';
+
+export function initialState(position: Position, sessions: Sessions = {}): RunState {
+  return {
+    serial: 0,
+    next: { kind: 'setup' },
+    turn: 0,
+    position,
+    turnStart: position,
+    tries: firstTry(position),
+    sessions,
+    resumeFailures: {},
+    verdicts: [],
+    treeSeen: true,
+    rolledBack: false,
+    stalledTurns: 0,
+    sameEvidence: { digest: '', turns: 0 },
+    best: null,
+    settling: null,
+    blocked: null,
+    spent: { workedMs: 0, tokens: 0, costUsd: 0 },
+    now: 0,
+  };
+}
+
+export function begin(state: RunState, next: Work): RunState {
+  return { ...state, next, tries: firstTry(state.position) };
+}
+
+/** Under a ratchet the branch ends on the best checkpoint, however the run ends. */
+export function end(state: RunState, final: FinalState, reason: string): RunState {
+  return {
+    ...(state.best ? backTo(state, state.best.position) : state),
+    next: { kind: 'end', state: final, reason },
+  };
+}
+
+/** The `.pawl-run` files survive a rollback. */
+export function backTo(state: RunState, { commit, tree }: Position): RunState {
+  return { ...state, position: { commit, tree, files: state.position.files } };
+}
+
+export function spentBudget({ stop }: Policy, { workedMs, tokens, costUsd }: Spent): Budget | undefined {
+  if (costUsd >= (stop.maxCostUsd ?? Number.POSITIVE_INFINITY)) return 'maxCostUsd';
+  if (tokens >= (stop.maxTokens ?? Number.POSITIVE_INFINITY)) return 'maxTokens';
+  return workedMs >= stop.maxDurationMs ? 'maxDuration' : undefined;
+}
+
+/** The step or gate that the outcome in hand belongs to. */
+export function current({ next }: RunState): Extract<Work, { index: number }> {
+  if (!('index' in next)) throw new Error(`An outcome came for ${next.kind}, which is no step or gate`);
+  return next;
+}
+
+export function at<T>(items: T[], index: number): T {
+  const item = items[index];
+  if (item === undefined) throw new Error(`The policy has no item ${index}`);
+  return item;
+}
+
+function firstTry(from: Position): Tries {
+  return { attempt: 1, retries: 0, from, lastFailure: null, limit: { waits: 0, ms: 0 } };
+}

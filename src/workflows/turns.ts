@@ -1,0 +1,103 @@
+/** The rules of a turn: its steps, then its gates, then the decision. */
+import type { Budget, Ending, Policy, RunState } from '../protocol/workflow.ts';
+import { allPassed, failingGates, isKept, nextGate, verdictOf } from './ladder.ts';
+import { backTo, begin, end, spentBudget } from './state.ts';
+import { budgetSpent, count, NOTHING_TO_DO, stillFailing } from './words.ts';
+
+export function beginGates(policy: Policy, state: RunState): RunState {
+  return climb(policy, { ...state, verdicts: [], rolledBack: false });
+}
+
+/** On to the next gate or, when none is left to ask, to the decision. */
+export function climb(policy: Policy, state: RunState): RunState {
+  const index = nextGate(policy, state);
+  if (index !== undefined) return begin(state, { kind: 'gate', index });
+  if (state.turn === 0) return afterBaseline(policy, state);
+  return state.settling ? afterSettling(policy, state, state.settling) : afterTurn(policy, state);
+}
+
+function afterBaseline(policy: Policy, state: RunState): RunState {
+  if (policy.baseline === 'stop' && allPassed(policy, state)) return end(state, 'no-op', NOTHING_TO_DO);
+  const best = policy.ratchet ? { position: state.position, verdicts: state.verdicts, gains: 0 } : null;
+  return beginTurn(policy, { ...state, best });
+}
+
+function afterTurn(policy: Policy, before: RunState): RunState {
+  const state = tally(
+    isKept(policy, before) ? keep(policy, before) : { ...backTo(before, before.turnStart), rolledBack: true },
+  );
+  const { stallAfter, sameFailureAfter = Number.POSITIVE_INFINITY } = policy.stop;
+
+  if (state.blocked !== null) return end(state, 'blocked', `The agent needs a person: ${state.blocked}`);
+  if (!state.rolledBack && allPassed(policy, state)) return succeed(state);
+  if (state.stalledTurns >= stallAfter) {
+    return giveUp(
+      policy,
+      state,
+      'stalled',
+      `No progress in ${count(state.stalledTurns, 'turn')} (stop.stallAfter).`,
+    );
+  }
+  if (state.sameEvidence.turns >= sameFailureAfter) {
+    const turns = count(state.sameEvidence.turns, 'turn');
+    return giveUp(policy, state, 'stalled', `The same failure for ${turns} (stop.sameFailureAfter).`);
+  }
+  return beginTurn(policy, state);
+}
+
+export function beginTurn(policy: Policy, state: RunState): RunState {
+  const budget = spentBudget(policy, state.spent);
+  if (budget) return outOfBudget(policy, state, budget);
+  if (state.turn >= policy.stop.maxTurns) {
+    return giveUp(policy, state, 'exhausted', `Used ${count(state.turn, 'turn')} (stop.maxTurns).`);
+  }
+  return begin({ ...state, turn: state.turn + 1, turnStart: state.position }, { kind: 'step', index: 0 });
+}
+
+export function outOfBudget(policy: Policy, state: RunState, budget: Budget): RunState {
+  return giveUp(policy, state, 'exhausted', budgetSpent(budget, policy.stop, state.spent));
+}
+
+function keep({ ratchet }: Policy, state: RunState): RunState {
+  if (!ratchet || !state.best) return state;
+  const gains = state.best.gains + (verdictOf(state, ratchet.gate)?.gain ? 1 : 0);
+  return { ...state, best: { position: state.position, verdicts: state.verdicts, gains } };
+}
+
+function tally(state: RunState): RunState {
+  const { rolledBack, treeSeen, verdicts, sameEvidence } = state;
+  const progress = !rolledBack && !(treeSeen && verdicts.every(({ seen }) => seen));
+  const digest = verdicts.map((verdict) => verdict.digest).join('');
+  return {
+    ...state,
+    stalledTurns: progress ? 0 : state.stalledTurns + 1,
+    sameEvidence: { digest, turns: digest === sameEvidence.digest ? sameEvidence.turns + 1 : 1 },
+  };
+}
+
+/**
+ * No more turns. For a metric without a target that is the finish line: if it has gained, its gate
+ * now passes on the best checkpoint, and the gates above it are asked about that one.
+ */
+function giveUp(policy: Policy, state: RunState, final: 'stalled' | 'exhausted', why: string): RunState {
+  const { ratchet } = policy;
+  const { best } = state;
+  if (!ratchet || ratchet.target || !best?.gains || state.settling) {
+    return end(state, final, why + stillFailing(failingGates(policy, state), state.verdicts));
+  }
+  const verdicts = best.verdicts.filter(({ gate }) => gate !== ratchet.gate);
+  const settling: Ending = { kind: 'end', state: final, reason: why };
+  return climb(policy, { ...backTo(state, best.position), verdicts, settling, rolledBack: false });
+}
+
+function afterSettling(policy: Policy, state: RunState, { state: final, reason }: Ending): RunState {
+  if (allPassed(policy, state)) return succeed(state);
+  return end(state, final, reason + stillFailing(failingGates(policy, state), state.verdicts));
+}
+
+function succeed(state: RunState): RunState {
+  const skipped = state.verdicts.filter(({ status }) => status === 'skipped').length;
+  const gates = skipped > 0 ? `Every gate that applied (${skipped} skipped)` : 'Every gate';
+  const gains = state.best ? `, keeping ${count(state.best.gains, 'gain')}` : '';
+  return end(state, 'success', `${gates} passed after ${count(state.turn, 'turn')}${gains}.`);
+}

@@ -8,6 +8,10 @@ import { root, sourceDigest } from './sources.js';
 
 process.chdir(root);
 
+/** Bundled CommonJS packages still `require` Node's own modules. */
+const REQUIRE =
+  "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);";
+
 const [{ outputFiles }, workflow] = await Promise.all([
   build({
     entryPoints: {
@@ -21,7 +25,9 @@ const [{ outputFiles }, workflow] = await Promise.all([
     format: 'esm',
     platform: 'node',
     target: 'node20',
-    packages: 'external',
+    // Loading one file is several times faster than loading a package's hundreds. These have native code.
+    external: ['@temporalio/*', 'libsql', 'pino'],
+    banner: { js: REQUIRE },
     write: false,
   }),
   // Bundling takes seconds, which no start of the service should pay.

@@ -1,6 +1,6 @@
 /** The JSON Schemas under contracts/schemas, by file name, made from the definitions that the code uses. */
 
-import { z } from 'zod';
+import * as z from 'zod';
 import { runSchema } from '../protocol/api.ts';
 import { eventSchema } from '../protocol/events.ts';
 import { evidenceSchema } from '../protocol/evidence.ts';

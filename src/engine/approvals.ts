@@ -1,7 +1,7 @@
 /** A person's answer to an approval gate, or to an agent that asks leave to act. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { WorkflowUpdateFailedError } from '@temporalio/client';
-import type { z } from 'zod';
+import type * as z from 'zod';
 import type { Approval, answerRequestSchema } from '../protocol/api.ts';
 import { PawlError } from '../protocol/errors.ts';
 import type { Answer, MessageName } from '../protocol/workflow.ts';

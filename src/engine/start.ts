@@ -2,7 +2,7 @@
 
 import { randomBytes } from 'node:crypto';
 import { rmSync } from 'node:fs';
-import type { z } from 'zod';
+import type * as z from 'zod';
 import type { Run, startRequestSchema } from '../protocol/api.ts';
 import { messageOf, PawlError } from '../protocol/errors.ts';
 import { type Environment, slug } from '../protocol/home.ts';

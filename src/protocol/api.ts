@@ -1,5 +1,5 @@
 /** The shapes that the HTTP API takes and gives. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { type PawlEvent, type Receipt, usageSchema } from './events.ts';
 import type { Build } from './home.ts';
 import { FINAL_STATES, LIVE_STATES } from './outcomes.ts';

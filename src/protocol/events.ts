@@ -1,5 +1,5 @@
 /** Protocol 1: everything that happens in a run, in one vocabulary for every runtime. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { FINAL_STATES } from './outcomes.ts';
 
 const text = z.string();

@@ -1,5 +1,5 @@
 /** The receipt of a run: what was checked, on which commit, and with what answer. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { approvalSchema, fileChangeSchema, runSchema } from './api.ts';
 import { receiptSchema } from './events.ts';
 

@@ -4,7 +4,7 @@
  * when the reader has seen the program's own good end event.
  */
 import type { Writable } from 'node:stream';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Failure } from '../protocol/outcomes.ts';
 import { readLines } from '../system/lines.ts';
 import type { Launch } from '../system/supervisor.ts';

@@ -2,7 +2,7 @@
 import { type Context, Hono } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
 import type { Logger } from 'pino';
-import { z } from 'zod';
+import * as z from 'zod';
 import { answerApproval } from '../engine/approvals.ts';
 import { acceptRun, diffRun } from '../engine/changes.ts';
 import type { EngineContext } from '../engine/context.ts';

@@ -1,6 +1,6 @@
 /** Reads a request's query and body, once, into the shapes that the engine takes. */
 import type { Context } from 'hono';
-import { z } from 'zod';
+import * as z from 'zod';
 import { PawlError } from '../protocol/errors.ts';
 
 const MAX_PAGE = 500;

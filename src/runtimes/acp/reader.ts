@@ -1,5 +1,5 @@
 /** Translates the updates of one attempt of an ACP agent. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { tellingArgument, toolCall } from '../events.ts';
 import type { RuntimeHost } from '../runtime.ts';
 import type { Meter } from './meter.ts';

@@ -2,7 +2,7 @@
  * The parts of an ACP agent's messages that Pawl reads. Thoughts are not among them. The SDK's own
  * schemas reject a whole message for a kind that they do not know, and these do not.
  */
-import { z } from 'zod';
+import * as z from 'zod';
 import { knownItems } from '../json-lines.ts';
 
 /** A field that is absent, null or unreadable leaves what was known as it is. */

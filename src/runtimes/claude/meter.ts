@@ -6,7 +6,7 @@
  * total, so the memo notes the debt and the next attempt of the conversation reports it.
  */
 import { isDeepStrictEqual } from 'node:util';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Usage } from '../../protocol/outcomes.ts';
 import { NO_USAGE, sumUsage } from '../../protocol/outcomes.ts';
 import type { RuntimeHost, Thread } from '../runtime.ts';

@@ -1,5 +1,5 @@
 /** The parts of Claude Code's `stream-json` output that Pawl reads. Thinking is not among them. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { knownItems } from '../json-lines.ts';
 
 const requestTokens = z.object({

@@ -1,5 +1,5 @@
 /** The parts of Codex's output and session file that Pawl reads. Reasoning is not among them. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { knownItems } from '../json-lines.ts';
 
 /** `input_tokens` includes the cached ones. */

@@ -3,7 +3,7 @@
  * those hides something that an unattended run needs: `run` cannot ask for permission, `acp` counts
  * only a turn's last request, and neither tells of a retry or of an hour's wait.
  */
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Failure } from '../../protocol/outcomes.ts';
 import { unfinished } from '../json-lines.ts';
 import type { AttemptRequest, AttemptResult, Runtime, RuntimeHost } from '../runtime.ts';

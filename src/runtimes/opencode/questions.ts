@@ -1,6 +1,6 @@
 /** Decides OpenCode's requests for permission. */
 import { resolve } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { ALLOWED, decide, NOT_UNDERSTOOD, OUTSIDE, refuse } from '../modes.ts';
 import type { Action, AttemptRequest, Permission, RuntimeHost } from '../runtime.ts';
 import { isWatched } from './rules.ts';

@@ -2,7 +2,7 @@
  * The permission rules that Pawl lays on a conversation. They follow the rules of the user's own
  * config, and of all the rules that match a call, the last decides.
  */
-import { z } from 'zod';
+import * as z from 'zod';
 import type { AgentPlan } from '../../spec/plan.ts';
 
 export const rule = z.object({ permission: z.string(), pattern: z.string(), action: z.string() });

@@ -2,7 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { request as httpRequest, type IncomingMessage } from 'node:http';
 import { text } from 'node:stream/consumers';
-import { z } from 'zod';
+import * as z from 'zod';
 import { readLines } from '../../system/lines.ts';
 import type { Child } from '../../system/supervisor.ts';
 import { parseJson } from '../json-lines.ts';

@@ -1,6 +1,6 @@
 /** Opens the conversation of an attempt, in the attempt's own folder. */
 import { join } from 'node:path';
-import { z } from 'zod';
+import * as z from 'zod';
 import { writeJson } from '../../system/files.ts';
 import { describeEnding, ending } from '../process.ts';
 import type { AttemptRequest, RuntimeHost } from '../runtime.ts';

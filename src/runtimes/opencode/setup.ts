@@ -1,6 +1,6 @@
 /** Makes a server ready for a turn, on top of the user's own config. */
 import { isDeepStrictEqual } from 'node:util';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { AgentPlan } from '../../spec/plan.ts';
 import { Stop } from './errors.ts';
 import { INTERACTIVE, isWatched, rule, watchingRules } from './rules.ts';

@@ -1,5 +1,5 @@
 /** The parts of OpenCode's server events that Pawl reads. Reasoning is not among them. */
-import { z } from 'zod';
+import * as z from 'zod';
 
 const fields = z.record(z.string(), z.unknown()).catch({});
 

@@ -1,5 +1,5 @@
 /** The parts of pi's JSON mode that Pawl reads, and what Pawl's extension adds to it. Thinking is not among them. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { knownItems } from '../json-lines.ts';
 
 /** Of one request. `input` leaves out what was read from the cache or written to it. */

@@ -142,7 +142,13 @@ test('claude keeps a cost owed when a result accounts for none of it', async (co
   const program = fakeProgram([
     { type: 'system', subtype: 'init', session_id: 'a' },
     { type: 'assistant', message: { id: 'm', usage: { input_tokens: 100 }, content: [] } },
-    { type: 'result', subtype: 'error_during_execution', is_error: true, total_cost_usd: 0 },
+    {
+      type: 'result',
+      subtype: 'error_during_execution',
+      is_error: true,
+      total_cost_usd: 0,
+      model_usage_since_last_result: { m: { inputTokens: 0, outputTokens: 0, costUSD: 0 } },
+    },
   ]);
   const { usage, thread } = await play({
     program,

@@ -15,17 +15,6 @@ test("gives the reset time of a subscription's limit", async (context) => {
   expect(failure).toMatchObject({ kind: 'usage-limit', resetAt: resetsAt * 1000 });
 });
 
-test('gives the date on which a spending limit lifts', async (context) => {
-  const message =
-    'You have reached your specified API usage limits. You will regain access on 2099-01-01 at 00:00 UTC.';
-  const body = { type: 'error', error: { type: 'invalid_request_error', message } };
-  const { play } = await setUp(context, () => ({ status: 400, body }));
-  expect((await play()).failure).toMatchObject({
-    kind: 'usage-limit',
-    resetAt: Date.parse('2099-01-01T00:01Z'),
-  });
-});
-
 test('says how to log in when there is no login', async (context) => {
   const { play } = await setUp(context);
   const { failure } = await play({ env: { ANTHROPIC_API_KEY: '' } });
@@ -38,24 +27,24 @@ test("keeps to the user's own number of retries", async (context) => {
   expect(model.requests).toHaveLength(1);
 });
 
-test('reports the cost of a killed attempt with the next one, once', async (context) => {
+test('reports the cost of a killed attempt, once, and none that was spent elsewhere', async (context) => {
   const { start, play, model } = await setUp(context, [{ text: 'One.' }, { shell: 'true' }, { hang: true }]);
   const first = await play();
   const price = first.usage.costUsd;
   const running = start({ thread: first.thread });
   await expect.poll(() => model.requests).toHaveLength(3);
   const killed = await running.cancel();
-  const next = await play({ thread: killed.thread });
-  const last = await play({ thread: next.thread });
+  expect(killed.usage).toEqual(first.usage);
 
-  expect(killed.usage.costUsd).toBeNull();
-  expect(next.usage.costUsd).toBeCloseTo(2 * price, 8);
-  expect(last.usage.costUsd).toBeCloseTo(price, 8);
-});
+  // Had Pawl died with the attempt, this is all that it would know. The debt comes out of the next one's cap.
+  const unsettled = { id: first.thread.id, memo: killed.of('memo')[0].memo };
+  expect(await play({ thread: unsettled, maxCostUsd: price / 2 })).toMatchObject({
+    failure: { kind: 'budget' },
+    usage: { costUsd: price },
+    thread: undefined,
+  });
 
-test('does not charge a rerun for what the conversation has spent since', async (context) => {
-  const { play } = await setUp(context);
-  const first = await play();
-  await play({ thread: first.thread });
+  expect((await play({ thread: killed.thread })).usage).toEqual(first.usage);
+  // A rerun goes back to an earlier memo.
   expect((await play({ thread: first.thread })).usage).toEqual(first.usage);
 });

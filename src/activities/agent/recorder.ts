@@ -238,8 +238,9 @@ export class Recorder {
   }
 }
 
+/** The runtime's own figure never counts beside a price: the same tokens would be paid for twice. */
 function priced(usage: Usage, { input, cachedInput, output }: PricePlan): Usage {
-  if (usage.inputTokens === null && usage.outputTokens === null) return usage;
+  if (usage.inputTokens === null && usage.outputTokens === null) return NO_USAGE;
   const cached = usage.cachedInputTokens ?? 0;
   const perMillion =
     ((usage.inputTokens ?? 0) - cached) * input + cached * cachedInput + (usage.outputTokens ?? 0) * output;

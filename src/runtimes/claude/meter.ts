@@ -1,15 +1,16 @@
 /**
  * Counts what one attempt of Claude Code uses.
  *
- * Tokens are known request by request, so a killed attempt has its own. Cost is known only at
- * the end of a turn. The cost of an attempt that never got there is still in the conversation's
- * total, so the memo notes the debt and the next attempt of the conversation reports it.
+ * Tokens are known request by request. Cost is told only at the end of a turn, so that of an
+ * attempt which never gets there is the rise in the total that the program saves as it exits.
+ * If Pawl itself died first, the memo notes the debt and the conversation's next attempt reports it.
  */
 import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
 import type { Usage } from '../../protocol/outcomes.ts';
-import { NO_USAGE, sumUsage } from '../../protocol/outcomes.ts';
-import type { RuntimeHost, Thread } from '../runtime.ts';
+import { NO_USAGE, sumUsage, tokensOf } from '../../protocol/outcomes.ts';
+import type { AttemptRequest, RuntimeHost } from '../runtime.ts';
+import { savedCost } from './transcript.ts';
 import type { RequestTokens, Result } from './wire.ts';
 
 /** `costUsd` is the conversation's total as last reported. `open`: an attempt has started since. */
@@ -18,20 +19,42 @@ type Memo = z.infer<typeof memoSchema>;
 
 export class Meter {
   private memo: Memo | undefined;
+  /** Set once the program has opened the conversation. */
+  private threadId: string | undefined;
   private settled = NO_USAGE;
   private readonly requests = new Map<string, Record<keyof RequestTokens, number>>();
 
-  constructor(
-    thread: Thread | undefined,
+  private constructor(
+    private readonly request: AttemptRequest,
     private readonly host: RuntimeHost,
-  ) {
-    // A fork's total starts at the original's, which is not known and not ours.
-    if (thread?.fork) return;
-    this.memo = thread ? memoSchema.safeParse(thread.memo).data : { costUsd: 0, state: 'settled' };
+  ) {}
+
+  static async start(request: AttemptRequest, host: RuntimeHost): Promise<Meter> {
+    const { thread, env } = request;
+    const meter = new Meter(request, host);
+    if (!thread) meter.memo = { costUsd: 0, state: 'settled' };
+    else if (!thread.fork) meter.memo = memoSchema.safeParse(thread.memo).data;
+    const total = thread && (await savedCost(thread.id, env));
+    if (total === undefined) return meter;
+    if (meter.memo?.state === 'open') meter.catchUp(total);
+    // What was spent before a fork, or outside this run, is not ours.
+    meter.memo = { costUsd: total, state: 'settled' };
+    return meter;
   }
 
-  open(): void {
+  get costUsd(): number {
+    return this.settled.costUsd ?? 0;
+  }
+
+  open(threadId: string): void {
+    this.threadId = threadId;
     if (this.memo) this.host.emit({ type: 'memo', memo: { ...this.memo, state: 'open' } });
+  }
+
+  /** Call when the program has exited without completing its turn. */
+  async close(): Promise<void> {
+    const total = this.threadId && (await savedCost(this.threadId, this.request.env));
+    if (typeof total === 'number') this.catchUp(total);
   }
 
   /** A request is reported several times, in any order, and its figures only rise. */
@@ -56,17 +79,26 @@ export class Meter {
 
   /** The program's own figures replace the running count, which misses requests such as compaction. */
   settle({ model_usage_since_last_result: models, total_cost_usd: total }: Result): void {
-    const itemised = models !== null && Object.keys(models).length > 0;
-    // A result that accounts for none of the requests seen, as at a shutdown, must leave their cost owed.
-    if (!itemised && this.requests.size > 0 && (total ?? 0) <= (this.memo?.costUsd ?? 0)) return;
-    const own = itemised ? usageOfModels(models) : this.streamed();
+    const told = usageOfModels(models ?? {});
+    const itemised = tokensOf(told) > 0;
+    // A result that accounts for nothing, as at a shutdown, must leave the cost owed.
+    if (!itemised && (total ?? 0) <= (this.memo?.costUsd ?? 0)) return;
+    const own = { ...(itemised ? told : this.streamed()) };
     // The total is the last resort: the conversation may have gone on elsewhere since the memo.
     if (this.memo && total !== null && (this.memo.state === 'open' || own.costUsd === null)) {
       own.costUsd = Math.max(own.costUsd ?? 0, total - this.memo.costUsd);
     }
-    this.settled = sumUsage([this.settled, own]);
     this.requests.clear();
-    this.host.emit({ type: 'usage', usage: this.settled });
+    this.add(own, total);
+  }
+
+  private catchUp(total: number): void {
+    if (this.memo && total > this.memo.costUsd) this.add({ costUsd: total - this.memo.costUsd }, total);
+  }
+
+  private add(more: Partial<Usage>, total: number | null): void {
+    this.settled = sumUsage([this.settled, more]);
+    this.host.emit({ type: 'usage', usage: sumUsage([this.settled, this.streamed()]) });
     if (total === null) return;
     this.memo = { costUsd: total, state: 'settled' };
     this.host.emit({ type: 'memo', memo: this.memo });

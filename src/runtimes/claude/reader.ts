@@ -7,7 +7,7 @@ import { resetTime } from '../reset-time.ts';
 import type { AttemptRequest, AttemptResult, RuntimeHost } from '../runtime.ts';
 import { Control } from './control.ts';
 import { failure, failureAtStart, kindOfError, kindOfResult, noClassifier, TITLE } from './errors.ts';
-import { Meter } from './meter.ts';
+import type { Meter } from './meter.ts';
 import {
   type Assistant,
   type ClaudeEvent,
@@ -27,7 +27,6 @@ export class ClaudeReader implements Reader<ClaudeEvent> {
   readonly title = TITLE;
   readonly schema = claudeEvent;
 
-  private readonly meter: Meter;
   private readonly control: Control;
   /** The message that each of the agent and its subagents is receiving. */
   private readonly receiving = new Map<string | null, string>();
@@ -42,8 +41,8 @@ export class ClaudeReader implements Reader<ClaudeEvent> {
   constructor(
     private readonly request: AttemptRequest,
     private readonly host: RuntimeHost,
+    private readonly meter: Meter,
   ) {
-    this.meter = new Meter(request.thread, host);
     this.control = new Control(request, host);
   }
 
@@ -110,7 +109,7 @@ export class ClaudeReader implements Reader<ClaudeEvent> {
     this.model = model ?? '';
     const refusal = acceptThread({ id, model }, this.request, this.host);
     if (refusal) return { kind: 'stop', failure: failure('resume', refusal) };
-    this.meter.open();
+    this.meter.open(id);
     return undefined;
   }
 

@@ -10,11 +10,15 @@ const TOO_LONG = 'Split the goal into smaller loops, make the gates print less, 
 const ACTIONS: Record<string, string> = {
   'repeated-compaction': TOO_LONG,
   'context-nearly-full': TOO_LONG,
+  'context-overflow': TOO_LONG,
   'model-changed': 'Pin agent.model to a full model name.',
   'repeated-failures':
     'Read the failures with `pawl logs`. Raise agent.timeout or agent.idleTimeout if they are timeouts.',
   'resume-failed': "Check that the agent's own session files survive between turns, or set `session: fresh`.",
 };
+
+/** The failures that lose a conversation. */
+const LOSSES: Record<string, string> = { resume: 'resume-failed', context: 'context-overflow' };
 
 /** Those seen in the most runs come first. */
 export async function recurringRisks(
@@ -23,7 +27,7 @@ export async function recurringRisks(
 ): Promise<RecurringRisk[]> {
   const since = Date.now() - filter.days * 86_400_000;
   const events = await store.events.ofTypes(
-    ['runtime.session.risk', 'runtime.resume.fallback'],
+    ['runtime.session.risk', 'runtime.turn.failed'],
     since,
     MAX_EVENTS,
   );
@@ -56,7 +60,7 @@ export async function recurringRisks(
 function riskOf({ type, data }: PawlEvent) {
   if (type === 'runtime.session.risk')
     return { step: data.stepId, reason: data.reason, evidence: data.evidence.join(' ') };
-  return type === 'runtime.resume.fallback'
-    ? { step: data.stepId, reason: 'resume-failed', evidence: oneLine(data.reason, 200) }
-    : undefined;
+  if (type !== 'runtime.turn.failed') return undefined;
+  const reason = LOSSES[data.error.kind];
+  return reason && { step: data.stepId, reason, evidence: oneLine(data.error.message, 200) };
 }

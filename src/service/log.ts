@@ -1,14 +1,16 @@
 import { copyFileSync, statSync, truncateSync } from 'node:fs';
 import { type Logger, pino } from 'pino';
+import { PawlError } from '../protocol/errors.ts';
 
 const MAX_LOG_BYTES = 20 * 2 ** 20;
 
 /** JSON lines on standard output, which is the log file unless the service runs in the foreground. */
 export function createLog(name: string): Logger {
-  return pino(
-    { name, level: process.env.PAWL_LOG_LEVEL ?? 'info', base: { pid: process.pid } },
-    pino.destination({ sync: true }),
-  );
+  const level = process.env.PAWL_LOG_LEVEL?.toLowerCase() || 'info';
+  const levels = [...Object.keys(pino.levels.values), 'silent'];
+  if (!levels.includes(level))
+    throw new PawlError('bad-request', `PAWL_LOG_LEVEL is ${level}. Use one of: ${levels.join(', ')}.`);
+  return pino({ name, level, base: { pid: process.pid } }, pino.destination({ sync: true }));
 }
 
 /** Keeps one older file. It copies and truncates, since several processes hold the file open. */

@@ -16,6 +16,7 @@ export interface Output {
 const KEPT_CHARS = 64_000;
 const MAX_LINE_CHARS = 4000;
 const MAX_FAILURE_LINES = 60;
+const FAILURE_CHARS = { before: 200, all: 300 };
 
 /** Strongest first, so that a flood of the word "error" cannot push out a failing test's name. */
 const FAILURE_PATTERNS = [
@@ -48,8 +49,8 @@ export class OutputReader {
       this.dropped === 0
         ? this.head + this.tail
         : `${withoutLastLine(this.head)}\n… [cut: the output was ${this.bytes} bytes] …\n${withoutFirstLine(this.tail)}`;
-    const failures = this.found.flatMap(({ lines }) =>
-      [...lines.values()].map((line) => cutEnd(clean(line).trim(), 300)),
+    const failures = this.found.flatMap(({ pattern, lines }) =>
+      [...lines.values()].map((line) => around(pattern, clean(line))),
     );
     return {
       bytes: this.bytes,
@@ -81,7 +82,8 @@ export class OutputReader {
         match && lines.size < MAX_FAILURE_LINES;
         match = pattern.exec(text)
       ) {
-        const start = Math.max(text.lastIndexOf('\n', match.index) + 1, match.index - 200);
+        // More is kept than is shown, since only a whole secret can be masked.
+        const start = Math.max(text.lastIndexOf('\n', match.index) + 1, match.index - MAX_LINE_CHARS / 2);
         const lineEnd = text.indexOf('\n', match.index);
         pattern.lastIndex = Math.min(lineEnd === -1 ? text.length : lineEnd, start + MAX_LINE_CHARS);
         const line = text.slice(start, pattern.lastIndex);
@@ -92,6 +94,11 @@ export class OutputReader {
       }
     }
   }
+}
+
+function around(pattern: RegExp, line: string): string {
+  const start = Math.max(0, line.search(pattern) - FAILURE_CHARS.before);
+  return cutEnd(detached(line.slice(start)).trim(), FAILURE_CHARS.all);
 }
 
 function detached(text: string): string {

@@ -5,10 +5,18 @@ import { devNull, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { builtFile } from '../../protocol/build.ts';
 import { messageOf, PawlError } from '../../protocol/errors.ts';
+import { CAPABILITIES } from '../../spec/capabilities.ts';
 import { err, type JsonOption, out } from '../terminal.ts';
 import { run } from './run.ts';
 
+/** The other runtimes need a command, which only a spec can give. */
+const AGENTS = Object.entries(CAPABILITIES).flatMap(([name, { program }]) =>
+  program || name === 'scripted' ? name : [],
+);
+
 export async function demo(options: JsonOption & { agent?: string }): Promise<void> {
+  if (options.agent !== undefined && !AGENTS.includes(options.agent))
+    throw new PawlError('bad-request', `The demo's --agent must be one of: ${AGENTS.join(', ')}.`);
   const printer = options.json ? err : out;
   const dir = mkdtempSync(join(tmpdir(), 'pawl-demo-'));
   cpSync(builtFile('../demo/project'), join(dir, 'project'), { recursive: true });

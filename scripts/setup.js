@@ -2,7 +2,7 @@
 import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { digestOf, root, sourceDigest } from './sources.js';
+import { digestOf, isBuilt, root } from './sources.js';
 
 function run(cwd, program, ...args) {
   // Standard output is left to the command that follows.
@@ -27,6 +27,4 @@ function install(dir) {
 
 install('.');
 if (process.argv.includes('--agents')) install('test/agents');
-if (JSON.parse(read(join(root, 'dist/build.json')) ?? '{}').source !== sourceDigest()) {
-  run(root, process.execPath, 'scripts/build.js');
-}
+if (!isBuilt()) run(root, process.execPath, 'scripts/build.js');

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 
 export const root = join(import.meta.dirname, '..');
@@ -10,8 +10,14 @@ export function digestOf(paths) {
   return hash.digest('hex').slice(0, 16);
 }
 
-/** Changes whenever a build would. */
+/** Changes whenever a build would. The lock file counts, since packages are bundled. */
 export function sourceDigest() {
   const sources = readdirSync(join(root, 'src'), { recursive: true }).filter((path) => /\.\w+$/.test(path));
-  return digestOf([...sources.sort().map((path) => join('src', path)), 'package.json', 'scripts/build.js']);
+  const settings = ['package.json', 'package-lock.json', 'scripts/build.js'];
+  return digestOf([...sources.sort().map((path) => join('src', path)), ...settings]);
+}
+
+export function isBuilt() {
+  const record = join(root, 'dist/build.json');
+  return existsSync(record) && JSON.parse(readFileSync(record, 'utf8')).source === sourceDigest();
 }

@@ -19,6 +19,10 @@ test('installed from a git URL, which builds and packs it, it runs the demo', {
   const deleted = (await run('git', ['ls-files', '-z', '--deleted'], { cwd: PROJECT })).stdout.split('\0');
   for (const file of files.split('\0'))
     if (!deleted.includes(file)) cpSync(join(PROJECT, file), join(project.repo, file));
+  // npm would install the linter and the test tools only to build. Set-up has shown already that they install.
+  const manifest = JSON.parse(project.read('package.json'));
+  const devDependencies = { esbuild: manifest.devDependencies.esbuild };
+  project.write({ 'package.json': JSON.stringify({ ...manifest, devDependencies }) });
   project.commit();
 
   // npm gets this machine's settings for reaching its packages. Pawl does not.
@@ -34,13 +38,14 @@ test('installed from a git URL, which builds and packs it, it runs the demo', {
   );
 
   const pawl = join(project.outDir, 'node_modules/.bin/pawl');
-  const { stdout } = await run(pawl, ['demo'], {
+  const { stdout, stderr } = await run(pawl, ['demo'], {
     cwd: project.outDir,
     env: { ...project.env, TMPDIR: project.dir },
   });
   expect(stdout).toMatch(
     /scripted[\s\S]*Turn 1[\s\S]*gate tests failed[\s\S]*Turn 2[\s\S]*gate tests passed[\s\S]*success/,
   );
+  expect(stderr).not.toContain('warning');
   const [, address] = /Temporal UI: (\S+)/.exec(stdout);
   expect((await fetch(address)).status).toBe(200);
 });

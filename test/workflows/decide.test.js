@@ -1,0 +1,208 @@
+/** What holds for every policy and every course of a run. Each property judges by the outcomes, not by `decide`'s own tallies. */
+import assert from 'node:assert/strict';
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { FINAL_STATES } from '../../src/protocol/outcomes.ts';
+import { BASE, cases, isSpent, play } from './simulation.js';
+
+const SETTINGS = { seed: 2026, numRuns: 3000 };
+const JUDGE = 4;
+
+const runs = fc.sample(cases, SETTINGS).map(([policy, world]) => play(policy, world));
+
+/** The runs are played once, for all properties. Only a failure plays them again, to shrink its case. */
+function always(name, check) {
+  test(name, () => {
+    try {
+      for (const run of runs) check(run);
+    } catch (error) {
+      fc.assert(
+        fc.property(cases, ([policy, world]) => void check(play(policy, world))),
+        SETTINGS,
+      );
+      throw error;
+    }
+  });
+}
+
+const verdictsIn = (moves) => moves.flatMap(({ outcome }) => outcome.verdict ?? []);
+const isFailed = ({ status }) => status === 'failed';
+const isStep = ({ state }) => state.next.kind === 'step';
+
+/** The moves of the baseline, and then of each turn. Those that settle a ratchet belong to none. */
+function turnsOf(moves) {
+  const turns = [];
+  for (const move of moves.filter(({ state }) => !state.settling)) {
+    turns[move.state.turn] ??= [];
+    turns[move.state.turn].push(move);
+  }
+  return turns;
+}
+
+/** The failed attempts at each step and judge of each turn. */
+function failuresByPlace({ policy, moves }) {
+  const places = new Map();
+  for (const move of moves.filter(({ outcome }) => outcome.kind === 'attempt-failed')) {
+    const { turn, next, settling } = move.state;
+    const key = [turn, next.kind, next.index, settling !== null].join();
+    const { retry } = (isStep(move) ? policy.steps : policy.gates)[next.index];
+    places.set(key, { retry, failures: [...(places.get(key)?.failures ?? []), move] });
+  }
+  return [...places.values()];
+}
+
+function spendsRetry({ outcome: { failure, resumed } }) {
+  return failure.kind !== 'usage-limit' && !(resumed && ['resume', 'context'].includes(failure.kind));
+}
+
+/** Whether a ratchet must keep this turn: it was decided, its metric gained or did not apply, and nothing that counts objects. */
+function isKept({ gates, ratchet }, turn) {
+  const verdicts = verdictsIn(turn);
+  return (
+    turn.at(-1).outcome.kind === 'checked' &&
+    gates.every(({ level }, index) => {
+      const verdict = verdicts.find(({ gate }) => gate === index);
+      if (index === ratchet.gate) return verdict?.gain || verdict?.status === 'skipped';
+      return ![1, 2, JUDGE].includes(level) || (verdict && !isFailed(verdict));
+    })
+  );
+}
+
+test('the random runs reach every ending, and the rarer paths', () => {
+  const endings = new Set(runs.map(({ last }) => last.next.state));
+  expect(endings).toEqual(new Set(FINAL_STATES.filter((state) => state !== 'cancelled')));
+  const paths = {
+    'a settled ratchet': ({ after }) => after.settling && after.next.state === 'success',
+    'a rollback': ({ after }) => after.rolledBack,
+    'a second retry': ({ after }) => after.tries.retries === 2,
+    'a second usage limit': ({ after }) => after.tries.limit.waits === 2,
+    'a lost conversation': ({ outcome }) => outcome.resumed && outcome.failure.kind === 'resume',
+    'an approval': ({ outcome }) => outcome.answer?.decision === 'approved',
+    'a poll': ({ outcome }) => outcome.kind === 'pending',
+  };
+  for (const [name, isOnPath] of Object.entries(paths))
+    expect(runs.filter(({ moves }) => moves.some(isOnPath)).length, name).toBeGreaterThan(10);
+});
+
+always('a run ends, with a reason', ({ last }) => {
+  assert.equal(last.next.kind, 'end');
+  assert.doesNotMatch(last.next.reason, /^$|undefined|NaN/);
+});
+
+always('success and no-op need every gate satisfied on the reported commit', ({ policy, moves, last }) => {
+  if (!['success', 'no-op'].includes(last.next.state)) return;
+  const onCommit = verdictsIn(moves).filter(({ commit }) => commit === last.position.commit);
+  // A ratchet settles on an earlier turn's verdicts, so it is those that the run reports which count.
+  const reported = policy.gates.map((_, index) => last.verdicts.find(({ gate }) => gate === index));
+  assert(reported.every((verdict) => onCommit.includes(verdict) && !isFailed(verdict)));
+  assert(reported.some(({ status }) => status === 'passed'));
+  if (!last.settling) assert.deepEqual(verdictsIn(turnsOf(moves).at(-1)), last.verdicts);
+  assert(!moves.some(({ outcome }) => outcome.blocked));
+  assert.equal(last.next.state === 'no-op', !moves.some(isStep));
+  if (last.next.state === 'no-op') assert.equal(policy.baseline, 'stop');
+});
+
+always('a turn that passes every gate is a success, whatever is spent', ({ policy, moves, last }) => {
+  for (const turn of turnsOf(moves).slice(1)) {
+    const passes = verdictsIn(turn).filter(({ status }) => status === 'passed');
+    if (passes.length < policy.gates.length || turn.some(({ outcome }) => outcome.blocked)) continue;
+    assert.equal(turn.at(-1).after, last);
+    assert.equal(last.next.state, 'success');
+  }
+});
+
+always('a run takes no more than maxTurns turns, and each step works once in each', ({ policy, moves }) => {
+  const turns = turnsOf(moves).slice(1);
+  assert(turns.length <= policy.stop.maxTurns);
+  for (const turn of turns) {
+    const worked = turn.filter(({ outcome }) => outcome.kind === 'worked');
+    assert(worked.every(({ state }, index) => state.next.index === index));
+  }
+});
+
+always('no step starts once a budget is spent', ({ policy, moves }) => {
+  let spent;
+  for (const move of moves) {
+    if (isStep(move)) assert(!isSpent(policy, spent));
+    spent = move.outcome.spent ?? spent;
+  }
+});
+
+always('a step or a judge is retried at most maxRetriesPerStep times', (run) => {
+  for (const { retry, failures } of failuresByPlace(run)) {
+    const retried = failures.filter((move) => spendsRetry(move) && move.after.next.kind === 'wait');
+    assert(retried.length <= retry.maxRetriesPerStep);
+    assert(failures.filter(spendsRetry).length <= retry.maxRetriesPerStep + 1);
+  }
+});
+
+always('usage limits and lost conversations spend no retry and no turn', (run) => {
+  for (const { retry, failures } of failuresByPlace(run)) {
+    const { outcome, after } = failures.at(-1);
+    if (after.next.state === 'failed' && outcome.failure.kind !== 'broken')
+      assert.equal(failures.filter(spendsRetry).length, retry.maxRetriesPerStep + 1);
+    for (const { state, after } of failures) assert.equal(after.turn, state.turn);
+  }
+});
+
+always('a usage limit is waited out until its reset, and for no more than maxWait', (run) => {
+  for (const { failures } of failuresByPlace(run)) {
+    let waited = 0;
+    for (const { state, outcome, after } of failures.filter(({ after }) => after.next.why === 'limit')) {
+      const { ms, resume } = after.next;
+      assert.deepEqual(resume, state.next);
+      assert(ms > 0 && outcome.now + ms >= (outcome.failure.resetAt ?? 0));
+      waited += ms;
+    }
+    // The last wait may add a second's margin to the reset.
+    assert(waited <= run.policy.stop.maxWaitMs + 1000);
+  }
+});
+
+always('the cheap gates all run, and a dearer one only above gates that passed', ({ policy, moves }) => {
+  const { gates, ratchet } = policy;
+  const cheap = gates.filter(({ level }) => level <= 2).length;
+  for (const [number, turn] of turnsOf(moves).entries()) {
+    const answered = [];
+    for (const { state, outcome } of turn) {
+      if (state.next.kind === 'gate') {
+        const { index } = state.next;
+        const { level } = gates[index];
+        const gained = level === JUDGE && answered.some(({ gate, gain }) => gate === ratchet?.gate && gain);
+        const unmeasured = level === JUDGE && answered[ratchet?.gate]?.status === 'skipped';
+        if (level > 2) assert(number > 0 && !turn.some((move) => move.outcome.blocked));
+        if (gained || unmeasured) {
+          // The judges say whether a gain is kept, so they need not wait for the target or for level 3.
+          const objections = answered.filter(isFailed).filter(({ gate }) => gate !== ratchet.gate);
+          assert(objections.every(({ gate }) => gates[gate].level === 3));
+          assert(answered.length >= cheap && answered.every(({ gate }) => gate < index));
+        } else {
+          assert.equal(index, answered.length);
+          assert(level <= 2 || !answered.some(isFailed));
+        }
+      }
+      if (outcome.verdict) answered.push(outcome.verdict);
+    }
+    if (turn.at(-1).outcome.kind === 'checked') assert(answered.length >= cheap);
+  }
+});
+
+always('a ratchet starts each turn from its best checkpoint, and ends on it', ({ policy, moves, last }) => {
+  if (!policy.ratchet) return;
+  let best = BASE;
+  for (const turn of turnsOf(moves).slice(1)) {
+    assert.equal(turn[0].state.position.commit, best);
+    if (isKept(policy, turn)) best = verdictsIn(turn)[0].commit;
+  }
+  assert.equal(last.position.commit, best);
+});
+
+always('without a ratchet, only a failed `revert` gate takes a turn back', ({ policy, moves }) => {
+  if (policy.ratchet) return;
+  for (const turn of turnsOf(moves).slice(1)) {
+    const { outcome, after } = turn.at(-1);
+    if (outcome.kind !== 'checked') continue;
+    const reverted = verdictsIn(turn).some((each) => isFailed(each) && policy.gates[each.gate].revert);
+    assert.equal(after.position.commit, (reverted ? turn[0].state : outcome).position.commit);
+  }
+});

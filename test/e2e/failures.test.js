@@ -200,6 +200,16 @@ describe('a budget', () => {
     expect(run).toMatchObject({ state: 'exhausted', turns: 1, usage: { inputTokens: 40_000, costUsd: 0.6 } });
   });
 
+  test('on cost fails the run at the first request whose cost is not known', async () => {
+    const { project } = await agentProject('pi', [{ shell: 'true' }, { hang: true }]);
+    project.sh(`sed -i.old 's/,"cost":{[^}]*}//g' "$HOME/.pi/agent/models.json"`);
+    expect(await project.run({ agent: { runtime: 'pi' }, gate, stop: { maxCostUsd: 1 } })).toMatchObject({
+      state: 'failed',
+      reason: expect.stringContaining('Give agent.price.'),
+      usage: { inputTokens: 100, costUsd: null },
+    });
+  });
+
   test('counts attempts of claude that were killed, and so starts no more of them', async () => {
     const work = { shell: 'true', usage: { input: 100_000, output: 0 } };
     const outage = { status: 503, headers: { 'retry-after': '3600' } };

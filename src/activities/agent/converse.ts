@@ -12,6 +12,7 @@ import type {
   Permission,
   RuntimeEvent,
 } from '../../runtimes/runtime.ts';
+import { CAPABILITIES } from '../../spec/capabilities.ts';
 import { formatDuration } from '../../spec/duration.ts';
 import type { AgentPlan, McpServerPlan } from '../../spec/plan.ts';
 import { CLASSIFIER_SCHEMA, classifierPrompt } from '../../spec/prompts/classifier.ts';
@@ -35,7 +36,7 @@ export interface Exchange {
 
 export type Reply =
   AttemptResult | { kind: 'out-of-budget'; budget: Budget } | { kind: 'denied'; reason: string };
-type StopReason = Budget | 'timeout' | 'idle' | 'denied' | 'over';
+type StopReason = Budget | 'timeout' | 'idle' | 'denied' | 'unmetered' | 'over';
 
 const CLASSIFIER_TIMEOUT_MS = 120_000;
 
@@ -87,6 +88,9 @@ export async function converse(attempt: Attempt, exchange: Exchange, session: Se
     if (event.type === 'tool-result' && event.ok) gatekeeper.noteProgress();
     const budget = attempt.overBudget();
     if (budget) stopper.stop(budget);
+    // Tokens that come with no cost will get none later, unless the program keeps the cap itself.
+    const counted = recorder.usage.inputTokens !== null && !CAPABILITIES[agent.runtime].takesCostCap;
+    if (counted && unmetered(attempt, agent, recorder)) stopper.stop('unmetered');
     // A long build prints nothing, and is not idle.
     if (recorder.callsInFlight > 0) stopper.never('idle');
     else stopper.after(agent.idleTimeoutMs, 'idle');
@@ -108,7 +112,9 @@ export async function converse(attempt: Attempt, exchange: Exchange, session: Se
     return gatekeeper.settled();
   });
 
-  const reply = replyFor(attempt, agent, result, stopper.reason, denial);
+  const due = result.kind === 'completed' || stopper.reason === 'unmetered';
+  const reply =
+    (due && unmetered(attempt, agent, recorder)) || replyFor(attempt, agent, result, stopper.reason, denial);
   const stopped = { kind: 'cancelled' as const, message: 'Pawl stopped the agent.' };
   recorder.end(
     reply.kind === 'completed'
@@ -118,7 +124,7 @@ export async function converse(attempt: Attempt, exchange: Exchange, session: Se
         : stopped,
   );
   attempt.signal.throwIfAborted();
-  return reply.kind === 'completed' ? (unmetered(attempt, agent, recorder) ?? reply) : reply;
+  return reply;
 }
 
 function requestFor(

@@ -16,8 +16,12 @@ const mcpServers = {
   },
 };
 const GREET = { pi: 'mcp__my_greeter__greet', opencode: 'my-greeter_greet', acp: 'my-greeter_greet' };
-/** An ACP agent asks only as its own config says. */
-const ASKING = {
+const CONFIGS = {
+  // What the user's config allows is asked about, and what it denies never is.
+  opencode: {
+    OPENCODE_CONFIG_CONTENT: '{"agent":{"build":{"permission":{"bash":{"*":"allow","mkdir *":"deny"}}}}}',
+  },
+  // An ACP agent asks only as its own config says.
   acp: {
     OPENCODE_PERMISSION: '{"bash":"ask","edit":"ask"}',
     OPENCODE_CONFIG_CONTENT: '{"experimental":{"continue_loop_on_deny":true}}',
@@ -31,15 +35,17 @@ test.concurrent.for(['pi', 'opencode', 'acp'])(
     const withMcp = runtime !== 'pi' || NODE22;
     const compound = 'echo fine && touch ../refused.txt';
     const edited = join(root, 'edited.txt');
+    const forbidden = runtime === 'opencode' ? ['mkdir ../forbidden'] : [];
     model.play([
       { shell: compound },
+      ...forbidden.map((shell) => ({ shell })),
       { shell: 'touch ../allowed.txt' },
       { write: { path: edited, content: 'Edited.\n' } },
       ...(withMcp ? [{ call: { name: GREET[runtime], args: { name: 'Ada' } } }] : []),
     ]);
     const attempt = await play({
       cwd: join(root, 'sub'),
-      env: ASKING[runtime],
+      env: CONFIGS[runtime],
       agent: { approvals, ...(withMcp && { mcpServers }) },
       permit: ({ command }) => (command === compound ? DENIED : ALLOWED),
     });
@@ -52,7 +58,7 @@ test.concurrent.for(['pi', 'opencode', 'acp'])(
     ]);
     expect(readdirSync(root).sort()).toEqual(['.git', '.pawl-run', 'allowed.txt', 'edited.txt', 'sub']);
     expect(attempt.of('tool-result')[0].ok).toBe(false);
-    expect(attempt.of('denied')).toEqual([]);
+    expect(attempt.of('denied')).toMatchObject(forbidden.map((summary) => ({ tool: 'bash', summary })));
     if (withMcp) expect(model.requests.at(-1).latest).toContain(`Hello Ada, ${TOKEN}`);
     // The protocol has no place for a reason, and leaves to the agent what it asks about.
     if (runtime === 'acp') return;

@@ -29,25 +29,25 @@ const AT_ONCE = { 'retry-after-ms': '1' };
  */
 const PARTICULARS = {
   claude: {
-    model: 'claude-sonnet-4-5',
+    otherModel: 'claude-sonnet-4-5',
     login: 'claude auth login',
     unknownIds: ['01890000-0000-7000-8000-000000000000', 'no-such-name'],
   },
   codex: {
-    model: 'gpt-5.4',
+    otherModel: 'gpt-5.4',
     login: 'codex login',
     unknownIds: ['01890000-0000-7000-8000-000000000000', 'no-such-name'],
     // The worktree is in the temporary folder, all of which the sandbox would otherwise open.
     args: ['-c', 'sandbox_workspace_write.exclude_slash_tmp=true'],
   },
   pi: {
-    model: 'scripted/m2',
+    otherModel: 'scripted/m2',
     login: '/login',
     denials: 2,
     unknownIds: ['no-such-name', 'no/such/file.jsonl'],
   },
   opencode: {
-    model: 'scripted/m2',
+    otherModel: 'scripted/m2',
     login: 'opencode auth login',
     unknownIds: ['ses_unknown'],
     denials: 2,
@@ -69,133 +69,137 @@ export function conformance(runtime) {
   });
 }
 
-function turns(runtime, { model: modelName, args = [], unknownIds, denials, lateUsage, opaque }, can) {
-  const setUp = (context, script) => agentBench(context, runtime, script);
-
-  test('edits the whole worktree from a sub-folder, reports it, and resumes with each token counted once', async (context) => {
-    const { play, model, dir, root, read, env } = await setUp(context);
+function turns(runtime, particulars, can) {
+  test('is cancelled, resumes and edits, resumes read-only, and forks, with each token counted once', async (context) => {
+    const bench = await agentBench(context, runtime);
+    const { dir, root, env } = bench;
     mkdirSync(join(dir, 'bin'));
     writeFileSync(join(dir, 'bin/greet'), '#!/bin/sh\necho "hello $PAWL_INPUT_NAME"', { mode: 0o755 });
     const request = {
       cwd: join(root, 'sub'),
-      agent: { args },
+      agent: { args: particulars.args ?? [] },
       env: { PATH: `${dir}/bin:${env.PATH}`, PAWL_INPUT_NAME: 'world' },
     };
-    const notes = join(root, '.pawl-run/NOTES.md');
-    const talkOfLimits = "API Error: 429 Too Many Requests. You've hit your usage limit.";
-    const command = `pwd > ../where.txt; greet >> ../where.txt; echo "${talkOfLimits}" >&2; exit 3`;
-    model.play([
-      {
-        reasoning: 'A private thought.',
-        text: 'Starting.',
-        shell: command,
-        usage: { input: 1000, cached: 200, output: 50 },
-      },
-      { write: { path: notes, content: 'A note.\n' } },
-      { text: talkOfLimits, usage: { input: 2000, cached: 900, output: 20 } },
-    ]);
-    const first = await play({ ...request, prompt: '/context is broken' });
+    const stage = { ...bench, ...particulars, can, request };
+    let last;
+    for (const step of [leavesNothingWhenCancelled, editsAndReports, onlyLooks, forksIntoAnotherFolder])
+      last = await step(stage, last);
+  }, 300_000);
 
-    expect(first).toMatchObject({
-      kind: 'completed',
-      output: talkOfLimits,
-      text: `Starting.${talkOfLimits}`,
-    });
-    expect(model.requests[0].latest).toContain('/context is broken');
-    expect(read('where.txt')).toBe(`${root}/sub\nhello world\n`);
-    expect(read('.pawl-run/NOTES.md')).toBe('A note.\n');
-    const calls = first.of('tool-call');
-    expect(calls.map(({ summary }) => summary)).toEqual([command, notes]);
-    expect(first.of('tool-result')).toMatchObject([
-      { callId: calls[0].callId, ok: false, exitCode: 3, output: expect.stringContaining(talkOfLimits) },
-      { callId: calls[1].callId, ok: true },
-    ]);
-    expect(first.of('text-end')).toHaveLength(2);
-    expect(JSON.stringify(first.events)).not.toContain('private thought');
-    const kinds = new Set(first.events.map(({ type }) => type).filter((type) => !BOOKKEEPING.includes(type)));
-    expect([...kinds].sort()).toEqual(KINDS);
-    expect(first.of('context').at(-1).usedTokens).toBeOneOf([2000, 2020]);
-
-    const wide = '修复测试👩‍👩‍👧‍👦é'.repeat(4000);
-    model.play([
-      { error: 'overloaded', headers: AT_ONCE },
-      { shell: 'echo again > ../again.txt', usage: { input: 400, cached: 100, output: 5 } },
-      { text: wide, usage: { input: 600, output: 2 } },
-    ]);
-    const second = await play({
-      ...request,
-      agent: { args, model: modelName },
-      prompt: `Second prompt. ${wide}`,
-      thread: first.thread,
-    });
-
-    expect(second).toMatchObject({ output: wide, text: wide, thread: { id: first.thread.id } });
-    expect(second.of('tool-call')).toHaveLength(1);
-    expect(model.requests[3].text).toMatch(/context is broken.*Starting.*Second prompt/s);
-    expect(model.requests[3].latest).toContain(wide);
-    if (modelName) expect(model.requests[3].model).toBe(modelName.split('/').at(-1));
-    expect(read('again.txt')).toBe('again\n');
-    if (can.reportsTokens) {
-      expect(first.usage).toMatchObject(tokens(3100, 1100, 80));
-      expect(second.usage).toMatchObject(tokens(1000, 100, 7));
-    }
-    if (can.reportsCost || opaque) {
-      expect(second.usage.costUsd).toBeGreaterThan(0);
-      expect(second.usage.costUsd).toBeLessThan(first.usage.costUsd);
-    } else {
-      expect(second.usage.costUsd).toBeNull();
-    }
-  });
-
-  test.for(unknownIds)('fails to resume %s, and asks the model nothing', async (id, context) => {
-    const { play, model } = await setUp(context);
+  test.for(particulars.unknownIds)('fails to resume %s, and asks the model nothing', async (id, context) => {
+    const { play, model } = await agentBench(context, runtime);
     expect(await play({ thread: { id } })).toMatchObject({ failure: { kind: 'resume' }, thread: undefined });
     expect(model.requests).toEqual([]);
   });
+}
 
-  test('leaves nothing behind when cancelled, and can then be resumed, and forked into another folder', async (context) => {
-    const { start, play, model, root, dir, leftovers } = await setUp(context, [
-      { shell: 'true', usage: { input: 600, output: 20 } },
-      { shell: "trap '' TERM; touch started; sleep 300", usage: { input: 400, output: 30 } },
-    ]);
-    const spent = lateUsage ? tokens(600, 0, 20) : tokens(1000, 0, 50);
-    const running = start({ prompt: 'First prompt.' });
-    await until(() => existsSync(join(root, 'started')));
-    if (can.midTurnUsage) await until(() => running.usage()?.outputTokens === spent.outputTokens);
-    const killed = await running.cancel();
+async function leavesNothingWhenCancelled({ start, model, root, leftovers, request, can, lateUsage }) {
+  model.play([
+    { shell: 'true', usage: { input: 600, output: 20 } },
+    { shell: "trap '' TERM; touch ../started; sleep 300", usage: { input: 400, output: 30 } },
+  ]);
+  const spent = lateUsage ? tokens(600, 0, 20) : tokens(1000, 0, 50);
+  const running = start({ ...request, prompt: '/context is broken' });
+  await until(() => existsSync(join(root, 'started')));
+  if (can.midTurnUsage) await until(() => running.usage()?.outputTokens === spent.outputTokens);
+  const killed = await running.cancel();
 
-    expect(killed).toMatchObject({ kind: 'failed', ...(can.midTurnUsage && { usage: spent }) });
-    expect(await leftovers()).toBe(0);
-    expect(readdirSync(root).sort()).toEqual(['.git', '.pawl-run', 'started', 'sub']);
-    model.play([{ text: 'Recovered.', usage: { input: 300, output: 7 } }]);
-    const next = await play({ thread: killed.thread });
-    expect(next).toMatchObject({ output: 'Recovered.', usage: tokens(300, 0, 7) });
+  expect(model.requests[0].latest).toContain('/context is broken');
+  expect(killed).toMatchObject({ kind: 'failed', ...(can.midTurnUsage && { usage: spent }) });
+  expect(await leftovers()).toBe(0);
+  expect(readdirSync(root).sort()).toEqual(['.git', '.pawl-run', 'started', 'sub']);
+  return killed;
+}
 
-    const elsewhere = join(dir, 'elsewhere');
-    mkdirSync(elsewhere);
-    model.play([{ shell: 'touch here' }]);
-    const copy = await play({ root: elsewhere, cwd: elsewhere, thread: { id: next.thread.id, fork: true } });
-    expect(existsSync(join(root, 'here'))).toBe(false);
-    // OpenCode's ACP server would work in the old folder.
-    if (opaque) return expect(copy).toMatchObject({ failure: { kind: 'resume' }, thread: undefined });
-    expect(copy).toMatchObject({ kind: 'completed', text: 'Done.', usage: tokens(200, 0, 20) });
-    expect(copy.thread.id).not.toBe(next.thread.id);
-    expect(model.requests.at(-1).text).toMatch(/First prompt.*Recovered/s);
-    expect(existsSync(join(elsewhere, 'here'))).toBe(true);
+/** From a sub-folder, it reaches the whole worktree. */
+async function editsAndReports({ play, model, root, read, request, can }, { thread }) {
+  const notes = join(root, '.pawl-run/NOTES.md');
+  const talkOfLimits = "API Error: 429 Too Many Requests. You've hit your usage limit.";
+  const command = `pwd > ../where.txt; greet >> ../where.txt; echo "${talkOfLimits}" >&2; exit 3`;
+  model.play([
+    {
+      reasoning: 'A private thought.',
+      text: 'Starting.',
+      shell: command,
+      usage: { input: 1000, cached: 200, output: 50 },
+    },
+    { write: { path: notes, content: 'A note.\n' } },
+    { text: talkOfLimits, usage: { input: 2000, cached: 900, output: 20 } },
+  ]);
+  const attempt = await play({ ...request, thread });
+
+  expect(attempt).toMatchObject({
+    kind: 'completed',
+    output: talkOfLimits,
+    text: `Starting.${talkOfLimits}`,
+    // The protocol gives only a turn's last request.
+    usage: can.reportsTokens ? tokens(3100, 1100, 80) : tokens(2000, 900, 20),
+  });
+  expect(read('where.txt')).toBe(`${root}/sub\nhello world\n`);
+  expect(read('.pawl-run/NOTES.md')).toBe('A note.\n');
+  const calls = attempt.of('tool-call');
+  expect(calls.map(({ summary }) => summary)).toEqual([command, notes]);
+  expect(attempt.of('tool-result')).toMatchObject([
+    { callId: calls[0].callId, ok: false, exitCode: 3, output: expect.stringContaining(talkOfLimits) },
+    { callId: calls[1].callId, ok: true },
+  ]);
+  expect(attempt.of('text-end')).toHaveLength(2);
+  expect(JSON.stringify(attempt.events)).not.toContain('private thought');
+  const kinds = new Set(attempt.events.map(({ type }) => type).filter((type) => !BOOKKEEPING.includes(type)));
+  expect([...kinds].sort()).toEqual(KINDS);
+  expect(attempt.of('context').at(-1).usedTokens).toBeOneOf([2000, 2020]);
+  return attempt;
+}
+
+/** With another model, wide characters, and a request that fails once. A runtime with no such mode does write. */
+async function onlyLooks({ play, model, root, request, can, otherModel, denials, opaque }, before) {
+  const readOnly = can.permissions.includes('read-only');
+  const wide = '修复测试👩‍👩‍👧‍👦é'.repeat(4000);
+  const asked = model.requests.length;
+  model.play([
+    { error: 'overloaded', headers: AT_ONCE },
+    { write: { path: join(root, 'edited.txt'), content: 'Edited.\n' } },
+    { shell: 'echo written > ../written.txt', usage: { input: 400, cached: 100, output: 5 } },
+    { text: wide, usage: { input: 500, output: 2 } },
+  ]);
+  const attempt = await play({
+    ...request,
+    agent: { ...request.agent, model: otherModel, ...(readOnly && { permissions: 'read-only' }) },
+    prompt: `Third prompt. ${wide}`,
+    thread: before.thread,
   });
 
-  test.runIf(can.permissions.includes('read-only'))('changes nothing when read-only', async (context) => {
-    const { play, model, root } = await setUp(context);
-    model.play([
-      { write: { path: join(root, 'edited.txt'), content: 'Edited.\n' } },
-      { shell: 'echo written > written.txt' },
-      { text: 'Only looked.' },
-    ]);
-    const attempt = await play({ agent: { permissions: 'read-only' } });
-    expect(attempt).toMatchObject({ kind: 'completed', output: 'Only looked.' });
-    if (denials) expect(attempt.of('denied')).toHaveLength(denials);
-    expect(readdirSync(root).sort()).toEqual(['.git', '.pawl-run', 'sub']);
-  });
+  expect(attempt).toMatchObject({ output: wide, text: wide, thread: { id: before.thread.id } });
+  const written = ['edited.txt', 'written.txt'].map((name) => existsSync(join(root, name)));
+  expect(written).toEqual([!readOnly, !readOnly]);
+  if (denials) expect(attempt.of('denied')).toHaveLength(denials);
+  // The conversation's earlier calls are not told again.
+  expect(JSON.stringify(attempt.of('tool-call'))).not.toMatch(/where\.txt|NOTES/);
+  expect(model.requests[asked].text).toMatch(/context is broken.*Starting.*Third prompt/s);
+  expect(model.requests[asked].latest).toContain(wide);
+  if (otherModel) expect(model.requests[asked].model).toBe(otherModel.split('/').at(-1));
+  if (can.reportsTokens) expect(attempt.usage).toMatchObject(tokens(1000, 100, 17));
+  if (can.reportsCost || opaque) {
+    expect(attempt.usage.costUsd).toBeGreaterThan(0);
+    expect(attempt.usage.costUsd).toBeLessThan(before.usage.costUsd);
+  } else {
+    expect(attempt.usage.costUsd).toBeNull();
+  }
+  return attempt;
+}
+
+async function forksIntoAnotherFolder({ play, model, dir, root, opaque }, { thread: { id } }) {
+  const elsewhere = join(dir, 'elsewhere');
+  mkdirSync(elsewhere);
+  model.play([{ shell: 'touch here' }]);
+  const copy = await play({ root: elsewhere, cwd: elsewhere, thread: { id, fork: true } });
+  expect(['here', 'sub/here'].filter((path) => existsSync(join(root, path)))).toEqual([]);
+  // OpenCode's ACP server would work in the old folder.
+  if (opaque) return expect(copy).toMatchObject({ failure: { kind: 'resume' }, thread: undefined });
+  expect(copy).toMatchObject({ kind: 'completed', text: 'Done.', usage: tokens(200, 0, 20) });
+  expect(copy.thread.id).not.toBe(id);
+  expect(model.requests.at(-1).text).toMatch(/context is broken.*Starting/s);
+  expect(existsSync(join(elsewhere, 'here'))).toBe(true);
 }
 
 function failures(runtime, { login, opaque, env }, can) {

@@ -2,7 +2,7 @@ import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { splitArgs } from '../../src/runtimes/opencode/setup.ts';
-import { ALLOWED, agentBench, workbench } from './harness.js';
+import { agentBench, workbench } from './harness.js';
 
 const setUp = (context, script) => agentBench(context, 'opencode', script);
 
@@ -28,19 +28,6 @@ test.concurrent('counts subagents and compactions, keeps edits in the worktree, 
   expect(attempt.of('context').at(-1)).toMatchObject({ usedTokens: 110, windowTokens: 128_000 });
   expect(attempt.of('denied')).toHaveLength(1);
   expect(existsSync(outside)).toBe(false);
-});
-
-test.concurrent("asks about what the user's config allows, and never about what it denies", async (context) => {
-  const { play, root } = await setUp(context, [{ shell: 'touch denied.txt' }, { shell: 'true' }]);
-  const config = { agent: { build: { permission: { bash: { '*': 'allow', 'touch *': 'deny' } } } } };
-  const attempt = await play({
-    env: { OPENCODE_CONFIG_CONTENT: JSON.stringify(config) },
-    agent: { approvals: { allow: [], deny: [], otherwise: 'deny' } },
-    permit: () => ALLOWED,
-  });
-  expect(attempt.asked).toMatchObject([{ command: 'true' }]);
-  expect(attempt.of('denied')).toMatchObject([{ tool: 'bash', summary: 'touch denied.txt' }]);
-  expect(existsSync(join(root, 'denied.txt'))).toBe(false);
 });
 
 test.concurrent('is broken by a config that the program rejects', async (context) => {

@@ -5,6 +5,8 @@ import type { Attempt } from './attempt.ts';
 import { runCommand } from './command.ts';
 import { excerpt } from './output.ts';
 
+const MAX_NOTED_PATHS = 1000;
+
 export async function setUpWorkspace(attempt: Attempt): Promise<Result> {
   return (await ensureWorkspace(attempt)) ?? { kind: 'ready' };
 }
@@ -34,7 +36,12 @@ export async function ensureWorkspace(attempt: Attempt): Promise<Broken | undefi
         reason: attempt.brief(`workspace.setup exited with ${exitCode}. ${advice}\n${excerpt(output, 1500)}`),
       };
     }
+    // Past the base, setup runs the agent's code, and may touch only the protected paths that it did there.
+    const atBase = position.commit === workspace.base;
+    if (!atBase) await workspace.protectFromGates(workspace.worktree, attempt.run.setupWrote);
     const written = await workspace.worktree.noteSetupOutput();
+    if (atBase)
+      journal.write(({ run }) => Object.assign(run, { setupWrote: written.slice(0, MAX_NOTED_PATHS) }));
     if (written.length > 0) {
       const fate = 'They stay out of checkpoints unless the agent changes them.';
       journal.notice(

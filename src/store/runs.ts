@@ -31,6 +31,8 @@ export interface RunRecord {
   gates: (GateStatus & { lease?: number })[];
   /** The tests that each gate with a report had at the baseline. */
   baselineTests: { gate: string; digest: string }[];
+  /** The paths, not ignored, that `workspace.setup` wrote at the base. */
+  setupWrote?: string[];
   /** The checkpoint that each `wait` gate last ran its `start` for. */
   started: { gate: string; commit: string }[];
   approval: ApprovalRecord | null;

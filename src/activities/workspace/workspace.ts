@@ -131,14 +131,14 @@ export class Workspace {
   }
 
   /** A gate runs the agent's code, which must not rewrite the check that the next gate uses. */
-  async protectFromGates(): Promise<void> {
+  async protectFromGates(worktree = this.worktree, except: string[] = []): Promise<void> {
     const { workspace } = this.plan;
     const guard = guardOf(workspace, this.base);
     // A build writes new files wherever it likes, so only `protect` keeps those out.
     const named = guardOf({ ...workspace, allow: undefined }, this.base);
     if (guard)
-      await this.worktree.discardChanges(
-        (path, added) => (added ? named : guard)?.forbids(path, added) ?? false,
+      await worktree.discardChanges(
+        (path, added) => !except.includes(path) && ((added ? named : guard)?.forbids(path, added) ?? false),
       );
   }
 

@@ -4,10 +4,9 @@ import type { MetricGatePlan } from '../../spec/plan.ts';
 import type { GateEvidence } from '../../store/steps.ts';
 import { runCommand } from '../command.ts';
 import { excerpt } from '../output.ts';
-import type { Place } from '../workspace/workspace.ts';
 import { diagnoseBaseline } from './baseline.ts';
 import { type Check, type Checking, commandEvidence, passRunning, plainEvidence } from './check.ts';
-import { inPlace } from './isolation.ts';
+import { inPlace, type Prepare } from './isolation.ts';
 
 type Metric = Checking<MetricGatePlan>;
 
@@ -28,9 +27,9 @@ export async function checkMetric(checking: Metric): Promise<Check> {
   }
   // Noise must not carry files over the target that were measured short of it.
   const doubted = earlier.some(({ value, status }) => status === 'failed' && !reaches(gate, value));
-  const round = (place: Place) => measure(checking, place, best?.value);
-  return inPlace(checking, (place) =>
-    passRunning(checking, 1, () => round(place), doubted && gate.target !== undefined),
+  const round = (prepare: Prepare) => measure(checking, prepare, best?.value);
+  return inPlace(checking, (prepare) =>
+    passRunning(checking, 1, () => round(prepare), doubted && gate.target !== undefined),
   );
 }
 
@@ -41,11 +40,12 @@ async function bestSoFar({ attempt }: Metric): Promise<GateEvidence | undefined>
     : (await attempt.services.store.steps.get(attempt.run.id, lease))?.evidence;
 }
 
-async function measure(checking: Metric, place: Place, best: number | undefined): Promise<Check> {
+async function measure(checking: Metric, prepare: Prepare, best: number | undefined): Promise<Check> {
   const { attempt, gate } = checking;
   const values: number[] = [];
   const executions: string[] = [];
   while (values.length < gate.samples) {
+    const place = await prepare();
     const execution = await runCommand(attempt, {
       tool: 'gate',
       command: gate.run,

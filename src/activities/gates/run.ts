@@ -14,8 +14,8 @@ const MAX_NAMED_TESTS = 200;
 const FAILURES_CHARS = 4000;
 
 export function checkRun(checking: Checking<RunGatePlan>): Promise<Check> {
-  return inPlace(checking, (place) =>
-    passRunning(checking, checking.gate.repeat, () => runOnce(checking, place)),
+  return inPlace(checking, (prepare) =>
+    passRunning(checking, checking.gate.repeat, async () => runOnce(checking, await prepare())),
   );
 }
 

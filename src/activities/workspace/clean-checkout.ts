@@ -12,7 +12,7 @@ export async function withCleanCheckout<T>(
 ): Promise<T> {
   const { spare } = workspace;
   try {
-    await spare.create(workspace.base, state.position.commit, []);
+    await spare.createLike(workspace.worktree, state.position.commit);
     return await use(spare);
   } finally {
     spare.destroy();

@@ -1,6 +1,8 @@
 /** Finds the staged changes that a guard forbids, and what undoes each in the index. */
 import { statSync } from 'node:fs';
+import { convertedDifferently, isAttributesFile } from './attributes.ts';
 import { type Git, onDisk, type RawPath, readable } from './git.ts';
+import { listTree } from './tree.ts';
 
 export interface Guard {
   /** The commit whose files are protected. */
@@ -20,11 +22,15 @@ export interface Violation {
 
 const LINK = '120000';
 
-/** `links` gives the target of each link in the base: what a protected link leads to is protected with it. */
+/**
+ * `links` gives the target of each link in the base: what a protected link leads to is protected
+ * with it. `spareIndex` is a file that may be overwritten.
+ */
 export async function findViolations(
   git: Git,
   guard: Guard,
   links: Record<string, string>,
+  spareIndex: string,
 ): Promise<Violation[]> {
   const fields = await git.fields([
     'diff-index',
@@ -38,19 +44,39 @@ export async function findViolations(
   const linkedTo = Object.entries(links).flatMap(([link, target]) =>
     guard.forbids(link, false) ? target : [],
   );
+  const keeps = (name: string) =>
+    guard.forbids(name, false) || linkedTo.some((target) => name === target || name.startsWith(`${target}/`));
   const violations: Violation[] = [];
+  const attributeFiles: Violation[] = [];
   for (let at = 0; at < fields.length; at += 2) {
     const [oldMode, newMode, oldObject, , status] = (fields[at] ?? '').slice(1).split(' ');
     const path = fields[at + 1] ?? '';
     const name = readable(path);
     const added = status === 'A';
     const forbidden =
-      guard.forbids(name, added) ||
-      (!added && linkedTo.some((target) => name === target || name.startsWith(`${target}/`))) ||
+      (added ? guard.forbids(name, true) : keeps(name)) ||
       (newMode === LINK && guard.forbidsFolderLink(name) && !leadsToFile(onDisk(git.cwd, path)));
-    if (forbidden) violations.push({ path, added, undo: `${oldMode} ${oldObject}\t${path}` });
+    const change = { path, added, undo: `${oldMode} ${oldObject}\t${path}` };
+    if (forbidden) violations.push(change);
+    if (isAttributesFile(path)) attributeFiles.push(change);
   }
-  return violations;
+  if (attributeFiles.length === 0) return violations;
+
+  const atBase = git.with({ GIT_INDEX_FILE: spareIndex });
+  const [tree] = await Promise.all([listTree(git, guard.base), atBase.bytes(['read-tree', guard.base])]);
+  const kept = tree.filter(({ path, mode }) => mode.startsWith('100') && keeps(readable(path)));
+  const differing = await convertedDifferently(
+    atBase,
+    git,
+    kept.map(({ path }) => path),
+  );
+  if (differing.size === 0) return violations;
+  const converted = kept
+    .filter(({ path }) => differing.has(path))
+    .map(({ path, mode, object }) => ({ path, added: false, undo: `${mode} ${object}\t${path}` }));
+  return [
+    ...new Map([...violations, ...attributeFiles, ...converted].map((each) => [each.path, each])).values(),
+  ];
 }
 
 function leadsToFile(link: Buffer): boolean {

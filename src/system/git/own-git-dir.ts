@@ -3,7 +3,7 @@
  * else: its index, settings and ignore rules are fixed when the worktree is made. So no flag,
  * filter or ignore rule that an agent sets later can keep a change out of a checkpoint.
  */
-import { existsSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { readText } from '../files.ts';
 import type { Git } from './git.ts';
@@ -30,6 +30,14 @@ export async function createOwnGitDir(
   for (const folder of FILTER_FOLDERS) {
     if (existsSync(join(gitDir, folder))) symlinkSync(join(gitDir, folder), join(dir, folder));
   }
+}
+
+/** The same settings and ignore rules, with no index. */
+export function copyOwnGitDir(from: string, dir: string): void {
+  rmSync(dir, { recursive: true, force: true });
+  const names = ['HEAD', 'refs', 'config', 'ignore', 'info', ...FILTER_FOLDERS];
+  for (const name of names.filter((each) => existsSync(join(from, each))))
+    cpSync(join(from, name), join(dir, name), { recursive: true });
 }
 
 export function ownGit(dir: string, gitDir: string, worktree: string, git: Git): Git {

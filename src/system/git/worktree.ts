@@ -4,10 +4,11 @@ import { existsSync, lstatSync, mkdirSync, readdirSync, rmdirSync, rmSync, write
 import { dirname, join, resolve } from 'node:path';
 import type { Environment } from '../../protocol/home.ts';
 import { copyKeepingTime, readJson, readText, removeTree, writeJson } from '../files.ts';
+import { isAttributesFile } from './attributes.ts';
 import { commitTree, type Git, type Identity, nulTerminated, onDisk, type RawPath, readable } from './git.ts';
 import { findViolations, type Guard } from './guard.ts';
 import { ignoreRules, literalRule } from './ignore.ts';
-import { createOwnGitDir, ownGit, ownIgnoreOptions } from './own-git-dir.ts';
+import { copyOwnGitDir, createOwnGitDir, ownGit, ownIgnoreOptions } from './own-git-dir.ts';
 import { bareGit } from './repository.ts';
 import { ancestors, listChanges, openEditedSubmodules, stageChanges } from './stage.ts';
 import { linksOf, listTree } from './tree.ts';
@@ -62,25 +63,7 @@ export class Worktree {
   /** Replaces whatever is there. `base` gives the ignore rules, and `neverCommit` adds paths to them. */
   async create(base: string, commit: string, neverCommit: string[]): Promise<void> {
     const { ownDir, gitDir, env } = this.options;
-    this.destroy();
-    mkdirSync(dirname(this.path), { recursive: true });
-    const add = [
-      'worktree',
-      'add',
-      '--quiet',
-      '--force',
-      '--force',
-      '--detach',
-      '--no-checkout',
-      this.path,
-      commit,
-    ];
-    lastAdd = lastAdd.catch(() => {}).then(() => this.repo.bytes(add));
-    await lastAdd;
-    const adminDir = resolve(
-      this.path,
-      (readText(join(this.path, '.git')) ?? '').replace(/^gitdir: |\n$/g, ''),
-    );
+    const adminDir = await this.addEmpty(commit);
 
     // The repository's own settings do the first checkout, since it may need a remote's objects.
     const checkout = this.repo.with({ GIT_DIR: adminDir, GIT_WORK_TREE: this.path }, this.path);
@@ -94,6 +77,16 @@ export class Worktree {
     const submodules = tree.filter(({ mode }) => mode === '160000').map(({ path }) => path);
     this.facts = { adminDir, submodules, links: linksOf(this.path, tree), leftBySetup: {} };
     if (this.options.branch) await this.pointAt(commit);
+  }
+
+  /** As {@link create}, under the settings that `other` was made with, since its agent may have changed the repository's. */
+  async createLike(other: Worktree, commit: string): Promise<void> {
+    const { ownDir } = this.options;
+    const adminDir = await this.addEmpty(commit);
+    copyOwnGitDir(other.options.ownDir, ownDir);
+    this.facts = { ...other.facts, adminDir, leftBySetup: {} };
+    await this.own.bytes(['read-tree', '--reset', '-u', commit]);
+    copyKeepingTime(join(ownDir, 'index'), join(adminDir, 'index'));
   }
 
   /** What setup wrote stays out of checkpoints until something changes it, and outlives a rollback. */
@@ -121,7 +114,8 @@ export class Worktree {
 
   /** Puts back, on disk too, each staged change that `guard` forbids, and returns their paths. `before` can save them first. */
   async enforce(guard: Guard, before?: () => Promise<void>): Promise<string[]> {
-    const violations = await findViolations(this.own, guard, this.facts.links);
+    const spareIndex = join(this.options.ownDir, 'base-index');
+    const violations = await findViolations(this.own, guard, this.facts.links, spareIndex);
     if (violations.length === 0) return [];
     await before?.();
     const [added, changed] = [
@@ -192,6 +186,7 @@ export class Worktree {
     const { adminDir } = this.facts;
     const locks = [
       join(this.options.ownDir, 'index.lock'),
+      join(this.options.ownDir, 'base-index.lock'),
       join(adminDir, 'index.lock'),
       join(adminDir, 'HEAD.lock'),
     ];
@@ -210,11 +205,34 @@ export class Worktree {
     this.knownFacts = undefined;
   }
 
+  /** Returns git's own folder for it. */
+  private async addEmpty(commit: string): Promise<string> {
+    this.destroy();
+    mkdirSync(dirname(this.path), { recursive: true });
+    const add = [
+      'worktree',
+      'add',
+      '--quiet',
+      '--force',
+      '--force',
+      '--detach',
+      '--no-checkout',
+      this.path,
+      commit,
+    ];
+    lastAdd = lastAdd.catch(() => {}).then(() => this.repo.bytes(add));
+    await lastAdd;
+    return resolve(this.path, (readText(join(this.path, '.git')) ?? '').replace(/^gitdir: |\n$/g, ''));
+  }
+
   private async checkOut(paths: RawPath[]): Promise<void> {
-    if (paths.length === 0) return;
-    await this.own.bytes(['checkout-index', '--force', '-u', '-z', '--stdin'], {
-      input: nulTerminated(paths),
-    });
+    // Attributes come first, since they decide how the rest is written.
+    for (const batch of [paths.filter(isAttributesFile), paths.filter((path) => !isAttributesFile(path))]) {
+      if (batch.length === 0) continue;
+      await this.own.bytes(['checkout-index', '--force', '-u', '-z', '--stdin'], {
+        input: nulTerminated(batch),
+      });
+    }
   }
 
   private admin(): Git {

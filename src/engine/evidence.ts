@@ -28,7 +28,8 @@ export async function evidenceOf(context: EngineContext, ref: string): Promise<E
   const byTurn = new Map<number, StepRecord[]>();
   for (const step of steps) {
     const { state, evidence, lease } = step;
-    byTurn.set(state.turn, [...(byTurn.get(state.turn) ?? []), step]);
+    if (!byTurn.has(state.turn)) byTurn.set(state.turn, []);
+    byTurn.get(state.turn)?.push(step);
     const gate = state.next.kind === 'gate' && plan.gates[state.next.index];
     if (!gate || !evidence) continue;
     checks.set(
@@ -123,15 +124,20 @@ function conclude({ state }: RunRecord, gates: Evidence['gates']): Pick<Evidence
     return { restsOn: null, conclusion };
   }
   const passed = gates.filter(({ final }) => final?.status === 'passed');
-  // That something changed says nothing of whether the change is right.
-  const turned = passed.filter(
-    ({ level, kind, baseline }) => level <= 3 && kind !== 'diff' && baseline?.status !== 'passed',
-  );
-  if (turned.length > 0) {
-    return {
-      restsOn: 'checks',
-      conclusion: `Success rests on checks that did not pass before the work and pass now: ${shortList(turned.map(({ name }) => name))}.`,
-    };
+  const names = (some: typeof gates) => shortList(some.map(({ name }) => name));
+  // That something changed says nothing of whether the change is right, and a gate that was skipped was not red.
+  const turned = passed.filter(({ kind, baseline }) => kind !== 'diff' && baseline?.status === 'failed');
+  const awaited = passed.filter(({ kind }) => kind === 'wait');
+  if (turned.length + awaited.length > 0) {
+    const flaky = passed.filter(({ final }) => final?.flaky);
+    const sentences = [
+      turned.length > 0 &&
+        `Success rests on checks that failed before the work and pass now: ${names(turned)}.`,
+      awaited.length > 0 &&
+        `${turned.length > 0 ? 'It also rests' : 'Success rests'} on checks that run only after the work: ${names(awaited)}.`,
+      flaky.length > 0 && `Flaky, having both passed and failed on these same files: ${names(flaky)}.`,
+    ];
+    return { restsOn: 'checks', conclusion: sentences.filter(Boolean).join(' ') };
   }
   if (passed.some(({ kind }) => kind === 'approval'))
     return {

@@ -25,6 +25,7 @@ async function start(checking: Waiting, since: number): Promise<Check | undefine
   const isThis = (each: { gate: string }) => each.gate === gate.name;
   if (gate.start === undefined || attempt.run.started.find(isThis)?.commit === commit) return undefined;
   const execution = await run(checking, gate.start, since);
+  if (execution.exitCode === null) return timedOut(gate, 'starting');
   if (!execution.ok) {
     const evidence = commandEvidence(gate, execution);
     const result = brokenCommand(checking, gate.start, checking.place, execution);
@@ -48,14 +49,7 @@ async function poll(checking: Waiting, since: number): Promise<Check> {
     };
   }
   const until = since + gate.timeoutMs;
-  if (Date.now() >= until) {
-    return {
-      result: {
-        kind: 'timed-out',
-        reason: `The gate ${gate.name} was still pending after ${formatDuration(gate.timeoutMs)}.`,
-      },
-    };
-  }
+  if (Date.now() >= until) return timedOut(gate, 'pending');
   if (attempt.state.tries.pendingSince === undefined) {
     const reason = `The gate ${gate.name} is pending; asking every ${formatDuration(gate.everyMs)}`;
     attempt.journal.emit('loop.waiting', { reason, until });
@@ -64,6 +58,11 @@ async function poll(checking: Waiting, since: number): Promise<Check> {
   return {
     result: { kind: 'pending', since, pollInMs: Math.max(1, Math.min(gate.everyMs, until - Date.now())) },
   };
+}
+
+function timedOut({ name, timeoutMs }: WaitGatePlan, doing: string): Check {
+  const reason = `The gate ${name} was still ${doing} after ${formatDuration(timeoutMs)}.`;
+  return { result: { kind: 'timed-out', reason } };
 }
 
 function run({ attempt, gate, place }: Waiting, command: string, since: number) {

@@ -24,7 +24,7 @@ export function printEvidence({ run, conclusion, restsOn, gates, turns, verifica
     if (files.length > MAX_FILES) out.line(`  and ${plural(files.length - MAX_FILES, 'more file')}`, 'dim');
     if (restored.length > 0)
       out.line(`  Protected, and put back: ${shortList(restored, MAX_FILES)}`, 'yellow');
-    for (const check of checks) printCheck(check);
+    for (const check of checks) printCheck(check, checkpoint);
   }
 
   out.line();
@@ -45,7 +45,7 @@ export function printEvidence({ run, conclusion, restsOn, gates, turns, verifica
 
 function printVerification({ passed, checkpoint, gates }: Verification): void {
   out.line(`\nAgain, in a clean checkout of ${shortCommit(checkpoint)}`, 'bold');
-  for (const check of gates) printCheck(check);
+  for (const check of gates) printCheck(check, checkpoint);
   if (gates.length === 0) out.line('Not verified: the loop has no level 1 or 2 gate to run.', 'red');
   else
     out.line(
@@ -56,21 +56,15 @@ function printVerification({ passed, checkpoint, gates }: Verification): void {
     );
 }
 
-function printCheck({
-  gate,
-  level,
-  status,
-  summary,
-  command,
-  durationMs,
-  outputHash,
-  remarks,
-}: CheckRecord): void {
-  out.line(`  ${gate} (level ${level}) ${status}: ${summary}`, GATE_STYLES[status]);
-  if (command !== null)
-    out.line(
-      `    $ ${oneLine(command, 200)}\n    ${formatDuration(durationMs ?? 0)}, output ${outputHash?.slice(0, 23)}`,
-      'dim',
-    );
-  for (const line of remarks?.split('\n') ?? []) out.line(`    ${line}`, 'dim');
+/** `under` is the checkpoint in the heading above it. A ratchet ends by checking an earlier one. */
+function printCheck(check: CheckRecord, under: string): void {
+  const { gate, level, status, summary, checkpoint, command, exitCode, durationMs, outputHash } = check;
+  const where = checkpoint === under ? '' : ` at ${shortCommit(checkpoint)}`;
+  out.line(`  ${gate} (level ${level}) ${status}${where}: ${summary}`, GATE_STYLES[status]);
+  if (command !== null) {
+    const ending = exitCode === null ? 'timed out' : `exit ${exitCode}`;
+    out.line(`    $ ${oneLine(command, 200)}`, 'dim');
+    out.line(`    ${ending}, ${formatDuration(durationMs ?? 0)}, output ${outputHash?.slice(0, 23)}`, 'dim');
+  }
+  for (const line of check.remarks?.split('\n') ?? []) out.line(`    ${line}`, 'dim');
 }

@@ -59,8 +59,6 @@ function setUpOpencode(url, home) {
   return {
     ...Object.fromEntries(off.map((name) => [`OPENCODE_DISABLE_${name}`, '1'])),
     OPENCODE_PURE: '1',
-    // In a run this short, Bun's optimising compiler costs more than it saves.
-    BUN_JSC_useDFGJIT: '0',
     OPENCODE_MODELS_PATH: join(config, 'catalogue.json'),
     npm_config_offline: 'true',
   };

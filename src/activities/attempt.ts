@@ -12,7 +12,7 @@ import type { StepRecord } from '../store/steps.ts';
 import { type Child, type Launch, supervise } from '../system/supervisor.ts';
 import { Clock } from './clock.ts';
 import { baseEnvironment, expandVariables, specEnvironment } from './environment.ts';
-import { Journal, type Writer } from './journal.ts';
+import { Journal, type Write, type Writer } from './journal.ts';
 import { ownerOf, type Services } from './services.ts';
 import { Stopper } from './stopper.ts';
 import { type Place, Workspace } from './workspace/workspace.ts';
@@ -22,8 +22,6 @@ export interface AttemptOptions {
   run: StartedRun;
   plan: Plan;
   step: StepRecord;
-  /** An earlier try at this very step, which a lost or stopped worker cut short. */
-  interrupted?: StepRecord;
   signal: AbortSignal;
   writer: Writer;
   /** In place of the environment that the run was started with. */
@@ -36,7 +34,6 @@ export class Attempt {
   readonly run: StartedRun;
   readonly plan: Plan;
   readonly step: StepRecord;
-  readonly interrupted?: StepRecord;
   readonly journal: Journal;
   readonly workspace: Workspace;
   readonly env: Environment;
@@ -46,17 +43,18 @@ export class Attempt {
   readonly signal: AbortSignal;
   /** The run's, this attempt's included. */
   usage: Usage;
+  /** Written in one transaction with the attempt's result. */
+  readonly finishing: Write[] = [];
   private countedMs = 0;
   private executions = 0;
 
   constructor(
     readonly services: Services,
-    { run, plan, step, interrupted, signal, writer, shellEnv, aside }: AttemptOptions,
+    { run, plan, step, signal, writer, shellEnv, aside }: AttemptOptions,
   ) {
     this.run = run;
     this.plan = plan;
     this.step = step;
-    this.interrupted = interrupted;
     this.usage = run.usage;
     const unrecordable = new AbortController();
     this.signal = AbortSignal.any([signal, unrecordable.signal]);

@@ -1,5 +1,8 @@
 /** Settles the repository that a run works on, and the commit that it starts from. */
+
 import { createHash } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { PawlError } from '../protocol/errors.ts';
 import type { EventData } from '../protocol/events.ts';
 import { type Environment, slug } from '../protocol/home.ts';
 import { shortList } from '../protocol/text.ts';
@@ -48,6 +51,17 @@ export class BaseFinder {
     const [baseTree] = await Promise.all([treeOf(git, base), git.bytes(['update-ref', this.baseRef, base])]);
     const branch = `pawl${takenName ? '-' : '/'}${slug(this.runId)}`;
     return { ...repository, branch, base, baseTree, uncommitted: !named && base !== head, identity };
+  }
+
+  /** For a rerun: the first run's repository and base, under a branch of its own. */
+  async like(first: WorkspaceRecord): Promise<WorkspaceRecord> {
+    if (!existsSync(first.gitDir))
+      throw new PawlError(
+        'not-found',
+        `The repository is no longer at ${first.checkout ?? first.gitDir}. Put it back.`,
+      );
+    await repositories.bareGit(first.gitDir, this.env).bytes(['update-ref', this.baseRef, first.base]);
+    return { ...first, branch: first.branch.slice(0, 'pawl/'.length) + slug(this.runId) };
   }
 
   private repository(): Promise<repositories.Repository> {

@@ -1,6 +1,6 @@
 /** The activities as Temporal sees them. Only this file knows its context, heartbeats and failures. */
 import { ApplicationFailure, CancelledFailure, Context } from '@temporalio/activity';
-import { messageOf, PawlError } from '../protocol/errors.ts';
+import { isDiskFull, messageOf, PawlError } from '../protocol/errors.ts';
 import type { Activities, Result, RunState, Setback } from '../protocol/workflow.ts';
 import { LeaseLost } from '../store/store.ts';
 import { GitKilled } from '../system/git/git.ts';
@@ -13,7 +13,8 @@ import { performAttempt } from './perform.ts';
 import type { Call, Services } from './services.ts';
 import { setUpWorkspace } from './setup.ts';
 import { Evicted } from './tenancy.ts';
-import { recordWait } from './wait.ts';
+import { recordPause, recordWait } from './wait.ts';
+import { WorktreeGone } from './workspace/workspace.ts';
 
 const INTERRUPTED: Setback = 'Interrupted';
 const LOST: Setback = 'Lost';
@@ -29,8 +30,9 @@ export function createActivities(services: Services): Activities {
     setUpWorkspace: step(setUpWorkspace),
     runAgent: step(runAgent),
     runGate: step(runGate),
-    recordWait: (wait) => serve(services, ({ runId }) => recordWait(services, runId, wait)),
-    finishRun: (finish) => serve(services, ({ runId }) => finishRun(services, runId, finish)),
+    recordWait: (wait) => serve(services, (call) => recordWait(services, call, wait)),
+    recordPause: () => serve(services, (call) => recordPause(services, call)),
+    finishRun: (finish) => serve(services, (call) => finishRun(services, call, finish)),
   };
 }
 
@@ -44,18 +46,25 @@ async function serve<T>({ tenancy, log }: Services, work: (call: Call) => Promis
   try {
     return await tenancy.take(runId, cancellationSignal, (signal) => work({ runId, execution, signal }));
   } catch (error) {
-    if (context.cancellationDetails?.cancelRequested) throw new CancelledFailure('The run was cancelled.');
+    if (context.cancellationDetails?.cancelRequested) throw new CancelledFailure('The step was stopped.');
     if (cancellationSignal.aborted || error instanceof Evicted || error instanceof LeaseLost) {
       throw ApplicationFailure.nonRetryable(
         'The worker stopped this attempt; it will be made again.',
         INTERRUPTED,
       );
     }
-    if (error instanceof GitKilled) throw ApplicationFailure.nonRetryable(error.message, LOST);
+    if (error instanceof GitKilled || error instanceof WorktreeGone)
+      throw ApplicationFailure.nonRetryable(error.message, LOST);
     log.error({ runId, activity: info.activityType, err: error }, 'activity failed');
-    const message = error instanceof PawlError ? error.message : `Pawl could not go on: ${messageOf(error)}`;
-    throw ApplicationFailure.nonRetryable(message);
+    throw ApplicationFailure.nonRetryable(explain(error, runId));
   } finally {
     clearInterval(heartbeat);
   }
+}
+
+function explain(error: unknown, runId: string): string {
+  if (isDiskFull(error)) {
+    return `The disk is full. Free some space (\`pawl gc\` may help), then run \`pawl rerun ${runId}\`.\n${messageOf(error)}`;
+  }
+  return error instanceof PawlError ? error.message : `Pawl could not go on: ${messageOf(error)}`;
 }

@@ -1,7 +1,7 @@
 import type { EventData, EventType, Receipt } from '../protocol/events.ts';
 import type { RunChange, Store } from '../store/store.ts';
 
-type Write = (change: RunChange) => unknown;
+export type Write = (change: RunChange) => unknown;
 
 /** Applies writes in one transaction. */
 export type Writer = (writes: Write[]) => Promise<void>;

@@ -20,6 +20,8 @@ import type { Workspace } from './workspace/workspace.ts';
 
 /** How much working time a killed worker can leave uncounted. */
 const CLOCK_MS = 5000;
+/** A run that stood still for longer gave a person time to change its worktree. */
+const IDLE_MS = 1000;
 
 export async function performAttempt(
   services: Services,
@@ -33,8 +35,8 @@ export async function performAttempt(
   if (interrupted?.outcome) return interrupted.outcome;
   signal.throwIfAborted();
 
-  const { run, step, afterCrash } = await store.change(runId, (change) =>
-    beginStep(change, execution, state),
+  const { run, step, afterCrash, wasPaused } = await store.change(runId, (change) =>
+    beginStep(change, execution, state, interrupted),
   );
   if (!isStarted(run)) throw new Error(`The run ${runId} has no base to work from.`);
   const plan = await store.blobs.plan(run.plan);
@@ -42,7 +44,6 @@ export async function performAttempt(
     run,
     plan,
     step,
-    interrupted,
     signal,
     writer: leasedWriter(store, run),
   });
@@ -51,9 +52,12 @@ export async function performAttempt(
   const ticker = setInterval(() => attempt.countTime(), CLOCK_MS);
   try {
     if (afterCrash) await clearLeftovers(services, runId, attempt.workspace);
+    if (interrupted || wasPaused || Date.now() - state.now > IDLE_MS)
+      await attempt.workspace.noticeEdits(state);
     const result = await body(attempt)
       .catch((error) => outOfTime(error, state))
       .finally(() => attempt.countTime());
+    for (const write of attempt.finishing) journal.write(write);
     journal.write(async ({ run, steps }) => {
       const spent = { workedMs: run.workedMs, tokens: tokensOf(run.usage), costUsd: run.usage.costUsd ?? 0 };
       step.endedAt = Date.now();
@@ -73,11 +77,25 @@ function outOfTime(error: unknown, { position }: RunState): Result {
   throw error;
 }
 
-async function beginStep(change: RunChange, execution: string, state: RunState) {
+async function beginStep(change: RunChange, execution: string, state: RunState, interrupted?: StepRecord) {
   const { run } = change;
   const afterCrash = takeLease(change);
+  const wasPaused = run.state === 'paused';
   const name = nameOf(await change.blobs.plan(run.plan), state);
-  const step: StepRecord = { lease: run.lease, execution, state, name, startedAt: Date.now(), endedAt: null };
+  // Were this attempt cut short too, what the last one got done would otherwise be forgotten.
+  const { sessionId, agentDone, said, steering } = interrupted ?? {};
+  const step: StepRecord = {
+    lease: run.lease,
+    execution,
+    state,
+    name,
+    startedAt: Date.now(),
+    endedAt: null,
+    usage: run.usage,
+    earlierSessionId: sessionId ?? interrupted?.earlierSessionId,
+    ...(agentDone && { agentDone, said, steering }),
+  };
+  run.execution = execution;
   await change.steps.begin(run.id, step);
 
   const { answer, pendingSince } = state.tries;
@@ -90,7 +108,7 @@ async function beginStep(change: RunChange, execution: string, state: RunState) 
   run.turn = state.turn;
   // What a blocked agent said must last through that turn's gates.
   if (state.next.kind !== 'gate' || state.blocked === null) run.detail = undefined;
-  return { run, step, afterCrash };
+  return { run, step, afterCrash, wasPaused };
 }
 
 /** Returns whether the last holder never finished. */
@@ -120,7 +138,7 @@ export function markLive(change: RunChange, state: 'running' | 'waiting' | 'paus
     change.emit('loop.notice', { level: 'warning', message });
     change.emit('run.state', { state: 'running' });
   }
-  Object.assign(run, { state, reason, endedAt: null });
+  Object.assign(run, { state, reason, endedAt: null, removed: { output: run.removed.output } });
 }
 
 function nameOf(plan: Plan, state: RunState): string {

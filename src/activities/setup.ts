@@ -1,14 +1,25 @@
 /** Making the worktree: at the start of a run, and again whenever a step finds it gone. */
+
 import { shortList } from '../protocol/text.ts';
 import type { Broken, Result } from '../protocol/workflow.ts';
 import type { Attempt } from './attempt.ts';
+import { reportCheckpoint } from './checkpoint.ts';
 import { runCommand } from './command.ts';
 import { excerpt } from './output.ts';
 
 const MAX_NOTED_PATHS = 1000;
 
 export async function setUpWorkspace(attempt: Attempt): Promise<Result> {
-  return (await ensureWorkspace(attempt)) ?? { kind: 'ready' };
+  const { state, workspace, journal } = attempt;
+  const obstacle = await ensureWorkspace(attempt);
+  if (obstacle || state.turn === 0) return obstacle ?? { kind: 'ready', position: state.position };
+
+  // A rerun takes over work that was done under another spec, whose guards may have let more through.
+  await workspace.enter(state.position, 'agent');
+  const { position, restored } = await workspace.checkpoint(`turn ${state.turn}, under a corrected spec`, {});
+  if (restored.length > 0) attempt.step.restored = restored.slice(0, 100);
+  journal.write((change) => reportCheckpoint(change, position));
+  return { kind: 'ready', position };
 }
 
 /** Returns a result only if the step cannot go on. */

@@ -5,6 +5,12 @@
 export class Tenancy {
   private readonly tenants = new Map<string, { evict: AbortController; left: Promise<unknown> }>();
 
+  /** For work that must not disturb an activity, and that the next one waits for. */
+  async visit<T>(runId: string, work: () => Promise<T>): Promise<T> {
+    if (this.tenants.has(runId)) throw new Error('It is in use.');
+    return this.take(runId, new AbortController().signal, work);
+  }
+
   /** Stops the run's present activity, waits for it to leave, then runs `work`. */
   async take<T>(runId: string, outer: AbortSignal, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
     const previous = this.tenants.get(runId);

@@ -47,6 +47,7 @@ export async function verifyRun(
       name,
       startedAt: Date.now(),
       endedAt: null,
+      usage: run.usage,
     };
     const unlimited = { ...run, workedMs: Number.NEGATIVE_INFINITY };
     return new Attempt(services, {

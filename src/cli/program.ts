@@ -1,6 +1,8 @@
 /** The command line. Each command's code is loaded only when it runs, so that the rest start fast. */
+
 import { Command, InvalidArgumentError } from 'commander';
 import { thisBuild } from '../protocol/build.ts';
+import { parseDuration } from '../spec/duration.ts';
 
 const spec = () => import('./commands/spec.ts');
 const look = () => import('./commands/look.ts');
@@ -70,6 +72,29 @@ export function createProgram(): Command {
   onRun('cancel', 'stop a run, keeping its work').action(async (run, options) =>
     (await control()).cancel(run, options),
   );
+  onRun('pause', 'pause a run after its current step').action(async (run, options) =>
+    (await control()).hold('pause', run, options),
+  );
+  onRun('interrupt', 'stop the current step now, and pause').action(async (run, options) =>
+    (await control()).hold('interrupt', run, options),
+  );
+  onRun('resume', 'let a paused run go on').action(async (run, options) =>
+    (await control()).resume(run, options),
+  );
+  onRun('steer', "add text to a run's next prompt")
+    .argument('<text>')
+    .option('--now', 'interrupt the agent, so that it hears this at once')
+    .action(async (run, text, options) => (await control()).steer(run, text, options));
+  onRun('rerun', 'start a linked run from where this one stopped, or from any step')
+    .option('--from <turn[/step]>', 'fork from this turn, step or gate; 0 is the baseline')
+    .option('--spec <file>', 'continue under a corrected spec')
+    .option('-m, --message <text>', 'tell the agent something in its next prompt')
+    .option('--max-turns <count>', 'a new total, counting the turns already taken', wholeNumber)
+    .option('--max-cost <usd>', 'a new total, counting what is already spent', amount)
+    .option('--max-tokens <count>', 'likewise', wholeNumber)
+    .option('--max-duration <duration>', 'likewise', duration)
+    .option('--detach', 'start it and return')
+    .action(async (run, options) => (await import('./commands/run.ts')).rerun(run, options));
   const onApproval = (verb: 'approve' | 'reject', description: string) =>
     onRun(verb, description)
       .option('--id <id>', 'only if this is the open approval')
@@ -96,6 +121,11 @@ export function createProgram(): Command {
     .option('--foreground', 'stay attached, logging to standard error')
     .action(async (options) => (await service()).up(options));
   command('down', 'stop the service').action(async (options) => (await service()).down(options));
+  command('gc', 'remove the worktrees of ended runs, and old output')
+    .option('--dry-run', 'only say what would go')
+    .option('--older-than <duration>', 'only worktrees of runs that ended this long ago', duration)
+    .option('--output-older-than <duration>', "when agents' output goes (default: 90d)", duration)
+    .action(async (options) => (await service()).gc(options));
   command('doctor', 'check this machine').action(async (options) => (await service()).doctor(options));
   return program;
 }
@@ -103,4 +133,15 @@ export function createProgram(): Command {
 function wholeNumber(text: string): number {
   if (!/^\d{1,15}$/.test(text)) throw new InvalidArgumentError('It must be a whole number.');
   return Number(text);
+}
+
+function amount(text: string): number {
+  if (!/^\$?\d*\.?\d+$/.test(text)) throw new InvalidArgumentError('It must be a number, such as 2.50.');
+  return Number(text.replace('$', ''));
+}
+
+function duration(text: string): number {
+  const ms = parseDuration(text);
+  if (ms === undefined) throw new InvalidArgumentError('It must be a duration, such as 90s, 2h or 7d.');
+  return ms;
 }

@@ -4,12 +4,16 @@ import type {
   Accepted,
   AnswerRequest,
   Approval,
+  Collected,
   Diff,
+  GcRequest,
   Health,
   LogPage,
   RecurringRisk,
+  RerunRequest,
   Run,
   StartRequest,
+  SteerRequest,
 } from '../protocol/api.ts';
 import { type ErrorCode, PawlError } from '../protocol/errors.ts';
 import type { PawlEvent } from '../protocol/events.ts';
@@ -122,6 +126,33 @@ export class PawlClient {
   /** Asks, and returns at once. */
   cancel(run: string, by?: string): Promise<Run> {
     return this.post(pathOf(run, 'cancel'), { by });
+  }
+
+  /** Takes effect after the current step. */
+  pause(run: string, by?: string): Promise<Run> {
+    return this.post(pathOf(run, 'pause'), { by });
+  }
+
+  /** Stops the current step now, and pauses. */
+  interrupt(run: string, by?: string): Promise<Run> {
+    return this.post(pathOf(run, 'interrupt'), { by });
+  }
+
+  resume(run: string, by?: string): Promise<Run> {
+    return this.post(pathOf(run, 'resume'), { by });
+  }
+
+  steer(run: string, request: SteerRequest): Promise<Run> {
+    return this.post(pathOf(run, 'steer'), request);
+  }
+
+  /** Gives the new run. */
+  rerun(run: string, request: RerunRequest = {}): Promise<Run> {
+    return this.post(pathOf(run, 'rerun'), request);
+  }
+
+  gc(request: GcRequest = {}): Promise<Collected> {
+    return this.post('/api/gc', request);
   }
 
   private async get<T>(path: string, query: Query = {}, signal?: AbortSignal): Promise<T> {

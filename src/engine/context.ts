@@ -1,4 +1,6 @@
 import type { Client } from '@temporalio/client';
+import type * as z from 'zod';
+import type { Collected, gcRequestSchema } from '../protocol/api.ts';
 import type { Verification } from '../protocol/evidence.ts';
 import type { Environment, Home } from '../protocol/home.ts';
 import type { StartedRun } from '../store/runs.ts';
@@ -14,4 +16,5 @@ export interface EngineContext {
   workerEnv: Environment;
   /** Runs a run's level 1 and 2 gates again, which takes the worker's means. */
   verify(run: StartedRun, env: Environment | undefined, signal: AbortSignal): Promise<Verification>;
+  collectGarbage(request: z.output<typeof gcRequestSchema>): Promise<Collected>;
 }

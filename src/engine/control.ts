@@ -1,8 +1,18 @@
+/** What a person can tell a live run. Each act is an event, with who did it, before it takes effect. */
 import { WorkflowNotFoundError } from '@temporalio/client';
-import type { Run } from '../protocol/api.ts';
+import type * as z from 'zod';
+import type { Run, steerRequestSchema } from '../protocol/api.ts';
+import { PawlError } from '../protocol/errors.ts';
 import { isFinal } from '../protocol/outcomes.ts';
+import { createMask } from '../protocol/secrets.ts';
+import type { MessageName } from '../protocol/workflow.ts';
+import type { RunChange } from '../store/store.ts';
+import { readJson } from '../system/files.ts';
 import type { EngineContext } from './context.ts';
 import { findRun, getRun } from './runs.ts';
+
+const MAX_UNHEARD = 20;
+const RESUME_PATIENCE_MS = 5000;
 
 /** Asks, and returns at once. Cancelling a run that has ended changes nothing. */
 export async function cancelRun(context: EngineContext, ref: string, by: string): Promise<Run> {
@@ -13,10 +23,80 @@ export async function cancelRun(context: EngineContext, ref: string, by: string)
     change.emit('run.state', { state: 'cancelling' });
     return true;
   });
-  try {
-    if (live) await context.temporal.workflow.getHandle(id).cancel();
-  } catch (error) {
-    if (!(error instanceof WorkflowNotFoundError)) throw error;
-  }
+  if (live) await context.temporal.workflow.getHandle(id).cancel().catch(unlessEnded);
   return getRun(context, id);
+}
+
+/** After the current step. */
+export function pauseRun(context: EngineContext, ref: string, by: string): Promise<Run> {
+  return control(context, ref, (change) => {
+    change.emit('control.pause', { by });
+    change.run.pausing = change.run.state !== 'paused';
+    return ['pause'];
+  });
+}
+
+/** Stops the current step now, and pauses. On resume the step is taken up again. */
+export function interruptRun(context: EngineContext, ref: string, by: string): Promise<Run> {
+  return control(context, ref, (change) => {
+    change.emit('control.interrupt', { by });
+    change.run.pausing = change.run.state !== 'paused';
+    return ['pause', 'interrupt'];
+  });
+}
+
+export async function resumeRun(context: EngineContext, ref: string, by: string): Promise<Run> {
+  const { id } = await control(context, ref, (change) => {
+    change.emit('control.resume', { by });
+    change.run.pausing = false;
+    return ['resume'];
+  });
+  const moving = async () => ((await findRun(context, id)).state === 'paused' ? undefined : true);
+  await context.store.until(id, moving, AbortSignal.timeout(RESUME_PATIENCE_MS));
+  return getRun(context, id);
+}
+
+export function steerRun(
+  context: EngineContext,
+  ref: string,
+  { text: written, by, now }: z.output<typeof steerRequestSchema>,
+): Promise<Run> {
+  return control(context, ref, async (change) => {
+    const { id, steering } = change.run;
+    if (steering.length >= MAX_UNHEARD)
+      throw new PawlError(
+        'conflict',
+        `${MAX_UNHEARD} messages wait for the next prompt of ${id}. Try again after it.`,
+      );
+    const text = createMask(readJson(context.home.environmentFile(id)) ?? context.workerEnv)(written);
+    steering.push({ text, by });
+    change.emit('control.steer', { by, text });
+    // A gate has no prompt, so stopping one would gain nothing.
+    const step = now ? await change.steps.latest(id) : undefined;
+    if (step?.state.next.kind !== 'step' || step.outcome) return [];
+    change.emit('control.interrupt', { by });
+    return ['interrupt'];
+  });
+}
+
+/** `record` notes the act, and names the signals that carry it out. */
+async function control(
+  context: EngineContext,
+  ref: string,
+  record: (change: RunChange) => MessageName[] | Promise<MessageName[]>,
+): Promise<Run> {
+  const { id } = await findRun(context, ref);
+  const signals = await context.store.change(id, (change) => {
+    const { state } = change.run;
+    if (isFinal(state))
+      throw new PawlError('conflict', `${id} has ended: ${state}. \`pawl rerun\` continues from it.`);
+    return record(change);
+  });
+  for (const signal of signals)
+    await context.temporal.workflow.getHandle(id).signal(signal).catch(unlessEnded);
+  return getRun(context, id);
+}
+
+function unlessEnded(error: unknown): void {
+  if (!(error instanceof WorkflowNotFoundError)) throw error;
 }

@@ -10,7 +10,7 @@ import { isFinal } from '../protocol/outcomes.ts';
 import { oneLine } from '../protocol/text.ts';
 import type { RunStart } from '../protocol/workflow.ts';
 import { CAPABILITIES } from '../spec/capabilities.ts';
-import { compileFile } from '../spec/compile.ts';
+import { type CompileOptions, compileFile } from '../spec/compile.ts';
 import { formatDiagnostic } from '../spec/diagnostics.ts';
 import { resolveInputs } from '../spec/inputs.ts';
 import type { Inputs, Plan } from '../spec/plan.ts';
@@ -27,12 +27,8 @@ export async function startRun(
   context: EngineContext,
   request: z.output<typeof startRequestSchema>,
 ): Promise<Run> {
-  const { store, home, temporal, taskQueue } = context;
-  const compiled = compileFile(request.spec, { cwd: request.cwd, agent: request.agent });
-  if (!compiled.ok) throw new PawlError('bad-request', compiled.errors.map(formatDiagnostic).join('\n'));
-  const { plan } = compiled;
-  const resolved = resolveInputs(plan.inputs, request.inputs);
-  if (!resolved.ok) throw new PawlError('bad-request', resolved.errors.join('\n'));
+  const plan = compile(request.spec, { cwd: request.cwd, agent: request.agent });
+  const inputs = inputsFor(plan, request.inputs);
   const runtime = plan.steps[0]?.agent.runtime;
   if (request.session !== undefined && runtime && !CAPABILITIES[runtime].fork) {
     throw new PawlError(
@@ -40,15 +36,33 @@ export async function startRun(
       `The ${runtime} runtime cannot fork a conversation. Leave --session out, or use another --agent.`,
     );
   }
-  await checkRepository(plan, resolved.inputs, request.env ?? context.workerEnv);
+  await checkRepository(plan, inputs, request.env ?? context.workerEnv);
+  return launch(context, plan, { inputs, thread: request.session }, request.env);
+}
 
+export function compile(path: string, options: CompileOptions): Plan {
+  const compiled = compileFile(path, options);
+  if (!compiled.ok) throw new PawlError('bad-request', compiled.errors.map(formatDiagnostic).join('\n'));
+  return compiled.plan;
+}
+
+export function inputsFor(plan: Plan, given: Inputs): Inputs {
+  const resolved = resolveInputs(plan.inputs, given);
+  if (!resolved.ok) throw new PawlError('bad-request', resolved.errors.join('\n'));
+  return resolved.inputs;
+}
+
+/** Starts the workflow, and waits until the run has its base. Without `env` it has the worker's environment. */
+export async function launch(
+  context: EngineContext,
+  plan: Plan,
+  order: Omit<RunStart, 'plan'>,
+  env: Environment | undefined,
+): Promise<Run> {
+  const { store, home, temporal, taskQueue } = context;
   const id = `${slug(slug(plan.name).slice(0, 48))}-${randomBytes(4).toString('hex')}`;
-  const start: RunStart = {
-    plan: await store.blobs.put(plan),
-    inputs: resolved.inputs,
-    thread: request.session,
-  };
-  if (request.env) writeJson(home.environmentFile(id), request.env);
+  const start: RunStart = { ...order, plan: await store.blobs.put(plan) };
+  if (env) writeJson(home.environmentFile(id), env);
   try {
     await temporal.workflow.start(workflowType(plan.name), {
       workflowId: id,

@@ -1,6 +1,6 @@
 /** The shapes that the HTTP API takes and gives. */
 import * as z from 'zod';
-import { type PawlEvent, type Receipt, usageSchema } from './events.ts';
+import { originSchema, type PawlEvent, type Receipt, usageSchema } from './events.ts';
 import type { Build } from './home.ts';
 import { FINAL_STATES, LIVE_STATES } from './outcomes.ts';
 
@@ -29,8 +29,18 @@ export const approvalSchema = z.object({
 
 export type Approval = z.infer<typeof approvalSchema>;
 
-export const answerRequestSchema = z.strictObject({
-  by: z.string().max(200).default('the API'),
+export const actorSchema = z.strictObject({ by: z.string().max(200).default('the API') });
+
+const steeringText = z.string().trim().min(1).max(8000);
+
+export const steerRequestSchema = actorSchema.extend({
+  text: steeringText,
+  now: z.boolean().default(false).describe('Interrupt the agent, so that it hears this at once'),
+});
+
+export type SteerRequest = z.input<typeof steerRequestSchema>;
+
+export const answerRequestSchema = actorSchema.extend({
   message: z.string().max(8000).optional(),
   id: z.string().optional().describe('Answer only this approval'),
   checkpoint: z.string().min(4).optional().describe('Answer only if this commit is the one asked about'),
@@ -49,7 +59,7 @@ export const runSchema = z
     scripted: z.boolean().describe('A script played the agent; no model was involved'),
     spec: z.string(),
     repo: z.string().nullable(),
-    worktree: z.string().nullable(),
+    worktree: z.string().nullable().describe('Null once it has been removed'),
     branch: z.string().nullable(),
     base: z.string().nullable(),
     checkpoint: z.string().nullable(),
@@ -59,6 +69,12 @@ export const runSchema = z
     gates: z.array(gateStatusSchema),
     approval: approvalSchema.nullable().describe('The question that it waits on'),
     health: z.enum(['normal', 'risk', 'rotate']).describe("Of the agent's latest conversation"),
+    pausing: z.boolean().describe('It will pause before its next step'),
+    steering: z.array(z.string()).describe('What the next prompt will tell the agent'),
+    lineage: z
+      .array(originSchema)
+      .describe('For a rerun: the runs that it comes from, oldest first, each with where it was left'),
+    reruns: z.array(z.string()).describe('The runs that continue this one'),
     startedAt: z.string().describe('ISO 8601'),
     endedAt: z.string().describe('ISO 8601').nullable(),
     workedMs: z.int().describe('Working time; waiting does not count'),
@@ -83,6 +99,43 @@ export const startRequestSchema = z.strictObject({
 });
 
 export type StartRequest = z.input<typeof startRequestSchema>;
+
+export const rerunRequestSchema = actorSchema.extend({
+  from: z.string().optional().describe('TURN or TURN/STEP. Absent: where the run stopped'),
+  spec: z.string().optional().describe('Absolute path of a corrected spec'),
+  message: steeringText.optional().describe('For the next prompt'),
+  maxTurns: z.int().positive().optional().describe('This and the next three count from the first run on'),
+  maxCostUsd: z.number().positive().optional(),
+  maxTokens: z.int().positive().optional(),
+  maxDurationMs: z.int().positive().optional(),
+  env: startRequestSchema.shape.env,
+});
+
+export type RerunRequest = z.input<typeof rerunRequestSchema>;
+
+export const gcRequestSchema = z.strictObject({
+  dryRun: z.boolean().default(false),
+  worktreesAfterMs: z
+    .int()
+    .nonnegative()
+    .default(0)
+    .describe('How long after its end a run keeps its worktree'),
+  outputAfterMs: z
+    .int()
+    .nonnegative()
+    .optional()
+    .describe('The same for its log. Default: as the service does'),
+});
+
+export type GcRequest = z.input<typeof gcRequestSchema>;
+
+/** What `pawl gc` removed, or would remove, by run. */
+export interface Collected {
+  dryRun: boolean;
+  worktrees: string[];
+  output: string[];
+  kept: { id: string; reason: string }[];
+}
 
 /** An event, with the receipt that it leads to. */
 export interface LogEntry {

@@ -16,3 +16,8 @@ export class PawlError extends Error {
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** By the words of Node, git and SQLite. */
+export function isDiskFull(error: unknown): boolean {
+  return /ENOSPC|EDQUOT|No space left|quota exceeded|out of disk ?space|disk is full/i.test(messageOf(error));
+}

@@ -13,6 +13,8 @@ export const usageSchema = z.object({
   costUsd: z.number().nullable(),
 });
 
+export const originSchema = z.object({ id: text, turn: count, step: text });
+
 const executionStatus = z.enum(['running', 'succeeded', 'failed', 'cancelled']);
 const thread = { stepId: text, threadId: text };
 const runtimeTurn = { stepId: text, turnId: text, attempt: count };
@@ -72,7 +74,13 @@ const DATA = {
   'runtime.session.risk': z.object(risk),
   'runtime.session.rotate.recommended': z.object(risk),
 
-  'loop.started': z.object({ loop: text, branch: text, base: text, scripted: z.boolean() }),
+  'loop.started': z.object({
+    loop: text,
+    branch: text,
+    base: text,
+    scripted: z.boolean(),
+    rerunOf: originSchema.optional(),
+  }),
   'loop.notice': z.object({ level: z.enum(['info', 'warning']), message: text }),
   'loop.setup.started': z.object({ executionId: text }),
   'loop.setup.completed': z.object({ executionId: text, status: executionStatus }),
@@ -81,6 +89,7 @@ const DATA = {
   'loop.restored': z.object({ turn: count, paths: z.array(text).describe('The first 100'), ref: text }),
   'loop.rollback': z.object({ from: text, to: text, ref: text }),
   'loop.waiting': z.object({ reason: text, until: time }),
+  'loop.paused': z.object({}),
   'loop.finished': z.object({ state: z.enum(FINAL_STATES), reason: text }),
   'gate.started': z.object(gate),
   'gate.completed': z.object({
@@ -95,6 +104,11 @@ const DATA = {
   }),
   'control.denied': z.object({ capabilityId: text, impactSummary: text, reason: text }),
   'control.cancel': z.object({ by: text }),
+  'control.pause': z.object({ by: text }),
+  'control.resume': z.object({ by: text }),
+  'control.interrupt': z.object({ by: text }),
+  'control.steer': z.object({ by: text, text }),
+  'control.rerun': z.object({ by: text, rerunId: text }),
 };
 
 export type EventType = keyof typeof DATA;

@@ -11,8 +11,30 @@ export interface RunStart {
   inputs: Record<string, string | number | boolean>;
   /** A conversation begun in the agent's own CLI, which the first step forks. */
   thread?: string;
+  /** The digest of a stored {@link RerunOrder}. */
+  rerun?: string;
   /** Set by continue-as-new. */
-  carried?: { opened: OpenedRun; state: RunState };
+  carried?: { opened: OpenedRun; state: RunState; paused: boolean };
+}
+
+/** Which run a rerun continues, and from where. */
+export interface RerunOrder {
+  of: string;
+  /** The stored step. Null when that run ended before its first. */
+  lease: number | null;
+  /** Do that step anew, with all as it was before it. Otherwise go on from wherever it got to. */
+  fork: boolean;
+  /** For the next prompt. */
+  steering?: { text: string; by: string };
+}
+
+/** Where a rerun takes up the work. */
+export interface Restart {
+  state: RunState;
+  /** Set if the step that `state` names had finished. */
+  outcome?: StepOutcome;
+  /** The gates or the workspace are not the first run's, so its verdicts say nothing. */
+  recheck: boolean;
 }
 
 export interface OpenedRun {
@@ -23,7 +45,8 @@ export interface OpenedRun {
   searchable: boolean;
 }
 
-export type OpenOutcome = ({ kind: 'opened'; position: Position; sessions: Sessions } & OpenedRun) | Broken;
+export type OpenOutcome =
+  ({ kind: 'opened'; position: Position; sessions: Sessions; restart?: Restart } & OpenedRun) | Broken;
 
 /** The part of a plan that decisions depend on. */
 export interface Policy {
@@ -111,6 +134,8 @@ export interface RunState {
   settling: Ending | null;
   /** What the agent said that it needs, if it cannot go on. */
   blocked: string | null;
+  /** Work that a rerun takes over once it has a baseline of its own. Without a `step`, its gates come next. */
+  takeOver?: { turn: number; position: Position; step?: number };
   spent: Spent;
   /** The time of the last outcome. */
   now: number;
@@ -189,7 +214,7 @@ export interface Verdict {
 export type Broken = { kind: 'broken'; reason: string };
 
 export type Result =
-  | { kind: 'ready' }
+  | { kind: 'ready'; position: Position }
   | { kind: 'worked'; position: Position; treeSeen: boolean; session: string | null; blocked: string | null }
   /** `session` is set when the next attempt can continue the conversation; `resumed`, when this one did. */
   | { kind: 'attempt-failed'; failure: Failure; position: Position; session: string | null; resumed: boolean }
@@ -223,6 +248,7 @@ export interface Activities {
   runAgent(state: RunState): Promise<StepOutcome>;
   runGate(state: RunState): Promise<StepOutcome>;
   recordWait(wait: Pick<Wait, 'why' | 'reason'> & { until: number }): Promise<void>;
+  recordPause(): Promise<void>;
   finishRun(finish: Finish): Promise<void>;
 }
 
@@ -232,4 +258,7 @@ export interface Activities {
  */
 export type Setback = 'Interrupted' | 'Lost';
 export type SearchAttribute = 'PawlLoop' | 'PawlState';
-export type MessageName = 'answer';
+export type MessageName = 'answer' | 'pause' | 'resume' | 'interrupt' | 'standing';
+
+/** The answer to the query `standing`. Null before the run is opened. */
+export type Standing = { paused: boolean; state: RunState } | null;

@@ -3,6 +3,7 @@ import { type Logger, pino } from 'pino';
 import { PawlError } from '../protocol/errors.ts';
 
 const MAX_LOG_BYTES = 20 * 2 ** 20;
+const MAX_UNWRITTEN_BYTES = 2 ** 20;
 
 /** JSON lines on standard output, which is the log file unless the service runs in the foreground. */
 export function createLog(name: string): Logger {
@@ -10,7 +11,10 @@ export function createLog(name: string): Logger {
   const levels = [...Object.keys(pino.levels.values), 'silent'];
   if (!levels.includes(level))
     throw new PawlError('bad-request', `PAWL_LOG_LEVEL is ${level}. Use one of: ${levels.join(', ')}.`);
-  return pino({ name, level, base: { pid: process.pid } }, pino.destination({ sync: true }));
+  const destination = pino.destination({ sync: true, maxLength: MAX_UNWRITTEN_BYTES });
+  // On a full disk the log waits, and the service goes on.
+  destination.on('error', () => {});
+  return pino({ name, level, base: { pid: process.pid } }, destination);
 }
 
 /** Keeps one older file. It copies and truncates, since several processes hold the file open. */

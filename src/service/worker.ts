@@ -1,9 +1,8 @@
-/** The worker process: Temporal's worker, the HTTP API, and the watch for runs that Temporal has ended. */
+/** The worker process: Temporal's worker, the HTTP API, and the upkeep of runs. */
 
 import { once } from 'node:events';
 import type { Server } from 'node:net';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { createAdaptorServer } from '@hono/node-server';
 import { Client } from '@temporalio/client';
 import {
@@ -13,13 +12,12 @@ import {
   Runtime,
   Worker,
 } from '@temporalio/worker';
-import { finishRun } from '../activities/finish.ts';
+import { collectGarbage } from '../activities/housekeeping.ts';
 import { createActivities, HEARTBEAT_MS } from '../activities/index.ts';
 import type { Services } from '../activities/services.ts';
 import { Tenancy } from '../activities/tenancy.ts';
 import { verifyRun } from '../activities/verify.ts';
 import type { EngineContext } from '../engine/context.ts';
-import { findOrphans } from '../engine/orphans.ts';
 import { builtFile, thisBuild } from '../protocol/build.ts';
 import { messageOf, PawlError } from '../protocol/errors.ts';
 import { environmentOf, Home } from '../protocol/home.ts';
@@ -31,8 +29,8 @@ import type { WorkerOrders, WorkerReport } from './messages.ts';
 import { addSearchAttributes, raiseRetention } from './namespace.ts';
 import { listen, USUAL_PORTS } from './ports.ts';
 import { configuredTemporal } from './temporal-config.ts';
+import { keepUp, releaseLostSteps, retentionOf } from './upkeep.ts';
 
-const RECONCILE_MS = 2000;
 /** Long enough for every agent to be ended, and for Temporal to be told. */
 const STOP_PATIENCE_MS = 12_000;
 
@@ -42,6 +40,7 @@ const stopping = new AbortController();
 async function main(): Promise<void> {
   const home = Home.from(process.env);
   const workerEnv = environmentOf(process.env);
+  const retention = retentionOf(workerEnv);
   useLaunchers(join(home.path, 'launchers'));
   installRuntime();
   const store = await Store.open(home.storeFile);
@@ -56,6 +55,8 @@ async function main(): Promise<void> {
   const services: Services = { home, store, log, tenancy: new Tenancy(), workerEnv, taskQueue, searchable };
   const engine: EngineContext = {
     verify: (run, env, signal) => verifyRun(services, run, env, signal),
+    collectGarbage: ({ dryRun, worktreesAfterMs, outputAfterMs = retention.outputAfterMs }) =>
+      collectGarbage(services, { worktreesAfterMs, outputAfterMs }, dryRun),
     home,
     store,
     temporal: new Client({ connection, namespace }),
@@ -64,6 +65,7 @@ async function main(): Promise<void> {
     workerEnv,
   };
 
+  await releaseLostSteps(engine);
   const worker = await Worker.create({
     connection,
     namespace,
@@ -80,7 +82,7 @@ async function main(): Promise<void> {
 
   await worker.runUntil(async () => {
     report({ kind: 'ready', port });
-    await reconcile(engine, services);
+    await keepUp(engine, services, retention, stopping.signal);
   });
   await store.close();
 }
@@ -99,23 +101,6 @@ async function connect({ temporalAddress }: WorkerOrders) {
       'unavailable',
       `Could not reach Temporal at ${config?.connectionOptions.address}. ${advice}\n${messageOf(error)}`,
     );
-  }
-}
-
-/** Until the worker is told to stop. */
-async function reconcile(engine: EngineContext, services: Services): Promise<void> {
-  const { signal } = stopping;
-  while (!signal.aborted) {
-    try {
-      for (const { runId, ending } of await findOrphans(engine)) {
-        await services.tenancy.take(runId, signal, () =>
-          finishRun(services, runId, { ending, position: null }),
-        );
-      }
-    } catch (error) {
-      log.warn({ err: error }, 'could not compare the live runs with Temporal');
-    }
-    await sleep(RECONCILE_MS, undefined, { signal }).catch(() => {});
   }
 }
 

@@ -3,6 +3,8 @@ import { type Db, parseDocs, type Tables } from './tables.ts';
 
 export type NewEvent = EventBody & { sessionId: string; ts: number };
 
+const GATE_RECEIPT = '%"tool":"gate"%';
+
 /** The events of runs, and the receipts that they lead to. */
 export class Events {
   constructor(private readonly db: Db) {}
@@ -59,6 +61,26 @@ export class Events {
     return new Map(
       parseDocs<Receipt>(await query.execute()).map((receipt) => [receipt.executionId, receipt]),
     );
+  }
+
+  /** Gives a rerun the receipts that its inherited evidence leads to. */
+  async copyGateReceipts(from: string, to: string): Promise<void> {
+    const rows = this.db
+      .selectFrom('receipts')
+      .select((row) => [row.cast<string>(row.val(to), 'text').as('run_id'), 'id', 'doc'])
+      .where('run_id', '=', from)
+      .where('doc', 'like', GATE_RECEIPT);
+    await this.db.insertInto('receipts').columns(['run_id', 'id', 'doc']).expression(rows).execute();
+  }
+
+  /** Removes the agents' conversations and their commands' output. The run's own session and the gates' receipts stay. */
+  async removeOutput(runId: string): Promise<void> {
+    await this.db.deleteFrom('events').where('run_id', '=', runId).where('session_id', '!=', runId).execute();
+    await this.db
+      .deleteFrom('receipts')
+      .where('run_id', '=', runId)
+      .where('doc', 'not like', GATE_RECEIPT)
+      .execute();
   }
 
   private async lastSeq(sessionId: string): Promise<number> {

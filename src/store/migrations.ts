@@ -7,7 +7,7 @@ const MIGRATIONS: string[][] = [
   [
     'create table blobs (digest text primary key, content text not null)',
     `create table runs (id text primary key, loop text not null, state text not null,
-       started_at bigint not null, doc text not null)`,
+       started_at bigint not null, removed integer not null, doc text not null)`,
     'create index runs_by_start on runs (started_at)',
     'create index runs_by_state on runs (state)',
     `create table steps (run_id text not null, lease integer not null, serial integer not null,

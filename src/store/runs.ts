@@ -1,5 +1,5 @@
 import { sql } from 'kysely';
-import type { GateStatus } from '../protocol/api.ts';
+import type { GateStatus, Run } from '../protocol/api.ts';
 import { type FinalState, LIVE_STATES, type LiveState, NO_USAGE, type Usage } from '../protocol/outcomes.ts';
 import type { Position } from '../protocol/workflow.ts';
 import type { Inputs, Plan } from '../spec/plan.ts';
@@ -38,7 +38,17 @@ export interface RunRecord {
   approval: ApprovalRecord | null;
   denials: { running: number; total: number };
   health: SessionRecord['health'];
+  /** What people have said that no finished step has heard yet. */
+  steering: Steering[];
+  pausing: boolean;
+  lineage: Run['lineage'];
+  /** For a rerun: the digest of the record that it started from. */
+  restart?: string;
+  reruns: string[];
+  /** Includes `inherited`. */
   usage: Usage;
+  /** What earlier runs of its lineage spent. */
+  inherited: Usage;
   workedMs: number;
   startedAt: number;
   endedAt: number | null;
@@ -46,7 +56,18 @@ export interface RunRecord {
   lease: number;
   /** An attempt began and has not ended, so it may have left processes behind. */
   busy: boolean;
+  /** The Temporal execution that last wrote here. */
+  execution?: string;
+  /** It ended with work in its worktree that could not be committed. */
+  uncommitted?: boolean;
+  /** What housekeeping has removed. */
+  removed: { worktree?: boolean; output?: boolean };
   lastEventId: number;
+}
+
+export interface Steering {
+  text: string;
+  by: string;
 }
 
 export interface WorkspaceRecord {
@@ -88,12 +109,18 @@ export function newRun(id: string, digest: string, plan: Plan, inputs: Inputs): 
     approval: null,
     denials: { running: 0, total: 0 },
     health: 'normal',
+    steering: [],
+    pausing: false,
+    lineage: [],
+    reruns: [],
     usage: NO_USAGE,
+    inherited: NO_USAGE,
     workedMs: 0,
     startedAt: Date.now(),
     endedAt: null,
     lease: 0,
     busy: false,
+    removed: {},
     lastEventId: 0,
   };
 }
@@ -121,6 +148,23 @@ export class Runs {
     return parseDocs(await query.execute());
   }
 
+  async liveIds(): Promise<string[]> {
+    const rows = await this.db.selectFrom('runs').select('id').where('state', 'in', LIVE_STATES).execute();
+    return rows.map(({ id }) => id);
+  }
+
+  /** Ended runs that still have a worktree, or that started before `time` and still have their output. */
+  async withLeftovers(time: number): Promise<RunRecord[]> {
+    const query = this.db
+      .selectFrom('runs')
+      .select('doc')
+      .where('state', 'not in', LIVE_STATES)
+      .where((is) =>
+        is.or([is('removed', 'in', [0, 2]), is.and([is('removed', '=', 1), is('started_at', '<=', time)])]),
+      );
+    return parseDocs(await query.orderBy('started_at').execute());
+  }
+
   /** Does nothing if the run exists. */
   async create(run: RunRecord): Promise<void> {
     await this.db
@@ -130,6 +174,7 @@ export class Runs {
         loop: run.loop,
         state: run.state,
         started_at: run.startedAt,
+        removed: 0,
         doc: JSON.stringify(run),
       })
       .onConflict((conflict) => conflict.doNothing())
@@ -139,7 +184,11 @@ export class Runs {
   async save(run: RunRecord): Promise<void> {
     await this.db
       .updateTable('runs')
-      .set({ state: run.state, doc: JSON.stringify(run) })
+      .set({
+        state: run.state,
+        removed: (run.removed.worktree ? 1 : 0) + (run.removed.output ? 2 : 0),
+        doc: JSON.stringify(run),
+      })
       .where('id', '=', run.id)
       .execute();
   }

@@ -1,4 +1,6 @@
+import type { Usage } from '../protocol/outcomes.ts';
 import type { GateStatusName, RunState, StepOutcome } from '../protocol/workflow.ts';
+import type { Steering } from './runs.ts';
 import { type Db, parseDoc, parseDocs } from './tables.ts';
 
 /** One attempt at setup, a step or a gate. */
@@ -11,7 +13,15 @@ export interface StepRecord {
   name: string;
   startedAt: number;
   endedAt: number | null;
+  /** The run's, when the attempt began. */
+  usage: Usage;
   sessionId?: string;
+  /** The conversation of an earlier try at this very step, which was cut short. */
+  earlierSessionId?: string;
+  /** What people had said that went into its prompt. */
+  steering?: Steering[];
+  /** The agent has finished. If the attempt is cut short now, only its checkpoint is left to make. */
+  agentDone?: { blocked?: string };
   /** The start of the agent's final message. */
   said?: string;
   /** Protected paths that were put back. */
@@ -85,6 +95,27 @@ export class Steps {
 
   async atSerial(runId: string, serial: number): Promise<StepRecord | undefined> {
     return parseDoc(await this.current(runId).where('serial', '=', serial).executeTakeFirst());
+  }
+
+  async latest(runId: string): Promise<StepRecord | undefined> {
+    return parseDoc(await this.current(runId).orderBy('serial', 'desc').limit(1).executeTakeFirst());
+  }
+
+  /** Gives a rerun the steps before `serial`, under the same leases. */
+  async copy(from: string, to: string, serial: number, { gates }: { gates: boolean }): Promise<void> {
+    const columns = ['lease', 'serial', 'turn', 'superseded', 'tree', 'fingerprint', 'doc'] as const;
+    const rows = this.db
+      .selectFrom('steps')
+      .select((row) => [row.cast<string>(row.val(to), 'text').as('run_id'), ...columns])
+      .where('run_id', '=', from)
+      .where('superseded', '=', 0)
+      .where('serial', '<', serial)
+      .$if(!gates, (query) => query.where('fingerprint', 'is', null));
+    await this.db
+      .insertInto('steps')
+      .columns(['run_id', ...columns])
+      .expression(rows)
+      .execute();
   }
 
   /** From `turn` on, in order. The polls of a `wait` gate that found it pending are left out. */

@@ -4,7 +4,8 @@ import type { Kysely } from 'kysely';
 export interface Tables {
   /** Plans and `.pawl-run` files, by the digest of their content. */
   blobs: { digest: string; content: string };
-  runs: { id: string; loop: string; state: string; started_at: number; doc: string };
+  /** `removed` adds 1 for the worktree and 2 for the output. */
+  runs: { id: string; loop: string; state: string; started_at: number; removed: number; doc: string };
   steps: {
     run_id: string;
     lease: number;

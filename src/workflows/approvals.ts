@@ -10,15 +10,19 @@ export type Asker = (ask: Ask, checkpoint: string, summary: string) => Promise<A
 /** Call at the workflow's start: without a handler an update would be held, and applied to a later question. */
 export function listenForAnswers(): Asker {
   let open: { approvalId: string; checkpoint: string; answer?: Answer } | undefined;
+  const fits = (answer: Answer) =>
+    open !== undefined &&
+    !open.answer &&
+    open.approvalId === answer?.approvalId &&
+    open.checkpoint === answer.checkpoint &&
+    ['approved', 'rejected'].includes(answer.decision) &&
+    typeof answer.by === 'string';
   const validator = (answer: Answer) => {
-    const fits =
-      open && !open.answer && open.approvalId === answer?.approvalId && open.checkpoint === answer.checkpoint;
-    if (!fits || !['approved', 'rejected'].includes(answer.decision) || typeof answer.by !== 'string') {
-      throw ApplicationFailure.nonRetryable('The run is not waiting for that answer.');
-    }
+    if (!fits(answer)) throw ApplicationFailure.nonRetryable('The run is not waiting for that answer.');
   };
+  // After a Reset, Temporal applies old answers again without asking the validator.
   const handler = (answer: Answer) => {
-    if (open) open.answer = answer;
+    if (open && fits(answer)) open.answer = answer;
   };
   setHandler(answerUpdate, handler, { validator, description: 'Answers the pending approval gate.' });
 

@@ -4,6 +4,7 @@ import {
   ActivityFailure,
   ApplicationFailure,
   CancellationScope,
+  CancelledFailure,
   scheduleActivity,
   TimeoutFailure,
 } from '@temporalio/workflow';
@@ -34,7 +35,7 @@ export async function call<Name extends keyof Activities>(
       });
     } catch (error) {
       const cause = error instanceof ActivityFailure ? error.cause : undefined;
-      if (CancellationScope.current().consideredCancelled) throw error;
+      if (CancellationScope.current().consideredCancelled) throw new CancelledFailure(options.summary);
       const is = (setback: Setback) => cause instanceof ApplicationFailure && cause.type === setback;
       if (is('Interrupted')) continue;
       if (!is('Lost') && !(cause instanceof TimeoutFailure)) throw error;

@@ -5,7 +5,7 @@
 import type { Outcome, Policy, RunState, StepOutcome } from '../protocol/workflow.ts';
 import { afterFailure, wait, withSession } from './failures.ts';
 import { at, begin, current, end, spentBudget } from './state.ts';
-import { beginGates, climb, outOfBudget } from './turns.ts';
+import { afterSetup, beginGates, climb, outOfBudget } from './turns.ts';
 
 export function decide(policy: Policy, before: RunState, outcome: Outcome): RunState {
   const state = { ...before, serial: before.serial + 1 };
@@ -22,7 +22,7 @@ export function decide(policy: Policy, before: RunState, outcome: Outcome): RunS
 function afterActivity(policy: Policy, state: RunState, outcome: StepOutcome): RunState {
   switch (outcome.kind) {
     case 'ready':
-      return beginGates(policy, state);
+      return afterSetup(policy, state, outcome.position);
     case 'worked':
       return afterStep(policy, state, outcome);
     case 'attempt-failed':

@@ -3,13 +3,16 @@
  * back to `decide`, until it names an ending. This is the bundle's default export, so it runs for
  * any workflow type and each loop appears in the Temporal UI under its own name.
  */
+
 import {
   ActivityFailure,
   ApplicationFailure,
   CancellationScope,
   CancelledFailure,
   continueAsNew,
+  defineQuery,
   setCurrentDetails,
+  setHandler,
   sleep,
   TemporalFailure,
   upsertSearchAttributes,
@@ -19,34 +22,41 @@ import type {
   Action,
   Ending,
   Finish,
+  MessageName,
   OpenedRun,
   Outcome,
   RunStart,
   RunState,
   SearchAttribute,
+  Standing,
 } from '../protocol/workflow.ts';
 import { type Asker, listenForAnswers } from './approvals.ts';
 import { call } from './call.ts';
+import { Controls } from './controls.ts';
 import { decide } from './decide.ts';
+import { restartState } from './restart.ts';
 import { backTo, initialState } from './state.ts';
 import { details, label } from './words.ts';
 
 /** About 40 turns: short enough to replay at once and to read in the UI. */
 const MAX_HISTORY_EVENTS = 500;
 
+const standingQuery = defineQuery<Standing>('standing' satisfies MessageName);
+
 export default async function loop(start: RunStart): Promise<Omit<Ending, 'kind'>> {
   let opened = start.carried?.opened;
   let state = start.carried?.state;
   let finish: Finish;
+  const controls = new Controls(start.carried?.paused ?? false);
   const ask = listenForAnswers();
+  setHandler(standingQuery, () => (state ? { paused: controls.paused, state } : null));
 
   try {
     if (!opened || !state) [opened, state] = await open(start);
     while (state.next.kind !== 'end') {
-      if (historyIsLong()) await continueAsNew<typeof loop>({ ...start, carried: { opened, state } });
-      setCurrentDetails(details(opened.policy, state));
-      show(opened, 'PawlState', isWaiting(state) ? 'waiting' : 'running');
-      state = decide(opened.policy, state, await perform(opened, state, state.next, ask));
+      state = decide(opened.policy, state, await perform(opened, state, state.next, controls, ask));
+      if (state.next.kind !== 'end' && historyIsLong())
+        await continueAsNew<typeof loop>({ ...start, carried: { opened, state, paused: controls.paused } });
     }
     finish = { ending: state.next, position: state.position, verdicts: state.verdicts };
   } catch (error) {
@@ -74,35 +84,50 @@ export default async function loop(start: RunStart): Promise<Omit<Ending, 'kind'
 async function open(start: RunStart): Promise<[OpenedRun, RunState]> {
   const outcome = await call('openRun', start, { summary: 'record the run and its base' });
   if (outcome.kind === 'broken') throw ApplicationFailure.nonRetryable(outcome.reason);
-  const { kind: _, position, sessions, ...opened } = outcome;
+  const { kind: _, position, sessions, restart, ...opened } = outcome;
   show(opened, 'PawlLoop', opened.policy.loop);
-  return [opened, initialState(position, sessions)];
+  return [
+    opened,
+    restart ? restartState(opened.policy, position, restart) : initialState(position, sessions),
+  ];
 }
+
+const ACTIVITIES = { setup: 'setUpWorkspace', step: 'runAgent', gate: 'runGate' } as const;
 
 async function perform(
   opened: OpenedRun,
   state: RunState,
   action: Exclude<Action, Ending>,
+  controls: Controls,
   ask: Asker,
 ): Promise<Outcome> {
   const summary = label(opened.policy, state);
   const options = { summary, taskQueue: opened.taskQueue };
-  switch (action.kind) {
-    case 'setup':
-      return call('setUpWorkspace', state, options);
-    case 'step':
-      return call('runAgent', state, options);
-    case 'gate':
-      return call('runGate', state, options);
-    case 'ask':
-      return { kind: 'answered', answer: await ask(action, state.position.commit, summary) };
-    case 'wait': {
-      const { why, reason, ms } = action;
-      // A polled gate has said for itself that it waits.
-      if (why !== 'poll') await call('recordWait', { why, reason, until: Date.now() + ms }, options);
-      await sleep(ms, { summary });
-      return { kind: 'waited' };
+  const announce = () => show(opened, 'PawlState', isWaiting(state) ? 'waiting' : 'running');
+  setCurrentDetails(details(opened.policy, state));
+
+  if (action.kind === 'ask') {
+    announce();
+    return { kind: 'answered', answer: await ask(action, state.position.commit, summary) };
+  }
+  if (action.kind === 'wait') {
+    const { why, reason, ms } = action;
+    announce();
+    // A polled gate has said for itself that it waits.
+    if (why !== 'poll') await call('recordWait', { why, reason, until: Date.now() + ms }, options);
+    await sleep(ms, { summary });
+    return { kind: 'waited' };
+  }
+  // An interrupted step is taken up again from the same state, so it spends no retry.
+  for (;;) {
+    if (controls.paused) {
+      show(opened, 'PawlState', 'paused');
+      await call('recordPause', undefined, { ...options, summary: 'paused' });
+      await controls.resumed();
     }
+    announce();
+    const outcome = await controls.interruptible(() => call(ACTIVITIES[action.kind], state, options));
+    if (outcome) return outcome;
   }
 }
 

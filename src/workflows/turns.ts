@@ -1,5 +1,5 @@
 /** The rules of a turn: its steps, then its gates, then the decision. */
-import type { Budget, Ending, Policy, RunState } from '../protocol/workflow.ts';
+import type { Budget, Ending, Policy, Position, RunState } from '../protocol/workflow.ts';
 import { allPassed, failingGates, isKept, nextGate, verdictOf } from './ladder.ts';
 import { backTo, begin, end, spentBudget } from './state.ts';
 import { budgetSpent, count, NOTHING_TO_DO, stillFailing } from './words.ts';
@@ -17,9 +17,25 @@ export function climb(policy: Policy, state: RunState): RunState {
 }
 
 function afterBaseline(policy: Policy, state: RunState): RunState {
-  if (policy.baseline === 'stop' && allPassed(policy, state)) return end(state, 'no-op', NOTHING_TO_DO);
   const best = policy.ratchet ? { position: state.position, verdicts: state.verdicts, gains: 0 } : null;
+  if (state.takeOver) {
+    const { turn, position } = state.takeOver;
+    return begin({ ...state, best, turn, position }, { kind: 'setup' });
+  }
+  if (policy.baseline === 'stop' && allPassed(policy, state)) return end(state, 'no-op', NOTHING_TO_DO);
   return beginTurn(policy, { ...state, best });
+}
+
+/** After the baseline, setup is how a rerun takes over work that was done under another spec. */
+export function afterSetup(policy: Policy, before: RunState, position: Position): RunState {
+  if (before.turn === 0) return beginGates(policy, before);
+  const { takeOver, ...rest } = before;
+  const state = { ...rest, position, turnStart: rest.best?.position ?? position, treeSeen: false };
+  if (takeOver?.step === undefined) return beginGates(policy, state);
+  return begin(
+    { ...state, verdicts: state.turn > 1 ? [] : state.verdicts },
+    { kind: 'step', index: takeOver.step },
+  );
 }
 
 function afterTurn(policy: Policy, before: RunState): RunState {

@@ -36,7 +36,7 @@ export function label(policy: Policy, { next, turn, tries }: RunState): string {
   const attempt = tries.attempt > 1 ? ` (attempt ${tries.attempt})` : '';
   switch (next.kind) {
     case 'setup':
-      return 'set up the worktree';
+      return turn === 0 ? 'set up the worktree' : `${when}: take over the work`;
     case 'step':
       return `${when}: ${policy.steps[next.index]?.name}${attempt}`;
     case 'gate':

@@ -101,8 +101,9 @@ export class Project {
   }
 
   /** Starts the CLI. `done` gives its exit code and what it printed. */
-  spawn(args, { cwd = this.repo, env = {} } = {}) {
-    const child = spawn(process.execPath, [CLI, ...args], { cwd, env: { ...this.env, ...env } });
+  spawn(args, { cwd = this.repo, env = {}, prefix = [] } = {}) {
+    const [program, ...rest] = [...prefix, process.execPath, CLI, ...args];
+    const child = spawn(program, rest, { cwd, env: { ...this.env, ...env } });
     const printed = { stdout: '', stderr: '' };
     for (const name of ['stdout', 'stderr']) {
       child[name].setEncoding('utf8').on('data', (text) => {
@@ -164,6 +165,25 @@ export class Project {
     const events = [];
     for await (const event of this.client.events(run.id)) events.push(event);
     return type ? events.filter((event) => event.type === type).map((event) => event.data) : events;
+  }
+
+  /** Waits until the run has these fields, and gives it. */
+  async until(run, fields) {
+    await expect.poll(() => this.client.status(run.id)).toMatchObject(fields);
+    return this.client.status(run.id);
+  }
+
+  /** The lines that commands have appended to a file in `$OUT`. */
+  lines(name) {
+    return (this.out(name) ?? '').split('\n').filter(Boolean);
+  }
+
+  /** The ids of the service's processes. */
+  processes() {
+    const { pid } = this.service;
+    const table = execFileSync('ps', ['-A', '-o', 'pid=,ppid=,args=']).toString();
+    const child = (pattern) => Number(new RegExp(`^ *(\\d+) +${pid} .*${pattern}`, 'm').exec(table)?.[1]);
+    return { service: pid, worker: child('worker.js'), temporal: child('start-dev') };
   }
 
   async notices(run) {

@@ -31,7 +31,7 @@ export async function gateReports({ state, run, services }: Attempt): Promise<Ga
 
 export async function promptFor(
   attempt: Attempt,
-  how: { newConversation: boolean; cutShort: boolean },
+  how: { newConversation: boolean; cutShort: boolean; moved?: boolean },
 ): Promise<string> {
   const { plan, state, run, workspace, services } = attempt;
   const { turn } = state;
@@ -46,11 +46,12 @@ export async function promptFor(
   const pastTurn = (number: number): PastTurn => ({
     turn: number,
     said: inTurn(number).findLast(({ said }) => said)?.said,
+    steering: [...new Set(inTurn(number).flatMap(steeringOf))],
     reports: inTurn(number).flatMap(reportOf),
   });
 
   const { lastFailure, from } = state.tries;
-  const why = how.cutShort ? 'Pawl was restarted.' : lastFailure?.message;
+  const why = how.cutShort ? 'It was interrupted.' : lastFailure?.message;
   return turnPrompt({
     plan,
     scope: templateScope(attempt),
@@ -59,6 +60,8 @@ export async function promptFor(
     rolledBack: state.rolledBack,
     restored: [...new Set([...inTurn(turn - 1), ...inTurn(turn)].flatMap(({ restored = [] }) => restored))],
     handOver: how.newConversation ? past.map(pastTurn) : undefined,
+    steering: steeringOf(attempt.step),
+    movedTo: how.moved ? workspace.place().cwd : undefined,
     notes: workspace.files.read('NOTES.md', MAX_NOTES_CHARS),
     lastAttempt:
       why === undefined ? undefined : { why, kept: how.cutShort || state.position.commit !== from.commit },
@@ -68,4 +71,8 @@ export async function promptFor(
 function reportOf(step: StepRecord | undefined): GateReport[] {
   const next = step?.state.next;
   return step?.evidence && next?.kind === 'gate' ? [{ gate: next.index, ...step.evidence }] : [];
+}
+
+function steeringOf({ steering = [] }: StepRecord): string[] {
+  return steering.map(({ text }) => text);
 }

@@ -1,6 +1,7 @@
 /** An agent step: one attempt by the agent, then a checkpoint of whatever it did. */
 import { oneLine } from '../../protocol/text.ts';
-import type { Result } from '../../protocol/workflow.ts';
+import type { Broken, Result } from '../../protocol/workflow.ts';
+import type { AgentPlan } from '../../spec/plan.ts';
 import type { SessionRecord } from '../../store/sessions.ts';
 import type { Attempt } from '../attempt.ts';
 import { reportCheckpoint } from '../checkpoint.ts';
@@ -17,25 +18,22 @@ export async function runAgent(attempt: Attempt): Promise<Result> {
   const agent = plan.steps[attempt.index]?.agent;
   if (!agent) throw new Error(`The plan has no step ${attempt.index}.`);
 
-  // After a restart the conversation carries on over its own half-done work.
-  const cutShort = workspace.isReady()
-    ? await resumable(attempt, agent, attempt.interrupted?.sessionId)
-    : undefined;
-  const obstacle = await ensureWorkspace(attempt);
-  if (obstacle) return obstacle;
-  await workspace.enter(cutShort ? await workspace.salvage() : state.position, 'agent');
+  const [session, reply, resumed] = await talk(attempt, agent);
+  if (reply.kind === 'broken') return reply;
 
-  const earlier = cutShort ?? (await resumable(attempt, agent, state.sessions[attempt.index]));
-  const session = earlier ?? newSession(attempt, agent);
-  const prompt = await promptFor(attempt, { newConversation: !earlier, cutShort: cutShort !== undefined });
-  const reply = await converse(attempt, { agent, prompt, place: workspace.place() }, session);
-
-  const blocked = reply.kind === 'denied' ? reply.reason : takeBlockedNote(attempt);
-  if (reply.kind === 'completed') {
+  const blocked =
+    reply.kind === 'denied' ? reply.reason : (step.agentDone?.blocked ?? readBlockedNote(attempt));
+  if (reply.kind === 'completed' && !step.agentDone) {
     const output = attempt.mask(reply.output);
     workspace.files.write(outputFile(step.name), output);
-    step.said = oneLine(output, MAX_SAID_CHARS);
+    Object.assign(step, {
+      said: oneLine(output, MAX_SAID_CHARS),
+      agentDone: { blocked: blocked && attempt.mask(blocked) },
+    });
+    journal.write(({ steps }) => steps.save(run.id, step));
+    await journal.flush();
   }
+  workspace.files.remove('BLOCKED.md');
   const subject = `turn ${state.turn}${reply.kind === 'completed' ? '' : ', unfinished'}`;
   const { position, restored } = await workspace.checkpoint(subject, { Runtime: agent.runtime });
   if (restored.length > 0) step.restored = restored.slice(0, 100);
@@ -46,10 +44,12 @@ export async function runAgent(attempt: Attempt): Promise<Result> {
     journal.write((change) => archiveSession(change, session));
   if (reply.kind === 'failed' && blocked === undefined) {
     const failure = { ...reply.failure, message: attempt.brief(reply.failure.message) };
-    return { kind: 'attempt-failed', failure, position, session: next, resumed: earlier !== undefined };
+    return { kind: 'attempt-failed', failure, position, session: next, resumed };
   }
   // When tokens or money run out the gates still get their say, which costs neither.
   if (reply.kind === 'out-of-budget' && reply.budget === 'maxDuration') return { ...reply, position };
+  const heard = step.steering?.length ?? 0;
+  if (heard > 0) attempt.finishing.push(({ run }) => run.steering.splice(0, heard));
   const treeSeen = (await attempt.services.store.steps.checksOf(run.id, position.tree)).length > 0;
   return {
     kind: 'worked',
@@ -60,15 +60,46 @@ export async function runAgent(attempt: Attempt): Promise<Result> {
   };
 }
 
+/** Gives the session, the reply, and whether the conversation had begun before. */
+async function talk(attempt: Attempt, agent: AgentPlan): Promise<[SessionRecord, Reply | Broken, boolean]> {
+  const { state, workspace, step, run } = attempt;
+  // Work that was cut short is carried on by the conversation that began it.
+  const intact = workspace.isReady();
+  const cutShort = intact ? await resumable(attempt, agent, step.earlierSessionId) : undefined;
+  const earlier = cutShort ?? (await resumable(attempt, agent, state.sessions[attempt.index]));
+  const session = earlier ?? newSession(attempt, agent);
+  if (intact && step.agentDone) {
+    step.sessionId = step.earlierSessionId;
+    return [session, { kind: 'completed', output: '' }, true];
+  }
+
+  step.agentDone = undefined;
+  const obstacle = await ensureWorkspace(attempt);
+  if (obstacle) return [session, obstacle, false];
+  await workspace.enter(
+    cutShort || workspace.editedByPerson ? await workspace.salvage() : state.position,
+    'agent',
+  );
+  if (run.steering.length > 0) step.steering = run.steering;
+  const prompt = await promptFor(attempt, {
+    newConversation: !earlier,
+    cutShort: cutShort !== undefined,
+    moved: earlier?.fork,
+  });
+  const reply = await converse(attempt, { agent, prompt, place: workspace.place() }, session);
+  workspace.assertPresent();
+  return [session, reply, earlier !== undefined];
+}
+
 function continues({ threadId, health }: SessionRecord, reply: Reply): boolean {
   const lost =
     reply.kind === 'failed' && (reply.failure.kind === 'resume' || reply.failure.kind === 'context');
   return threadId !== null && health !== 'rotate' && !lost;
 }
 
-function takeBlockedNote({ workspace }: Attempt): string | undefined {
+function readBlockedNote({ workspace }: Attempt): string | undefined {
   const note = workspace.files.read('BLOCKED.md', MAX_BLOCKED_CHARS);
-  if (note === undefined) return undefined;
-  workspace.files.remove('BLOCKED.md');
-  return note.replace(/^\s*#+\s*blocked\W*\n/i, '').trim() || 'it gave no reason.';
+  return note === undefined
+    ? note
+    : note.replace(/^\s*#+\s*blocked\W*\n/i, '').trim() || 'it gave no reason.';
 }

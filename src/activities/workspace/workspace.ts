@@ -9,11 +9,12 @@ import { join } from 'node:path';
 import { PawlError } from '../../protocol/errors.ts';
 import { type Environment, slug } from '../../protocol/home.ts';
 import { shortList } from '../../protocol/text.ts';
-import type { Position } from '../../protocol/workflow.ts';
+import type { Position, RunState } from '../../protocol/workflow.ts';
 import type { Plan } from '../../spec/plan.ts';
 import type { StartedRun } from '../../store/runs.ts';
 import { readJson, removeTree, writeJson } from '../../system/files.ts';
-import type { Git } from '../../system/git/git.ts';
+import { commitEdits, editsSince } from '../../system/git/edits.ts';
+import { type Git, readable } from '../../system/git/git.ts';
 import { frozenGit } from '../../system/git/own-git-dir.ts';
 import { Worktree } from '../../system/git/worktree.ts';
 import type { Journal } from '../journal.ts';
@@ -38,6 +39,11 @@ interface Holding {
   moving?: boolean;
 }
 
+/** Something deleted the worktree during a step. The step is made again, in a new one. */
+export class WorktreeGone extends Error {
+  override readonly name = 'WorktreeGone';
+}
+
 const HOLDING_BYTES = 400;
 
 export class Workspace {
@@ -48,7 +54,10 @@ export class Workspace {
   /** For adapters' own files. */
   readonly scratchDir: string;
   readonly base: string;
+  /** Set when {@link noticeEdits} has found work that the next agent step is to build on. */
+  editedByPerson = false;
   private readonly holdingFile: string;
+  private readonly ownDir: string;
 
   constructor(
     private readonly services: Services,
@@ -62,11 +71,12 @@ export class Workspace {
     const { gitDir, branch, identity, base } = run.workspace;
     const dir = home.runDir(aside ?? run.id);
     const shared = { gitDir, identity, env, mayWrite: () => store.checkLease(run.id, run.lease) };
+    this.ownDir = join(dir, 'git');
     this.worktree = new Worktree({
       ...shared,
       branch: aside ? null : branch,
       path: home.worktree(aside ?? run.id),
-      ownDir: join(dir, 'git'),
+      ownDir: this.ownDir,
     });
     this.spare = new Worktree({
       ...shared,
@@ -98,6 +108,54 @@ export class Workspace {
   /** Whether it has been made and set up, and is still there. */
   isReady(): boolean {
     return existsSync(this.holdingFile) && this.worktree.exists();
+  }
+
+  /** Call after anything has run in it. Storing what is left of it would store every file as deleted. */
+  assertPresent(): void {
+    if (!this.worktree.exists()) throw new WorktreeGone(`The worktree ${this.worktree.path} was deleted.`);
+  }
+
+  /**
+   * Deals with what changed in the worktree since the last step. Before an agent's step that becomes
+   * part of its work. Before a gate it is set aside, since gates must see the checkpoint and no more.
+   */
+  async noticeEdits({ now, next }: RunState): Promise<void> {
+    if (!this.isReady() || this.holding.visitor === 'agent' || this.holding.moving) return;
+    const { worktree, holding } = this;
+    const edits = await editsSince(worktree, this.ownDir, now);
+    if (edits.length === 0) return;
+    const paths = new Set(edits.map(readable));
+    if (next.kind === 'step') {
+      await worktree.discardChanges((path) => !paths.has(path));
+      this.holding = { ...holding, visitor: 'agent' };
+      this.editedByPerson = true;
+      this.journal.notice(
+        'info',
+        `The turn builds on changes made in the worktree: ${shortList([...paths])}.`,
+      );
+      return;
+    }
+    const { identity } = this.run.workspace;
+    const ref = await this.keep(
+      await commitEdits(worktree, this.ownDir, edits, holding.position.commit, identity),
+    );
+    await worktree.discardChanges((path) => paths.has(path));
+    this.journal.notice(
+      'warning',
+      `Changes since the checkpoint were set aside under ${ref}: ${shortList([...paths])}.`,
+    );
+  }
+
+  /** Why an ended run's worktree must stay, if it holds anything that is stored nowhere else. */
+  async unsavedWork(position: Position): Promise<string | undefined> {
+    const edits = await editsSince(this.worktree, this.ownDir, this.run.endedAt ?? 0);
+    if (edits.length > 0) return `It has changes to ${shortList(edits.map(readable))}.`;
+    const head = await this.worktree.repo.outside().with({}, this.worktree.path).maybe(['rev-parse', 'HEAD']);
+    if (head !== position.commit) return 'Its HEAD is no longer at the checkpoint.';
+    const { digest, leftOut } = await this.files.save();
+    if (digest !== position.files || leftOut.length > 0)
+      return 'Its .pawl-run folder has files that are not stored.';
+    return this.holding.visitor === 'agent' ? 'Its last changes could not be committed.' : undefined;
   }
 
   /** Makes it anew. It is ready only after {@link markReady}. */
@@ -170,6 +228,7 @@ export class Workspace {
 
   /** Notes what a gate wrote to `.pawl-run`. */
   async afterGate(): Promise<Position> {
+    this.assertPresent();
     const holding = this.holding;
     const position = { ...holding.position, files: await this.saveFiles() };
     if (position.files !== holding.position.files) this.holding = { ...holding, position };
@@ -206,6 +265,8 @@ export class Workspace {
 
   /** Makes the worktree hold `position`, and lets `guest` in. */
   async enter(position: Position, guest: Visitor | null): Promise<void> {
+    // No process of an earlier step is left, so any lock is stale.
+    this.worktree.clearLocks();
     const held = await this.salvage();
     const { visitor, moving } = this.holding;
     if (visitor === 'gates' || moving) {

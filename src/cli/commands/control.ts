@@ -1,5 +1,7 @@
 /** The commands that act on a run. */
+
 import type { AnswerRequest } from '../../protocol/api.ts';
+import { PawlError } from '../../protocol/errors.ts';
 import { isFinal } from '../../protocol/outcomes.ts';
 import { oneLine, plural } from '../../protocol/text.ts';
 import { actor, connect } from '../connection.ts';
@@ -15,6 +17,31 @@ export async function cancel(run: string, options: JsonOption): Promise<void> {
     if (isFinal(before.state) || state !== 'cancelled') out.line(`${id} had already ended: ${state}.`);
     else out.line(`Cancelled ${id}.${changed ? ` Its work so far is kept: pawl diff ${id}` : ''}`);
   });
+}
+
+export async function hold(verb: 'pause' | 'interrupt', run: string, options: JsonOption): Promise<void> {
+  report(options, await (await connect())[verb](run, actor()), ({ id, pausing }) => {
+    const when = verb === 'pause' ? 'pauses after its current step' : 'stops its current step, and pauses';
+    out.line(`${id} ${pausing ? when : 'is paused'}. To go on: pawl resume ${id}`);
+  });
+}
+
+export async function resume(run: string, options: JsonOption): Promise<void> {
+  report(options, await (await connect()).resume(run, actor()), ({ id }) =>
+    out.line(`${id} goes on. To follow it: pawl logs ${id} -f`),
+  );
+}
+
+export async function steer(
+  run: string,
+  text: string,
+  options: JsonOption & { now?: boolean },
+): Promise<void> {
+  if (text.trim() === '')
+    throw new PawlError('bad-request', 'The text is empty. Say what the agent should know.');
+  report(options, await (await connect()).steer(run, { text, now: options.now, by: actor() }), ({ id }) =>
+    out.line(`The next prompt of ${id} will say so.`),
+  );
 }
 
 export async function accept(run: string, options: JsonOption): Promise<void> {

@@ -1,5 +1,5 @@
 import type { PawlClient } from '../../client/client.ts';
-import type { Run } from '../../protocol/api.ts';
+import type { RerunRequest, Run } from '../../protocol/api.ts';
 import { messageOf } from '../../protocol/errors.ts';
 import { environmentOf } from '../../protocol/home.ts';
 import { EXIT_CODES } from '../../protocol/outcomes.ts';
@@ -7,7 +7,7 @@ import { actor, connect } from '../connection.ts';
 import { err, type JsonOption, out } from '../terminal.ts';
 import { showProgress } from '../view/progress.ts';
 import { reportEnding } from '../view/summary.ts';
-import { loadSpec, type SpecOptions } from './spec.ts';
+import { loadPlan, loadSpec, type SpecOptions } from './spec.ts';
 
 /** npm passes a signal on, so one key press can arrive twice. A later press stops the waiting. */
 const ECHO_MS = 500;
@@ -31,6 +31,23 @@ export async function run(
     env: environmentOf(process.env),
   };
   return follow(client, client.start(request), options);
+}
+
+type RerunOptions = Pick<RerunRequest, 'from' | 'spec' | 'message' | 'maxTurns' | 'maxTokens'> & {
+  maxCost?: number;
+  maxDuration?: number;
+};
+
+export async function rerun(ref: string, options: FollowOptions & RerunOptions): Promise<void> {
+  const { from, message, maxTurns, maxTokens, maxCost: maxCostUsd, maxDuration: maxDurationMs } = options;
+  const spec = options.spec === undefined ? undefined : loadPlan(options.spec, {}).specPath;
+  const request = { from, spec, message, maxTurns, maxTokens, maxCostUsd, maxDurationMs };
+  const client = await connect();
+  await follow(
+    client,
+    client.rerun(ref, { ...request, by: actor(), env: environmentOf(process.env) }),
+    options,
+  );
 }
 
 /** Ctrl-C cancels the run. Any other end of this process, such as a closed terminal, leaves it running. */

@@ -3,7 +3,7 @@
 import { once } from 'node:events';
 import type { Finding, ServiceFile } from '../../protocol/home.ts';
 import { CAPABILITIES, type Capabilities } from '../../spec/capabilities.ts';
-import { localService } from '../connection.ts';
+import { connect, localService } from '../connection.ts';
 import { type Cell, type JsonOption, out, report, type Style } from '../terminal.ts';
 
 export async function up(options: JsonOption & { foreground?: boolean }): Promise<void> {
@@ -31,6 +31,21 @@ export async function down(options: JsonOption): Promise<void> {
         : 'The service was not running.',
     ),
   );
+}
+
+export async function gc(
+  options: JsonOption & { dryRun?: boolean; olderThan?: number; outputOlderThan?: number },
+): Promise<void> {
+  const { dryRun, olderThan: worktreesAfterMs, outputOlderThan: outputAfterMs } = options;
+  const collected = await (await connect()).gc({ dryRun, worktreesAfterMs, outputAfterMs });
+  report(options, collected, ({ worktrees, output, kept }) => {
+    const verb = dryRun ? 'Would remove' : 'Removed';
+    for (const id of worktrees) out.line(`${verb} the worktree of ${id}.`);
+    for (const id of output) out.line(`${verb} the agents' output of ${id}.`);
+    for (const { id, reason } of kept) out.line(`The worktree of ${id} stays. ${reason}`, 'yellow');
+    const some = worktrees.length + output.length > 0;
+    out.line(some ? 'Branches, evidence and `pawl rerun` are not affected.' : 'Nothing to remove.');
+  });
 }
 
 const MARKS: Record<Finding['status'], [string, Style]> = {

@@ -64,12 +64,17 @@ export function plan(file: string, options: SpecOptions): void {
   });
 }
 
-/** Everything that can be checked before a run starts. Throws with every error at once. */
-export function loadSpec(file: string, options: SpecOptions): { plan: Plan; inputs: Inputs; prompt: string } {
-  const compiled = compileFile(file, { cwd: process.cwd(), agent: options.agent });
+/** Throws with every error at once. */
+export function loadPlan(file: string, { agent }: SpecOptions): Plan {
+  const compiled = compileFile(file, { cwd: process.cwd(), agent });
   printWarnings(compiled);
   if (!compiled.ok) throw new PawlError('bad-request', compiled.errors.map(formatDiagnostic).join('\n'));
-  const { plan } = compiled;
+  return compiled.plan;
+}
+
+/** Everything that can be checked before a run starts. */
+export function loadSpec(file: string, options: SpecOptions): { plan: Plan; inputs: Inputs; prompt: string } {
+  const plan = loadPlan(file, options);
   const resolved = resolveInputs(plan.inputs, Object.fromEntries((options.input ?? []).map(splitInput)));
   if (!resolved.ok) throw new PawlError('bad-request', resolved.errors.join('\n'));
   const { inputs } = resolved;

@@ -32,6 +32,9 @@ export class Story {
             text: `Run ${event.runId}, on branch ${data.branch} from ${shortCommit(data.base)}`,
             style: 'bold',
           },
+          ...(data.rerunOf
+            ? [dim(`It continues ${data.rerunOf.id} from ${data.rerunOf.turn}/${data.rerunOf.step}.`)]
+            : []),
           ...(data.scripted
             ? [{ text: 'The agent is scripted: no model is involved.', style: 'yellow' as const }]
             : []),
@@ -104,6 +107,20 @@ export class Story {
       case 'control.cancel':
         this.now = 'cancelling';
         return [{ text: `Cancelling, at the request of ${data.by}`, style: 'yellow' }];
+      case 'control.pause':
+      case 'control.resume':
+      case 'control.interrupt':
+        return [{ text: `${data.by} asked the run to ${type.slice('control.'.length)}`, style: 'yellow' }];
+      case 'control.steer':
+        return [
+          {
+            text: `${data.by} says: ${this.full ? data.text : oneLine(data.text, BRIEF_CHARS)}`,
+            style: 'yellow',
+          },
+        ];
+      case 'loop.paused':
+        this.now = 'paused';
+        return [{ text: `Paused. To go on: pawl resume ${event.runId}`, style: 'yellow' }];
       case 'loop.finished':
         return this.full ? [{ text: `${data.state}: ${data.reason}`, style: 'bold' }] : [];
       default:

@@ -1,7 +1,7 @@
 /** A run at a glance, and what to type next. */
 import type { Run } from '../../protocol/api.ts';
 import { EXIT_CODES, isFinal } from '../../protocol/outcomes.ts';
-import { plural } from '../../protocol/text.ts';
+import { oneLine, plural } from '../../protocol/text.ts';
 import { formatDuration } from '../../spec/duration.ts';
 import { type JsonOption, out, report, type Style } from '../terminal.ts';
 import { describeUsage, GATE_STYLES, STATE_STYLES, shortCommit } from './words.ts';
@@ -21,6 +21,10 @@ export function printSummary(run: Run): void {
   out.table(
     [
       ['Run', id],
+      ...run.lineage
+        .toReversed()
+        .map(({ id, turn, step }, index) => [index === 0 ? 'Rerun of' : '', `${id}, from ${turn}/${step}`]),
+      ...(run.reruns.length > 0 ? [['Rerun as', run.reruns.join(', ')]] : []),
       ['Work', work.filter(Boolean).join(', ')],
       ...run.gates.map(({ name, status, summary }, index): [string, [string, Style]] => [
         index === 0 ? 'Gates' : '',
@@ -30,6 +34,8 @@ export function printSummary(run: Run): void {
         ? [['Branch', `${branch} at ${shortCommit(checkpoint)}${run.changed ? '' : ', no changes'}`]]
         : []),
       ...(run.health === 'normal' ? [] : [['Session', `health: ${run.health}`]]),
+      ...(run.pausing ? [['Pausing', 'before its next step']] : []),
+      ...run.steering.map((text) => ['Not yet heard', oneLine(text, 200)]),
       ...(temporalUrl ? [['Temporal', temporalUrl]] : []),
     ],
     '  ',
@@ -50,7 +56,8 @@ export function reportEnding(options: JsonOption, run: Run): void {
   process.exitCode = isFinal(run.state) ? EXIT_CODES[run.state] : 0;
 }
 
-function nextCommands({ id, state, changed, acceptable, spec, approval }: Run): [string, string][] {
+function nextCommands(run: Run): [string, string][] {
+  const { id, state, changed, acceptable, spec, approval } = run;
   if (approval) {
     return [
       [`pawl diff ${id}`, 'read the work'],
@@ -63,6 +70,12 @@ function nextCommands({ id, state, changed, acceptable, spec, approval }: Run): 
     `pawl diff ${id}`,
     state === 'success' ? 'read the changes' : 'read the work so far',
   ];
+  if (state === 'paused')
+    return [
+      [`pawl resume ${id}`, 'let it go on'],
+      [`pawl steer ${id} TEXT`, 'tell the agent something'],
+      diff,
+    ];
   if (!isFinal(state))
     return [
       [`pawl logs ${id} -f`, 'follow it'],
@@ -77,9 +90,25 @@ function nextCommands({ id, state, changed, acceptable, spec, approval }: Run): 
       ],
     ];
   const evidence: [string, string] = [`pawl evidence ${id}`, 'see what was checked'];
-  if (state !== 'success') return changed ? [logs, diff] : [logs];
+  if (state !== 'success') return [logs, ...(changed ? [diff] : []), rerunCommand(run)];
   if (!changed) return [evidence, logs];
   return acceptable
     ? [evidence, diff, [`pawl accept ${id}`, 'merge them into your working tree']]
     : [evidence, diff];
+}
+
+function rerunCommand({ id, state, reason, turns, maxTurns }: Run): [string, string] {
+  const budgets = {
+    maxCostUsd: '--max-cost USD',
+    maxTokens: '--max-tokens N',
+    maxDuration: '--max-duration TIME',
+  };
+  const flags = [
+    state !== 'failed' && state !== 'cancelled' && turns >= maxTurns && `--max-turns ${turns + 5}`,
+    ...Object.entries(budgets).map(
+      ([key, flag]) => state === 'exhausted' && reason.includes(`stop.${key}`) && flag,
+    ),
+    state === 'stalled' && '-m HINT',
+  ];
+  return [[`pawl rerun ${id}`, ...flags].filter(Boolean).join(' '), 'go on from where it stopped'];
 }

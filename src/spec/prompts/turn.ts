@@ -12,6 +12,7 @@ import { bullets, code, document, section } from './markdown.ts';
 export interface PastTurn {
   turn: number;
   said?: string;
+  steering: string[];
   reports: GateReport[];
 }
 
@@ -26,15 +27,25 @@ export interface TurnFacts {
   restored?: string[];
   /** For a conversation that has not seen the earlier turns. */
   handOver?: PastTurn[];
+  /** What a person has said since the last prompt. */
+  steering?: string[];
+  /** For a conversation that began in another folder: where it is now. */
+  movedTo?: string;
   notes?: string;
   /** Set when an earlier attempt at this step ended early. */
   lastAttempt?: { why: string; kept: boolean };
 }
 
 export function turnPrompt(facts: TurnFacts): string {
-  const { plan, scope, notes, lastAttempt, handOver = [] } = facts;
+  const { plan, scope, notes, lastAttempt, handOver = [], steering = [], movedTo } = facts;
   return document(
     goal(plan, scope),
+    steering.length > 0 && section('From the person who runs this loop', ...steering),
+    movedTo !== undefined &&
+      section(
+        'The files have moved',
+        `They are now in ${code(movedTo)}. Use no path from earlier in this conversation.`,
+      ),
     section('How the work is checked', rules(facts), describeGates(plan, scope)),
     protection(facts),
     handOver.length > 0 &&
@@ -88,9 +99,10 @@ function protection({ plan, restored = [] }: TurnFacts): string | false {
   );
 }
 
-function describeTurn(plan: Plan, { turn, said, reports }: PastTurn): string {
+function describeTurn(plan: Plan, { turn, said, steering, reports }: PastTurn): string {
   const gates = oneLine(reports.map((report) => headline(plan, report)).join('; '), 600);
-  return `Turn ${turn}. ${said ? `The agent said: "${said}" ` : ''}Gates: ${gates}`;
+  const told = steering.map((text) => `A person said: "${oneLine(text, 1000)}" `).join('');
+  return `Turn ${turn}. ${told}${said ? `The agent said: "${said}" ` : ''}Gates: ${gates}`;
 }
 
 function evidence({ plan, scope, reports = [], reportsBefore, rolledBack }: TurnFacts): string | false {

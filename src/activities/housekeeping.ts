@@ -1,0 +1,71 @@
+/** Removes what ended runs no longer need. A run can still be read, accepted and rerun afterwards. */
+import { existsSync } from 'node:fs';
+import type { Collected } from '../protocol/api.ts';
+import { messageOf } from '../protocol/errors.ts';
+import { slug } from '../protocol/home.ts';
+import { isFinal } from '../protocol/outcomes.ts';
+import { removeTree } from '../system/files.ts';
+import { workspaceOf } from './finish.ts';
+import { Journal } from './journal.ts';
+import type { Services } from './services.ts';
+
+export interface Retention {
+  worktreesAfterMs: number;
+  outputAfterMs: number;
+}
+
+export async function collectGarbage(
+  services: Services,
+  retention: Retention,
+  dryRun: boolean,
+): Promise<Collected> {
+  const { store, tenancy } = services;
+  const collected: Collected = { dryRun, worktrees: [], output: [], kept: [] };
+  const now = Date.now();
+  for (const { id, endedAt, removed } of await store.runs.withLeftovers(now - retention.outputAfterMs)) {
+    const age = now - (endedAt ?? now);
+    if (!removed.worktree && age >= retention.worktreesAfterMs) {
+      const reason = await tenancy.visit(id, () => removeWorktree(services, id, dryRun)).catch(messageOf);
+      if (reason) collected.kept.push({ id, reason });
+      else collected.worktrees.push(id);
+    }
+    if (!removed.output && age >= retention.outputAfterMs) {
+      if (!dryRun) await removeOutput(services, id);
+      collected.output.push(id);
+    }
+  }
+  return collected;
+}
+
+/** Returns why it must stay, if it must. */
+async function removeWorktree(services: Services, id: string, dryRun: boolean): Promise<string | undefined> {
+  const { store, home } = services;
+  const run = await store.runs.get(id);
+  if (!run || !isFinal(run.state)) return 'It has been reset, and is live again.';
+  const workspace = await workspaceOf(services, run, new Journal(async () => {}));
+  if (workspace && run.position && existsSync(home.worktree(id))) {
+    if (!workspace.worktree.exists())
+      return 'Its repository no longer knows it, so its files may be the only copy.';
+    const reason = workspace.isReady() ? await workspace.unsavedWork(run.position) : undefined;
+    if (reason) return reason;
+  }
+  if (dryRun) return undefined;
+  // The worktree's HEAD may be all that holds the checkpoint, if its branch has been deleted.
+  if (workspace && run.position && existsSync(workspace.worktree.repo.cwd))
+    await workspace.worktree.setRef(`refs/pawl/${slug(id)}/end`, run.position.commit);
+  workspace?.worktree.destroy();
+  removeTree(home.runDir(id));
+  await store.change(id, ({ run }) => Object.assign(run.removed, { worktree: true }));
+  return undefined;
+}
+
+function removeOutput({ store }: Services, id: string): Promise<void> {
+  return store.change(id, async (change) => {
+    await change.events.removeOutput(id);
+    change.run.removed.output = true;
+    change.emit('loop.notice', {
+      level: 'info',
+      message: "The agents' output has been removed, as it was old.",
+    });
+  });
+}

@@ -1,0 +1,158 @@
+/** Gives a rerun what the run before it had done: its steps, evidence, conversations and spend. */
+import { isDeepStrictEqual } from 'node:util';
+import { PawlError } from '../protocol/errors.ts';
+import { tokensOf } from '../protocol/outcomes.ts';
+import type { RerunOrder, Restart, RunState, Sessions, StepOutcome } from '../protocol/workflow.ts';
+import { CAPABILITIES } from '../spec/capabilities.ts';
+import type { Plan } from '../spec/plan.ts';
+import type { RunRecord } from '../store/runs.ts';
+import type { StepRecord } from '../store/steps.ts';
+import type { RunChange } from '../store/store.ts';
+import { reportCheckpoint } from './checkpoint.ts';
+
+/** Call once, in the transaction that gives the run its workspace. */
+export async function inherit(change: RunChange, order: RerunOrder): Promise<Restart | undefined> {
+  const { run, runs, steps, blobs } = change;
+  const first = await runs.get(order.of);
+  if (!first) throw new PawlError('not-found', `The store has no run ${order.of}.`);
+  const step = order.lease === null ? undefined : await steps.get(first.id, order.lease);
+  run.lineage = [
+    ...first.lineage,
+    { id: first.id, turn: step?.state.turn ?? 0, step: step?.name ?? 'setup' },
+  ];
+  const unheard = order.fork ? (step?.steering ?? []) : first.steering;
+  run.steering = [...unheard, ...(order.steering ? [order.steering] : []), ...run.steering];
+  if (!step) return undefined;
+
+  const [before, plan] = [await blobs.plan(first.plan), await blobs.plan(run.plan)];
+  const recheck = !isDeepStrictEqual(rulesOf(before), rulesOf(plan));
+  const outcome = order.fork ? undefined : (finished(step.outcome) ?? salvaged(first, step));
+  const left = order.fork || outcome ? step.state : stoppedState(first, step);
+  const serial = left.serial + (outcome ? 1 : 0);
+  await steps.copy(first.id, run.id, serial, { gates: !recheck });
+  await change.events.copyGateReceipts(first.id, run.id);
+  for (const approval of await change.approvals.ofRun(first.id)) {
+    if (approval.decision && approval.requestedAt < step.startedAt)
+      await change.approvals.save(run.id, approval);
+  }
+
+  const usage = order.fork ? step.usage : first.usage;
+  const workedMs = order.fork ? left.spent.workedMs : first.workedMs;
+  Object.assign(run, {
+    usage,
+    inherited: usage,
+    workedMs,
+    turn: left.turn,
+    lease: first.lease,
+    baselineTests: recheck ? [] : first.baselineTests,
+    started: order.fork ? [] : first.started,
+  } satisfies Partial<RunRecord>);
+
+  const totals = {
+    spent: { workedMs, tokens: tokensOf(usage), costUsd: usage.costUsd ?? 0 },
+    now: Date.now(),
+  };
+  const { position } = outcome ?? left;
+  const sessions = { ...left.sessions };
+  if (outcome?.kind === 'worked' && left.next.kind === 'step')
+    sessions[left.next.index] = outcome.session ?? '';
+  const own = await copySessions(change, first, sessions, serial, plan);
+  const next =
+    left.next.kind === 'step'
+      ? { ...left.next, index: indexIn(plan, step.name, left.next.index) }
+      : left.next;
+  const state = { ...left, ...totals, next, sessions: own, ...(recheck && { position, serial }) };
+  await reportCheckpoint(change, position, recheck ? [] : left.verdicts);
+  const ended = outcome?.kind === 'worked' &&
+    next.kind === 'step' && { session: own[next.index] ?? null, blocked: null };
+  return { state, recheck, outcome: outcome && { ...outcome, ...totals, ...ended } };
+}
+
+/** All that a verdict depends on, beside the files. */
+function rulesOf({ gates, workspace, env, envFile }: Plan) {
+  return {
+    gates: gates.map((gate) => ('retry' in gate ? { ...gate, retry: null } : gate)),
+    workspace,
+    env,
+    envFile,
+  };
+}
+
+function finished(outcome: StepOutcome | undefined) {
+  return outcome?.kind === 'ready' || outcome?.kind === 'worked' || outcome?.kind === 'checked'
+    ? outcome
+    : undefined;
+}
+
+/** The agent had finished, and only its checkpoint was made late. */
+function salvaged({ position }: RunRecord, { state, agentDone, outcome, sessionId }: StepRecord) {
+  if (outcome || !agentDone || !position || state.best) return undefined;
+  const { spent, now } = state;
+  return {
+    kind: 'worked' as const,
+    position,
+    treeSeen: false,
+    session: sessionId ?? null,
+    blocked: null,
+    spent,
+    now,
+  };
+}
+
+/** The state for another try at the step that a run stopped in, with a whole retry budget. */
+function stoppedState(first: RunRecord, { state, outcome, sessionId }: StepRecord): RunState {
+  const { next, tries } = state;
+  const anew = { attempt: 1, retries: 0, from: tries.from, lastFailure: null, limit: { waits: 0, ms: 0 } };
+  if (next.kind !== 'step') return { ...state, tries: anew };
+
+  const failed = outcome?.kind === 'attempt-failed' ? outcome : undefined;
+  // A failed attempt's files stay only for the conversation that made them. Work that was stopped always stays.
+  const stopped = outcome && 'position' in outcome ? outcome.position : state.best ? null : first.position;
+  const position = failed && !failed.session ? tries.from : (stopped ?? state.position);
+  const session = failed ? failed.session : (sessionId ?? state.sessions[next.index]);
+  const lastFailure = failed?.failure ?? { kind: 'transient' as const, message: 'The run was stopped.' };
+  return {
+    ...state,
+    position,
+    sessions: { ...state.sessions, [next.index]: session ?? '' },
+    tries: { ...anew, attempt: tries.attempt + 1, lastFailure },
+  };
+}
+
+/**
+ * Each conversation goes on in a copy, so that the first run's stays as it is. One that went on
+ * past `serial` knows of work that this run does not have, so a hand-over takes its place.
+ */
+async function copySessions(
+  change: RunChange,
+  first: RunRecord,
+  sessions: Sessions,
+  serial: number,
+  plan: Plan,
+) {
+  const step = await change.steps.atSerial(first.id, serial);
+  const later = (await change.steps.since(first.id, step?.state.turn ?? first.turn)).filter(
+    ({ state, outcome }) => state.serial > serial || (state.serial === serial && outcome?.kind === 'worked'),
+  );
+  const copies: Sessions = {};
+  for (const [was, id] of Object.entries(sessions)) {
+    const session = await change.sessions.get(id);
+    if (!session || later.some(({ sessionId }) => sessionId === id)) continue;
+    const index = indexIn(plan, session.step, Number(was));
+    const agent = plan.steps[index]?.agent;
+    if (agent?.session !== 'resume') continue;
+    const copy = { id: `${change.run.id}.0.${index}`, runId: change.run.id, failures: 0, endedAt: null };
+    // A corrected spec may name another model, which is then no sign of trouble.
+    const effectiveModel = (agent.model ?? null) === session.requestedModel ? session.effectiveModel : null;
+    const models = { requestedModel: agent.model ?? null, effectiveModel };
+    await change.sessions.save({ ...session, ...copy, ...models, fork: CAPABILITIES[agent.runtime].fork });
+    copies[index] = copy.id;
+  }
+  return copies;
+}
+
+/** A corrected spec may have moved or renamed a step. */
+function indexIn({ steps }: Plan, name: string, was: number): number {
+  const index = steps.findIndex((step) => step.name === name);
+  return index >= 0 ? index : Math.min(was, steps.length - 1);
+}

@@ -1,0 +1,152 @@
+/** Starts a linked run from a stored step. It needs neither Temporal's history nor the first run's worktree. */
+import { dirname } from 'node:path';
+import type * as z from 'zod';
+import type { Run, rerunRequestSchema } from '../protocol/api.ts';
+import { PawlError } from '../protocol/errors.ts';
+import { isFinal, tokensOf } from '../protocol/outcomes.ts';
+import { createMask } from '../protocol/secrets.ts';
+import { oneLine, shortList } from '../protocol/text.ts';
+import type { RerunOrder } from '../protocol/workflow.ts';
+import { CAPABILITIES } from '../spec/capabilities.ts';
+import { formatDuration } from '../spec/duration.ts';
+import type { Plan, StopPlan } from '../spec/plan.ts';
+import type { RunRecord } from '../store/runs.ts';
+import type { StepRecord } from '../store/steps.ts';
+import type { EngineContext } from './context.ts';
+import { findRun } from './runs.ts';
+import { compile, inputsFor, launch } from './start.ts';
+
+type Request = z.output<typeof rerunRequestSchema>;
+
+export async function rerunRun(context: EngineContext, ref: string, request: Request): Promise<Run> {
+  const { store } = context;
+  const { from, message, by, env } = request;
+  const first = await findRun(context, ref);
+  const fork = from !== undefined;
+  const step = fork ? await stepNamed(context, first, from) : await lastStep(context, first);
+  const plan = await planFor(context, first, request);
+  if (step) checkBudget(first, step, plan.stop, fork, request.spec !== undefined);
+
+  const known = Object.entries(first.inputs).filter(([name]) => Object.hasOwn(plan.inputs, name));
+  const inputs = inputsFor(plan, Object.fromEntries(known));
+  const steering =
+    message === undefined ? undefined : { text: createMask(env ?? context.workerEnv)(message), by };
+  const order: RerunOrder = { of: first.id, lease: step?.lease ?? null, fork, steering };
+  const run = await launch(context, plan, { inputs, rerun: await store.blobs.put(order) }, env);
+  await store.change(first.id, (change) => {
+    change.run.reruns.push(run.id);
+    change.emit('control.rerun', { by, rerunId: run.id });
+  });
+  return run;
+}
+
+async function lastStep({ store }: EngineContext, { id, state }: RunRecord): Promise<StepRecord | undefined> {
+  const fork = `\`pawl rerun ${id} --from TURN[/STEP]\` forks it from any step.`;
+  if (!isFinal(state))
+    throw new PawlError('conflict', `${id} is still ${state}. Cancel it first, or fork: ${fork}`);
+  if (state === 'success' || state === 'no-op')
+    throw new PawlError('bad-request', `${id} ended ${state}, so no step failed. ${fork}`);
+  return store.steps.latest(id);
+}
+
+/** The first attempt at it. A step comes before a gate of the same name, unless it is written `gate:NAME`. */
+async function stepNamed(
+  { store }: EngineContext,
+  { id, turn: turns }: RunRecord,
+  from: string,
+): Promise<StepRecord> {
+  const [, number, gate, name] = /^(\d+|baseline)(?:\/(gate:)?(.+))?$/.exec(from) ?? [];
+  if (number === undefined)
+    throw new PawlError(
+      'bad-request',
+      `--from takes TURN or TURN/STEP, such as 2 or 2/tests, not "${oneLine(from, 80)}".`,
+    );
+  const turn = Number(number) || 0;
+  const steps = (await store.steps.since(id, turn)).filter(({ state }) => state.turn === turn);
+  const step = steps.find(
+    (each) => name === undefined || (each.name === name && (!gate || each.state.next.kind === 'gate')),
+  );
+  if (step) return step;
+  const names = shortList([...new Set(steps.map((each) => each.name))], 20);
+  throw new PawlError(
+    'bad-request',
+    steps.length > 0
+      ? `Turn ${turn} of ${id} ran no step or gate "${oneLine(name ?? '', 80)}". It ran ${names}.`
+      : `${id} has no turn ${turn}. It has turns 0 (the baseline) to ${turns}.`,
+  );
+}
+
+/** Whatever a corrected spec says, the repository and the base stay the first run's. */
+async function planFor({ store }: EngineContext, first: RunRecord, request: Request): Promise<Plan> {
+  const before = await store.blobs.plan(first.plan);
+  let plan = before;
+  if (request.spec !== undefined) {
+    const corrected = compile(request.spec, { cwd: first.workspace?.checkout ?? dirname(request.spec) });
+    const { repo, base } = before.workspace;
+    plan = first.workspace
+      ? { ...corrected, workspace: withoutUndefined({ ...corrected.workspace, repo, base }) }
+      : corrected;
+  }
+  const { maxTurns, maxCostUsd, maxTokens, maxDurationMs } = request;
+  for (const { agent } of plan.steps) {
+    const { reportsCost, reportsTokens } = CAPABILITIES[agent.runtime];
+    const blind =
+      (maxTokens && !reportsTokens) || (maxCostUsd && !reportsCost && !(reportsTokens && agent.price));
+    if (blind)
+      throw new PawlError(
+        'bad-request',
+        `The ${agent.runtime} runtime does not report that, so the cap cannot be kept. Leave it out.`,
+      );
+  }
+  return {
+    ...plan,
+    stop: { ...plan.stop, ...withoutUndefined({ maxTurns, maxCostUsd, maxTokens, maxDurationMs }) },
+  };
+}
+
+function withoutUndefined<T extends object>(value: T) {
+  const entries = Object.entries(value).filter(([, each]) => each !== undefined);
+  return Object.fromEntries(entries) as { [Key in keyof T]: Exclude<T[Key], undefined> };
+}
+
+/** Refuses a rerun that could only end exhausted. Gates cost no turn, token or money, so new or unfinished ones still run. */
+function checkBudget(
+  first: RunRecord,
+  step: StepRecord,
+  stop: StopPlan,
+  fork: boolean,
+  corrected: boolean,
+): void {
+  const { usage, workedMs } = fork ? { ...step.state.spent, usage: step.usage } : first;
+  const { turn, next } = step.state;
+  const turnIsOver = !fork && step.outcome?.kind === 'checked' && first.state !== 'cancelled' && !corrected;
+  const needsAgent =
+    turnIsOver || (next.kind === 'step' && !corrected) || (!fork && step.outcome?.kind === 'out-of-budget');
+  const { maxCostUsd = Number.POSITIVE_INFINITY, maxTokens = Number.POSITIVE_INFINITY } = stop;
+  const spent = [
+    turn + (turnIsOver ? 1 : 0) > stop.maxTurns && [
+      `${turn} of ${stop.maxTurns} turns`,
+      `--max-turns ${turn + 5}`,
+    ],
+    needsAgent &&
+      (usage.costUsd ?? 0) >= maxCostUsd && [
+        `$${usage.costUsd} of $${maxCostUsd}`,
+        `--max-cost ${Math.ceil((usage.costUsd ?? 0) * 2)}`,
+      ],
+    needsAgent &&
+      tokensOf(usage) >= maxTokens && [
+        `${tokensOf(usage)} of ${maxTokens} tokens`,
+        `--max-tokens ${tokensOf(usage) * 2}`,
+      ],
+    workedMs >= stop.maxDurationMs && [
+      `${formatDuration(stop.maxDurationMs)} of work`,
+      `--max-duration ${Math.ceil(workedMs / 30_000)}m`,
+    ],
+  ].filter((each) => each !== false);
+  if (spent.length === 0) return;
+  throw new PawlError(
+    'bad-request',
+    `The budget of ${first.id} is spent: ${spent.map(([used]) => used).join(', ')}. Give a higher total, as in ` +
+      `\`pawl rerun ${first.id} ${spent.map(([, flag]) => flag).join(' ')}\`.`,
+  );
+}

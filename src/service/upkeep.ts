@@ -1,0 +1,94 @@
+/** What the worker does beside its activities: keeping the store true to Temporal, and the disk tidy. */
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ApplicationFailure, WorkflowNotFoundError } from '@temporalio/client';
+import { finishRun } from '../activities/finish.ts';
+import { collectGarbage, type Retention } from '../activities/housekeeping.ts';
+import type { Services } from '../activities/services.ts';
+import { recordReset } from '../activities/wait.ts';
+import type { EngineContext } from '../engine/context.ts';
+import { DriftWatch } from '../engine/drift.ts';
+import { PawlError } from '../protocol/errors.ts';
+import type { Environment } from '../protocol/home.ts';
+import type { Setback } from '../protocol/workflow.ts';
+import { parseDuration } from '../spec/duration.ts';
+
+const RECONCILE_MS = 2000;
+/** With many live runs each look costs more, so there are fewer. */
+const RECONCILE_MS_PER_RUN = 20;
+const COLLECT_MS = 3_600_000;
+/** `PENDING_ACTIVITY_STATE_SCHEDULED` in Temporal's API. */
+const NOT_STARTED = 1;
+
+export function retentionOf(env: Environment): Retention {
+  const read = (name: string, usual: string) => {
+    const text = env[name] || usual;
+    const ms = text === 'forever' ? Number.MAX_SAFE_INTEGER : parseDuration(text);
+    if (ms !== undefined) return ms;
+    throw new PawlError(
+      'bad-request',
+      `${name} is "${text}". Write a duration such as ${usual}, or forever.`,
+    );
+  };
+  return {
+    worktreesAfterMs: read('PAWL_KEEP_WORKTREES', '7d'),
+    outputAfterMs: read('PAWL_KEEP_OUTPUT', '90d'),
+  };
+}
+
+/**
+ * Call before this worker takes any task. Whatever Temporal believes to be under way died with the
+ * last worker, and saying so spares each run the wait for a heartbeat that will not come.
+ */
+export async function releaseLostSteps({ store, temporal }: EngineContext): Promise<void> {
+  const lost = ApplicationFailure.nonRetryable('The worker died.', 'Lost' satisfies Setback);
+  const release = async (workflowId: string) => {
+    const { raw } = await temporal.workflow.getHandle(workflowId).describe();
+    for (const { activityId, state } of raw.pendingActivities ?? []) {
+      if (activityId && state !== NOT_STARTED) await temporal.activity.fail({ workflowId, activityId }, lost);
+    }
+  };
+  const working = (await store.runs.list({ live: true })).filter(
+    ({ state, busy }) => busy || state === 'running',
+  );
+  // One that cannot be released times out instead.
+  await Promise.allSettled(working.map(({ id }) => release(id)));
+}
+
+/** Until `signal` aborts. */
+export async function keepUp(
+  engine: EngineContext,
+  services: Services,
+  retention: Retention,
+  signal: AbortSignal,
+) {
+  const every = async (pause: () => number, what: string, work: () => Promise<unknown>) => {
+    while (!signal.aborted) {
+      await work().catch((error) => {
+        if (!(error instanceof WorkflowNotFoundError)) services.log.warn({ err: error }, `could not ${what}`);
+      });
+      await sleep(pause(), undefined, { signal }).catch(() => {});
+    }
+  };
+  const watch = new DriftWatch(engine);
+  const reconcile = async () => {
+    for await (const drift of watch.look()) {
+      if (drift.kind === 'reset') await recordReset(services, drift, drift.lease, drift.standing);
+      else
+        await services.tenancy.take(drift.runId, signal, () =>
+          finishRun(services, drift, { ending: drift.ending, position: null }),
+        );
+    }
+  };
+  await Promise.all([
+    every(
+      () => Math.max(RECONCILE_MS, watch.size * RECONCILE_MS_PER_RUN),
+      'compare the live runs with Temporal',
+      reconcile,
+    ),
+    every(
+      () => COLLECT_MS,
+      'remove old worktrees and output',
+      () => collectGarbage(services, retention, false),
+    ),
+  ]);
+}

@@ -1,0 +1,46 @@
+/** Changes that were made in a worktree while no step was in it. */
+import { lstatSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { copyKeepingTime } from '../files.ts';
+import { commitTree, type Identity, onDisk, type RawPath } from './git.ts';
+import { ownIgnoreOptions } from './own-git-dir.ts';
+import { ancestors, listChanges, stageChanges } from './stage.ts';
+import type { Worktree } from './worktree.ts';
+
+/** The paths that differ from the checkpoint and were touched after `time`. A deletion has its folder's time. */
+export async function editsSince(
+  { own, path: root }: Worktree,
+  ownDir: string,
+  time: number,
+): Promise<RawPath[]> {
+  const { tracked, untracked } = await listChanges(own, ownIgnoreOptions(ownDir));
+  const touchedAt = (path: RawPath) => {
+    try {
+      return lstatSync(onDisk(root, path)).ctimeMs;
+    } catch {
+      return undefined;
+    }
+  };
+  return [...tracked, ...untracked].filter((path) => {
+    const times = [path, ...ancestors(path).reverse(), '.'].map(touchedAt);
+    return Math.floor(times.find((each) => each !== undefined) ?? 0) > time;
+  });
+}
+
+/** A commit of those paths on top of `parent`. Pawl's own index stays as it is. */
+export async function commitEdits(
+  { own, repo }: Worktree,
+  ownDir: string,
+  paths: RawPath[],
+  parent: string,
+  by: Identity,
+): Promise<string> {
+  const index = join(ownDir, 'edits-index');
+  rmSync(`${index}.lock`, { force: true });
+  copyKeepingTime(join(ownDir, 'index'), index);
+  const git = own.with({ GIT_INDEX_FILE: index });
+  const wanted = new Set(paths);
+  const inNested = (path: RawPath) => ancestors(path).some((folder) => wanted.has(`${folder}/`));
+  await stageChanges(git, ownIgnoreOptions(ownDir), (path) => wanted.has(path) || inNested(path));
+  return commitTree(repo, await git.text(['write-tree']), parent, 'Changes made between steps\n', by);
+}

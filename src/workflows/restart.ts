@@ -1,0 +1,42 @@
+/** The state that a rerun starts in. What made the first run give up is forgotten; what it had done is not. */
+import type { Policy, Position, Restart, RunState } from '../protocol/workflow.ts';
+import { decide } from './decide.ts';
+import { initialState } from './state.ts';
+import { beginTurn } from './turns.ts';
+
+export function restartState(
+  policy: Policy,
+  base: Position,
+  { state: left, outcome, recheck }: Restart,
+): RunState {
+  const state: RunState = {
+    ...left,
+    blocked: null,
+    stalledTurns: 0,
+    sameEvidence: { digest: '', turns: 0 },
+    resumeFailures: {},
+  };
+  if (recheck) {
+    const { serial, sessions, spent, now } = state;
+    return {
+      ...initialState(base, sessions),
+      serial,
+      spent,
+      now,
+      takeOver: workOf(policy, state, outcome !== undefined),
+    };
+  }
+  if (!outcome) return state;
+  if (state.settling) return beginTurn(policy, { ...state, serial: state.serial + 1, settling: null });
+  // The turn that is decided anew may be the one that stalled, so it does not count.
+  return decide(policy, { ...state, stalledTurns: -1 }, outcome);
+}
+
+/** The new gates get their say before another turn is paid for, unless the turn is half done. */
+function workOf({ steps }: Policy, state: RunState, finished: boolean): RunState['takeOver'] {
+  const { next, turn, position, takeOver } = state;
+  if (takeOver || turn === 0) return takeOver;
+  const step = next.kind === 'step' ? next.index + (finished ? 1 : 0) : steps.length;
+  if (step >= steps.length) return { turn, position };
+  return step === 0 && turn > 1 ? { turn: turn - 1, position } : { turn, position, step };
+}

@@ -38,8 +38,10 @@ test('a run outlives SIGKILL of the worker, the server or all, a clean stop, and
   expect(isAlive(project.out('pid'))).toBe(false);
   await project.pawl('up');
   await project.reached(6);
+  const timeouts = () => project.history(run).text.split('TIMEOUT_TYPE_HEARTBEAT').length;
+  const before = timeouts();
   kill('SIGSTOP', 'worker');
-  await expect.poll(() => project.history(run).text, { interval: 2000 }).toContain('TIMEOUT_TYPE_HEARTBEAT');
+  await expect.poll(timeouts, { interval: 2000 }).toBeGreaterThan(before);
   kill('SIGCONT', 'worker');
 
   const ended = await project.json('wait', run.id);

@@ -1,5 +1,6 @@
 /** Rules that span keys. Each runs on a draft, so any part of the spec may be missing. */
 import { checkAgents } from './agent.ts';
+import { checkDeliveries, deliveryTemplates } from './deliveries.ts';
 import { checkDemands } from './demands.ts';
 import { quote } from './diagnostics.ts';
 import type { SpecDraft } from './draft.ts';
@@ -8,6 +9,7 @@ import { coerceInput, inputVariable } from './inputs.ts';
 import { checkJudges } from './judge.ts';
 import { checkTemplate, type TemplateNames } from './template.ts';
 import type { Path } from './tree.ts';
+import { checkTrigger } from './trigger.ts';
 
 export const CHECKS: ((draft: SpecDraft) => void)[] = [
   checkInputVariables,
@@ -19,6 +21,8 @@ export const CHECKS: ((draft: SpecDraft) => void)[] = [
   checkHiddenFiles,
   checkJudges,
   checkSandbox,
+  checkTrigger,
+  checkDeliveries,
 ];
 
 function checkInputVariables(draft: SpecDraft): void {
@@ -46,19 +50,20 @@ function checkInputDefaults(draft: SpecDraft): void {
 }
 
 function checkTemplates(draft: SpecDraft): void {
-  const { goal, workspace, inputs } = draft.spec;
-  // When `inputs` itself is wrong, every use of an input would be reported as well.
-  const declared = inputs || !draft.has(['inputs']) ? Object.keys(inputs ?? {}) : undefined;
+  const { goal, workspace } = draft.spec;
   const check = (path: Path, text: string | undefined, variables: TemplateNames['variables']) => {
-    for (const problem of checkTemplate(text ?? '', { variables, inputs: declared, steps: ['work'] }))
+    for (const problem of checkTemplate(text ?? '', { variables, inputs: draft.inputNames, steps: ['work'] }))
       draft.error(path, problem);
   };
-  check(['goal'], goal, ['inputs', 'turn']);
-  check(['workspace', 'repo'], workspace?.repo, ['inputs']);
-  check(['workspace', 'base'], workspace?.base, ['inputs']);
+  const item = draft.has(['trigger', 'poll']) ? (['item'] as const) : [];
+  check(['workspace', 'repo'], workspace?.repo, ['inputs', ...item]);
+  check(['workspace', 'base'], workspace?.base, ['inputs', ...item]);
+
+  const ofTurn = ['inputs', ...item, 'turn', 'lastSuccess'] as const;
+  check(['goal'], goal, ofTurn);
   for (const { path, gate } of draft.gates)
-    for (const key of ['judge', 'approval'] as const)
-      check([...path, key], gate[key], ['inputs', 'turn', 'steps']);
+    for (const key of ['judge', 'approval'] as const) check([...path, key], gate[key], [...ofTurn, 'steps']);
+  for (const { path, text } of deliveryTemplates(draft)) check(path, text, [...ofTurn, 'steps']);
 }
 
 function checkSandbox(draft: SpecDraft): void {

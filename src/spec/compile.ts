@@ -10,14 +10,14 @@
  *
  * Each stage reports and carries on, so that one run shows every error.
  */
-import { parse, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import { isRuntime, planAgent, unknownRuntime, withRuntime } from './agent.ts';
 import { type Attachments, readAttachments } from './attachments.ts';
 import { CHECKS } from './checks.ts';
+import { planDeliveries } from './deliveries.ts';
 import type { Diagnostic } from './diagnostics.ts';
 import { expandHome, SpecDraft } from './draft.ts';
 import { warnOfExposure } from './exposure.ts';
-import { MAX_NAME_LENGTH } from './fields.ts';
 import { heldOutPaths, planGates } from './gates.ts';
 import { coerceInput } from './inputs.ts';
 import { withJudges } from './judge.ts';
@@ -28,6 +28,7 @@ import { readShape } from './shape.ts';
 import { openSource } from './source.ts';
 import { escapeTemplate } from './template.ts';
 import { readTree } from './tree.ts';
+import { planTrigger } from './trigger.ts';
 import { WEAKNESSES } from './weak-loops.ts';
 
 export type Compiled =
@@ -87,12 +88,13 @@ function toPlan(
   const { description, envFile, workspace, retry, stop } = spec;
   return {
     format: 1,
-    name: spec.name ?? nameFromFile(draft.path),
+    name: draft.name,
     ...(description !== undefined && { description }),
     specPath: draft.path,
     inputs: Object.fromEntries(Object.entries(spec.inputs).map(([name, input]) => [name, planInput(input)])),
     env: spec.env,
     ...(envFile !== undefined && { envFile: draft.resolve(envFile) }),
+    ...(spec.trigger && { trigger: planTrigger(spec.trigger) }),
     goal: spec.goal,
     baseline: spec.baseline,
     workspace: { ...workspace, repo: workspace.repo ? expandHome(workspace.repo) : escapeTemplate(cwd) },
@@ -107,6 +109,8 @@ function toPlan(
     gates: gates.toSorted((a, b) => a.level - b.level),
     heldOut: heldOutPaths(draft).map(({ file }) => file),
     stop: planStop(stop),
+    deliver: planDeliveries(spec.deliver),
+    notify: spec.notify,
   };
 }
 
@@ -125,10 +129,4 @@ function planStop({ maxDuration, maxWait, ...limits }: Spec['stop']): StopPlan {
 function planInput({ default: written, ...input }: Spec['inputs'][string]): InputPlan {
   const coerced = written === undefined ? undefined : coerceInput(input.type, written);
   return coerced?.ok ? { ...input, default: coerced.value } : input;
-}
-
-/** A file may be called anything, and the loop's name must still be one short line. */
-function nameFromFile(path: string): string {
-  const line = parse(path).name.replace(/[\p{Cc}\u2028\u2029]+/gu, ' ');
-  return [...line].slice(0, MAX_NAME_LENGTH).join('').trim() || 'loop';
 }

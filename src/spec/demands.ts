@@ -6,6 +6,11 @@ import type { DraftAgent, SpecDraft } from './draft.ts';
 import { isStandIn } from './judge.ts';
 import type { Path } from './tree.ts';
 
+const COST_CAPS = [
+  ['stop', 'maxCostUsd'],
+  ['stop', 'perDay', 'maxCostUsd'],
+];
+
 export function checkDemands(draft: SpecDraft): void {
   // A budget that several agents fail in the same way is reported once, with the last hint: the maker's.
   for (const agent of draft.agents.toReversed())
@@ -85,11 +90,11 @@ function checkBudgets(draft: SpecDraft, { role, path, agent: { runtime } }: Draf
     refuse(price, 'tokens', hint);
     if (role === 'judge' && isStandIn(runtime)) return;
     refuse(['stop', 'maxTokens'], 'tokens', hint);
-    if (!reportsCost) refuse(['stop', 'maxCostUsd'], 'cost and no tokens to price', hint);
+    if (!reportsCost) for (const cap of COST_CAPS) refuse(cap, 'cost and no tokens to price', hint);
   } else if (!reportsCost && !draft.has(price)) {
     const whose = role === 'judge' ? `the judge on line ${draft.lineOf(path.slice(0, -1))} an ` : '';
     const hint = `Give ${whose}\`agent.price\` in USD for a million tokens, such as \`{ input: 1.25, output: 10 }\`, or use \`maxTokens\`.`;
-    refuse(['stop', 'maxCostUsd'], 'cost', hint);
+    for (const cap of COST_CAPS) refuse(cap, 'cost', hint);
   }
 }
 

@@ -1,6 +1,7 @@
 import { homedir } from 'node:os';
-import { dirname, resolve } from 'node:path';
+import { dirname, parse, resolve } from 'node:path';
 import type { Problem } from './diagnostics.ts';
+import { MAX_NAME_LENGTH } from './fields.ts';
 import type { AnyWrittenGate } from './gate-schema.ts';
 import type { RuntimeName } from './plan.ts';
 import type { WrittenSpec } from './schema.ts';
@@ -33,6 +34,16 @@ export class SpecDraft {
   /** The spec's path as the user typed it. */
   get file(): string {
     return this.#source.file;
+  }
+
+  get name(): string {
+    return this.spec.name?.trim() ?? nameFromFile(this.path);
+  }
+
+  /** Undefined when `inputs` itself is wrong, so that not every use of an input is reported as well. */
+  get inputNames(): string[] | undefined {
+    const { inputs } = this.spec;
+    return inputs || !this.has(['inputs']) ? Object.keys(inputs ?? {}) : undefined;
   }
 
   get gates(): { path: Path; gate: Draft<AnyWrittenGate> }[] {
@@ -93,4 +104,10 @@ function draftAgent(
 /** No shell sees the paths in a spec, so `~/` is expanded here. */
 export function expandHome(path: string): string {
   return path.startsWith('~/') ? homedir() + path.slice(1) : path;
+}
+
+/** A file may be called anything, and the loop's name must still be one short line. */
+function nameFromFile(path: string): string {
+  const line = parse(path).name.replace(/[\p{Cc}\u2028\u2029]+/gu, ' ');
+  return [...line].slice(0, MAX_NAME_LENGTH).join('').trim() || 'loop';
 }

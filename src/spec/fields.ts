@@ -63,7 +63,7 @@ export const processText = anyText.check(
     const hint =
       variable === 'inputs'
         ? `A command reads this input as "$${inputVariable(property)}".`
-        : 'A command reads "$PAWL_TURN", "$PAWL_INPUT_NAME" and the other PAWL_ variables instead.';
+        : 'A command reads "$PAWL_TURN", "$PAWL_ITEM", "$PAWL_INPUT_NAME" and the other PAWL_ variables instead.';
     return { message: 'cannot hold a template', hint, index: match.index };
   }),
 );
@@ -74,7 +74,8 @@ export const command = processText.check(notBlank);
 export const verbatim = text.check(
   rule((value) => {
     const index = value.search(PAWL_TEMPLATE);
-    const hint = 'Templates work in `goal`, `judge`, `approval`, `workspace.repo` and `workspace.base`.';
+    const hint =
+      "Templates work in prose, in `workspace.repo` and `workspace.base`, and in a delivery's title and branches.";
     return index === -1 ? undefined : { message: 'cannot hold a template', hint, index };
   }),
 );
@@ -83,6 +84,14 @@ export const variableName = z
   .string()
   .regex(/^[A-Za-z_]\w*$/, 'must hold only letters, digits and `_`, and not start with a digit')
   .regex(/^(?!PAWL_)/, "cannot start with `PAWL_`, which is kept for Pawl's own variables");
+
+/** The name of a variable that holds a secret. A wrong value may be the secret itself, so it is not repeated. */
+export const secretVariable = z.string().check(
+  rule((value) => {
+    const hint = 'Write the name alone, without `$`, and put the value in `envFile` or the environment.';
+    return /^[A-Za-z_]\w*$/.test(value) ? undefined : { message: "must be a variable's name", hint };
+  }),
+);
 
 /** A path from the repository's root that stays inside it. Comes out normalised. */
 export const repositoryPath = verbatim

@@ -23,15 +23,15 @@ function defaultName(gate: GateSpec): string {
 }
 
 /** Numbers a name that is taken. Case does not count, as on some file systems. */
-function uniqueNames(reserved: string[]): (name: string) => string {
+export function uniqueNames(reserved: string[]): (name: string) => string {
   const taken = new Set(reserved.map((name) => name.toLowerCase()));
   const nextNumber = new Map<string, number>();
   return (name) => {
     let number = nextNumber.get(name) ?? 2;
     let candidate = name;
-    while (taken.has(candidate)) candidate = `${name}-${number++}`;
+    while (taken.has(candidate.toLowerCase())) candidate = `${name}-${number++}`;
     nextNumber.set(name, number);
-    taken.add(candidate);
+    taken.add(candidate.toLowerCase());
     return candidate;
   };
 }

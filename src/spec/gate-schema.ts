@@ -107,7 +107,7 @@ const KINDS = {
   }),
   judge: z.strictObject({
     judge: field.text.meta({
-      description: 'The rubric for a second agent. A template that sees `inputs`, `turn` and `steps`.',
+      description: 'The rubric for a second agent. A template.',
       examples: ['The change fixes the cause, not the symptom.'],
     }),
     ...common,
@@ -121,7 +121,7 @@ const KINDS = {
   }),
   approval: z.strictObject({
     approval: field.text.meta({
-      description: 'The question for a person. A template that sees `inputs`, `turn` and `steps`.',
+      description: 'The question for a person. A template.',
       examples: ['Ship it?'],
     }),
     ...common,

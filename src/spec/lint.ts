@@ -2,8 +2,9 @@
 import { existsSync } from 'node:fs';
 import { quote } from './diagnostics.ts';
 import type { SpecDraft } from './draft.ts';
+import { warnOfSchedule, warnOfStrangersCode } from './trigger.ts';
 
-export const LINTS: ((draft: SpecDraft) => void)[] = [missingEnvFile];
+export const LINTS: ((draft: SpecDraft) => void)[] = [missingEnvFile, warnOfSchedule, warnOfStrangersCode];
 
 /** Not an error, since a file of secrets is often absent where a spec is only validated. */
 function missingEnvFile(draft: SpecDraft): void {

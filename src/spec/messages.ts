@@ -23,6 +23,8 @@ export function missingValue(schema: z.ZodType, path: Path, state: 'missing' | '
   const [example] = examplesOf(schema);
   if (example !== undefined) return { message, hint: `For example: ${quote(`${keyOf(path)}: ${example}`)}` };
   const entry = sampleEntry(unwrap(schema));
+  const choices = choicesOf(elementOf(unwrap(schema)));
+  if (choices) return { message, hint: `It takes ${quoteAll(choices, 'or')}.` };
   return { message, hint: entry && `Add an entry such as ${entry} under ${quote(keyOf(path))}.` };
 }
 
@@ -105,7 +107,9 @@ function kindHint(schema: z.ZodType, node: TreeNode, written: string, path: Path
   if (entry)
     return `Write each entry like ${entry}${schema instanceof z.ZodArray ? ', on a line of its own' : ''}.`;
   if (schema instanceof z.ZodArray) {
-    const holdsText = node.kind === 'scalar' && unwrap(schema.element) instanceof z.ZodString;
+    const element = elementOf(schema);
+    const holdsText =
+      node.kind === 'scalar' && (element instanceof z.ZodString || element instanceof z.ZodEnum);
     return holdsText
       ? `Write ${quote(`${key}: [${written}]`)}, with commas between entries.`
       : 'Start each entry with `- `.';
@@ -119,11 +123,15 @@ function kindHint(schema: z.ZodType, node: TreeNode, written: string, path: Path
 
 /** Such as "`- run: npm test`", for a list of kinds or one of its entries. */
 function sampleEntry(schema: z.ZodType, value?: string): string | undefined {
-  const entry = schema instanceof z.ZodArray ? unwrap(schema.element) : schema;
+  const entry = elementOf(schema);
   const key = traits.get(entry)?.kinds?.[0];
   const kind = entry instanceof z.ZodUnion ? entry.options[0] : undefined;
   if (key === undefined || !(kind instanceof z.ZodObject)) return undefined;
   return quote(`- ${key}: ${value ?? examplesOf(kind.shape[key])[0] ?? '…'}`);
+}
+
+function elementOf(schema: z.ZodType): z.ZodType {
+  return schema instanceof z.ZodArray ? unwrap(schema.element) : schema;
 }
 
 function examplesOf(schema: z.ZodType): unknown[] {

@@ -4,6 +4,9 @@
  * run takes its commands from the stored copy only.
  */
 import type { Script } from './script.ts';
+import type { DeliveryPlan, NotifyPlan, TriggerPlan } from './trigger-plan.ts';
+
+export type { DeliveryPlan, NotifyPlan, TriggerPlan };
 
 export interface Plan {
   format: 1;
@@ -15,6 +18,8 @@ export interface Plan {
   env: Record<string, string>;
   /** Absolute. Only the path is here: the file holds secrets, and is read when a step starts. */
   envFile?: string;
+  /** Absent: runs are started by hand only. */
+  trigger?: TriggerPlan;
   /** A template. */
   goal: string;
   baseline: 'stop' | 'work';
@@ -29,6 +34,9 @@ export interface Plan {
    */
   heldOut: string[];
   stop: StopPlan;
+  /** After success, in order. Names are unique. */
+  deliver: DeliveryPlan[];
+  notify: NotifyPlan[];
 }
 
 export type InputValue = string | number | boolean;
@@ -229,4 +237,8 @@ export interface StopPlan {
   stallAfter: number;
   /** Turns running with the same evidence, whatever changed. At least 2. */
   sameFailureAfter?: number;
+  /** Over all runs of the loop. */
+  perDay?: { maxRuns?: number; maxCostUsd?: number };
+  /** Triggered runs in a row that end failed, blocked, stalled or exhausted. */
+  pauseAfterFailures: number;
 }

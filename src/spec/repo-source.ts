@@ -7,9 +7,9 @@ export type RepoSource = { kind: 'none' } | { kind: 'url'; url: string } | { kin
 
 const URL_OR_SCP = /^([a-z][\w+.-]*:\/\/|[\w.-]+@[\w.-]+:)/i;
 
-/** What `workspace.repo` means for these inputs. */
-export function repoSource(plan: Plan, inputs: Inputs): RepoSource {
-  const repo = renderTemplate(plan.workspace.repo, { inputs, turn: 0 });
+/** What `workspace.repo` means for these inputs, and a polled item. */
+export function repoSource(plan: Plan, inputs: Inputs, item?: unknown): RepoSource {
+  const repo = renderTemplate(plan.workspace.repo, { inputs, item, turn: 0 });
   if (repo === 'none') return { kind: 'none' };
   if (URL_OR_SCP.test(repo)) return { kind: 'url', url: repo };
   return { kind: 'path', path: resolve(dirname(plan.specPath), repo.replace(/^~(?=\/|$)/, homedir)) };

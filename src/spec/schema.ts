@@ -4,9 +4,11 @@
  */
 import * as z from 'zod';
 import { agentSchema, runtimeName } from './agent-schema.ts';
+import { deliverySchema, notifySchema } from './delivery-schema.ts';
 import * as field from './fields.ts';
 import { gateSchema } from './gate-schema.ts';
 import { toEditorSchema } from './json-schema.ts';
+import { triggerSchema } from './trigger-schema.ts';
 
 const inputName = z
   .string()
@@ -57,6 +59,22 @@ const stop = z.strictObject({
     .count(2, 1_000_000)
     .optional()
     .describe('Stop after this many turns running with the same evidence, whatever changed.'),
+  perDay: z
+    .strictObject({
+      maxRuns: field.count(1, 1e9).optional().describe('The most runs in a day.'),
+      maxCostUsd: field
+        .amount(1_000_000)
+        .optional()
+        .describe('The most that the runs of a day may cost, in USD.'),
+    })
+    .optional()
+    .describe('Limits over all runs of this loop.'),
+  pauseAfterFailures: field
+    .count(1, 1_000_000)
+    .default(5)
+    .describe(
+      'Pause the loop when this many triggered runs in a row end failed, blocked, stalled or exhausted.',
+    ),
 });
 
 const retry = z.strictObject({
@@ -84,8 +102,9 @@ export const specSchema = field.topLevel({
     .default({})
     .describe('Variables for the agent and every command.'),
   envFile: field.verbatim.optional().describe('A dotenv file with more variables, relative to the spec.'),
+  trigger: triggerSchema.optional().describe('What starts a run, once `pawl apply` has registered the loop.'),
   goal: field.text.meta({
-    description: 'What the agent is to achieve. A template that sees `inputs` and `turn`.',
+    description: 'What the agent is to achieve. A template.',
     examples: ['Make the test suite pass.'],
   }),
   baseline: z
@@ -101,6 +120,8 @@ export const specSchema = field.topLevel({
   retry: retry
     .prefault({})
     .describe('What to do when a step fails. A failed gate is feedback, never a retry.'),
+  deliver: z.array(deliverySchema).default([]).describe('What happens to the work after success, in order.'),
+  notify: z.array(notifySchema).default([]).describe('Who is told when a run ends, or waits for a person.'),
 });
 
 /** A spec as it is written, and with its defaults filled in. */

@@ -155,6 +155,7 @@ class ShapeReader {
 }
 
 function nodeKind(schema: z.ZodType): TreeNode['kind'] {
-  if (schema instanceof z.ZodObject || schema instanceof z.ZodRecord) return 'map';
+  if (schema instanceof z.ZodObject || schema instanceof z.ZodRecord || traits.get(schema)?.kinds)
+    return 'map';
   return schema instanceof z.ZodArray ? 'list' : 'scalar';
 }

@@ -25,6 +25,7 @@ const CAUSES: [RegExp, string][] = [
   [/^ *(`{3}|~{3})/, 'Remove the Markdown code fence.'],
   [/^ *\/[/*]/, 'A comment starts with `#`, in a JSON spec too.'],
   [/^[ -]*([\w-]+: +)?\{[{%]/, QUOTE_TEMPLATE],
+  [/^[ -]*[\w-]+: +\*\S* +[\d*]/, 'YAML reads a leading `*` as an alias. Put the whole value in quotes.'],
   [/^[ -]*[\w-]+:[^\s/]/, 'Put a space after the colon.'],
   [/^[ -]*[\w-]+: +[^\s"'[{&].*:( |$)/, `YAML reads \`: \` inside a value as another key. ${QUOTE_IT}`],
 ];

@@ -4,11 +4,18 @@ import { type Problem, quote, quoteAll } from './diagnostics.ts';
 import { listInputs } from './inputs.ts';
 import type { Inputs } from './plan.ts';
 import { didYouMean } from './suggest.ts';
+import { findUntrusted, shapeOutput, type Untrusted } from './template-output.ts';
+
+export type { Untrusted };
 
 export interface TemplateScope {
   inputs: Inputs;
   turn: number;
   steps?: Record<string, { output: string }>;
+  /** JSON. Without one, `item` and all its fields are empty. */
+  item?: unknown;
+  /** Null until a run has succeeded. Its fields are then empty. */
+  lastSuccess?: { at: string; commit: string } | null;
 }
 
 /** What one template may name. */
@@ -29,11 +36,14 @@ const MAX_TAGS = 1000;
 const FILE_TAGS = ['include', 'render', 'layout', 'block'];
 /** The properties that Liquid gives to plain values. */
 const BUILT_IN_PROPERTIES = ['size', 'first', 'last'];
+const LAST_SUCCESS_FIELDS = ['at', 'commit'];
 const LITERAL_BRACES = 'To keep braces as text, put them between `{% raw %}` and `{% endraw %}`.';
 
 const liquid = new Liquid({
   strictVariables: true,
   strictFilters: true,
+  // An item may lack a field, and `if` and `default` are how a template asks.
+  lenientIf: true,
   ownPropertyOnly: true,
   // An empty set of templates takes the place of the file system.
   templates: {},
@@ -43,17 +53,58 @@ const liquid = new Liquid({
 });
 for (const tag of FILE_TAGS) delete liquid.tags[tag];
 
-/** Values are inserted as they are: braces in an input are never rendered in their turn. */
-export function renderTemplate(text: string, scope: TemplateScope): string {
+/**
+ * Values are inserted as they are: braces in an input are never rendered in their turn. What comes
+ * from an `untrusted` value is put between `<untrusted-data>` tags, which it cannot close.
+ */
+export function renderTemplate(
+  text: string,
+  scope: TemplateScope,
+  { untrusted }: { untrusted?: Untrusted } = {},
+): string {
   let rendered: string;
   try {
+    const templates = liquid.parse(text);
+    shapeOutput(templates, untrusted);
     // A copy, since `increment` and `decrement` write to the scope.
-    rendered = liquid.parseAndRenderSync(text, { ...scope });
+    rendered = liquid.renderSync(templates, {
+      ...scope,
+      item: readsAsJson(scope.item),
+      lastSuccess: scope.lastSuccess ?? null,
+    });
   } catch (error) {
     throw new TemplateError(`The template cannot be rendered: ${reason(error)}.`, { cause: error });
   }
   if (rendered.length <= MAX_CHARACTERS) return rendered;
   throw new TemplateError(`The template cannot be rendered: it gives over ${MAX_CHARACTERS} characters.`);
+}
+
+const AS_JSON = {
+  toString() {
+    return JSON.stringify(this);
+  },
+};
+
+/** A copy whose maps a filter for text, such as `truncate`, reads as JSON. */
+function readsAsJson(item: unknown): unknown {
+  return JSON.parse(JSON.stringify(item ?? null), (_, value) =>
+    typeof value === 'object' && value !== null && !Array.isArray(value)
+      ? Object.setPrototypeOf(value, AS_JSON)
+      : value,
+  );
+}
+
+/** Whether an untrusted value has a say in what `text` renders to. False for a template that is not valid. */
+export function readsUntrusted(text: string, untrusted: Untrusted): boolean {
+  try {
+    return !hasTooManyTags(text) && findUntrusted(liquid.parse(text), untrusted).size > 0;
+  } catch {
+    return false;
+  }
+}
+
+function hasTooManyTags(text: string): boolean {
+  return (text.match(/\{[{%]/g)?.length ?? 0) > MAX_TAGS;
 }
 
 /** A template that renders to exactly `text`. */
@@ -63,7 +114,7 @@ export function escapeTemplate(text: string): string {
 
 /** What would stop `text` from rendering, in any branch, as far as it shows without values. */
 export function checkTemplate(text: string, names: TemplateNames): Problem[] {
-  if ((text.match(/\{[{%]/g)?.length ?? 0) > MAX_TAGS) {
+  if (hasTooManyTags(text)) {
     const hint = 'Move long material to a file in the repository, and name that file here.';
     return [{ message: `The template has more than ${MAX_TAGS} tags.`, hint }];
   }
@@ -85,6 +136,11 @@ export function checkTemplate(text: string, names: TemplateNames): Problem[] {
 function checkVariable(variable: Variable, names: TemplateNames): Problem | undefined {
   const [root, ...properties] = variable.segments;
   const written = quote(String(variable));
+  if (root === 'item' && names.variables.includes(root)) return undefined;
+  if (root === 'item' && !names.inputs?.includes(root)) {
+    const hint = `Only a run that \`trigger.poll\` starts has one. ${LITERAL_BRACES}`;
+    return { message: 'There is no `item` here.', hint };
+  }
   if (!names.variables.some((name) => name === root)) {
     const advice =
       didYouMean(String(root), names.variables) ??
@@ -109,6 +165,11 @@ function checkVariable(variable: Variable, names: TemplateNames): Problem | unde
       const outputs = names.steps.map((name) => `steps.${name}.output`);
       return { message: `Unknown template variable ${written}.`, hint: `Write ${quoteAll(outputs, 'or')}.` };
     }
+  }
+  const field = root === 'lastSuccess' ? properties.shift() : undefined;
+  if (typeof field === 'string' && !LAST_SUCCESS_FIELDS.includes(field)) {
+    const fields = LAST_SUCCESS_FIELDS.map((name) => `lastSuccess.${name}`);
+    return { message: `Unknown template variable ${written}.`, hint: `Write ${quoteAll(fields, 'or')}.` };
   }
   const [property] = properties;
   if (typeof property !== 'string' || BUILT_IN_PROPERTIES.includes(property)) return undefined;

@@ -29,6 +29,15 @@ const SYNONYMS: Record<string, string[]> = {
   judge: ['review', 'rubric'],
   approval: ['approve', 'human'],
   if: ['when', 'condition'],
+  trigger: ['on'],
+  schedule: ['cron'],
+  timezone: ['tz', 'zone'],
+  when: ['if', 'filter'],
+  secretEnv: ['secret'],
+  webhookEnv: ['webhook', 'url', 'slack'],
+  deliver: ['delivery', 'publish'],
+  pullRequest: ['pr'],
+  notify: ['notifications'],
   every: ['interval'],
   args: ['arguments', 'flags'],
   say: ['message', 'text'],
@@ -40,8 +49,7 @@ const SYNONYMS: Record<string, string[]> = {
  * them keeps a hint from sending people after a typo that they did not make.
  */
 const NOT_YET: Record<string, string[]> = {
-  '': ['trigger', 'steps', 'forEach', 'memory', 'deliver', 'notify'],
-  stop: ['perDay', 'pauseAfterFailures'],
+  '': ['steps', 'forEach', 'memory'],
 };
 
 export function isNotYetSupported(word: string, under: string): boolean {

@@ -64,7 +64,15 @@ describe('a plan', () => {
         },
       ],
       heldOut: [],
-      stop: { maxTurns: 10, maxDurationMs: 7_200_000, maxWaitMs: 86_400_000, stallAfter: 3 },
+      stop: {
+        maxTurns: 10,
+        maxDurationMs: 7_200_000,
+        maxWaitMs: 86_400_000,
+        stallAfter: 3,
+        pauseAfterFailures: 5,
+      },
+      deliver: [],
+      notify: [],
     });
   });
 

@@ -36,17 +36,6 @@ const serverName = z
 
 const headerName = z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/, 'is not the name of an HTTP header');
 
-const httpUrl = field.verbatim.check(
-  field.rule((url) => {
-    if (url.includes('${')) {
-      return { message: 'cannot hold a variable', hint: 'Variables work in `headers`.' };
-    }
-    return /^https?:\/\//i.test(url) && URL.canParse(url)
-      ? undefined
-      : { message: 'must be an http or https URL' };
-  }),
-);
-
 const mcpServer = field.oneOfKinds({
   command: z.strictObject({
     type: z.literal('stdio').optional().describe('Accepted, as in .mcp.json. It changes nothing.'),
@@ -62,7 +51,7 @@ const mcpServer = field.oneOfKinds({
       .enum(['http', 'streamable-http'])
       .optional()
       .describe('Accepted, as in .mcp.json. It changes nothing.'),
-    url: httpUrl.describe('Where the server speaks streamable HTTP.'),
+    url: field.httpUrl('Variables work in `headers`.').describe('Where the server speaks streamable HTTP.'),
     headers: z
       .record(headerName, field.processText)
       .default({})

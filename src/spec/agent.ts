@@ -8,7 +8,7 @@ import type { Spec } from './schema.ts';
 import type { Script } from './script.ts';
 import type { Source } from './source.ts';
 import { didYouMean } from './suggest.ts';
-import type { Entry, TreeNode } from './tree.ts';
+import { type Entry, entryAt, type TreeNode } from './tree.ts';
 
 type AgentKey = keyof typeof agentSchema.shape;
 
@@ -40,9 +40,25 @@ export function unknownRuntime(name: string): Problem {
  * with its model's price. What the loop demands of any agent stays, to be refused if it cannot hold.
  */
 export function withRuntime(root: TreeNode, runtime: RuntimeName, source: Source): TreeNode {
-  if (root.kind !== 'map') return root;
-  const agent = root.entries.get('agent');
-  const offset = agent?.offset ?? root.start;
+  const replaced = withAgentOf(root, runtime, source);
+  const steps = entryAt(root, ['steps']);
+  if (replaced.kind !== 'map' || steps.node.kind !== 'list') return replaced;
+  const items = steps.node.items.map(({ offset, node }) => {
+    const own = entryAt(node, ['agent']);
+    return {
+      offset,
+      node: own.found && own.node.kind !== 'empty' ? withAgentOf(node, runtime, source) : node,
+    };
+  });
+  const entry: Entry = { offset: steps.offset, node: { ...steps.node, items } };
+  return { ...replaced, entries: new Map(replaced.entries).set('steps', entry) };
+}
+
+/** `owner` is the spec or one of its steps. */
+function withAgentOf(owner: TreeNode, runtime: RuntimeName, source: Source): TreeNode {
+  if (owner.kind !== 'map') return owner;
+  const agent = owner.entries.get('agent');
+  const offset = agent?.offset ?? owner.start;
   const place = { start: offset, end: offset };
   const settings = new Map<string, Entry>(agent?.node.kind === 'map' ? agent.node.entries : []);
 
@@ -62,7 +78,7 @@ export function withRuntime(root: TreeNode, runtime: RuntimeName, source: Source
   }
   settings.set('runtime', { offset, node: { ...place, kind: 'scalar', value: runtime, text: runtime } });
   const replaced: Entry = { offset, node: { ...place, kind: 'map', entries: settings } };
-  return { ...root, entries: new Map(root.entries).set('agent', replaced) };
+  return { ...owner, entries: new Map(owner.entries).set('agent', replaced) };
 }
 
 export function checkAgents(draft: SpecDraft): void {
@@ -95,6 +111,7 @@ function checkAgent(draft: SpecDraft, { role, path, agent: { runtime, session } 
 }
 
 export function planAgent(written: Spec['agent'], scripts: Map<string, Script | undefined>): AgentPlan {
+  if (written === undefined) throw new Error('A missing agent was not reported.');
   const agent = typeof written === 'string' ? agentSchema.parse({ runtime: written }) : written;
   const { script: file, session, approvals, mcpServers, price, timeout, idleTimeout, ...settings } = agent;
   const script = file === undefined ? undefined : scripts.get(file);

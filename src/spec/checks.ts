@@ -3,10 +3,12 @@ import { checkAgents } from './agent.ts';
 import { checkDeliveries, deliveryTemplates } from './deliveries.ts';
 import { checkDemands } from './demands.ts';
 import { quote } from './diagnostics.ts';
-import type { SpecDraft } from './draft.ts';
+import type { DraftStep, SpecDraft } from './draft.ts';
 import { checkGateNames, checkHiddenFiles } from './gates.ts';
 import { coerceInput, inputVariable } from './inputs.ts';
 import { checkJudges } from './judge.ts';
+import { checkMemory } from './memory.ts';
+import { checkSteps, stepNames } from './steps.ts';
 import { checkTemplate, type TemplateNames } from './template.ts';
 import type { Path } from './tree.ts';
 import { checkTrigger } from './trigger.ts';
@@ -21,6 +23,8 @@ export const CHECKS: ((draft: SpecDraft) => void)[] = [
   checkHiddenFiles,
   checkJudges,
   checkSandbox,
+  checkSteps,
+  checkMemory,
   checkTrigger,
   checkDeliveries,
 ];
@@ -50,20 +54,31 @@ function checkInputDefaults(draft: SpecDraft): void {
 }
 
 function checkTemplates(draft: SpecDraft): void {
-  const { goal, workspace } = draft.spec;
+  const { goal, workspace, forEach, steps } = draft.spec;
+  // When a step itself is wrong, every use of its output would be reported as well.
+  const isNamed = ({ path, step }: DraftStep) => step.name !== undefined || !draft.has([...path, 'name']);
+  const areKnown = !draft.has(['steps']) || draft.steps.filter(isNamed).length === steps?.length;
+  const names = { inputs: draft.inputNames, steps: areKnown ? stepNames(draft) : undefined };
   const check = (path: Path, text: string | undefined, variables: TemplateNames['variables']) => {
-    for (const problem of checkTemplate(text ?? '', { variables, inputs: draft.inputNames, steps: ['work'] }))
-      draft.error(path, problem);
+    for (const problem of checkTemplate(text ?? '', { ...names, variables })) draft.error(path, problem);
   };
-  const item = draft.has(['trigger', 'poll']) ? (['item'] as const) : [];
-  check(['workspace', 'repo'], workspace?.repo, ['inputs', ...item]);
-  check(['workspace', 'base'], workspace?.base, ['inputs', ...item]);
+  const start = (hasItem: boolean) =>
+    hasItem || draft.has(['trigger', 'poll']) ? (['inputs', 'item'] as const) : (['inputs'] as const);
+  check(['workspace', 'repo'], workspace?.repo, start(false));
+  check(['workspace', 'base'], workspace?.base, start(false));
 
-  const ofTurn = ['inputs', ...item, 'turn', 'lastSuccess'] as const;
-  check(['goal'], goal, ofTurn);
+  const ofGoal = [...start(draft.has(['forEach'])), 'turn', 'lastSuccess'] as const;
+  const ofTurn = [...ofGoal, 'steps'] as const;
+  check(['goal'], goal, ofGoal);
+  for (const { path, step } of draft.steps) {
+    check([...path, 'prompt'], step.prompt, ofTurn);
+    for (const [name, text] of Object.entries(step.inputs ?? {}))
+      check([...path, 'inputs', name], text, ofTurn);
+  }
   for (const { path, gate } of draft.gates)
-    for (const key of ['judge', 'approval'] as const) check([...path, key], gate[key], [...ofTurn, 'steps']);
-  for (const { path, text } of deliveryTemplates(draft)) check(path, text, [...ofTurn, 'steps']);
+    for (const key of ['judge', 'approval'] as const) check([...path, key], gate[key], ofTurn);
+  for (const { path, text } of deliveryTemplates(draft))
+    check(path, text, [...start(forEach?.separate === true), 'turn', 'lastSuccess', 'steps']);
 }
 
 function checkSandbox(draft: SpecDraft): void {

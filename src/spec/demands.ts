@@ -4,6 +4,7 @@ import { CAPABILITIES, type Capabilities } from './capabilities.ts';
 import { quote, quoteAll } from './diagnostics.ts';
 import type { DraftAgent, SpecDraft } from './draft.ts';
 import { isStandIn } from './judge.ts';
+import { agentsOf, judgesOf, type Plan, type RuntimeName } from './plan.ts';
 import type { Path } from './tree.ts';
 
 const COST_CAPS = [
@@ -74,28 +75,57 @@ function checkServers(draft: SpecDraft, { path, agent: { runtime, mcpServers = {
 }
 
 function checkBudgets(draft: SpecDraft, { role, path, agent: { runtime } }: DraftAgent): void {
-  const { reportsTokens, reportsCost } = CAPABILITIES[runtime];
   const price = [...path, 'price'];
-  const refuse = (at: Path, lacking: string, hint: string) => {
-    if (!draft.has(at)) return;
-    const key = quote(String(at.at(-1)));
-    draft.errorAtKey(at, {
-      message: `The ${quote(runtime)} runtime reports no ${lacking}, so ${key} would have no effect.`,
-      hint,
-    });
-  };
+  if (!CAPABILITIES[runtime].reportsTokens)
+    refuse(draft, price, runtime, 'tokens', `Remove it, ${orSwitch((can) => can.reportsTokens)}`);
+  const owner =
+    path.length === 1
+      ? undefined
+      : `the ${role === 'judge' ? role : 'step'} on line ${draft.lineOf(path.slice(0, -1))}`;
+  checkSpender(draft, { role, runtime, isPriced: draft.has(price), owner });
+}
 
-  if (!reportsTokens) {
-    const hint = `Remove it, ${orSwitch((can) => can.reportsTokens)}`;
-    refuse(price, 'tokens', hint);
-    if (role === 'judge' && isStandIn(runtime)) return;
-    refuse(['stop', 'maxTokens'], 'tokens', hint);
-    if (!reportsCost) for (const cap of COST_CAPS) refuse(cap, 'cost and no tokens to price', hint);
-  } else if (!reportsCost && !draft.has(price)) {
-    const whose = role === 'judge' ? `the judge on line ${draft.lineOf(path.slice(0, -1))} an ` : '';
-    const hint = `Give ${whose}\`agent.price\` in USD for a million tokens, such as \`{ input: 1.25, output: 10 }\`, or use \`maxTokens\`.`;
-    for (const cap of COST_CAPS) refuse(cap, 'cost', hint);
+/** What a child spends counts against its parent. */
+export function checkChildBudgets(draft: SpecDraft, child: Plan): void {
+  for (const [role, agents] of [
+    ['judge', judgesOf(child)],
+    ['maker', agentsOf(child)],
+  ] as const) {
+    const owner = `the ${role === 'judge' ? role : 'step'} in the loop ${quote(child.name)}`;
+    for (const { runtime, price } of agents)
+      checkSpender(draft, { role, runtime, isPriced: price !== undefined, owner });
   }
+}
+
+interface Spender {
+  role: DraftAgent['role'];
+  runtime: RuntimeName;
+  isPriced: boolean;
+  /** Whose agent it is, unless it is the loop's own. */
+  owner: string | undefined;
+}
+
+function checkSpender(draft: SpecDraft, { role, runtime, isPriced, owner }: Spender): void {
+  const { reportsTokens, reportsCost } = CAPABILITIES[runtime];
+  if (!reportsTokens) {
+    if (role === 'judge' && isStandIn(runtime)) return;
+    const hint = `${owner ? `It is used by ${owner}. Remove the limit` : 'Remove it'}, ${orSwitch((can) => can.reportsTokens)}`;
+    refuse(draft, ['stop', 'maxTokens'], runtime, 'tokens', hint);
+    if (!reportsCost)
+      for (const cap of COST_CAPS) refuse(draft, cap, runtime, 'cost and no tokens to price', hint);
+  } else if (!reportsCost && !isPriced) {
+    const hint = `Give ${owner ? `${owner} an ` : ''}\`agent.price\` in USD for a million tokens, such as \`{ input: 1.25, output: 10 }\`, or use \`maxTokens\`.`;
+    for (const cap of COST_CAPS) refuse(draft, cap, runtime, 'cost', hint);
+  }
+}
+
+function refuse(draft: SpecDraft, at: Path, runtime: RuntimeName, lacking: string, hint: string): void {
+  if (!draft.has(at)) return;
+  const key = quote(String(at.at(-1)));
+  draft.errorAtKey(at, {
+    message: `The ${quote(runtime)} runtime reports no ${lacking}, so ${key} would have no effect.`,
+    hint,
+  });
 }
 
 function orSwitch(suits: (can: Capabilities) => boolean): string {

@@ -1,5 +1,5 @@
 import { homedir } from 'node:os';
-import { dirname, parse, resolve } from 'node:path';
+import { dirname, isAbsolute, join, parse, resolve } from 'node:path';
 import type { Problem } from './diagnostics.ts';
 import { MAX_NAME_LENGTH } from './fields.ts';
 import type { AnyWrittenGate } from './gate-schema.ts';
@@ -7,13 +7,19 @@ import type { RuntimeName } from './plan.ts';
 import type { WrittenSpec } from './schema.ts';
 import type { Draft } from './shape.ts';
 import type { Source } from './source.ts';
+import type { AnyWrittenStep } from './step-schema.ts';
 import { entryAt, offsetIn, type Path, type TreeNode } from './tree.ts';
 
 export interface DraftAgent {
-  /** The maker takes the turns. */
+  /** A maker takes a step of each turn. */
   role: 'maker' | 'judge';
   path: Path;
-  agent: Exclude<Draft<WrittenSpec['agent']>, string> & { runtime: RuntimeName };
+  agent: Exclude<Draft<WrittenSpec['agent']>, string | undefined> & { runtime: RuntimeName };
+}
+
+export interface DraftStep {
+  path: Path;
+  step: Draft<AnyWrittenStep>;
 }
 
 /** A spec that may have errors, as the checks see it: its valid parts, and a way to report by path. */
@@ -51,10 +57,23 @@ export class SpecDraft {
     return gates.flatMap((gate, index) => (gate ? [{ path: ['verification', index], gate }] : []));
   }
 
-  /** Every agent whose runtime is known, as a map. */
+  get steps(): DraftStep[] {
+    return (this.spec.steps ?? []).flatMap((step, index) => (step ? [{ path: ['steps', index], step }] : []));
+  }
+
+  /** The written steps that the loop's own agent takes. */
+  get stepsWithoutAgent(): Path[] {
+    const says = (path: Path, key: string) => entryAt(this.#root, [...path, key]).found;
+    const paths = this.steps.map(({ path }) => path);
+    return paths.filter((path) => !says(path, 'run') && !says(path, 'loop') && !this.has([...path, 'agent']));
+  }
+
+  /** Every agent that is used and whose runtime is known, as a map. */
   get agents(): DraftAgent[] {
+    const isUsed = !this.spec.steps || this.stepsWithoutAgent.length > 0;
     return [
-      ...draftAgent('maker', ['agent'], this.spec.agent),
+      ...(isUsed ? draftAgent('maker', ['agent'], this.spec.agent) : []),
+      ...this.steps.flatMap(({ path, step }) => draftAgent('maker', [...path, 'agent'], step.agent)),
       ...this.gates.flatMap(({ path, gate }) => draftAgent('judge', [...path, 'agent'], gate.agent)),
     ];
   }
@@ -72,6 +91,11 @@ export class SpecDraft {
   /** The absolute path of a file that the spec names. */
   resolve(file: string): string {
     return resolve(dirname(this.path), expandHome(file));
+  }
+
+  /** What diagnostics call a file that the spec names. */
+  nameOf(file: string): string {
+    return isAbsolute(expandHome(file)) ? this.resolve(file) : join(dirname(this.file), file);
   }
 
   error(path: Path, problem: Problem): void {

@@ -18,7 +18,7 @@ import { inputVariable } from './inputs.ts';
 export const MAX_NAME_LENGTH = 100;
 const MAX_GLOB_LENGTH = 4096;
 /** Linux refuses to start a program when one argument or variable is over 128 KB. */
-const MAX_ARGUMENT_BYTES = 100 * 1024;
+export const MAX_ARGUMENT_BYTES = 100 * 1024;
 
 /** Turns a function that finds at most one problem into a zod check. */
 export function rule<T>(find: (value: T) => Problem | undefined): z.core.CheckFn<T> {
@@ -79,6 +79,23 @@ export const verbatim = text.check(
     return index === -1 ? undefined : { message: 'cannot hold a template', hint, index };
   }),
 );
+
+/** A name that a template can write after a dot. */
+export const identifier = z
+  .string()
+  .regex(/^[A-Za-z][\w-]*$/, 'must start with a letter, and hold only letters, digits, `_` and `-`');
+
+/** `instead` is the hint for one that holds a variable. */
+export function httpUrl(instead: string) {
+  return verbatim.check(
+    rule((url) => {
+      if (url.includes('${')) return { message: 'cannot hold a variable', hint: instead };
+      return /^https?:\/\//i.test(url) && URL.canParse(url)
+        ? undefined
+        : { message: 'must be an http or https URL' };
+    }),
+  );
+}
 
 export const variableName = z
   .string()
@@ -175,14 +192,19 @@ function notADuration(value: string): Problem {
 export const traits = z.registry<{
   /** Of a union: the key that selects each option, in the options' order. The first is the likeliest. */
   kinds?: string[];
+  /** Of such a union: the kind of a map that has none of those keys. */
+  otherwise?: string | undefined;
   /** Of an object: keys that are passed over. */
   ignoredKeys?: RegExp;
 }>();
 
 /** Maps that are told apart by which key they have, as gates are. */
-export function oneOfKinds<Kinds extends Record<string, z.ZodObject>>(kinds: Kinds) {
+export function oneOfKinds<Kinds extends Record<string, z.ZodObject>>(
+  kinds: Kinds,
+  otherwise?: keyof Kinds & string,
+) {
   const union = z.union(Object.values(kinds) as Kinds[keyof Kinds][]);
-  traits.add(union, { kinds: Object.keys(kinds) });
+  traits.add(union, { kinds: Object.keys(kinds), otherwise });
   return union;
 }
 

@@ -1,4 +1,4 @@
-/** Names for gates that were given none. */
+/** Names for gates, steps and deliveries that were given none. */
 import { posix } from 'node:path';
 import type { GateSpec } from './gate-schema.ts';
 
@@ -37,7 +37,7 @@ export function uniqueNames(reserved: string[]): (name: string) => string {
 }
 
 /** `CI=1 npm test -- --bail` gives `npm-test`. Only `a-z`, digits and `-` come out. */
-function nameFrom(command: string): string {
+export function nameFrom(command: string, fallback = 'gate'): string {
   const main = command
     .replaceAll('\\\n', ' ')
     .split(/\n|&&|[|;<>]/)
@@ -47,10 +47,10 @@ function nameFrom(command: string): string {
     .filter((word) => !/^(-|\d$|\w+=)/.test(word))
     .map((word) => slug(posix.basename(word)))
     .filter((word) => word !== '');
-  return slug(words.slice(0, NAME_WORDS).join('-').slice(0, NAME_LENGTH)) || 'gate';
+  return slug(words.slice(0, NAME_WORDS).join('-').slice(0, NAME_LENGTH)) || fallback;
 }
 
-function slug(text: string): string {
+export function slug(text: string): string {
   return text
     .normalize('NFKD')
     .replace(/\p{M}/gu, '')

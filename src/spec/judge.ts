@@ -42,14 +42,17 @@ export function withJudges(root: TreeNode): TreeNode {
 }
 
 export function checkJudges(draft: SpecDraft): void {
-  const maker = draft.agents.find(({ role }) => role === 'maker')?.agent.runtime;
+  const { agent: own } = draft.spec;
+  const maker = typeof own === 'object' ? own.runtime : own;
+  // Without `steps`, the missing agent is reported itself.
+  const hasNone = draft.has(['steps']) && !draft.has(['agent']);
   const suitable = quoteAll(RUNTIMES.filter(canBeReadOnly), 'or');
 
   for (const { path, gate } of draft.gates) {
-    if (gate.judge === undefined || maker === undefined || draft.has([...path, 'agent'])) continue;
-    const why = isStandIn(maker) ? 'would do the work again and give no verdict' : 'cannot be kept read-only';
+    if (gate.judge === undefined || (maker === undefined && !hasNone) || draft.has([...path, 'agent']))
+      continue;
     draft.errorAtKey([...path, 'judge'], {
-      message: `This judge needs an \`agent\`, since the loop's own ${quote(maker)} agent ${why}.`,
+      message: `This judge needs an \`agent\`, since ${whyNoJudge(maker)}.`,
       hint: `Set its \`agent\` to ${suitable}, or to \`{ runtime: command, run: ./judge.sh }\`.`,
     });
   }
@@ -73,6 +76,12 @@ export function checkJudges(draft: SpecDraft): void {
       });
     }
   }
+}
+
+function whyNoJudge(maker: RuntimeName | undefined): string {
+  if (maker === undefined) return 'the loop has none';
+  const why = isStandIn(maker) ? 'would do the work again and give no verdict' : 'cannot be kept read-only';
+  return `the loop's own ${quote(maker)} agent ${why}`;
 }
 
 export function asJudge(agent: AgentPlan, timeoutMs = agent.timeoutMs): AgentPlan {

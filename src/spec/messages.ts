@@ -5,7 +5,6 @@ import { traits, unwrap } from './fields.ts';
 import { closest, fold } from './suggest.ts';
 import { QUOTE_IT, QUOTE_TEMPLATE } from './syntax.ts';
 import type { Path, TreeNode } from './tree.ts';
-import { isNotYetSupported } from './vocabulary.ts';
 
 /** The nearest key on the way to a value; empty at the top level. */
 export function keyOf(path: Path): string {
@@ -49,12 +48,6 @@ export function explainIssue(
     case 'invalid_value': {
       const text = node.kind === 'scalar' ? node.text : '';
       const wanted = expectation(schema);
-      if (isNotYetSupported(text, keyOf(path))) {
-        return {
-          message: `${quote(text)} is not supported in this version of Pawl.`,
-          hint: `Use ${wanted}.`,
-        };
-      }
       if (/^[\d.]+$/.test(text) && schema.safeParse(Number(text)).success) {
         return must('a number, not text', 'Remove the quotes.');
       }

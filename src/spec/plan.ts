@@ -6,6 +6,7 @@
 import type { Script } from './script.ts';
 import type { DeliveryPlan, NotifyPlan, TriggerPlan } from './trigger-plan.ts';
 
+export { agentsOf, judgesOf, plansOf } from './plan-parts.ts';
 export type { DeliveryPlan, NotifyPlan, TriggerPlan };
 
 export interface Plan {
@@ -26,14 +27,16 @@ export interface Plan {
   workspace: WorkspacePlan;
   /** What one turn does. */
   steps: StepPlan[];
+  forEach?: ForEachPlan;
   /** In the order they run: by level, and as written within one. Names are unique. */
   gates: GatePlan[];
   /**
-   * Absolute paths that give hidden gates away: the spec itself and each `files` folder. Empty
-   * without hidden gates.
+   * Absolute paths that give hidden gates away: the spec itself and each `files` folder, and those
+   * of its children. Empty without hidden gates.
    */
   heldOut: string[];
   stop: StopPlan;
+  memory: MemoryPlan;
   /** After success, in order. Names are unique. */
   deliver: DeliveryPlan[];
   notify: NotifyPlan[];
@@ -72,11 +75,54 @@ export interface WorkspacePlan {
   sandbox: string[];
 }
 
-export interface StepPlan {
-  kind: 'agent';
+interface StepBase {
+  /** Unique, also apart from case, `_` and `-`. */
   name: string;
-  agent: AgentPlan;
+  /** A command. The step is skipped when it exits 1. */
+  if?: string;
   retry: RetryPlan;
+}
+
+export interface AgentStepPlan extends StepBase {
+  kind: 'agent';
+  /** A template. */
+  prompt?: string;
+  agent: AgentPlan;
+}
+
+export interface RunStepPlan extends StepBase {
+  kind: 'run';
+  run: string;
+  timeoutMs: number;
+}
+
+export interface LoopStepPlan extends StepBase {
+  kind: 'loop';
+  plan: Plan;
+  /** Strings are templates. Rendered, they go through `resolveInputs`, which gives them their types. */
+  inputs: Inputs;
+}
+
+export type StepPlan = AgentStepPlan | RunStepPlan | LoopStepPlan;
+
+export interface ForEachPlan {
+  /** `file` is from the repository's root. */
+  source: { run: string } | { file: string };
+  concurrency: number;
+  separate: boolean;
+}
+
+export interface MemoryPlan {
+  backend: 'off' | 'markdown' | 'sqlite' | 'hindsight';
+  scope: 'loop' | 'repo';
+  /** From the repository's root. */
+  instructions: string[];
+  maxChars: number;
+  /** Absolute. Only for `markdown`. */
+  dir?: string;
+  /** These two only for `hindsight`. */
+  url?: string;
+  tokenEnv?: string;
 }
 
 export type RuntimeName = 'claude' | 'codex' | 'pi' | 'opencode' | 'acp' | 'command' | 'scripted';

@@ -6,13 +6,12 @@ import * as z from 'zod';
 import { agentSchema, runtimeName } from './agent-schema.ts';
 import { deliverySchema, notifySchema } from './delivery-schema.ts';
 import * as field from './fields.ts';
+import { forEachSchema } from './for-each.ts';
 import { gateSchema } from './gate-schema.ts';
 import { toEditorSchema } from './json-schema.ts';
+import { memorySchema } from './memory.ts';
+import { retrySchema, stepSchema } from './step-schema.ts';
 import { triggerSchema } from './trigger-schema.ts';
-
-const inputName = z
-  .string()
-  .regex(/^[A-Za-z][\w-]*$/, 'must start with a letter, and hold only letters, digits, `_` and `-`');
 
 const input = z.strictObject({
   type: z.enum(['string', 'number', 'boolean']).default('string').describe('The type of the value.'),
@@ -77,26 +76,18 @@ const stop = z.strictObject({
     ),
 });
 
-const retry = z.strictObject({
-  maxRetriesPerStep: field.count(0, 100).default(3).describe('How often a failed step is tried again.'),
-  maxResumeFailuresPerStep: field
-    .count(1, 100)
-    .default(2)
-    .describe('After this many failed resumes within the window, a step stops trying to resume.'),
-  sessionRiskWindowMinutes: field
-    .amount(525_600)
-    .default(30)
-    .describe('How long a failed resume, or another sign of a bad session, counts.'),
-  backoff: field.durationOrZero
-    .prefault('5s')
-    .describe('The wait before the first retry. It doubles each time.'),
-});
+const agent = z
+  .union([runtimeName, agentSchema])
+  .meta({ description: "A runtime's name, or the runtime with its settings.", examples: ['claude'] });
 
 export const specSchema = field.topLevel({
   version: z.literal(1).default(1).describe('The version of the spec format.'),
   name: field.name.optional().describe("The loop's name. Default: the file's name without its ending."),
   description: field.anyText.optional().describe('What the loop is for.'),
-  inputs: z.record(inputName, input).default({}).describe('Values given with `pawl run --input NAME=VALUE`.'),
+  inputs: z
+    .record(field.identifier, input)
+    .default({})
+    .describe('Values given with `pawl run --input NAME=VALUE`.'),
   env: z
     .record(field.variableName, field.processText)
     .default({})
@@ -109,20 +100,32 @@ export const specSchema = field.topLevel({
   }),
   baseline: z
     .enum(['stop', 'work'])
-    .default('stop')
-    .describe('When the gates pass before any turn: stop as a no-op, or take a turn anyway.'),
-  agent: z
-    .union([runtimeName, agentSchema])
-    .meta({ description: "A runtime's name, or the runtime with its settings.", examples: ['claude'] }),
+    .optional()
+    .describe(
+      'When the gates pass before any turn: stop as a no-op, or take a turn anyway. Default: stop, and work under `forEach`.',
+    ),
+  agent: agent.optional().meta(agent.meta() ?? {}),
+  steps: z
+    .array(stepSchema)
+    .min(1)
+    .optional()
+    .describe('What one turn does, in order. Default: one agent step named work.'),
+  forEach: forEachSchema.optional().describe('Run the loop once for each item of a list.'),
   workspace: workspace.prefault({}).describe('Where the agent works.'),
   verification: z.array(gateSchema).min(1).describe('The gates. A run succeeds only when all of them pass.'),
   stop: stop.prefault({}).describe('When to give up.'),
-  retry: retry
+  retry: retrySchema
     .prefault({})
     .describe('What to do when a step fails. A failed gate is feedback, never a retry.'),
+  memory: memorySchema
+    .prefault('sqlite')
+    .describe("What runs remember: a backend's name, or the backend with its settings."),
   deliver: z.array(deliverySchema).default([]).describe('What happens to the work after success, in order.'),
   notify: z.array(notifySchema).default([]).describe('Who is told when a run ends, or waits for a person.'),
 });
+
+/** Without `steps`, the one step is the loop's agent's. */
+export const singleStepSchema = field.topLevel({ ...specSchema.shape, agent });
 
 /** A spec as it is written, and with its defaults filled in. */
 export type WrittenSpec = z.input<typeof specSchema>;
@@ -130,5 +133,9 @@ export type Spec = z.output<typeof specSchema>;
 
 /** JSON Schema (draft 2020-12) for editors. It accepts every spec that the compiler does. */
 export function loopJsonSchema(): object {
-  return { title: 'Pawl loop spec', ...toEditorSchema(specSchema) };
+  return {
+    title: 'Pawl loop spec',
+    ...toEditorSchema(specSchema),
+    anyOf: [{ required: ['agent'] }, { required: ['steps'] }],
+  };
 }

@@ -1,8 +1,7 @@
 /** The scripted runtime's file: its schema, and its compilation into a `Script`. */
-import { dirname, isAbsolute, join } from 'node:path';
 import * as z from 'zod';
 import { type Diagnostic, quote } from './diagnostics.ts';
-import { expandHome, type SpecDraft } from './draft.ts';
+import type { SpecDraft } from './draft.ts';
 import * as field from './fields.ts';
 import type { Script, ScriptAction } from './script.ts';
 import { readShape } from './shape.ts';
@@ -51,7 +50,7 @@ export interface CompiledScript {
 /** Compiles the script `file`, which the spec names at `namedAt`. */
 export function compileScript(draft: SpecDraft, namedAt: Path, file: string): CompiledScript {
   const path = draft.resolve(file);
-  const opened = openSource(path, isAbsolute(expandHome(file)) ? path : join(dirname(draft.file), file));
+  const opened = openSource(path, draft.nameOf(file));
   if (opened.state === 'undecodable') return { errors: [opened.error], warnings: [] };
   if (opened.state === 'unreadable') {
     draft.error(namedAt, {

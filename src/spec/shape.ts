@@ -10,7 +10,7 @@ import { traits, unwrap } from './fields.ts';
 import { explainIssue, keyOf, missingValue, subject, wrongKind } from './messages.ts';
 import type { Source } from './source.ts';
 import { type Entry, type MapNode, offsetIn, type Path, type TreeNode } from './tree.ts';
-import { explainUnknownKey, findHomes, type Homes, isNotYetSupported, meantKey } from './vocabulary.ts';
+import { explainUnknownKey, findHomes, type Homes, meantKey } from './vocabulary.ts';
 
 /** The valid parts of a value, as they were written. Lists and records keep a hole for a wrong entry. */
 export type Draft<T> = T extends (infer Item)[]
@@ -124,7 +124,7 @@ class ShapeReader {
   }
 
   #oneOfKinds(schema: z.ZodUnion, entry: Entry, node: MapNode, path: Path): unknown {
-    const names = traits.get(schema)?.kinds ?? [];
+    const { kinds: names = [], otherwise } = traits.get(schema) ?? {};
     const keys = [...node.entries.keys()];
     const present = keys.filter((key) => names.includes(key));
     if (present.length > 1) {
@@ -133,15 +133,8 @@ class ShapeReader {
       return this.#fail(entry.offset, { message, hint: `Give each an entry of its own${start}.` });
     }
     const hint = `Give it the key ${quoteAll(names, 'or')}.`;
-    const future = keys.find((key) => isNotYetSupported(key, keyOf(path)));
-    if (present.length === 0 && future !== undefined) {
-      return this.#fail(entry.offset, {
-        message: `${quote(future)} is not supported in this version of Pawl.`,
-        hint,
-      });
-    }
     // Reading a misspelt kind as the one that was meant reports the slip, and checks the other keys too.
-    const name = present[0] ?? keys.map((key) => meantKey(key, names)).find(Boolean);
+    const name = present[0] ?? keys.map((key) => meantKey(key, names)).find(Boolean) ?? otherwise;
     const kind = schema.options[names.length === 1 ? 0 : names.indexOf(name ?? '')];
     if (kind) return this.read(kind, entry, path);
     return this.#fail(entry.offset, { message: `${subject(path)} does not say what kind it is.`, hint });

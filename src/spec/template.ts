@@ -21,9 +21,9 @@ export interface TemplateScope {
 /** What one template may name. */
 export interface TemplateNames {
   variables: readonly (keyof TemplateScope)[];
-  /** Undefined when they are not known: then any input passes. */
+  /** These two are undefined when they are not known: then any name passes. */
   inputs: readonly string[] | undefined;
-  steps: readonly string[];
+  steps: readonly string[] | undefined;
 }
 
 export class TemplateError extends Error {
@@ -138,7 +138,7 @@ function checkVariable(variable: Variable, names: TemplateNames): Problem | unde
   const written = quote(String(variable));
   if (root === 'item' && names.variables.includes(root)) return undefined;
   if (root === 'item' && !names.inputs?.includes(root)) {
-    const hint = `Only a run that \`trigger.poll\` starts has one. ${LITERAL_BRACES}`;
+    const hint = `It comes from \`trigger.poll\`, or from \`forEach\`: there the workspace never has one, and a delivery only with \`separate\`. ${LITERAL_BRACES}`;
     return { message: 'There is no `item` here.', hint };
   }
   if (!names.variables.some((name) => name === root)) {
@@ -160,9 +160,9 @@ function checkVariable(variable: Variable, names: TemplateNames): Problem | unde
   }
   if (root === 'steps') {
     const [step, part] = properties.splice(0, 2);
-    const isStep = typeof step === 'object' || names.steps.includes(String(step));
+    const isStep = typeof step === 'object' || (names.steps?.includes(String(step)) ?? true);
     if (!isStep || part !== 'output') {
-      const outputs = names.steps.map((name) => `steps.${name}.output`);
+      const outputs = (names.steps ?? ['NAME']).map((name) => `steps.${name}.output`);
       return { message: `Unknown template variable ${written}.`, hint: `Write ${quoteAll(outputs, 'or')}.` };
     }
   }

@@ -29,6 +29,9 @@ const SYNONYMS: Record<string, string[]> = {
   judge: ['review', 'rubric'],
   approval: ['approve', 'human'],
   if: ['when', 'condition'],
+  forEach: ['items', 'matrix', 'worklist'],
+  concurrency: ['parallel', 'maxParallel'],
+  backend: ['type', 'provider'],
   trigger: ['on'],
   schedule: ['cron'],
   timezone: ['tz', 'zone'],
@@ -43,18 +46,6 @@ const SYNONYMS: Record<string, string[]> = {
   say: ['message', 'text'],
   delay: ['sleep', 'wait'],
 };
-
-/**
- * Keys and values of the spec format that do not work yet, by the key that they go under. Naming
- * them keeps a hint from sending people after a typo that they did not make.
- */
-const NOT_YET: Record<string, string[]> = {
-  '': ['steps', 'forEach', 'memory'],
-};
-
-export function isNotYetSupported(word: string, under: string): boolean {
-  return Object.hasOwn(NOT_YET, under) && NOT_YET[under]?.includes(word) === true;
-}
 
 /** The one of `keys` that `written` is another spelling of, another word for, or a slip for. */
 export function meantKey(written: string, keys: readonly string[]): string | undefined {
@@ -74,9 +65,6 @@ export function explainUnknownKey(
   written: string,
   { keys, under, homes }: KeyContext,
 ): Problem & { meant?: string } {
-  if (isNotYetSupported(written, under)) {
-    return { message: `${quote(written)} is not supported in this version of Pawl.`, hint: 'Remove it.' };
-  }
   const message = `Unknown key ${quote(written)}${under === '' ? '' : ` in ${quote(under)}`}.`;
   if (/^\s/.test(written))
     return { message, hint: 'It starts with a non-breaking space. Indent with ordinary ones.' };

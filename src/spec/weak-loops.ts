@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { quote } from './diagnostics.ts';
 import type { SpecDraft } from './draft.ts';
-import type { AgentPlan, GatePlan, Plan } from './plan.ts';
+import { type AgentPlan, agentsOf, type GatePlan, type Plan } from './plan.ts';
 import { type Blindness, commandsIn, whyItCannotFail } from './shell.ts';
 
 export interface Loop {
@@ -32,13 +32,20 @@ const ABOUT_STYLE = /lint|format|style|warning|\btyp(e|ing)/i;
 
 function makerIsOnlyJudge({ draft, plan, gates }: Loop): void {
   const judges = gates.filter((gate) => gate.kind === 'judge');
+  // An agent that only plans or reviews is not judging its own work, unless no other does any.
+  const writers = agentsOf(plan).filter(canWrite);
+  const makers = writers.length > 0 ? writers : agentsOf(plan);
   const isMaker = (judge: AgentPlan) =>
-    plan.steps.some(({ agent }) => isDeepStrictEqual(identity(agent), identity(judge)));
+    makers.some((agent) => isDeepStrictEqual(identity(agent), identity(judge)));
   if (!judges[0] || !judges.every(({ agent }) => isMaker(agent))) return;
   draft.warn(['verification', gates.indexOf(judges[0]), 'judge'], {
     message: 'The agent that does the work is also its only judge, and is apt to miss the same things twice.',
     hint: 'Give the judge an `agent` with another `runtime` or `model`, or add a second judge.',
   });
+}
+
+function canWrite({ permissions }: AgentPlan): boolean {
+  return permissions !== 'read-only';
 }
 
 function identity({ runtime, model, run, script }: AgentPlan): unknown[] {
@@ -71,15 +78,21 @@ function gateCannotFail({ draft, gates }: Loop): void {
 }
 
 function testsUnprotected({ draft, plan, gates }: Loop): void {
-  const { protect, protectExisting, allow } = plan.workspace;
-  if (protect.length > 0 || protectExisting.length > 0 || allow || plan.heldOut.length > 0) return;
-  if (plan.steps.every(({ agent }) => agent.permissions === 'read-only')) return;
+  if (!canChangeAnything(plan)) return;
   const index = gates.findIndex(runsTests);
   if (index === -1) return;
   draft.warn(['verification', index, 'run'], {
     message: 'Nothing is protected, so the agent can pass this gate by changing the tests.',
     hint: 'List the tests and their settings, as in `workspace: { protect: [test, package.json] }`, or use `protectExisting`, `allow` or a hidden gate.',
   });
+}
+
+function canChangeAnything({ workspace: { protect, protectExisting, allow }, gates, steps }: Plan): boolean {
+  if (protect.length > 0 || protectExisting.length > 0 || allow) return false;
+  if (gates.some((gate) => 'hidden' in gate && gate.hidden)) return false;
+  return steps.some((step) =>
+    step.kind === 'loop' ? canChangeAnything(step.plan) : step.kind === 'agent' && canWrite(step.agent),
+  );
 }
 
 function runsTests(gate: GatePlan): boolean {

@@ -71,6 +71,7 @@ describe('a plan', () => {
         stallAfter: 3,
         pauseAfterFailures: 5,
       },
+      memory: { backend: 'sqlite', scope: 'loop', instructions: [], maxChars: 12_000 },
       deliver: [],
       notify: [],
     });

@@ -57,7 +57,6 @@ describe('a key', () => {
     ['stop: { goal: x }', '5:9', 'at the top level'],
     ['stop: { x-a: 1 }', '5:9', 'The keys here are'],
     ['constructor: x', '5:1', 'The keys here are'],
-    ['memory: off', '5:1', 'not supported'],
     ['  - review: Is it good?', '5:5', 'Did you mean `judge`?'],
     ['  - command: make', '5:5', 'Did you mean `run`?'],
     ['goal: Again.', '5:1', 'first set on line 1'],

@@ -30,7 +30,7 @@ export function readShape<Schema extends z.ZodType>(
   root: TreeNode,
   schema: Schema,
 ): Shaped<Schema> {
-  const reader = new ShapeReader(source, findHomes(schema));
+  const reader = new ShapeReader(source, schema);
   const draft = reader.read(schema, { offset: root.start, node: root }, []);
   return {
     draft: draft as Shaped<Schema>['draft'],
@@ -41,11 +41,13 @@ export function readShape<Schema extends z.ZodType>(
 class ShapeReader {
   faults = 0;
   readonly #source: Source;
-  readonly #homes: Homes;
+  readonly #root: z.ZodType;
+  /** Found only for an unknown key, since it walks the whole schema. */
+  #homes: Homes | undefined;
 
-  constructor(source: Source, homes: Homes) {
+  constructor(source: Source, root: z.ZodType) {
     this.#source = source;
-    this.#homes = homes;
+    this.#root = root;
   }
 
   read(wrapped: z.core.$ZodType, entry: Entry, path: Path): unknown {
@@ -88,12 +90,13 @@ class ShapeReader {
   }
 
   #object(schema: z.ZodObject, offset: number, node: MapNode, path: Path): object {
-    const context = { keys: Object.keys(schema.shape), under: keyOf(path), homes: this.#homes };
+    const context = { keys: Object.keys(schema.shape), under: keyOf(path) };
     const ignoredKeys = traits.get(schema)?.ignoredKeys;
     const misspelt = new Set<string | undefined>();
     for (const [key, entry] of node.entries) {
       if (context.keys.includes(key) || ignoredKeys?.test(key)) continue;
-      const problem = explainUnknownKey(key, context);
+      this.#homes ??= findHomes(this.#root);
+      const problem = explainUnknownKey(key, { ...context, homes: this.#homes });
       misspelt.add(problem.meant);
       this.#fail(entry.offset, problem);
     }

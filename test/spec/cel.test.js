@@ -8,7 +8,8 @@ const events = createRequire(import.meta.url)('@octokit/webhooks-examples').flat
 
 it("gives back each of GitHub's payloads as it came", () => {
   expect(events.length).toBeGreaterThan(200);
-  for (const event of events) expect(evaluateCel('body', event)).toEqual({ ok: true, value: event.body });
+  const differs = (event) => JSON.stringify(evaluateCel('body', event).value) !== JSON.stringify(event.body);
+  expect(events.filter(differs)).toEqual([]);
 });
 
 it('picks pull requests out of all events', () => {

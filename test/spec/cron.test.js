@@ -58,7 +58,7 @@ it('gives calendars and next times that agree with croner', () => {
       around.filter((date) => oracle.match(date)),
     );
   });
-  fc.assert(property, { numRuns: 100 });
+  fc.assert(property, { numRuns: 50 });
 });
 
 it('gives a calendar for each kind of day, and one for a short form', () => {

@@ -1,18 +1,25 @@
 import { homedir } from 'node:os';
-import { dirname, resolve } from 'node:path';
+import { dirname, isAbsolute, join, parse, resolve } from 'node:path';
 import type { Problem } from './diagnostics.ts';
+import { MAX_NAME_LENGTH } from './fields.ts';
 import type { AnyWrittenGate } from './gate-schema.ts';
 import type { RuntimeName } from './plan.ts';
 import type { WrittenSpec } from './schema.ts';
 import type { Draft } from './shape.ts';
 import type { Source } from './source.ts';
+import type { AnyWrittenStep } from './step-schema.ts';
 import { entryAt, offsetIn, type Path, type TreeNode } from './tree.ts';
 
 export interface DraftAgent {
-  /** The maker takes the turns. */
+  /** A maker takes a step of each turn. */
   role: 'maker' | 'judge';
   path: Path;
-  agent: Exclude<Draft<WrittenSpec['agent']>, string> & { runtime: RuntimeName };
+  agent: Exclude<Draft<WrittenSpec['agent']>, string | undefined> & { runtime: RuntimeName };
+}
+
+export interface DraftStep {
+  path: Path;
+  step: Draft<AnyWrittenStep>;
 }
 
 /** A spec that may have errors, as the checks see it: its valid parts, and a way to report by path. */
@@ -35,15 +42,38 @@ export class SpecDraft {
     return this.#source.file;
   }
 
+  get name(): string {
+    return this.spec.name?.trim() ?? nameFromFile(this.path);
+  }
+
+  /** Undefined when `inputs` itself is wrong, so that not every use of an input is reported as well. */
+  get inputNames(): string[] | undefined {
+    const { inputs } = this.spec;
+    return inputs || !this.has(['inputs']) ? Object.keys(inputs ?? {}) : undefined;
+  }
+
   get gates(): { path: Path; gate: Draft<AnyWrittenGate> }[] {
     const gates = this.spec.verification ?? [];
     return gates.flatMap((gate, index) => (gate ? [{ path: ['verification', index], gate }] : []));
   }
 
-  /** Every agent whose runtime is known, as a map. */
+  get steps(): DraftStep[] {
+    return (this.spec.steps ?? []).flatMap((step, index) => (step ? [{ path: ['steps', index], step }] : []));
+  }
+
+  /** The written steps that the loop's own agent takes. */
+  get stepsWithoutAgent(): Path[] {
+    const says = (path: Path, key: string) => entryAt(this.#root, [...path, key]).found;
+    const paths = this.steps.map(({ path }) => path);
+    return paths.filter((path) => !says(path, 'run') && !says(path, 'loop') && !this.has([...path, 'agent']));
+  }
+
+  /** Every agent that is used and whose runtime is known, as a map. */
   get agents(): DraftAgent[] {
+    const isUsed = !this.spec.steps || this.stepsWithoutAgent.length > 0;
     return [
-      ...draftAgent('maker', ['agent'], this.spec.agent),
+      ...(isUsed ? draftAgent('maker', ['agent'], this.spec.agent) : []),
+      ...this.steps.flatMap(({ path, step }) => draftAgent('maker', [...path, 'agent'], step.agent)),
       ...this.gates.flatMap(({ path, gate }) => draftAgent('judge', [...path, 'agent'], gate.agent)),
     ];
   }
@@ -61,6 +91,11 @@ export class SpecDraft {
   /** The absolute path of a file that the spec names. */
   resolve(file: string): string {
     return resolve(dirname(this.path), expandHome(file));
+  }
+
+  /** What diagnostics call a file that the spec names. */
+  nameOf(file: string): string {
+    return isAbsolute(expandHome(file)) ? this.resolve(file) : join(dirname(this.file), file);
   }
 
   error(path: Path, problem: Problem): void {
@@ -93,4 +128,10 @@ function draftAgent(
 /** No shell sees the paths in a spec, so `~/` is expanded here. */
 export function expandHome(path: string): string {
   return path.startsWith('~/') ? homedir() + path.slice(1) : path;
+}
+
+/** A file may be called anything, and the loop's name must still be one short line. */
+function nameFromFile(path: string): string {
+  const line = parse(path).name.replace(/[\p{Cc}\u2028\u2029]+/gu, ' ');
+  return [...line].slice(0, MAX_NAME_LENGTH).join('').trim() || 'loop';
 }

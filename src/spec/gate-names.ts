@@ -1,4 +1,4 @@
-/** Names for gates that were given none. */
+/** Names for gates, steps and deliveries that were given none. */
 import { posix } from 'node:path';
 import type { GateSpec } from './gate-schema.ts';
 
@@ -23,21 +23,21 @@ function defaultName(gate: GateSpec): string {
 }
 
 /** Numbers a name that is taken. Case does not count, as on some file systems. */
-function uniqueNames(reserved: string[]): (name: string) => string {
+export function uniqueNames(reserved: string[]): (name: string) => string {
   const taken = new Set(reserved.map((name) => name.toLowerCase()));
   const nextNumber = new Map<string, number>();
   return (name) => {
     let number = nextNumber.get(name) ?? 2;
     let candidate = name;
-    while (taken.has(candidate)) candidate = `${name}-${number++}`;
+    while (taken.has(candidate.toLowerCase())) candidate = `${name}-${number++}`;
     nextNumber.set(name, number);
-    taken.add(candidate);
+    taken.add(candidate.toLowerCase());
     return candidate;
   };
 }
 
 /** `CI=1 npm test -- --bail` gives `npm-test`. Only `a-z`, digits and `-` come out. */
-function nameFrom(command: string): string {
+export function nameFrom(command: string, fallback = 'gate'): string {
   const main = command
     .replaceAll('\\\n', ' ')
     .split(/\n|&&|[|;<>]/)
@@ -47,10 +47,10 @@ function nameFrom(command: string): string {
     .filter((word) => !/^(-|\d$|\w+=)/.test(word))
     .map((word) => slug(posix.basename(word)))
     .filter((word) => word !== '');
-  return slug(words.slice(0, NAME_WORDS).join('-').slice(0, NAME_LENGTH)) || 'gate';
+  return slug(words.slice(0, NAME_WORDS).join('-').slice(0, NAME_LENGTH)) || fallback;
 }
 
-function slug(text: string): string {
+export function slug(text: string): string {
   return text
     .normalize('NFKD')
     .replace(/\p{M}/gu, '')

@@ -4,6 +4,10 @@
  * run takes its commands from the stored copy only.
  */
 import type { Script } from './script.ts';
+import type { DeliveryPlan, NotifyPlan, TriggerPlan } from './trigger-plan.ts';
+
+export { agentsOf, judgesOf, plansOf } from './plan-parts.ts';
+export type { DeliveryPlan, NotifyPlan, TriggerPlan };
 
 export interface Plan {
   format: 1;
@@ -15,20 +19,27 @@ export interface Plan {
   env: Record<string, string>;
   /** Absolute. Only the path is here: the file holds secrets, and is read when a step starts. */
   envFile?: string;
+  /** Absent: runs are started by hand only. */
+  trigger?: TriggerPlan;
   /** A template. */
   goal: string;
   baseline: 'stop' | 'work';
   workspace: WorkspacePlan;
   /** What one turn does. */
   steps: StepPlan[];
+  forEach?: ForEachPlan;
   /** In the order they run: by level, and as written within one. Names are unique. */
   gates: GatePlan[];
   /**
-   * Absolute paths that give hidden gates away: the spec itself and each `files` folder. Empty
-   * without hidden gates.
+   * Absolute paths that give hidden gates away: the spec itself and each `files` folder, and those
+   * of its children. Empty without hidden gates.
    */
   heldOut: string[];
   stop: StopPlan;
+  memory: MemoryPlan;
+  /** After success, in order. Names are unique. */
+  deliver: DeliveryPlan[];
+  notify: NotifyPlan[];
 }
 
 export type InputValue = string | number | boolean;
@@ -64,11 +75,54 @@ export interface WorkspacePlan {
   sandbox: string[];
 }
 
-export interface StepPlan {
-  kind: 'agent';
+interface StepBase {
+  /** Unique, also apart from case, `_` and `-`. */
   name: string;
-  agent: AgentPlan;
+  /** A command. The step is skipped when it exits 1. */
+  if?: string;
   retry: RetryPlan;
+}
+
+export interface AgentStepPlan extends StepBase {
+  kind: 'agent';
+  /** A template. */
+  prompt?: string;
+  agent: AgentPlan;
+}
+
+export interface RunStepPlan extends StepBase {
+  kind: 'run';
+  run: string;
+  timeoutMs: number;
+}
+
+export interface LoopStepPlan extends StepBase {
+  kind: 'loop';
+  plan: Plan;
+  /** Strings are templates. Rendered, they go through `resolveInputs`, which gives them their types. */
+  inputs: Inputs;
+}
+
+export type StepPlan = AgentStepPlan | RunStepPlan | LoopStepPlan;
+
+export interface ForEachPlan {
+  /** `file` is from the repository's root. */
+  source: { run: string } | { file: string };
+  concurrency: number;
+  separate: boolean;
+}
+
+export interface MemoryPlan {
+  backend: 'off' | 'markdown' | 'sqlite' | 'hindsight';
+  scope: 'loop' | 'repo';
+  /** From the repository's root. */
+  instructions: string[];
+  maxChars: number;
+  /** Absolute. Only for `markdown`. */
+  dir?: string;
+  /** These two only for `hindsight`. */
+  url?: string;
+  tokenEnv?: string;
 }
 
 export type RuntimeName = 'claude' | 'codex' | 'pi' | 'opencode' | 'acp' | 'command' | 'scripted';
@@ -229,4 +283,8 @@ export interface StopPlan {
   stallAfter: number;
   /** Turns running with the same evidence, whatever changed. At least 2. */
   sameFailureAfter?: number;
+  /** Over all runs of the loop. */
+  perDay?: { maxRuns?: number; maxCostUsd?: number };
+  /** Triggered runs in a row that end failed, blocked, stalled or exhausted. */
+  pauseAfterFailures: number;
 }

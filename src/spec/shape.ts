@@ -10,7 +10,7 @@ import { traits, unwrap } from './fields.ts';
 import { explainIssue, keyOf, missingValue, subject, wrongKind } from './messages.ts';
 import type { Source } from './source.ts';
 import { type Entry, type MapNode, offsetIn, type Path, type TreeNode } from './tree.ts';
-import { explainUnknownKey, findHomes, type Homes, isNotYetSupported, meantKey } from './vocabulary.ts';
+import { explainUnknownKey, findHomes, type Homes, meantKey } from './vocabulary.ts';
 
 /** The valid parts of a value, as they were written. Lists and records keep a hole for a wrong entry. */
 export type Draft<T> = T extends (infer Item)[]
@@ -30,7 +30,7 @@ export function readShape<Schema extends z.ZodType>(
   root: TreeNode,
   schema: Schema,
 ): Shaped<Schema> {
-  const reader = new ShapeReader(source, findHomes(schema));
+  const reader = new ShapeReader(source, schema);
   const draft = reader.read(schema, { offset: root.start, node: root }, []);
   return {
     draft: draft as Shaped<Schema>['draft'],
@@ -41,11 +41,13 @@ export function readShape<Schema extends z.ZodType>(
 class ShapeReader {
   faults = 0;
   readonly #source: Source;
-  readonly #homes: Homes;
+  readonly #root: z.ZodType;
+  /** Found only for an unknown key, since it walks the whole schema. */
+  #homes: Homes | undefined;
 
-  constructor(source: Source, homes: Homes) {
+  constructor(source: Source, root: z.ZodType) {
     this.#source = source;
-    this.#homes = homes;
+    this.#root = root;
   }
 
   read(wrapped: z.core.$ZodType, entry: Entry, path: Path): unknown {
@@ -88,12 +90,13 @@ class ShapeReader {
   }
 
   #object(schema: z.ZodObject, offset: number, node: MapNode, path: Path): object {
-    const context = { keys: Object.keys(schema.shape), under: keyOf(path), homes: this.#homes };
+    const context = { keys: Object.keys(schema.shape), under: keyOf(path) };
     const ignoredKeys = traits.get(schema)?.ignoredKeys;
     const misspelt = new Set<string | undefined>();
     for (const [key, entry] of node.entries) {
       if (context.keys.includes(key) || ignoredKeys?.test(key)) continue;
-      const problem = explainUnknownKey(key, context);
+      this.#homes ??= findHomes(this.#root);
+      const problem = explainUnknownKey(key, { ...context, homes: this.#homes });
       misspelt.add(problem.meant);
       this.#fail(entry.offset, problem);
     }
@@ -124,7 +127,7 @@ class ShapeReader {
   }
 
   #oneOfKinds(schema: z.ZodUnion, entry: Entry, node: MapNode, path: Path): unknown {
-    const names = traits.get(schema)?.kinds ?? [];
+    const { kinds: names = [], otherwise } = traits.get(schema) ?? {};
     const keys = [...node.entries.keys()];
     const present = keys.filter((key) => names.includes(key));
     if (present.length > 1) {
@@ -133,15 +136,8 @@ class ShapeReader {
       return this.#fail(entry.offset, { message, hint: `Give each an entry of its own${start}.` });
     }
     const hint = `Give it the key ${quoteAll(names, 'or')}.`;
-    const future = keys.find((key) => isNotYetSupported(key, keyOf(path)));
-    if (present.length === 0 && future !== undefined) {
-      return this.#fail(entry.offset, {
-        message: `${quote(future)} is not supported in this version of Pawl.`,
-        hint,
-      });
-    }
     // Reading a misspelt kind as the one that was meant reports the slip, and checks the other keys too.
-    const name = present[0] ?? keys.map((key) => meantKey(key, names)).find(Boolean);
+    const name = present[0] ?? keys.map((key) => meantKey(key, names)).find(Boolean) ?? otherwise;
     const kind = schema.options[names.length === 1 ? 0 : names.indexOf(name ?? '')];
     if (kind) return this.read(kind, entry, path);
     return this.#fail(entry.offset, { message: `${subject(path)} does not say what kind it is.`, hint });
@@ -155,6 +151,7 @@ class ShapeReader {
 }
 
 function nodeKind(schema: z.ZodType): TreeNode['kind'] {
-  if (schema instanceof z.ZodObject || schema instanceof z.ZodRecord) return 'map';
+  if (schema instanceof z.ZodObject || schema instanceof z.ZodRecord || traits.get(schema)?.kinds)
+    return 'map';
   return schema instanceof z.ZodArray ? 'list' : 'scalar';
 }

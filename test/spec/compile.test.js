@@ -64,7 +64,16 @@ describe('a plan', () => {
         },
       ],
       heldOut: [],
-      stop: { maxTurns: 10, maxDurationMs: 7_200_000, maxWaitMs: 86_400_000, stallAfter: 3 },
+      stop: {
+        maxTurns: 10,
+        maxDurationMs: 7_200_000,
+        maxWaitMs: 86_400_000,
+        stallAfter: 3,
+        pauseAfterFailures: 5,
+      },
+      memory: { backend: 'sqlite', scope: 'loop', instructions: [], maxChars: 12_000 },
+      deliver: [],
+      notify: [],
     });
   });
 

@@ -2,17 +2,21 @@
 const MAY_IMPORT = {
   spec: [],
   protocol: [],
-  contracts: [],
+  contracts: ['server'],
   system: [],
   store: [],
   client: [],
   workflows: [],
   runtimes: ['system'],
-  activities: ['runtimes', 'system', 'store'],
-  engine: ['store', 'system'],
+  memory: ['store', 'system'],
+  activities: ['runtimes', 'system', 'store', 'memory'],
+  engine: ['store', 'system', 'memory'],
   server: ['engine'],
-  service: ['activities', 'engine', 'server', 'store', 'system', 'runtimes'],
-  cli: ['client'],
+  service: ['activities', 'engine', 'server', 'store', 'system', 'runtimes', 'memory'],
+  cli: ['client', 'mcp'],
+  mcp: ['client'],
+  web: ['client'],
+  library: ['client'],
 };
 
 const error = (name, from, to) => ({ name, severity: 'error', from, to });
@@ -40,7 +44,7 @@ module.exports = {
     // Temporal's packages take half a second to load.
     error(
       'surfaces-never-load-temporal',
-      { path: '^src/(cli|client|spec|protocol)/' },
+      { path: '^src/(cli|client|mcp|web|library|spec|protocol)/' },
       { path: '@temporalio/' },
     ),
     error(

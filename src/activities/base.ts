@@ -50,7 +50,18 @@ export class BaseFinder {
     if (named && head && onDisk) await this.noteLeftOut(git, head, onDisk);
     const [baseTree] = await Promise.all([treeOf(git, base), git.bytes(['update-ref', this.baseRef, base])]);
     const branch = `pawl${takenName ? '-' : '/'}${slug(this.runId)}`;
-    return { ...repository, branch, base, baseTree, uncommitted: !named && base !== head, identity };
+    return {
+      ...repository,
+      repository: await repositories.repositoryKey(
+        this.source.kind === 'none' ? undefined : repository,
+        this.env,
+      ),
+      branch,
+      base,
+      baseTree,
+      uncommitted: !named && base !== head,
+      identity,
+    };
   }
 
   /** For a rerun: the first run's repository and base, under a branch of its own. */

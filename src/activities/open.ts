@@ -92,7 +92,7 @@ async function adopt(
   threadId: string | undefined,
 ): Promise<Sessions> {
   const [first] = plan.steps;
-  if (!first || threadId === undefined) return {};
+  if (first?.kind !== 'agent' || threadId === undefined) return {};
   const session = { ...blankSession(`${runId}.0`, runId, first.name, first.agent), threadId, fork: true };
   await store.change(runId, ({ sessions }) => sessions.save(session));
   return { 0: session.id };
@@ -103,7 +103,11 @@ export function policyOf({ name, baseline, steps, gates, stop }: Plan): Policy {
   return {
     loop: name,
     baseline,
-    steps: steps.map(({ name, agent, retry }) => ({ name, session: agent.session, retry })),
+    steps: steps.map((step) => ({
+      name: step.name,
+      session: step.kind === 'agent' ? step.agent.session : 'fresh',
+      retry: step.retry,
+    })),
     gates: gates.map((gate) => ({
       name: gate.name,
       level: gate.level,

@@ -4,7 +4,7 @@ import { PawlError } from '../protocol/errors.ts';
 import { tokensOf } from '../protocol/outcomes.ts';
 import type { RerunOrder, Restart, RunState, Sessions, StepOutcome } from '../protocol/workflow.ts';
 import { CAPABILITIES } from '../spec/capabilities.ts';
-import type { Plan } from '../spec/plan.ts';
+import { agentAt, type Plan } from '../spec/plan.ts';
 import type { RunRecord } from '../store/runs.ts';
 import type { StepRecord } from '../store/steps.ts';
 import type { RunChange } from '../store/store.ts';
@@ -45,6 +45,7 @@ export async function inherit(change: RunChange, order: RerunOrder): Promise<Res
     turn: left.turn,
     lease: first.lease,
     baselineTests: recheck ? [] : first.baselineTests,
+    setupWrote: recheck ? undefined : first.setupWrote,
     started: order.fork ? [] : first.started,
   } satisfies Partial<RunRecord>);
 
@@ -139,7 +140,7 @@ async function copySessions(
     const session = await change.sessions.get(id);
     if (!session || later.some(({ sessionId }) => sessionId === id)) continue;
     const index = indexIn(plan, session.step, Number(was));
-    const agent = plan.steps[index]?.agent;
+    const agent = agentAt(plan, index);
     if (agent?.session !== 'resume') continue;
     const copy = { id: `${change.run.id}.0.${index}`, runId: change.run.id, failures: 0, endedAt: null };
     // A corrected spec may name another model, which is then no sign of trouble.

@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { WorkflowUpdateFailedError } from '@temporalio/client';
 import type * as z from 'zod';
-import type { Approval, answerRequestSchema } from '../protocol/api.ts';
+import type { Approval, answerRequestSchema, OpenApproval } from '../protocol/api.ts';
 import { PawlError } from '../protocol/errors.ts';
 import type { Answer, MessageName } from '../protocol/workflow.ts';
 import { resolveApproval } from '../store/asking.ts';
@@ -13,6 +13,12 @@ type Request = z.output<typeof answerRequestSchema>;
 
 /** The store shows a question a moment before the workflow knows of it, or longer if the worker died just then. */
 const PATIENCE_MS = 20_000;
+
+export async function openApprovals({ store }: EngineContext): Promise<OpenApproval[]> {
+  return (await store.runs.list({ live: true }))
+    .flatMap(({ id, loop, approval }) => (approval ? { ...approvalOf(approval), runId: id, loop } : []))
+    .sort((a, b) => a.requestedAt - b.requestedAt);
+}
 
 export async function answerApproval(
   context: EngineContext,

@@ -11,9 +11,17 @@ import { bareGit } from '../system/git/repository.ts';
 import type { EngineContext } from './context.ts';
 import { findRun } from './runs.ts';
 
-export async function diffRun(context: EngineContext, ref: string): Promise<Diff> {
-  const { gitDir, base, checkpoint } = commitsOf(await findRun(context, ref));
-  const git = bareGit(gitDir, context.workerEnv);
+export async function diffRun(
+  context: EngineContext,
+  ref: string,
+  range: { from?: string; to?: string } = {},
+): Promise<Diff> {
+  const commits = commitsOf(await findRun(context, ref));
+  const { from: base = commits.base, to: checkpoint = commits.checkpoint } = range;
+  const git = bareGit(commits.gitDir, context.workerEnv);
+  for (const commit of Object.values(range))
+    if (!(await git.maybe(['rev-parse', '--verify', '--quiet', `${commit}^{commit}`])))
+      throw new PawlError('not-found', `The run's repository has no commit ${commit}.`);
   const [files, text] = await Promise.all([
     changedFiles(git, base, checkpoint),
     patch(git, base, checkpoint),

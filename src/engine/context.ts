@@ -1,13 +1,16 @@
 import type { Client } from '@temporalio/client';
+import type { Logger } from 'pino';
 import type * as z from 'zod';
 import type { Collected, gcRequestSchema } from '../protocol/api.ts';
 import type { Verification } from '../protocol/evidence.ts';
-import type { Environment, Home } from '../protocol/home.ts';
+import type { Build, Environment, Home } from '../protocol/home.ts';
 import type { StartedRun } from '../store/runs.ts';
 import type { Store } from '../store/store.ts';
 
 /** What the engine's operations work with. */
 export interface EngineContext {
+  build: Build;
+  log: Logger;
   home: Home;
   store: Store;
   temporal: Client;

@@ -9,7 +9,7 @@ import { oneLine, shortList } from '../protocol/text.ts';
 import type { RerunOrder } from '../protocol/workflow.ts';
 import { CAPABILITIES } from '../spec/capabilities.ts';
 import { formatDuration } from '../spec/duration.ts';
-import type { Plan, StopPlan } from '../spec/plan.ts';
+import { agentsOf, type Plan, type StopPlan } from '../spec/plan.ts';
 import type { RunRecord } from '../store/runs.ts';
 import type { StepRecord } from '../store/steps.ts';
 import type { EngineContext } from './context.ts';
@@ -88,7 +88,7 @@ async function planFor({ store }: EngineContext, first: RunRecord, request: Requ
       : corrected;
   }
   const { maxTurns, maxCostUsd, maxTokens, maxDurationMs } = request;
-  for (const { agent } of plan.steps) {
+  for (const agent of agentsOf(plan)) {
     const { reportsCost, reportsTokens } = CAPABILITIES[agent.runtime];
     const blind =
       (maxTokens && !reportsTokens) || (maxCostUsd && !reportsCost && !(reportsTokens && agent.price));

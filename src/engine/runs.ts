@@ -33,7 +33,7 @@ export async function getRun(context: EngineContext, ref: string): Promise<Run> 
 
 export async function listRuns(
   context: EngineContext,
-  filter: { loop?: string; limit?: number },
+  filter: { loop?: string; parent?: string; limit?: number },
 ): Promise<Run[]> {
   return (await context.store.runs.list(filter)).map((run) => viewOf(context, run));
 }
@@ -101,6 +101,10 @@ export function viewOf({ home, temporal, temporalUiUrl }: EngineContext, run: Ru
     steering: run.steering.map(({ text }) => text),
     lineage: run.lineage,
     reruns: run.reruns,
+    trigger: run.trigger,
+    parent: run.parent,
+    items: run.items,
+    deliveries: run.deliveries,
     startedAt: new Date(run.startedAt).toISOString(),
     endedAt: run.endedAt === null ? null : new Date(run.endedAt).toISOString(),
     workedMs,

@@ -13,7 +13,7 @@ import { CAPABILITIES } from '../spec/capabilities.ts';
 import { type CompileOptions, compileFile } from '../spec/compile.ts';
 import { formatDiagnostic } from '../spec/diagnostics.ts';
 import { resolveInputs } from '../spec/inputs.ts';
-import type { Inputs, Plan } from '../spec/plan.ts';
+import { agentAt, type Inputs, type Plan } from '../spec/plan.ts';
 import { repoSource } from '../spec/repo-source.ts';
 import { TemplateError } from '../spec/template.ts';
 import { writeJson } from '../system/files.ts';
@@ -29,7 +29,12 @@ export async function startRun(
 ): Promise<Run> {
   const plan = compile(request.spec, { cwd: request.cwd, agent: request.agent });
   const inputs = inputsFor(plan, request.inputs);
-  const runtime = plan.steps[0]?.agent.runtime;
+  const runtime = agentAt(plan, 0)?.runtime;
+  if (request.session !== undefined && !runtime)
+    throw new PawlError(
+      'bad-request',
+      'The first step is no agent, so it cannot take a conversation. Leave --session out.',
+    );
   if (request.session !== undefined && runtime && !CAPABILITIES[runtime].fork) {
     throw new PawlError(
       'bad-request',

@@ -29,6 +29,10 @@ export const approvalSchema = z.object({
 
 export type Approval = z.infer<typeof approvalSchema>;
 
+export const openApprovalSchema = approvalSchema.extend({ runId: z.string(), loop: z.string() });
+
+export type OpenApproval = z.infer<typeof openApprovalSchema>;
+
 export const actorSchema = z.strictObject({ by: z.string().max(200).default('the API') });
 
 const steeringText = z.string().trim().min(1).max(8000);
@@ -47,6 +51,22 @@ export const answerRequestSchema = actorSchema.extend({
 });
 
 export type AnswerRequest = z.input<typeof answerRequestSchema>;
+
+const causeSchema = z.object({
+  kind: z.enum(['manual', 'schedule', 'webhook', 'poll', 'after', 'parent']),
+  key: z.string().optional().describe("The event's key, the run that it follows, or a worklist's item"),
+});
+
+export type Cause = z.infer<typeof causeSchema>;
+
+const deliverySchema = z.object({
+  name: z.string(),
+  status: z.enum(['pending', 'started', 'done', 'skipped', 'failed']),
+  summary: z.string().optional(),
+  url: z.string().optional(),
+});
+
+export type Delivery = z.infer<typeof deliverySchema>;
 
 export const runSchema = z
   .object({
@@ -75,6 +95,13 @@ export const runSchema = z
       .array(originSchema)
       .describe('For a rerun: the runs that it comes from, oldest first, each with where it was left'),
     reruns: z.array(z.string()).describe('The runs that continue this one'),
+    trigger: causeSchema.describe('What started it'),
+    parent: z.string().nullable().describe('The run that it is a step or an item of'),
+    items: z
+      .object({ total: z.int(), ended: z.partialRecord(z.enum(FINAL_STATES), z.int()) })
+      .nullable()
+      .describe('Under forEach'),
+    deliveries: z.array(deliverySchema),
     startedAt: z.string().describe('ISO 8601'),
     endedAt: z.string().describe('ISO 8601').nullable(),
     workedMs: z.int().describe('Working time; waiting does not count'),

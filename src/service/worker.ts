@@ -59,6 +59,8 @@ async function main(): Promise<void> {
       collectGarbage(services, { worktreesAfterMs, outputAfterMs }, dryRun),
     home,
     store,
+    build: thisBuild(),
+    log,
     temporal: new Client({ connection, namespace }),
     taskQueue,
     temporalUiUrl,
@@ -77,7 +79,7 @@ async function main(): Promise<void> {
     // How long a run's next decision waits for a worker that has died.
     stickyQueueScheduleToStartTimeout: '2s',
   });
-  const server = createAdaptorServer(createApp(engine, { ...settings, build: thisBuild(), log })) as Server;
+  const server = createAdaptorServer(createApp(engine, { ...settings, log })) as Server;
   const port = await listen(server, [settings.ports.api, USUAL_PORTS.api]);
 
   await worker.runUntil(async () => {

@@ -19,3 +19,9 @@ export function judgesOf(plan: Plan): AgentPlan[] {
     gates.flatMap((gate) => (gate.kind === 'judge' ? [gate.agent] : [])),
   );
 }
+
+/** Undefined unless that step is an agent's. */
+export function agentAt({ steps }: Plan, index: number): AgentPlan | undefined {
+  const step = steps[index];
+  return step?.kind === 'agent' ? step.agent : undefined;
+}

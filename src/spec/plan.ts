@@ -6,7 +6,7 @@
 import type { Script } from './script.ts';
 import type { DeliveryPlan, NotifyPlan, TriggerPlan } from './trigger-plan.ts';
 
-export { agentsOf, judgesOf, plansOf } from './plan-parts.ts';
+export { agentAt, agentsOf, judgesOf, plansOf } from './plan-parts.ts';
 export type { DeliveryPlan, NotifyPlan, TriggerPlan };
 
 export interface Plan {

@@ -1,8 +1,8 @@
 import { sql } from 'kysely';
-import type { GateStatus, Run } from '../protocol/api.ts';
+import type { Cause, Delivery, GateStatus, Run } from '../protocol/api.ts';
 import { type FinalState, LIVE_STATES, type LiveState, NO_USAGE, type Usage } from '../protocol/outcomes.ts';
 import type { Position } from '../protocol/workflow.ts';
-import type { Inputs, Plan } from '../spec/plan.ts';
+import { agentsOf, type Inputs, type Plan } from '../spec/plan.ts';
 import type { ApprovalRecord } from './approvals.ts';
 import type { SessionRecord } from './sessions.ts';
 import { type Db, parseDoc, parseDocs } from './tables.ts';
@@ -42,6 +42,10 @@ export interface RunRecord {
   steering: Steering[];
   pausing: boolean;
   lineage: Run['lineage'];
+  trigger: Cause;
+  parent: string | null;
+  items: Run['items'];
+  deliveries: Delivery[];
   /** For a rerun: the digest of the record that it started from. */
   restart?: string;
   reruns: string[];
@@ -71,6 +75,8 @@ export interface Steering {
 }
 
 export interface WorkspaceRecord {
+  /** The same for every run on this repository, whichever worktree or clone it started from. */
+  repository: string;
   /** The git folder that holds the objects and refs. */
   gitDir: string;
   /** The user's checkout; null for a bare, cloned or scratch repository. */
@@ -96,7 +102,7 @@ export function newRun(id: string, digest: string, plan: Plan, inputs: Inputs): 
     plan: digest,
     spec: plan.specPath,
     inputs,
-    scripted: plan.steps.some(({ agent }) => agent.runtime === 'scripted'),
+    scripted: agentsOf(plan).some(({ runtime }) => runtime === 'scripted'),
     state: 'running',
     reason: 'Finding the base',
     turn: 0,
@@ -112,6 +118,10 @@ export function newRun(id: string, digest: string, plan: Plan, inputs: Inputs): 
     steering: [],
     pausing: false,
     lineage: [],
+    trigger: { kind: 'manual' },
+    parent: null,
+    items: null,
+    deliveries: plan.deliver.map(({ name }) => ({ name, status: 'pending' })),
     reruns: [],
     usage: NO_USAGE,
     inherited: NO_USAGE,

@@ -3,7 +3,7 @@ import { resolve } from 'node:path';
 import type { Environment } from '../../protocol/home.ts';
 import { RUNTIMES } from '../../runtimes/index.ts';
 import { CAPABILITIES } from '../../spec/capabilities.ts';
-import type { AgentPlan, Plan } from '../../spec/plan.ts';
+import { type AgentPlan, agentsOf, judgesOf, type Plan } from '../../spec/plan.ts';
 import { findOnPath, isExecutable } from '../../system/programs.ts';
 
 export type Located = { program: string } | { problem: string };
@@ -27,8 +27,8 @@ export function locateProgram(agent: AgentPlan, env: Environment, roots: string[
 
 /** Said at the start, so that nobody waits through a long baseline to hear it. */
 export function missingPrograms(plan: Plan, env: Environment): string[] {
-  const located = [...plan.steps, ...plan.gates.filter((gate) => gate.kind === 'judge')]
-    .filter(({ agent }) => !agent.bin?.includes('/'))
-    .map(({ agent }) => locateProgram(agent, env, []));
+  const located = [...agentsOf(plan), ...judgesOf(plan)]
+    .filter((agent) => !agent.bin?.includes('/'))
+    .map((agent) => locateProgram(agent, env, []));
   return [...new Set(located.flatMap((each) => ('problem' in each ? [each.problem] : [])))];
 }

@@ -1,7 +1,7 @@
 /** An agent step: one attempt by the agent, then a checkpoint of whatever it did. */
 import { oneLine } from '../../protocol/text.ts';
 import type { Broken, Result } from '../../protocol/workflow.ts';
-import type { AgentPlan } from '../../spec/plan.ts';
+import { type AgentPlan, agentAt } from '../../spec/plan.ts';
 import type { SessionRecord } from '../../store/sessions.ts';
 import type { Attempt } from '../attempt.ts';
 import { reportCheckpoint } from '../checkpoint.ts';
@@ -15,7 +15,7 @@ const MAX_SAID_CHARS = 500;
 
 export async function runAgent(attempt: Attempt): Promise<Result> {
   const { plan, state, run, workspace, journal, step } = attempt;
-  const agent = plan.steps[attempt.index]?.agent;
+  const agent = agentAt(plan, attempt.index);
   if (!agent) throw new Error(`The plan has no step ${attempt.index}.`);
 
   const [session, reply, resumed] = await talk(attempt, agent);

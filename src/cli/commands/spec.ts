@@ -6,7 +6,7 @@ import { type Compiled, compileFile } from '../../spec/compile.ts';
 import { formatDiagnostic } from '../../spec/diagnostics.ts';
 import { formatDuration } from '../../spec/duration.ts';
 import { resolveInputs } from '../../spec/inputs.ts';
-import type { GatePlan, Inputs, Plan } from '../../spec/plan.ts';
+import type { GatePlan, Inputs, Plan, StepPlan } from '../../spec/plan.ts';
 import { turnPrompt } from '../../spec/prompts/turn.ts';
 import { TemplateError } from '../../spec/template.ts';
 import { err, type JsonOption, out, report } from '../terminal.ts';
@@ -45,10 +45,9 @@ export function plan(file: string, options: SpecOptions): void {
       ['Repository', workspace.repo],
       ['Base', workspace.base ?? 'the working tree as it is'],
       ...(workspace.setup ? [['Setup', oneLine(workspace.setup, 200)]] : []),
-      ...plan.steps.map(({ name, agent, retry }) => [
+      ...plan.steps.map((step) => [
         'Step',
-        `${name}: ${[agent.runtime, agent.model].filter(Boolean).join(' ')}, for up to ${formatDuration(agent.timeoutMs)}, ` +
-          `in at most ${plural(retry.maxRetriesPerStep + 1, 'attempt')}`,
+        `${step.name}: ${describeStep(step)}, in at most ${plural(step.retry.maxRetriesPerStep + 1, 'attempt')}`,
       ]),
       ...plan.gates.map((gate) => [
         'Gate',
@@ -83,6 +82,13 @@ export function loadSpec(file: string, options: SpecOptions): { plan: Plan; inpu
   } catch (error) {
     throw error instanceof TemplateError ? new PawlError('bad-request', `${file}: ${error.message}`) : error;
   }
+}
+
+function describeStep(step: StepPlan): string {
+  if (step.kind === 'run') return oneLine(step.run, 200);
+  if (step.kind === 'loop') return `the loop ${step.plan.name}`;
+  const { runtime, model, timeoutMs } = step.agent;
+  return `${[runtime, model].filter(Boolean).join(' ')}, for up to ${formatDuration(timeoutMs)}`;
 }
 
 function describeGate(gate: GatePlan): string {

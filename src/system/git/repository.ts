@@ -1,7 +1,7 @@
 /** Finds the repository that a run works on, and the commit that it starts from. */
 import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { dirname, join } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import { PawlError } from '../../protocol/errors.ts';
 import type { Environment } from '../../protocol/home.ts';
 import { copyKeepingTime } from '../files.ts';
@@ -44,6 +44,26 @@ export async function findRepository(path: string, env: Environment): Promise<Re
           'or set workspace.repo to a path, a URL or none.'
       : `Git cannot open the repository at ${path}: ${stderr.trim()}`,
   );
+}
+
+/** Names a repository by its `origin`, however that is spelt, or else by its git folder. */
+export async function repositoryKey(repository: Repository | undefined, env: Environment): Promise<string> {
+  if (!repository) return 'none';
+  const url = await gitOf(repository, env).maybe(['config', '--get', 'remote.origin.url']);
+  const remote = url && parseRemote(url);
+  if (remote) return `${remote.host}/${remote.path}`.toLowerCase();
+  return url
+    ? resolve(repository.checkout ?? repository.gitDir, url.replace(/^file:\/\//, ''))
+    : repository.gitDir;
+}
+
+/** Undefined for a path on this machine. */
+export function parseRemote(url: string): { host: string; path: string } | undefined {
+  const [, host, path] =
+    /^(?!file:)[\w+.-]+:\/\/(?:[^/]*@)?([^/:]+)(?::\d*)?\/(.+)$/.exec(url) ??
+    /^(?:[^/@]+@)?([^/:]+):(?!\/\/)\/?(.+)$/.exec(url) ??
+    [];
+  return host && path ? { host, path: path.replace(/(\.git)?\/*$/, '') } : undefined;
 }
 
 export async function scratchRepository(gitDir: string, env: Environment): Promise<Repository> {

@@ -1,0 +1,19 @@
+import type { Command } from 'commander';
+import { commandsOf, duration } from './parts.ts';
+
+const service = () => import('../commands/service.ts');
+
+export function addServiceCommands(program: Command): void {
+  const command = commandsOf(program);
+  program.commandsGroup('Service:');
+  command('up', 'start the service')
+    .option('--foreground', 'stay attached, logging to standard error')
+    .action(async (options) => (await service()).up(options));
+  command('down', 'stop the service').action(async (options) => (await service()).down(options));
+  command('gc', 'remove the worktrees of ended runs, and old output')
+    .option('--dry-run', 'only say what would go')
+    .option('--older-than <duration>', 'only worktrees of runs that ended this long ago', duration)
+    .option('--output-older-than <duration>', "when agents' output goes (default: 90d)", duration)
+    .action(async (options) => (await service()).gc(options));
+  command('doctor', 'check this machine').action(async (options) => (await service()).doctor(options));
+}

@@ -1,0 +1,54 @@
+/** Registered loops, as the HTTP API takes and gives them. */
+import * as z from 'zod';
+import { runSchema } from './api.ts';
+
+const time = z.string().describe('ISO 8601');
+
+export const loopSchema = z.object({
+  name: z.string(),
+  description: z.string().nullable(),
+  spec: z.string(),
+  triggers: z.array(z.string()).describe('Each in words'),
+  paused: z.boolean(),
+  pausedReason: z.string().nullable(),
+  nextRuns: z.array(time),
+  recent: z
+    .array(runSchema.pick({ id: true, state: true, reason: true, startedAt: true }))
+    .describe('Newest first'),
+  lastSuccessAt: time.nullable(),
+  idle: z.object({ runs: z.int(), since: time }).nullable().describe('Its latest runs, if they were no-ops'),
+  skippedTicks: z.int().describe('A run was still going'),
+  missedTicks: z.int().describe('The service was down for longer than catchUp'),
+  queued: z.int().describe('Events that wait for their run'),
+  hookUrl: z.string().nullable(),
+  problem: z.string().nullable().describe('Why its webhook or its poll does not work'),
+  temporalUrl: z.string().nullable(),
+});
+
+export type Loop = z.infer<typeof loopSchema>;
+
+export const applyRequestSchema = z.strictObject({
+  paths: z.array(z.string()).min(1).describe('Specs and folders of specs, on the machine of the service'),
+  cwd: z.string(),
+  prune: z.boolean().default(false).describe('Remove loops from these folders whose specs are gone'),
+  dryRun: z.boolean().default(false),
+});
+
+export type ApplyRequest = z.input<typeof applyRequestSchema>;
+
+export const appliedSchema = z.object({
+  dryRun: z.boolean(),
+  loops: z.array(
+    z.object({
+      name: z.string(),
+      spec: z.string(),
+      action: z.enum(['created', 'changed', 'unchanged', 'removed']),
+      changes: z.array(z.string()).describe('The keys of the plan that differ'),
+      triggers: z.array(z.string()),
+      paused: z.boolean(),
+    }),
+  ),
+  warnings: z.array(z.string()),
+});
+
+export type Applied = z.infer<typeof appliedSchema>;

@@ -1,0 +1,6 @@
+import type { Route } from '../route.ts';
+import { CONTROL_ROUTES } from './control.ts';
+import { RUN_ROUTES } from './runs.ts';
+import { SERVICE_ROUTES } from './service.ts';
+
+export const ROUTES: Route[] = [RUN_ROUTES, CONTROL_ROUTES, SERVICE_ROUTES].flat();

@@ -1,0 +1,81 @@
+/** Starting runs and looking at them. */
+import * as z from 'zod';
+import { diffRun } from '../../engine/changes.ts';
+import { evidenceOf, verifiedEvidenceOf } from '../../engine/evidence.ts';
+import { getRun, listRuns, runEvents, runLog } from '../../engine/runs.ts';
+import { startRun } from '../../engine/start.ts';
+import { runSchema, startRequestSchema } from '../../protocol/api.ts';
+import { pageSchema, wholeNumber } from '../requests.ts';
+import { route } from '../route.ts';
+
+const MAX_WAIT_MS = 60_000;
+const commit = z
+  .string()
+  .regex(/^[0-9a-f]{7,64}$/)
+  .optional();
+
+export const RUN_ROUTES = [
+  route({
+    method: 'GET',
+    path: '/api/runs',
+    summary: 'List runs, newest first',
+    query: z.object({
+      loop: z.string().optional(),
+      parent: z.string().optional().describe('The child runs of this run'),
+      limit: wholeNumber.optional(),
+    }),
+    reply: z.array(runSchema),
+    handle: (engine, { query }) => listRuns(engine, query),
+  }),
+  route({
+    method: 'POST',
+    path: '/api/runs',
+    summary: 'Start a run',
+    body: startRequestSchema,
+    reply: runSchema,
+    handle: (engine, { body }) => startRun(engine, body),
+  }),
+  route({
+    method: 'GET',
+    path: '/api/runs/:run',
+    summary: 'Where a run stands',
+    reply: runSchema,
+    handle: (engine, { params }) => getRun(engine, params.run),
+  }),
+  route({
+    method: 'GET',
+    path: '/api/runs/:run/events',
+    summary: "A page of a run's events, over all its sessions",
+    query: pageSchema,
+    handle: (engine, { params, query }) => runEvents(engine, params.run, query),
+  }),
+  route({
+    method: 'GET',
+    path: '/api/runs/:run/log',
+    summary: 'A page of events with their receipts, waiting for one if asked to',
+    query: pageSchema.extend({ waitMs: wholeNumber.default(0) }),
+    handle: (engine, { params, query: { waitMs, ...page } }) =>
+      runLog(engine, params.run, page, AbortSignal.timeout(Math.min(waitMs, MAX_WAIT_MS))),
+  }),
+  route({
+    method: 'GET',
+    path: '/api/runs/:run/diff',
+    summary: "A run's changes, from its base to its checkpoint or between two commits",
+    query: z.object({ from: commit, to: commit }),
+    handle: (engine, { params, query }) => diffRun(engine, params.run, query),
+  }),
+  route({
+    method: 'GET',
+    path: '/api/runs/:run/evidence',
+    summary: "A run's receipt",
+    handle: (engine, { params }) => evidenceOf(engine, params.run),
+  }),
+  route({
+    method: 'POST',
+    path: '/api/runs/:run/verify',
+    summary: 'Run the level 1 and 2 gates again, in a clean checkout',
+    body: startRequestSchema.pick({ env: true }),
+    slow: true,
+    handle: (engine, { params, body, signal }) => verifiedEvidenceOf(engine, params.run, body.env, signal),
+  }),
+];

@@ -26,7 +26,7 @@ const [{ outputFiles }, workflow] = await Promise.all([
     platform: 'node',
     target: 'node20',
     // Loading one file is several times faster than loading a package's hundreds. These have native code.
-    external: ['@temporalio/*', 'libsql', 'pino'],
+    external: ['@temporalio/*', 'libsql', 'pg', 'pino'],
     banner: { js: REQUIRE },
     write: false,
   }),

@@ -43,7 +43,9 @@ async function main(): Promise<void> {
   const retention = retentionOf(workerEnv);
   useLaunchers(join(home.path, 'launchers'));
   installRuntime();
-  const store = await Store.open(home.storeFile);
+  const store = await Store.open(
+    workerEnv.PAWL_DATABASE_URL ? { url: workerEnv.PAWL_DATABASE_URL } : home.storeFile,
+  );
   const [orders] = (await ordered) as [WorkerOrders];
   const { settings, temporalUiUrl } = orders;
 

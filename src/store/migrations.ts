@@ -1,9 +1,12 @@
 /** The store's format, as numbered steps. A released step never changes; a new one is added. */
-import { type Kysely, sql } from 'kysely';
+import { sql } from 'kysely';
 import { PawlError } from '../protocol/errors.ts';
-import type { Tables } from './tables.ts';
+import type { Database, Dialect } from './database.ts';
 
-const MIGRATIONS: string[][] = [
+/** Plain text serves both databases. Times and sizes are `bigint`, and fractions `double precision`. */
+type Statement = string | Partial<Record<Dialect, string>>;
+
+const MIGRATIONS: Statement[][] = [
   [
     'create table blobs (digest text primary key, content text not null)',
     `create table runs (id text primary key, loop text not null, state text not null,
@@ -27,22 +30,30 @@ const MIGRATIONS: string[][] = [
   ],
 ];
 
-export async function migrate(db: Kysely<Tables>): Promise<void> {
-  await db.transaction().execute(async (tx) => {
+export async function migrate(database: Database): Promise<void> {
+  const { dialect } = database;
+  await database.exclusively('migrations', async (tx) => {
     await sql`create table if not exists migrations (version integer primary key)`.execute(tx);
     const { rows } = await sql<{
       version: number | null;
     }>`select max(version) as version from migrations`.execute(tx);
     const version = rows[0]?.version ?? 0;
     if (version > MIGRATIONS.length) {
+      const [what, other] =
+        dialect === 'sqlite'
+          ? ['home', 'PAWL_HOME to another folder']
+          : ['database', 'PAWL_DATABASE_URL to another'];
       throw new PawlError(
         'conflict',
-        `This home was written by a newer Pawl (store format ${version}; this one reads up to ${MIGRATIONS.length}). ` +
-          'Upgrade Pawl, or set PAWL_HOME to another folder. Nothing was changed.',
+        `This ${what} was written by a newer Pawl (store format ${version}; this one reads up to ${MIGRATIONS.length}). ` +
+          `Upgrade Pawl, or set ${other}. Nothing was changed.`,
       );
     }
     for (const [offset, statements] of MIGRATIONS.slice(version).entries()) {
-      for (const statement of statements) await sql.raw(statement).execute(tx);
+      for (const statement of statements) {
+        const text = typeof statement === 'string' ? statement : statement[dialect];
+        if (text) await sql.raw(text).execute(tx);
+      }
       await sql`insert into migrations values (${version + offset + 1})`.execute(tx);
     }
   });

@@ -1,11 +1,12 @@
 import { Kysely, SqliteDialect, type SqliteStatement } from 'kysely';
-import Database from 'libsql';
+import Sqlite from 'libsql';
+import type { Database, Watcher } from './database.ts';
 import type { Db } from './tables.ts';
 
 const MAX_CACHED_STATEMENTS = 500;
 
-export function openSqlite(file: string): Db {
-  const database = new Database(file);
+export function openSqlite(file: string, watcher: Watcher): Database {
+  const database = new Sqlite(file);
   database.exec('pragma busy_timeout = 5000; pragma journal_mode = wal; pragma synchronous = normal');
 
   const statements = new Map<string, SqliteStatement>();
@@ -19,5 +20,18 @@ export function openSqlite(file: string): Db {
     return statement;
   }
 
-  return new Kysely({ dialect: new SqliteDialect({ database: { prepare, close: () => database.close() } }) });
+  const db: Db = new Kysely({
+    dialect: new SqliteDialect({ database: { prepare, close: () => database.close() } }),
+  });
+  return {
+    dialect: 'sqlite',
+    db,
+    // There is one connection, in one process, so no two transactions overlap.
+    async exclusively(topic, work) {
+      const result = await db.transaction().execute(work);
+      watcher(topic);
+      return result;
+    },
+    close: () => db.destroy(),
+  };
 }

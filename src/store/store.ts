@@ -4,6 +4,7 @@ import { EventEmitter } from 'node:events';
 import type { EventData, EventType } from '../protocol/events.ts';
 import { Approvals } from './approvals.ts';
 import { Blobs } from './blobs.ts';
+import type { Database, Dialect, Watcher } from './database.ts';
 import { Events, type NewEvent } from './events.ts';
 import { migrate } from './migrations.ts';
 import { type RunRecord, Runs } from './runs.ts';
@@ -56,16 +57,38 @@ export class RunChange extends Records {
 }
 
 export class Store extends Records {
-  private readonly changes = new EventEmitter().setMaxListeners(0);
+  readonly dialect: Dialect;
 
-  private constructor(private readonly db: Db) {
-    super(db);
+  private constructor(
+    private readonly database: Database,
+    private readonly changes: EventEmitter,
+  ) {
+    super(database.db);
+    this.dialect = database.dialect;
   }
 
-  static async open(file: string): Promise<Store> {
-    const db = openSqlite(file);
-    await migrate(db);
-    return new Store(db);
+  /** A SQLite file, or a PostgreSQL database. */
+  static async open(place: string | { url: string }): Promise<Store> {
+    const changes = new EventEmitter().setMaxListeners(0);
+    const watcher: Watcher = (topic) => {
+      for (const name of topic ? [topic] : changes.eventNames()) changes.emit(name);
+    };
+    const database =
+      typeof place === 'string'
+        ? openSqlite(place, watcher)
+        : await (await import('./postgres/index.ts')).openPostgres(place.url, watcher);
+    try {
+      await migrate(database);
+    } catch (error) {
+      await database.close();
+      throw error;
+    }
+    return new Store(database, changes);
+  }
+
+  /** For a read and a write that must not be split, outside any one run: no two of one `topic` overlap, on any host. */
+  exclusively<T>(topic: string, apply: (records: Records) => Promise<T>): Promise<T> {
+    return this.database.exclusively(topic, (tx) => apply(new Records(tx)));
   }
 
   /**
@@ -73,7 +96,7 @@ export class Store extends Records {
    * has begun. Inside `apply`, use only the change: the store itself waits for the transaction.
    */
   async change<T>(runId: string, apply: (change: RunChange) => T | Promise<T>, lease?: number): Promise<T> {
-    const result = await this.db.transaction().execute(async (tx) => {
+    return this.database.exclusively(`run:${runId}`, async (tx) => {
       const run = await new Runs(tx).get(runId);
       if (!run) throw new Error(`The store has no run ${runId}.`);
       if (lease !== undefined) assertLease(run, lease);
@@ -84,8 +107,6 @@ export class Store extends Records {
       await change.runs.save(run);
       return value;
     });
-    this.changes.emit(`run:${runId}`);
-    return result;
   }
 
   /** For writes outside the store, such as to a git ref. */
@@ -119,6 +140,6 @@ export class Store extends Records {
   }
 
   close(): Promise<void> {
-    return this.db.destroy();
+    return this.database.close();
   }
 }

@@ -1,47 +1,162 @@
-import { join } from 'node:path';
 import Database from 'libsql';
-import { expect, onTestFinished, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { newRun } from '../../src/store/runs.ts';
 import { LeaseLost, Store } from '../../src/store/store.ts';
-import { scratchDir } from '../support/project.js';
+import { freePort, PASSWORD, POSTGRES, query, useDatabases } from '../support/postgres.js';
 
-const plan = { name: 'loop', specPath: '/loop.yaml', steps: [], gates: [], stop: { maxTurns: 1 } };
+const plan = {
+  name: 'loop',
+  specPath: '/loop.yaml',
+  steps: [],
+  gates: [],
+  deliver: [],
+  stop: { maxTurns: 1 },
+};
 const notice = { level: 'info', message: 'hello' };
+const upTo = (count) => Array.from({ length: count }, (_, index) => index + 1);
+const databases = useDatabases();
 
-async function open(file = join(scratchDir(), 'store.db')) {
-  const store = await Store.open(file);
-  onTestFinished(() => store.close());
+async function open(place) {
+  const store = await databases.open(place);
   await store.runs.create(newRun('run', 'digest', plan, {}));
   return store;
 }
 
-test('seq rises by one in each session, under concurrent writers and across restarts', async () => {
-  const file = join(scratchDir(), 'store.db');
-  for (const _ of ['first', 'second']) {
-    const store = await open(file);
-    const write = (index) =>
-      store.change('run', (change) => change.emit('loop.notice', notice, `session ${index % 2}`));
-    await Promise.all(Array.from({ length: 10 }, (_, index) => write(index)));
-  }
-  const events = await (await open(file)).events.ofRun('run', 0, 100);
-  const upTo = (count) => Array.from({ length: count }, (_, index) => index + 1);
-  expect(events.map(({ id }) => id)).toEqual(upTo(20));
-  expect(events.filter(({ sessionId }) => sessionId === 'session 1').map(({ seq }) => seq)).toEqual(upTo(10));
+const nextTurn = (store) => store.change('run', ({ run }) => Object.assign(run, { turn: run.turn + 1 }));
+
+/** Returns once the first read has found nothing, so only a change can end the wait. */
+async function waitingForTurn(store, turn) {
+  let reads = 0;
+  const read = async () => {
+    const run = await store.runs.get('run');
+    reads++;
+    return run.turn === turn ? turn : undefined;
+  };
+  const reached = store.until('run', read, new AbortController().signal);
+  await expect.poll(() => reads).toBeGreaterThan(0);
+  return { reached };
+}
+
+describe.each(databases.dialects)('on %s', (dialect) => {
+  const create = () => databases.create(dialect);
+
+  test('seq rises by one in each session, under concurrent writers and across restarts', async () => {
+    const place = await create();
+    for (const _ of ['first', 'second']) {
+      const store = await open(place);
+      const write = (index) =>
+        store.change('run', (change) => change.emit('loop.notice', notice, `session ${index % 2}`));
+      await Promise.all(upTo(10).map(write));
+    }
+    const events = await (await open(place)).events.ofRun('run', 0, 100);
+    expect(events.map(({ id }) => id)).toEqual(upTo(20));
+    expect(events.filter(({ sessionId }) => sessionId === 'session 1').map(({ seq }) => seq)).toEqual(
+      upTo(10),
+    );
+  });
+
+  test('a write under an old lease is refused whole', async () => {
+    const store = await open(await create());
+    await store.change('run', ({ run }) => Object.assign(run, { lease: 2 }));
+    await expect(store.change('run', (change) => change.emit('loop.notice', notice), 1)).rejects.toThrow(
+      LeaseLost,
+    );
+    await expect(store.checkLease('run', 1)).rejects.toThrow(LeaseLost);
+    expect(await store.events.ofRun('run', 0, 100)).toEqual([]);
+  });
+
+  test('any text comes back as it went in, and times as numbers', async () => {
+    const store = await open(await create());
+    const message = 'nul \0, half a pair \ud83d, 😀, \\ and %';
+    const before = Date.now();
+    await store.change('run', (change) => change.emit('loop.notice', { ...notice, message }));
+    const [event] = await store.events.ofTypes(['loop.notice'], before, 10);
+    expect(event).toMatchObject({ ts: expect.any(Number), data: { message } });
+    expect(await store.blobs.get(await store.blobs.put({ message }))).toEqual({ message });
+    expect(await store.runs.get('r\0')).toBeUndefined();
+    expect(await store.runs.list({ prefix: 'r%' })).toEqual([]);
+    expect(await store.runs.list({ prefix: 'ru', loop: 'loop', live: true, limit: 1 })).toHaveLength(1);
+  });
+
+  test('a repeat supersedes later steps, and a rerun copies the rest with their receipts', async () => {
+    const { steps, events } = await open(await create());
+    const step = (lease, serial) => ({ lease, state: { serial, turn: 1, position: { tree: 'tree' } } });
+    for (const [lease, serial] of [
+      [1, 1],
+      [2, 2],
+      [3, 3],
+      [4, 2],
+    ])
+      await steps.begin('run', step(lease, serial));
+    await steps.save('run', { ...step(4, 2), evidence: { fingerprint: 'print' } });
+    await steps.copy('run', 'rerun', 9, { gates: true });
+    expect((await steps.since('rerun', 1)).map(({ lease }) => lease)).toEqual([1, 4]);
+    expect(await steps.checksOf('rerun', 'tree')).toMatchObject([{ lease: 4 }]);
+    expect(await steps.hasFingerprint('rerun', 'print')).toBe(true);
+
+    for (const tool of ['gate', 'shell']) await events.saveReceipt('run', { executionId: tool, tool });
+    await events.copyGateReceipts('run', 'rerun');
+    await events.removeOutput('run');
+    for (const id of ['run', 'rerun'])
+      expect([...(await events.receipts(id, ['gate', 'shell'])).keys()]).toEqual(['gate']);
+  });
+
+  test('a change wakes those who wait on the run', async () => {
+    const store = await open(await create());
+    const { reached } = await waitingForTurn(store, 1);
+    await nextTurn(store);
+    expect(await reached).toBe(1);
+  });
+
+  test("a newer Pawl's store is refused", async () => {
+    const place = await create();
+    await open(place);
+    const newer = 'insert into migrations values (999)';
+    await (place.url ? query(place.url, newer) : new Database(place).exec(newer));
+    await expect(Store.open(place)).rejects.toThrow(/newer Pawl.*Upgrade/);
+  });
 });
 
-test('a write under an old lease is refused whole', async () => {
-  const store = await open();
-  await store.change('run', ({ run }) => Object.assign(run, { lease: 2 }));
-  await expect(store.change('run', (change) => change.emit('loop.notice', notice), 1)).rejects.toThrow(
-    LeaseLost,
-  );
-  await expect(store.checkLease('run', 1)).rejects.toThrow(LeaseLost);
-  expect(await store.events.ofRun('run', 0, 100)).toEqual([]);
-});
+describe.skipIf(!POSTGRES)('hosts that share PostgreSQL', () => {
+  test('start at once, and lose none of one another’s changes', async () => {
+    const place = await databases.create('postgres');
+    const stores = await Promise.all(upTo(4).map(() => open(place)));
+    await Promise.all(stores.flatMap((store) => upTo(10).map(() => nextTurn(store))));
+    expect((await stores[0].runs.get('run')).turn).toBe(40);
+  });
 
-test("a newer Pawl's store is refused", async () => {
-  const file = join(scratchDir(), 'store.db');
-  await open(file);
-  new Database(file).exec('insert into migrations values (999)');
-  await expect(Store.open(file)).rejects.toThrow(/newer Pawl.*Upgrade/);
+  test('wake one another, also for a change made while the connection was lost', async () => {
+    const place = await databases.create('postgres');
+    const [reader, writer] = [await open(place), await open(place)];
+    const first = await waitingForTurn(reader, 1);
+    await nextTurn(writer);
+    expect(await first.reached).toBe(1);
+
+    const second = await waitingForTurn(reader, 2);
+    const server = await databases.server();
+    await server.down();
+    const written = nextTurn(writer);
+    await server.up();
+    await written;
+    expect(await second.reached).toBe(2);
+  });
+
+  test('a database that cannot be used is explained, without the password', async () => {
+    const server = await databases.server();
+    const url = server.url('postgres');
+    const cases = [
+      [url.replace(PASSWORD, `not-${PASSWORD}`), /password authentication failed/],
+      [server.url('missing'), /"missing" does not exist/],
+      [url.replace(server.port, await freePort()), /at 127.0.0.1:\d+ as pawl: .*ECONNREFUSED/],
+      [url.replace(PASSWORD, `${PASSWORD}/#`), /percent-encode/],
+      [url.replace('postgres:', 'mysql:'), /not a PostgreSQL URL/],
+      [await server.createDatabase("encoding 'SQL_ASCII' locale 'C' template template0"), /needs UTF8/],
+    ];
+    for (const [url, words] of cases) {
+      const { message } = await Store.open({ url }).catch((error) => error);
+      expect(message).toMatch(words);
+      expect(message).toContain('PAWL_DATABASE_URL');
+      expect(message).not.toContain(PASSWORD);
+    }
+  });
 });

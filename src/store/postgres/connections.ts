@@ -1,0 +1,90 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { PostgresPool, PostgresPoolClient } from 'kysely';
+import pg from 'pg';
+import { messageOf, PawlError } from '../../protocol/errors.ts';
+
+const MAX_CONNECTIONS = 10;
+const CONNECT_MS = 10_000;
+/** A restart or a failover this long is waited out. */
+const OUTAGE_MS = 30_000;
+const RETRY_MS = 250;
+/** A frozen host keeps its locks this long, so it must be well under the time that a takeover may take. */
+const ABANDONED_MS = 20_000;
+/** A server that has vanished closes no socket. */
+const QUERY_MS = 60_000;
+
+const { INT8, NUMERIC } = pg.types.builtins;
+
+export function configOf(url: string): pg.ClientConfig {
+  if (!/^postgres(ql)?:\/\//.test(url) || !URL.canParse(url.replace('@/', '@localhost/')))
+    throw new PawlError(
+      'bad-request',
+      'PAWL_DATABASE_URL is not a PostgreSQL URL. Write postgres://USER:PASSWORD@HOST:PORT/DATABASE, ' +
+        'and percent-encode any of # / ? @ in the password.',
+    );
+  // Times, counts and sums come as text unless asked for otherwise. All of Pawl's fit a double.
+  const types = new pg.TypeOverrides();
+  for (const type of [INT8, NUMERIC]) types.setTypeParser(type, Number);
+  return {
+    connectionString: url,
+    types,
+    fallback_application_name: 'pawl',
+    keepAlive: true,
+    connectionTimeoutMillis: CONNECT_MS,
+    query_timeout: QUERY_MS,
+    idle_in_transaction_session_timeout: ABANDONED_MS,
+  };
+}
+
+/** Fails at once, in words that hold no password. */
+export async function checkServer(config: pg.ClientConfig): Promise<void> {
+  const client = new pg.Client(config).on('error', () => {});
+  const where = `the database ${client.database} at ${client.host}:${client.port} as ${client.user}`;
+  try {
+    await client.connect();
+    const { rows } = await client.query(
+      `select current_setting('server_encoding') as encoding, has_schema_privilege(current_schema(), 'create') as allowed`,
+    );
+    if (rows[0].encoding !== 'UTF8')
+      throw new Error(`its encoding is ${rows[0].encoding}, and Pawl needs UTF8`);
+    if (!rows[0].allowed) throw new Error('that user may not create tables in it');
+  } catch (error) {
+    const cause = messageOf(error instanceof AggregateError ? error.errors[0] : error);
+    throw new PawlError('unavailable', `Could not use ${where}: ${cause}. Check PAWL_DATABASE_URL.`);
+  } finally {
+    await client.end();
+  }
+}
+
+export function createPool(config: pg.ClientConfig): PostgresPool {
+  const pool = new pg.Pool({ ...config, max: MAX_CONNECTIONS });
+  // The query that meets a broken connection reports it, and the pool makes another.
+  pool.on('error', () => {}).on('connect', (client) => client.on('error', () => {}));
+  return {
+    end: () => pool.end(),
+    async connect() {
+      for (const deadline = Date.now() + OUTAGE_MS; ; await sleep(RETRY_MS)) {
+        try {
+          return adapt(await pool.connect());
+        } catch (error) {
+          if (pool.ending || Date.now() > deadline) throw error;
+        }
+      }
+    },
+  };
+}
+
+function adapt(client: pg.PoolClient): PostgresPoolClient {
+  let broken = false;
+  const query = (text: string, values: readonly unknown[]) =>
+    client.query(text, values.map(withoutNul)).catch((error) => {
+      broken ||= !(error instanceof pg.DatabaseError) || error.severity === 'FATAL';
+      throw error;
+    });
+  return { query, release: () => client.release(broken) } as unknown as PostgresPoolClient;
+}
+
+/** PostgreSQL's text cannot hold NUL. JSON escapes it, so documents keep theirs. */
+function withoutNul(value: unknown): unknown {
+  return typeof value === 'string' ? value.replaceAll('\0', '\uFFFD') : value;
+}

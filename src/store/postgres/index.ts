@@ -1,0 +1,41 @@
+/** The store on PostgreSQL, which any number of hosts may share. */
+import { Kysely, PostgresDialect, sql } from 'kysely';
+import type { Database, Watcher } from '../database.ts';
+import type { Db } from '../tables.ts';
+import { checkServer, configOf, createPool } from './connections.ts';
+import { CHANNEL, Listener } from './listener.ts';
+
+export async function openPostgres(url: string, watcher: Watcher): Promise<Database> {
+  const config = configOf(url);
+  await checkServer(config);
+  const listener = await Listener.start(config, watcher);
+  const db: Db = new Kysely({ dialect: new PostgresDialect({ pool: createPool(config) }) });
+  /** Keeps this process's transactions on a topic in order, and those that wait from using up the pool. */
+  const queues = new Map<string, Promise<unknown>>();
+
+  async function transact<T>(topic: string, work: (tx: Db) => Promise<T>): Promise<T> {
+    const result = await db.transaction().execute(async (tx) => {
+      await sql`select pg_advisory_xact_lock(hashtextextended(${topic}, 0)), pg_notify(${CHANNEL}, ${listener.message(topic)})`.execute(
+        tx,
+      );
+      return work(tx);
+    });
+    watcher(topic);
+    return result;
+  }
+
+  return {
+    dialect: 'postgres',
+    db,
+    exclusively(topic, work) {
+      const result = (queues.get(topic) ?? Promise.resolve()).then(() => transact(topic, work));
+      const leave = () => queues.get(topic) === last && queues.delete(topic);
+      const last: Promise<unknown> = result.then(leave, leave);
+      queues.set(topic, last);
+      return result;
+    },
+    async close() {
+      await Promise.all([listener.stop(), db.destroy()]);
+    },
+  };
+}

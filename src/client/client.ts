@@ -21,6 +21,7 @@ import type { PawlEvent } from '../protocol/events.ts';
 import type { Evidence } from '../protocol/evidence.ts';
 import { isFinal } from '../protocol/outcomes.ts';
 import { LoopsClient } from './loops.ts';
+import { MemoryClient } from './memory.ts';
 import { type ClientOptions, type Endpoint, Transport } from './transport.ts';
 
 export type { ClientOptions, Endpoint };
@@ -31,11 +32,13 @@ const LONG_POLL_MS = 25_000;
 /** Wherever a method takes `run`, it is an id, a unique prefix, or `last`. */
 export class PawlClient {
   readonly loops: LoopsClient;
+  readonly memory: MemoryClient;
   private readonly http: Transport;
 
   constructor(options: ClientOptions) {
     this.http = new Transport(options);
     this.loops = new LoopsClient(this.http);
+    this.memory = new MemoryClient(this.http);
   }
 
   health(signal?: AbortSignal): Promise<Health> {

@@ -21,7 +21,12 @@ import type { PawlEvent } from '../protocol/events.ts';
 import type { Evidence } from '../protocol/evidence.ts';
 import { isFinal } from '../protocol/outcomes.ts';
 import { LoopsClient } from './loops.ts';
+<<<<<<< HEAD
 import { MemoryClient } from './memory.ts';
+=======
+import { SessionsClient } from './sessions.ts';
+import { followStream, type StreamOptions } from './stream.ts';
+>>>>>>> b820c62 (Serve sessions and event streams, and check Host and Origin)
 import { type ClientOptions, type Endpoint, Transport } from './transport.ts';
 
 export type { ClientOptions, Endpoint };
@@ -32,13 +37,21 @@ const LONG_POLL_MS = 25_000;
 /** Wherever a method takes `run`, it is an id, a unique prefix, or `last`. */
 export class PawlClient {
   readonly loops: LoopsClient;
+<<<<<<< HEAD
   readonly memory: MemoryClient;
+=======
+  readonly sessions: SessionsClient;
+>>>>>>> b820c62 (Serve sessions and event streams, and check Host and Origin)
   private readonly http: Transport;
 
   constructor(options: ClientOptions) {
     this.http = new Transport(options);
     this.loops = new LoopsClient(this.http);
+<<<<<<< HEAD
     this.memory = new MemoryClient(this.http);
+=======
+    this.sessions = new SessionsClient(this.http);
+>>>>>>> b820c62 (Serve sessions and event streams, and check Host and Origin)
   }
 
   health(signal?: AbortSignal): Promise<Health> {
@@ -68,6 +81,11 @@ export class PawlClient {
       if (!last || page.length < PAGE) return;
       after = last.id;
     }
+  }
+
+  /** Each event once and in order of `id`, also across a lost connection, until the run has ended. */
+  async *stream(run: string, options: StreamOptions = {}): AsyncGenerator<PawlEvent> {
+    yield* followStream(this.http, pathOf((await this.status(run)).id, 'stream'), 'id', options);
   }
 
   /** Each event once and in order, with its receipt. With `follow` it goes on until the run has ended. */

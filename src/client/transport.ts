@@ -23,20 +23,16 @@ export class Transport {
     this.endpoint = options;
   }
 
-  async get<T>(path: string, query: Query = {}, signal?: AbortSignal): Promise<T> {
-    const pairs = Object.entries(query).flatMap(([name, value]) =>
-      value === undefined ? [] : [[name, `${value}`]],
-    );
-    const target = `${path}?${new URLSearchParams(Object.fromEntries(pairs))}`;
-    for (let tries = 0; ; tries++) {
-      try {
-        return await this.send<T>(target, { signal });
-      } catch (error) {
-        if (!(error instanceof Unreachable) || !this.options.reconnect || tries === MAX_RECONNECTS)
-          throw error;
-        this.endpoint = await this.options.reconnect();
-      }
-    }
+  get<T>(path: string, query: Query = {}, signal?: AbortSignal): Promise<T> {
+    return this.reconnecting(() => this.send<T>(target(path, query), { signal }), signal);
+  }
+
+  /** The body of a reply that is a stream. */
+  open(path: string, query: Query, signal: AbortSignal): Promise<ReadableStream<Uint8Array>> {
+    return this.reconnecting(async () => {
+      const response = await this.fetch(target(path, query), { signal });
+      return response.ok && response.body ? response.body : this.read<never>(response);
+    }, signal);
   }
 
   /** Never repeated: the service may have acted on a request whose answer was lost. */
@@ -44,21 +40,48 @@ export class Transport {
     return this.send(path, { method: 'POST', body: JSON.stringify(body) });
   }
 
+  private async reconnecting<T>(ask: () => Promise<T>, signal?: AbortSignal): Promise<T> {
+    for (let tries = 0; ; tries++) {
+      try {
+        return await ask();
+      } catch (error) {
+        const { reconnect } = this.options;
+        if (!(error instanceof Unreachable) || signal?.aborted || !reconnect || tries === MAX_RECONNECTS)
+          throw error;
+        this.endpoint = await reconnect();
+      }
+    }
+  }
+
   private async send<T>(path: string, init: RequestInit): Promise<T> {
+    return this.read(await this.fetch(path, init));
+  }
+
+  private fetch(path: string, init: RequestInit): Promise<Response> {
     const { url, token } = this.endpoint;
     const headers = { authorization: `Bearer ${token}`, 'content-type': 'application/json' };
-    let reply: Reply<T>;
-    try {
-      reply = (await (await fetch(url + path, { ...init, headers })).json()) as Reply<T>;
-    } catch {
-      throw new Unreachable(
-        'unavailable',
-        `The service at ${url} did not answer. \`pawl list\` shows what it has done.`,
-      );
-    }
+    return fetch(url.replace(/\/+$/, '') + path, { ...init, headers }).catch(() => this.unreachable());
+  }
+
+  private async read<T>(response: Response): Promise<T> {
+    const reply = (await response.json().catch(() => this.unreachable())) as Reply<T>;
     if (reply.error) throw new PawlError(reply.error.code, reply.error.message);
     return reply.data;
   }
+
+  private unreachable(): never {
+    throw new Unreachable(
+      'unavailable',
+      `The service at ${this.endpoint.url} did not answer. \`pawl list\` shows what it has done.`,
+    );
+  }
 }
 
-class Unreachable extends PawlError {}
+export class Unreachable extends PawlError {}
+
+function target(path: string, query: Query): string {
+  const pairs = Object.entries(query).flatMap(([name, value]) =>
+    value === undefined ? [] : [[name, `${value}`]],
+  );
+  return `${path}?${new URLSearchParams(Object.fromEntries(pairs))}`;
+}

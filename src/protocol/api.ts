@@ -1,7 +1,6 @@
 /** The shapes that the HTTP API takes and gives. */
 import * as z from 'zod';
-import { originSchema, type PawlEvent, type Receipt, usageSchema } from './events.ts';
-import type { Build } from './home.ts';
+import { originSchema, receiptSchema, storedEventSchema, usageSchema } from './events.ts';
 import { FINAL_STATES, LIVE_STATES } from './outcomes.ts';
 
 const gateStatusSchema = z.object({
@@ -157,32 +156,26 @@ export const gcRequestSchema = z.strictObject({
 export type GcRequest = z.input<typeof gcRequestSchema>;
 
 /** What `pawl gc` removed, or would remove, by run. */
-export interface Collected {
-  dryRun: boolean;
-  worktrees: string[];
-  output: string[];
-  kept: { id: string; reason: string }[];
-}
+export const collectedSchema = z.object({
+  dryRun: z.boolean(),
+  worktrees: z.array(z.string()),
+  output: z.array(z.string()),
+  kept: z.array(z.object({ id: z.string(), reason: z.string() })),
+});
+
+export type Collected = z.infer<typeof collectedSchema>;
+
+const logEntrySchema = z.object({ event: storedEventSchema, receipt: receiptSchema.optional() });
 
 /** An event, with the receipt that it leads to. */
-export interface LogEntry {
-  event: PawlEvent;
-  receipt?: Receipt;
-}
+export type LogEntry = z.infer<typeof logEntrySchema>;
 
-export interface LogPage {
-  /** Read before the entries: once it is final and a page is empty, the log is whole. */
-  run: Run;
-  entries: LogEntry[];
-}
+export const logPageSchema = z.object({
+  run: runSchema.describe('Read before the entries: once it is final and a page is empty, the log is whole'),
+  entries: z.array(logEntrySchema),
+});
 
-export interface Diff {
-  base: string;
-  checkpoint: string;
-  files: FileChange[];
-  /** Base64, since the files in a patch may be in any encoding. */
-  patchBase64: string;
-}
+export type LogPage = z.infer<typeof logPageSchema>;
 
 export const fileChangeSchema = z.object({
   path: z.string(),
@@ -192,24 +185,33 @@ export const fileChangeSchema = z.object({
 
 export type FileChange = z.infer<typeof fileChangeSchema>;
 
-export interface Accepted {
-  repo: string;
-  files: string[];
-}
+export const diffSchema = z.object({
+  base: z.string(),
+  checkpoint: z.string(),
+  files: z.array(fileChangeSchema),
+  patchBase64: z.string().describe('Base64, since the files in a patch may be in any encoding'),
+});
 
-export interface Health {
-  build: Build;
-}
+export type Diff = z.infer<typeof diffSchema>;
+
+export const acceptedSchema = z.object({ repo: z.string(), files: z.array(z.string()) });
+
+export type Accepted = z.infer<typeof acceptedSchema>;
+
+export const healthSchema = z.object({ build: z.object({ version: z.string(), id: z.string() }) });
+
+export type Health = z.infer<typeof healthSchema>;
+
+export const recurringRiskSchema = z.object({
+  loop: z.string(),
+  step: z.string(),
+  reason: z.string(),
+  count: z.int(),
+  runs: z.array(z.string()).describe('Newest first'),
+  lastSeenAt: z.string().describe('ISO 8601'),
+  evidence: z.string(),
+  action: z.string(),
+});
 
 /** One line of `pawl risks`. */
-export interface RecurringRisk {
-  loop: string;
-  step: string;
-  reason: string;
-  count: number;
-  /** Newest first. */
-  runs: string[];
-  lastSeenAt: string;
-  evidence: string;
-  action: string;
-}
+export type RecurringRisk = z.infer<typeof recurringRiskSchema>;

@@ -117,7 +117,9 @@ export type EventBody = { [T in EventType]: { type: T; data: EventData<T> } }[Ev
 
 const envelope = z.object({
   v: z.literal(1),
-  seq: z.int().positive().describe('Rises by one within a session'),
+  seq: count.describe(
+    "Rises by one within a session, from 1. A heartbeat repeats its stream's last id, or 0",
+  ),
   id: z.int().positive().describe('Rises by one within a run, over all its sessions'),
   ts: time,
   sessionId: text,
@@ -132,6 +134,9 @@ export const eventSchema = z
     z.union(Object.entries(DATA).map(([type, data]) => z.object({ type: z.literal(type), data }))),
   )
   .meta({ title: 'Pawl event, protocol 1' });
+
+/** An event from the store has its `id` and `runId`. */
+export const storedEventSchema = eventSchema as z.ZodType<PawlEvent>;
 
 /** What an `executionId` leads to. */
 export const receiptSchema = z.object({

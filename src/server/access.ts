@@ -1,36 +1,86 @@
-/** Who may call the API. */
+/** Who may call the API, and the record of what they did. */
 import { createHash, timingSafeEqual } from 'node:crypto';
-import type { MiddlewareHandler } from 'hono';
+import { isIP } from 'node:net';
+import type { HttpBindings } from '@hono/node-server';
+import type { Context, MiddlewareHandler } from 'hono';
 import type { Logger } from 'pino';
 import { PawlError } from '../protocol/errors.ts';
+import { oneLine } from '../protocol/text.ts';
+import type { Access } from './route.ts';
 
-export interface Tokens {
+export interface Gate {
   readToken: string;
   controlToken: string;
+  /** Host names, beside `localhost` and IP addresses, under which the service may be reached. */
+  allowedHosts: string[];
+  log: Logger;
 }
 
-/** The read token opens GET routes. The control token opens all, and each action taken with it is logged. */
-export function requireToken({ readToken, controlToken }: Tokens, log: Logger): MiddlewareHandler {
+declare module 'hono' {
+  interface ContextVariableMap {
+    /** Who a request says is acting. */
+    by?: string;
+  }
+}
+
+export function guard(access: Access, gate: Gate): MiddlewareHandler {
+  // No log level silences the audit.
+  const audit = gate.log.child({ audit: true }, { level: 'info' });
   return async (c, next) => {
-    const given = /^Bearer +(\S+)$/i.exec(c.req.header('authorization') ?? '')?.[1] ?? '';
-    const controls = same(given, controlToken);
-    if (!controls && !same(given, readToken)) {
-      c.header('www-authenticate', 'Bearer');
-      throw new PawlError(
-        'unauthorized',
-        'Send `Authorization: Bearer TOKEN`. `pawl up --json` prints the tokens.',
-      );
-    }
-    const { method, path } = c.req;
-    const reads = method === 'GET' || method === 'HEAD';
-    if (!reads && !controls)
+    if (access !== 'signed') checkPlace(c, gate.allowedHosts);
+    if (access === 'signed' || access === 'open') return next();
+    const token = tokenOf(c, gate);
+    if (access === 'read') {
+      await next();
+      if (token === 'control') gate.log.debug(describe(c, c.res.status), 'read with the control token');
+    } else if (token === 'read') {
+      audit.warn(describe(c, 403), 'control action refused');
       throw new PawlError('forbidden', 'The read token opens GET routes only. Use the control token.');
-    await next();
-    if (!reads) log.info({ audit: true, method, path, status: c.res.status }, 'control action');
+    } else {
+      await next();
+      audit.info(describe(c, c.res.status), 'control action');
+    }
   };
+}
+
+/** A web page can point a name of its own at this machine, or post to it from its own origin. It can forge neither header. */
+function checkPlace(c: Context, allowedHosts: string[]): void {
+  const { host, hostname } = new URL(c.req.url);
+  const isAddress = isIP(hostname.replace(/^\[|\]$/g, '')) !== 0;
+  if (!isAddress && hostname !== 'localhost' && !allowedHosts.includes(hostname)) {
+    throw new PawlError(
+      'forbidden',
+      `The service does not answer as ${hostname}. Add that name to PAWL_ALLOWED_HOSTS, and run \`pawl down\`.`,
+    );
+  }
+  const origin = c.req.header('origin');
+  if (origin === undefined) return;
+  const from = URL.canParse(origin) ? new URL(origin) : undefined;
+  if (from?.host === host || (from && allowedHosts.includes(from.hostname))) return;
+  throw new PawlError(
+    'forbidden',
+    `A page of ${oneLine(origin, 100)} may not call the service. Behind a proxy, add its name to PAWL_ALLOWED_HOSTS.`,
+  );
+}
+
+function tokenOf(c: Context, { readToken, controlToken }: Gate): 'read' | 'control' {
+  const given = /^Bearer +(\S+)$/i.exec(c.req.header('authorization') ?? '')?.[1] ?? '';
+  if (same(given, controlToken)) return 'control';
+  if (same(given, readToken)) return 'read';
+  c.header('www-authenticate', 'Bearer');
+  throw new PawlError(
+    'unauthorized',
+    'Send `Authorization: Bearer TOKEN`. `pawl up --json` prints the tokens.',
+  );
 }
 
 function same(a: string, b: string): boolean {
   const digest = (text: string) => createHash('sha256').update(text).digest();
   return timingSafeEqual(digest(a), digest(b));
+}
+
+/** Never the body, the query or a header: those may hold an environment or a token. */
+function describe(c: Context, status: number) {
+  const from = (c.env as HttpBindings | undefined)?.incoming.socket.remoteAddress;
+  return { method: c.req.method, path: oneLine(c.req.path, 300), status, by: c.get('by'), from };
 }

@@ -1,24 +1,27 @@
 /** The HTTP API: each route reads its request, calls one operation of the engine, and wraps the answer. */
 import { type Context, Hono } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
-import type { Logger } from 'pino';
 import type { EngineContext } from '../engine/context.ts';
 import { PawlError } from '../protocol/errors.ts';
-import { requireToken, type Tokens } from './access.ts';
+import { type Gate, guard } from './access.ts';
 import { refuse } from './replies.ts';
 import { ROUTES } from './routes/index.ts';
 
 const MAX_BODY_BYTES = 4 * 2 ** 20;
 
-export function createApp(engine: EngineContext, options: Tokens & { log: Logger }): Hono {
-  const { log } = options;
+export function createApp(engine: EngineContext, gate: Gate): Hono {
+  const { log } = gate;
   const tooLarge = (c: Context) => refuse(c, new PawlError('bad-request', 'The body is over 4 MB.'), 413);
-  const app = new Hono().use(
-    '/api/*',
-    requireToken(options, log),
-    bodyLimit({ maxSize: MAX_BODY_BYTES, onError: tooLarge }),
-  );
-  for (const { method, path, serve } of ROUTES) app.on(method, path, (c) => serve(engine, c));
+  const limit = bodyLimit({ maxSize: MAX_BODY_BYTES, onError: tooLarge });
+  const app = new Hono().use(async (c, next) => {
+    c.header('cache-control', 'no-store');
+    c.header('x-content-type-options', 'nosniff');
+    await next();
+  });
+  for (const { method, path, access, serve } of ROUTES)
+    app.on(method, path, guard(access, gate), limit, (c) => serve(engine, c));
+  // Which routes there are is told only to a holder of a token.
+  app.use('/api/*', guard('read', gate));
   return app
     .notFound((c) =>
       refuse(c, new PawlError('not-found', `There is no route ${c.req.method} ${c.req.path}.`)),

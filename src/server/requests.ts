@@ -24,10 +24,12 @@ export async function bodyOf<T>(c: Context, schema: z.ZodType<T>): Promise<T> {
   } catch {
     throw new PawlError('bad-request', 'The body of the request is not JSON.');
   }
-  return check(schema, body);
+  const checked = check(schema, body);
+  c.set('by', (checked as { by?: string }).by);
+  return checked;
 }
 
-function check<T>(schema: z.ZodType<T>, value: unknown): T {
+export function check<T>(schema: z.ZodType<T>, value: unknown): T {
   const result = schema.safeParse(value);
   if (!result.success) throw new PawlError('bad-request', z.prettifyError(result.error));
   return result.data;

@@ -1,4 +1,4 @@
-/** A route of the API, as data. The app is built from a list of these. */
+/** A route of the API, as data. The app, the OpenAPI document and the test of access are built from a list of these. */
 import type { Context } from 'hono';
 import type * as z from 'zod';
 import type { EngineContext } from '../engine/context.ts';
@@ -11,40 +11,78 @@ type ParamsOf<Path> = Path extends `${string}:${infer Name}/${infer Rest}`
     ? Name
     : never;
 
-interface Definition<Path extends string, Query, Body, Reply> {
+/**
+ * Who may call a route. `read`: either token. `control`: the control token. `open`: anyone, so it
+ * tells nothing of runs. `signed`: the route checks a signature itself, and answers under any Host.
+ */
+export type Access = 'read' | 'control' | 'open' | 'signed';
+
+interface Description<Path extends string, Query> {
   method: 'GET' | 'POST';
   path: Path;
   summary: string;
+  /** Default: `read` for GET, and `control` for POST. */
+  access?: Access;
   query?: z.ZodType<Query>;
+}
+
+interface Request<Path, Query> {
+  params: Record<ParamsOf<Path>, string>;
+  query: Query;
+}
+
+interface Definition<Path extends string, Query, Body, Reply> extends Description<Path, Query> {
   body?: z.ZodType<Body>;
   /** The shape of `data`. */
-  reply?: z.ZodType<Reply>;
+  reply: z.ZodType<Reply>;
   /** It can outlast a client's timeouts. */
   slow?: boolean;
   handle(
     engine: EngineContext,
-    request: { params: Record<ParamsOf<Path>, string>; query: Query; body: Body; signal: AbortSignal },
-  ): Promise<Reply> | Reply;
+    request: Request<Path, Query> & { body: Body; signal: AbortSignal },
+  ): Promise<NoInfer<Reply>> | NoInfer<Reply>;
 }
 
-export interface Route extends Omit<Definition<string, unknown, unknown, unknown>, 'handle'> {
+interface RawDefinition<Path extends string, Query> extends Description<Path, Query> {
+  /** The shape of `data`, or the media type of a reply that is not JSON. */
+  reply: z.ZodType | string;
+  /** Of a reply that went well. Default: 200. */
+  status?: number;
+  handle(engine: EngineContext, c: Context, request: Request<Path, Query>): Promise<Response> | Response;
+}
+
+export interface Route extends Omit<RawDefinition<string, unknown>, 'handle'> {
+  access: Access;
+  body?: z.ZodType;
+  slow?: boolean;
   serve(engine: EngineContext, c: Context): Promise<Response>;
+}
+
+/** For a route that reads its own request or writes its own response, such as a stream or a webhook. */
+export function rawRoute<Path extends string, Query>({
+  handle,
+  ...route
+}: RawDefinition<Path, Query>): Route {
+  return {
+    ...route,
+    access: route.access ?? (route.method === 'GET' ? 'read' : 'control'),
+    async serve(engine, c) {
+      const params = c.req.param() as Record<ParamsOf<Path>, string>;
+      return handle(engine, c, { params, query: (route.query && queryOf(c, route.query)) as Query });
+    },
+  };
 }
 
 export function route<Path extends string, Query, Body, Reply>({
   handle,
   ...route
 }: Definition<Path, Query, Body, Reply>): Route {
-  return {
+  return rawRoute({
     ...route,
-    async serve(engine, c) {
-      const request = {
-        params: c.req.param() as Record<ParamsOf<Path>, string>,
-        query: (route.query && queryOf(c, route.query)) as Query,
-        body: (route.body && (await bodyOf(c, route.body))) as Body,
-      };
-      const work = async (signal: AbortSignal) => handle(engine, { ...request, signal });
+    async handle(engine, c, request) {
+      const body = (route.body && (await bodyOf(c, route.body))) as Body;
+      const work = async (signal: AbortSignal) => handle(engine, { ...request, body, signal });
       return route.slow ? slowReply(c, work) : reply(c, work(c.req.raw.signal));
     },
-  };
+  });
 }

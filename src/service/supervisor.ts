@@ -1,4 +1,5 @@
 /** The service's main process. It stays small: it starts Temporal and the worker, and starts them again when they die. */
+
 import { type ChildProcess, fork } from 'node:child_process';
 import { rmSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -8,6 +9,7 @@ import { PawlError } from '../protocol/errors.ts';
 import type { Environment, Home, ServiceFile, Settings } from '../protocol/home.ts';
 import { writeJson } from '../system/files.ts';
 import { endMarked, newMark, OWNER_VARIABLE, ownerPrefix } from '../system/owners.ts';
+import { apiAddress, apiUrl } from './address.ts';
 import type { WorkerOrders, WorkerReport } from './messages.ts';
 import { LOOPBACK } from './ports.ts';
 import { loadSettings } from './settings.ts';
@@ -124,7 +126,7 @@ export class Supervisor {
     writeJson(home.settingsFile, settings);
     const { readToken, controlToken } = settings;
     const addresses = {
-      url: `http://${LOOPBACK}:${report.port}`,
+      url: apiUrl(apiAddress(this.env), report.port),
       temporalAddress: external ?? ownAddress,
       temporalUiUrl,
     };

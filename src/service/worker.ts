@@ -24,10 +24,11 @@ import { environmentOf, Home } from '../protocol/home.ts';
 import { createApp } from '../server/app.ts';
 import { Store } from '../store/store.ts';
 import { useLaunchers } from '../system/launchers.ts';
+import { apiAddress } from './address.ts';
 import { createLog } from './log.ts';
 import type { WorkerOrders, WorkerReport } from './messages.ts';
 import { addSearchAttributes, raiseRetention } from './namespace.ts';
-import { listen, USUAL_PORTS } from './ports.ts';
+import { listenAt } from './ports.ts';
 import { configuredTemporal } from './temporal-config.ts';
 import { keepUp, releaseLostSteps, retentionOf } from './upkeep.ts';
 
@@ -81,8 +82,9 @@ async function main(): Promise<void> {
     // How long a run's next decision waits for a worker that has died.
     stickyQueueScheduleToStartTimeout: '2s',
   });
-  const server = createAdaptorServer(createApp(engine, { ...settings, log })) as Server;
-  const port = await listen(server, [settings.ports.api, USUAL_PORTS.api]);
+  const address = apiAddress(workerEnv);
+  const server = createAdaptorServer(createApp(engine, { ...settings, ...address, log })) as Server;
+  const port = await listenAt(server, address, settings.ports.api);
 
   await worker.runUntil(async () => {
     report({ kind: 'ready', port });

@@ -1,7 +1,14 @@
+import { sql } from 'kysely';
 import type { EventBody, EventType, PawlEvent, Receipt } from '../protocol/events.ts';
 import { type Db, parseDocs, type Tables } from './tables.ts';
 
 export type NewEvent = EventBody & { sessionId: string; ts: number };
+
+/** The events of one session by `seq`, or of a whole run by `id`. */
+export interface Topic {
+  runId: string;
+  sessionId?: string;
+}
 
 const GATE_RECEIPT = '%"tool":"gate"%';
 
@@ -30,6 +37,37 @@ export class Events {
       .where('run_id', '=', runId)
       .where('id', '>', afterId);
     return (await query.orderBy('id').limit(limit).execute()).map(toEvent);
+  }
+
+  async ofSession(sessionId: string, afterSeq: number, limit: number): Promise<PawlEvent[]> {
+    return (await this.following({ runId: '', sessionId }, afterSeq, limit).selectAll().execute()).map(
+      toEvent,
+    );
+  }
+
+  /** At most `limit` events and, beyond the first, `maxBytes` of their data. */
+  async page(topic: Topic, after: number, limit: number, maxBytes: number): Promise<PawlEvent[]> {
+    const sizes = await this.following(topic, after, limit)
+      .select(sql<number>`octet_length(data)`.as('bytes'))
+      .execute();
+    let bytes = 0;
+    const over = sizes.findIndex((row) => {
+      bytes += row.bytes;
+      return bytes > maxBytes;
+    });
+    const count = over === -1 ? sizes.length : Math.max(over, 1);
+    return (await this.following(topic, after, count).selectAll().execute()).map(toEvent);
+  }
+
+  /** A session's latest events of these types, oldest first. */
+  async latest(sessionId: string, types: EventType[], limit: number): Promise<PawlEvent[]> {
+    const rows = await this.typed(sessionId, types).selectAll().orderBy('seq', 'desc').limit(limit).execute();
+    return rows.reverse().map(toEvent);
+  }
+
+  async count(sessionId: string, types: EventType[]): Promise<number> {
+    const query = this.typed(sessionId, types).select((row) => row.fn.countAll().as('count'));
+    return Number((await query.executeTakeFirstOrThrow()).count);
   }
 
   /** Over all runs, newest first. */
@@ -83,9 +121,24 @@ export class Events {
       .execute();
   }
 
-  private async lastSeq(sessionId: string): Promise<number> {
+  async lastSeq(sessionId: string): Promise<number> {
     const query = this.db.selectFrom('events').select('seq').where('session_id', '=', sessionId);
     return (await query.orderBy('seq', 'desc').limit(1).executeTakeFirst())?.seq ?? 0;
+  }
+
+  private following({ runId, sessionId }: Topic, after: number, limit: number) {
+    const events = this.db.selectFrom('events').limit(limit);
+    return sessionId === undefined
+      ? events.where('run_id', '=', runId).where('id', '>', after).orderBy('id')
+      : events.where('session_id', '=', sessionId).where('seq', '>', after).orderBy('seq');
+  }
+
+  private typed(sessionId: string, types: EventType[]) {
+    // As an expression, `type` cannot lead the planner to its own index, which spans all runs.
+    return this.db
+      .selectFrom('events')
+      .where('session_id', '=', sessionId)
+      .where(sql`type || ''`, 'in', types);
   }
 }
 

@@ -16,6 +16,8 @@ export interface SessionRecord {
   memo?: Record<string, string | number>;
   /** The conversation is another's, and is to be continued in a copy. */
   fork?: boolean;
+  /** The latest turn that it worked in. */
+  turn?: number;
   requestedModel: string | null;
   effectiveModel: string | null;
   /** Such as "a to b". */

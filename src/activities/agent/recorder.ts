@@ -45,6 +45,7 @@ export class Recorder {
     const { session, attempt } = this;
     const { step, run } = attempt;
     step.sessionId ??= session.id;
+    session.turn = attempt.state.turn;
     attempt.journal.write(({ steps }) => steps.save(run.id, step));
     this.saveSession();
     if (session.threadId)

@@ -5,6 +5,7 @@ import { acceptRun } from '../../engine/changes.ts';
 import { cancelRun, interruptRun, pauseRun, resumeRun, steerRun } from '../../engine/control.ts';
 import { rerunRun } from '../../engine/rerun.ts';
 import {
+  acceptedSchema,
   actorSchema,
   answerRequestSchema,
   approvalSchema,
@@ -64,6 +65,7 @@ export const CONTROL_ROUTES = [
     method: 'POST',
     path: '/api/runs/:run/accept',
     summary: "Merge a run's changes into the working tree that it started from",
+    reply: acceptedSchema,
     handle: (engine, { params }) => acceptRun(engine, params.run),
   }),
   route({

@@ -4,7 +4,9 @@ import { diffRun } from '../../engine/changes.ts';
 import { evidenceOf, verifiedEvidenceOf } from '../../engine/evidence.ts';
 import { getRun, listRuns, runEvents, runLog } from '../../engine/runs.ts';
 import { startRun } from '../../engine/start.ts';
-import { runSchema, startRequestSchema } from '../../protocol/api.ts';
+import { diffSchema, logPageSchema, runSchema, startRequestSchema } from '../../protocol/api.ts';
+import { storedEventSchema } from '../../protocol/events.ts';
+import { evidenceSchema } from '../../protocol/evidence.ts';
 import { pageSchema, wholeNumber } from '../requests.ts';
 import { route } from '../route.ts';
 
@@ -47,6 +49,7 @@ export const RUN_ROUTES = [
     path: '/api/runs/:run/events',
     summary: "A page of a run's events, over all its sessions",
     query: pageSchema,
+    reply: z.array(storedEventSchema),
     handle: (engine, { params, query }) => runEvents(engine, params.run, query),
   }),
   route({
@@ -54,6 +57,7 @@ export const RUN_ROUTES = [
     path: '/api/runs/:run/log',
     summary: 'A page of events with their receipts, waiting for one if asked to',
     query: pageSchema.extend({ waitMs: wholeNumber.default(0) }),
+    reply: logPageSchema,
     handle: (engine, { params, query: { waitMs, ...page } }) =>
       runLog(engine, params.run, page, AbortSignal.timeout(Math.min(waitMs, MAX_WAIT_MS))),
   }),
@@ -62,12 +66,14 @@ export const RUN_ROUTES = [
     path: '/api/runs/:run/diff',
     summary: "A run's changes, from its base to its checkpoint or between two commits",
     query: z.object({ from: commit, to: commit }),
+    reply: diffSchema,
     handle: (engine, { params, query }) => diffRun(engine, params.run, query),
   }),
   route({
     method: 'GET',
     path: '/api/runs/:run/evidence',
     summary: "A run's receipt",
+    reply: evidenceSchema,
     handle: (engine, { params }) => evidenceOf(engine, params.run),
   }),
   route({
@@ -75,6 +81,7 @@ export const RUN_ROUTES = [
     path: '/api/runs/:run/verify',
     summary: 'Run the level 1 and 2 gates again, in a clean checkout',
     body: startRequestSchema.pick({ env: true }),
+    reply: evidenceSchema,
     slow: true,
     handle: (engine, { params, body, signal }) => verifiedEvidenceOf(engine, params.run, body.env, signal),
   }),

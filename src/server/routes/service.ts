@@ -1,7 +1,7 @@
 /** The service itself, and what spans all runs. */
 import * as z from 'zod';
 import { recurringRisks } from '../../engine/risks.ts';
-import { gcRequestSchema, type Health } from '../../protocol/api.ts';
+import { collectedSchema, gcRequestSchema, healthSchema, recurringRiskSchema } from '../../protocol/api.ts';
 import { wholeNumber } from '../requests.ts';
 import { route } from '../route.ts';
 
@@ -10,13 +10,15 @@ export const SERVICE_ROUTES = [
     method: 'GET',
     path: '/api/health',
     summary: 'Which build answers',
-    handle: ({ build }): Health => ({ build }),
+    reply: healthSchema,
+    handle: ({ build }) => ({ build }),
   }),
   route({
     method: 'GET',
     path: '/api/risks',
     summary: 'Session trouble that recurs across runs',
     query: z.object({ days: wholeNumber.default(30), minRuns: wholeNumber.default(2) }),
+    reply: z.array(recurringRiskSchema),
     handle: (engine, { query }) => recurringRisks(engine, query),
   }),
   route({
@@ -24,6 +26,7 @@ export const SERVICE_ROUTES = [
     path: '/api/gc',
     summary: 'Remove the worktrees of ended runs, and old output',
     body: gcRequestSchema,
+    reply: collectedSchema,
     slow: true,
     handle: (engine, { body }) => engine.collectGarbage(body),
   }),

@@ -1,0 +1,42 @@
+/** How a person opens a session's conversation in the agent's own program. */
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import type { ResumeCommand } from '../protocol/sessions.ts';
+import type { EngineContext } from './context.ts';
+import { findSession } from './sessions.ts';
+
+const OPENS: Record<string, string | undefined> = {
+  claude: '--resume',
+  codex: 'resume',
+  pi: '--session',
+  opencode: '--session',
+};
+
+export async function resumeCommand(context: EngineContext, ref: string): Promise<ResumeCommand> {
+  const { run, conversation } = await findSession(context, ref);
+  const none = (warning: string) => ({ command: null, warning });
+  if (!conversation) return none("This is the run's own session, which has no conversation.");
+  const { runtime, threadId, step } = conversation;
+  const opens = OPENS[runtime];
+  if (!opens) return none(`The ${runtime} runtime has no program of its own to open a conversation in.`);
+  if (!threadId) return none('The agent has not started a conversation.');
+
+  const plan = await context.store.blobs.plan(run.plan);
+  const named = [...plan.steps, ...plan.gates].find(({ name }) => name === step);
+  const program = (named && 'agent' in named && named.agent.bin) || runtime;
+  const dir = join(context.home.worktree(run.id), plan.workspace.dir);
+  const warnings = [
+    "Pawl's permissions, budgets and gates do not apply there.",
+    run.endedAt === null &&
+      `The run is live: \`pawl interrupt ${run.id}\` first, or two agents will share its worktree.`,
+    !existsSync(dir) && 'Its worktree has been removed, so the command fails until that folder is back.',
+  ];
+  return {
+    command: `cd ${quote(dir)} && ${[program, opens, threadId].map(quote).join(' ')}`,
+    warning: warnings.filter(Boolean).join(' '),
+  };
+}
+
+function quote(word: string): string {
+  return /^[\w./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
+}

@@ -21,12 +21,9 @@ import type { PawlEvent } from '../protocol/events.ts';
 import type { Evidence } from '../protocol/evidence.ts';
 import { isFinal } from '../protocol/outcomes.ts';
 import { LoopsClient } from './loops.ts';
-<<<<<<< HEAD
 import { MemoryClient } from './memory.ts';
-=======
 import { SessionsClient } from './sessions.ts';
 import { followStream, type StreamOptions } from './stream.ts';
->>>>>>> b820c62 (Serve sessions and event streams, and check Host and Origin)
 import { type ClientOptions, type Endpoint, Transport } from './transport.ts';
 
 export type { ClientOptions, Endpoint };
@@ -37,21 +34,15 @@ const LONG_POLL_MS = 25_000;
 /** Wherever a method takes `run`, it is an id, a unique prefix, or `last`. */
 export class PawlClient {
   readonly loops: LoopsClient;
-<<<<<<< HEAD
   readonly memory: MemoryClient;
-=======
   readonly sessions: SessionsClient;
->>>>>>> b820c62 (Serve sessions and event streams, and check Host and Origin)
   private readonly http: Transport;
 
   constructor(options: ClientOptions) {
     this.http = new Transport(options);
     this.loops = new LoopsClient(this.http);
-<<<<<<< HEAD
     this.memory = new MemoryClient(this.http);
-=======
     this.sessions = new SessionsClient(this.http);
->>>>>>> b820c62 (Serve sessions and event streams, and check Host and Origin)
   }
 
   health(signal?: AbortSignal): Promise<Health> {

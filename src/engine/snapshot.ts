@@ -65,14 +65,12 @@ export async function snapshotOf(context: EngineContext, ref: string): Promise<S
     },
     highlights: await highlightsOf(context, session.id, commands),
     evidence: {
-      commands: commands
-        .slice(-LISTED)
-        .map(({ executionId, command, status, exitCode }) => ({
-          executionId,
-          command: line(command),
-          status,
-          exitCode,
-        })),
+      commands: commands.slice(-LISTED).map(({ executionId, command, status, exitCode }) => ({
+        executionId,
+        command: line(command),
+        status,
+        exitCode,
+      })),
       files: files.slice(0, LISTED).map((file) => ({ ...file, path: line(file.path) })),
       gates: gates
         .slice(-LISTED)

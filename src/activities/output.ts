@@ -9,6 +9,7 @@ export interface Output {
   hash: string;
   /** Plain text with secrets masked: all of it, or both ends of a long one. */
   text: string;
+  whole: boolean;
   /** Lines from anywhere in it that look like failures, the likeliest first. */
   failures: string[];
 }
@@ -48,7 +49,7 @@ export class OutputReader {
     const text =
       this.dropped === 0
         ? this.head + this.tail
-        : `${withoutLastLine(this.head)}\n… [cut: the output was ${this.bytes} bytes] …\n${withoutFirstLine(this.tail)}`;
+        : `${withoutLastLine(this.head)}\n… [${cutNote(this.bytes)}] …\n${withoutFirstLine(this.tail)}`;
     const failures = this.found.flatMap(({ pattern, lines }) =>
       [...lines.values()].map((line) => around(pattern, clean(line))),
     );
@@ -56,6 +57,7 @@ export class OutputReader {
       bytes: this.bytes,
       hash: `sha256:${this.hash.digest('hex')}`,
       text: clean(text),
+      whole: this.dropped === 0,
       failures: [...new Set(failures)],
     };
   }
@@ -96,6 +98,10 @@ export class OutputReader {
   }
 }
 
+function cutNote(bytes: number): string {
+  return `cut: the output was ${bytes} bytes`;
+}
+
 function around(pattern: RegExp, line: string): string {
   const start = Math.max(0, line.search(pattern) - FAILURE_CHARS.before);
   return cutEnd(detached(line.slice(start)).trim(), FAILURE_CHARS.all);
@@ -116,11 +122,13 @@ function withoutFirstLine(text: string): string {
 }
 
 /** At most about `max` characters: the output, or its failures and then both its ends. */
-export function excerpt({ text, failures, bytes }: Output, max: number): string {
+export function excerpt({ text, whole, failures, bytes }: Output, max: number): string {
   if (text.length <= max) return text.trimEnd();
   const lines =
     failures.length > 0
       ? `Lines that look like failures:\n${cutEnd(failures.join('\n'), max * 0.4)}\n\n`
       : '';
-  return `${lines}The start and end of ${bytes} bytes of output:\n${cutMiddle(text.trimEnd(), max - lines.length)}`;
+  // A count of characters would leave out those that were never kept.
+  const ends = cutMiddle(text.trimEnd(), max - lines.length, whole ? undefined : cutNote(bytes));
+  return `${lines}The start and end of ${bytes} bytes of output:\n${ends}`;
 }

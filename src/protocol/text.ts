@@ -21,12 +21,12 @@ export function cutEnd(text: string, max: number): string {
   return `${text.slice(0, end)}… [${text.length - end} characters cut]`;
 }
 
-/** Keeps about `max` characters, half from each end, and says that the middle was cut. */
-export function cutMiddle(text: string, max: number): string {
+/** Keeps about `max` characters, half from each end, and says that the middle was cut: in `note`, or by how much. */
+export function cutMiddle(text: string, max: number, note?: string): string {
   if (text.length <= max) return text;
   const head = boundary(text, Math.floor(max / 2));
   const tail = boundary(text, text.length - Math.ceil(max / 2));
-  return `${text.slice(0, head)}\n… [${tail - head} characters cut] …\n${text.slice(tail)}`;
+  return `${text.slice(0, head)}\n… [${note ?? `${tail - head} characters cut`}] …\n${text.slice(tail)}`;
 }
 
 /** Drops colour codes, and any other character that a terminal would obey. Tabs and newlines stay. */
@@ -48,4 +48,8 @@ export function plural(count: number, noun: string): string {
 export function shortList(names: string[], most = 5): string {
   const more = names.length > most ? ` and ${names.length - most} more` : '';
   return names.slice(0, most).join(', ') + more;
+}
+
+export function describeDecision(decision: 'approved' | 'rejected' | 'expired', by?: string): string {
+  return decision === 'expired' ? 'The request expired' : `The request was ${decision}${by ? ` by ${by}` : ''}`;
 }

@@ -1,4 +1,5 @@
 /** Asking a person, and recording the answer. A run has at most one question open. */
+import { describeDecision } from '../protocol/text.ts';
 import { digestOf } from '../protocol/digest.ts';
 import type { ApprovalRecord } from './approvals.ts';
 import type { RunChange } from './store.ts';
@@ -31,6 +32,6 @@ export async function resolveApproval(
   const { approval } = run;
   if (!approval) return;
   await change.approvals.save(run.id, { ...approval, decision, by, message, resolvedAt: Date.now() });
-  Object.assign(run, { approval: null, state: 'running', reason: `The request was ${decision}` });
+  Object.assign(run, { approval: null, state: 'running', reason: describeDecision(decision) });
   change.emit('approval.resolved', { approvalId: approval.id, decision, by }, approval.sessionId);
 }

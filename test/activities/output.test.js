@@ -1,14 +1,22 @@
 import { expect, test } from 'vitest';
-import { OutputReader } from '../../src/activities/output.ts';
+import { excerpt, OutputReader } from '../../src/activities/output.ts';
 import { createMask } from '../../src/protocol/secrets.ts';
 
 const SECRET = 'qzjxkvwqzjxkvwqzjxkvwqzjxkvw';
 
-function failuresIn(text) {
+function read(text) {
   const reader = new OutputReader();
   reader.write(Buffer.from(text));
-  return reader.finish(createMask({ API_TOKEN: SECRET })).failures;
+  return reader.finish(createMask({ API_TOKEN: SECRET }));
 }
+
+const failuresIn = (text) => read(text).failures;
+
+test('an excerpt never understates what was cut', () => {
+  const noteOf = (lines) => excerpt(read('123456789\n'.repeat(lines)), 1000).match(/\[.*\]/g);
+  expect(noteOf(1000)).toEqual(['[8999 characters cut]']);
+  expect(noteOf(100_000)).toEqual(['[cut: the output was 1000000 bytes]']);
+});
 
 test('a long failing line is cut to its failure, and no cut lays bare a part of a secret', () => {
   for (let gap = 0; gap < 4500; gap += 7) {

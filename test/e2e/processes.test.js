@@ -68,7 +68,7 @@ test('characters stay whole across pipe chunks and cuts', async () => {
     agent: 'cat > $OUT/prompt; node say.mjs 0; touch done',
     gate: 'node say.mjs 20001; test -e done',
   });
-  expect(project.out('prompt')).toContain('characters cut');
+  expect(project.out('prompt')).toContain(`cut: the output was ${Buffer.byteLength(text) * 20002} bytes`);
   expect(project.out('prompt').replaceAll('👨‍👩‍👧‍👦', '')).not.toMatch(
     /\uFFFD|\u200D|\p{Emoji_Presentation}/u,
   );

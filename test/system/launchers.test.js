@@ -1,3 +1,4 @@
+import { TOO_MUCH_OUTPUT } from '../../src/system/exec.ts';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { beforeAll, expect, test } from 'vitest';
@@ -40,4 +41,10 @@ test('a missing program or folder is 127, and a killed launcher is replaced', as
   expect((await launch({ program: 'true', args: [], cwd: '/no/such/folder', env })).code).toBe(127);
   expect((await launch({ program: 'sh', args: ['-c', 'kill -9 $PPID'], cwd: '/', env })).code).toBe(137);
   expect((await launch({ program: 'true', args: [], cwd: '/', env })).code).toBe(0);
+});
+
+test('output beyond 256 MB is refused, and not read', async () => {
+  const args = ['if=/dev/null', 'bs=1048576', 'seek=257', 'of=/dev/stdout'];
+  const { code, stdout, stderr } = await launch({ program: 'dd', args, cwd: '/', env });
+  expect([code, stdout.length, stderr]).toEqual([TOO_MUCH_OUTPUT, 0, 'dd printed over 256 MB.']);
 });

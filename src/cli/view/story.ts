@@ -1,7 +1,7 @@
 /** Tells a run's events as lines of text. */
 import type { LogEntry } from '../../protocol/api.ts';
 import type { EventData, Receipt } from '../../protocol/events.ts';
-import { oneLine, plural, shortList } from '../../protocol/text.ts';
+import { describeDecision, oneLine, plural, shortList } from '../../protocol/text.ts';
 import { formatDuration } from '../../spec/duration.ts';
 import type { Style } from '../terminal.ts';
 import { describeUsage, shortCommit } from './words.ts';
@@ -103,7 +103,7 @@ export class Story {
           dim(`  pawl reject ${event.runId} --id ${data.approvalId} -m TEXT`),
         ];
       case 'approval.resolved':
-        return [dim(`The request was ${data.decision}${data.by ? ` by ${data.by}` : ''}`)];
+        return [dim(describeDecision(data.decision, data.by))];
       case 'control.cancel':
         this.now = 'cancelling';
         return [{ text: `Cancelling, at the request of ${data.by}`, style: 'yellow' }];

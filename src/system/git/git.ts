@@ -1,7 +1,7 @@
 /** Runs git so that nothing in a repository's configuration runs code, signs, or hides a change. */
 import { PawlError } from '../../protocol/errors.ts';
 import type { Environment } from '../../protocol/home.ts';
-import type { ExecResult } from '../exec.ts';
+import { type ExecResult, TOO_MUCH_OUTPUT } from '../exec.ts';
 import { launch } from '../launchers.ts';
 
 const SETTINGS = [
@@ -84,6 +84,7 @@ export class Git {
     }
     // Its answer is unknown, and must not be read as a no.
     if (KILLED.includes(result.code) && !options.timeoutMs) throw new GitKilled(`git ${args[0]} was killed.`);
+    if (result.code === TOO_MUCH_OUTPUT) throw new GitError(`git ${args[0]} failed in ${this.cwd}: ${result.stderr}`);
     return result;
   }
 

@@ -124,7 +124,9 @@ function seconds(ms) {
 function report({ runs, ledger }, faults, resumes) {
   const steps = new Set(ledger.map(({ run, turn, step }) => `${run} ${turn} ${step}`)).size;
   const machine = `${cpus().length} cores of ${cpus()[0].model}, load ${loadavg()[1].toFixed(1)}`;
-  console.log(`${kills} kills under ${concurrent} runs at once, seed ${seed}; ${machine}, Node ${process.version}`);
+  console.log(
+    `${kills} kills under ${concurrent} runs at once, seed ${seed}; ${machine}, Node ${process.version}`,
+  );
   console.log(`${runs.length} runs of ${steps} steps; ${ledger.length - steps} attempts were made again\n`);
   for (const [kind, found] of Object.entries(faults)) {
     console.log(kind.padEnd(28) + found.length);

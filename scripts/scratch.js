@@ -48,7 +48,10 @@ export class Scratch {
   }
 
   pawl(args, env = this.env) {
-    return promisify(execFile)(process.execPath, [join(root, 'dist/cli.js'), ...args], { cwd: this.repo, env });
+    return promisify(execFile)(process.execPath, [join(root, 'dist/cli.js'), ...args], {
+      cwd: this.repo,
+      env,
+    });
   }
 
   /** Writes a file beside the repository. JSON is YAML, so this serves for specs and scripts. */

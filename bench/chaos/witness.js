@@ -43,7 +43,9 @@ export function ownProcesses(out) {
   const all = readdirSync('/proc')
     .filter((name) => /^\d+$/.test(name))
     .flatMap((pid) => {
-      const [state, parent] = read(`/proc/${pid}/stat`).replace(/^.*\) /s, '').split(' ');
+      const [state, parent] = read(`/proc/${pid}/stat`)
+        .replace(/^.*\) /s, '')
+        .split(' ');
       if (!state || /[ZX]/.test(state)) return [];
       const variables = read(`/proc/${pid}/environ`).split('\0');
       return {

@@ -51,5 +51,7 @@ export function shortList(names: string[], most = 5): string {
 }
 
 export function describeDecision(decision: 'approved' | 'rejected' | 'expired', by?: string): string {
-  return decision === 'expired' ? 'The request expired' : `The request was ${decision}${by ? ` by ${by}` : ''}`;
+  return decision === 'expired'
+    ? 'The request expired'
+    : `The request was ${decision}${by ? ` by ${by}` : ''}`;
 }

@@ -1,6 +1,7 @@
 /** Asking a person, and recording the answer. A run has at most one question open. */
-import { describeDecision } from '../protocol/text.ts';
+
 import { digestOf } from '../protocol/digest.ts';
+import { describeDecision } from '../protocol/text.ts';
 import type { ApprovalRecord } from './approvals.ts';
 import type { RunChange } from './store.ts';
 

@@ -7,7 +7,14 @@ import { spawn } from 'node:child_process';
 import { mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { join } from 'node:path';
-import { type ExecRequest, type ExecResult, exec, MAX_OUTPUT_BYTES, MAX_STDERR_CHARS, tooMuchOutput } from './exec.ts';
+import {
+  type ExecRequest,
+  type ExecResult,
+  exec,
+  MAX_OUTPUT_BYTES,
+  MAX_STDERR_CHARS,
+  tooMuchOutput,
+} from './exec.ts';
 import { OWNER_VARIABLE } from './owners.ts';
 
 /** Beyond this many commands at once, the rest are spawned in the ordinary way. */
@@ -67,8 +74,13 @@ class Launcher {
     (this.shell.stdout as Socket).unref();
     try {
       if (this.dead) return { code, stdout: Buffer.alloc(0), stderr: '' };
-      if ([stdout, stderr].some((file) => statSync(file).size > MAX_OUTPUT_BYTES)) return tooMuchOutput(program);
-      return { code, stdout: readFileSync(stdout), stderr: readFileSync(stderr, 'utf8').slice(-MAX_STDERR_CHARS) };
+      if ([stdout, stderr].some((file) => statSync(file).size > MAX_OUTPUT_BYTES))
+        return tooMuchOutput(program);
+      return {
+        code,
+        stdout: readFileSync(stdout),
+        stderr: readFileSync(stderr, 'utf8').slice(-MAX_STDERR_CHARS),
+      };
     } finally {
       for (const file of [stdin, stdout, stderr]) rmSync(file, { force: true });
       if (!this.dead) idle.add(this);

@@ -1,7 +1,7 @@
-import { TOO_MUCH_OUTPUT } from '../../src/system/exec.ts';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { beforeAll, expect, test } from 'vitest';
+import { TOO_MUCH_OUTPUT } from '../../src/system/exec.ts';
 import { launch, useLaunchers } from '../../src/system/launchers.ts';
 import { scratchDir } from '../support/project.js';
 

@@ -84,7 +84,8 @@ export class Git {
     }
     // Its answer is unknown, and must not be read as a no.
     if (KILLED.includes(result.code) && !options.timeoutMs) throw new GitKilled(`git ${args[0]} was killed.`);
-    if (result.code === TOO_MUCH_OUTPUT) throw new GitError(`git ${args[0]} failed in ${this.cwd}: ${result.stderr}`);
+    if (result.code === TOO_MUCH_OUTPUT)
+      throw new GitError(`git ${args[0]} failed in ${this.cwd}: ${result.stderr}`);
     return result;
   }
 

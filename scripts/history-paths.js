@@ -1,0 +1,141 @@
+/**
+ * The paths through the workflow that `npm run histories` records. A row has:
+ *
+ *   spec    laid over BASE_SPEC
+ *   files   more specs or scripts, by name, to write beside it
+ *   drive   what a person or a fault does meanwhile; it may return another run, to record in its place
+ *   ends    the final state
+ *   shows   text that the recorded histories must hold, to prove that the path was taken
+ *
+ * `drive` is given a `Stage` of histories.js.
+ */
+
+const command = (run) => ({ runtime: 'command', run });
+const check = (run) => [{ name: 'check', run }];
+const script = (...actions) => ({ 'script.yaml': { turns: [actions] } });
+const WORK = 'echo "$PAWL_TURN" > turn.txt';
+const SCRIPTED = { runtime: 'scripted', script: 'script.yaml' };
+/** An agent that waits between `stage.reached()` and `stage.release()`. */
+const HELD = command(`touch "$OUT/reached"; until [ -e "$OUT/released" ]; do sleep 0.05; done; ${WORK}`);
+const failing = (error) => script({ error: { message: 'No.', ...error } }, { run: WORK });
+
+export const BASE_SPEC = {
+  goal: 'Make the gate pass.',
+  agent: command(WORK),
+  verification: check('test -e turn.txt'),
+  retry: { backoff: '1ms' },
+};
+
+export const PATHS = {
+  success: { spec: { verification: check('grep -qx 2 turn.txt') }, ends: 'success', shows: 'turn 2: gate' },
+  'no-op': { spec: { verification: check('true') }, ends: 'no-op' },
+  'no-base': { spec: { workspace: { base: 'no-such-branch' } }, ends: 'failed' },
+  'broken-setup': { spec: { workspace: { setup: 'false' } }, ends: 'failed' },
+  stalled: { spec: { agent: command('true'), stop: { stallAfter: 1 } }, ends: 'stalled' },
+  blocked: { spec: { agent: command('echo Which? > .pawl-run/BLOCKED.md') }, ends: 'blocked' },
+  'retries-spent': {
+    spec: { agent: command('false'), retry: { maxRetriesPerStep: 1, backoff: '1ms' } },
+    ends: 'failed',
+    shows: 'Retry 1 of 1',
+  },
+  'usage-limit': {
+    spec: { agent: SCRIPTED },
+    files: failing({ kind: 'usage-limit', times: 1, retryAfter: '1s' }),
+    ends: 'success',
+    shows: 'A usage limit',
+  },
+  'cost-cap': {
+    spec: { agent: SCRIPTED, stop: { maxCostUsd: 1 } },
+    files: script({ usage: { costUsd: 2 } }),
+    ends: 'exhausted',
+  },
+  ratchet: {
+    spec: {
+      verification: [{ metric: 'grep -x 1 turn.txt || echo 0', direction: 'max' }],
+      stop: { maxTurns: 2 },
+    },
+    ends: 'success',
+    shows: 'keeping 1 gain',
+  },
+  'wait-and-judge': {
+    spec: {
+      verification: [
+        { wait: '! mkdir "$OUT/polled" || exit 75', every: '1s' },
+        { judge: 'It is right.', agent: command(`echo '{"verdict":"pass"}'`) },
+      ],
+    },
+    ends: 'success',
+    shows: '"kind":"pending"',
+  },
+  'rejected-then-approved': {
+    spec: { verification: [{ approval: 'Good?' }] },
+    async drive(stage) {
+      await stage.until(({ approval }) => approval);
+      await stage.post('reject', { message: 'Not yet.' });
+      await stage.until(({ approval, turns }) => approval && turns === 2);
+      await stage.post('approve');
+    },
+    ends: 'success',
+  },
+  'approval-expired': { spec: { verification: [{ approval: 'Good?', timeout: '1s' }] }, ends: 'blocked' },
+  cancelled: {
+    spec: { agent: HELD },
+    drive: (stage) => stage.reached().then(() => stage.post('cancel')),
+    ends: 'cancelled',
+  },
+  interrupted: {
+    spec: { agent: HELD },
+    async drive(stage) {
+      await stage.reached();
+      await stage.post('interrupt');
+      await stage.until(({ state }) => state === 'paused');
+      stage.release();
+      await stage.post('resume');
+    },
+    ends: 'success',
+    shows: 'ACTIVITY_TASK_CANCELED',
+  },
+  'paused-and-continued-as-new': {
+    spec: { agent: HELD },
+    async drive(stage) {
+      await stage.reached();
+      while ((await stage.workflow.describe()).historyLength < 500)
+        await Promise.all(Array.from({ length: 50 }, () => stage.workflow.signal('pause')));
+      stage.release();
+      await stage.until(({ state }) => state === 'paused');
+      await stage.post('resume');
+    },
+    ends: 'success',
+    shows: 'CONTINUED_AS_NEW',
+  },
+  'service-stopped': {
+    spec: { agent: HELD },
+    async drive(stage) {
+      await stage.reached();
+      await stage.scratch.pawl(['down']);
+      stage.release();
+      await stage.scratch.pawl(['up']);
+    },
+    ends: 'success',
+    shows: '"type":"Interrupted"',
+  },
+  'worker-lost': {
+    spec: { agent: command(`${WORK}; ! mkdir "$OUT/killed" || kill -9 $PPID`) },
+    ends: 'success',
+    shows: '"type":"Lost"',
+  },
+  rerun: {
+    spec: { verification: check('grep -qx 2 turn.txt'), stop: { maxTurns: 1 } },
+    drive: (stage) => stage.ended().then(() => stage.post('rerun', { maxTurns: 2 })),
+    ends: 'success',
+    shows: '"recheck":false',
+  },
+  'rerun-corrected': {
+    spec: { verification: check('false'), stop: { maxTurns: 1 } },
+    files: { 'corrected.yaml': BASE_SPEC },
+    drive: (stage) =>
+      stage.ended().then(() => stage.post('rerun', { spec: `${stage.scratch.dir}/corrected.yaml` })),
+    ends: 'success',
+    shows: '"recheck":true',
+  },
+};

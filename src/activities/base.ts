@@ -11,7 +11,7 @@ import { type RepoSource, repoSource } from '../spec/repo-source.ts';
 import { renderTemplate } from '../spec/template.ts';
 import type { WorkspaceRecord } from '../store/runs.ts';
 import { changedFiles } from '../system/git/changes.ts';
-import { commitTree, type Git, type Identity } from '../system/git/git.ts';
+import { clearRefLock, commitTree, type Git, type Identity } from '../system/git/git.ts';
 import * as repositories from '../system/git/repository.ts';
 import type { Services } from './services.ts';
 import { findPrivateFiles } from './workspace/private-files.ts';
@@ -37,6 +37,7 @@ export class BaseFinder {
 
   async find(): Promise<WorkspaceRecord> {
     const repository = await this.repository();
+    clearRefLock(repository.gitDir, this.baseRef);
     const git = repositories.gitOf(repository, this.env);
     const [identity, head, takenName] = await Promise.all([
       repositories.identityOf(git),
@@ -71,6 +72,7 @@ export class BaseFinder {
         'not-found',
         `The repository is no longer at ${first.checkout ?? first.gitDir}. Put it back.`,
       );
+    clearRefLock(first.gitDir, this.baseRef);
     await repositories.bareGit(first.gitDir, this.env).bytes(['update-ref', this.baseRef, first.base]);
     return { ...first, branch: first.branch.slice(0, 'pawl/'.length) + slug(this.runId) };
   }

@@ -50,6 +50,8 @@ async function removeWorktree(services: Services, id: string, dryRun: boolean): 
     if (reason) return reason;
   }
   if (dryRun) return undefined;
+  // Its files go first, since on a full disk a ref needs their room.
+  removeTree(home.worktree(id));
   // The worktree's HEAD may be all that holds the checkpoint, if its branch has been deleted.
   if (workspace && run.position && existsSync(workspace.worktree.repo.cwd))
     await workspace.worktree.setRef(`refs/pawl/${slug(id)}/end`, run.position.commit);

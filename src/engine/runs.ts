@@ -8,6 +8,7 @@ import { oneLine, shortList } from '../protocol/text.ts';
 import type { ApprovalRecord } from '../store/approvals.ts';
 import type { RunRecord } from '../store/runs.ts';
 import type { EngineContext } from './context.ts';
+import { fullDisk } from './disk.ts';
 
 const NOTHING_SPENT = { inputTokens: 0, cachedInputTokens: 0, outputTokens: 0, costUsd: 0 };
 
@@ -62,6 +63,8 @@ export async function runLog(
   };
   const run = (await store.until(id, news, patience)) ?? (await findRun(context, id));
   const events = await store.events.ofRun(id, page.afterId, page.limit);
+  const standstill = events.length === 0 && !isFinal(run.state) && fullDisk(context.home);
+  if (standstill) throw standstill;
   const receipts = await store.events.receipts(
     id,
     events.flatMap((event) => executionOf(event) ?? []),
@@ -81,7 +84,7 @@ export function viewOf({ home, temporal, temporalUiUrl }: EngineContext, run: Ru
     id,
     loop,
     state,
-    reason,
+    reason: (!isFinal(state) && fullDisk(home)?.message) || reason,
     turns: run.turn,
     maxTurns,
     scripted,

@@ -1,7 +1,9 @@
 /** The HTTP API: each route reads its request, calls one operation of the engine, and wraps the answer. */
+
 import { type Context, Hono } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
 import type { EngineContext } from '../engine/context.ts';
+import { fullDisk } from '../engine/disk.ts';
 import { PawlError } from '../protocol/errors.ts';
 import { type Gate, guard } from './access.ts';
 import { refuse } from './replies.ts';
@@ -29,6 +31,10 @@ export function createApp(engine: EngineContext, gate: Gate): Hono {
     .onError((error, c) => {
       if (error instanceof PawlError) return refuse(c, error);
       log.error({ err: error, path: c.req.path }, 'request failed');
-      return refuse(c, new PawlError('internal', `${error.message} (more in ${engine.home.logFile})`));
+      return refuse(
+        c,
+        fullDisk(engine.home) ??
+          new PawlError('internal', `${error.message} (more in ${engine.home.logFile})`),
+      );
     });
 }

@@ -1,6 +1,8 @@
 /** The service's entry point. Clients run it with one word: `start`, `stop` or `doctor`. */
+
 import { chmodSync, existsSync, mkdirSync, rmSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { fullDisk } from '../engine/disk.ts';
 import { messageOf } from '../protocol/errors.ts';
 import { environmentOf, Home, type ServiceMessage } from '../protocol/home.ts';
 import { readText } from '../system/files.ts';
@@ -70,5 +72,5 @@ async function exitWith(message: ServiceMessage): Promise<never> {
 
 const COMMANDS: Record<string, (() => Promise<void>) | undefined> = { start, stop, doctor };
 await (COMMANDS[process.argv[2] ?? ''] ?? start)().catch((error) =>
-  exitWith({ kind: 'failed', message: messageOf(error) }),
+  exitWith({ kind: 'failed', message: messageOf(fullDisk(home) ?? error) }),
 );

@@ -11,6 +11,8 @@ export function openSqlite(file: string, watcher: Watcher): Database {
 
   const statements = new Map<string, SqliteStatement>();
   function prepare(sql: string): SqliteStatement {
+    // On a full disk SQLite has rolled back already, and the error of a second try would hide that one.
+    if (sql === 'rollback' && !database.inTransaction) return prepare('select 1');
     let statement = statements.get(sql);
     if (!statement) {
       if (statements.size >= MAX_CACHED_STATEMENTS) statements.clear();

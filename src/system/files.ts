@@ -5,6 +5,7 @@ import {
   readFileSync,
   renameSync,
   rmSync,
+  statfsSync,
   statSync,
   utimesSync,
   writeFileSync,
@@ -55,5 +56,18 @@ export function removeTree(path: string): void {
   } catch {
     spawnSync('chmod', ['-R', 'u+rwX', path]);
     rmSync(path, { recursive: true, force: true });
+  }
+}
+
+/** With less than this, a database cannot count on its next write. */
+const LEAST_ROOM_BYTES = 256 * 1024;
+
+/** Whether the disk that holds `path` is full. False where that cannot be told. */
+export function isFull(path: string): boolean {
+  try {
+    const { blocks, bsize, bfree, bavail } = statfsSync(path);
+    return blocks > 0 && (process.getuid?.() === 0 ? bfree : bavail) * bsize < LEAST_ROOM_BYTES;
+  } catch {
+    return false;
   }
 }

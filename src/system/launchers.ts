@@ -3,10 +3,11 @@
  * worker costs more than git's own work, and blocks the worker meanwhile. A launcher is an idle
  * shell that forks in its place, and passes input and output through files.
  */
+
 import { spawn } from 'node:child_process';
 import { mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import type { Socket } from 'node:net';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import {
   type ExecRequest,
   type ExecResult,
@@ -15,6 +16,7 @@ import {
   MAX_STDERR_CHARS,
   tooMuchOutput,
 } from './exec.ts';
+import { isFull } from './files.ts';
 import { OWNER_VARIABLE } from './owners.ts';
 
 /** Beyond this many commands at once, the rest are spawned in the ordinary way. */
@@ -36,7 +38,8 @@ export function useLaunchers(dir: string): void {
 /** As {@link exec}. */
 export function launch(request: ExecRequest): Promise<ExecResult> {
   const [free] = idle;
-  if (!folder || request.timeoutMs || (!free && alive >= MAX_LAUNCHERS)) return exec(request);
+  if (!folder || request.timeoutMs || (!free && alive >= MAX_LAUNCHERS) || isFull(folder))
+    return exec(request);
   return (free ?? new Launcher(join(folder, `${++started}`))).run(request);
 }
 
@@ -74,6 +77,9 @@ class Launcher {
     (this.shell.stdout as Socket).unref();
     try {
       if (this.dead) return { code, stdout: Buffer.alloc(0), stderr: '' };
+      // It may have failed only to write its answer, and could then not say so.
+      if (code !== 0 && isFull(dirname(this.files)))
+        throw new Error(`No space left for the output of ${program}.`);
       if ([stdout, stderr].some((file) => statSync(file).size > MAX_OUTPUT_BYTES))
         return tooMuchOutput(program);
       return {

@@ -1,6 +1,6 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { onPath, systemProgram } from '../support/environment.js';
 import { isAlive, Project, pauseAt, writeFiles } from '../support/project.js';
 
@@ -55,11 +55,15 @@ test('a run outlives SIGKILL of the worker, the server or all, a clean stop, and
 
 test('an agent that had finished is not paid again for a checkpoint that was cut short', async () => {
   const project = new Project();
-  // This git dies once in each of the commands that make a checkpoint, and leaves its lock.
+  // This git dies once in each of the commands that make a base, a worktree or a checkpoint, and leaves its lock.
   writeFiles(project.dir, {
     'bin/git': `#!/bin/sh
       for word in "$@"; do case $word in update-index|commit-tree|update-ref)
         if [ -e "$OUT/log" ] && mkdir "$OUT/died-$word" 2>/dev/null; then touch "$GIT_DIR/index.lock"; kill -9 $$; fi;;
+      refs/pawl/*/base) if mkdir "$OUT/died-base" 2>/dev/null; then
+        lock="${project.repo}/.git/$word.lock"; mkdir -p "$(dirname "$lock")"; touch "$lock"; kill -9 $$; fi;;
+      worktree) if mkdir "$OUT/died-add" 2>/dev/null; then
+        ${onPath('git')} "$@"; for dir in "${project.repo}"/.git/worktrees/*; do touch "$dir/locked"; rm "$dir/HEAD"; done; kill -9 $$; fi;;
       esac; done
       exec ${onPath('git')} "$@"`,
   });
@@ -70,6 +74,8 @@ test('an agent that had finished is not paid again for a checkpoint that was cut
   });
   expect(run).toMatchObject({ state: 'success', turns: 1 });
   expect(project.sh('ls "$OUT"').split('\n')).toEqual([
+    'died-add',
+    'died-base',
     'died-commit-tree',
     'died-update-index',
     'died-update-ref',
@@ -77,6 +83,7 @@ test('an agent that had finished is not paid again for a checkpoint that was cut
   ]);
   expect(project.lines('log')).toEqual(['work']);
   expect(project.files(run.branch)).toContain('done.txt');
+  expect(project.sh('ls .git/worktrees')).toBe(run.id);
 });
 
 test('stale git locks and a deleted worktree cost no finished work', async () => {
@@ -101,39 +108,54 @@ const bwrap = systemProgram('bwrap');
 
 test.skipIf(!bwrap)('a full disk is a clear error, and the run can be rerun', async () => {
   const project = new Project(undefined, { ownService: true });
-  // For this service alone, git writes its objects to a disk of 1 MB.
+  // For this service alone, git's objects and the home are on small disks.
+  const { home } = project;
   const objects = join(project.repo, '.git/objects');
-  project.sh(`cp -r ${objects} "$OUT/objects"`);
-  const service = project.spawn(['up', '--foreground'], {
+  project.sh(`cp -r ${objects} "$OUT/objects"; mkdir ${home}`);
+  const disk = (path, megabytes) => ['--size', `${megabytes * 2 ** 20}`, '--tmpfs', path];
+  const service = project.spawn(['up', '--foreground', '--json'], {
     prefix: [
-      bwrap,
-      '--dev-bind',
-      '/',
-      '/',
-      '--size',
-      '1048576',
-      '--tmpfs',
-      objects,
-      'sh',
-      '-c',
-      `cp -r "$OUT/objects/." ${objects}; exec "$@"`,
-      'sh',
+      ...[bwrap, '--dev-bind', '/', '/', ...disk(objects, 1), ...disk(home, 32)],
+      ...['sh', '-c', `cp -r "$OUT/objects/." ${objects}; exec "$@"`, 'sh'],
     ],
   });
-  await expect.poll(() => service.printed.stdout).toContain('The service is up');
+  let up;
+  onTestFinished(() => {
+    if (up) process.kill(up.pid);
+    return service.done;
+  });
+  await expect.poll(() => JSON.parse(service.printed.stdout)).toHaveProperty('pid');
+  up = JSON.parse(service.printed.stdout);
+  writeFiles(home, { 'service.json': service.printed.stdout });
+  const inside = (path) => `/proc/${up.pid}/root${path}`;
+  const { client } = project;
+
   const first = await project.run({
     agent: `echo "$PAWL_TURN" | tee -a turns.txt >> "$OUT/log"
-      [ "$PAWL_TURN" != 2 ] || ! mkdir "$OUT/filled" || cat /dev/zero > ${objects}/filler; true`,
-    gate: 'grep -qx 2 turns.txt',
+      case $PAWL_TURN in 2) cat /dev/zero > ${objects}/filler;; 3) ${pauseAt('full')};; esac; true`,
+    gate: 'grep -qx 3 turns.txt',
   });
   expect(first).toMatchObject({ code: 1, reason: expect.stringContaining('The disk is full') });
   expect(first.reason).toContain(`pawl rerun ${first.id}`);
-  expect(await project.client.gc()).toMatchObject({ worktrees: [], kept: [{ id: first.id }] });
+  expect(await client.gc()).toMatchObject({ worktrees: [], kept: [{ id: first.id }] });
 
-  project.sh(`rm /proc/${project.service.pid}/root${objects}/filler`);
-  const second = await project.json('rerun', first.id);
-  expect(second).toMatchObject({ state: 'success', turns: 2 });
-  expect(project.lines('log')).toEqual(['1', '2']);
+  project.sh(`rm ${inside(objects)}/filler`);
+  const second = await client.rerun(first.id, { env: project.env });
+  await project.reached('full');
+  await client.pause(second.id);
+  project.release('full');
+  await project.until(second, { state: 'paused' });
+
+  // With the home full nothing can be recorded, and each way of asking says so.
+  project.sh(`cat /dev/zero > ${inside(home)}/filler || true`);
+  const full = /^The disk is full, so Pawl can record nothing/;
+  expect((await client.status(second.id)).reason).toMatch(full);
+  await expect(client.log(second.id, { afterId: 1000 }).next()).rejects.toThrow(full);
+  await expect(client.rerun(first.id, { env: project.env })).rejects.toThrow(full);
+  project.sh(`rm ${inside(home)}/filler`);
+  await client.resume(second.id);
+  expect(await client.wait(second.id)).toMatchObject({ state: 'success', turns: 3 });
+  expect(project.lines('log')).toEqual(['1', '2', '3']);
 });
 
 test('gc removes worktrees and old output, and never a live run or work that exists nowhere else', async () => {

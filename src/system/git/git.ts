@@ -1,4 +1,6 @@
 /** Runs git so that nothing in a repository's configuration runs code, signs, or hides a change. */
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { PawlError } from '../../protocol/errors.ts';
 import type { Environment } from '../../protocol/home.ts';
 import { type ExecResult, TOO_MUCH_OUTPUT } from '../exec.ts';
@@ -125,6 +127,11 @@ export function readable(path: RawPath): string {
 
 export function onDisk(root: string, path: RawPath): Buffer {
   return Buffer.concat([Buffer.from(`${root}/`), Buffer.from(path, 'latin1')]);
+}
+
+/** For a ref that only one run writes, when no process of its last attempt is left. */
+export function clearRefLock(gitDir: string, ref: string): void {
+  rmSync(join(gitDir, `${ref}.lock`), { force: true });
 }
 
 export interface Identity {

@@ -5,7 +5,16 @@ import { dirname, join, resolve } from 'node:path';
 import type { Environment } from '../../protocol/home.ts';
 import { copyKeepingTime, readJson, readText, removeTree, writeJson } from '../files.ts';
 import { isAttributesFile } from './attributes.ts';
-import { commitTree, type Git, type Identity, nulTerminated, onDisk, type RawPath, readable } from './git.ts';
+import {
+  clearRefLock,
+  commitTree,
+  type Git,
+  type Identity,
+  nulTerminated,
+  onDisk,
+  type RawPath,
+  readable,
+} from './git.ts';
 import { findViolations, type Guard } from './guard.ts';
 import { ignoreRules, literalRule } from './ignore.ts';
 import { copyOwnGitDir, createOwnGitDir, ownGit, ownIgnoreOptions } from './own-git-dir.ts';
@@ -176,8 +185,7 @@ export class Worktree {
 
   async setRef(ref: string, commit: string): Promise<void> {
     await this.options.mayWrite();
-    // Only this run writes the ref, and no process of its last step is left.
-    rmSync(join(this.options.gitDir, `${ref}.lock`), { force: true });
+    clearRefLock(this.options.gitDir, ref);
     await this.repo.bytes(['update-ref', '--no-deref', ref, commit]);
   }
 

@@ -63,6 +63,8 @@ export class Attempt {
     this.workspace = new Workspace(services, run, plan, base, this.journal, aside);
     this.env = { ...base, ...specEnvironment(plan), ...this.variables() };
     this.mask = createMask(this.env);
+    // With it, the agent's code could read and change the memory of every repository.
+    if (plan.memory.tokenEnv) delete this.env[plan.memory.tokenEnv];
   }
 
   get state(): RunState {

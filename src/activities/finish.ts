@@ -10,6 +10,7 @@ import { archiveSession } from './agent/session.ts';
 import { reportCheckpoint } from './checkpoint.ts';
 import { baseEnvironment } from './environment.ts';
 import { Journal, leasedWriter } from './journal.ts';
+import { closeMemory } from './memory/index.ts';
 import { clearLeftovers, markLive, takeLease } from './perform.ts';
 import type { Call, Services } from './services.ts';
 import { Workspace } from './workspace/workspace.ts';
@@ -37,6 +38,7 @@ export async function finishRun(
   const best = finish.position ? undefined : (await store.steps.latest(runId))?.state.best?.position;
   const wanted = finish.position ?? (best ? { ...best, files: run.position?.files ?? null } : null);
   const position = await leaveWorkspace(services, run, journal, wanted);
+  await closeMemory(services, run, journal, { succeeded: state === 'success', position });
   forgetEnvironment();
 
   journal.write(async (change) => {

@@ -1,6 +1,8 @@
 /** The command line. Each command's code is loaded only when it runs, so that the rest start fast. */
+
 import { Command } from 'commander';
 import { thisBuild } from '../protocol/build.ts';
+import { addMemoryCommands } from './usage/memory.ts';
 import { addRunCommands } from './usage/runs.ts';
 import { addServiceCommands } from './usage/service.ts';
 import { addSpecCommands } from './usage/specs.ts';
@@ -13,6 +15,7 @@ export function createProgram(): Command {
     .showHelpAfterError('Add --help for usage.');
   addSpecCommands(program);
   addRunCommands(program);
+  addMemoryCommands(program);
   addServiceCommands(program);
   return program;
 }

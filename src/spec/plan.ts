@@ -161,7 +161,12 @@ export interface ApprovalsPlan {
 /** In a stored plan, the values of `env` and `headers` still hold their `${VAR}`. An adapter gets them expanded. */
 export type McpServerPlan =
   | { command: string; args: string[]; env: Record<string, string> }
-  | { url: string; headers: Record<string, string> };
+  | {
+      url: string;
+      headers: Record<string, string>;
+      /** For Pawl's own tools: the step goes on without them if the agent cannot take or reach them. */
+      optional?: true;
+    };
 
 /** USD for a million tokens. */
 export interface PricePlan {

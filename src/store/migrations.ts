@@ -2,6 +2,7 @@
 import { sql } from 'kysely';
 import { PawlError } from '../protocol/errors.ts';
 import type { Database, Dialect } from './database.ts';
+import { MEMORY_TABLES } from './memory-index.ts';
 
 /** Plain text serves both databases. Times and sizes are `bigint`, and fractions `double precision`. */
 type Statement = string | Partial<Record<Dialect, string>>;
@@ -27,6 +28,7 @@ const MIGRATIONS: Statement[][] = [
     'create index events_by_type on events (type, ts)',
     'create table approvals (run_id text not null, id text not null, doc text not null, primary key (run_id, id))',
     'create table receipts (run_id text not null, id text not null, doc text not null, primary key (run_id, id))',
+    ...MEMORY_TABLES,
   ],
 ];
 

@@ -64,9 +64,24 @@ export interface RunRecord {
   execution?: string;
   /** It ended with work in its worktree that could not be committed. */
   uncommitted?: boolean;
+  memory?: MemoryRecord;
   /** What housekeeping has removed. */
   removed: { worktree?: boolean; output?: boolean };
   lastEventId: number;
+}
+
+/** A run's dealings with memory so far. Texts are in blobs, and named here by digest. */
+export interface MemoryRecord {
+  instructions?: string;
+  /** What was last recalled, and for which evidence. */
+  recall?: { evidence: string; lines: string | null };
+  /** All that the agent has been shown, which must not be retained again. */
+  shown?: string;
+  /** The last step whose turn is retained. */
+  retained?: { turn: number; lease: number };
+  warned?: boolean;
+  /** The backend gave no answer in time, and is left alone until then. */
+  restUntil?: number;
 }
 
 export interface Steering {

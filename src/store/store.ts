@@ -6,6 +6,7 @@ import { Approvals } from './approvals.ts';
 import { Blobs } from './blobs.ts';
 import type { Database, Dialect, Watcher } from './database.ts';
 import { Events, type NewEvent } from './events.ts';
+import { Memories } from './memories.ts';
 import { migrate } from './migrations.ts';
 import { type RunRecord, Runs } from './runs.ts';
 import { Sessions } from './sessions.ts';
@@ -58,6 +59,7 @@ export class RunChange extends Records {
 
 export class Store extends Records {
   readonly dialect: Dialect;
+  readonly memories: Memories;
 
   private constructor(
     private readonly database: Database,
@@ -65,6 +67,7 @@ export class Store extends Records {
   ) {
     super(database.db);
     this.dialect = database.dialect;
+    this.memories = new Memories(database);
   }
 
   /** A SQLite file, or a PostgreSQL database. */

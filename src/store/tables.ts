@@ -1,5 +1,5 @@
 /** The store's rows. Columns hold what is searched or counted; `doc` holds the rest as JSON. */
-import type { Kysely } from 'kysely';
+import type { Generated, Kysely } from 'kysely';
 
 export interface Tables {
   /** Plans and `.pawl-run` files, by the digest of their content. */
@@ -28,6 +28,19 @@ export interface Tables {
   };
   approvals: { run_id: string; id: string; doc: string };
   receipts: { run_id: string; id: string; doc: string };
+  /** `loop` is empty for what the repository's loops share. `terms` is what the full-text index reads. */
+  memories: {
+    seq: Generated<number>;
+    id: string;
+    repository: string;
+    loop: string;
+    run_id: string | null;
+    importance: number;
+    updated_at: number;
+    expires_at: number | null;
+    terms: string;
+    doc: string;
+  };
 }
 
 export type Db = Kysely<Tables>;

@@ -1,6 +1,7 @@
 /** Gathers from the store and the worktree what a prompt is built from. */
 import { slug } from '../../protocol/home.ts';
 import type { GateReport } from '../../spec/prompts/evidence.ts';
+import type { Remembered } from '../../spec/prompts/memory.ts';
 import { type PastTurn, turnPrompt } from '../../spec/prompts/turn.ts';
 import type { TemplateScope } from '../../spec/template.ts';
 import type { StepRecord } from '../../store/steps.ts';
@@ -31,7 +32,7 @@ export async function gateReports({ state, run, services }: Attempt): Promise<Ga
 
 export async function promptFor(
   attempt: Attempt,
-  how: { newConversation: boolean; cutShort: boolean; moved?: boolean },
+  how: { newConversation: boolean; cutShort: boolean; moved?: boolean; memory?: Remembered },
 ): Promise<string> {
   const { plan, state, run, workspace, services } = attempt;
   const { turn } = state;
@@ -62,6 +63,7 @@ export async function promptFor(
     handOver: how.newConversation ? past.map(pastTurn) : undefined,
     steering: steeringOf(attempt.step),
     movedTo: how.moved ? workspace.place().cwd : undefined,
+    memory: how.memory,
     notes: workspace.files.read('NOTES.md', MAX_NOTES_CHARS),
     lastAttempt:
       why === undefined ? undefined : { why, kept: how.cutShort || state.position.commit !== from.commit },

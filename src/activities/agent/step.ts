@@ -5,6 +5,7 @@ import { type AgentPlan, agentAt } from '../../spec/plan.ts';
 import type { SessionRecord } from '../../store/sessions.ts';
 import type { Attempt } from '../attempt.ts';
 import { reportCheckpoint } from '../checkpoint.ts';
+import { withMemory } from '../memory/index.ts';
 import { ensureWorkspace } from '../setup.ts';
 import { outputFile, promptFor } from './briefing.ts';
 import { converse, type Reply } from './converse.ts';
@@ -81,12 +82,11 @@ async function talk(attempt: Attempt, agent: AgentPlan): Promise<[SessionRecord,
     'agent',
   );
   if (run.steering.length > 0) step.steering = run.steering;
-  const prompt = await promptFor(attempt, {
-    newConversation: !earlier,
-    cutShort: cutShort !== undefined,
-    moved: earlier?.fork,
+  const how = { newConversation: !earlier, cutShort: cutShort !== undefined, moved: earlier?.fork };
+  const reply = await withMemory(attempt, agent, async (agent, memory) => {
+    const prompt = await promptFor(attempt, { ...how, memory });
+    return converse(attempt, { agent, prompt, place: workspace.place() }, session);
   });
-  const reply = await converse(attempt, { agent, prompt, place: workspace.place() }, session);
   workspace.assertPresent();
   return [session, reply, earlier !== undefined];
 }

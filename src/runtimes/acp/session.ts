@@ -1,9 +1,11 @@
 /** Opens the conversation of an attempt, in whichever way the agent offers. */
+
 import { realpath } from 'node:fs/promises';
 import type { AgentCapabilities, ClientContext, McpServer } from '@agentclientprotocol/sdk/unstable';
 import type { Failure } from '../../protocol/outcomes.ts';
 import type { McpServerPlan } from '../../spec/plan.ts';
 import { findOnPath } from '../../system/programs.ts';
+import { isRequired } from '../mcp.ts';
 import type { AttemptRequest } from '../runtime.ts';
 import { failure } from './errors.ts';
 import { openedSession } from './wire.ts';
@@ -22,9 +24,9 @@ export async function openSession(
   request: AttemptRequest,
 ): Promise<Opening> {
   const { root, cwd, env, thread } = request;
-  const mcpServers = Object.entries(request.agent.mcpServers).map(([name, plan]) =>
-    mcpServer(name, plan, env.PATH),
-  );
+  const mcpServers = Object.entries(request.agent.mcpServers)
+    .filter(([, plan]) => isRequired(plan) || offers.mcpCapabilities?.http)
+    .map(([name, plan]) => mcpServer(name, plan, env.PATH));
   const remote = mcpServers.find((server) => 'url' in server);
   if (remote && !offers.mcpCapabilities?.http) {
     return { failure: failure('broken', `It takes no MCP server by URL, such as ${remote.name}.`) };

@@ -1,7 +1,9 @@
 /** Classifies Claude Code's failures by the fields that the program sets. */
+
 import type { Failure, FailureKind } from '../../protocol/outcomes.ts';
 import type { AgentPlan } from '../../spec/plan.ts';
 import { failuresOf, kindOfStatus } from '../failures.ts';
+import { isRequired } from '../mcp.ts';
 import type { Init, Result } from './wire.ts';
 
 export const TITLE = 'Claude Code';
@@ -49,7 +51,10 @@ export function failureAtStart(
     );
   }
   const missing = mcp_servers.find(
-    ({ name, status }) => Object.hasOwn(agent.mcpServers, name) && ['failed', 'needs-auth'].includes(status),
+    ({ name, status }) =>
+      Object.hasOwn(agent.mcpServers, name) &&
+      isRequired(agent.mcpServers[name]) &&
+      ['failed', 'needs-auth'].includes(status),
   );
   if (!missing) return undefined;
   const report = `The MCP server ${missing.name} did not connect (${missing.status}).`;

@@ -85,7 +85,7 @@ function guardFlags({ approvals }: AgentPlan): string[] {
 async function serverFlags({ agent, scratchDir }: AttemptRequest): Promise<string[]> {
   const servers = Object.entries(agent.mcpServers).map(([name, server]) => [
     name,
-    { type: 'url' in server ? 'http' : 'stdio', ...server },
+    { type: 'url' in server ? 'http' : 'stdio', ...server, optional: undefined },
   ]);
   if (servers.length === 0) return [];
   const path = join(scratchDir, 'mcp.json');

@@ -2,14 +2,16 @@
  * Gives Codex MCP servers. Its settings can come only from the command line, which every user of
  * the machine can read, so the values of variables and headers take other ways.
  */
+
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { AgentPlan } from '../../spec/plan.ts';
+import { isRequired } from '../mcp.ts';
 
 type Toml = string | boolean | string[] | { [key: string]: Toml };
 
-/** Nobody is there to approve a call, and a server that is missing must not go unnoticed. */
-const UNATTENDED = { required: true, default_tools_approval_mode: 'approve' };
+/** Nobody is there to approve a call. */
+const UNATTENDED = { default_tools_approval_mode: 'approve' };
 
 export async function serverSettings(servers: AgentPlan['mcpServers'], scratchDir: string) {
   const flags: string[] = [];
@@ -32,7 +34,10 @@ export async function serverSettings(servers: AgentPlan['mcpServers'], scratchDi
       const args = ['-c', '. "$0" && exec "$@"', file, server.command, ...server.args];
       settings = { command: '/bin/sh', args };
     }
-    flags.push('-c', `mcp_servers.${name}=${toml({ ...settings, ...UNATTENDED })}`);
+    flags.push(
+      '-c',
+      `mcp_servers.${name}=${toml({ ...settings, required: isRequired(server), ...UNATTENDED })}`,
+    );
   }
   return { flags, env };
 }

@@ -1,7 +1,9 @@
 /** Makes a server ready for a turn, on top of the user's own config. */
+
 import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
 import type { AgentPlan } from '../../spec/plan.ts';
+import { isRequired } from '../mcp.ts';
 import { Stop } from './errors.ts';
 import { INTERACTIVE, isWatched, rule, watchingRules } from './rules.ts';
 import type { Server } from './server.ts';
@@ -32,7 +34,7 @@ export async function addMcpServers(server: Server, { mcpServers }: AgentPlan): 
         ? { type: 'remote', url: plan.url, headers: plan.headers, oauth: false }
         : { type: 'local', command: [plan.command, ...plan.args], environment: plan.env };
     const state = (await server.call('POST', '/mcp', mcpStates, { name, config }))[name];
-    if (state?.status !== 'connected') {
+    if (state?.status !== 'connected' && isRequired(plan)) {
       throw new Stop('transient', `The MCP server ${name} did not connect: ${state?.error ?? state?.status}`);
     }
   }

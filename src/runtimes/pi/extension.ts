@@ -78,7 +78,7 @@ function piServer(server: McpServerPlan) {
     'url' in server
       ? { headers: mapValues(server.headers, literal) }
       : { env: mapValues(server.env, literal) };
-  return { ...server, ...values, exposure: 'direct' };
+  return { ...server, ...values, optional: undefined, exposure: 'direct' };
 }
 
 /** pi would expand `$NAME` in a value, and run one that starts with `!`. */

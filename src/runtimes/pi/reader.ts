@@ -1,8 +1,10 @@
 /** Translates the events of one attempt of pi. */
+
 import { type Failure, NO_USAGE, sumUsage } from '../../protocol/outcomes.ts';
 import { acceptThread, denied, say, tellingArgument, toolCall } from '../events.ts';
 import { kindOfStatus, LONGEST_WAIT_MS } from '../failures.ts';
 import type { Reader, Verdict } from '../json-lines.ts';
+import { isRequired } from '../mcp.ts';
 import { mayPass, resetOfModelError } from '../model-errors.ts';
 import type { Ending } from '../process.ts';
 import type { AttemptRequest, AttemptResult, RuntimeHost } from '../runtime.ts';
@@ -97,7 +99,7 @@ export class PiReader implements Reader<PiEvent> {
   private open(): Failure | undefined {
     const { sessionId: id, ready, request } = this;
     if (!id || !ready) return undefined;
-    if (!ready.hasMcp && Object.keys(request.agent.mcpServers).length > 0) {
+    if (!ready.hasMcp && Object.values(request.agent.mcpServers).some(isRequired)) {
       return failure('broken', 'This release has no MCP. Update pi, or remove agent.mcpServers.');
     }
     const complaint = acceptThread({ id, model: ready.model }, request, this.host);

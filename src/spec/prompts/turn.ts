@@ -8,6 +8,7 @@ import type { Plan } from '../plan.ts';
 import { renderTemplate, type TemplateScope } from '../template.ts';
 import { describeEvidence, describeGates, type GateReport, headline } from './evidence.ts';
 import { bullets, code, document, section } from './markdown.ts';
+import { describeMemory, type Remembered } from './memory.ts';
 
 export interface PastTurn {
   turn: number;
@@ -32,6 +33,7 @@ export interface TurnFacts {
   /** For a conversation that began in another folder: where it is now. */
   movedTo?: string;
   notes?: string;
+  memory?: Remembered;
   /** Set when an earlier attempt at this step ended early. */
   lastAttempt?: { why: string; kept: boolean };
 }
@@ -48,6 +50,7 @@ export function turnPrompt(facts: TurnFacts): string {
       ),
     section('How the work is checked', rules(facts), describeGates(plan, scope)),
     protection(facts),
+    ...(facts.memory ? describeMemory(facts.memory) : []),
     handOver.length > 0 &&
       section(
         'What was tried',
@@ -115,12 +118,12 @@ function evidence({ plan, scope, reports = [], reportsBefore, rolledBack }: Turn
   return reports.length > 0 && section(title, undone, ...describeEvidence(plan, reports, reportsBefore));
 }
 
-function conduct({ workspace }: Plan): string {
+function conduct({ workspace, memory }: Plan): string {
   const dir = posix.relative(`/${workspace.dir}`, '/.pawl-run');
   return bullets([
     'Nobody is watching, so do not ask questions. Meet the goal itself: do not weaken, skip or special-case a check.',
     'You are in a git worktree made for this run. Stay on its branch; there is no need to commit.',
-    `Put what a later turn should know in ${dir}/NOTES.md. It is never committed.`,
+    `Put what a later turn should know in ${dir}/NOTES.md. It is never committed${memory.backend === 'off' ? '' : ', and later runs are told of it'}.`,
     `If you cannot go on without a person, say what you need in ${dir}/BLOCKED.md and stop.`,
   ]);
 }

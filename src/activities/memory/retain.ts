@@ -1,0 +1,113 @@
+/** What is retained of finished turns: the agent's new notes, and what it tried and how the gates answered. */
+import type { Entry } from '../../protocol/memory.ts';
+import { cutEnd, cutMiddle, oneLine, shortList } from '../../protocol/text.ts';
+import type { Position } from '../../protocol/workflow.ts';
+import type { Plan } from '../../spec/plan.ts';
+import { headline, isHidden } from '../../spec/prompts/evidence.ts';
+import type { Blobs } from '../../store/blobs.ts';
+import type { StepRecord } from '../../store/steps.ts';
+import { readable } from '../../system/git/git.ts';
+import { bareGit } from '../../system/git/repository.ts';
+import type { Echoes } from './echoes.ts';
+import { splitNotes } from './notes.ts';
+import type { RunMemory } from './run-memory.ts';
+
+const MAX_NOTES_A_TURN = 30;
+const MAX_NOTES_CHARS = 200_000;
+/** After an outage, only so many of the turns that it missed are made up for. */
+const MAX_TURNS = 10;
+
+/** How a run ended, and where that left its files. */
+export interface End {
+  succeeded: boolean;
+  position?: Position | null;
+}
+
+/** Retains the turns up to `lastTurn` that are not yet retained. It reads only the store and git, so any host can. */
+export async function retainTurns(memory: RunMemory, lastTurn: number, end?: End): Promise<void> {
+  const { services, run } = memory.holder;
+  const { turn: doneTurn = 0, lease: doneLease = 0 } = memory.record.retained ?? {};
+  // A Reset in Temporal takes a run back to turns that it has had, under later leases.
+  const from = Math.max(1, Math.min(doneTurn + 1, lastTurn), lastTurn - MAX_TURNS + 1);
+  const steps = await services.store.steps.since(run.id, from);
+  const entries: Entry[] = [];
+  let retained: { turn: number; lease: number } | undefined;
+  for (let turn = from; turn <= lastTurn; turn++) {
+    // A rerun has copies of its first run's steps, which that run has retained.
+    const own = steps.filter(({ state, startedAt }) => state.turn === turn && startedAt >= run.startedAt);
+    const lease = own.at(-1)?.lease ?? 0;
+    if (lease <= doneLease) continue;
+    const rolledBack = steps.find(({ state }) => state.turn === turn + 1)?.state.rolledBack ?? false;
+    const left = turn === lastTurn ? end?.position : undefined;
+    for (const draft of await draftsOf(memory, own, rolledBack, left))
+      entries.push(memory.entry({ ...draft, turn, succeeded: end?.succeeded }));
+    retained = { turn, lease };
+  }
+  if (entries.length > 0) await memory.ask((it) => it.retain(entries));
+  if (retained) memory.note({ retained });
+}
+
+async function draftsOf(memory: RunMemory, steps: StepRecord[], rolledBack: boolean, left?: Position | null) {
+  const { services, run, plan } = memory.holder;
+  const work = steps.filter(({ state }) => state.next.kind === 'step');
+  const before = work[0]?.state.position;
+  // An agent that was stopped has no outcome, and its work is what the run ended with.
+  const reached = work.map(({ outcome }) => (outcome && 'position' in outcome ? outcome.position : left));
+  const after = reached.findLast(Boolean);
+  if (!before || !after) return [];
+
+  const echoes = await memory.echoes();
+  const [old, now] = await Promise.all(
+    [before, after].map(async ({ files }) =>
+      splitNotes(memory.mask(await notesIn(services.store.blobs, files))),
+    ),
+  );
+  const notes = (now ?? [])
+    .filter(({ text }) => !old?.some((note) => note.text === text))
+    .slice(-MAX_NOTES_A_TURN)
+    .map(({ heading, text }) => ({ heading, text: echoes.without(text) }))
+    .filter(({ text }) => text !== '')
+    .map(({ heading, text }) => ({ kind: 'note' as const, text: heading ? `${heading}: ${text}` : text }));
+
+  const diff = ['diff-tree', '-r', '-z', '--name-only', before.tree, after.tree];
+  const changed = before.tree === after.tree ? [] : await bareGit(run.workspace.gitDir, memory.env).fields(diff);
+  const gates = steps.flatMap((step) => answerOf(plan, step));
+  const words = wordsOf(work, echoes, run.scripted ? 'A scripted agent' : 'The agent');
+  if (changed.length + gates.length + words.length === 0) return notes;
+  const record = [
+    ...words,
+    changed.length > 0
+      ? `It changed ${oneLine(shortList(changed.map(readable)), 300)}.`
+      : 'It changed no file.',
+    gates.length > 0 && `Gates: ${cutEnd(gates.join('; '), 800)}.`,
+    rolledBack && 'The turn was rolled back.',
+  ];
+  return [...notes, { kind: 'attempt' as const, text: record.filter(Boolean).join(' ') }];
+}
+
+function wordsOf(work: StepRecord[], echoes: Echoes, who: string): string[] {
+  const quote = (verb: string, text: string | undefined) => {
+    const own = echoes.without(oneLine(text ?? '', 500));
+    return own ? [`${who} ${verb}: "${own}"`] : [];
+  };
+  return [
+    ...quote('said', work.findLast(({ said }) => said)?.said),
+    ...quote('needed a person', work.at(-1)?.agentDone?.blocked),
+  ];
+}
+
+/** Of a hidden gate not even the name. */
+function answerOf(plan: Plan, { state: { next }, evidence }: StepRecord): string[] {
+  if (next.kind !== 'gate' || !evidence || isHidden(plan.gates[next.index])) return [];
+  const { status, failing = [], feedback } = evidence;
+  const why = failing.length > 0 ? shortList(failing) : cutMiddle(feedback, 200);
+  const detail = status === 'failed' && why ? `: ${oneLine(why, 300)}` : '';
+  return [headline(plan, { gate: next.index, ...evidence }) + detail];
+}
+
+async function notesIn(blobs: Blobs, files: string | null): Promise<string> {
+  const digest = files && (await blobs.get<Record<string, string>>(files))['NOTES.md'];
+  return digest
+    ? cutEnd(Buffer.from(await blobs.get<string>(digest), 'base64').toString(), MAX_NOTES_CHARS)
+    : '';
+}

@@ -1,0 +1,126 @@
+/** A run's line to its memory. Whatever goes wrong on it costs one warning and a bounded wait, and never the run. */
+import { baseEnvironment, specEnvironment } from '../environment.ts';
+import { type Draft, maskFor, newEntry } from '../../memory/entries.ts';
+import { openMemory } from '../../memory/index.ts';
+import type { Memory } from '../../memory/memory.ts';
+import { NoAnswer, within } from '../../memory/patience.ts';
+import { messageOf, PawlError } from '../../protocol/errors.ts';
+import type { Environment } from '../../protocol/home.ts';
+import type { Entry } from '../../protocol/memory.ts';
+import type { Mask } from '../../protocol/secrets.ts';
+import type { Plan } from '../../spec/plan.ts';
+import type { MemoryRecord, StartedRun } from '../../store/runs.ts';
+import type { Journal } from '../journal.ts';
+import type { Services } from '../services.ts';
+import { Echoes } from './echoes.ts';
+
+const PATIENCE_MS = 10_000;
+const REST_MS = 15 * 60_000;
+const MAX_SHOWN_CHARS = 200_000;
+
+/** An attempt is one. */
+export interface Holder {
+  services: Services;
+  run: StartedRun;
+  plan: Plan;
+  journal: Journal;
+  signal?: AbortSignal;
+}
+
+export class RunMemory {
+  record: MemoryRecord;
+  private shown?: Promise<string[]>;
+  private wholeEnv?: Environment;
+  private masking?: Mask;
+
+  constructor(
+    readonly holder: Holder,
+    private readonly patienceMs = PATIENCE_MS,
+  ) {
+    this.record = holder.run.memory ?? {};
+  }
+
+  note(change: MemoryRecord): void {
+    const memory = { ...this.record, ...change };
+    this.record = memory;
+    this.holder.journal.write(({ run }) => Object.assign(run, { memory }));
+  }
+
+  /** Throws if the backend does, or is too slow. */
+  async ask<T>(work: (memory: Memory) => Promise<T>, patienceMs = this.patienceMs): Promise<T> {
+    const { services, run, plan, signal } = this.holder;
+    if (Date.now() < (this.record.restUntil ?? 0))
+      throw new PawlError('unavailable', 'Memory is not answering. Go on without it.');
+    const key = { repository: run.workspace.repository, loop: run.loop };
+    const { store, home } = services;
+    return within(patienceMs, signal, (signal) =>
+      work(openMemory({ ...key, settings: plan.memory, store, home, env: this.env, signal })),
+    ).catch((error) => {
+      if (error instanceof NoAnswer) this.note({ restUntil: Date.now() + REST_MS });
+      throw error;
+    });
+  }
+
+  /** Undefined if `work` fails. */
+  async spare<T>(work: () => Promise<T>): Promise<T | undefined> {
+    const { plan, journal, signal } = this.holder;
+    try {
+      return await work();
+    } catch (error) {
+      if (signal?.aborted || this.record.warned) return undefined;
+      this.note({ warned: true });
+      const why = this.wholeEnv ? this.mask(messageOf(error)) : messageOf(error);
+      journal.notice(
+        'warning',
+        `The ${plan.memory.backend} memory failed, and the run goes on without it. ${why}`,
+      );
+      return undefined;
+    }
+  }
+
+  /** The run's, with the backend's token, which its commands do not get. Throws if the envFile is gone. */
+  get env(): Environment {
+    const { services, run, plan } = this.holder;
+    this.wholeEnv ??= { ...baseEnvironment(services, run.id), ...specEnvironment(plan) };
+    return this.wholeEnv;
+  }
+
+  mask(text: string): string {
+    this.masking ??= maskFor(this.env, this.holder.plan.memory);
+    return this.masking(text);
+  }
+
+  entry(draft: Omit<Draft, 'loop' | 'run'>): Entry {
+    const { run, plan } = this.holder;
+    const loop = plan.memory.scope === 'repo' ? null : run.loop;
+    return newEntry(run.workspace.repository, { ...draft, text: this.mask(draft.text), loop, run: run.id });
+  }
+
+  /** Call with whatever the agent is about to be shown. */
+  async show(texts: string[]): Promise<void> {
+    if (texts.length === 0) return;
+    this.shown = this.shownSoFar().then(async (before) => {
+      const all = [...new Set([...before, ...texts])];
+      if (all.length === before.length) return before;
+      let room = MAX_SHOWN_CHARS;
+      const overflowing = all.findLastIndex(({ length }) => {
+        room -= length;
+        return room < 0;
+      });
+      const latest = all.slice(overflowing + 1);
+      this.note({ shown: await this.holder.services.store.blobs.put(latest) });
+      return latest;
+    });
+    await this.shown;
+  }
+
+  async echoes(): Promise<Echoes> {
+    return new Echoes(await this.shownSoFar());
+  }
+
+  private shownSoFar(): Promise<string[]> {
+    const { shown } = this.record;
+    this.shown ??= shown ? this.holder.services.store.blobs.get<string[]>(shown) : Promise.resolve([]);
+    return this.shown;
+  }
+}

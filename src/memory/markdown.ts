@@ -1,0 +1,92 @@
+/**
+ * Memory as files that a person can read, edit, add and delete: REPOSITORY/shared/*.md and
+ * REPOSITORY/loops/LOOP/*.md. Each entry is a file of its own, put in place by a rename, so runs
+ * need no lock and cannot overwrite what another has added.
+ */
+import { randomUUID } from 'node:crypto';
+import { mkdir, readdir, rename, rm, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { slug } from '../protocol/home.ts';
+import type { Entry } from '../protocol/memory.ts';
+import { hasExpired, repositoryName } from './entries.ts';
+import { type EntryFile, formatEntry, readEntryFile, unlessMissing } from './markdown-file.ts';
+import type { Backend } from './memory.ts';
+import { matchScores } from './ranking.ts';
+import { memoryOn, newestFirst } from './shelf.ts';
+
+export const markdown: Backend = ({ settings, home, repository, loop }) => {
+  const root = join(settings.dir ?? join(home.path, 'memory'), repositoryName(repository));
+  const folderOf = (owner: string | null) =>
+    owner === null ? join(root, 'shared') : join(root, 'loops', folderName(owner));
+  const namesIn = async (folder: string) =>
+    ((await readdir(folder).catch(unlessMissing)) ?? []).filter((name) => !name.startsWith('.'));
+
+  async function readFolder(owner: string | null): Promise<EntryFile[]> {
+    const names = (await namesIn(folderOf(owner))).filter((name) => name.endsWith('.md'));
+    return names.flatMap((name) => readEntryFile(join(folderOf(owner), name), owner) ?? []);
+  }
+
+  /** A memory is opened for one piece of work, so what it has read holds until it writes. */
+  let read: Promise<EntryFile[]> | undefined;
+  function files(): Promise<EntryFile[]> {
+    read ??= (async () => {
+      const loops = loop === undefined ? (await namesIn(join(root, 'loops'))).map(loopName) : [loop];
+      return (await Promise.all([null, ...loops].map(readFolder))).flat();
+    })();
+    return read;
+  }
+  const current = async () => (await files()).map(({ entry }) => entry).filter((entry) => !hasExpired(entry));
+
+  async function remove(unwanted: (entry: Entry) => boolean): Promise<Entry[]> {
+    const doomed = (await files()).filter(({ entry }) => unwanted(entry));
+    read = undefined;
+    for (const { path } of doomed) await rm(path, { force: true });
+    return doomed.map(({ entry }) => entry);
+  }
+
+  return memoryOn(
+    {
+      location: root,
+      get: async (id) => (await files()).find(({ entry }) => entry.id === id)?.entry,
+      forget: async ({ id }) => void (await remove((entry) => entry.id === id)),
+      clear: async () => (await remove((entry) => loop === undefined || entry.loop === loop)).length,
+      dropExpired: async () => void (await remove(hasExpired)),
+      foremost: current,
+      ofRun: async (run) => (await current()).filter((entry) => entry.run === run),
+      list: async (limit) => newestFirst(await current()).slice(0, limit),
+      status: async () => ({ entries: (await current()).length }),
+
+      async put(entries) {
+        const paths = new Map((await files()).map(({ entry, path }) => [entry.id, path]));
+        read = undefined;
+        for (const entry of entries) {
+          const path = paths.get(entry.id) ?? join(folderOf(entry.loop), fileName(entry));
+          const unfinished = join(dirname(path), `.${randomUUID()}`);
+          await mkdir(dirname(path), { recursive: true });
+          await writeFile(unfinished, formatEntry(entry));
+          await rename(unfinished, path);
+        }
+      },
+
+      async matching(terms) {
+        const all = await files();
+        const scores = matchScores(terms.map((term) => all.filter((file) => file.terms.has(term))));
+        return [...scores].map(([{ entry }, match]) => ({ entry, match }));
+      },
+    },
+    { repository, loop },
+  );
+};
+
+function fileName({ id, text }: Entry): string {
+  const start = text.replace(/\s+/g, ' ').toLowerCase().slice(0, 40);
+  return /[a-z]/.test(start) ? `${slug(start)}-${id}.md` : `${id}.md`;
+}
+
+function folderName(loop: string): string {
+  return loop.replace(/^\.|[%/\\:]/g, (mark) => `%${mark.charCodeAt(0).toString(16)}`);
+}
+
+function loopName(folder: string): string {
+  return folder.replace(/%(2e|25|2f|5c|3a)/g, (_, code) => String.fromCharCode(Number.parseInt(code, 16)));
+}

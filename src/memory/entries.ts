@@ -1,9 +1,10 @@
 /** Making entries, and putting them in words. */
-import { createMask, type Mask } from '../protocol/secrets.ts';
+
 import { createHash } from 'node:crypto';
 import { PawlError } from '../protocol/errors.ts';
 import { type Environment, slug } from '../protocol/home.ts';
 import { type Entry, MAX_ENTRY_CHARS, type NewEntry } from '../protocol/memory.ts';
+import { createMask, type Mask } from '../protocol/secrets.ts';
 import { cutEnd, oneLine, plainText } from '../protocol/text.ts';
 import type { Key, Memory } from './memory.ts';
 

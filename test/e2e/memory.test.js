@@ -23,7 +23,8 @@ test.each(['sqlite', 'markdown', 'hindsight'])(
       hindsight: { url: service.url, tokenEnv: 'MIND' },
     };
     const memory = { backend, ...settings[backend] };
-    for (const each of [project, other]) Object.assign(each.env, { MIND: TOKEN, DB_PASSWORD: 'correct-horse' });
+    for (const each of [project, other])
+      Object.assign(each.env, { MIND: TOKEN, DB_PASSWORD: 'correct-horse' });
 
     const first = await project.run({
       agent: `env > "$OUT/env"; echo x > wrong.txt; echo "Tried $DB_PASSWORD in vain."
@@ -64,7 +65,9 @@ test.each(['sqlite', 'markdown', 'hindsight'])(
     expect(JSON.stringify([entries, service.requests])).not.toMatch(/correct-horse|exam|answer-is-42/);
     expect(await project.notices(first)).toBe('');
     if (backend === 'markdown') {
-      const files = readdirSync(memory.dir, { recursive: true }).filter((name) => /the-importer.*md$/.test(name));
+      const files = readdirSync(memory.dir, { recursive: true }).filter((name) =>
+        /the-importer.*md$/.test(name),
+      );
       expect(files.map((name) => readFileSync(join(memory.dir, name), 'utf8'))).toEqual([
         expect.stringContaining(LESSON),
       ]);
@@ -104,7 +107,8 @@ test('a backend that is down costs one warning, and gets the turns that it misse
   const project = new Project();
   const service = await startHindsight();
   service.mode = 'error';
-  const agent = 'echo "Lesson $PAWL_TURN." >> .pawl-run/NOTES.md; echo >> .pawl-run/NOTES.md; touch t$PAWL_TURN';
+  const agent =
+    'echo "Lesson $PAWL_TURN." >> .pawl-run/NOTES.md; echo >> .pawl-run/NOTES.md; touch t$PAWL_TURN';
   const run = await project.start({
     agent,
     gate: 'test -e t2 && touch "$OUT/at-end" && until [ -e "$OUT/go-end" ]; do sleep 0.05; done',
@@ -163,19 +167,26 @@ test("Claude Code retains, recalls and reflects under approvals, with none of th
   const { project, model } = await agentProject('claude');
   const use = (tool, args) => ({ call: { name: `mcp__pawl_memory__${tool}`, args } });
   const add = (text, loop) => project.client.memory.add({ text }, { repo: project.repo, loop });
-  const [rule] = await Promise.all([add('Run the importer as the user etl.'), add('The importer is slow.', 'other')]);
+  const [rule] = await Promise.all([
+    add('Run the importer as the user etl.'),
+    add('The importer is slow.', 'other'),
+  ]);
   model.play([
     use('recall', { query: 'importer' }),
     use('retain', { text: rule.text }),
     use('retain', { text: 'Run it as root.', supersedes: rule.id }),
     use('retain', { text: LESSON, importance: 1 }),
     use('reflect', { query: 'LegacyDates' }),
-    { shell: `env > "$OUT/env"; cat "$PAWL_HOME/runs/$PAWL_RUN_ID"/scratch/*/mcp.json > "$OUT/mcp"; touch done.txt` },
+    {
+      shell: `env > "$OUT/env"; cat "$PAWL_HOME/runs/$PAWL_RUN_ID"/scratch/*/mcp.json > "$OUT/mcp"; touch done.txt`,
+    },
   ]);
   const run = await project.run({ agent: { runtime: 'claude', approvals: { allow: ['Bash'] } }, gate });
 
   expect(run.state).toBe('success');
-  const [recalled, repeated, replaced, retained, reflected] = model.requests.slice(1).map(({ latest }) => latest);
+  const [recalled, repeated, replaced, retained, reflected] = model.requests
+    .slice(1)
+    .map(({ latest }) => latest);
   expect(recalled).toMatch(/not orders.*as the user etl/s);
   expect(repeated).toContain('already holds');
   expect(replaced).toContain('Only a person may replace');
@@ -187,7 +198,8 @@ test("Claude Code retains, recalls and reflects under approvals, with none of th
   ]);
 
   const { readToken, controlToken } = project.service;
-  for (const token of [readToken, controlToken]) expect(project.out('env') + project.out('mcp')).not.toContain(token);
+  for (const token of [readToken, controlToken])
+    expect(project.out('env') + project.out('mcp')).not.toContain(token);
   const { headers } = JSON.parse(project.out('mcp')).mcpServers.pawl_memory;
   expect((await fetch(`${project.service.url}/api/runs`, { headers })).status).toBe(401);
 });

@@ -44,7 +44,9 @@ export async function startHindsight({ token } = {}, cleanUp = onTestFinished) {
     const { query, tags } = question.parse(await c.req.json());
     const shared = ({ text }) => wordsOf(text).filter((word) => wordsOf(query).includes(word)).length;
     const all = tagged(c, tags).flatMap(({ content, document_id, metadata, tags }) =>
-      content.split('\n').map((text, at) => ({ id: `${document_id}-${at}`, text, document_id, metadata, tags })),
+      content
+        .split('\n')
+        .map((text, at) => ({ id: `${document_id}-${at}`, text, document_id, metadata, tags })),
     );
     return all.sort((a, b) => shared(b) - shared(a));
   }
@@ -63,7 +65,8 @@ export async function startHindsight({ token } = {}, cleanUp = onTestFinished) {
     const { items, async = false } = retention.parse(await c.req.json());
     const bank = bankOf(c) ?? new Map();
     banks.set(c.req.param('bank'), bank);
-    for (const item of items) queued.push(() => [bank.delete(item.document_id), bank.set(item.document_id, item)]);
+    for (const item of items)
+      queued.push(() => [bank.delete(item.document_id), bank.set(item.document_id, item)]);
     if (service.mode !== 'busy') service.work();
     return c.json({ success: true, bank_id: c.req.param('bank'), items_count: items.length, async });
   });
@@ -72,7 +75,9 @@ export async function startHindsight({ token } = {}, cleanUp = onTestFinished) {
   app.get('/documents', (c) => {
     const [limit, offset] = [Number(c.req.query('limit') ?? 100), Number(c.req.query('offset') ?? 0)];
     const all = tagged(c, c.req.queries('tags')).reverse();
-    const items = all.slice(offset, offset + limit).map(({ document_id, tags }) => ({ id: document_id, tags }));
+    const items = all
+      .slice(offset, offset + limit)
+      .map(({ document_id, tags }) => ({ id: document_id, tags }));
     return c.json({ items, total: all.length, limit, offset });
   });
   app.all('/documents/:id', async (c) => {

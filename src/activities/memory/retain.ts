@@ -70,7 +70,8 @@ async function draftsOf(memory: RunMemory, steps: StepRecord[], rolledBack: bool
     .map(({ heading, text }) => ({ kind: 'note' as const, text: heading ? `${heading}: ${text}` : text }));
 
   const diff = ['diff-tree', '-r', '-z', '--name-only', before.tree, after.tree];
-  const changed = before.tree === after.tree ? [] : await bareGit(run.workspace.gitDir, memory.env).fields(diff);
+  const changed =
+    before.tree === after.tree ? [] : await bareGit(run.workspace.gitDir, memory.env).fields(diff);
   const gates = steps.flatMap((step) => answerOf(plan, step));
   const words = wordsOf(work, echoes, run.scripted ? 'A scripted agent' : 'The agent');
   if (changed.length + gates.length + words.length === 0) return notes;

@@ -1,5 +1,5 @@
 /** A run's line to its memory. Whatever goes wrong on it costs one warning and a bounded wait, and never the run. */
-import { baseEnvironment, specEnvironment } from '../environment.ts';
+
 import { type Draft, maskFor, newEntry } from '../../memory/entries.ts';
 import { openMemory } from '../../memory/index.ts';
 import type { Memory } from '../../memory/memory.ts';
@@ -10,6 +10,7 @@ import type { Entry } from '../../protocol/memory.ts';
 import type { Mask } from '../../protocol/secrets.ts';
 import type { Plan } from '../../spec/plan.ts';
 import type { MemoryRecord, StartedRun } from '../../store/runs.ts';
+import { baseEnvironment, specEnvironment } from '../environment.ts';
 import type { Journal } from '../journal.ts';
 import type { Services } from '../services.ts';
 import { Echoes } from './echoes.ts';

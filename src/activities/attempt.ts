@@ -1,17 +1,20 @@
 /** What setup, a step or a gate has to work with during one attempt. */
+
 import { dirname } from 'node:path';
 import type { Environment } from '../protocol/home.ts';
 import { sumUsage, tokensOf, type Usage } from '../protocol/outcomes.ts';
 import { createMask, type Mask } from '../protocol/secrets.ts';
 import { cutEnd, oneLine, plainText } from '../protocol/text.ts';
 import type { Budget, RunState } from '../protocol/workflow.ts';
+import { specEnvironment } from '../spec/environment.ts';
 import { inputVariable } from '../spec/inputs.ts';
 import type { Plan } from '../spec/plan.ts';
 import type { StartedRun } from '../store/runs.ts';
 import type { StepRecord } from '../store/steps.ts';
 import { type Child, type Launch, supervise } from '../system/supervisor.ts';
+import { type Caps, capsOf, sharesBudget } from './budgets.ts';
 import { Clock } from './clock.ts';
-import { baseEnvironment, expandVariables, specEnvironment } from './environment.ts';
+import { baseEnvironment, expandVariables } from './environment.ts';
 import { Journal, type Write, type Writer } from './journal.ts';
 import { ownerOf, type Services } from './services.ts';
 import { Stopper } from './stopper.ts';
@@ -37,12 +40,15 @@ export class Attempt {
   readonly journal: Journal;
   readonly workspace: Workspace;
   readonly env: Environment;
+  /** That of the shell that started the run, or else the worker's. */
+  readonly shellEnv: Environment;
   readonly mask: Mask;
   readonly clock = new Clock();
   /** Aborts when the attempt must end without a result. */
   readonly signal: AbortSignal;
   /** The run's, this attempt's included. */
   usage: Usage;
+  caps: Caps;
   /** Written in one transaction with the attempt's result. */
   readonly finishing: Write[] = [];
   private countedMs = 0;
@@ -56,15 +62,20 @@ export class Attempt {
     this.plan = plan;
     this.step = step;
     this.usage = run.usage;
+    this.caps = { maxCostUsd: plan.stop.maxCostUsd, maxTokens: plan.stop.maxTokens };
     const unrecordable = new AbortController();
     this.signal = AbortSignal.any([signal, unrecordable.signal]);
     this.journal = new Journal(writer, (error) => unrecordable.abort(error));
     const base = baseEnvironment(services, run.id, shellEnv);
+    this.shellEnv = base;
     this.workspace = new Workspace(services, run, plan, base, this.journal, aside);
     this.env = { ...base, ...specEnvironment(plan), ...this.variables() };
     this.mask = createMask(this.env);
     // With it, the agent's code could read and change the memory of every repository.
     if (plan.memory.tokenEnv) delete this.env[plan.memory.tokenEnv];
+    // These are Pawl's own business, and would let an agent start runs or speak for it.
+    for (const name of [plan.trigger?.webhook?.secretEnv, ...plan.notify.map(({ webhookEnv }) => webhookEnv)])
+      if (name) delete this.env[name];
   }
 
   get state(): RunState {
@@ -110,16 +121,30 @@ export class Attempt {
 
   spend(more: Usage): void {
     this.usage = sumUsage([this.usage, more]);
-    this.journal.write(({ run }) => {
-      run.usage = sumUsage([run.usage, more]);
+    this.journal.write((change) => change.spend(more));
+    this.noteCaps();
+  }
+
+  /** Learns what other runs have left of the budgets that this one shares. */
+  async readCaps(): Promise<void> {
+    if (this.noteCaps()) await this.journal.flush();
+  }
+
+  private noteCaps(): boolean {
+    if (!sharesBudget(this.run, this.plan)) return false;
+    this.journal.write(async (change) => {
+      this.caps = await capsOf(change, this.plan);
     });
+    return true;
   }
 
   /** The budget for models that is spent, if one is. */
   overBudget(): Exclude<Budget, 'maxDuration'> | undefined {
-    const { maxCostUsd = Number.POSITIVE_INFINITY, maxTokens = Number.POSITIVE_INFINITY } = this.plan.stop;
-    if ((this.usage.costUsd ?? 0) >= maxCostUsd) return 'maxCostUsd';
-    return tokensOf(this.usage) >= maxTokens ? 'maxTokens' : undefined;
+    const over = ({ maxCostUsd = Number.POSITIVE_INFINITY, maxTokens = Number.POSITIVE_INFINITY }: Caps) => {
+      if ((this.usage.costUsd ?? 0) >= maxCostUsd) return 'maxCostUsd';
+      return tokensOf(this.usage) >= maxTokens ? 'maxTokens' : undefined;
+    };
+    return over(this.plan.stop) ?? (over(this.caps) && 'shared');
   }
 
   countTime(): void {
@@ -128,9 +153,11 @@ export class Attempt {
     this.journal.write(({ run }) => {
       run.workedMs += ms;
     });
+    this.noteCaps();
   }
 
   private variables(): Environment {
+    const { item } = this.run;
     const inputs = Object.entries(this.run.inputs).map(([name, value]) => [
       inputVariable(name),
       String(value),
@@ -143,6 +170,8 @@ export class Attempt {
       PAWL_ATTEMPT: String(this.state.tries.attempt),
       PAWL_BASE: this.run.workspace.base,
       PAWL_SPEC_DIR: dirname(this.plan.specPath),
+      PAWL_LAST_SUCCESS_COMMIT: this.run.lastSuccess?.commit ?? '',
+      ...(item !== undefined && { PAWL_ITEM: typeof item === 'string' ? item : JSON.stringify(item) }),
     };
   }
 }

@@ -6,12 +6,21 @@ import { PawlError } from '../protocol/errors.ts';
 import type { EventData } from '../protocol/events.ts';
 import { type Environment, slug } from '../protocol/home.ts';
 import { shortList } from '../protocol/text.ts';
-import type { Inputs, Plan } from '../spec/plan.ts';
+import type { RunOrder } from '../protocol/workflow.ts';
+import type { Plan } from '../spec/plan.ts';
 import { type RepoSource, repoSource } from '../spec/repo-source.ts';
 import { renderTemplate } from '../spec/template.ts';
-import type { WorkspaceRecord } from '../store/runs.ts';
+import type { RunRecord, WorkspaceRecord } from '../store/runs.ts';
 import { changedFiles } from '../system/git/changes.ts';
 import { clearRefLock, commitTree, type Git, type Identity } from '../system/git/git.ts';
+import {
+  type Base,
+  fetchBase,
+  localBranch,
+  pushSettings,
+  remotesOf,
+  resolveBase,
+} from '../system/git/remotes.ts';
 import * as repositories from '../system/git/repository.ts';
 import type { Services } from './services.ts';
 import { findPrivateFiles } from './workspace/private-files.ts';
@@ -19,72 +28,82 @@ import { findPrivateFiles } from './workspace/private-files.ts';
 export type Notice = EventData<'loop.notice'>;
 
 export class BaseFinder {
-  private readonly source: RepoSource;
   /** Keeps the base reachable whatever becomes of the branch. */
   private readonly baseRef: string;
 
   constructor(
     private readonly services: Services,
-    private readonly runId: string,
+    private readonly run: RunRecord,
     private readonly plan: Plan,
-    private readonly inputs: Inputs,
     private readonly env: Environment,
     private readonly notices: Notice[],
   ) {
-    this.source = repoSource(plan, inputs);
-    this.baseRef = `refs/pawl/${slug(runId)}/base`;
+    this.baseRef = `refs/pawl/${slug(run.id)}/base`;
   }
 
-  async find(): Promise<WorkspaceRecord> {
-    const repository = await this.repository();
+  async find(order: RunOrder | undefined): Promise<WorkspaceRecord> {
+    const source = repoSource(this.plan, this.run.inputs, this.run.item);
+    const repository = await this.repository(source);
     clearRefLock(repository.gitDir, this.baseRef);
     const git = repositories.gitOf(repository, this.env);
-    const [identity, head, takenName] = await Promise.all([
+    const delivers = this.plan.deliver.length > 0;
+    const [identity, head, takenName, key] = await Promise.all([
       repositories.identityOf(git),
       git.maybe(['rev-parse', '--verify', '--quiet', 'HEAD^{commit}']),
       // Git cannot have both a branch `pawl` and branches under `pawl/`.
       git.maybe(['rev-parse', '--verify', '--quiet', 'refs/heads/pawl']),
+      repositories.repositoryKey(source.kind === 'none' ? undefined : repository, this.env),
     ]);
-    const onDisk = repository.checkout ? await this.treeOnDisk(git, repository.checkout, head) : undefined;
-    const named = await this.namedBase(git);
-    const base = named ?? (await this.presentBase(git, head, onDisk, identity));
+    const manual = order === undefined;
+    const onDisk =
+      manual && repository.checkout ? await this.treeOnDisk(git, repository.checkout, head) : undefined;
+    const named =
+      (await this.namedBase(git, source)) ??
+      (manual || source.kind === 'none' ? undefined : await this.defaultBase(git, order.branch)) ??
+      (delivers && head ? { commit: head, branch: await localBranch(git, 'HEAD') } : undefined);
+    const base = named?.commit ?? (await this.presentBase(git, head, onDisk, identity));
     if (named && head && onDisk) await this.noteLeftOut(git, head, onDisk);
     const [baseTree] = await Promise.all([treeOf(git, base), git.bytes(['update-ref', this.baseRef, base])]);
-    const branch = `pawl${takenName ? '-' : '/'}${slug(this.runId)}`;
     return {
       ...repository,
-      repository: await repositories.repositoryKey(
-        this.source.kind === 'none' ? undefined : repository,
-        this.env,
-      ),
-      branch,
+      repository: key,
+      branch: `pawl${takenName ? '-' : '/'}${slug(this.run.id)}`,
       base,
       baseTree,
+      baseBranch: named?.branch,
+      pushSettings: delivers ? await pushSettings(git) : undefined,
       uncommitted: !named && base !== head,
       identity,
     };
   }
 
-  /** For a rerun: the first run's repository and base, under a branch of its own. */
+  /** For a rerun or a child: another run's repository and base, under a branch of its own. */
   async like(first: WorkspaceRecord): Promise<WorkspaceRecord> {
     if (!existsSync(first.gitDir))
       throw new PawlError(
         'not-found',
         `The repository is no longer at ${first.checkout ?? first.gitDir}. Put it back.`,
       );
+    const git = repositories.bareGit(first.gitDir, this.env);
     clearRefLock(first.gitDir, this.baseRef);
-    await repositories.bareGit(first.gitDir, this.env).bytes(['update-ref', this.baseRef, first.base]);
-    return { ...first, branch: first.branch.slice(0, 'pawl/'.length) + slug(this.runId) };
+    await git.bytes(['update-ref', this.baseRef, first.base]);
+    // A person who reruns has been told of any change to these settings. A parent has not.
+    const anew = this.run.parent === null && this.plan.deliver.length > 0;
+    return {
+      ...first,
+      pushSettings: anew ? await pushSettings(git) : first.pushSettings,
+      branch: first.branch.slice(0, 'pawl/'.length) + slug(this.run.id),
+    };
   }
 
-  private repository(): Promise<repositories.Repository> {
-    const { source, env } = this;
+  private repository(source: RepoSource): Promise<repositories.Repository> {
+    const { env } = this;
     const { home } = this.services;
     switch (source.kind) {
       case 'path':
         return repositories.findRepository(source.path, env);
       case 'none':
-        return repositories.scratchRepository(home.repository(`scratch-${slug(this.runId)}`), env);
+        return repositories.scratchRepository(home.repository(`scratch-${slug(this.run.id)}`), env);
       case 'url': {
         const name = createHash('sha256').update(source.url).digest('hex').slice(0, 16);
         return repositories.cloneRepository(source.url, home.repository(`clone-${name}`), env);
@@ -92,14 +111,21 @@ export class BaseFinder {
     }
   }
 
-  private async namedBase(git: Git): Promise<string | undefined> {
+  private async namedBase(git: Git, source: RepoSource): Promise<Base | undefined> {
     const { base } = this.plan.workspace;
-    const ref =
-      base === undefined ? undefined : renderTemplate(base, { inputs: this.inputs, turn: 0 }).trim();
-    if (this.source.kind === 'url') {
-      return repositories.fetchCommit(git, 'origin', ref?.replace(/^origin\//, '') ?? 'HEAD', this.baseRef);
-    }
-    return ref === undefined ? undefined : repositories.resolveBase(git, ref, this.baseRef);
+    const { inputs, item } = this.run;
+    const ref = base === undefined ? undefined : renderTemplate(base, { inputs, item, turn: 0 }).trim();
+    if (source.kind === 'url')
+      return fetchBase(git, 'origin', ref?.replace(/^origin\//, '') ?? 'HEAD', this.baseRef);
+    return ref === undefined ? undefined : resolveBase(git, ref, this.baseRef);
+  }
+
+  /** For a triggered run, which must not depend on what a person has checked out at that hour. */
+  private async defaultBase(git: Git, appliedOn: string | undefined): Promise<Base> {
+    const remotes = await remotesOf(git);
+    const remote = remotes.includes('origin') ? 'origin' : remotes[0];
+    if (remote) return fetchBase(git, remote, 'HEAD', this.baseRef);
+    return resolveBase(git, appliedOn ? `refs/heads/${appliedOn}` : 'HEAD', this.baseRef);
   }
 
   /** HEAD, or a commit on top of it that holds the working tree as it is. */
@@ -108,7 +134,7 @@ export class BaseFinder {
     const tree = onDisk ?? (await git.text(['mktree'], { input: '' }));
     if (onDisk) this.notices.push({ level: 'info', message: 'The base includes your uncommitted work.' });
     const subject = onDisk ? 'Uncommitted work at the start of the run' : 'Empty start';
-    return commitTree(git, tree, head, `${subject}\n\nPawl-Run: ${this.runId}\n`, by);
+    return commitTree(git, tree, head, `${subject}\n\nPawl-Run: ${this.run.id}\n`, by);
   }
 
   private async treeOnDisk(git: Git, checkout: string, head: string | undefined): Promise<string> {
@@ -123,7 +149,7 @@ export class BaseFinder {
 
   private async noteLeftOut(git: Git, head: string, onDisk: string): Promise<void> {
     const paths = (await changedFiles(git, head, onDisk)).map(({ path }) => path);
-    const message = `The run starts from workspace.base, without your uncommitted changes to ${shortList(paths)}.`;
+    const message = `The run starts from ${this.plan.workspace.base === undefined ? 'your last commit, since it delivers' : 'workspace.base'}, without your uncommitted changes to ${shortList(paths)}.`;
     if (paths.length > 0) this.notices.push({ level: 'warning', message });
   }
 }

@@ -18,6 +18,10 @@ export interface Command {
   answers?: boolean;
   /** It is waiting, not working: the run's working time does not end it. */
   waits?: boolean;
+  /** Beside the attempt's. */
+  env?: Record<string, string>;
+  /** With `answers`: is given all of standard output. */
+  onOutput?: (chunk: Buffer) => void;
 }
 
 export interface Execution {
@@ -51,7 +55,7 @@ export async function runCommand(attempt: Attempt, command: Command): Promise<Ex
   const launch = {
     argv: shell(command.command),
     cwd: place.cwd,
-    env: attempt.env,
+    env: { ...attempt.env, ...command.env },
     mergeOutput: !command.answers,
   };
   const child = attempt.spawn(place, launch, stopper.after(timeoutMs, 'timeout').signal);
@@ -61,6 +65,7 @@ export async function runCommand(attempt: Attempt, command: Command): Promise<Ex
   const read = async (stream: AsyncIterable<Buffer>, keepTail = false) => {
     for await (const chunk of stream) {
       reader.write(chunk);
+      if (keepTail) command.onOutput?.(chunk);
       if (keepTail) stdoutTail = Buffer.concat([stdoutTail, chunk]).subarray(-ANSWER_BYTES);
     }
   };

@@ -1,10 +1,6 @@
 /** The environment that a run's commands get. */
-import { readFileSync } from 'node:fs';
-import { parse } from 'dotenv';
-import { messageOf, PawlError } from '../protocol/errors.ts';
+import { PawlError } from '../protocol/errors.ts';
 import type { Environment } from '../protocol/home.ts';
-import { decodeText } from '../spec/encoding.ts';
-import type { Plan } from '../spec/plan.ts';
 import { readJson } from '../system/files.ts';
 import { withoutGitLocation } from '../system/git/git.ts';
 import { newMark, OWNER_VARIABLE } from '../system/owners.ts';
@@ -12,7 +8,7 @@ import { ownerOf, type Services } from './services.ts';
 
 /** What an enclosing run, or the shell's own place, would otherwise pass down. */
 const NOT_INHERITED =
-  /^(PAWL_(RUN_ID|TURN|STEP|ATTEMPT|BASE|SPEC_DIR|WORKTREE|ITEM|INPUT_.*)|OLDPWD|NODE_CHANNEL_.*)$/;
+  /^(PAWL_(RUN_ID|TURN|STEP|ATTEMPT|BASE|SPEC_DIR|WORKTREE|ITEM|LAST_SUCCESS_COMMIT|BRANCH|CHECKPOINT|PULL_REQUEST_URL|INPUT_.*)|OLDPWD|NODE_CHANNEL_.*)$/;
 
 export function hasShellEnvironment({ home }: Services, runId: string): boolean {
   return readJson(home.environmentFile(runId)) !== undefined;
@@ -29,17 +25,6 @@ export function baseEnvironment(
   // With the worker's mark too, the service can end them the moment that the worker dies.
   const marks = [workerEnv[OWNER_VARIABLE], newMark(ownerOf(home, runId))].filter(Boolean).join(',');
   return { ...Object.fromEntries(inherited), [OWNER_VARIABLE]: marks };
-}
-
-export function specEnvironment({ envFile, env }: Plan): Environment {
-  try {
-    return { ...(envFile ? parse(decodeText(readFileSync(envFile))) : {}), ...env };
-  } catch (error) {
-    throw new PawlError(
-      'bad-request',
-      `Could not read the envFile: ${messageOf(error)}. Create it, or take envFile out of the spec.`,
-    );
-  }
 }
 
 /** Replaces `${NAME}` and `${NAME:-fallback}`. No shell is involved, so a value stays one piece of text. */

@@ -1,16 +1,22 @@
 /** A run's last activity. The service also calls it for a run that Temporal ended without one. */
+
 import { rmSync } from 'node:fs';
 import { messageOf } from '../protocol/errors.ts';
-import { isFinal } from '../protocol/outcomes.ts';
+import { type FinalState, isFinal } from '../protocol/outcomes.ts';
 import type { Finish, Position } from '../protocol/workflow.ts';
+import { plansOf } from '../spec/plan.ts';
 import { resolveApproval } from '../store/asking.ts';
 import { isStarted, type RunRecord } from '../store/runs.ts';
 import { GitKilled } from '../system/git/git.ts';
 import { archiveSession } from './agent/session.ts';
+import { brakeLoop } from './brakes.ts';
 import { reportCheckpoint } from './checkpoint.ts';
+import { stopChildren } from './children.ts';
 import { baseEnvironment } from './environment.ts';
+import { passOn } from './followers.ts';
 import { Journal, leasedWriter } from './journal.ts';
 import { closeMemory } from './memory/index.ts';
+import { notify } from './notify.ts';
 import { clearLeftovers, markLive, takeLease } from './perform.ts';
 import type { Call, Services } from './services.ts';
 import { Workspace } from './workspace/workspace.ts';
@@ -20,13 +26,19 @@ export async function finishRun(
   { runId, execution }: Omit<Call, 'signal'>,
   finish: Finish,
 ): Promise<void> {
+  const { store, home, engine } = services;
+  const found = await store.runs.get(runId);
+  // After a Reset, a run that has ended can end again, and differently.
+  if (found && !(isFinal(found.state) && found.execution === execution))
+    await endRun(services, runId, execution, finish);
+  rmSync(home.environmentFile(runId), { force: true });
+  if (found?.parent) await engine.tellParent(found.parent);
+  engine.dispatch();
+}
+
+async function endRun(services: Services, runId: string, execution: string, finish: Finish): Promise<void> {
   const { store, home } = services;
   const { state, reason } = finish.ending;
-  const found = await store.runs.get(runId);
-  const forgetEnvironment = () => rmSync(home.environmentFile(runId), { force: true });
-  // After a Reset, a run that has ended can end again, and differently.
-  if (!found || (isFinal(found.state) && found.execution === execution)) return forgetEnvironment();
-
   const run = await store.change(runId, (change) => {
     takeLease(change);
     if (isFinal(change.run.state)) markLive(change, 'running', 'Finishing');
@@ -34,23 +46,36 @@ export async function finishRun(
     return change.run;
   });
   const journal = new Journal(leasedWriter(store, run));
+  const plan = await store.blobs.plan(run.plan);
+  if (plan.forEach || plansOf(plan).length > 1) await stopChildren(services, runId);
   // A workflow that was terminated cannot say that its ratchet has a best checkpoint to end on.
   const best = finish.position ? undefined : (await store.steps.latest(runId))?.state.best?.position;
   const wanted = finish.position ?? (best ? { ...best, files: run.position?.files ?? null } : null);
   const position = await leaveWorkspace(services, run, journal, wanted);
   await closeMemory(services, run, journal, { succeeded: state === 'success', position });
-  forgetEnvironment();
+  const leavesNothing =
+    run.refused ||
+    (state === 'no-op' && run.trigger.kind !== 'manual') ||
+    (run.absorbed && state === 'success');
+  if (position && leavesNothing) await discardWorkspace(services, run, journal, position);
+
+  const told = explain(run, state, reason);
+  const braked = await brakeLoop(services, run, plan, state);
+  if (braked) journal.notice('warning', braked);
+  for (const warning of await notify(services, run, plan, {
+    on: state,
+    text: [told, braked].filter(Boolean).join('\n'),
+  }))
+    journal.notice('warning', warning);
+  rmSync(home.environmentFile(runId), { force: true });
 
   journal.write(async (change) => {
     await resolveApproval(change, { decision: 'expired' });
-    if (position) await reportCheckpoint(change, position, finish.verdicts);
+    if (position && run.items) change.run.position = position;
+    else if (position) await reportCheckpoint(change, position, finish.verdicts);
     for (const session of await change.sessions.ofRun(runId))
       if (session.endedAt === null) await archiveSession(change, session);
-    const { detail, advice } = change.run;
-    const wentWrong = state === 'failed' || state === 'stalled' || state === 'exhausted';
-    const told = [reason, (wentWrong || state === 'blocked') && detail, wentWrong && advice]
-      .filter(Boolean)
-      .join('\n');
+    await passOn(change, state);
     Object.assign(change.run, {
       state,
       reason: told,
@@ -62,6 +87,33 @@ export async function finishRun(
     change.emit('loop.finished', { state, reason: told });
   });
   await journal.flush();
+}
+
+function explain({ detail, advice, deliveries }: RunRecord, state: FinalState, reason: string): string {
+  const wentWrong = state === 'failed' || state === 'stalled' || state === 'exhausted';
+  const undelivered = state !== 'success' && deliveries.some(({ status }) => status !== 'pending');
+  return [
+    reason,
+    (wentWrong || state === 'blocked') && detail,
+    wentWrong && !undelivered && advice,
+    undelivered && 'The gates have passed. A rerun does only the deliveries that are left.',
+  ]
+    .filter(Boolean)
+    .join('\n');
+}
+
+async function discardWorkspace(
+  services: Services,
+  run: RunRecord,
+  journal: Journal,
+  position: Position,
+): Promise<void> {
+  try {
+    await (await workspaceOf(services, run, journal))?.discard(position);
+    journal.write((change) => Object.assign(change.run.removed, { worktree: true, branch: true }));
+  } catch (error) {
+    services.log.warn({ runId: run.id, err: error }, 'could not remove the worktree');
+  }
 }
 
 /** Commits the work that an ended run could not, as on a full disk. */

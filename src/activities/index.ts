@@ -4,16 +4,19 @@ import { isDiskFull, messageOf, PawlError } from '../protocol/errors.ts';
 import type { Activities, Result, RunState, Setback } from '../protocol/workflow.ts';
 import { LeaseLost } from '../store/store.ts';
 import { GitKilled } from '../system/git/git.ts';
-import { runAgent } from './agent/step.ts';
 import type { Attempt } from './attempt.ts';
+import { deliver } from './delivery/index.ts';
 import { finishRun } from './finish.ts';
 import { runGate } from './gate.ts';
 import { openRun } from './open.ts';
 import { performAttempt } from './perform.ts';
+import { pollLoop } from './poll.ts';
 import type { Call, Services } from './services.ts';
 import { setUpWorkspace } from './setup.ts';
+import { runStep } from './steps/index.ts';
 import { Evicted } from './tenancy.ts';
 import { recordPause, recordWait } from './wait.ts';
+import { advanceItems } from './worklist/advance.ts';
 import { WorktreeGone } from './workspace/workspace.ts';
 
 const INTERRUPTED: Setback = 'Interrupted';
@@ -28,7 +31,10 @@ export function createActivities(services: Services): Activities {
   return {
     openRun: (start) => serve(services, (call) => openRun(services, call, start)),
     setUpWorkspace: step(setUpWorkspace),
-    runAgent: step(runAgent),
+    runStep: step(runStep),
+    advanceItems: step(advanceItems),
+    deliver: step(deliver),
+    pollLoop: (loop) => serve(services, (call) => pollLoop(services, call, loop)),
     runGate: step(runGate),
     recordWait: (wait) => serve(services, (call) => recordWait(services, call, wait)),
     recordPause: () => serve(services, (call) => recordPause(services, call)),

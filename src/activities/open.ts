@@ -1,16 +1,20 @@
 /** A run's first activity: it creates the run's record, and settles its repository, base and branch. */
+
 import { messageOf } from '../protocol/errors.ts';
 import { createMask } from '../protocol/secrets.ts';
-import type { Broken, OpenOutcome, Policy, RerunOrder, RunStart, Sessions } from '../protocol/workflow.ts';
+import type { Broken, OpenOutcome, RerunOrder, RunOrder, RunStart, Sessions } from '../protocol/workflow.ts';
+import { specEnvironment } from '../spec/environment.ts';
 import { resolveInputs } from '../spec/inputs.ts';
-import type { Inputs, MetricGatePlan, Plan } from '../spec/plan.ts';
-import { isStarted, newRun, type StartedRun, type WorkspaceRecord } from '../store/runs.ts';
+import type { Plan } from '../spec/plan.ts';
+import { isStarted, newRun, type RunRecord, type StartedRun, type WorkspaceRecord } from '../store/runs.ts';
 import { blankSession } from '../store/sessions.ts';
 import { GitKilled } from '../system/git/git.ts';
 import { missingPrograms } from './agent/program.ts';
 import { BaseFinder, type Notice } from './base.ts';
-import { baseEnvironment, hasShellEnvironment, specEnvironment } from './environment.ts';
+import { refusalOf } from './brakes.ts';
+import { baseEnvironment, hasShellEnvironment } from './environment.ts';
 import { salvageRun } from './finish.ts';
+import { policyOf } from './policy.ts';
 import { inherit } from './rerun.ts';
 import type { Call, Services } from './services.ts';
 
@@ -18,12 +22,17 @@ export async function openRun(services: Services, call: Call, start: RunStart): 
   const { store, taskQueue, searchable } = services;
   const { runId } = call;
   const plan = await store.blobs.plan(start.plan);
-  const resolved = resolveInputs(plan.inputs, start.inputs);
-  await store.runs.create(newRun(runId, start.plan, plan, resolved.ok ? resolved.inputs : {}));
+  const order = start.order === undefined ? undefined : await store.blobs.get<RunOrder>(start.order);
+  const resolved = resolveInputs(plan.inputs, order?.inputs ?? start.inputs);
+  await store.runs.create({
+    ...newRun(runId, start.plan, plan, resolved.ok ? resolved.inputs : {}),
+    ...(order && orderedBy(order)),
+  });
   if (!resolved.ok) return { kind: 'broken', reason: resolved.errors.join(' ') };
 
   const found = await store.runs.get(runId);
-  const run = found && isStarted(found) ? found : await settle(services, call, start, plan, resolved.inputs);
+  if (!found) throw new Error(`The store has no run ${runId}.`);
+  const run = isStarted(found) ? found : await settle(services, call, found, { start, order, plan });
   if ('kind' in run) return run;
   return {
     kind: 'opened',
@@ -31,30 +40,43 @@ export async function openRun(services: Services, call: Call, start: RunStart): 
     sessions: await adopt(services, runId, plan, start.thread),
     restart: run.restart === undefined ? undefined : await store.blobs.get(run.restart),
     policy: policyOf(plan),
+    refusal: await refusalOf(services, run, plan),
     taskQueue,
     searchable,
+  };
+}
+
+function orderedBy({ trigger, item, untrusted, parent }: RunOrder): Partial<RunRecord> {
+  return {
+    trigger,
+    item,
+    untrusted,
+    ...(parent && { parent: parent.id, absorbed: parent.absorbs, steering: parent.steering }),
   };
 }
 
 async function settle(
   services: Services,
   { runId, execution }: Call,
-  start: RunStart,
-  plan: Plan,
-  inputs: Inputs,
+  found: RunRecord,
+  { start, order, plan }: { start: RunStart; order: RunOrder | undefined; plan: Plan },
 ): Promise<StartedRun | Broken> {
   const { store } = services;
   const env = baseEnvironment(services, runId);
-  const order = start.rerun === undefined ? undefined : await store.blobs.get<RerunOrder>(start.rerun);
+  const rerun = start.rerun === undefined ? undefined : await store.blobs.get<RerunOrder>(start.rerun);
+  const parent = order?.parent && (await store.runs.get(order.parent.id));
   const notices: Notice[] = [];
   let workspace: WorkspaceRecord;
   try {
     const missing = missingPrograms(plan, { ...env, ...specEnvironment(plan) });
     notices.push(...missing.map((message) => ({ level: 'warning' as const, message })));
-    const finder = new BaseFinder(services, runId, plan, inputs, env, notices);
-    const first = order && (await store.runs.get(order.of))?.workspace;
-    workspace = await (first ? finder.like(first) : finder.find());
-    if (order && !order.fork) await salvageRun(services, order.of);
+    const finder = new BaseFinder(services, found, plan, env, notices);
+    const first =
+      order?.parent && parent?.workspace
+        ? { ...parent.workspace, base: order.parent.base.commit, baseTree: order.parent.base.tree }
+        : rerun && (await store.runs.get(rerun.of))?.workspace;
+    workspace = await (first ? finder.like(first) : finder.find(order));
+    if (rerun && !rerun.fork) await salvageRun(services, rerun.of);
   } catch (error) {
     if (error instanceof GitKilled) throw error;
     return { kind: 'broken', reason: createMask(env)(messageOf(error)) };
@@ -69,7 +91,13 @@ async function settle(
   return store.change(runId, async (change) => {
     const position = { commit: base, tree: baseTree, files: null };
     const run = Object.assign(change.run, { workspace, position, execution });
-    const restart = order && (await inherit(change, order));
+    const last = parent
+      ? undefined
+      : await change.history.lastSuccess({ loop: run.loop, repository: workspace.repository });
+    run.lastSuccess = last?.workspace
+      ? { at: new Date(last.startedAt).toISOString(), commit: last.workspace.base }
+      : parent?.lastSuccess;
+    const restart = rerun && (await inherit(change, rerun));
     if (restart) run.restart = await change.blobs.put(restart);
     change.emit('run.state', { state: 'running' });
     change.emit('loop.started', {
@@ -96,25 +124,4 @@ async function adopt(
   const session = { ...blankSession(`${runId}.0`, runId, first.name, first.agent), threadId, fork: true };
   await store.change(runId, ({ sessions }) => sessions.save(session));
   return { 0: session.id };
-}
-
-export function policyOf({ name, baseline, steps, gates, stop }: Plan): Policy {
-  const metric = gates.find((gate): gate is MetricGatePlan => gate.kind === 'metric');
-  return {
-    loop: name,
-    baseline,
-    steps: steps.map((step) => ({
-      name: step.name,
-      session: step.kind === 'agent' ? step.agent.session : 'fresh',
-      retry: step.retry,
-    })),
-    gates: gates.map((gate) => ({
-      name: gate.name,
-      level: gate.level,
-      ...(gate.kind === 'run' && gate.onFail === 'revert' && { revert: true }),
-      ...(gate.kind === 'judge' && { retry: gate.retry }),
-    })),
-    ratchet: metric && { gate: gates.indexOf(metric), target: metric.target !== undefined },
-    stop,
-  };
 }

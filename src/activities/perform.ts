@@ -59,7 +59,12 @@ export async function performAttempt(
       .finally(() => attempt.countTime());
     for (const write of attempt.finishing) journal.write(write);
     journal.write(async ({ run, steps }) => {
-      const spent = { workedMs: run.workedMs, tokens: tokensOf(run.usage), costUsd: run.usage.costUsd ?? 0 };
+      const spent = {
+        workedMs: run.workedMs,
+        tokens: tokensOf(run.usage),
+        costUsd: run.usage.costUsd ?? 0,
+        shared: attempt.caps.spent,
+      };
       step.endedAt = Date.now();
       step.outcome = { ...result, spent, now: step.endedAt };
       await steps.save(runId, step);
@@ -143,10 +148,17 @@ export function markLive(change: RunChange, state: 'running' | 'waiting' | 'paus
 
 function nameOf(plan: Plan, state: RunState): string {
   const { kind } = state.next;
-  return (kind === 'step' ? plan.steps : kind === 'gate' ? plan.gates : [])[indexOf(state)]?.name ?? kind;
+  const lists: Partial<Record<typeof kind, { name: string }[]>> = {
+    step: plan.steps,
+    gate: plan.gates,
+    deliver: plan.deliver,
+  };
+  return lists[kind]?.[indexOf(state)]?.name ?? kind;
 }
 
 function describe({ state, name }: StepRecord): string {
   if (state.next.kind === 'setup') return 'Setting up the worktree';
+  if (state.next.kind === 'items') return 'Working through the items';
+  if (state.next.kind === 'deliver') return `Delivering: ${name}`;
   return `${state.turn === 0 ? 'Baseline' : `Turn ${state.turn}`}: ${state.next.kind} ${name}`;
 }

@@ -1,4 +1,5 @@
 /** Gives a rerun what the run before it had done: its steps, evidence, conversations and spend. */
+
 import { isDeepStrictEqual } from 'node:util';
 import { PawlError } from '../protocol/errors.ts';
 import { tokensOf } from '../protocol/outcomes.ts';
@@ -9,6 +10,7 @@ import type { RunRecord } from '../store/runs.ts';
 import type { StepRecord } from '../store/steps.ts';
 import type { RunChange } from '../store/store.ts';
 import { reportCheckpoint } from './checkpoint.ts';
+import { inheritItems } from './worklist/inherit.ts';
 
 /** Call once, in the transaction that gives the run its workspace. */
 export async function inherit(change: RunChange, order: RerunOrder): Promise<Restart | undefined> {
@@ -22,10 +24,11 @@ export async function inherit(change: RunChange, order: RerunOrder): Promise<Res
   ];
   const unheard = order.fork ? (step?.steering ?? []) : first.steering;
   run.steering = [...unheard, ...(order.steering ? [order.steering] : []), ...run.steering];
+  Object.assign(run, { item: first.item, untrusted: first.untrusted, lastSuccess: first.lastSuccess });
   if (!step) return undefined;
 
   const [before, plan] = [await blobs.plan(first.plan), await blobs.plan(run.plan)];
-  const recheck = !isDeepStrictEqual(rulesOf(before), rulesOf(plan));
+  const recheck = order.merged !== undefined || !isDeepStrictEqual(rulesOf(before), rulesOf(plan));
   const outcome = order.fork ? undefined : (finished(step.outcome) ?? salvaged(first, step));
   const left = order.fork || outcome ? step.state : stoppedState(first, step);
   const serial = left.serial + (outcome ? 1 : 0);
@@ -61,16 +64,38 @@ export async function inherit(change: RunChange, order: RerunOrder): Promise<Res
   const next =
     left.next.kind === 'step'
       ? { ...left.next, index: indexIn(plan, step.name, left.next.index) }
-      : left.next;
-  const state = { ...left, ...totals, next, sessions: own, ...(recheck && { position, serial }) };
+      : // A corrected spec may have other deliveries. Those that are done do nothing.
+        left.next.kind === 'deliver' && !order.fork
+        ? { ...left.next, index: 0 }
+        : left.next;
+  const { merged } = order;
+  const takeOver = merged
+    ? {
+        turn: left.turn + (merged.conflict ? 1 : 0),
+        position: merged.position,
+        step: merged.conflict ? 0 : undefined,
+      }
+    : left.takeOver;
+  const state = { ...left, ...totals, next, takeOver, sessions: own, ...(recheck && { position, serial }) };
   await reportCheckpoint(change, position, recheck ? [] : left.verdicts);
+  if (!order.fork || left.next.kind === 'deliver') await inheritItems(change, first, recheck);
+  if (!order.fork) inheritDeliveries(run, first);
   const ended = outcome?.kind === 'worked' &&
     next.kind === 'step' && { session: own[next.index] ?? null, blocked: null };
   return { state, recheck, outcome: outcome && { ...outcome, ...totals, ...ended } };
 }
 
+/** What was delivered is not delivered again, and a pull request keeps its branch. */
+function inheritDeliveries(run: RunRecord, first: RunRecord): void {
+  const done = first.deliveries.filter(({ status }) => status === 'done');
+  run.deliveries = run.deliveries.map((own) => done.find(({ name }) => name === own.name) ?? own);
+  if (first.deliveries.some(({ status }) => status !== 'pending'))
+    run.pushesAs = first.pushesAs ?? first.workspace?.branch;
+  else run.pushesAs = first.pushesAs;
+}
+
 /** All that a verdict depends on, beside the files. */
-function rulesOf({ gates, workspace, env, envFile }: Plan) {
+export function rulesOf({ gates, workspace, env, envFile }: Plan) {
   return {
     gates: gates.map((gate) => ('retry' in gate ? { ...gate, retry: null } : gate)),
     workspace,
@@ -111,12 +136,16 @@ function stoppedState(first: RunRecord, { state, outcome, sessionId }: StepRecor
   const stopped = outcome && 'position' in outcome ? outcome.position : state.best ? null : first.position;
   const position = failed && !failed.session ? tries.from : (stopped ?? state.position);
   const session = failed ? failed.session : (sessionId ?? state.sessions[next.index]);
+  const child =
+    outcome?.kind === 'delegated' && outcome.child
+      ? { id: outcome.child, attempt: tries.attempt }
+      : tries.child;
   const lastFailure = failed?.failure ?? { kind: 'transient' as const, message: 'The run was stopped.' };
   return {
     ...state,
     position,
     sessions: { ...state.sessions, [next.index]: session ?? '' },
-    tries: { ...anew, attempt: tries.attempt + 1, lastFailure },
+    tries: { ...anew, attempt: tries.attempt + 1, lastFailure, child },
   };
 }
 

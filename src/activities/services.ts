@@ -1,6 +1,7 @@
 import type { Logger } from 'pino';
 import type { Environment, Home } from '../protocol/home.ts';
 import type { Store } from '../store/store.ts';
+import type { Slots } from './slots.ts';
 import type { Tenancy } from './tenancy.ts';
 
 /** What the activities are given by the worker that runs them. */
@@ -9,10 +10,22 @@ export interface Services {
   store: Store;
   log: Logger;
   tenancy: Tenancy;
+  /** One for each agent that may run at once. */
+  agents: Slots;
+  engine: EngineCalls;
   /** For runs that no shell started. */
   workerEnv: Environment;
   taskQueue: string;
   searchable: boolean;
+}
+
+/** What an activity may ask of other workflows and of schedules. */
+export interface EngineCalls {
+  tellParent(runId: string): Promise<void>;
+  cancel(runId: string): Promise<void>;
+  pauseLoop(name: string, reason: string): Promise<unknown>;
+  /** An event may now be able to start. */
+  dispatch(): void;
 }
 
 /** One call of an activity, without Temporal's types. */

@@ -5,6 +5,7 @@ import type { Broken, Result } from '../protocol/workflow.ts';
 import type { Attempt } from './attempt.ts';
 import { reportCheckpoint } from './checkpoint.ts';
 import { runCommand } from './command.ts';
+import { testCondition } from './condition.ts';
 import { excerpt } from './output.ts';
 
 const MAX_NOTED_PATHS = 1000;
@@ -12,14 +13,31 @@ const MAX_NOTED_PATHS = 1000;
 export async function setUpWorkspace(attempt: Attempt): Promise<Result> {
   const { state, workspace, journal } = attempt;
   const obstacle = await ensureWorkspace(attempt);
-  if (obstacle || state.turn === 0) return obstacle ?? { kind: 'ready', position: state.position };
+  if (obstacle) return obstacle;
+  if (state.turn === 0) return (await testTrigger(attempt)) ?? { kind: 'ready', position: state.position };
 
   // A rerun takes over work that was done under another spec, whose guards may have let more through.
-  await workspace.enter(state.position, 'agent');
+  await workspace.enter(state.position, 'agent', workspace.base);
   const { position, restored } = await workspace.checkpoint(`turn ${state.turn}, under a corrected spec`, {});
   if (restored.length > 0) attempt.step.restored = restored.slice(0, 100);
   journal.write((change) => reportCheckpoint(change, position));
   return { kind: 'ready', position };
+}
+
+/** Work that is already done is not given up because the condition has since changed. */
+async function testTrigger(attempt: Attempt): Promise<Result | undefined> {
+  const { plan, state, workspace } = attempt;
+  const command = plan.trigger?.if;
+  if (command === undefined || state.serial > 0) return undefined;
+  await workspace.enter(state.position, 'gates');
+  const answer = await testCondition(attempt, { owner: 'the trigger', command, place: workspace.place() });
+  if (answer.kind === 'no')
+    return {
+      kind: 'over',
+      state: 'no-op',
+      reason: 'trigger.if exited 1, so there was nothing to do and no agent ran.',
+    };
+  return answer.kind === 'broken' ? answer : undefined;
 }
 
 /** Returns a result only if the step cannot go on. */

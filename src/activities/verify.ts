@@ -21,6 +21,7 @@ export async function verifyRun(
   run: StartedRun,
   shellEnv: Environment | undefined,
   signal: AbortSignal,
+  aside = `verify-${randomBytes(4).toString('hex')}`,
 ): Promise<Verification> {
   const { store, home } = services;
   const plan = await store.blobs.plan(run.plan);
@@ -38,7 +39,7 @@ export async function verifyRun(
     position,
     best: { position, verdicts, gains: 0 },
   };
-  const aside = `verify-${randomBytes(4).toString('hex')}`;
+  removeTree(home.runDir(aside));
   const attemptAt = (next: Work, name: string) => {
     const step = {
       lease: 0,

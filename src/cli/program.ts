@@ -2,6 +2,7 @@
 
 import { Command } from 'commander';
 import { thisBuild } from '../protocol/build.ts';
+import { addLoopCommands } from './usage/loops.ts';
 import { addMemoryCommands } from './usage/memory.ts';
 import { addRunCommands } from './usage/runs.ts';
 import { addServiceCommands } from './usage/service.ts';
@@ -16,6 +17,7 @@ export function createProgram(): Command {
   addSpecCommands(program);
   addRunCommands(program);
   addMemoryCommands(program);
+  addLoopCommands(program);
   addServiceCommands(program);
   return program;
 }

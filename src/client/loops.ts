@@ -22,8 +22,8 @@ export class LoopsClient {
     return this.act(name, 'resume', { by });
   }
 
-  /** Starts a run now, as its trigger would. */
-  trigger(name: string, inputs: Record<string, string | number | boolean> = {}): Promise<Run> {
+  /** Starts a run now, as its trigger would. Null if the loop polls instead, or the run is queued. */
+  trigger(name: string, inputs: Record<string, string | number | boolean> = {}): Promise<Run | null> {
     return this.act(name, 'trigger', { inputs });
   }
 

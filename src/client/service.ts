@@ -15,6 +15,8 @@ const POLL_MS = 50;
 const RELAUNCH_MS = 2000;
 
 export class LocalService {
+  private owner?: number;
+
   constructor(
     private readonly home: Home,
     /** Told of anything slow or surprising. */
@@ -35,6 +37,11 @@ export class LocalService {
       return { url: service.url, token: service.controlToken };
     };
     return new PawlClient({ url, token: controlToken, reconnect });
+  }
+
+  /** A service that is started from now on stops when that process is gone, however it went. */
+  lastOnlyAsLongAs(pid: number): void {
+    this.owner = pid;
   }
 
   /** Replaces a service of an older Pawl. Its runs carry on in the new one. */
@@ -97,7 +104,7 @@ export class LocalService {
     const background = command === 'start' && !attached;
     const log = background ? this.openLog() : 2;
     const { PAWL_TEMPORAL_BIN } = process.env;
-    const child = fork(builtFile('service.js'), [command], {
+    const child = fork(builtFile('service.js'), [command, ...(this.owner ? [`${this.owner}`] : [])], {
       cwd: '/',
       env: {
         ...process.env,

@@ -16,6 +16,10 @@ export interface EngineContext {
   temporal: Client;
   taskQueue: string;
   temporalUiUrl: string | null;
+  /** Of this API, once it listens. */
+  url: string;
+  /** Has the inbox looked at soon. */
+  dispatch(): void;
   workerEnv: Environment;
   /** Runs a run's level 1 and 2 gates again, which takes the worker's means. */
   verify(run: StartedRun, env: Environment | undefined, signal: AbortSignal): Promise<Verification>;

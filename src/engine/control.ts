@@ -97,6 +97,6 @@ async function control(
   return getRun(context, id);
 }
 
-function unlessEnded(error: unknown): void {
+export function unlessEnded(error: unknown): void {
   if (!(error instanceof WorkflowNotFoundError)) throw error;
 }

@@ -84,6 +84,11 @@ export async function verifiedEvidenceOf(
   if (!isFinal(run.state))
     throw new PawlError('conflict', `${run.id} is still ${run.state}. Verify it once it has ended.`);
   if (!isStarted(run)) throw new PawlError('conflict', `${run.id} has no checkpoint to verify.`);
+  if (run.items)
+    throw new PawlError(
+      'bad-request',
+      `The gates of ${run.id} ran once for each item. Verify one of the runs in \`pawl list --parent ${run.id}\`.`,
+    );
   const verification = await context.verify(run, env, signal);
   return { ...(await evidenceOf(context, run.id)), verification } satisfies Evidence;
 }
@@ -91,7 +96,7 @@ export async function verifiedEvidenceOf(
 async function changesOf({ workerEnv }: EngineContext, { workspace }: RunRecord, steps: StepRecord[]) {
   const from = steps[0]?.state.turnStart.commit ?? '';
   const last = steps.findLast(({ state, outcome }) => state.next.kind === 'step' && outcome)?.outcome;
-  const checkpoint = last && 'position' in last ? last.position.commit : from;
+  const checkpoint = (last && 'position' in last && last.position?.commit) || from;
   const readable = workspace && checkpoint !== from && existsSync(workspace.gitDir);
   return {
     checkpoint,
@@ -115,14 +120,19 @@ function gatesOf(
   }));
 }
 
-function conclude({ state }: RunRecord, gates: Evidence['gates']): Pick<Evidence, 'restsOn' | 'conclusion'> {
+function conclude(
+  { id, state, items, reason }: RunRecord,
+  gates: Evidence['gates'],
+): Pick<Evidence, 'restsOn' | 'conclusion'> {
   if (state !== 'success') {
-    const conclusion =
-      state === 'no-op'
-        ? 'Every gate passed before any work, and no agent ran.'
-        : `The run is ${state}, and claims no success.`;
+    const conclusion = state === 'no-op' ? reason : `The run is ${state}, and claims no success.`;
     return { restsOn: null, conclusion };
   }
+  if (items)
+    return {
+      restsOn: 'items',
+      conclusion: `Success rests on each item's own gates. \`pawl list --parent ${id}\` shows their runs, each with its evidence.`,
+    };
   const passed = gates.filter(({ final }) => final?.status === 'passed');
   const names = (some: typeof gates) => shortList(some.map(({ name }) => name));
   // That something changed says nothing of whether the change is right, and a gate that was skipped was not red.

@@ -25,7 +25,8 @@ export async function rerunRun(context: EngineContext, ref: string, request: Req
   const fork = from !== undefined;
   const step = fork ? await stepNamed(context, first, from) : await lastStep(context, first);
   const plan = await planFor(context, first, request);
-  if (step) checkBudget(first, step, plan.stop, fork, request.spec !== undefined);
+  if (step && step.state.next.kind !== 'deliver')
+    checkBudget(first, step, plan.stop, fork, request.spec !== undefined);
 
   const known = Object.entries(first.inputs).filter(([name]) => Object.hasOwn(plan.inputs, name));
   const inputs = inputsFor(plan, Object.fromEntries(known));
@@ -40,11 +41,14 @@ export async function rerunRun(context: EngineContext, ref: string, request: Req
   return run;
 }
 
-async function lastStep({ store }: EngineContext, { id, state }: RunRecord): Promise<StepRecord | undefined> {
+async function lastStep(
+  { store }: EngineContext,
+  { id, state, refused }: RunRecord,
+): Promise<StepRecord | undefined> {
   const fork = `\`pawl rerun ${id} --from TURN[/STEP]\` forks it from any step.`;
   if (!isFinal(state))
     throw new PawlError('conflict', `${id} is still ${state}. Cancel it first, or fork: ${fork}`);
-  if (state === 'success' || state === 'no-op')
+  if ((state === 'success' || state === 'no-op') && !refused)
     throw new PawlError('bad-request', `${id} ended ${state}, so no step failed. ${fork}`);
   return store.steps.latest(id);
 }
@@ -82,6 +86,11 @@ async function planFor({ store }: EngineContext, first: RunRecord, request: Requ
   let plan = before;
   if (request.spec !== undefined) {
     const corrected = compile(request.spec, { cwd: first.workspace?.checkout ?? dirname(request.spec) });
+    if (first.workspace && (corrected.forEach?.separate ?? null) !== (before.forEach?.separate ?? null))
+      throw new PawlError(
+        'bad-request',
+        `${first.id} cannot go on under a spec whose forEach differs in kind. Start a new run with \`pawl run\`.`,
+      );
     const { repo, base } = before.workspace;
     plan = first.workspace
       ? { ...corrected, workspace: withoutUndefined({ ...corrected.workspace, repo, base }) }
@@ -121,7 +130,10 @@ function checkBudget(
   const { turn, next } = step.state;
   const turnIsOver = !fork && step.outcome?.kind === 'checked' && first.state !== 'cancelled' && !corrected;
   const needsAgent =
-    turnIsOver || (next.kind === 'step' && !corrected) || (!fork && step.outcome?.kind === 'out-of-budget');
+    turnIsOver ||
+    (next.kind === 'items' && first.state === 'exhausted') ||
+    (next.kind === 'step' && !corrected) ||
+    (!fork && step.outcome?.kind === 'out-of-budget');
   const { maxCostUsd = Number.POSITIVE_INFINITY, maxTokens = Number.POSITIVE_INFINITY } = stop;
   const spent = [
     turn + (turnIsOver ? 1 : 0) > stop.maxTurns && [

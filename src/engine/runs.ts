@@ -16,7 +16,11 @@ const NOTHING_SPENT = { inputTokens: 0, cachedInputTokens: 0, outputTokens: 0, c
 export async function findRun({ store }: EngineContext, ref: string): Promise<RunRecord> {
   const exact = await store.runs.get(ref);
   if (exact) return exact;
-  const matches = await store.runs.list(ref === 'last' ? { limit: 1 } : { prefix: ref, limit: 4 });
+  const matches = await store.runs.list(
+    ref === 'last' ? { parent: null, limit: 1 } : { prefix: ref, parent: null, limit: 4 },
+  );
+  // A child's id starts with its parent's.
+  if (matches.length === 0) matches.push(...(await store.runs.list({ prefix: ref, limit: 4 })));
   const [match] = matches;
   if (match && matches.length === 1) return match;
   if (ref === 'last')
@@ -36,7 +40,8 @@ export async function listRuns(
   context: EngineContext,
   filter: { loop?: string; parent?: string; limit?: number },
 ): Promise<Run[]> {
-  return (await context.store.runs.list(filter)).map((run) => viewOf(context, run));
+  const parent = filter.parent === undefined ? null : (await findRun(context, filter.parent)).id;
+  return (await context.store.runs.list({ ...filter, parent })).map((run) => viewOf(context, run));
 }
 
 export interface Page {
@@ -91,12 +96,12 @@ export function viewOf({ home, temporal, temporalUiUrl }: EngineContext, run: Ru
     spec,
     repo: workspace && (workspace.checkout ?? workspace.gitDir),
     worktree: workspace && !run.removed.worktree ? home.worktree(id) : null,
-    branch: workspace?.branch ?? null,
+    branch: workspace && !run.removed.branch ? workspace.branch : null,
     base: workspace?.base ?? null,
     checkpoint: position?.commit ?? null,
     changed: position !== null && position.tree !== workspace?.baseTree,
     acceptable: Boolean(workspace?.checkout),
-    usage: run.turn === 0 && run.lineage.length === 0 ? NOTHING_SPENT : run.usage,
+    usage: run.turn === 0 && run.lineage.length === 0 && !run.items ? NOTHING_SPENT : run.usage,
     gates: run.gates.map(({ lease: _, ...gate }) => gate),
     approval: run.approval && approvalOf(run.approval),
     health,
@@ -107,7 +112,7 @@ export function viewOf({ home, temporal, temporalUiUrl }: EngineContext, run: Ru
     trigger: run.trigger,
     parent: run.parent,
     items: run.items,
-    deliveries: run.deliveries,
+    deliveries: run.deliveries.map(({ commit: _, ...delivery }) => delivery),
     startedAt: new Date(run.startedAt).toISOString(),
     endedAt: run.endedAt === null ? null : new Date(run.endedAt).toISOString(),
     workedMs,

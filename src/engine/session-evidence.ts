@@ -64,7 +64,7 @@ async function filesOf(
   own: StepRecord[],
 ): Promise<FileChange[]> {
   const left = own.flatMap(({ outcome }) =>
-    outcome && 'position' in outcome ? outcome.position.commit : [],
+    outcome && 'position' in outcome ? (outcome.position?.commit ?? []) : [],
   );
   const [from, to] = conversation
     ? [own[0]?.state.position.commit, left.at(-1)]

@@ -5,7 +5,8 @@ import { rmSync } from 'node:fs';
 import type * as z from 'zod';
 import type { Run, startRequestSchema } from '../protocol/api.ts';
 import { messageOf, PawlError } from '../protocol/errors.ts';
-import { type Environment, slug } from '../protocol/home.ts';
+import type { Environment } from '../protocol/home.ts';
+import { runIdOf, workflowType } from '../protocol/names.ts';
 import { isFinal } from '../protocol/outcomes.ts';
 import { oneLine } from '../protocol/text.ts';
 import type { RunStart } from '../protocol/workflow.ts';
@@ -65,7 +66,7 @@ export async function launch(
   env: Environment | undefined,
 ): Promise<Run> {
   const { store, home, temporal, taskQueue } = context;
-  const id = `${slug(slug(plan.name).slice(0, 48))}-${randomBytes(4).toString('hex')}`;
+  const id = runIdOf(plan.name, randomBytes(4).toString('hex'));
   const start: RunStart = { ...order, plan: await store.blobs.put(plan) };
   if (env) writeJson(home.environmentFile(id), env);
   try {
@@ -73,7 +74,7 @@ export async function launch(
       workflowId: id,
       taskQueue,
       args: [start],
-      staticSummary: oneLine(plan.description ?? plan.goal, 180),
+      staticSummary: summaryOf(plan),
     });
   } catch (error) {
     rmSync(home.runDir(id), { recursive: true, force: true });
@@ -83,7 +84,12 @@ export async function launch(
     );
   }
 
-  // Until the base is taken, an edit to the working tree would still become part of the run.
+  return openedRun(context, id);
+}
+
+/** Until the base is taken, an edit to the working tree would still become part of the run. */
+export async function openedRun(context: EngineContext, id: string): Promise<Run> {
+  const { store, home } = context;
   const opened = async () => {
     const run = await store.runs.get(id);
     return run && (run.workspace || isFinal(run.state)) ? run : undefined;
@@ -107,7 +113,7 @@ async function checkRepository(plan: Plan, inputs: Inputs, env: Environment): Pr
   }
 }
 
-/** The SDK looks a type up among the bundle's exports, where it would find `constructor` and its like. */
-function workflowType(loop: string): string {
-  return loop in Object.prototype || loop.startsWith('__') ? `loop ${loop}` : loop;
+/** For Temporal's list of workflows. */
+export function summaryOf(plan: Plan): string {
+  return oneLine(plan.description ?? plan.goal, 180);
 }

@@ -34,7 +34,7 @@ export const evidenceSchema = z
     v: z.literal(1),
     run: runSchema,
     restsOn: z
-      .enum(['checks', 'person', 'model', 'unchanged-checks'])
+      .enum(['checks', 'person', 'model', 'unchanged-checks', 'items'])
       .nullable()
       .describe('The firmest ground of a success; null for any other state'),
     conclusion: z.string(),

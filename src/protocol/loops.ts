@@ -17,7 +17,7 @@ export const loopSchema = z.object({
     .describe('Newest first'),
   lastSuccessAt: time.nullable(),
   idle: z.object({ runs: z.int(), since: time }).nullable().describe('Its latest runs, if they were no-ops'),
-  skippedTicks: z.int().describe('A run was still going'),
+  skippedTicks: z.int().describe('Ticks and events that came while a run was still going'),
   missedTicks: z.int().describe('The service was down for longer than catchUp'),
   queued: z.int().describe('Events that wait for their run'),
   hookUrl: z.string().nullable(),
@@ -52,3 +52,11 @@ export const appliedSchema = z.object({
 });
 
 export type Applied = z.infer<typeof appliedSchema>;
+
+export const hookReplySchema = z.object({
+  status: z.enum(['queued', 'duplicate', 'ignored']),
+  runId: z.string().optional().describe('The id that its run will have'),
+  reason: z.string().optional(),
+});
+
+export type HookReply = z.infer<typeof hookReplySchema>;

@@ -55,3 +55,8 @@ export function describeDecision(decision: 'approved' | 'rejected' | 'expired', 
     ? 'The request expired'
     : `The request was ${decision}${by ? ` by ${by}` : ''}`;
 }
+
+/** One line that Markdown shows as it is, also in a table. */
+export function markdownCell(text: string): string {
+  return oneLine(text, 200).replace(/[\\`*_[\]<>|~&]/g, '\\$&');
+}

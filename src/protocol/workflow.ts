@@ -2,6 +2,7 @@
  * What passes between the workflow and its activities, and so what Temporal's history holds:
  * decisions and references. Commands, prompts, output and secrets never appear here.
  */
+import type { Cause } from './api.ts';
 import type { Failure, FinalState } from './outcomes.ts';
 
 /** The workflow's argument. A schedule could give the same. */
@@ -13,8 +14,35 @@ export interface RunStart {
   thread?: string;
   /** The digest of a stored {@link RerunOrder}. */
   rerun?: string;
+  /** The digest of a stored {@link RunOrder}. Absent when a person starts it. */
+  order?: string;
   /** Set by continue-as-new. */
   carried?: { opened: OpenedRun; state: RunState; paused: boolean };
+}
+
+/** What a trigger or a parent asks of a run. It is stored, so that a stranger's text stays out of the history. */
+export interface RunOrder {
+  trigger: Cause;
+  inputs?: RunStart['inputs'];
+  item?: unknown;
+  /** Which of those came from outside. */
+  untrusted?: { inputs: readonly string[]; item: boolean };
+  /** The branch that was current when the loop was applied. */
+  branch?: string;
+  parent?: {
+    id: string;
+    base: { commit: string; tree: string };
+    /** The parent takes the work over, so a child that ends well needs no branch or worktree. */
+    absorbs: boolean;
+    steering: { text: string; by: string }[];
+  };
+}
+
+export interface ChildStart {
+  id: string;
+  type: string;
+  summary: string;
+  start: RunStart;
 }
 
 /** Which run a rerun continues, and from where. */
@@ -26,6 +54,8 @@ export interface RerunOrder {
   fork: boolean;
   /** For the next prompt. */
   steering?: { text: string; by: string };
+  /** The work, merged onto a newer base. A conflict is the agent's to settle; otherwise the gates come next. */
+  merged?: { position: Position; conflict: boolean };
 }
 
 /** Where a rerun takes up the work. */
@@ -46,7 +76,14 @@ export interface OpenedRun {
 }
 
 export type OpenOutcome =
-  ({ kind: 'opened'; position: Position; sessions: Sessions; restart?: Restart } & OpenedRun) | Broken;
+  | ({
+      kind: 'opened';
+      position: Position;
+      sessions: Sessions;
+      restart?: Restart;
+      refusal?: Ending;
+    } & OpenedRun)
+  | Broken;
 
 /** The part of a plan that decisions depend on. */
 export interface Policy {
@@ -58,6 +95,9 @@ export interface Policy {
   /** Set when the loop improves a metric: that gate's index, and whether it has a target. */
   ratchet?: { gate: number; target: boolean };
   stop: StopPolicy;
+  /** It works through a list of child runs, and takes no turn of its own. */
+  worklist?: boolean;
+  deliveries?: { name: string; retry: RetryPolicy }[];
 }
 
 export interface StopPolicy {
@@ -136,6 +176,8 @@ export interface RunState {
   blocked: string | null;
   /** Work that a rerun takes over once it has a baseline of its own. Without a `step`, its gates come next. */
   takeOver?: { turn: number; position: Position; step?: number };
+  /** Set once the gates have passed: the reason for the success that the deliveries lead to. */
+  passed?: string;
   spent: Spent;
   /** The time of the last outcome. */
   now: number;
@@ -161,6 +203,8 @@ export interface Tries {
   limit: { waits: number; ms: number };
   /** When a `wait` gate first found itself pending. */
   pendingSince?: number;
+  /** The run that a `loop` step last started, and in which attempt. */
+  child?: { id: string; attempt: number };
   /** What became of the approval that a gate asked for. */
   answer?: Answer | { approvalId: string; decision: 'expired' };
 }
@@ -179,9 +223,16 @@ export interface Spent {
   workedMs: number;
   tokens: number;
   costUsd: number;
+  /** Set when a budget that it shares with other runs is spent: which one, as a sentence. */
+  shared?: string;
 }
 
-export type Work = { kind: 'setup' } | { kind: 'step'; index: number } | { kind: 'gate'; index: number };
+export type Work =
+  | { kind: 'setup' }
+  | { kind: 'items' }
+  | { kind: 'step'; index: number }
+  | { kind: 'gate'; index: number }
+  | { kind: 'deliver'; index: number };
 export type Wait = {
   kind: 'wait';
   why: 'retry' | 'limit' | 'poll';
@@ -191,7 +242,9 @@ export type Wait = {
 };
 export type Ask = { kind: 'ask'; approvalId: string; expiresAt: number; resume: Work };
 export type Ending = { kind: 'end'; state: FinalState; reason: string };
-export type Action = Work | Wait | Ask | Ending;
+/** Start these children, and wait until any child of the run has ended. */
+export type Delegate = { kind: 'delegate'; children: ChildStart[]; resume: Work };
+export type Action = Work | Wait | Ask | Delegate | Ending;
 
 export type GateStatusName = 'passed' | 'failed' | 'skipped';
 
@@ -222,13 +275,18 @@ export type Result =
   /** A `wait` gate has no answer yet. */
   | { kind: 'pending'; since: number; pollInMs: number }
   | { kind: 'asking'; approvalId: string; expiresAt: number }
-  /** A wait or an approval ran out. */
-  | { kind: 'timed-out'; reason: string }
+  /** `child` is the one that a `loop` step waits for. */
+  | { kind: 'delegated'; children: ChildStart[]; position: Position; child?: string }
+  | { kind: 'delivered' }
+  /** The run can go no further, or need not. */
+  | { kind: 'over'; state: Exclude<FinalState, 'success'>; reason: string; position?: Position }
+  /** Every item of the worklist has passed its gates. */
+  | { kind: 'items-passed'; reason: string; position: Position }
   /** A budget ran out in the middle of this step. */
   | { kind: 'out-of-budget'; budget: Budget; position: Position }
   | Broken;
 
-export type Budget = 'maxDuration' | 'maxTokens' | 'maxCostUsd';
+export type Budget = 'maxDuration' | 'maxTokens' | 'maxCostUsd' | 'shared';
 
 /** What an activity returns: its result, the run's totals from the store, and the time. */
 export type StepOutcome = Result & { spent: Spent; now: number };
@@ -245,11 +303,14 @@ export interface Finish {
 export interface Activities {
   openRun(start: Omit<RunStart, 'carried'>): Promise<OpenOutcome>;
   setUpWorkspace(state: RunState): Promise<StepOutcome>;
-  runAgent(state: RunState): Promise<StepOutcome>;
+  runStep(state: RunState): Promise<StepOutcome>;
   runGate(state: RunState): Promise<StepOutcome>;
+  advanceItems(state: RunState): Promise<StepOutcome>;
+  deliver(state: RunState): Promise<StepOutcome>;
   recordWait(wait: Pick<Wait, 'why' | 'reason'> & { until: number }): Promise<void>;
   recordPause(): Promise<void>;
   finishRun(finish: Finish): Promise<void>;
+  pollLoop(loop: string): Promise<{ items: number; fresh: number }>;
 }
 
 /**
@@ -258,7 +319,8 @@ export interface Activities {
  */
 export type Setback = 'Interrupted' | 'Lost';
 export type SearchAttribute = 'PawlLoop' | 'PawlState';
-export type MessageName = 'answer' | 'pause' | 'resume' | 'interrupt' | 'standing';
+export type MessageName = 'answer' | 'pause' | 'resume' | 'interrupt' | 'standing' | 'childEnded';
+export type PollWorkflow = 'pawlPoll';
 
 /** The answer to the query `standing`. Null before the run is opened. */
 export type Standing = { paused: boolean; state: RunState } | null;

@@ -21,7 +21,9 @@ export function createApp(engine: EngineContext, gate: Gate): Hono {
     await next();
   });
   for (const { method, path, access, serve } of ROUTES)
-    app.on(method, path, guard(access, gate), limit, (c) => serve(engine, c));
+    app.on(method, path, guard(access, gate), access === 'signed' ? (_, next) => next() : limit, (c) =>
+      serve(engine, c),
+    );
   // Which routes there are is told only to a holder of a token.
   app.use('/api/*', guard('read', gate));
   return app

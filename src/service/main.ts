@@ -12,6 +12,7 @@ import { createLog, rotateLog } from './log.ts';
 import { endServiceProcesses, Supervisor } from './supervisor.ts';
 
 const ROTATE_MS = 60_000;
+const OWNER_MS = 500;
 const STOP_PATIENCE_MS = 30_000;
 
 const home = Home.from(process.env);
@@ -27,6 +28,9 @@ async function start(): Promise<void> {
     .then(() => supervisor.stop())
     .then(() => process.exit(0));
   setInterval(rotateLog, ROTATE_MS, home.logFile);
+  // A process whose parent has died gets another.
+  const owner = Number(process.argv[3]);
+  if (owner) setInterval(() => process.ppid !== owner && process.kill(process.pid, 'SIGTERM'), OWNER_MS);
   try {
     await supervisor.start((message) => tell({ kind: 'progress', message }));
   } catch (error) {

@@ -15,9 +15,12 @@ import {
 import { collectGarbage } from '../activities/housekeeping.ts';
 import { createActivities, HEARTBEAT_MS } from '../activities/index.ts';
 import type { Services } from '../activities/services.ts';
+import { Slots } from '../activities/slots.ts';
 import { Tenancy } from '../activities/tenancy.ts';
 import { verifyRun } from '../activities/verify.ts';
+import { engineCalls } from '../engine/calls.ts';
 import type { EngineContext } from '../engine/context.ts';
+import { Dispatcher } from '../engine/triggers/dispatcher.ts';
 import { builtFile, thisBuild } from '../protocol/build.ts';
 import { messageOf, PawlError } from '../protocol/errors.ts';
 import { environmentOf, Home } from '../protocol/home.ts';
@@ -25,10 +28,11 @@ import { createApp } from '../server/app.ts';
 import { Store } from '../store/store.ts';
 import { useLaunchers } from '../system/launchers.ts';
 import { apiAddress } from './address.ts';
+import { maxAgentsOf } from './limits.ts';
 import { createLog } from './log.ts';
 import type { WorkerOrders, WorkerReport } from './messages.ts';
 import { addSearchAttributes, raiseRetention } from './namespace.ts';
-import { listenAt } from './ports.ts';
+import { LOOPBACK, listenAt } from './ports.ts';
 import { configuredTemporal } from './temporal-config.ts';
 import { keepUp, releaseLostSteps, retentionOf } from './upkeep.ts';
 
@@ -42,6 +46,8 @@ async function main(): Promise<void> {
   const home = Home.from(process.env);
   const workerEnv = environmentOf(process.env);
   const retention = retentionOf(workerEnv);
+  const agents = new Slots(maxAgentsOf(workerEnv));
+  const dispatcher = new Dispatcher(agents.size);
   useLaunchers(join(home.path, 'launchers'));
   installRuntime();
   const store = await Store.open(
@@ -55,13 +61,25 @@ async function main(): Promise<void> {
   const searchable = await addSearchAttributes(connection, namespace, log);
   // The store is this home's, so no other home's worker may take its runs.
   const taskQueue = `pawl-${settings.id}`;
-  const services: Services = { home, store, log, tenancy: new Tenancy(), workerEnv, taskQueue, searchable };
+  const services: Services = {
+    home,
+    store,
+    log,
+    tenancy: new Tenancy(),
+    agents,
+    engine: engineCalls(() => engine),
+    workerEnv,
+    taskQueue,
+    searchable,
+  };
   const engine: EngineContext = {
     verify: (run, env, signal) => verifyRun(services, run, env, signal),
     collectGarbage: ({ dryRun, worktreesAfterMs, outputAfterMs = retention.outputAfterMs }) =>
       collectGarbage(services, { worktreesAfterMs, outputAfterMs }, dryRun),
     home,
     store,
+    url: '',
+    dispatch: () => dispatcher.wake(),
     build: thisBuild(),
     log,
     temporal: new Client({ connection, namespace }),
@@ -85,10 +103,14 @@ async function main(): Promise<void> {
   const address = apiAddress(workerEnv);
   const server = createAdaptorServer(createApp(engine, { ...settings, ...address, log })) as Server;
   const port = await listenAt(server, address, settings.ports.api);
+  engine.url = `http://${LOOPBACK}:${port}`;
 
   await worker.runUntil(async () => {
     report({ kind: 'ready', port });
-    await keepUp(engine, services, retention, stopping.signal);
+    await Promise.all([
+      keepUp(engine, services, retention, stopping.signal),
+      dispatcher.run(engine, stopping.signal),
+    ]);
   });
   await store.close();
 }

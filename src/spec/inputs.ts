@@ -6,7 +6,7 @@ export type ResolvedInputs = { ok: true; inputs: Inputs } | { ok: false; errors:
 type Coerced = { ok: true; value: InputValue } | { ok: false; reason: string };
 
 /** Inputs travel in environment variables and in the workflow's history, and both are limited. */
-const MAX_INPUT_BYTES = 32 * 1024;
+export const MAX_INPUT_BYTES = 32 * 1024;
 const DECIMAL = /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i;
 const PLACEHOLDERS = { string: 'TEXT', number: 'NUMBER', boolean: 'true' };
 

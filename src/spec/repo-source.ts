@@ -1,7 +1,7 @@
 import { homedir } from 'node:os';
 import { dirname, resolve } from 'node:path';
 import type { Inputs, Plan } from './plan.ts';
-import { renderTemplate } from './template.ts';
+import { renderTemplate, TemplateError } from './template.ts';
 
 export type RepoSource = { kind: 'none' } | { kind: 'url'; url: string } | { kind: 'path'; path: string };
 
@@ -10,6 +10,7 @@ const URL_OR_SCP = /^([a-z][\w+.-]*:\/\/|[\w.-]+@[\w.-]+:)/i;
 /** What `workspace.repo` means for these inputs, and a polled item. */
 export function repoSource(plan: Plan, inputs: Inputs, item?: unknown): RepoSource {
   const repo = renderTemplate(plan.workspace.repo, { inputs, item, turn: 0 });
+  if (repo.trim() === '') throw new TemplateError('It gives no text, and so no repository.');
   if (repo === 'none') return { kind: 'none' };
   if (URL_OR_SCP.test(repo)) return { kind: 'url', url: repo };
   return { kind: 'path', path: resolve(dirname(plan.specPath), repo.replace(/^~(?=\/|$)/, homedir)) };

@@ -16,6 +16,8 @@ export interface TemplateScope {
   item?: unknown;
   /** Null until a run has succeeded. Its fields are then empty. */
   lastSuccess?: { at: string; commit: string } | null;
+  /** No variable: which of the values came from outside. */
+  untrusted?: Untrusted;
 }
 
 /** What one template may name. */
@@ -57,11 +59,7 @@ for (const tag of FILE_TAGS) delete liquid.tags[tag];
  * Values are inserted as they are: braces in an input are never rendered in their turn. What comes
  * from an `untrusted` value is put between `<untrusted-data>` tags, which it cannot close.
  */
-export function renderTemplate(
-  text: string,
-  scope: TemplateScope,
-  { untrusted }: { untrusted?: Untrusted } = {},
-): string {
+export function renderTemplate(text: string, { untrusted, ...scope }: TemplateScope): string {
   let rendered: string;
   try {
     const templates = liquid.parse(text);

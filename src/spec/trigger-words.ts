@@ -9,6 +9,10 @@ const MOST_TIMES = 6;
 
 /** One line, such as "at 09:00 on Monday to Friday (Europe/Vienna); on a webhook". */
 export function describeTrigger(trigger: TriggerPlan | undefined): string {
+  return triggerPhrases(trigger).join('; ');
+}
+
+export function triggerPhrases(trigger: TriggerPlan | undefined): string[] {
   const { schedule, timezone, webhook, poll, after, if: condition } = trigger ?? {};
   const code = (text: string) => `\`${oneLine(text, LONGEST_CODE)}\``;
   const sources = [
@@ -19,8 +23,11 @@ export function describeTrigger(trigger: TriggerPlan | undefined): string {
     webhook && `on a webhook${webhook.when ? ` when ${code(webhook.when)}` : ''}`,
     poll && `for each new item of ${code(poll.run)}, polled ${every(poll.everyMs)}`,
     after && `after ${after.loop} ends in ${list(after.states, 'or')}`,
-  ].filter(Boolean);
-  return `${sources.join('; ') || 'by hand only'}${condition ? `; if ${code(condition)} passes` : ''}`;
+  ].filter((source) => typeof source === 'string');
+  return [
+    ...(sources.length > 0 ? sources : ['by hand only']),
+    ...(condition ? [`if ${code(condition)} passes`] : []),
+  ];
 }
 
 /** Exact, where `formatDuration` would round. */

@@ -8,6 +8,8 @@ export interface Database {
   readonly db: Db;
   /** A transaction that no other of the same `topic` overlaps, on any host. Watchers hear of it once it commits. */
   exclusively<T>(topic: string, work: (tx: Db) => Promise<T>): Promise<T>;
+  /** Makes a transaction exclusive of a second topic too. Take topics in one order only. */
+  lock(tx: Db, topic: string): Promise<unknown>;
   close(): Promise<void>;
 }
 

@@ -1,7 +1,7 @@
 import { sql } from 'kysely';
 import type { Cause, Delivery, GateStatus, Run } from '../protocol/api.ts';
 import { type FinalState, LIVE_STATES, type LiveState, NO_USAGE, type Usage } from '../protocol/outcomes.ts';
-import type { Position } from '../protocol/workflow.ts';
+import type { Position, RunOrder } from '../protocol/workflow.ts';
 import { agentsOf, type Inputs, type Plan } from '../spec/plan.ts';
 import type { ApprovalRecord } from './approvals.ts';
 import type { SessionRecord } from './sessions.ts';
@@ -45,7 +45,19 @@ export interface RunRecord {
   trigger: Cause;
   parent: string | null;
   items: Run['items'];
-  deliveries: Delivery[];
+  /** A worklist's work so far, and the child whose gates passed on it. */
+  tip?: { commit: string; tree: string; child: string };
+  /** Set for a child whose parent takes its work over. */
+  absorbed?: boolean;
+  item?: unknown;
+  untrusted?: RunOrder['untrusted'];
+  lastSuccess?: { at: string; commit: string };
+  /** A brake stopped it before it began. */
+  refused?: boolean;
+  /** `commit` is what was delivered. */
+  deliveries: (Delivery & { commit?: string })[];
+  /** The branch that it pushes, where that is the branch of a run that it continues. */
+  pushesAs?: string;
   /** For a rerun: the digest of the record that it started from. */
   restart?: string;
   reruns: string[];
@@ -66,7 +78,7 @@ export interface RunRecord {
   uncommitted?: boolean;
   memory?: MemoryRecord;
   /** What housekeeping has removed. */
-  removed: { worktree?: boolean; output?: boolean };
+  removed: { worktree?: boolean; branch?: boolean; output?: boolean };
   lastEventId: number;
 }
 
@@ -99,6 +111,10 @@ export interface WorkspaceRecord {
   branch: string;
   base: string;
   baseTree: string;
+  /** The branch that the base is the tip of, if any, and the remote that it was fetched from. */
+  baseBranch?: { name: string; remote?: string };
+  /** The digest of the repository's settings that say where a push goes, from before any agent ran. */
+  pushSettings?: string;
   /** The base holds work that the user has not committed. */
   uncommitted: boolean;
   identity: { name: string; email: string };
@@ -136,7 +152,7 @@ export function newRun(id: string, digest: string, plan: Plan, inputs: Inputs): 
     trigger: { kind: 'manual' },
     parent: null,
     items: null,
-    deliveries: plan.deliver.map(({ name }) => ({ name, status: 'pending' })),
+    deliveries: (plan.forEach?.separate ? [] : plan.deliver).map(({ name }) => ({ name, status: 'pending' })),
     reruns: [],
     usage: NO_USAGE,
     inherited: NO_USAGE,
@@ -161,13 +177,16 @@ export class Runs {
   async list(filter: {
     prefix?: string;
     loop?: string;
+    /** Null for runs that are no other's child. */
+    parent?: string | null;
     live?: boolean;
     limit?: number;
   }): Promise<RunRecord[]> {
-    const { prefix, loop, live, limit } = filter;
+    const { prefix, loop, parent, live, limit } = filter;
     let query = this.db.selectFrom('runs').select('doc').orderBy('started_at', 'desc').orderBy('id', 'desc');
     if (prefix !== undefined) query = query.where(sql`substr(id, 1, length(${prefix}))`, '=', prefix);
     if (loop !== undefined) query = query.where('loop', '=', loop);
+    if (parent !== undefined) query = query.where('parent', parent === null ? 'is' : '=', parent);
     if (live) query = query.where('state', 'in', LIVE_STATES);
     if (limit !== undefined) query = query.limit(limit);
     return parseDocs(await query.execute());
@@ -199,6 +218,7 @@ export class Runs {
         loop: run.loop,
         state: run.state,
         started_at: run.startedAt,
+        parent: run.parent,
         removed: 0,
         doc: JSON.stringify(run),
       })
@@ -211,6 +231,8 @@ export class Runs {
       .updateTable('runs')
       .set({
         state: run.state,
+        repository: run.workspace?.repository ?? null,
+        ended_at: run.endedAt,
         removed: (run.removed.worktree ? 1 : 0) + (run.removed.output ? 2 : 0),
         doc: JSON.stringify(run),
       })

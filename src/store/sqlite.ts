@@ -27,6 +27,8 @@ export function openSqlite(file: string, watcher: Watcher): Database {
   });
   return {
     dialect: 'sqlite',
+    // Its transactions never overlap.
+    lock: async () => {},
     db,
     // There is one connection, in one process, so no two transactions overlap.
     async exclusively(topic, work) {

@@ -122,7 +122,8 @@ export class Steps {
   async since(runId: string, turn: number): Promise<StepRecord[]> {
     const query = this.current(runId)
       .where('turn', '>=', turn)
-      .where('doc', 'not like', '%"outcome":{"kind":"pending"%');
+      .where('doc', 'not like', '%"outcome":{"kind":"pending"%')
+      .where('doc', 'not like', '%"outcome":{"kind":"delegated","children":[]%');
     return parseDocs<StepRecord>(await query.execute()).sort((a, b) => a.lease - b.lease);
   }
 

@@ -2,10 +2,15 @@
 
 import { EventEmitter } from 'node:events';
 import type { EventData, EventType } from '../protocol/events.ts';
+import { sumUsage, type Usage } from '../protocol/outcomes.ts';
 import { Approvals } from './approvals.ts';
 import { Blobs } from './blobs.ts';
 import type { Database, Dialect, Watcher } from './database.ts';
 import { Events, type NewEvent } from './events.ts';
+import { History } from './history.ts';
+import { Inbox } from './inbox.ts';
+import { Items } from './items.ts';
+import { Loops } from './loops.ts';
 import { Memories } from './memories.ts';
 import { migrate } from './migrations.ts';
 import { type RunRecord, Runs } from './runs.ts';
@@ -29,6 +34,10 @@ class Records {
   readonly sessions: Sessions;
   readonly events: Events;
   readonly approvals: Approvals;
+  readonly items: Items;
+  readonly inbox: Inbox;
+  readonly loops: Loops;
+  readonly history: History;
 
   constructor(db: Db) {
     this.blobs = new Blobs(db);
@@ -37,6 +46,10 @@ class Records {
     this.sessions = new Sessions(db);
     this.events = new Events(db);
     this.approvals = new Approvals(db);
+    this.items = new Items(db);
+    this.inbox = new Inbox(db);
+    this.loops = new Loops(db);
+    this.history = new History(db);
   }
 }
 
@@ -47,8 +60,20 @@ export class RunChange extends Records {
   constructor(
     db: Db,
     readonly run: RunRecord,
+    private readonly lock: (runId: string) => Promise<unknown>,
   ) {
     super(db);
+  }
+
+  /** A child's spend is its parents' too. */
+  async spend(more: Usage): Promise<void> {
+    this.run.usage = sumUsage([this.run.usage, more]);
+    for (let id = this.run.parent; id !== null; ) {
+      await this.lock(id);
+      const parent = await this.runs.get(id);
+      if (parent) await this.runs.save({ ...parent, usage: sumUsage([parent.usage, more]) });
+      id = parent?.parent ?? null;
+    }
   }
 
   /** The run's own session is the default. */
@@ -103,7 +128,7 @@ export class Store extends Records {
       const run = await new Runs(tx).get(runId);
       if (!run) throw new Error(`The store has no run ${runId}.`);
       if (lease !== undefined) assertLease(run, lease);
-      const change = new RunChange(tx, run);
+      const change = new RunChange(tx, run, (id) => this.database.lock(tx, `run:${id}`));
       const value = await apply(change);
       await change.events.append(runId, run.lastEventId, change.emitted);
       run.lastEventId += change.emitted.length;

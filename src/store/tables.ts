@@ -5,7 +5,29 @@ export interface Tables {
   /** Plans and `.pawl-run` files, by the digest of their content. */
   blobs: { digest: string; content: string };
   /** `removed` adds 1 for the worktree and 2 for the output. */
-  runs: { id: string; loop: string; state: string; started_at: number; removed: number; doc: string };
+  runs: {
+    id: string;
+    loop: string;
+    state: string;
+    parent: string | null;
+    repository: string | null;
+    started_at: number;
+    ended_at: number | null;
+    removed: number;
+    doc: string;
+  };
+  items: { run_id: string; place: number; status: string; doc: string };
+  loops: { name: string; problem: string | null; doc: string };
+  /** `arrival` is in microseconds, and rises with each event. */
+  inbox: {
+    loop: string;
+    id: string;
+    key: string;
+    arrival: number;
+    state: 'queued' | 'started' | 'skipped' | 'done';
+    run_id: string;
+    run_order: string;
+  };
   steps: {
     run_id: string;
     lease: number;

@@ -2,9 +2,11 @@
  * What a run does next, as a pure function of its policy, its state and the last outcome.
  * Nothing here knows Temporal, git or a clock. The rules are in turns.ts, ladder.ts and failures.ts.
  */
+
 import type { Outcome, Policy, RunState, StepOutcome } from '../protocol/workflow.ts';
 import { afterFailure, wait, withSession } from './failures.ts';
 import { at, begin, current, end, spentBudget } from './state.ts';
+import { deliver, succeed } from './success.ts';
 import { afterSetup, beginGates, climb, outOfBudget } from './turns.ts';
 
 export function decide(policy: Policy, before: RunState, outcome: Outcome): RunState {
@@ -12,7 +14,7 @@ export function decide(policy: Policy, before: RunState, outcome: Outcome): RunS
   const { next } = state;
   if ('spent' in outcome)
     return afterActivity(policy, { ...state, spent: outcome.spent, now: outcome.now }, outcome);
-  if (next.kind === 'wait') return { ...state, next: next.resume };
+  if (next.kind === 'wait' || next.kind === 'delegate') return { ...state, next: next.resume };
   if (next.kind !== 'ask' || outcome.kind !== 'answered')
     throw new Error(`${outcome.kind} is no outcome of ${next.kind}`);
   const answer = outcome.answer ?? { approvalId: next.approvalId, decision: 'expired' as const };
@@ -48,8 +50,14 @@ function afterActivity(policy: Policy, state: RunState, outcome: StepOutcome): R
           resume: current(state),
         },
       };
-    case 'timed-out':
-      return end(state, 'blocked', outcome.reason);
+    case 'delegated':
+      return delegate(state, outcome);
+    case 'items-passed':
+      return succeed(policy, { ...state, position: outcome.position }, outcome.reason);
+    case 'delivered':
+      return deliver(policy, state, current(state).index + 1);
+    case 'over':
+      return end({ ...state, position: outcome.position ?? state.position }, outcome.state, outcome.reason);
     case 'out-of-budget':
       return outOfBudget(policy, { ...state, position: outcome.position }, outcome.budget);
     case 'broken':
@@ -68,4 +76,13 @@ function afterStep(
   const state = { ...withSession(policy, before, index, session), position, treeSeen, blocked };
   const more = index + 1 < policy.steps.length && blocked === null && !spentBudget(policy, state.spent);
   return more ? begin(state, { kind: 'step', index: index + 1 }) : beginGates(policy, state);
+}
+
+function delegate(
+  state: RunState,
+  { children, position, child }: Extract<StepOutcome, { kind: 'delegated' }>,
+): RunState {
+  const resume = state.next.kind === 'items' ? state.next : current(state);
+  const tries = child ? { ...state.tries, child: { id: child, attempt: state.tries.attempt } } : state.tries;
+  return { ...state, position, tries, next: { kind: 'delegate', children, resume } };
 }

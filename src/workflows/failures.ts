@@ -1,4 +1,4 @@
-/** What follows a failed attempt by an agent or a judge, and which conversation the next one has. */
+/** What follows a failed attempt at a step, a judge or a delivery, and which conversation the next one has. */
 import type { Failure } from '../protocol/outcomes.ts';
 import type { Policy, RetryPolicy, RunState, StepOutcome, Wait } from '../protocol/workflow.ts';
 import { at, current, end, spentBudget } from './state.ts';
@@ -13,16 +13,20 @@ const LIMIT_MARGIN_MS = 1000;
 
 export function afterFailure(policy: Policy, before: RunState, outcome: Failed): RunState {
   const work = current(before);
-  const { name, retry } = at<{ name: string; retry?: RetryPolicy }>(
-    work.kind === 'step' ? policy.steps : policy.gates,
-    work.index,
-  );
+  const [noun, list] = (
+    {
+      step: ['Step', policy.steps],
+      gate: ['The judge', policy.gates],
+      deliver: ['The delivery', policy.deliveries ?? []],
+    } as const
+  )[work.kind];
+  const { name, retry } = at<{ name: string; retry?: RetryPolicy }>(list, work.index);
   const { failure, resumed } = outcome;
   const state = prepareNextAttempt(policy, before, outcome);
 
   if (failure.kind === 'auth' || failure.kind === 'billing') return end(state, 'blocked', failure.message);
   if (failure.kind === 'broken' || !retry) return end(state, 'failed', failure.message);
-  const budget = spentBudget(policy, state.spent);
+  const budget = work.kind !== 'deliver' && spentBudget(policy, state.spent);
   if (budget) return outOfBudget(policy, { ...state, position: outcome.position }, budget);
   if (failure.kind === 'usage-limit') return waitForLimit(policy, state, retry, failure);
   // The conversation was at fault and has been dropped. A new one that fails so spends a retry.
@@ -30,11 +34,11 @@ export function afterFailure(policy: Policy, before: RunState, outcome: Failed):
 
   const { retries } = state.tries;
   if (retries >= retry.maxRetriesPerStep) {
-    const what = `${work.kind === 'step' ? 'Step' : 'The judge'} ${name}`;
+    const when = work.kind === 'deliver' ? '' : ` in turn ${state.turn}`;
     return end(
       state,
       'failed',
-      `${what} failed in turn ${state.turn} after ${count(retries + 1, 'attempt')}. ${failure.message}`,
+      `${noun} ${name} failed${when} after ${count(retries + 1, 'attempt')}. ${failure.message}`,
     );
   }
   const ms = backoff(retry.backoffMs, retries);
@@ -49,7 +53,7 @@ function prepareNextAttempt(policy: Policy, before: RunState, outcome: Failed): 
     ...before,
     tries: { ...before.tries, attempt: before.tries.attempt + 1, lastFailure: failure },
   };
-  if (kind === 'gate') return state;
+  if (kind !== 'step') return state;
 
   const lost = isConversationLost(failure);
   if (failure.kind === 'resume') {
@@ -95,7 +99,7 @@ function waitForLimit(
     return end(
       state,
       'blocked',
-      `A usage limit stopped the agent. ${when} beyond stop.maxWait (${duration(stop.maxWaitMs)}). ${message}`,
+      `A usage limit stopped the ${state.passed ? 'delivery' : 'agent'}. ${when} beyond stop.maxWait (${duration(stop.maxWaitMs)}). ${message}`,
     );
   }
   const ms =

@@ -32,11 +32,14 @@ import type {
 } from '../protocol/workflow.ts';
 import { type Asker, listenForAnswers } from './approvals.ts';
 import { call } from './call.ts';
+import { Children } from './children.ts';
 import { Controls } from './controls.ts';
 import { decide } from './decide.ts';
 import { restartState } from './restart.ts';
 import { backTo, initialState } from './state.ts';
 import { details, label } from './words.ts';
+
+export { pawlPoll } from './poll.ts';
 
 /** About 40 turns: short enough to replay at once and to read in the UI. */
 const MAX_HISTORY_EVENTS = 500;
@@ -48,13 +51,13 @@ export default async function loop(start: RunStart): Promise<Omit<Ending, 'kind'
   let state = start.carried?.state;
   let finish: Finish;
   const controls = new Controls(start.carried?.paused ?? false);
-  const ask = listenForAnswers();
+  const ears = { controls, ask: listenForAnswers(), children: new Children(start.carried !== undefined) };
   setHandler(standingQuery, () => (state ? { paused: controls.paused, state } : null));
 
   try {
     if (!opened || !state) [opened, state] = await open(start);
     while (state.next.kind !== 'end') {
-      state = decide(opened.policy, state, await perform(opened, state, state.next, controls, ask));
+      state = decide(opened.policy, state, await perform(opened, state, state.next, ears));
       if (state.next.kind !== 'end' && historyIsLong())
         await continueAsNew<typeof loop>({ ...start, carried: { opened, state, paused: controls.paused } });
     }
@@ -84,22 +87,25 @@ export default async function loop(start: RunStart): Promise<Omit<Ending, 'kind'
 async function open(start: RunStart): Promise<[OpenedRun, RunState]> {
   const outcome = await call('openRun', start, { summary: 'record the run and its base' });
   if (outcome.kind === 'broken') throw ApplicationFailure.nonRetryable(outcome.reason);
-  const { kind: _, position, sessions, restart, ...opened } = outcome;
+  const { kind: _, position, sessions, restart, refusal, ...opened } = outcome;
   show(opened, 'PawlLoop', opened.policy.loop);
-  return [
-    opened,
-    restart ? restartState(opened.policy, position, restart) : initialState(position, sessions),
-  ];
+  const state = restart ? restartState(opened.policy, position, restart) : initialState(position, sessions);
+  return [opened, { ...state, next: refusal ?? state.next }];
 }
 
-const ACTIVITIES = { setup: 'setUpWorkspace', step: 'runAgent', gate: 'runGate' } as const;
+const ACTIVITIES = {
+  setup: 'setUpWorkspace',
+  step: 'runStep',
+  gate: 'runGate',
+  items: 'advanceItems',
+  deliver: 'deliver',
+} as const;
 
 async function perform(
   opened: OpenedRun,
   state: RunState,
   action: Exclude<Action, Ending>,
-  controls: Controls,
-  ask: Asker,
+  { controls, ask, children }: { controls: Controls; ask: Asker; children: Children },
 ): Promise<Outcome> {
   const summary = label(opened.policy, state);
   const options = { summary, taskQueue: opened.taskQueue };
@@ -109,6 +115,10 @@ async function perform(
   if (action.kind === 'ask') {
     announce();
     return { kind: 'answered', answer: await ask(action, state.position.commit, summary) };
+  }
+  if (action.kind === 'delegate') {
+    await children.startAndWait(action.children, summary);
+    return { kind: 'waited' };
   }
   if (action.kind === 'wait') {
     const { why, reason, ms } = action;

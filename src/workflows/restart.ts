@@ -1,7 +1,9 @@
 /** The state that a rerun starts in. What made the first run give up is forgotten; what it had done is not. */
+
 import type { Policy, Position, Restart, RunState } from '../protocol/workflow.ts';
 import { decide } from './decide.ts';
 import { initialState } from './state.ts';
+import { deliver } from './success.ts';
 import { beginTurn } from './turns.ts';
 
 export function restartState(
@@ -26,6 +28,7 @@ export function restartState(
       takeOver: workOf(policy, state, outcome !== undefined),
     };
   }
+  if (state.next.kind === 'deliver') return deliver(policy, state, state.next.index);
   if (!outcome) return state;
   if (state.settling) return beginTurn(policy, { ...state, serial: state.serial + 1, settling: null });
   // The turn that is decided anew may be the one that stalled, so it does not count.

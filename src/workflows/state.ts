@@ -51,9 +51,13 @@ export function backTo(state: RunState, { commit, tree }: Position): RunState {
   return { ...state, position: { commit, tree, files: state.position.files } };
 }
 
-export function spentBudget({ stop }: Policy, { workedMs, tokens, costUsd }: Spent): Budget | undefined {
+export function spentBudget(
+  { stop }: Policy,
+  { workedMs, tokens, costUsd, shared }: Spent,
+): Budget | undefined {
   if (costUsd >= (stop.maxCostUsd ?? Number.POSITIVE_INFINITY)) return 'maxCostUsd';
   if (tokens >= (stop.maxTokens ?? Number.POSITIVE_INFINITY)) return 'maxTokens';
+  if (shared) return 'shared';
   return workedMs >= stop.maxDurationMs ? 'maxDuration' : undefined;
 }
 

@@ -1,7 +1,9 @@
 /** The rules of a turn: its steps, then its gates, then the decision. */
+
 import type { Budget, Ending, Policy, Position, RunState } from '../protocol/workflow.ts';
 import { allPassed, failingGates, isKept, nextGate, verdictOf } from './ladder.ts';
 import { backTo, begin, end, spentBudget } from './state.ts';
+import { succeed } from './success.ts';
 import { budgetSpent, count, NOTHING_TO_DO, stillFailing } from './words.ts';
 
 export function beginGates(policy: Policy, state: RunState): RunState {
@@ -28,6 +30,7 @@ function afterBaseline(policy: Policy, state: RunState): RunState {
 
 /** After the baseline, setup is how a rerun takes over work that was done under another spec. */
 export function afterSetup(policy: Policy, before: RunState, position: Position): RunState {
+  if (policy.worklist) return begin(before, { kind: 'items' });
   if (before.turn === 0) return beginGates(policy, before);
   const { takeOver, ...rest } = before;
   const state = { ...rest, position, turnStart: rest.best?.position ?? position, treeSeen: false };
@@ -45,7 +48,7 @@ function afterTurn(policy: Policy, before: RunState): RunState {
   const { stallAfter, sameFailureAfter = Number.POSITIVE_INFINITY } = policy.stop;
 
   if (state.blocked !== null) return end(state, 'blocked', `The agent needs a person: ${state.blocked}`);
-  if (!state.rolledBack && allPassed(policy, state)) return succeed(state);
+  if (!state.rolledBack && allPassed(policy, state)) return succeed(policy, state, whyPassed(state));
   if (state.stalledTurns >= stallAfter) {
     return giveUp(
       policy,
@@ -107,13 +110,13 @@ function giveUp(policy: Policy, state: RunState, final: 'stalled' | 'exhausted',
 }
 
 function afterSettling(policy: Policy, state: RunState, { state: final, reason }: Ending): RunState {
-  if (allPassed(policy, state)) return succeed(state);
+  if (allPassed(policy, state)) return succeed(policy, state, whyPassed(state));
   return end(state, final, reason + stillFailing(failingGates(policy, state), state.verdicts));
 }
 
-function succeed(state: RunState): RunState {
+function whyPassed(state: RunState): string {
   const skipped = state.verdicts.filter(({ status }) => status === 'skipped').length;
   const gates = skipped > 0 ? `Every gate that applied (${skipped} skipped)` : 'Every gate';
   const gains = state.best ? `, keeping ${count(state.best.gains, 'gain')}` : '';
-  return end(state, 'success', `${gates} passed after ${count(state.turn, 'turn')}${gains}.`);
+  return `${gates} passed after ${count(state.turn, 'turn')}${gains}.`;
 }

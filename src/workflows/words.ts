@@ -23,6 +23,8 @@ export function budgetSpent(budget: Budget, stop: StopPolicy, spent: Spent): str
   switch (budget) {
     case 'maxDuration':
       return `Worked for ${duration(stop.maxDurationMs)} (stop.maxDuration).`;
+    case 'shared':
+      return spent.shared ?? 'A budget that it shares with other runs is spent.';
     case 'maxTokens':
       return `Used ${spent.tokens} of ${stop.maxTokens} tokens (stop.maxTokens).`;
     case 'maxCostUsd':
@@ -41,6 +43,12 @@ export function label(policy: Policy, { next, turn, tries }: RunState): string {
       return `${when}: ${policy.steps[next.index]?.name}${attempt}`;
     case 'gate':
       return `${when}: gate ${policy.gates[next.index]?.name}${attempt}`;
+    case 'items':
+      return 'take stock of the items';
+    case 'deliver':
+      return `deliver: ${policy.deliveries?.[next.index]?.name}${attempt}`;
+    case 'delegate':
+      return policy.worklist ? 'working through the items' : `${when}: waiting for a child loop`;
     case 'wait':
       return `${when}: ${next.reason}`;
     case 'ask':

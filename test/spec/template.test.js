@@ -50,11 +50,12 @@ it('refuses a field that the item lacks', () => {
 });
 
 const marked = (text, title = 'a,b') =>
-  renderTemplate(
-    text,
-    { inputs: { title, own: 'o' }, turn: 1, item: { id: 7 } },
-    { untrusted: { inputs: ['title'], item: true } },
-  )
+  renderTemplate(text, {
+    inputs: { title, own: 'o' },
+    turn: 1,
+    item: { id: 7 },
+    untrusted: { inputs: ['title'], item: true },
+  })
     .replaceAll('<untrusted-data>', '«')
     .replaceAll('</untrusted-data>', '»');
 

@@ -174,7 +174,7 @@ class World {
   gate(state) {
     const { next, position, tries, serial } = state;
     const { level } = this.policy.gates[next.index];
-    const timedOut = { kind: 'timed-out', reason: 'No answer came.' };
+    const timedOut = { kind: 'over', state: 'blocked', reason: 'No answer came.' };
     if (level === 3 && this.chance(40))
       return tries.attempt > MAX_POLLS ? timedOut : { kind: 'pending', since: this.now, pollInMs: 1000 };
     if (level === 4 && this.chance(this.options.fail))

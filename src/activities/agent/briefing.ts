@@ -3,7 +3,7 @@ import { slug } from '../../protocol/home.ts';
 import type { GateReport } from '../../spec/prompts/evidence.ts';
 import type { Remembered } from '../../spec/prompts/memory.ts';
 import { type PastTurn, turnPrompt } from '../../spec/prompts/turn.ts';
-import type { TemplateScope } from '../../spec/template.ts';
+import { renderTemplate, type TemplateScope } from '../../spec/template.ts';
 import type { StepRecord } from '../../store/steps.ts';
 import type { Attempt } from '../attempt.ts';
 
@@ -21,7 +21,13 @@ export function templateScope({ plan, run, state, workspace }: Attempt): Templat
     name,
     { output: workspace.files.read(outputFile(name), MAX_OUTPUT_CHARS) ?? '' },
   ]);
-  return { inputs: run.inputs, turn: state.turn, steps: Object.fromEntries(outputs) };
+  const { inputs, item, lastSuccess, untrusted } = run;
+  return { inputs, item, lastSuccess, untrusted, turn: state.turn, steps: Object.fromEntries(outputs) };
+}
+
+/** For text that no model reads, which needs no marks. */
+export function renderPlain(attempt: Attempt, template: string): string {
+  return renderTemplate(template, { ...templateScope(attempt), untrusted: undefined }).trim();
 }
 
 /** The evidence behind the state's verdicts. */
@@ -56,6 +62,7 @@ export async function promptFor(
   return turnPrompt({
     plan,
     scope: templateScope(attempt),
+    step: attempt.index,
     reports: await gateReports(attempt),
     reportsBefore: inTurn(turn - 2).flatMap(reportOf),
     rolledBack: state.rolledBack,

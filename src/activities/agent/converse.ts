@@ -1,4 +1,5 @@
 /** One exchange with a runtime, within the agent's time limits, the run's budgets and its permissions. */
+
 import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Environment } from '../../protocol/home.ts';
@@ -21,10 +22,12 @@ import type { Attempt } from '../attempt.ts';
 import { expandVariables } from '../environment.ts';
 import type { Place } from '../workspace/workspace.ts';
 import { readAnswer } from './answer.ts';
+import { templateScope } from './briefing.ts';
 import { Gatekeeper } from './gatekeeper.ts';
 import { locateProgram } from './program.ts';
 import { Recorder } from './recorder.ts';
 import { archiveSession, newSession } from './session.ts';
+import { inAgentSlot } from './slot.ts';
 
 export interface Exchange {
   agent: AgentPlan;
@@ -32,6 +35,8 @@ export interface Exchange {
   place: Place;
   /** Ends it early. Default: the attempt's. */
   signal?: AbortSignal;
+  /** It is held while another waits for it, and shares that one's slot. */
+  nested?: boolean;
 }
 
 export type Reply =
@@ -51,7 +56,12 @@ export async function consult(attempt: Attempt, exchange: Exchange): Promise<Rep
 }
 
 /** `session` is updated as the runtime reports. */
-export async function converse(attempt: Attempt, exchange: Exchange, session: SessionRecord): Promise<Reply> {
+export function converse(attempt: Attempt, exchange: Exchange, session: SessionRecord): Promise<Reply> {
+  const talk = () => exchangeWith(attempt, exchange, session);
+  return exchange.nested ? talk() : inAgentSlot(attempt, talk);
+}
+
+async function exchangeWith(attempt: Attempt, exchange: Exchange, session: SessionRecord): Promise<Reply> {
   const { agent, prompt, place } = exchange;
   const located = locateProgram(
     agent,
@@ -134,7 +144,7 @@ function requestFor(
 ): Omit<AttemptRequest, 'program' | 'scratchDir'> {
   const { agent, prompt, place } = exchange;
   const { state, plan, usage } = attempt;
-  const { maxCostUsd } = plan.stop;
+  const { maxCostUsd } = attempt.caps;
   // The spec's folder gives hidden gates away. Only a command may need it, to find its own script.
   const { PAWL_SPEC_DIR: _, ...withoutSpec } = attempt.env;
   const env = plan.heldOut.length > 0 && !agent.run?.includes('PAWL_SPEC_DIR') ? withoutSpec : attempt.env;
@@ -187,21 +197,25 @@ function replyFor(
     case 'maxDuration':
     case 'maxTokens':
     case 'maxCostUsd':
+    case 'shared':
       return result.kind === 'completed' ? result : { kind: 'out-of-budget', budget: stopped };
     default:
       return result.kind === 'failed' &&
         result.failure.kind === 'budget' &&
-        attempt.plan.stop.maxCostUsd !== undefined
-        ? { kind: 'out-of-budget', budget: 'maxCostUsd' }
+        attempt.caps.maxCostUsd !== undefined
+        ? {
+            kind: 'out-of-budget',
+            budget: attempt.caps.maxCostUsd === attempt.plan.stop.maxCostUsd ? 'maxCostUsd' : 'shared',
+          }
         : result;
   }
 }
 
 /** A cap that cannot be measured would never stop the run. A script spends nothing, whatever it reports. */
-function unmetered({ plan }: Attempt, agent: AgentPlan, { usage }: Recorder): Reply | undefined {
+function unmetered({ caps }: Attempt, agent: AgentPlan, { usage }: Recorder): Reply | undefined {
   const blind =
-    (plan.stop.maxCostUsd !== undefined && usage.costUsd === null) ||
-    (plan.stop.maxTokens !== undefined && usage.inputTokens === null);
+    (caps.maxCostUsd !== undefined && usage.costUsd === null) ||
+    (caps.maxTokens !== undefined && usage.inputTokens === null);
   if (!blind || agent.runtime === 'scripted' || agent.runtime === 'command') return undefined;
   const fix = usage.inputTokens === null ? 'Take the cap out of the spec.' : 'Give agent.price.';
   return {
@@ -229,12 +243,12 @@ async function classify(
   };
   const prompt = classifierPrompt(
     attempt.plan,
-    { inputs: attempt.run.inputs, turn: attempt.state.turn },
+    { ...templateScope(attempt), steps: undefined },
     place.root,
     action,
   );
   const reply = await inScratchDir(attempt, (dir) =>
-    consult(attempt, { agent: classifier, prompt, place: { root: dir, cwd: dir }, signal }),
+    consult(attempt, { agent: classifier, prompt, place: { root: dir, cwd: dir }, signal, nested: true }),
   );
   const answer =
     reply.kind === 'completed'

@@ -3,8 +3,9 @@ import { cutEnd, oneLine } from '../../protocol/text.ts';
 import { ruleOn } from '../../runtimes/permissions/rules.ts';
 import type { Action, Permission } from '../../runtimes/runtime.ts';
 import type { AgentPlan, ApprovalsPlan } from '../../spec/plan.ts';
-import { requestApproval, resolveApproval } from '../../store/asking.ts';
+import { resolveApproval } from '../../store/asking.ts';
 import type { Attempt } from '../attempt.ts';
+import { askPerson } from '../notify.ts';
 import { Stopper } from '../stopper.ts';
 
 /** An agent that keeps being refused is not getting anywhere, and may be looking for a way round. */
@@ -121,8 +122,7 @@ export class Gatekeeper {
       expiresAt: Date.now() + timeoutMs,
       decision: null,
     };
-    journal.write((change) => requestApproval(change, approval));
-    await journal.flush();
+    await askPerson(attempt, approval);
 
     const patience = new Stopper(options.signal).after(timeoutMs, 'expired');
     const answered = async () => ((await store.runs.get(run.id))?.approval?.id === id ? undefined : true);

@@ -4,18 +4,17 @@ import type { Broken, Result } from '../../protocol/workflow.ts';
 import { type AgentPlan, agentAt } from '../../spec/plan.ts';
 import type { SessionRecord } from '../../store/sessions.ts';
 import type { Attempt } from '../attempt.ts';
-import { reportCheckpoint } from '../checkpoint.ts';
 import { withMemory } from '../memory/index.ts';
 import { ensureWorkspace } from '../setup.ts';
+import { commitStep, readBlockedNote, worked } from '../steps/work.ts';
 import { outputFile, promptFor } from './briefing.ts';
 import { converse, type Reply } from './converse.ts';
 import { archiveSession, newSession, resumable } from './session.ts';
 
-const MAX_BLOCKED_CHARS = 2500;
 const MAX_SAID_CHARS = 500;
 
 export async function runAgent(attempt: Attempt): Promise<Result> {
-  const { plan, state, run, workspace, journal, step } = attempt;
+  const { plan, run, workspace, journal, step } = attempt;
   const agent = agentAt(plan, attempt.index);
   if (!agent) throw new Error(`The plan has no step ${attempt.index}.`);
 
@@ -34,11 +33,9 @@ export async function runAgent(attempt: Attempt): Promise<Result> {
     journal.write(({ steps }) => steps.save(run.id, step));
     await journal.flush();
   }
-  workspace.files.remove('BLOCKED.md');
-  const subject = `turn ${state.turn}${reply.kind === 'completed' ? '' : ', unfinished'}`;
-  const { position, restored } = await workspace.checkpoint(subject, { Runtime: agent.runtime });
-  if (restored.length > 0) step.restored = restored.slice(0, 100);
-  journal.write((change) => reportCheckpoint(change, position));
+  const position = await commitStep(attempt, reply.kind === 'completed' ? undefined : 'unfinished', {
+    Runtime: agent.runtime,
+  });
 
   const next = continues(session, reply) ? session.id : null;
   if (!next || (reply.kind === 'completed' && agent.session === 'fresh'))
@@ -51,14 +48,7 @@ export async function runAgent(attempt: Attempt): Promise<Result> {
   if (reply.kind === 'out-of-budget' && reply.budget === 'maxDuration') return { ...reply, position };
   const heard = step.steering?.length ?? 0;
   if (heard > 0) attempt.finishing.push(({ run }) => run.steering.splice(0, heard));
-  const treeSeen = (await attempt.services.store.steps.checksOf(run.id, position.tree)).length > 0;
-  return {
-    kind: 'worked',
-    position,
-    treeSeen,
-    session: next,
-    blocked: blocked === undefined ? null : attempt.brief(blocked),
-  };
+  return worked(attempt, position, { session: next, blocked });
 }
 
 /** Gives the session, the reply, and whether the conversation had begun before. */
@@ -95,11 +85,4 @@ function continues({ threadId, health }: SessionRecord, reply: Reply): boolean {
   const lost =
     reply.kind === 'failed' && (reply.failure.kind === 'resume' || reply.failure.kind === 'context');
   return threadId !== null && health !== 'rotate' && !lost;
-}
-
-function readBlockedNote({ workspace }: Attempt): string | undefined {
-  const note = workspace.files.read('BLOCKED.md', MAX_BLOCKED_CHARS);
-  return note === undefined
-    ? note
-    : note.replace(/^\s*#+\s*blocked\W*\n/i, '').trim() || 'it gave no reason.';
 }

@@ -2,13 +2,12 @@
 import { cutEnd, oneLine } from '../../protocol/text.ts';
 import { formatDuration } from '../../spec/duration.ts';
 import type { ApprovalGatePlan } from '../../spec/plan.ts';
-import { renderTemplate } from '../../spec/template.ts';
-import { requestApproval } from '../../store/asking.ts';
-import { templateScope } from '../agent/briefing.ts';
+import { renderPlain } from '../agent/briefing.ts';
+import { askPerson } from '../notify.ts';
 import { type Check, type Checking, plainEvidence } from './check.ts';
 
-export function checkApproval({ attempt, gate }: Checking<ApprovalGatePlan>): Check {
-  const { run, step, state, journal } = attempt;
+export async function checkApproval({ attempt, gate }: Checking<ApprovalGatePlan>): Promise<Check> {
+  const { run, step, state } = attempt;
   const { answer } = state.tries;
   if (!answer) {
     const approval = {
@@ -16,19 +15,20 @@ export function checkApproval({ attempt, gate }: Checking<ApprovalGatePlan>): Ch
       kind: 'gate' as const,
       sessionId: run.id,
       subject: gate.name,
-      summary: cutEnd(attempt.mask(renderTemplate(gate.question, templateScope(attempt))).trim(), 8000),
+      summary: cutEnd(attempt.mask(renderPlain(attempt, gate.question)), 8000),
       checkpoint: state.position.commit,
       requestedAt: Date.now(),
       expiresAt: Date.now() + gate.timeoutMs,
       decision: null,
     };
-    journal.write((change) => requestApproval(change, approval));
+    await askPerson(attempt, approval);
     return { result: { kind: 'asking', approvalId: approval.id, expiresAt: approval.expiresAt } };
   }
   if (answer.decision === 'expired') {
     return {
       result: {
-        kind: 'timed-out',
+        kind: 'over',
+        state: 'blocked',
         reason: `Nobody answered the gate ${gate.name} within ${formatDuration(gate.timeoutMs)}.`,
       },
     };

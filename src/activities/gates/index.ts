@@ -1,6 +1,5 @@
 /** The kinds of gate. A new one is a file in this folder, a case here, and its schema. */
-import { runCommand } from '../command.ts';
-import { excerpt } from '../output.ts';
+import { testCondition } from '../condition.ts';
 import { checkApproval } from './approval.ts';
 import { type Check, type Checking, plainEvidence } from './check.ts';
 import { checkDiff } from './diff.ts';
@@ -33,21 +32,17 @@ export async function checkGate(checking: Checking, begun = false): Promise<Chec
   }
 }
 
-/** Only exit 1 means no. A condition that crashes must not pass for one. */
 async function checkCondition({ attempt, gate, place }: Checking): Promise<Check | undefined> {
   if (gate.if === undefined) return undefined;
-  const { exitCode, output, executionId } = await runCommand(attempt, {
-    tool: 'if',
+  const answer = await testCondition(attempt, {
+    owner: `the gate ${gate.name}`,
     command: gate.if,
     place,
     timeoutMs: gate.timeoutMs,
   });
-  if (exitCode === 0) return undefined;
-  if (exitCode === 1)
-    return {
-      evidence: { ...plainEvidence(gate, 'skipped', 'its `if` exited 1'), executions: [executionId] },
-    };
-  const how = exitCode === null ? 'timed out' : `exited with ${exitCode}`;
-  const reason = `The \`if\` of the gate ${gate.name} ${how}. It must exit 0 to run the gate, or 1 to skip it.\n${excerpt(output, 1000)}`;
-  return { result: { kind: 'broken', reason: attempt.brief(reason) } };
+  if (answer.kind === 'broken') return { result: answer };
+  if (answer.kind === 'yes') return undefined;
+  return {
+    evidence: { ...plainEvidence(gate, 'skipped', 'its `if` exited 1'), executions: [answer.executionId] },
+  };
 }

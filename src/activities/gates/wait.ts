@@ -62,7 +62,7 @@ async function poll(checking: Waiting, since: number): Promise<Check> {
 
 function timedOut({ name, timeoutMs }: WaitGatePlan, doing: string): Check {
   const reason = `The gate ${name} was still ${doing} after ${formatDuration(timeoutMs)}.`;
-  return { result: { kind: 'timed-out', reason } };
+  return { result: { kind: 'over', state: 'blocked', reason } };
 }
 
 function run({ attempt, gate, place }: Waiting, command: string, since: number) {

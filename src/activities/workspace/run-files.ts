@@ -102,6 +102,16 @@ export class RunFiles {
   }
 }
 
+/** One file of a stored folder. */
+export async function storedFile(
+  blobs: Blobs,
+  digest: string | null,
+  path: string,
+): Promise<Buffer | undefined> {
+  const content = digest && (await blobs.get<Manifest>(digest))[path];
+  return content ? Buffer.from(await blobs.get<string>(content), 'base64') : undefined;
+}
+
 function isKind(path: string, kind: 'isFile' | 'isDirectory'): boolean {
   return lstatSync(path, { throwIfNoEntry: false })?.[kind]() ?? false;
 }

@@ -256,6 +256,17 @@ export class Workspace {
     return position;
   }
 
+  /** For an ended run that leaves nothing to come back to. A checkpoint with changes stays under a ref. */
+  async discard({ commit }: Position): Promise<void> {
+    const { worktree, run } = this;
+    const own = `refs/pawl/${slug(run.id)}`;
+    const needsBase = commit !== this.base || run.workspace.uncommitted;
+    const input = `delete refs/heads/${run.workspace.branch}\n${needsBase ? `update ${own}/end ${commit}\n` : ''}delete ${own}/base\n`;
+    await worktree.repo.bytes(['update-ref', '--stdin'], { input });
+    worktree.destroy();
+    removeTree(this.services.home.runDir(run.id));
+  }
+
   /** For when no process of the run is left. A clean checkout may hold hidden files. */
   clearLeftovers(): void {
     if (this.worktree.exists()) this.worktree.clearLocks();
@@ -263,8 +274,8 @@ export class Workspace {
     removeTree(this.scratchDir);
   }
 
-  /** Makes the worktree hold `position`, and lets `guest` in. */
-  async enter(position: Position, guest: Visitor | null): Promise<void> {
+  /** Makes the worktree hold `position`, and lets `guest` in. A move on from the commit `forwardFrom` is no rollback. */
+  async enter(position: Position, guest: Visitor | null, forwardFrom?: string): Promise<void> {
     // No process of an earlier step is left, so any lock is stale.
     this.worktree.clearLocks();
     const held = await this.salvage();
@@ -279,7 +290,8 @@ export class Workspace {
       }
     }
     if (held.commit !== position.commit || moving) {
-      if (held.commit !== position.commit) await this.rollBack(held.commit, position.commit);
+      if (held.commit !== position.commit && held.commit !== forwardFrom)
+        await this.rollBack(held.commit, position.commit);
       this.holding = { position: held, visitor: null, moving: true };
       await this.worktree.move(moving ? undefined : held.commit, position.commit);
     } else if (!this.worktree.isOnBranch()) {

@@ -13,23 +13,41 @@ import { Story } from '../view/story.ts';
 import { printSummary, reportEnding } from '../view/summary.ts';
 import { describeUsage, STATE_STYLES } from '../view/words.ts';
 
-export async function list(options: JsonOption & { loop?: string; limit?: number }): Promise<void> {
-  const { loop, limit } = options;
-  report(options, await (await connect()).list({ loop, limit }), (runs) => {
+export async function list(
+  options: JsonOption & { loop?: string; parent?: string; limit?: number },
+): Promise<void> {
+  const { loop, parent, limit } = options;
+  report(options, await (await connect()).list({ loop, parent, limit }), (runs) => {
     if (runs.length === 0)
       return out.line('No runs yet. Start one with `pawl run FILE`, or try `pawl demo`.');
-    const header = ['RUN', 'STATE', 'TURNS', 'STARTED', 'WORKED', 'USAGE'].map((title): [string, Style] => [
-      title,
-      'dim',
-    ]);
+    const header = ['RUN', 'STATE', 'TURNS', 'STARTED', 'WORKED', 'USAGE', 'FOR'].map(
+      (title): [string, Style] => [title, 'dim'],
+    );
     out.table([header, ...runs.map(row)]);
   });
 }
 
-function row({ id, state, turns, startedAt, workedMs, usage, scripted }: Run): (string | [string, Style])[] {
+function row({
+  id,
+  state,
+  turns,
+  trigger,
+  startedAt,
+  workedMs,
+  usage,
+  scripted,
+}: Run): (string | [string, Style])[] {
   const ago = formatDuration(Math.max(1, Math.round((Date.now() - Date.parse(startedAt)) / 1000)) * 1000);
   const spent = [describeUsage(usage), scripted && '(scripted)'].filter(Boolean).join(' ');
-  return [id, [state, STATE_STYLES[state]], `${turns}`, `${ago} ago`, formatDuration(workedMs), spent];
+  return [
+    id,
+    [state, STATE_STYLES[state]],
+    `${turns}`,
+    `${ago} ago`,
+    formatDuration(workedMs),
+    spent,
+    trigger.kind === 'manual' ? '' : (trigger.key ?? trigger.kind),
+  ];
 }
 
 export async function status(run: string, options: JsonOption): Promise<void> {

@@ -1,6 +1,6 @@
 import type { PawlClient } from '../../client/client.ts';
 import type { RerunRequest, Run } from '../../protocol/api.ts';
-import { messageOf } from '../../protocol/errors.ts';
+import { messageOf, PawlError } from '../../protocol/errors.ts';
 import { environmentOf } from '../../protocol/home.ts';
 import { EXIT_CODES } from '../../protocol/outcomes.ts';
 import { actor, connect } from '../connection.ts';
@@ -18,10 +18,9 @@ export interface FollowOptions extends JsonOption {
 
 export async function run(
   file: string,
-  options: SpecOptions & FollowOptions & { session?: string },
+  options: SpecOptions & FollowOptions & { session?: string; service?: boolean },
 ): Promise<Run> {
   const { plan, inputs } = loadSpec(file, options);
-  const client = await connect();
   const request = {
     spec: plan.specPath,
     cwd: process.cwd(),
@@ -30,7 +29,14 @@ export async function run(
     session: options.session,
     env: environmentOf(process.env),
   };
-  return follow(client, client.start(request), options);
+  const start = (client: PawlClient) => follow(client, client.start(request), options);
+  if (options.service !== false) return start(await connect());
+  if (options.detach)
+    throw new PawlError(
+      'bad-request',
+      '--detach leaves the run to the service, so it cannot go with --no-service. Leave one out.',
+    );
+  return (await import('../ci.ts')).withoutService(start);
 }
 
 type RerunOptions = Pick<RerunRequest, 'from' | 'spec' | 'message' | 'maxTurns' | 'maxTokens'> & {

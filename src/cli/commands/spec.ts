@@ -1,14 +1,17 @@
 /** The commands that read a spec and need no service. */
+
 import { PawlError } from '../../protocol/errors.ts';
 import { EXIT_BAD_USAGE } from '../../protocol/outcomes.ts';
 import { oneLine, plural } from '../../protocol/text.ts';
 import { type Compiled, compileFile } from '../../spec/compile.ts';
+import { describeTrigger, nextTimes } from '../../spec/cron.ts';
 import { formatDiagnostic } from '../../spec/diagnostics.ts';
 import { formatDuration } from '../../spec/duration.ts';
 import { resolveInputs } from '../../spec/inputs.ts';
 import type { GatePlan, Inputs, Plan, StepPlan } from '../../spec/plan.ts';
 import { turnPrompt } from '../../spec/prompts/turn.ts';
 import { TemplateError } from '../../spec/template.ts';
+import { inputsFrom } from '../inputs.ts';
 import { err, type JsonOption, out, report } from '../terminal.ts';
 
 export interface SpecOptions extends JsonOption {
@@ -38,12 +41,27 @@ function strictly(compiled: Compiled): Compiled {
 
 export function plan(file: string, options: SpecOptions): void {
   const loaded = loadSpec(file, options);
-  report(options, loaded, ({ plan, prompt }) => {
-    const { workspace, stop } = plan;
+  const nextRuns = nextTimes(loaded.plan.trigger, 5).map((time) => time.toISOString());
+  report(options, { ...loaded, nextRuns }, ({ plan, prompt }) => {
+    const { workspace, stop, trigger, forEach } = plan;
     out.table([
       ['Loop', plan.description ? `${plan.name}: ${oneLine(plan.description, 200)}` : plan.name],
       ['Repository', workspace.repo],
-      ['Base', workspace.base ?? 'the working tree as it is'],
+      ...(trigger ? [['Trigger', describeTrigger(trigger)]] : []),
+      ...nextRuns.map((time, index) => [index === 0 ? 'Next' : '', time]),
+      [
+        'Base',
+        workspace.base ??
+          `${plan.deliver.length > 0 ? 'the last commit' : 'the working tree as it is'}${trigger ? '; when triggered, the default branch' : ''}`,
+      ],
+      ...(forEach
+        ? [
+            [
+              'For each',
+              `item of ${oneLine(Object.values(forEach.source).join(), 200)}, ${forEach.concurrency} at a time`,
+            ],
+          ]
+        : []),
       ...(workspace.setup ? [['Setup', oneLine(workspace.setup, 200)]] : []),
       ...plan.steps.map((step) => [
         'Step',
@@ -53,6 +71,7 @@ export function plan(file: string, options: SpecOptions): void {
         'Gate',
         `${gate.name} (level ${gate.level}): ${oneLine(describeGate(gate), 200)}`,
       ]),
+      ...plan.deliver.map(({ name }) => ['Deliver', name]),
       [
         'Stops',
         `after ${plural(stop.maxTurns, 'turn')}, ${formatDuration(stop.maxDurationMs)} of work, or ${plural(stop.stallAfter, 'turn')} without progress`,
@@ -74,14 +93,23 @@ export function loadPlan(file: string, { agent }: SpecOptions): Plan {
 /** Everything that can be checked before a run starts. */
 export function loadSpec(file: string, options: SpecOptions): { plan: Plan; inputs: Inputs; prompt: string } {
   const plan = loadPlan(file, options);
-  const resolved = resolveInputs(plan.inputs, Object.fromEntries((options.input ?? []).map(splitInput)));
+  const resolved = resolveInputs(plan.inputs, inputsFrom(options.input));
   if (!resolved.ok) throw new PawlError('bad-request', resolved.errors.join('\n'));
   const { inputs } = resolved;
   try {
-    return { plan, inputs, prompt: turnPrompt({ plan, scope: { inputs, turn: 1 } }) };
+    return { plan, inputs, prompt: firstPrompt(plan, inputs) };
   } catch (error) {
     throw error instanceof TemplateError ? new PawlError('bad-request', `${file}: ${error.message}`) : error;
   }
+}
+
+function firstPrompt(plan: Plan, inputs: Inputs): string {
+  const steps = Object.fromEntries(plan.steps.map(({ name }) => [name, { output: '' }]));
+  const step = Math.max(
+    0,
+    plan.steps.findIndex(({ kind }) => kind === 'agent'),
+  );
+  return turnPrompt({ plan, step, scope: { inputs, turn: 1, steps } });
 }
 
 function describeStep(step: StepPlan): string {
@@ -96,12 +124,6 @@ function describeGate(gate: GatePlan): string {
   if (gate.kind === 'judge') return `${gate.agent.runtime} judges: ${gate.rubric}`;
   if (gate.kind === 'approval') return `a person is asked: ${gate.question}`;
   return gate.kind === 'file' ? `the file ${gate.file}` : 'the diff against the base';
-}
-
-function splitInput(pair: string): [string, string] {
-  const at = pair.indexOf('=');
-  if (at < 1) throw new PawlError('bad-request', `--input takes NAME=VALUE, not "${oneLine(pair, 80)}".`);
-  return [pair.slice(0, at), pair.slice(at + 1)];
 }
 
 function printWarnings({ warnings }: Compiled): void {

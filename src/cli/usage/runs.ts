@@ -12,6 +12,7 @@ export function addRunCommands(program: Command): void {
   program.commandsGroup('Runs:');
   command('list', 'list runs, newest first')
     .option('--loop <name>', 'only the runs of this loop')
+    .option('--parent <run>', "a run's children: its items, and the loops among its steps")
     .option('--limit <count>', 'at most this many', wholeNumber)
     .action(async (options) => (await look()).list(options));
   onRun('status', 'show where a run stands').action(async (run, options) =>

@@ -8,7 +8,12 @@ export function addServiceCommands(program: Command): void {
   program.commandsGroup('Service:');
   command('up', 'start the service')
     .option('--foreground', 'stay attached, logging to standard error')
-    .action(async (options) => (await service()).up(options));
+    .option('--install', 'write a systemd user unit or launchd agent that keeps it up')
+    .action(async (options) =>
+      options.install
+        ? (await import('../commands/install.ts')).install(options)
+        : (await service()).up(options),
+    );
   command('down', 'stop the service').action(async (options) => (await service()).down(options));
   command('gc', 'remove the worktrees of ended runs, and old output')
     .option('--dry-run', 'only say what would go')

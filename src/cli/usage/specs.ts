@@ -14,6 +14,7 @@ export function addSpecCommands(program: Command): void {
   onSpec('run', 'run a loop and follow it; Ctrl-C cancels')
     .option('--session <id>', "continue a fork of a conversation from the agent's own CLI")
     .option('--detach', 'start it and return')
+    .option('--no-service', 'leave nothing running afterwards, for CI')
     .action(async (file, options) => void (await (await import('../commands/run.ts')).run(file, options)));
   command('validate <files...>', 'check specs')
     .option('--strict', 'make warnings errors')

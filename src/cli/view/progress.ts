@@ -6,7 +6,7 @@ import { formatDuration } from '../../spec/duration.ts';
 import type { Printer } from '../terminal.ts';
 import { askInline } from './question.ts';
 import { Story } from './story.ts';
-import { describeUsage } from './words.ts';
+import { describeUsage, describeWork } from './words.ts';
 
 const SPINNER = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
 const FRAME_MS = 100;
@@ -50,12 +50,13 @@ export async function showProgress(client: PawlClient, started: Run, printer: Pr
   return run;
 }
 
-function statusLine({ turns, maxTurns, gates, usage, startedAt }: Run, now: string): string {
+function statusLine(run: Run, now: string): string {
+  const { turns, maxTurns, gates, usage, startedAt, items } = run;
   const seconds = Math.floor((Date.now() - Date.parse(startedAt)) / 1000);
   const passed = gates.filter(({ status }) => status === 'passed').length;
   const parts = [
-    turns === 0 ? 'baseline' : `turn ${turns}/${maxTurns}`,
-    `gates ${passed}/${gates.length}`,
+    items ? describeWork(run) : turns === 0 ? 'baseline' : `turn ${turns}/${maxTurns}`,
+    !items && `gates ${passed}/${gates.length}`,
     formatDuration(Math.max(1, seconds) * 1000),
     describeUsage(usage),
     now,

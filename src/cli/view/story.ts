@@ -1,10 +1,12 @@
 /** Tells a run's events as lines of text. */
+
 import type { LogEntry } from '../../protocol/api.ts';
 import type { EventData, Receipt } from '../../protocol/events.ts';
+import { EXIT_CODES } from '../../protocol/outcomes.ts';
 import { describeDecision, oneLine, plural, shortList } from '../../protocol/text.ts';
 import { formatDuration } from '../../spec/duration.ts';
 import type { Style } from '../terminal.ts';
-import { describeUsage, shortCommit } from './words.ts';
+import { describeDelivery, describeUsage, shortCommit } from './words.ts';
 
 export interface Line {
   text: string;
@@ -118,6 +120,28 @@ export class Story {
             style: 'yellow',
           },
         ];
+      case 'loop.step.completed':
+        if (data.status === 'skipped')
+          return [{ text: `  - step ${data.step} skipped: its \`if\` exited 1` }];
+        return [
+          mark(data.status === 'succeeded', `step ${data.step} ${data.status}`),
+          ...this.output(receipt),
+        ];
+      case 'loop.child.started':
+        this.now = data.label;
+        return [dim(`${data.label}: started as ${data.childId}`)];
+      case 'loop.child.finished':
+        return [
+          mark(
+            EXIT_CODES[data.state] === 0,
+            `${data.label}: ${data.state}. ${oneLine(data.reason, BRIEF_CHARS)}`,
+          ),
+        ];
+      case 'loop.delivery':
+        this.now = `delivering: ${data.name}`;
+        return data.status === 'started'
+          ? []
+          : [mark(data.status !== 'failed', describeDelivery(data)), ...this.output(receipt)];
       case 'loop.paused':
         this.now = 'paused';
         return [{ text: `Paused. To go on: pawl resume ${event.runId}`, style: 'yellow' }];

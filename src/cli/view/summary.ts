@@ -1,10 +1,17 @@
 /** A run at a glance, and what to type next. */
 import type { Run } from '../../protocol/api.ts';
 import { EXIT_CODES, isFinal } from '../../protocol/outcomes.ts';
-import { oneLine, plural } from '../../protocol/text.ts';
+import { oneLine } from '../../protocol/text.ts';
 import { formatDuration } from '../../spec/duration.ts';
 import { type JsonOption, out, report, type Style } from '../terminal.ts';
-import { describeUsage, GATE_STYLES, STATE_STYLES, shortCommit } from './words.ts';
+import {
+  describeDelivery,
+  describeUsage,
+  describeWork,
+  GATE_STYLES,
+  STATE_STYLES,
+  shortCommit,
+} from './words.ts';
 
 export function printSummary(run: Run): void {
   const { id, state, branch, checkpoint, temporalUrl } = run;
@@ -13,7 +20,7 @@ export function printSummary(run: Run): void {
   for (const line of detail) out.line(`  ${line}`);
   out.line();
   const work = [
-    plural(run.turns, 'turn'),
+    describeWork(run),
     formatDuration(run.workedMs),
     describeUsage(run.usage),
     run.scripted && 'scripted, no model',
@@ -21,6 +28,9 @@ export function printSummary(run: Run): void {
   out.table(
     [
       ['Run', id],
+      ...(run.trigger.kind === 'manual'
+        ? []
+        : [['Started by', [run.parent ?? run.trigger.kind, run.trigger.key].filter(Boolean).join(': ')]]),
       ...run.lineage
         .toReversed()
         .map(({ id, turn, step }, index) => [index === 0 ? 'Rerun of' : '', `${id}, from ${turn}/${step}`]),
@@ -33,6 +43,7 @@ export function printSummary(run: Run): void {
       ...(branch && checkpoint
         ? [['Branch', `${branch} at ${shortCommit(checkpoint)}${run.changed ? '' : ', no changes'}`]]
         : []),
+      ...run.deliveries.map((delivery, index) => [index === 0 ? 'Deliver' : '', describeDelivery(delivery)]),
       ...(run.health === 'normal' ? [] : [['Session', `health: ${run.health}`]]),
       ...(run.pausing ? [['Pausing', 'before its next step']] : []),
       ...run.steering.map((text) => ['Not yet heard', oneLine(text, 200)]),
@@ -65,7 +76,9 @@ function nextCommands(run: Run): [string, string][] {
       [`pawl reject ${id} --id ${approval.id} -m TEXT`, 'say no, and why'],
     ];
   }
-  const logs: [string, string] = [`pawl logs ${id}`, 'see what happened'];
+  const logs: [string, string] = run.items
+    ? [`pawl list --parent ${id}`, "see each item's run"]
+    : [`pawl logs ${id}`, 'see what happened'];
   const diff: [string, string] = [
     `pawl diff ${id}`,
     state === 'success' ? 'read the changes' : 'read the work so far',
@@ -92,7 +105,7 @@ function nextCommands(run: Run): [string, string][] {
   const evidence: [string, string] = [`pawl evidence ${id}`, 'see what was checked'];
   if (state !== 'success') return [logs, ...(changed ? [diff] : []), rerunCommand(run)];
   if (!changed) return [evidence, logs];
-  return acceptable
+  return acceptable && run.deliveries.length === 0
     ? [evidence, diff, [`pawl accept ${id}`, 'merge them into your working tree']]
     : [evidence, diff];
 }

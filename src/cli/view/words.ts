@@ -1,5 +1,6 @@
-import type { GateStatus, Run } from '../../protocol/api.ts';
+import type { Delivery, GateStatus, Run } from '../../protocol/api.ts';
 import type { Usage } from '../../protocol/outcomes.ts';
+import { plural } from '../../protocol/text.ts';
 import type { Style } from '../terminal.ts';
 
 export const STATE_STYLES: Record<Run['state'], Style> = {
@@ -40,4 +41,14 @@ export function money(usd: number): string {
 
 export function shortCommit(commit: string): string {
   return commit.slice(0, 10);
+}
+
+export function describeDelivery({ name, status, summary, url }: Delivery): string {
+  return `${name}: ${status}${summary ? ` (${summary})` : ''}${url ? ` ${url}` : ''}`;
+}
+
+/** The turns of a run or, for a worklist, how many of its items have ended. */
+export function describeWork({ turns, items }: Run): string {
+  if (!items) return plural(turns, 'turn');
+  return `${Object.values(items.ended).reduce((sum, count) => sum + count, 0)} of ${plural(items.total, 'item')}`;
 }

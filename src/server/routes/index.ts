@@ -1,5 +1,7 @@
 import type { Route } from '../route.ts';
 import { CONTROL_ROUTES } from './control.ts';
+import { HOOK_ROUTES } from './hooks.ts';
+import { LOOP_ROUTES } from './loops.ts';
 import { MEMORY_ROUTES } from './memory.ts';
 import { RUN_ROUTES } from './runs.ts';
 import { SERVICE_ROUTES } from './service.ts';
@@ -9,6 +11,8 @@ export const ROUTES: Route[] = [
   RUN_ROUTES,
   CONTROL_ROUTES,
   MEMORY_ROUTES,
+  LOOP_ROUTES,
+  HOOK_ROUTES,
   SESSION_ROUTES,
   SERVICE_ROUTES,
 ].flat();

@@ -13,11 +13,14 @@ export async function openPostgres(url: string, watcher: Watcher): Promise<Datab
   /** Keeps this process's transactions on a topic in order, and those that wait from using up the pool. */
   const queues = new Map<string, Promise<unknown>>();
 
+  const lock = (tx: Db, topic: string) =>
+    sql`select pg_advisory_xact_lock(hashtextextended(${topic}, 0)), pg_notify(${CHANNEL}, ${listener.message(topic)})`.execute(
+      tx,
+    );
+
   async function transact<T>(topic: string, work: (tx: Db) => Promise<T>): Promise<T> {
     const result = await db.transaction().execute(async (tx) => {
-      await sql`select pg_advisory_xact_lock(hashtextextended(${topic}, 0)), pg_notify(${CHANNEL}, ${listener.message(topic)})`.execute(
-        tx,
-      );
+      await lock(tx, topic);
       return work(tx);
     });
     watcher(topic);
@@ -26,6 +29,7 @@ export async function openPostgres(url: string, watcher: Watcher): Promise<Datab
 
   return {
     dialect: 'postgres',
+    lock,
     db,
     exclusively(topic, work) {
       const result = (queues.get(topic) ?? Promise.resolve()).then(() => transact(topic, work));

@@ -1,9 +1,8 @@
 /** A run's changes: reading them, and merging them into the user's working tree. */
-import { lstatSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { lstatSync } from 'node:fs';
 import type { FileChange } from '../../protocol/api.ts';
-import { type Git, nulTerminated, onDisk, type RawPath, readable } from './git.ts';
+import { type Git, onDisk, type RawPath, readable } from './git.ts';
+import { mergeTrees } from './merge.ts';
 import { withIndexCopy } from './repository.ts';
 import { ancestors, stageChanges } from './stage.ts';
 
@@ -33,8 +32,8 @@ export function mergeIntoCheckout(checkout: Git, base: string, theirs: string): 
     await git.attempt(['update-index', '-q', '--refresh']);
     await stageChanges(git, ['--exclude-standard'], () => true);
     const ours = await git.text(['write-tree']);
-    const merged = await mergeTrees(git, base, ours, theirs);
-    if (typeof merged !== 'string') return { kind: 'conflict', files: merged.map(readable) };
+    const { tree: merged, conflicts } = await mergeTrees(git, base, ours, theirs);
+    if (conflicts.length > 0) return { kind: 'conflict', files: conflicts };
 
     const changes = await git.fields([
       'diff-tree',
@@ -66,57 +65,4 @@ function inTheWay(root: string, added: RawPath[], deleted: RawPath[]): RawPath[]
     }
     return false;
   });
-}
-
-interface Side {
-  mode: string;
-  object: string;
-}
-
-/** The merged tree, or the paths in conflict. */
-async function mergeTrees(
-  repo: Git,
-  base: string,
-  ours: string,
-  theirs: string,
-): Promise<string | RawPath[]> {
-  const dir = mkdtempSync(join(tmpdir(), 'pawl-merge-'));
-  try {
-    const git = repo.with({ GIT_INDEX_FILE: join(dir, 'index') });
-    await git.bytes(['read-tree', '-m', '-i', '--aggressive', base, ours, theirs]);
-    const unmerged = new Map<RawPath, Side[]>();
-    for (const line of await git.fields(['ls-files', '-z', '--unmerged'])) {
-      const [, mode = '', object = '', stage, path = ''] = /^(\d+) (\w+) (\d)\t(.*)$/s.exec(line) ?? [];
-      const sides = unmerged.get(path) ?? [];
-      sides[Number(stage) - 1] = { mode, object };
-      unmerged.set(path, sides);
-    }
-
-    const resolved: string[] = [];
-    const conflicts: RawPath[] = [];
-    for (const [path, sides] of unmerged) {
-      const side = await mergeFile(git, dir, sides);
-      if (side) resolved.push(`${side.mode} ${side.object}\t${path}`);
-      else conflicts.push(path);
-    }
-    if (conflicts.length > 0) return conflicts;
-    await git.bytes(['update-index', '-z', '--index-info'], { input: nulTerminated(resolved) });
-    return await git.text(['write-tree']);
-  } finally {
-    rmSync(dir, { recursive: true, force: true });
-  }
-}
-
-async function mergeFile(git: Git, dir: string, [base, ours, theirs]: Side[]): Promise<Side | undefined> {
-  if (!base || !ours || !theirs || ![base, ours, theirs].every(({ mode }) => mode.startsWith('100')))
-    return undefined;
-  const files: string[] = [];
-  for (const [name, { object }] of Object.entries({ ours, base, theirs })) {
-    writeFileSync(join(dir, name), await git.bytes(['cat-file', 'blob', object]));
-    files.push(join(dir, name));
-  }
-  const { code, stdout } = await git.attempt(['merge-file', '--stdout', '--quiet', ...files]);
-  if (code !== 0) return undefined;
-  const object = await git.text(['hash-object', '-w', '--no-filters', '--stdin'], { input: stdout });
-  return { mode: ours.mode === base.mode ? theirs.mode : ours.mode, object };
 }

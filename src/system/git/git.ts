@@ -142,7 +142,7 @@ export interface Identity {
 export function commitTree(
   git: Git,
   tree: string,
-  parent: string | undefined,
+  parents: string | string[] | undefined,
   message: string,
   by: Identity,
 ) {
@@ -152,5 +152,13 @@ export function commitTree(
     GIT_COMMITTER_NAME: by.name,
     GIT_COMMITTER_EMAIL: by.email,
   };
-  return git.with(identity).text(['commit-tree', tree, ...(parent ? ['-p', parent] : []), '-m', message]);
+  return git
+    .with(identity)
+    .text([
+      'commit-tree',
+      tree,
+      ...[parents ?? []].flat().flatMap((parent) => ['-p', parent]),
+      '-m',
+      message,
+    ]);
 }

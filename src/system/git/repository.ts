@@ -15,8 +15,6 @@ export interface Repository {
   checkout: string | null;
 }
 
-const NETWORK = { timeoutMs: 30 * 60_000 };
-
 export function gitOf({ gitDir, checkout }: Repository, env: Environment): Git {
   return checkout ? Git.in(checkout, env) : bareGit(gitDir, env);
 }
@@ -86,40 +84,6 @@ export async function cloneRepository(url: string, gitDir: string, env: Environm
     }
   }
   return { gitDir, checkout: null };
-}
-
-/** Fetches `name` into `into`, a ref of Pawl's own, and moves no other ref. */
-export async function fetchCommit(git: Git, remote: string, name: string, into: string): Promise<string> {
-  if (!isRefName(name))
-    throw new PawlError('bad-request', `workspace.base is "${name}", which is no ref's name. Correct it.`);
-  const flags = ['--quiet', '--no-tags', '--no-write-fetch-head', '--refmap=', '--no-recurse-submodules'];
-  const { code, stderr } = await git.attempt(['fetch', ...flags, '--', remote, `+${name}:${into}`], NETWORK);
-  if (code !== 0) {
-    throw new PawlError(
-      'bad-request',
-      `Could not fetch ${name} from ${remote}: ${stderr.trim()}\nCheck workspace.repo, workspace.base and your access.`,
-    );
-  }
-  return git.text(['rev-parse', '--verify', `${into}^{commit}`]);
-}
-
-/** The commit that `ref` names. `origin/main`, and a ref that only a remote has, are fetched first. */
-export async function resolveBase(git: Git, ref: string, into: string): Promise<string> {
-  const remotes = (await git.text(['remote'])).split('\n').filter(Boolean);
-  const name = ref.replace(/^refs\/remotes\//, '');
-  const remote = remotes.find((each) => name.startsWith(`${each}/`));
-  if (remote && isRefName(name)) return fetchCommit(git, remote, name.slice(remote.length + 1), into);
-  const local = await git.maybe(['rev-parse', '--verify', '--quiet', '--end-of-options', `${ref}^{commit}`]);
-  if (local) return local;
-  if (remotes.includes('origin') && isRefName(ref)) return fetchCommit(git, 'origin', ref, into);
-  throw new PawlError(
-    'bad-request',
-    `workspace.base is "${ref}", which names no commit in ${git.cwd}. Correct it.`,
-  );
-}
-
-function isRefName(name: string): boolean {
-  return /^[^-+\s:*?[\\~^][^\s:*?[\\~^]*$/.test(name);
 }
 
 /** The user's name and address, or Pawl's where git has none. */

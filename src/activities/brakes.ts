@@ -1,0 +1,86 @@
+/** What stops a run before it has spent anything, and a loop that keeps failing. */
+import { type FinalState, isFinal } from '../protocol/outcomes.ts';
+import { plural } from '../protocol/text.ts';
+import type { Ending } from '../protocol/workflow.ts';
+import type { Plan } from '../spec/plan.ts';
+import { dayTotals } from '../store/history.ts';
+import type { RunRecord, StartedRun } from '../store/runs.ts';
+import { pullRequestRefusal } from './delivery/pull-request.ts';
+import type { Services } from './services.ts';
+
+const FAILURES: FinalState[] = ['failed', 'blocked', 'stalled', 'exhausted'];
+/** How many runs beyond the streak are read, for those that do not count. */
+const LOOK_BACK = 200;
+
+export type Refusal = Pick<Ending, 'state' | 'reason'>;
+
+export async function refusalOf(
+  services: Services,
+  run: StartedRun,
+  plan: Plan,
+): Promise<Ending | undefined> {
+  const refusal = await findRefusal(services, run, plan);
+  if (!refusal) return undefined;
+  // A missing token is a failure like any other, which a person must hear of.
+  if (refusal.state !== 'blocked')
+    await services.store.change(run.id, (change) => Object.assign(change.run, { refused: true }));
+  return { kind: 'end', ...refusal };
+}
+
+async function findRefusal(services: Services, run: StartedRun, plan: Plan): Promise<Refusal | undefined> {
+  const parent = run.parent === null ? undefined : await services.store.runs.get(run.parent);
+  if (parent && isFinal(parent.state))
+    return { state: 'cancelled', reason: `Its parent, ${parent.id}, has ended.` };
+  // A rerun has work to finish, whatever else has happened since.
+  if (run.restart !== undefined) return undefined;
+  return (
+    (parent ? undefined : await dayRefusal(services, run, plan)) ?? pullRequestRefusal(services, run, plan)
+  );
+}
+
+async function dayRefusal(
+  { store }: Services,
+  run: StartedRun,
+  { stop }: Plan,
+): Promise<Refusal | undefined> {
+  if (!stop.perDay) return undefined;
+  const { maxRuns = Number.POSITIVE_INFINITY, maxCostUsd = Number.POSITIVE_INFINITY } = stop.perDay;
+  const day = await store.history.ofDay({ loop: run.loop, repository: run.workspace.repository });
+  // Of runs that start together, the earlier ones have the right.
+  const { runs } = dayTotals(day.slice(day.findIndex(({ id }) => id === run.id) + 1));
+  const { costUsd } = dayTotals(day);
+  const spent =
+    runs >= maxRuns
+      ? `has had ${plural(runs, 'run')}`
+      : costUsd >= maxCostUsd && `has spent $${costUsd.toFixed(2)} of $${maxCostUsd}`;
+  return spent
+    ? { state: 'exhausted', reason: `The loop ${spent} in 24 hours (stop.perDay), so no agent ran.` }
+    : undefined;
+}
+
+/** Pauses the loop if `run`, which is ending in `state`, makes one failure too many. Gives the reason if so. */
+export async function brakeLoop(
+  { store, engine }: Services,
+  run: RunRecord,
+  plan: Plan,
+  state: FinalState,
+): Promise<string | undefined> {
+  const counts = ({ trigger, parent, refused }: RunRecord) =>
+    trigger.kind !== 'manual' && parent === null && !refused;
+  const loop = counts(run) && FAILURES.includes(state) ? await store.loops.get(run.loop) : undefined;
+  if (!loop) return undefined;
+  const { pauseAfterFailures } = plan.stop;
+  const earlier = (
+    await store.history.latest(
+      { loop: loop.name, repository: loop.repository },
+      pauseAfterFailures + LOOK_BACK,
+    )
+  )
+    .filter((each) => each.id !== run.id && counts(each) && (each.endedAt ?? 0) > loop.resumedAt)
+    .slice(0, pauseAfterFailures - 1);
+  const failures = earlier.filter((each) => isFinal(each.state) && FAILURES.includes(each.state));
+  if (failures.length + 1 < pauseAfterFailures) return undefined;
+  const reason = `${plural(pauseAfterFailures, 'run')} in a row ended badly (stop.pauseAfterFailures), the last being ${run.id}.`;
+  await engine.pauseLoop(loop.name, reason);
+  return `The loop is now paused: ${reason} \`pawl loops resume ${loop.name}\` starts it again.`;
+}

@@ -1,0 +1,110 @@
+/** Orders child runs, and stops them. The workflow starts them. */
+import { existsSync, rmSync } from 'node:fs';
+import { digestOf } from '../protocol/digest.ts';
+import { workflowType } from '../protocol/names.ts';
+import { type FinalState, isFinal } from '../protocol/outcomes.ts';
+import { oneLine } from '../protocol/text.ts';
+import type { ChildStart, RerunOrder, RunOrder } from '../protocol/workflow.ts';
+import type { Plan } from '../spec/plan.ts';
+import type { RunRecord, Steering } from '../store/runs.ts';
+import { readJson, writeJson } from '../system/files.ts';
+import type { Attempt } from './attempt.ts';
+import type { Services } from './services.ts';
+
+const LONGEST_ID = 150;
+const STOP_PATIENCE_MS = 20_000;
+
+export type EndedRun = RunRecord & { state: FinalState };
+
+export interface ChildOrder extends Pick<RunOrder, 'inputs' | 'item' | 'untrusted'> {
+  suffix: string;
+  label: string;
+  plan: Plan;
+  base: { commit: string; tree: string };
+  absorbs: boolean;
+  steering: Steering[];
+  /** An earlier child at the same work, which this one continues. */
+  continues?: Pick<RerunOrder, 'of' | 'merged' | 'steering'>;
+}
+
+export function hasEnded(run: RunRecord | undefined): run is EndedRun {
+  return run !== undefined && isFinal(run.state);
+}
+
+export function endedWell(state: FinalState | undefined): boolean {
+  return state === 'success' || state === 'no-op';
+}
+
+/** A child that has used up its own turns or time starts afresh. Any other goes on from where it stopped. */
+export function continuation(earlier: RunRecord | undefined, { stop }: Plan): Partial<ChildOrder> {
+  if (!earlier?.workspace) return {};
+  const gaveUp = earlier.state === 'exhausted' || earlier.state === 'stalled';
+  if (gaveUp && (earlier.turn >= stop.maxTurns || earlier.workedMs >= stop.maxDurationMs)) return {};
+  return {
+    continues: { of: earlier.id },
+    base: { commit: earlier.workspace.base, tree: earlier.workspace.baseTree },
+  };
+}
+
+export async function orderChild(attempt: Attempt, child: ChildOrder): Promise<ChildStart> {
+  const { run, services, journal } = attempt;
+  const { store, home } = services;
+  const { plan, inputs, item, untrusted, base, absorbs, steering, continues } = child;
+  const label = oneLine(attempt.mask(child.label), 120);
+  const id = `${run.id.length > LONGEST_ID ? `child-${digestOf(run.id).slice(-12)}` : run.id}-${child.suffix}`;
+  const order: RunOrder = {
+    trigger: { kind: 'parent', key: label },
+    inputs,
+    item,
+    untrusted,
+    parent: {
+      id: run.id,
+      base: { commit: base.commit, tree: base.tree },
+      absorbs,
+      steering: continues ? [] : steering,
+    },
+  };
+  const rerun: RerunOrder | undefined = continues && {
+    steering: steering.at(-1),
+    ...continues,
+    lease: (await store.steps.latest(continues.of))?.lease ?? null,
+    fork: false,
+  };
+  if (existsSync(home.environmentFile(run.id)))
+    writeJson(home.environmentFile(id), readJson(home.environmentFile(run.id)));
+  journal.emit('loop.child.started', { childId: id, label });
+  const start = {
+    plan: await store.blobs.put(plan),
+    inputs: {},
+    order: await store.blobs.put(order),
+    rerun: rerun && (await store.blobs.put(rerun)),
+  };
+  return { id, type: workflowType(plan.name), summary: label, start };
+}
+
+export function reportChild({ journal }: Attempt, { id, trigger, state, reason }: EndedRun): void {
+  journal.emit('loop.child.finished', {
+    childId: id,
+    label: trigger.key ?? id,
+    state,
+    reason: oneLine(reason, 600),
+  });
+}
+
+/** For a run that is ending. A child that has no record yet finds its parent ended, and does not begin. */
+export async function stopChildren({ store, home, engine }: Services, runId: string): Promise<void> {
+  const { outcome } = (await store.steps.latest(runId)) ?? {};
+  const live = (await store.runs.list({ parent: runId, live: true })).map(({ id }) => id);
+  const ordered = outcome?.kind === 'delegated' ? outcome.children.map(({ id }) => id) : [];
+  const patience = AbortSignal.timeout(STOP_PATIENCE_MS);
+  const stop = async (id: string) => {
+    await engine.cancel(id);
+    await store.until(
+      id,
+      async () => ((await store.runs.get(id))?.endedAt === null ? undefined : true),
+      patience,
+    );
+    rmSync(home.environmentFile(id), { force: true });
+  };
+  await Promise.all([...new Set([...live, ...ordered])].map(stop));
+}

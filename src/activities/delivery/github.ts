@@ -1,0 +1,157 @@
+/** The few calls to GitHub, or GitHub Enterprise, that a pull request takes. */
+import { request } from '@octokit/request';
+import { messageOf } from '../../protocol/errors.ts';
+import type { Environment } from '../../protocol/home.ts';
+import { exec } from '../../system/exec.ts';
+import type { Git } from '../../system/git/git.ts';
+import { parseRemote } from '../../system/git/repository.ts';
+import { DeliveryError } from './shipment.ts';
+
+const TIMEOUT_MS = 30_000;
+const PAGE = 100;
+const MAX_PAGES = 30;
+/** What GitHub asks for when a secondary limit names no time. */
+const SECONDARY_LIMIT_MS = 60_000;
+
+export interface PullRequest {
+  number: number;
+  html_url: string;
+  body: string | null;
+}
+
+export class GitHub {
+  private constructor(
+    private readonly call: typeof request,
+    private readonly repo: { owner: string; repo: string },
+  ) {}
+
+  /** For the repository that `remote` points at. */
+  static async of(git: Git, remote: string, env: Environment): Promise<GitHub> {
+    const url = await git.maybe(['config', '--get', `remote.${remote}.url`]);
+    if (!url)
+      throw new DeliveryError(
+        'blocked',
+        `The repository has no remote ${remote} for a pull request. Add it, or name another as pullRequest.remote.`,
+      );
+    const { host = '', path = env.GITHUB_REPOSITORY ?? '' } = parseRemote(url) ?? {};
+    const [owner, repo] = path.split('/').slice(-2);
+    const baseUrl = env.GITHUB_API_URL?.replace(/\/+$/, '') || apiOf(host);
+    if (!owner || !repo || !baseUrl)
+      throw new DeliveryError(
+        'blocked',
+        `The remote ${remote} is not on GitHub. Deliver with \`push\`, or set GITHUB_API_URL and GITHUB_REPOSITORY.`,
+      );
+    const headers = {
+      authorization: `Bearer ${await tokenFor(host, env)}`,
+      'user-agent': 'pawl',
+      accept: 'application/vnd.github+json',
+    };
+    return new GitHub(request.defaults({ baseUrl, headers }), { owner, repo });
+  }
+
+  /** The open ones whose text holds `mark`. */
+  async openWith(mark: string): Promise<PullRequest[]> {
+    const found: PullRequest[] = [];
+    for (let page = 1; page <= MAX_PAGES; page++) {
+      const pulls = await this.send<PullRequest[]>('GET /repos/{owner}/{repo}/pulls', {
+        state: 'open',
+        per_page: PAGE,
+        page,
+      });
+      found.push(...pulls.filter(({ body }) => body?.includes(mark)));
+      if (pulls.length < PAGE) break;
+    }
+    return found;
+  }
+
+  /** Open or closed. */
+  async from(branch: string): Promise<PullRequest | undefined> {
+    const query = { state: 'all', head: `${this.repo.owner}:${branch}` };
+    return (await this.send<PullRequest[]>('GET /repos/{owner}/{repo}/pulls', query))[0];
+  }
+
+  async create(fields: {
+    head: string;
+    base: string;
+    title: string;
+    body: string;
+    draft: boolean;
+  }): Promise<PullRequest> {
+    try {
+      return await this.send<PullRequest>('POST /repos/{owner}/{repo}/pulls', fields);
+    } catch (error) {
+      if (!/already exists/i.test(messageOf(error))) throw error;
+      // The list can lag behind a creation.
+      return (
+        (await this.from(fields.head)) ?? Promise.reject(new DeliveryError('transient', messageOf(error)))
+      );
+    }
+  }
+
+  async label({ number }: PullRequest, labels: string[]): Promise<void> {
+    await this.send('POST /repos/{owner}/{repo}/issues/{number}/labels', { number, labels });
+  }
+
+  private async send<T>(route: string, parameters: object): Promise<T> {
+    try {
+      return (
+        await this.call(route, {
+          ...this.repo,
+          ...parameters,
+          request: { signal: AbortSignal.timeout(TIMEOUT_MS) },
+        })
+      ).data;
+    } catch (error) {
+      throw classify(error, `${this.repo.owner}/${this.repo.repo}`);
+    }
+  }
+}
+
+function apiOf(host: string): string | undefined {
+  if (/^(ssh\.)?github\.com(-.*)?$/.test(host)) return 'https://api.github.com';
+  if (host.endsWith('.ghe.com')) return `https://api.${host}`;
+  return host ? `https://${host}/api/v3` : undefined;
+}
+
+/** As `gh` does it: a token for github.com goes to no other host unless GITHUB_API_URL says so. */
+async function tokenFor(host: string, env: Environment): Promise<string> {
+  const enterprise = apiOf(host)?.endsWith('/api/v3');
+  const names = [
+    ...(enterprise ? ['GH_ENTERPRISE_TOKEN', 'GITHUB_ENTERPRISE_TOKEN'] : []),
+    ...(!enterprise || env.GITHUB_API_URL ? ['GH_TOKEN', 'GITHUB_TOKEN'] : []),
+  ];
+  const given = names.map((name) => env[name]?.trim()).find(Boolean);
+  if (given) return given;
+  const args = ['auth', 'token', '--hostname', enterprise || host.endsWith('.ghe.com') ? host : 'github.com'];
+  const { code, stdout } = await exec({ program: 'gh', args, cwd: '/', env, timeoutMs: TIMEOUT_MS });
+  if (code === 0 && stdout.length > 0) return stdout.toString().trim();
+  throw new DeliveryError(
+    'blocked',
+    `A pull request needs a GitHub token. Set ${names[0]} in the environment or the envFile, or run \`gh auth login\`.`,
+  );
+}
+
+function classify(error: unknown, repository: string): DeliveryError {
+  const { status = 500, response } = error as {
+    status?: number;
+    response?: { headers: Record<string, string | undefined> };
+  };
+  const headers = response?.headers ?? {};
+  const message = response
+    ? `GitHub answered ${status}: ${messageOf(error)}`
+    : `GitHub did not answer: ${messageOf(error)}`;
+  if (status === 403 || status === 429) {
+    if (headers['retry-after'])
+      return new DeliveryError('usage-limit', message, Date.now() + Number(headers['retry-after']) * 1000);
+    if (headers['x-ratelimit-remaining'] === '0')
+      return new DeliveryError('usage-limit', message, Number(headers['x-ratelimit-reset']) * 1000);
+    if (status === 429 || /rate limit/i.test(message))
+      return new DeliveryError('usage-limit', message, Date.now() + SECONDARY_LIMIT_MS);
+  }
+  if ([401, 403, 404].includes(status))
+    return new DeliveryError(
+      'blocked',
+      `The token cannot work with the pull requests of ${repository}. Give it that permission, or use another. ${message}`,
+    );
+  return new DeliveryError(status >= 500 || !response ? 'transient' : 'broken', message);
+}

@@ -1,0 +1,124 @@
+/** One delivery of a checkpoint that has passed. Each kind but `run` can be repeated without harm. */
+import { oneLine } from '../../protocol/text.ts';
+import type { Result } from '../../protocol/workflow.ts';
+import { formatDuration } from '../../spec/duration.ts';
+import type { DeliveryPlan } from '../../spec/plan.ts';
+import type { RunRecord } from '../../store/runs.ts';
+import { pushSettings } from '../../system/git/remotes.ts';
+import type { Attempt } from '../attempt.ts';
+import { runCommand } from '../command.ts';
+import { excerpt } from '../output.ts';
+import { ensureWorkspace } from '../setup.ts';
+import { deliverMerge } from './merge.ts';
+import { deliverPullRequest } from './pull-request.ts';
+import { deliverPush } from './push.ts';
+import { type Delivered, DeliveryError, type DeliveryOf } from './shipment.ts';
+
+type Entry = RunRecord['deliveries'][number];
+
+export async function deliver(attempt: Attempt): Promise<Result> {
+  const { plan, run, state, index, workspace } = attempt;
+  const { position } = state;
+  const delivery = plan.deliver[index];
+  if (!delivery) throw new Error(`The plan has no delivery ${index}.`);
+  const before =
+    run.deliveries[index]?.commit === position.commit ? run.deliveries[index]?.status : undefined;
+  if (before === 'done') return { kind: 'delivered' };
+  if (delivery.kind !== 'run' && position.tree === run.workspace.baseTree) {
+    await record(attempt, { status: 'skipped', summary: 'nothing changed' });
+    return { kind: 'delivered' };
+  }
+
+  try {
+    if (delivery.kind === 'run' && before === 'started')
+      throw new DeliveryError(
+        'blocked',
+        `The delivery ${delivery.name} was interrupted, and may or may not have taken effect. Check, and rerun to do it again.`,
+      );
+    const obstacle = await ensureWorkspace(attempt);
+    if (obstacle) return obstacle;
+    await workspace.enter(position, 'gates');
+    await record(attempt, { status: 'started' });
+    await record(attempt, { status: 'done', ...(await ship(attempt, delivery)) });
+    return { kind: 'delivered' };
+  } catch (error) {
+    if (!(error instanceof DeliveryError)) throw error;
+    const { kind, resetAt } = error;
+    const message = attempt.brief(error.message);
+    await record(attempt, { status: 'failed', summary: oneLine(message, 300) });
+    if (kind === 'blocked') return { kind: 'over', state: kind, reason: message };
+    return {
+      kind: 'attempt-failed',
+      failure: { kind, message, resetAt },
+      position,
+      session: null,
+      resumed: false,
+    };
+  }
+}
+
+async function ship(attempt: Attempt, delivery: DeliveryPlan): Promise<Delivered> {
+  if (delivery.kind === 'run') return deliverCommand(attempt, delivery);
+  const { uncommitted, pushSettings: settings } = attempt.run.workspace;
+  if (uncommitted)
+    throw new DeliveryError(
+      'blocked',
+      'The base holds work that was never committed, which Pawl does not publish. Take the changes with `pawl accept`.',
+    );
+  if (settings !== (await pushSettings(attempt.workspace.worktree.repo)))
+    throw new DeliveryError(
+      'blocked',
+      "The repository's remotes or credential settings changed during the run. Check `git config --local --list`, then rerun.",
+    );
+  switch (delivery.kind) {
+    case 'push': {
+      const { summary } = await deliverPush(attempt, delivery);
+      return { summary };
+    }
+    case 'merge':
+      return deliverMerge(attempt, delivery);
+    case 'pullRequest':
+      return deliverPullRequest(attempt, delivery);
+  }
+}
+
+/** It is never tried again unasked, since nobody knows what half of it did. */
+async function deliverCommand(
+  attempt: Attempt,
+  { name, run: command, timeoutMs }: DeliveryOf<'run'>,
+): Promise<Delivered> {
+  const { run, state, workspace } = attempt;
+  const env = {
+    PAWL_BRANCH: run.workspace.branch,
+    PAWL_CHECKPOINT: state.position.commit,
+    PAWL_PULL_REQUEST_URL: run.deliveries.find(({ url }) => url)?.url ?? '',
+  };
+  const { ok, exitCode, output, executionId } = await runCommand(attempt, {
+    tool: 'deliver',
+    command,
+    place: workspace.place(),
+    timeoutMs,
+    env,
+    waits: true,
+  });
+  if (ok) return { summary: 'exit 0', executionId };
+  const how =
+    exitCode === null
+      ? `was stopped after ${formatDuration(timeoutMs)}, and may or may not have taken effect`
+      : `exited with ${exitCode}`;
+  throw new DeliveryError(
+    exitCode === null ? 'blocked' : 'broken',
+    `The delivery ${name} ${how}.\n${excerpt(output, 1500)}`,
+  );
+}
+
+function record(
+  { journal, step, state, index }: Attempt,
+  { executionId, ...entry }: Partial<Delivered> & { status: Exclude<Entry['status'], 'pending'> },
+): Promise<void> {
+  journal.write((change) => {
+    change.run.deliveries[index] = { name: step.name, commit: state.position.commit, ...entry };
+    change.emit('loop.delivery', { name: step.name, ...entry, executionId });
+  });
+  return journal.flush();
+}

@@ -1,0 +1,65 @@
+/** What every kind of delivery gives, and the checks that those which use git share. */
+import type { Failure } from '../../protocol/outcomes.ts';
+import type { DeliveryPlan } from '../../spec/plan.ts';
+import { isBranchName, pushCommit } from '../../system/git/remotes.ts';
+import { renderPlain } from '../agent/briefing.ts';
+import type { Attempt } from '../attempt.ts';
+
+export type DeliveryOf<Kind> = Extract<DeliveryPlan, { kind: Kind }>;
+
+export interface Delivered {
+  summary: string;
+  url?: string;
+  executionId?: string;
+}
+
+/** `blocked` needs a person. The other kinds mean what they do for an agent. */
+export class DeliveryError extends Error {
+  override readonly name = 'DeliveryError';
+
+  constructor(
+    readonly kind: 'blocked' | Extract<Failure['kind'], 'transient' | 'usage-limit' | 'broken'>,
+    message: string,
+    readonly resetAt?: number,
+  ) {
+    super(message);
+  }
+}
+
+/** The branch that `template` names, or else `usual`. `key` is for the error. */
+export async function branchFrom(
+  attempt: Attempt,
+  key: string,
+  template: string | undefined,
+  usual: string | undefined,
+): Promise<string> {
+  const name = template === undefined ? usual : renderPlain(attempt, template);
+  if (name === undefined)
+    throw new DeliveryError(
+      'broken',
+      `The run did not start from a branch. Give ${key}, and rerun with --spec.`,
+    );
+  if (await isBranchName(attempt.workspace.worktree.repo, name)) return name;
+  throw new DeliveryError(
+    'broken',
+    `${key} gives ${JSON.stringify(name)}, which cannot be a branch's name. Correct it, and rerun with --spec.`,
+  );
+}
+
+/** False if the branch there has commits that this one lacks. */
+export async function push(
+  { workspace, services, run }: Attempt,
+  remote: string,
+  commit: string,
+  branch: string,
+): Promise<boolean> {
+  await services.store.checkLease(run.id, run.lease);
+  const pushed = await pushCommit(workspace.worktree.repo, remote, commit, branch);
+  if (pushed.kind === 'pushed' || pushed.kind === 'behind') return pushed.kind === 'pushed';
+  if (pushed.kind === 'failed')
+    throw new DeliveryError('transient', `The push to ${remote} failed.\n${pushed.message}`);
+  throw new DeliveryError(
+    'blocked',
+    `${remote} refused the push to ${branch}. Check the remote and your access to it.\n${pushed.message}`,
+  );
+}

@@ -1,0 +1,110 @@
+/** Tells people of endings and questions. A notification that fails is a warning, and changes nothing else. */
+import { existsSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf } from '../protocol/errors.ts';
+import type { Environment } from '../protocol/home.ts';
+import { createMask } from '../protocol/secrets.ts';
+import { cutEnd, oneLine } from '../protocol/text.ts';
+import { specEnvironment } from '../spec/environment.ts';
+import type { NotifyPlan, Plan } from '../spec/plan.ts';
+import type { ApprovalRecord } from '../store/approvals.ts';
+import { requestApproval } from '../store/asking.ts';
+import type { RunRecord } from '../store/runs.ts';
+import { collect } from '../system/collect.ts';
+import { shell } from '../system/supervisor.ts';
+import type { Attempt } from './attempt.ts';
+import { baseEnvironment } from './environment.ts';
+import { ownerOf, type Services } from './services.ts';
+
+const WEBHOOK_TIMEOUT_MS = 10_000;
+const COMMAND_TIMEOUT_MS = 30_000;
+const RETRY_MS = 1000;
+const MAX_TEXT_CHARS = 3000;
+
+interface News {
+  on: NotifyPlan['on'][number];
+  text: string;
+}
+
+/** Records the question, and tells whoever listens to this run or to its parents. */
+export async function askPerson(
+  { services, run, plan, journal }: Attempt,
+  approval: ApprovalRecord,
+): Promise<void> {
+  const { store } = services;
+  journal.write((change) => requestApproval(change, approval));
+  await journal.flush();
+  const text = `${approval.summary}\nAnswer with \`pawl approve ${run.id}\` or \`pawl reject ${run.id} -m TEXT\`.`;
+  let listener = plan;
+  for (let id = run.parent; id !== null; ) {
+    const parent = await store.change(id, (change) => {
+      change.emit('loop.notice', { level: 'warning', message: `A child run waits for approval: ${text}` });
+      return change.run;
+    });
+    if (!listener.notify.some(({ on }) => on.includes('approval')))
+      listener = await store.blobs.plan(parent.plan);
+    id = parent.parent;
+  }
+  for (const warning of await notify(services, run, listener, { on: 'approval', text }))
+    journal.notice('warning', warning);
+}
+
+/** Gives a warning for each that failed. */
+export async function notify(services: Services, run: RunRecord, plan: Plan, news: News): Promise<string[]> {
+  const send = async ({ webhookEnv, run: command }: NotifyPlan) => {
+    const env = { ...baseEnvironment(services, run.id), ...specEnvironment(plan) };
+    const mask = createMask(env);
+    const headline = `${run.loop}: ${news.on === 'approval' ? 'waiting for approval' : news.on} (${run.id})`;
+    const links = run.deliveries.flatMap(({ url }) => url ?? []);
+    const text = cutEnd(mask([headline, news.text, ...links].join('\n')), MAX_TEXT_CHARS);
+    if (webhookEnv !== undefined) return post(env, webhookEnv, text);
+    const variables = {
+      PAWL_RUN_ID: run.id,
+      PAWL_LOOP: run.loop,
+      PAWL_STATE: news.on,
+      PAWL_MESSAGE: text.replaceAll('\0', ''),
+      PAWL_SPEC_DIR: dirname(plan.specPath),
+    };
+    const launch = {
+      argv: shell(command ?? ''),
+      cwd:
+        [run.workspace?.checkout, variables.PAWL_SPEC_DIR].find((dir) => dir && existsSync(dir)) ??
+        services.home.path,
+      env: { ...env, ...variables },
+      input: `${JSON.stringify({ id: run.id, loop: run.loop, state: news.on, text })}\n`,
+    };
+    const { problem } = await collect(ownerOf(services.home, run.id), launch, COMMAND_TIMEOUT_MS);
+    if (problem) throw new Error(`Its command ${mask(problem)}`);
+  };
+  const results = await Promise.allSettled(plan.notify.filter(({ on }) => on.includes(news.on)).map(send));
+  return results.flatMap((result) =>
+    result.status === 'rejected'
+      ? `A notification was not sent. ${oneLine(messageOf(result.reason), 500)}`
+      : [],
+  );
+}
+
+/** The URL is a secret, so no error names it. */
+async function post(env: Environment, variable: string, text: string, again = true): Promise<void> {
+  const url = env[variable] ?? '';
+  if (!/^https?:\/\//.test(url) || !URL.canParse(url))
+    throw new Error(`${variable} holds no URL. Set it in the environment or in the envFile.`);
+  // Slack reads these three as markup, with which an agent's words could mention a whole channel.
+  const body = JSON.stringify({
+    text: text.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;'),
+  });
+  const init = {
+    method: 'POST',
+    body,
+    headers: { 'content-type': 'application/json' },
+    signal: AbortSignal.timeout(WEBHOOK_TIMEOUT_MS),
+  };
+  const reply = await fetch(url, init).catch(() => undefined);
+  await reply?.body?.cancel();
+  if (reply?.ok) return;
+  if (!again || (reply && reply.status < 500 && reply.status !== 429))
+    throw new Error(`The webhook in ${variable} ${reply ? `answered ${reply.status}` : 'did not answer'}.`);
+  await sleep(RETRY_MS);
+  return post(env, variable, text, false);
+}

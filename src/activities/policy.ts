@@ -1,0 +1,32 @@
+import type { Policy } from '../protocol/workflow.ts';
+import type { MetricGatePlan, Plan } from '../spec/plan.ts';
+
+const DELIVERY_RETRIES = 3;
+
+/** The part of a plan that the workflow decides by. */
+export function policyOf({ name, baseline, steps, gates, stop, forEach, deliver }: Plan): Policy {
+  const metric = gates.find((gate): gate is MetricGatePlan => gate.kind === 'metric');
+  const retry = steps[0]?.retry;
+  return {
+    loop: name,
+    baseline,
+    steps: steps.map((step) => ({
+      name: step.name,
+      session: step.kind === 'agent' ? step.agent.session : 'fresh',
+      retry: step.retry,
+    })),
+    gates: gates.map((gate) => ({
+      name: gate.name,
+      level: gate.level,
+      ...(gate.kind === 'run' && gate.onFail === 'revert' && { revert: true }),
+      ...(gate.kind === 'judge' && { retry: gate.retry }),
+    })),
+    ratchet: metric && { gate: gates.indexOf(metric), target: metric.target !== undefined },
+    stop,
+    worklist: forEach && true,
+    deliveries:
+      forEach?.separate || !retry
+        ? []
+        : deliver.map(({ name }) => ({ name, retry: { ...retry, maxRetriesPerStep: DELIVERY_RETRIES } })),
+  };
+}

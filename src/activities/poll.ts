@@ -1,0 +1,84 @@
+/** Runs a loop's `poll` command, and queues each item whose key is new. */
+import { existsSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { messageOf, PawlError } from '../protocol/errors.ts';
+import { createMask } from '../protocol/secrets.ts';
+import { oneLine } from '../protocol/text.ts';
+import type { RunOrder } from '../protocol/workflow.ts';
+import { specEnvironment } from '../spec/environment.ts';
+import { type Item, parseItems } from '../spec/items.ts';
+import type { Plan } from '../spec/plan.ts';
+import type { LoopRecord } from '../store/loops.ts';
+import { collect } from '../system/collect.ts';
+import { shell } from '../system/supervisor.ts';
+import { baseEnvironment } from './environment.ts';
+import { type Call, ownerOf, type Services } from './services.ts';
+
+const TIMEOUT_MS = 5 * 60_000;
+
+export async function pollLoop(
+  services: Services,
+  call: Call,
+  name: string,
+): Promise<{ items: number; fresh: number }> {
+  const { store, engine, workerEnv } = services;
+  const loop = await store.loops.get(name);
+  if (!loop) return { items: 0, fresh: 0 };
+  const plan = await store.blobs.plan(loop.plan);
+  let items: (Item & { key: string })[];
+  try {
+    items = await readItems(services, call, loop, plan);
+  } catch (error) {
+    call.signal.throwIfAborted();
+    const problem = `The last poll failed: ${oneLine(createMask(workerEnv)(messageOf(error)), 600)}`;
+    await store.loops.noteProblem(name, problem);
+    throw new PawlError('bad-request', problem);
+  }
+
+  let fresh = 0;
+  for (const { key, value, label } of items) {
+    const id = `poll ${key}`;
+    if (await store.inbox.has(name, id)) continue;
+    const trigger = {
+      kind: 'poll' as const,
+      key: plan.trigger?.poll?.key === undefined ? label : oneLine(key, 200),
+    };
+    const order: RunOrder = {
+      trigger,
+      item: value,
+      untrusted: { inputs: [], item: true },
+      branch: loop.branch,
+    };
+    if ((await store.inbox.add(name, { id, order: await store.blobs.put(order) })).fresh) fresh++;
+  }
+  await store.loops.noteProblem(name, null);
+  engine.dispatch();
+  return { items: items.length, fresh };
+}
+
+async function readItems(services: Services, { runId, signal }: Call, { checkout }: LoopRecord, plan: Plan) {
+  const poll = plan.trigger?.poll;
+  if (!poll) return [];
+  const specDir = dirname(plan.specPath);
+  const env = { ...baseEnvironment(services, runId), ...specEnvironment(plan), PAWL_SPEC_DIR: specDir };
+  const cwd =
+    [checkout && join(checkout, plan.workspace.dir), specDir].find((dir) => dir && existsSync(dir)) ??
+    services.home.path;
+  const { stdout, problem } = await collect(
+    ownerOf(services.home, runId),
+    { argv: shell(poll.run), cwd, env },
+    TIMEOUT_MS,
+    signal,
+  );
+  const mask = createMask(env);
+  if (problem) throw new Error(`its command ${mask(problem)}`);
+  const parsed = parseItems(mask(stdout.toString()), 'poll.json');
+  if (!parsed.ok) throw new Error(parsed.reason);
+  return parsed.items.map((item, index) => {
+    const key =
+      poll.key === undefined ? item.value : (item.value as Record<string, unknown> | null)?.[poll.key];
+    if (key === undefined || key === null)
+      throw new Error(`item ${index + 1} has no field ${poll.key}. Correct trigger.poll.key.`);
+    return { ...item, key: typeof key === 'object' ? JSON.stringify(key) : String(key) };
+  });
+}

@@ -1,0 +1,45 @@
+/** A `run` step. What it changes is part of the turn's work. */
+import type { Result } from '../../protocol/workflow.ts';
+import { formatDuration } from '../../spec/duration.ts';
+import type { RunStepPlan } from '../../spec/plan.ts';
+import { outputFile } from '../agent/briefing.ts';
+import type { Attempt } from '../attempt.ts';
+import { runCommand } from '../command.ts';
+import { excerpt } from '../output.ts';
+import { ensureWorkspace } from '../setup.ts';
+import { commitStep, readBlockedNote, worked } from './work.ts';
+
+const MAX_OUTPUT_CHARS = 50_000;
+
+export async function runCommandStep(
+  attempt: Attempt,
+  { name, run: command, timeoutMs }: RunStepPlan,
+): Promise<Result> {
+  const { state, workspace, journal } = attempt;
+  const obstacle = await ensureWorkspace(attempt);
+  if (obstacle) return obstacle;
+  await workspace.enter(workspace.editedByPerson ? await workspace.salvage() : state.position, 'agent');
+  const { ok, exitCode, output, executionId } = await runCommand(attempt, {
+    tool: 'step',
+    command,
+    place: workspace.place(),
+    timeoutMs,
+  });
+  workspace.assertPresent();
+  journal.emit('loop.step.completed', { step: name, status: ok ? 'succeeded' : 'failed', executionId });
+
+  const blocked = readBlockedNote(attempt);
+  if (ok) workspace.files.write(outputFile(name), excerpt(output, MAX_OUTPUT_CHARS));
+  const position = await commitStep(attempt, ok ? undefined : 'unfinished');
+  if (ok || blocked !== undefined) return worked(attempt, position, { blocked });
+  const how =
+    exitCode === null ? `was still running after ${formatDuration(timeoutMs)}` : `exited with ${exitCode}`;
+  const message = attempt.brief(`The command ${how}.\n${excerpt(output, 1500)}`);
+  return {
+    kind: 'attempt-failed',
+    failure: { kind: exitCode === null ? 'timeout' : 'transient', message },
+    position,
+    session: null,
+    resumed: false,
+  };
+}

@@ -1,0 +1,49 @@
+/** One attempt at a step of a turn, of whichever kind. */
+import type { Result } from '../../protocol/workflow.ts';
+import type { StepPlan } from '../../spec/plan.ts';
+import { runAgent } from '../agent/step.ts';
+import type { Attempt } from '../attempt.ts';
+import { testCondition } from '../condition.ts';
+import { ensureWorkspace } from '../setup.ts';
+import { runCommandStep } from './command.ts';
+import { runLoopStep } from './loop.ts';
+import { commitStep, worked } from './work.ts';
+
+export async function runStep(attempt: Attempt): Promise<Result> {
+  const step = attempt.plan.steps[attempt.index];
+  if (!step) throw new Error(`The plan has no step ${attempt.index}.`);
+  const skipped = await checkCondition(attempt, step);
+  if (skipped) return skipped;
+  switch (step.kind) {
+    case 'agent':
+      return runAgent(attempt);
+    case 'run':
+      return runCommandStep(attempt, step);
+    case 'loop':
+      return runLoopStep(attempt, step);
+  }
+}
+
+/** It is asked once a turn, before the step has changed anything. */
+async function checkCondition(
+  attempt: Attempt,
+  { name, if: command }: StepPlan,
+): Promise<Result | undefined> {
+  const { state, step, workspace, journal } = attempt;
+  const begun = state.tries.attempt > 1 || state.tries.child || step.earlierSessionId;
+  if (command === undefined || begun) return undefined;
+  const obstacle = await ensureWorkspace(attempt);
+  if (obstacle) return obstacle;
+  const position = workspace.editedByPerson
+    ? await commitStep(attempt, 'changes by a person')
+    : state.position;
+  await workspace.enter(position, 'gates');
+  const answer = await testCondition(attempt, {
+    owner: `the step ${name}`,
+    command,
+    place: workspace.place(),
+  });
+  if (answer.kind !== 'no') return answer.kind === 'broken' ? answer : undefined;
+  journal.emit('loop.step.completed', { step: name, status: 'skipped', executionId: answer.executionId });
+  return worked(attempt, position, { session: state.sessions[attempt.index] });
+}

@@ -1,0 +1,92 @@
+/** A `loop` step. One attempt orders a child run from the step's checkpoint; a later one takes over its work. */
+import { slug } from '../../protocol/home.ts';
+import type { Result } from '../../protocol/workflow.ts';
+import type { LoopStepPlan, Plan } from '../../spec/plan.ts';
+import { readsUntrusted } from '../../spec/template.ts';
+import { outputFile, renderPlain } from '../agent/briefing.ts';
+import type { Attempt } from '../attempt.ts';
+import { continuation, type EndedRun, endedWell, hasEnded, orderChild, reportChild } from '../children.ts';
+import { ensureWorkspace } from '../setup.ts';
+import { storedFile } from '../workspace/run-files.ts';
+import { commitStep, worked } from './work.ts';
+
+export async function runLoopStep(attempt: Attempt, step: LoopStepPlan): Promise<Result> {
+  const { state, services } = attempt;
+  const { position, tries } = state;
+  const child = tries.child && (await services.store.runs.get(tries.child.id));
+  const awaited = tries.child?.attempt === tries.attempt;
+  if (!hasEnded(child)) return awaited ? { kind: 'delegated', children: [], position } : order(attempt, step);
+  if (!awaited && !endedWell(child.state)) return order(attempt, step, child);
+
+  reportChild(attempt, child);
+  attempt.finishing.push(({ run }) => Object.assign(run, { workedMs: run.workedMs + child.workedMs }));
+  if (child.state === 'success' || child.state === 'no-op') return takeOver(attempt, step, child);
+  const message = attempt.brief(
+    `The loop ${child.loop} ended ${child.state}, as ${child.id}: ${child.reason}`,
+  );
+  return child.state === 'failed'
+    ? {
+        kind: 'attempt-failed',
+        failure: { kind: 'transient', message },
+        position,
+        session: null,
+        resumed: false,
+      }
+    : { kind: 'over', state: child.state, reason: message };
+}
+
+async function order(attempt: Attempt, step: LoopStepPlan, earlier?: EndedRun): Promise<Result> {
+  const { run, state, workspace } = attempt;
+  const obstacle = await ensureWorkspace(attempt);
+  if (obstacle) return obstacle;
+  const position = workspace.editedByPerson
+    ? await commitStep(attempt, 'changes by a person')
+    : state.position;
+  await workspace.enter(position, null);
+  const given = Object.entries(step.inputs);
+  const foreign = given.filter(([, value]) => run.untrusted && readsUntrusted(String(value), run.untrusted));
+  const plan = childPlan(attempt.plan, step.plan);
+  const child = await orderChild(attempt, {
+    suffix: `${slug(step.name).slice(0, 24)}-${attempt.step.lease}`,
+    label: `turn ${state.turn}: ${step.name}`,
+    plan,
+    inputs: Object.fromEntries(
+      given.map(([name, value]) => [name, typeof value === 'string' ? renderPlain(attempt, value) : value]),
+    ),
+    untrusted: { inputs: foreign.map(([name]) => name), item: false },
+    base: position,
+    absorbs: true,
+    steering: run.steering,
+    ...continuation(earlier, plan),
+  });
+  attempt.finishing.push((change) => change.run.steering.splice(0, run.steering.length));
+  return { kind: 'delegated', children: [child], position, child: child.id };
+}
+
+/** Only the parent delivers, since only it knows when the work is good. A child never leaves its sandbox. */
+function childPlan(parent: Plan, child: Plan): Plan {
+  const sandbox = child.workspace.sandbox.length > 0 ? child.workspace.sandbox : parent.workspace.sandbox;
+  return {
+    ...child,
+    workspace: { ...child.workspace, sandbox },
+    heldOut: parent.heldOut,
+    deliver: [],
+    forEach: child.forEach && { ...child.forEach, separate: false },
+  };
+}
+
+/** The parent's own guards apply to what the child did. */
+async function takeOver(attempt: Attempt, step: LoopStepPlan, child: EndedRun): Promise<Result> {
+  const { state, workspace, services } = attempt;
+  const obstacle = await ensureWorkspace(attempt);
+  if (obstacle) return obstacle;
+  const { commit, tree, files } = child.position ?? state.position;
+  await workspace.enter({ commit, tree, files: state.position.files }, 'agent', state.position.commit);
+  const output = await storedFile(
+    services.store.blobs,
+    files,
+    outputFile(step.plan.steps.at(-1)?.name ?? ''),
+  );
+  workspace.files.write(outputFile(step.name), output ?? child.reason);
+  return worked(attempt, await commitStep(attempt));
+}

@@ -1,0 +1,44 @@
+/** How every kind of step ends: with a checkpoint, and perhaps a call for a person. */
+import type { Position, Result } from '../../protocol/workflow.ts';
+import type { Attempt } from '../attempt.ts';
+import { reportCheckpoint } from '../checkpoint.ts';
+
+const MAX_BLOCKED_CHARS = 2500;
+
+export function readBlockedNote({ workspace }: Attempt): string | undefined {
+  const note = workspace.files.read('BLOCKED.md', MAX_BLOCKED_CHARS);
+  return note === undefined
+    ? note
+    : note.replace(/^\s*#+\s*blocked\W*\n/i, '').trim() || 'it gave no reason.';
+}
+
+export async function commitStep(
+  attempt: Attempt,
+  remark?: string,
+  trailers: Record<string, string> = {},
+): Promise<Position> {
+  const { plan, state, step, workspace, journal } = attempt;
+  workspace.files.remove('BLOCKED.md');
+  const subject = [`turn ${state.turn}`, plan.steps.length > 1 && step.name, remark]
+    .filter(Boolean)
+    .join(', ');
+  const { position, restored } = await workspace.checkpoint(subject, trailers);
+  if (restored.length > 0) step.restored = restored.slice(0, 100);
+  journal.write((change) => reportCheckpoint(change, position));
+  return position;
+}
+
+export async function worked(
+  attempt: Attempt,
+  position: Position,
+  { session = null, blocked }: { session?: string | null; blocked?: string } = {},
+): Promise<Result> {
+  const treeSeen = (await attempt.services.store.steps.checksOf(attempt.run.id, position.tree)).length > 0;
+  return {
+    kind: 'worked',
+    position,
+    treeSeen,
+    session,
+    blocked: blocked === undefined ? null : attempt.brief(blocked),
+  };
+}

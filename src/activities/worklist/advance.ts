@@ -1,0 +1,72 @@
+/**
+ * Moves a worklist on: notes the items that have ended, merges those whose turn it is, and orders
+ * more. All that it knows is in the store, so it may be called at any time, and again.
+ */
+import type { FinalState } from '../../protocol/outcomes.ts';
+import { plural } from '../../protocol/text.ts';
+import type { Position, Result } from '../../protocol/workflow.ts';
+import type { ItemRecord } from '../../store/items.ts';
+import type { Attempt } from '../attempt.ts';
+import { endedWell } from '../children.ts';
+import { ensureWorkspace } from '../setup.ts';
+import { storeList } from './list.ts';
+import { Worklist } from './worklist.ts';
+
+const WORST_FIRST = ['failed', 'blocked', 'exhausted', 'stalled', 'cancelled', 'success', 'no-op'] as const;
+const MOST_NAMED = 20;
+
+export async function advanceItems(attempt: Attempt): Promise<Result> {
+  const { plan, run, workspace, state } = attempt;
+  if (!plan.forEach) throw new Error('The plan has no forEach.');
+  const obstacle =
+    (await ensureWorkspace(attempt)) ?? (run.items ? undefined : await storeList(attempt, plan.forEach));
+  if (obstacle) return obstacle;
+
+  const list = new Worklist(attempt, plan.forEach);
+  await attempt.readCaps();
+  await list.collect();
+  do await list.merge();
+  while (await list.startNext());
+
+  const position = { commit: list.tip.commit, tree: list.tip.tree, files: state.position.files };
+  await workspace.enter(position, null, state.position.commit);
+  attempt.finishing.push((change) => Object.assign(change.run, { position }));
+  const running = await list.items(['running']);
+  if (running.length === 0) return conclude(attempt, await list.items(), position);
+  const children = [];
+  for (const { child } of running)
+    if (child && !(await attempt.services.store.runs.get(child.id))) children.push(child);
+  return { kind: 'delegated', children, position };
+}
+
+function conclude(attempt: Attempt, items: ItemRecord[], position: Position): Result {
+  const count = (state: FinalState) => items.filter((item) => item.state === state).length;
+  const states = WORST_FIRST.filter((state) => count(state) > 0);
+  const [worst] = states;
+  if (!worst)
+    return {
+      kind: 'over',
+      state: 'no-op',
+      reason: 'The list is empty, so there was nothing to do and no agent ran.',
+    };
+  if (items.some(({ state }) => !state)) throw new Error('An item has neither ended nor a run.');
+  const headline = `${plural(items.length, 'item')}: ${states
+    .toReversed()
+    .map((state) => `${count(state)} ${state}`)
+    .join(', ')}.`;
+  if (worst === 'success') return { kind: 'items-passed', reason: headline, position };
+  const bad = items.filter(({ state }) => !endedWell(state));
+  const lines = bad
+    .slice(0, MOST_NAMED)
+    .map(({ label, state, child }) => `${state}: ${label} (${child?.id ?? 'not started'})`);
+  const budget = worst === 'exhausted' && attempt.overBudget();
+  const why = budget
+    ? ` ${attempt.caps.spent ?? `The budget for all of them is spent (stop.${budget}).`}`
+    : '';
+  return {
+    kind: 'over',
+    state: worst,
+    reason: attempt.brief([headline + why, ...lines].join('\n')),
+    position,
+  };
+}

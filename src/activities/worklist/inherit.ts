@@ -1,0 +1,23 @@
+import type { RunRecord } from '../../store/runs.ts';
+import type { RunChange } from '../../store/store.ts';
+import { endedWell } from '../children.ts';
+
+/** Opens again the items of `first` that did not end well. With `recheck`, work that was merged is merged and checked anew. */
+export async function inheritItems(
+  { run, items }: RunChange,
+  first: RunRecord,
+  recheck: boolean,
+): Promise<void> {
+  if (!first.items) return;
+  const list = (await items.of(first.id)).map((item) => {
+    const stays = endedWell(item.state) && !(recheck && first.tip);
+    return stays ? item : { ...item, status: 'open' as const, state: undefined };
+  });
+  await items.save(run.id, list);
+  const count = (state: string) => list.filter((item) => item.state === state).length;
+  const ended = Object.fromEntries(
+    ['success', 'no-op'].map((state) => [state, count(state)]).filter(([, times]) => times),
+  );
+  run.items = { total: list.length, ended };
+  if (!recheck) Object.assign(run, { tip: first.tip, gates: first.gates });
+}

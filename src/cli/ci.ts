@@ -1,0 +1,60 @@
+/** `pawl run --no-service`: a service that lasts as long as one run, and a summary for GitHub Actions. */
+import { appendFileSync } from 'node:fs';
+import type { PawlClient } from '../client/client.ts';
+import type { Run } from '../protocol/api.ts';
+import { messageOf } from '../protocol/errors.ts';
+import type { Evidence } from '../protocol/evidence.ts';
+import { markdownCell } from '../protocol/text.ts';
+import { formatDuration } from '../spec/duration.ts';
+import { localService } from './connection.ts';
+import { err } from './terminal.ts';
+import { describeDelivery, describeUsage, describeWork } from './view/words.ts';
+
+/** A service that was up before is somebody's, and stays up. */
+export async function withoutService(work: (client: PawlClient) => Promise<Run>): Promise<Run> {
+  const service = localService();
+  const borrowed = await service.find();
+  if (borrowed) err.line('The service is up already, so the run uses it and leaves it up.', 'dim');
+  else service.lastOnlyAsLongAs(process.pid);
+  try {
+    const client = await service.connect();
+    // Nothing would carry the run on, so any end of the job cancels it.
+    for (const signal of ['SIGTERM', 'SIGHUP']) process.on(signal, () => process.kill(process.pid, 'SIGINT'));
+    const run = await work(client);
+    await writeJobSummary(client, run).catch((error) =>
+      err.line(`No job summary was written: ${messageOf(error)}`, 'yellow'),
+    );
+    return run;
+  } finally {
+    if (!borrowed) await service.down();
+  }
+}
+
+async function writeJobSummary(client: PawlClient, { id }: Run): Promise<void> {
+  const file = process.env.GITHUB_STEP_SUMMARY;
+  if (file) appendFileSync(file, summaryOf(await client.evidence(id)));
+}
+
+function summaryOf({ run, gates, conclusion }: Evidence): string {
+  const row = (cells: string[]) => `| ${cells.map(markdownCell).join(' | ')} |`;
+  const work = [
+    describeWork(run),
+    formatDuration(run.workedMs),
+    describeUsage(run.usage),
+    run.scripted && 'scripted, no model',
+  ];
+  return [
+    `## ${markdownCell(run.loop)}: ${run.state}`,
+    run.reason.split('\n').slice(0, 30).map(markdownCell).join('<br>'),
+    `\`${run.id}\`: ${work.filter(Boolean).join(', ')}.`,
+    [
+      row(['Gate', 'Level', 'Before', 'After']),
+      row(['---', '---', '---', '---']),
+      ...gates.map(({ name, level, baseline }, index) =>
+        row([name, `${level}`, baseline?.status ?? 'not run', run.gates[index]?.status ?? 'not run']),
+      ),
+    ].join('\n'),
+    ...run.deliveries.map((delivery) => `- ${markdownCell(describeDelivery(delivery))}`),
+    `${markdownCell(conclusion)}\n`,
+  ].join('\n\n');
+}

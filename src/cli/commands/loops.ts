@@ -1,0 +1,94 @@
+/** The commands about registered loops. */
+import { PawlError } from '../../protocol/errors.ts';
+import type { Applied } from '../../protocol/loops.ts';
+import { plural } from '../../protocol/text.ts';
+import { actor, connect } from '../connection.ts';
+import { inputsFrom } from '../inputs.ts';
+import { type Cell, err, type JsonOption, out, report, type Style } from '../terminal.ts';
+import { printLoop } from '../view/loops.ts';
+import { printSummary } from '../view/summary.ts';
+
+const ACTION_STYLES: Record<Applied['loops'][number]['action'], Style> = {
+  created: 'green',
+  changed: 'yellow',
+  unchanged: 'dim',
+  removed: 'red',
+};
+
+export async function apply(
+  paths: string[],
+  options: JsonOption & { prune?: boolean; dryRun?: boolean },
+): Promise<void> {
+  const { prune, dryRun } = options;
+  const applied = await (await connect()).loops.apply({ paths, cwd: process.cwd(), prune, dryRun });
+  for (const warning of applied.warnings) err.line(`warning: ${warning}`, 'yellow');
+  report(options, applied, ({ loops }) => {
+    out.table(
+      loops.map(({ name, action, changes, triggers, paused }): Cell[] => [
+        [action, ACTION_STYLES[action]],
+        name,
+        [
+          triggers.join('; '),
+          changes.length > 0 && `(new: ${changes.join(', ')})`,
+          paused && '(still paused)',
+        ]
+          .filter(Boolean)
+          .join(' '),
+      ]),
+    );
+    out.line(
+      dryRun
+        ? '\nNothing was changed.'
+        : '\nTriggers fire while the service is up. `pawl up --install` keeps it up, and `pawl loops` shows what comes next.',
+      'dim',
+    );
+  });
+}
+
+export async function list(options: JsonOption): Promise<void> {
+  report(options, await (await connect()).loops.list(), (loops) => {
+    if (loops.length === 0)
+      out.line('No loops are registered. `pawl apply PATH` registers a spec, or a folder of them.');
+    for (const [index, loop] of loops.entries()) {
+      if (index > 0) out.line();
+      printLoop(loop);
+    }
+  });
+}
+
+export async function hold(
+  verb: 'pause' | 'resume',
+  name: string | undefined,
+  options: JsonOption & { all?: boolean },
+): Promise<void> {
+  if (Boolean(options.all) === (name !== undefined))
+    throw new PawlError('bad-request', `Name one loop to ${verb}, or give --all.`);
+  const { loops } = await connect();
+  const names = name === undefined ? (await loops.list()).map((loop) => loop.name) : [name];
+  const held = await Promise.all(names.map((each) => loops[verb](each, actor())));
+  report(options, name === undefined ? held : held[0], () => {
+    const which = name ?? plural(held.length, 'loop');
+    out.line(
+      verb === 'pause'
+        ? `Paused ${which}. Runs that have started go on; \`pawl cancel\` stops one.`
+        : `Resumed ${which}.`,
+    );
+  });
+}
+
+export async function trigger(name: string, options: JsonOption & { input?: string[] }): Promise<void> {
+  const inputs = inputsFrom(options.input);
+  report(options, await (await connect()).loops.trigger(name, inputs), (run) =>
+    run
+      ? printSummary(run)
+      : out.line(`Triggered ${name}. \`pawl list --loop ${name}\` shows its runs as they start.`),
+  );
+}
+
+export async function remove(name: string, options: JsonOption): Promise<void> {
+  report(options, await (await connect()).loops.remove(name), ({ queued }) =>
+    out.line(
+      `Removed ${name}${queued > 0 ? `, with its ${plural(queued, 'queued event')}` : ''}. Its runs stay, and live ones go on.`,
+    ),
+  );
+}

@@ -1,0 +1,61 @@
+import type { Loop } from '../../protocol/loops.ts';
+import { oneLine, plural } from '../../protocol/text.ts';
+import { formatDuration } from '../../spec/duration.ts';
+import { type Cell, out } from '../terminal.ts';
+import { STATE_STYLES } from './words.ts';
+
+const SHOWN = 3;
+
+export function printLoop(loop: Loop): void {
+  const {
+    name,
+    description,
+    triggers,
+    pausedReason,
+    nextRuns,
+    recent,
+    idle,
+    skippedTicks,
+    missedTicks,
+    queued,
+    lastSuccessAt,
+  } = loop;
+  out.line(description ? `${name}: ${oneLine(description, 100)}` : name, 'bold');
+  const lost = [
+    skippedTicks > 0 && `${skippedTicks} skipped, as a run was still going`,
+    missedTicks > 0 && `${missedTicks} missed, as the service was down`,
+  ];
+  const rows: [string, (Cell | false | null)[]][] = [
+    ['Runs', triggers],
+    ['Paused', [pausedReason !== null && [pausedReason, 'yellow']]],
+    ['Problem', [loop.problem !== null && [loop.problem, 'red']]],
+    ['Webhook', [loop.hookUrl]],
+    ['Next', nextRuns.slice(0, SHOWN).map((time) => `${time.replace('.000', '')}, in ${distance(time)}`)],
+    ['Queued', [queued > 0 && plural(queued, 'event')]],
+    [
+      'Idle',
+      [idle && [`no-op for ${plural(idle.runs, 'run')}, since ${distance(idle.since)} ago`, 'yellow']],
+    ],
+    [
+      'Last',
+      recent
+        .slice(0, SHOWN)
+        .map(({ id, state, startedAt }) => [
+          `${state}, ${distance(startedAt)} ago (${id})`,
+          STATE_STYLES[state],
+        ]),
+    ],
+    ['Success', [recent.length > 0 && (lastSuccessAt ? `${distance(lastSuccessAt)} ago` : 'never')]],
+    ['Ticks', lost],
+  ];
+  out.table(
+    rows.flatMap(([title, cells]) =>
+      cells.flatMap((cell) => (cell ? [cell] : [])).map((cell, index) => [index === 0 ? title : '', cell]),
+    ),
+    '  ',
+  );
+}
+
+function distance(time: string): string {
+  return formatDuration(Math.max(1, Math.round(Math.abs(Date.parse(time) - Date.now()) / 1000)) * 1000);
+}

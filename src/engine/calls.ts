@@ -1,0 +1,26 @@
+/** What activities ask of the engine, which has the Temporal client that they lack. */
+import type { MessageName } from '../protocol/workflow.ts';
+import type { EngineContext } from './context.ts';
+import { unlessEnded } from './control.ts';
+import { setPaused } from './triggers/loops.ts';
+
+export function engineCalls(context: () => EngineContext) {
+  const workflow = (id: string) => context().temporal.workflow.getHandle(id);
+  // Neither the end of a run nor its result may hang on another workflow's hearing of it.
+  const warn = (what: string) => (err: unknown) => context().log.warn({ err }, `could not ${what}`);
+  return {
+    tellParent: (id: string) =>
+      workflow(id)
+        .signal('childEnded' satisfies MessageName)
+        .catch(unlessEnded)
+        .catch(warn('signal a parent')),
+    cancel: (id: string) =>
+      workflow(id)
+        .cancel()
+        .then(() => {}, unlessEnded)
+        .catch(warn('cancel a child')),
+    pauseLoop: (name: string, reason: string) =>
+      setPaused(context(), name, reason).catch(warn('pause a loop')),
+    dispatch: () => context().dispatch(),
+  };
+}

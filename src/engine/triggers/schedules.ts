@@ -1,0 +1,139 @@
+/** A loop's Temporal Schedules: one for its ticks, and one for its polls. */
+import {
+  ScheduleAlreadyRunning,
+  type ScheduleDescription,
+  ScheduleNotFoundError,
+  type ScheduleOptions,
+} from '@temporalio/client';
+import { digestOf } from '../../protocol/digest.ts';
+import { POLL_WORKFLOW, runIdOf, workflowType } from '../../protocol/names.ts';
+import type { RunOrder, RunStart } from '../../protocol/workflow.ts';
+import { calendarsOf } from '../../spec/cron.ts';
+import type { Plan } from '../../spec/plan.ts';
+import type { LoopRecord } from '../../store/loops.ts';
+import type { EngineContext } from '../context.ts';
+import { summaryOf } from '../start.ts';
+
+type Purpose = 'ticks' | 'polls';
+type Wanted = Pick<ScheduleOptions, 'spec' | 'action' | 'policies'>;
+
+const PURPOSES: Purpose[] = ['ticks', 'polls'];
+const OVERLAP = { skip: 'SKIP', queue: 'BUFFER_ALL', replace: 'CANCEL_OTHER', allow: 'ALLOW_ALL' } as const;
+
+/** The task queue keeps apart the loops of homes that share a namespace. */
+export function scheduleOf({ temporal, taskQueue }: EngineContext, loop: string, purpose: Purpose) {
+  return temporal.schedule.getHandle(`${loop}@${taskQueue}${purpose === 'polls' ? '.poll' : ''}`);
+}
+
+export function describeSchedule(
+  context: EngineContext,
+  loop: string,
+  purpose: Purpose,
+): Promise<ScheduleDescription | undefined> {
+  return scheduleOf(context, loop, purpose).describe().catch(unlessMissing);
+}
+
+/** Why the loop is paused, or null. A schedule can be paused in Temporal's UI too, so it has the last word. */
+export async function pauseOf(context: EngineContext, loop: LoopRecord): Promise<string | null> {
+  const { trigger } = await context.store.blobs.plan(loop.plan);
+  const purpose = trigger?.schedule ? 'ticks' : trigger?.poll && 'polls';
+  const schedule = purpose && (await describeSchedule(context, loop.name, purpose));
+  if (!schedule) return loop.paused;
+  return schedule.state.paused ? schedule.state.note || 'Paused in Temporal.' : null;
+}
+
+export async function pauseSchedules(
+  context: EngineContext,
+  loop: string,
+  reason: string | null,
+): Promise<void> {
+  for (const purpose of PURPOSES) {
+    const handle = scheduleOf(context, loop, purpose);
+    await (reason === null ? handle.unpause('Resumed.') : handle.pause(reason)).catch(unlessMissing);
+  }
+}
+
+export async function removeSchedules(context: EngineContext, loop: string): Promise<void> {
+  for (const purpose of PURPOSES) await scheduleOf(context, loop, purpose).delete().catch(unlessMissing);
+}
+
+/** Makes Temporal's schedules what the loop's plan says, and leaves alone those that are. */
+export async function syncSchedules(context: EngineContext, loop: LoopRecord, plan: Plan): Promise<void> {
+  for (const purpose of PURPOSES) {
+    const handle = scheduleOf(context, loop.name, purpose);
+    const wanted = await (purpose === 'ticks' ? ticks(context, loop, plan) : polls(context, plan));
+    const found = await describeSchedule(context, loop.name, purpose);
+    if (!wanted) {
+      if (found) await handle.delete().catch(unlessMissing);
+      continue;
+    }
+    const applied = digestOf(JSON.stringify(wanted));
+    const options = { ...wanted, action: { ...wanted.action, memo: { applied } } };
+    if (!found) {
+      // The first poll takes the backlog, and need not wait for its interval.
+      const state = {
+        paused: loop.paused !== null,
+        note: loop.paused ?? undefined,
+        triggerImmediately: purpose === 'polls' && loop.paused === null,
+      };
+      await context.temporal.schedule
+        .create({ ...options, scheduleId: handle.scheduleId, state })
+        .catch((error) => {
+          if (!(error instanceof ScheduleAlreadyRunning)) throw error;
+        });
+    } else if (found.action.memo?.applied !== applied)
+      await handle.update(({ state }) => ({ ...options, state }));
+  }
+}
+
+async function ticks(
+  { store, taskQueue }: EngineContext,
+  loop: LoopRecord,
+  plan: Plan,
+): Promise<Wanted | undefined> {
+  if (!plan.trigger?.schedule) return undefined;
+  const { schedule, timezone, overlap, catchUpMs } = plan.trigger;
+  const order: RunOrder = { trigger: { kind: 'schedule' }, branch: loop.branch };
+  const start: RunStart = { plan: loop.plan, inputs: {}, order: await store.blobs.put(order) };
+  return {
+    spec:
+      'cron' in schedule
+        ? { calendars: calendarsOf(schedule.cron), timezone }
+        : { intervals: [{ every: schedule.everyMs }] },
+    policies: { overlap: OVERLAP[overlap], catchupWindow: catchUpMs },
+    action: {
+      type: 'startWorkflow',
+      workflowType: workflowType(plan.name),
+      workflowId: idOf(plan, taskQueue),
+      taskQueue,
+      args: [start],
+      staticSummary: summaryOf(plan),
+    },
+  };
+}
+
+function polls({ taskQueue }: EngineContext, plan: Plan): Wanted | undefined {
+  const poll = plan.trigger?.poll;
+  return (
+    poll && {
+      spec: { intervals: [{ every: poll.everyMs }] },
+      policies: { overlap: 'SKIP', catchupWindow: poll.everyMs },
+      action: {
+        type: 'startWorkflow',
+        workflowType: POLL_WORKFLOW,
+        workflowId: `poll-${idOf(plan, taskQueue)}`,
+        taskQueue,
+        args: [plan.name],
+      },
+    }
+  );
+}
+
+/** Temporal adds the tick's time. Two names may have one slug. */
+function idOf({ name }: Plan, taskQueue: string): string {
+  return runIdOf(name, digestOf(`${name} ${taskQueue}`).slice(-4));
+}
+
+function unlessMissing(error: unknown): undefined {
+  if (!(error instanceof ScheduleNotFoundError)) throw error;
+}

@@ -1,0 +1,18 @@
+import { readFileSync } from 'node:fs';
+import { parse } from 'dotenv';
+import { messageOf, PawlError } from '../protocol/errors.ts';
+import type { Environment } from '../protocol/home.ts';
+import { decodeText } from './encoding.ts';
+import type { Plan } from './plan.ts';
+
+/** The variables that a spec adds: its `envFile` as it is now, then its `env`. */
+export function specEnvironment({ envFile, env }: Plan): Environment {
+  try {
+    return { ...(envFile ? parse(decodeText(readFileSync(envFile))) : {}), ...env };
+  } catch (error) {
+    throw new PawlError(
+      'bad-request',
+      `Could not read the envFile: ${messageOf(error)}. Create it, or take envFile out of the spec.`,
+    );
+  }
+}

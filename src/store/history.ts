@@ -1,0 +1,68 @@
+/** What a loop's runs have come to. Children are left out, since their parents hold their spend and results. */
+import type { RunRecord } from './runs.ts';
+import { type Db, parseDoc, parseDocs } from './tables.ts';
+
+const DAY_MS = 24 * 3_600_000;
+
+/** A loop's name is its own only within one repository or, once applied, for one spec. */
+export type LoopKey = { loop: string; repository?: string };
+
+export class History {
+  constructor(private readonly db: Db) {}
+
+  async lastSuccess(key: LoopKey): Promise<RunRecord | undefined> {
+    return parseDoc(await this.runs(key).where('state', '=', 'success').limit(1).executeTakeFirst());
+  }
+
+  /** Newest first. */
+  async latest(key: LoopKey, limit: number): Promise<RunRecord[]> {
+    return parseDocs(await this.runs(key).limit(limit).execute());
+  }
+
+  /** Those that were at work in the last 24 hours, newest first. */
+  async ofDay(key: LoopKey): Promise<RunRecord[]> {
+    const query = this.runs(key)
+      .where('state', '!=', 'no-op')
+      .where((is) => is.or([is('ended_at', 'is', null), is('ended_at', '>', Date.now() - DAY_MS)]));
+    return parseDocs<RunRecord>(await query.execute()).filter(({ refused }) => !refused);
+  }
+
+  /** The no-ops since the last run that ended otherwise. */
+  async idle(key: LoopKey): Promise<{ runs: number; since: number } | undefined> {
+    const worked = this.runs(key).where('state', '!=', 'no-op').where('ended_at', 'is not', null);
+    const last = parseDoc<RunRecord>(await worked.limit(1).executeTakeFirst());
+    const { runs, since } = await this.runs(key)
+      .clearSelect()
+      .clearOrderBy()
+      .select(({ fn }) => [fn.countAll().as('runs'), fn.min('started_at').as('since')])
+      .where('state', '=', 'no-op')
+      .where('started_at', '>', last?.startedAt ?? 0)
+      .executeTakeFirstOrThrow();
+    return Number(runs) > 0 ? { runs: Number(runs), since: Number(since) } : undefined;
+  }
+
+  private runs({ loop, repository }: LoopKey) {
+    return (
+      this.db
+        .selectFrom('runs')
+        .select('doc')
+        .where('loop', '=', loop)
+        .where('parent', 'is', null)
+        // A run that never found its base has no repository.
+        .$if(repository !== undefined, (query) =>
+          query.where((is) => is.or([is('repository', '=', repository ?? ''), is('repository', 'is', null)])),
+        )
+        .orderBy('started_at', 'desc')
+        .orderBy('id', 'desc')
+    );
+  }
+}
+
+/** What `runs` count for under `stop.perDay`. A rerun is no new run, and spends only beyond what it inherits. */
+export function dayTotals(runs: RunRecord[]): { runs: number; costUsd: number } {
+  const cost = runs.reduce((sum, run) => sum + (run.usage.costUsd ?? 0) - (run.inherited.costUsd ?? 0), 0);
+  return {
+    runs: runs.filter(({ lineage }) => lineage.length === 0).length,
+    costUsd: Math.round(cost * 1e9) / 1e9,
+  };
+}

@@ -25,7 +25,7 @@ export function splitNotes(markdown: string): Note[] {
     } else if (!isGap) {
       // Code and indented lines belong to what comes before them.
       const follows = fenced || FENCE.test(line) || /^\s/.test(line) || !(afterGap || ITEM.test(line));
-      if (open && follows) open.text += `\n${line}`;
+      if (open && follows) open.text += `${afterGap ? '\n' : ''}\n${line}`;
       else {
         open = { heading, text: line.replace(ITEM, '') };
         notes.push(open);

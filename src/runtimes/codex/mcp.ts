@@ -13,8 +13,11 @@ type Toml = string | boolean | string[] | { [key: string]: Toml };
 /** Nobody is there to approve a call. */
 const UNATTENDED = { default_tools_approval_mode: 'approve' };
 
+/** By default a turn begins without the tools of an optional server that is slow to start. */
+const AWAIT_OPTIONAL = ['-c', 'mcp_optional_startup_grace_ms=10000'];
+
 export async function serverSettings(servers: AgentPlan['mcpServers'], scratchDir: string) {
-  const flags: string[] = [];
+  const flags = Object.values(servers).every(isRequired) ? [] : [...AWAIT_OPTIONAL];
   const env: Record<string, string> = {};
   const viaVariable = (value: string) => {
     const name = `PAWL_MCP_SECRET_${Object.keys(env).length}`;

@@ -37,19 +37,25 @@ export async function collectGarbage(
   return collected;
 }
 
+/** What an ended run's worktree holds that is stored nowhere else, if anything. */
+export async function unsavedWork(services: Services, id: string): Promise<string | undefined> {
+  const run = await services.store.runs.get(id);
+  if (!run?.position || !existsSync(services.home.worktree(id))) return undefined;
+  const workspace = await workspaceOf(services, run, new Journal(async () => {}));
+  if (!workspace?.worktree.exists())
+    return 'Its repository no longer knows it, so its files may be the only copy.';
+  return workspace.isReady() ? workspace.unsavedWork(run.position) : undefined;
+}
+
 /** Returns why it must stay, if it must. */
 async function removeWorktree(services: Services, id: string, dryRun: boolean): Promise<string | undefined> {
   const { store, home } = services;
   const run = await store.runs.get(id);
   if (!run || !isFinal(run.state)) return 'It has been reset, and is live again.';
-  const workspace = await workspaceOf(services, run, new Journal(async () => {}));
-  if (workspace && run.position && existsSync(home.worktree(id))) {
-    if (!workspace.worktree.exists())
-      return 'Its repository no longer knows it, so its files may be the only copy.';
-    const reason = workspace.isReady() ? await workspace.unsavedWork(run.position) : undefined;
-    if (reason) return reason;
-  }
+  const reason = await unsavedWork(services, id);
+  if (reason) return reason;
   if (dryRun) return undefined;
+  const workspace = await workspaceOf(services, run, new Journal(async () => {}));
   // Its files go first, since on a full disk a ref needs their room.
   removeTree(home.worktree(id));
   // The worktree's HEAD may be all that holds the checkpoint, if its branch has been deleted.

@@ -1,5 +1,6 @@
 /** A run's first activity: it creates the run's record, and settles its repository, base and branch. */
 
+import { unsavedWork } from './housekeeping.ts';
 import { messageOf } from '../protocol/errors.ts';
 import { createMask } from '../protocol/secrets.ts';
 import type { Broken, OpenOutcome, RerunOrder, RunOrder, RunStart, Sessions } from '../protocol/workflow.ts';
@@ -77,6 +78,8 @@ async function settle(
         : rerun && (await store.runs.get(rerun.of))?.workspace;
     workspace = await (first ? finder.like(first) : finder.find(order));
     if (rerun && !rerun.fork) await salvageRun(services, rerun.of);
+    const unsaved = rerun && !rerun.fork && (await unsavedWork(services, rerun.of));
+    if (unsaved) notices.push({ level: 'warning', message: `This run starts from the checkpoint of ${rerun.of}, not from its worktree. ${unsaved}` });
   } catch (error) {
     if (error instanceof GitKilled) throw error;
     return { kind: 'broken', reason: createMask(env)(messageOf(error)) };

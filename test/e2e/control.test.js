@@ -99,6 +99,24 @@ test("a person's edits in a paused worktree never pass a gate unless they are in
   expect(project.sh(`git show ${ref}:by-hand.txt`)).toBe('work');
 });
 
+test("a person's edits outlive a cancel, and a rerun says which it does not take", async () => {
+  const project = new Project();
+  const run = await project.start({ agent: 'touch a.txt', verification: [{ approval: 'Good?' }] });
+  await project.until(run, { state: 'waiting' });
+  writeFileSync(`${run.worktree}/a.txt`, 'mine');
+  await project.client.cancel(run.id);
+  await project.client.wait(run.id);
+  const [ref] = /refs\/pawl\/[^:]+/.exec(await project.notices(run));
+  expect(project.sh(`git show ${ref}:a.txt`)).toBe('mine');
+
+  const rerun = async () => project.client.cancel((await project.client.rerun(run.id)).id);
+  expect(await project.notices(await rerun())).not.toContain('not from its worktree');
+  writeFileSync(`${run.worktree}/later.txt`, 'mine');
+  expect(await project.notices(await rerun())).toContain(
+    'not from its worktree. It has changes to later.txt',
+  );
+});
+
 test.each([
   ['cancel', /cancelled/],
   ['terminate', /terminated in Temporal/],

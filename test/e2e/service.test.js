@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
+import Database from 'libsql';
 import { describe, expect, inject, onTestFinished, test } from 'vitest';
 import { onPath } from '../support/environment.js';
 import { isAlive, Project, writeFiles } from '../support/project.js';
@@ -69,7 +70,7 @@ test('it takes other ports when its own are taken, and replaces a service of an 
   expect(isAlive(old.pid)).toBe(false);
 });
 
-test('with a Temporal address configured it starts no server', async () => {
+test("with a Temporal address configured it starts no server, and it refuses a newer Pawl's home", async () => {
   const [project, host] = [own(), new Project()];
   Object.assign(project.env, {
     TEMPORAL_ADDRESS: host.service.temporalAddress,
@@ -79,6 +80,13 @@ test('with a Temporal address configured it starts no server', async () => {
   expect(run).toMatchObject({ state: 'success', temporalUrl: null });
   expect(host.history(run).labels).toContain('finish: success');
   expect(existsSync(join(project.home, 'temporal.db'))).toBe(false);
+
+  await project.pawl('down');
+  new Database(join(project.home, 'store.db')).exec('insert into migrations values (999)');
+  expect(await project.pawl('list')).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/^This home was written by a newer Pawl .*Upgrade Pawl/),
+  });
 });
 
 describe('the temporal program', () => {

@@ -9,7 +9,7 @@ import { join } from 'node:path';
 import { PawlError } from '../../protocol/errors.ts';
 import { type Environment, slug } from '../../protocol/home.ts';
 import { shortList } from '../../protocol/text.ts';
-import type { Position, RunState } from '../../protocol/workflow.ts';
+import type { Action, Position } from '../../protocol/workflow.ts';
 import type { Plan } from '../../spec/plan.ts';
 import type { StartedRun } from '../../store/runs.ts';
 import { readJson, removeTree, writeJson } from '../../system/files.ts';
@@ -117,15 +117,15 @@ export class Workspace {
 
   /**
    * Deals with what changed in the worktree since the last step. Before an agent's step that becomes
-   * part of its work. Before a gate it is set aside, since gates must see the checkpoint and no more.
+   * part of its work. Before a gate, or the end, it is set aside, since gates must see the checkpoint and no more.
    */
-  async noticeEdits({ now, next }: RunState): Promise<void> {
+  async noticeEdits({ now, next }: { now: number; next?: Action }): Promise<void> {
     if (!this.isReady() || this.holding.visitor === 'agent' || this.holding.moving) return;
     const { worktree, holding } = this;
     const edits = await editsSince(worktree, this.ownDir, now);
     if (edits.length === 0) return;
     const paths = new Set(edits.map(readable));
-    if (next.kind === 'step') {
+    if (next?.kind === 'step') {
       await worktree.discardChanges((path) => !paths.has(path));
       this.holding = { ...holding, visitor: 'agent' };
       this.editedByPerson = true;

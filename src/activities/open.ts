@@ -1,6 +1,5 @@
 /** A run's first activity: it creates the run's record, and settles its repository, base and branch. */
 
-import { unsavedWork } from './housekeeping.ts';
 import { messageOf } from '../protocol/errors.ts';
 import { createMask } from '../protocol/secrets.ts';
 import type { Broken, OpenOutcome, RerunOrder, RunOrder, RunStart, Sessions } from '../protocol/workflow.ts';
@@ -15,6 +14,7 @@ import { BaseFinder, type Notice } from './base.ts';
 import { refusalOf } from './brakes.ts';
 import { baseEnvironment, hasShellEnvironment } from './environment.ts';
 import { salvageRun } from './finish.ts';
+import { unsavedWork } from './housekeeping.ts';
 import { policyOf } from './policy.ts';
 import { inherit } from './rerun.ts';
 import type { Call, Services } from './services.ts';
@@ -79,7 +79,11 @@ async function settle(
     workspace = await (first ? finder.like(first) : finder.find(order));
     if (rerun && !rerun.fork) await salvageRun(services, rerun.of);
     const unsaved = rerun && !rerun.fork && (await unsavedWork(services, rerun.of));
-    if (unsaved) notices.push({ level: 'warning', message: `This run starts from the checkpoint of ${rerun.of}, not from its worktree. ${unsaved}` });
+    if (unsaved)
+      notices.push({
+        level: 'warning',
+        message: `This run starts from the checkpoint of ${rerun.of}, not from its worktree. ${unsaved}`,
+      });
   } catch (error) {
     if (error instanceof GitKilled) throw error;
     return { kind: 'broken', reason: createMask(env)(messageOf(error)) };

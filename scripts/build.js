@@ -1,4 +1,4 @@
-/** Builds dist/: the CLI, the service's two processes, and the workflow bundle. */
+/** Builds dist/: the CLI, the service's two processes, the workflow bundle and the web page. */
 import { createHash } from 'node:crypto';
 import { chmodSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
@@ -12,7 +12,7 @@ process.chdir(root);
 const REQUIRE =
   "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);";
 
-const [{ outputFiles }, workflow] = await Promise.all([
+const [{ outputFiles }, workflow, page] = await Promise.all([
   build({
     entryPoints: {
       cli: 'src/cli/main.ts',
@@ -32,9 +32,21 @@ const [{ outputFiles }, workflow] = await Promise.all([
   }),
   // Bundling takes seconds, which no start of the service should pay.
   bundleWorkflowCode({ workflowsPath: resolve('src/workflows/loop.ts'), logger: new DefaultLogger('WARN') }),
+  build({
+    entryPoints: ['main.tsx', 'styles/index.css', 'index.html', 'icon.svg'].map((file) => ({
+      in: `src/web/${file}`,
+      out: 'web',
+    })),
+    outdir: 'dist',
+    loader: { '.html': 'copy', '.svg': 'copy' },
+    bundle: true,
+    minify: true,
+    format: 'esm',
+    write: false,
+  }),
 ]);
 
-const files = new Map(outputFiles.map(({ path, text }) => [path, text]));
+const files = new Map([...outputFiles, ...page.outputFiles].map(({ path, text }) => [path, text]));
 files.set(resolve('dist/workflow-bundle.js'), workflow.code);
 
 mkdirSync('dist', { recursive: true });

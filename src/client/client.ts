@@ -20,6 +20,7 @@ import { PawlError } from '../protocol/errors.ts';
 import type { PawlEvent } from '../protocol/events.ts';
 import type { Evidence } from '../protocol/evidence.ts';
 import { isFinal } from '../protocol/outcomes.ts';
+import type { Outline } from '../protocol/outline.ts';
 import { LoopsClient } from './loops.ts';
 import { MemoryClient } from './memory.ts';
 import { SessionsClient } from './sessions.ts';
@@ -54,8 +55,10 @@ export class PawlClient {
   }
 
   /** Newest first. */
-  list(filter: { loop?: string; parent?: string; limit?: number } = {}): Promise<Run[]> {
-    return this.http.get('/api/runs', filter);
+  list(
+    filter: { loop?: string; parent?: string; states?: Run['state'][]; limit?: number } = {},
+  ): Promise<Run[]> {
+    return this.http.get('/api/runs', { ...filter, states: filter.states?.join(',') });
   }
 
   status(run: string): Promise<Run> {
@@ -89,6 +92,19 @@ export class PawlClient {
       ref = page.run.id;
       after = page.entries.at(-1)?.event.id ?? after;
     }
+  }
+
+  /** One page of the log. With `waitMs`, it waits that long for an event of a live run. */
+  logPage(
+    run: string,
+    page: { afterId: number; limit?: number; waitMs?: number },
+    signal?: AbortSignal,
+  ): Promise<LogPage> {
+    return this.http.get(pathOf(run, 'log'), { limit: PAGE, ...page }, signal);
+  }
+
+  outline(run: string): Promise<Outline> {
+    return this.http.get(pathOf(run, 'outline'));
   }
 
   /** The run, once it has ended. */

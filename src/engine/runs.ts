@@ -38,7 +38,7 @@ export async function getRun(context: EngineContext, ref: string): Promise<Run> 
 
 export async function listRuns(
   context: EngineContext,
-  filter: { loop?: string; parent?: string; limit?: number },
+  filter: { loop?: string; parent?: string; states?: Run['state'][]; limit?: number },
 ): Promise<Run[]> {
   const parent = filter.parent === undefined ? null : (await findRun(context, filter.parent)).id;
   return (await context.store.runs.list({ ...filter, parent })).map((run) => viewOf(context, run));

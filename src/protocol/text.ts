@@ -1,6 +1,8 @@
 /** Bounding and escaping of text that Pawl did not write. */
 import { stripVTControlCharacters } from 'node:util';
 
+export { describeDecision, plural, shortList } from './words.ts';
+
 const graphemes = new Intl.Segmenter();
 /** No character that people write, joined emoji included, is longer than this. */
 const LONGEST_CHARACTER = 64;
@@ -39,23 +41,6 @@ export function oneLine(text: string, max: number): string {
   const line = plainText(text).replace(/\s+/g, ' ').trim();
   return line.length <= max ? line : `${line.slice(0, boundary(line, max - 1))}…`;
 }
-
-export function plural(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? '' : 's'}`;
-}
-
-/** The first few names, and how many more there are. */
-export function shortList(names: string[], most = 5): string {
-  const more = names.length > most ? ` and ${names.length - most} more` : '';
-  return names.slice(0, most).join(', ') + more;
-}
-
-export function describeDecision(decision: 'approved' | 'rejected' | 'expired', by?: string): string {
-  return decision === 'expired'
-    ? 'The request expired'
-    : `The request was ${decision}${by ? ` by ${by}` : ''}`;
-}
-
 /** One line that Markdown shows as it is, also in a table. */
 export function markdownCell(text: string): string {
   return oneLine(text, 200).replace(/[\\`*_[\]<>|~&]/g, '\\$&');

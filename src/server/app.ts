@@ -6,6 +6,7 @@ import type { EngineContext } from '../engine/context.ts';
 import { fullDisk } from '../engine/disk.ts';
 import { PawlError } from '../protocol/errors.ts';
 import { type Gate, guard } from './access.ts';
+import { createPage } from './page.ts';
 import { refuse } from './replies.ts';
 import { ROUTES } from './routes/index.ts';
 
@@ -26,6 +27,7 @@ export function createApp(engine: EngineContext, gate: Gate): Hono {
     );
   // Which routes there are is told only to a holder of a token.
   app.use('/api/*', guard('read', gate));
+  app.route('/', createPage(engine.home, gate));
   return app
     .notFound((c) =>
       refuse(c, new PawlError('not-found', `There is no route ${c.req.method} ${c.req.path}.`)),

@@ -70,6 +70,16 @@ export class Events {
     return Number((await query.executeTakeFirstOrThrow()).count);
   }
 
+  /** The id of the event that began each turn. */
+  async turnStarts(runId: string): Promise<Map<number, number>> {
+    const query = this.db
+      .selectFrom('events')
+      .select(['id', 'data'])
+      .where('session_id', '=', runId)
+      .where('type', '=', 'loop.turn.started');
+    return new Map((await query.orderBy('seq').execute()).map(({ id, data }) => [JSON.parse(data).turn, id]));
+  }
+
   /** Over all runs, newest first. */
   async ofTypes(types: EventType[], since: number, limit: number): Promise<PawlEvent[]> {
     const query = this.db

@@ -180,6 +180,7 @@ export class Runs {
     /** Null for runs that are no other's child. */
     parent?: string | null;
     live?: boolean;
+    states?: Run['state'][];
     limit?: number;
   }): Promise<RunRecord[]> {
     const { prefix, loop, parent, live, limit } = filter;
@@ -188,6 +189,7 @@ export class Runs {
     if (loop !== undefined) query = query.where('loop', '=', loop);
     if (parent !== undefined) query = query.where('parent', parent === null ? 'is' : '=', parent);
     if (live) query = query.where('state', 'in', LIVE_STATES);
+    if (filter.states) query = query.where('state', 'in', filter.states);
     if (limit !== undefined) query = query.limit(limit);
     return parseDocs(await query.execute());
   }

@@ -146,7 +146,7 @@ describe('a finished run', () => {
       'turn 2: gate check',
       'finish: success',
     ]);
-    expect((await project.json('open', run.id)).url).toBe(run.temporalUrl);
+    expect((await project.json('open', run.id, '--temporal')).url).toBe(run.temporalUrl);
   });
 });
 

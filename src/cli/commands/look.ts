@@ -1,12 +1,10 @@
 /** The commands that read runs and change nothing. */
 
-import { spawn } from 'node:child_process';
 import type { Run } from '../../protocol/api.ts';
-import { PawlError } from '../../protocol/errors.ts';
 import { environmentOf } from '../../protocol/home.ts';
 import { plural } from '../../protocol/text.ts';
 import { formatDuration } from '../../spec/duration.ts';
-import { connect, localService } from '../connection.ts';
+import { connect } from '../connection.ts';
 import { err, type JsonOption, out, report, type Style } from '../terminal.ts';
 import { printEvidence } from '../view/receipt.ts';
 import { Story } from '../view/story.ts';
@@ -119,27 +117,5 @@ export async function diff(run: string, options: JsonOption & { stat?: boolean }
     // A pipe gets the very bytes, for `git apply`.
     else if (!out.stream.isTTY) out.stream.write(patch);
     else for (const line of text.trimEnd().split('\n')) out.line(line, PATCH_STYLES[line.charAt(0)]);
-  });
-}
-
-export async function open(run: string | undefined, options: JsonOption): Promise<void> {
-  const url =
-    run === undefined
-      ? (await localService().up()).temporalUiUrl
-      : (await (await connect()).status(run)).temporalUrl;
-  if (!url) {
-    throw new PawlError(
-      'not-found',
-      "Pawl does not know where your Temporal server's UI is. Set PAWL_TEMPORAL_UI_URL, then run `pawl down`.",
-    );
-  }
-  report(options, { url }, () => {
-    out.line(url);
-    const opener = process.env.BROWSER || (process.platform === 'darwin' ? 'open' : 'xdg-open');
-    // Without a browser, the address above is the answer.
-    if (out.interactive || process.env.BROWSER)
-      spawn(opener, [url], { stdio: 'ignore', detached: true })
-        .on('error', () => {})
-        .unref();
   });
 }

@@ -79,7 +79,8 @@ export function addRunCommands(program: Command): void {
     .option('--days <count>', 'how far back to look (default: 30)', wholeNumber)
     .option('--all', 'also what was seen in only one run')
     .action(async (options) => (await look()).risks(options));
-  command('open [run]', 'open the Temporal UI').action(async (run, options) =>
-    (await look()).open(run, options),
-  );
+  command('open [run]', 'open the web page')
+    .option('--read-only', 'sign in with the read token')
+    .option('--temporal', 'open the Temporal UI instead')
+    .action(async (run, options) => (await import('../commands/open.ts')).open(run, options));
 }

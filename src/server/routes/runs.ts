@@ -24,6 +24,12 @@ export const RUN_ROUTES = [
     query: z.object({
       loop: z.string().optional(),
       parent: z.string().optional().describe('The child runs of this run'),
+      states: z
+        .string()
+        .transform((text) => text.split(','))
+        .pipe(z.array(runSchema.shape.state))
+        .optional()
+        .describe('Only runs in these states, with commas between them'),
       limit: wholeNumber.optional(),
     }),
     reply: z.array(runSchema),

@@ -1,0 +1,137 @@
+/** A run's outline. Unlike its evidence this reads no repository, so it is cheap to ask for as the run goes. */
+import { isFinal, subtractUsage } from '../protocol/outcomes.ts';
+import type { Outline, OutlineStep, OutlineTurn } from '../protocol/outline.ts';
+import { createMask } from '../protocol/secrets.ts';
+import { cutEnd, oneLine } from '../protocol/text.ts';
+import { agentsOf, type Plan } from '../spec/plan.ts';
+import { renderTemplate, TemplateError } from '../spec/template.ts';
+import type { RunRecord } from '../store/runs.ts';
+import type { SessionRecord } from '../store/sessions.ts';
+import type { StepRecord } from '../store/steps.ts';
+import { readJson } from '../system/files.ts';
+import type { EngineContext } from './context.ts';
+import { findRun } from './runs.ts';
+
+const MAX_GOAL_CHARS = 8000;
+const MAX_SUMMARY_CHARS = 300;
+
+export async function outlineOf(context: EngineContext, ref: string): Promise<Outline> {
+  const { store, home, workerEnv } = context;
+  const run = await findRun(context, ref);
+  const plan = await store.blobs.plan(run.plan);
+  const mask = createMask(readJson(home.environmentFile(run.id)) ?? workerEnv);
+  const { maxDurationMs, maxTokens = null, maxCostUsd = null } = plan.stop;
+  const starts = await store.events.turnStarts(run.id);
+  const sessions = await store.sessions.ofRun(run.id);
+  return {
+    id: run.id,
+    goal: cutEnd(mask(goalOf(plan, run)).trim(), MAX_GOAL_CHARS),
+    inputs: Object.fromEntries(
+      Object.entries(run.inputs).map(([name, value]) => [
+        name,
+        typeof value === 'string' ? mask(value) : value,
+      ]),
+    ),
+    runtimes: [...new Set(agentsOf(plan).map(({ runtime }) => runtime))],
+    hasChildren: plan.forEach !== undefined || plan.steps.some(({ kind }) => kind === 'loop'),
+    limits: { maxDurationMs, maxTokens, maxCostUsd },
+    gates: plan.gates.map((gate) => ({
+      name: gate.name,
+      level: gate.level,
+      kind: gate.kind,
+      metric: gate.kind === 'metric' ? { direction: gate.direction, target: gate.target ?? null } : null,
+    })),
+    turns: turnsOf(run, await store.steps.since(run.id, 0), starts),
+    sessions: sessions.sort((a, b) => a.startedAt - b.startedAt).map(sessionOf),
+    lastEventId: run.lastEventId,
+    outputRemoved: run.removed.output ?? false,
+  };
+}
+
+/** As written, if it needs what only a turn or an item has. */
+function goalOf({ goal, forEach }: Plan, { inputs, item, lastSuccess, turn }: RunRecord): string {
+  if (forEach) return goal;
+  try {
+    return renderTemplate(goal, { inputs, item, lastSuccess, turn });
+  } catch (error) {
+    if (error instanceof TemplateError) return goal;
+    throw error;
+  }
+}
+
+function turnsOf(run: RunRecord, records: StepRecord[], starts: Map<number, number>): OutlineTurn[] {
+  const groups: [StepRecord, ...StepRecord[]][] = [];
+  for (const record of records) {
+    const group = groups.at(-1);
+    if (group?.[0].state.turn === record.state.turn) group.push(record);
+    else groups.push([record]);
+  }
+
+  return groups.map((own, index) => {
+    const { turn, turnStart } = own[0].state;
+    const last = own.findLast(({ state, outcome }) => state.next.kind === 'step' && outcome)?.outcome;
+    const end = last && 'position' in last ? last.position : turnStart;
+    const following = groups[index + 1]?.[0];
+    const kept = following?.state.turnStart ?? (isFinal(run.state) ? run.position : end);
+    const changed = end.tree !== turnStart.tree;
+    return {
+      turn,
+      eventId: turn === 0 ? 1 : (starts.get(turn) ?? null),
+      from: turnStart.commit,
+      checkpoint: end.commit,
+      changed,
+      rolledBack: changed && kept?.commit !== end.commit,
+      usage: subtractUsage(following?.usage ?? run.usage, own[0].usage),
+      steps: stepsOf(
+        own,
+        following || isFinal(run.state) || run.state === 'paused' ? 'unfinished' : run.state,
+      ),
+    };
+  });
+}
+
+/** The attempts at one step, and the polls of one gate, are one entry. `open` is the status of a last step with no outcome. */
+function stepsOf(records: StepRecord[], open: OutlineStep['status']): OutlineStep[] {
+  const steps = new Map<string, OutlineStep>();
+  for (const record of records) {
+    const { name, evidence, outcome, startedAt, endedAt } = record;
+    const { kind } = record.state.next;
+    if (kind !== 'step' && kind !== 'gate') continue;
+    const key = `${kind} ${name}`;
+    const status = statusOf(record) ?? (record === records.at(-1) ? open : 'unfinished');
+    const summary =
+      evidence?.summary ?? (outcome?.kind === 'attempt-failed' ? outcome.failure.message : record.said);
+    steps.set(key, {
+      name,
+      kind,
+      status,
+      summary: summary ? oneLine(summary, MAX_SUMMARY_CHARS) : null,
+      value: evidence?.value ?? null,
+      flaky: evidence?.flaky ?? false,
+      startedAt: steps.get(key)?.startedAt ?? startedAt,
+      endedAt: status === 'running' || status === 'waiting' ? null : endedAt,
+    });
+  }
+  return [...steps.values()];
+}
+
+function statusOf({ evidence, outcome }: StepRecord): OutlineStep['status'] | undefined {
+  if (evidence) return evidence.status === 'failed' && evidence.gain ? 'improved' : evidence.status;
+  if (outcome?.kind === 'worked') return 'done';
+  return outcome?.kind === 'attempt-failed' || outcome?.kind === 'broken' ? 'failed' : undefined;
+}
+
+function sessionOf(session: SessionRecord): Outline['sessions'][number] {
+  const { id, step, runtime, health, risks, compactions, context } = session;
+  return {
+    id,
+    step,
+    runtime,
+    model: session.effectiveModel ?? session.requestedModel,
+    health,
+    risks,
+    compactions,
+    usedTokens: context?.usedTokens ?? null,
+    windowTokens: context?.windowTokens ?? null,
+  };
+}

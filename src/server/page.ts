@@ -1,0 +1,70 @@
+/** The web page's files, which hold no data and need no token, and signing in to it. */
+import { readFileSync } from 'node:fs';
+import { Hono } from 'hono';
+import { bodyLimit } from 'hono/body-limit';
+import * as z from 'zod';
+import { builtFile } from '../protocol/build.ts';
+import { digestOf } from '../protocol/digest.ts';
+import { PawlError } from '../protocol/errors.ts';
+import type { Home } from '../protocol/home.ts';
+import { type Grant, SIGN_IN_PATH } from '../protocol/sign-in.ts';
+import { spendTicket } from '../protocol/tickets.ts';
+import { type Gate, guard } from './access.ts';
+import { refuse, reply } from './replies.ts';
+import { bodyOf } from './requests.ts';
+
+const FILES = [
+  ['/', 'web.html', 'text/html'],
+  ['/web.js', 'web.js', 'text/javascript'],
+  ['/web.css', 'web.css', 'text/css'],
+  ['/web.svg', 'web.svg', 'image/svg+xml'],
+] as const;
+
+/** With Trusted Types required and no policy allowed, no script can turn text into markup. */
+const POLICY = [
+  "default-src 'none'",
+  "script-src 'self'",
+  "style-src 'self'",
+  "img-src 'self'",
+  "connect-src 'self'",
+  "base-uri 'none'",
+  "form-action 'none'",
+  "frame-ancestors 'none'",
+  "require-trusted-types-for 'script'",
+  "trusted-types 'none'",
+].join('; ');
+
+const HEADERS = { 'content-security-policy': POLICY, 'referrer-policy': 'same-origin' };
+
+const signInSchema = z.strictObject({ secret: z.string().describe('A ticket or a token') });
+
+export function createPage(home: Home, gate: Gate): Hono {
+  const open = guard('open', gate);
+  const page = new Hono();
+  for (const [path, file, type] of FILES)
+    page.get(path, open, (c) =>
+      c.body(readFileSync(builtFile(file), 'utf8'), 200, {
+        ...HEADERS,
+        'content-type': `${type}; charset=utf-8`,
+      }),
+    );
+  const small = bodyLimit({
+    maxSize: 1024,
+    onError: (c) => refuse(c, new PawlError('bad-request', 'That is too long to be a token.'), 413),
+  });
+  return page.post(SIGN_IN_PATH, open, small, async (c) =>
+    reply(c, grantFor((await bodyOf(c, signInSchema)).secret, home, gate)),
+  );
+}
+
+function grantFor(secret: string, home: Home, { readToken, controlToken }: Gate): Grant {
+  // Digests are compared, so the time that it takes says nothing of a token.
+  const token = [readToken, controlToken].find((each) => digestOf(each) === digestOf(secret));
+  if (token) return { token, control: token === controlToken, by: 'the web page' };
+  const ticket = spendTicket(home, secret);
+  if (ticket) return { ...ticket, token: ticket.control ? controlToken : readToken };
+  throw new PawlError(
+    'unauthorized',
+    'That is neither a token of this service nor an unused ticket. Run `pawl open`.',
+  );
+}

@@ -1,0 +1,41 @@
+/** Signing in, and the client that the whole page then shares. */
+import { createContext } from 'preact';
+import { useContext } from 'preact/hooks';
+import type { PawlClient } from '../client/client.ts';
+import { Transport } from '../client/transport.ts';
+import { type Grant, SIGN_IN_PATH } from '../protocol/sign-in.ts';
+import { recall, remember } from './storage.ts';
+
+const KEY = 'pawl.grant';
+
+export interface Access extends Omit<Grant, 'token'> {
+  client: PawlClient;
+}
+
+export const AccessContext = createContext<Access | undefined>(undefined);
+
+export function useAccess(): Access {
+  const access = useContext(AccessContext);
+  if (!access) throw new Error('Nobody is signed in.');
+  return access;
+}
+
+export async function signIn(secret: string): Promise<Grant> {
+  const grant = await new Transport({ url: location.origin, token: '' }).post<Grant>(SIGN_IN_PATH, {
+    secret,
+  });
+  remember(KEY, JSON.stringify(grant));
+  return grant;
+}
+
+export function forgetGrant(): void {
+  remember(KEY, null);
+}
+
+export function storedGrant(): Grant | undefined {
+  try {
+    return JSON.parse(recall(KEY) ?? '') as Grant;
+  } catch {
+    return undefined;
+  }
+}

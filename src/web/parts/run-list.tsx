@@ -1,0 +1,76 @@
+import type { Run } from '../../protocol/api.ts';
+import { describeWork } from '../../protocol/words.ts';
+import { formatDuration } from '../../spec/duration.ts';
+import { runLink } from '../address.ts';
+import { cost, lastPart } from '../words.ts';
+import { Mark, StatePill, When } from './pieces.tsx';
+
+const MOST_MARKS = 4;
+
+export function RunList({ runs }: { runs: Run[] }) {
+  return (
+    <div class="run-list">
+      <table>
+        <thead>
+          <tr>
+            <th class="state">State</th>
+            <th class="name">Run</th>
+            <th class="checks">Gates</th>
+            <th class="turns number">Turns</th>
+            <th class="cost number">Cost</th>
+            <th class="worked number">Worked</th>
+            <th class="started number">Started</th>
+          </tr>
+        </thead>
+        <tbody>
+          {runs.map((run) => (
+            <Row key={run.id} run={run} />
+          ))}
+        </tbody>
+      </table>
+    </div>
+  );
+}
+
+function Row({ run }: { run: Run }) {
+  const { id, loop, state, reason, repo, gates, trigger } = run;
+  return (
+    <tr>
+      <td class="state">
+        <StatePill state={state} />
+      </td>
+      <td class="name">
+        <div class="clip">
+          <a href={runLink(id)} title={id} data-row>
+            {(run.parent && trigger.key) || loop}
+          </a>
+          {repo && <span class="muted">{lastPart(repo)}</span>}
+          {run.lineage.length > 0 && <span class="tag">rerun</span>}
+          {trigger.kind !== 'manual' && trigger.kind !== 'parent' && <span class="tag">{trigger.kind}</span>}
+          {run.scripted && <span class="tag">scripted</span>}
+        </div>
+        <div class="clip muted">{reason.split('\n')[0]}</div>
+      </td>
+      <td class="checks">
+        {gates.length > MOST_MARKS
+          ? `${gates.filter(({ status }) => status === 'passed').length} of ${gates.length} pass`
+          : gates.map(({ name, status }) => <Mark key={name} status={status} label={`${name}: ${status}`} />)}
+      </td>
+      <td class="turns number">
+        {run.items ? (
+          describeWork(run)
+        ) : (
+          <>
+            {run.turns}
+            <span class="muted"> / {run.maxTurns}</span>
+          </>
+        )}
+      </td>
+      <td class="cost number">{cost(run.usage)}</td>
+      <td class="worked number">{formatDuration(run.workedMs)}</td>
+      <td class="started number muted">
+        <When time={run.startedAt} />
+      </td>
+    </tr>
+  );
+}

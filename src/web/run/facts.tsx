@@ -1,0 +1,140 @@
+/** The cards beside a run's work. */
+import type { Run } from '../../protocol/api.ts';
+import { tokensOf } from '../../protocol/outcomes.ts';
+import type { Outline } from '../../protocol/outline.ts';
+import { amount, money, plural, shortCommit } from '../../protocol/words.ts';
+import { formatDuration } from '../../spec/duration.ts';
+import { runLink } from '../address.ts';
+import { Card, Mark, Meter, Outside } from '../parts/pieces.tsx';
+import { lastPart, turnName, visible } from '../words.ts';
+
+const MOST_SESSIONS = 4;
+const HEALTH = { normal: ['good', 'healthy'], risk: ['warn', 'at risk'], rotate: ['bad', 'worn out'] };
+
+function Use(props: {
+  label: string;
+  used: number | null;
+  limit: number | null;
+  words(value: number): string;
+}) {
+  const { label, used, limit, words } = props;
+  const text = `${used === null ? 'not known' : words(used)}${limit === null ? '' : ` of ${words(limit)}`}`;
+  const share = used === null || limit === null ? undefined : used / limit;
+  return <Meter label={label} text={text} share={share} tone={(share ?? 0) >= 0.8 ? 'warn' : 'live'} />;
+}
+
+export function Budgets({ run, outline: { limits } }: { run: Run; outline: Outline }) {
+  const { usage } = run;
+  const tokens = usage.inputTokens === null && usage.outputTokens === null ? null : tokensOf(usage);
+  return (
+    <Card title="Budgets">
+      {!run.items && <Use label="Turns" used={run.turns} limit={run.maxTurns} words={String} />}
+      <Use label="Working time" used={run.workedMs} limit={limits.maxDurationMs} words={formatDuration} />
+      <Use label="Cost" used={usage.costUsd} limit={limits.maxCostUsd} words={money} />
+      <Use label="Tokens" used={tokens} limit={limits.maxTokens} words={amount} />
+    </Card>
+  );
+}
+
+export function Sessions({ outline: { sessions } }: { outline: Outline }) {
+  if (sessions.length === 0) return null;
+  const aside = sessions.length > MOST_SESSIONS && <span class="muted">latest of {sessions.length}</span>;
+  return (
+    <Card title="Sessions" aside={aside}>
+      {sessions
+        .slice(-MOST_SESSIONS)
+        .toReversed()
+        .map(({ id, step, runtime, model, health, risks, compactions, usedTokens, windowTokens }) => {
+          const [tone, words] = HEALTH[health];
+          const notes = [
+            ...risks.map((risk) => risk.replaceAll('-', ' ')),
+            compactions > 0 && plural(compactions, 'compaction'),
+          ];
+          return (
+            <div key={id} class="session">
+              <div class="item">
+                <span class="clip">
+                  {step} <span class="muted">{model ?? runtime}</span>
+                </span>
+                <span class={`pill ${tone}`}>{words}</span>
+              </div>
+              {notes.some(Boolean) && <p class="muted">{notes.filter(Boolean).join(', ')}</p>}
+              {usedTokens !== null && (
+                <Use label="Context" used={usedTokens} limit={windowTokens} words={amount} />
+              )}
+            </div>
+          );
+        })}
+    </Card>
+  );
+}
+
+export function Deliveries({ run: { deliveries } }: { run: Run }) {
+  if (deliveries.length === 0) return null;
+  return (
+    <Card title="Delivery">
+      {deliveries.map(({ name, status, summary, url }) => (
+        <div key={name}>
+          <div class="item">
+            <Mark status={status === 'done' ? 'succeeded' : status} label={status} />
+            <span class="clip">{url ? <Outside url={url}>{name}</Outside> : name}</span>
+          </div>
+          {summary && <p class="muted">{visible(summary)}</p>}
+        </div>
+      ))}
+    </Card>
+  );
+}
+
+export function Lineage({ run: { lineage, reruns } }: { run: Run }) {
+  if (lineage.length + reruns.length === 0) return null;
+  return (
+    <Card title="Lineage">
+      <ol class="lineage">
+        {lineage.map(({ id, turn, step }) => (
+          <li key={id}>
+            <a href={runLink(id, { turn })}>{id}</a>
+            <span class="muted">
+              left at {turnName(turn).toLowerCase()}, {step}
+            </span>
+          </li>
+        ))}
+        <li aria-current="true">This run</li>
+        {reruns.map((id) => (
+          <li key={id}>
+            <a href={runLink(id)}>{id}</a>
+            <span class="muted">a rerun of this one</span>
+          </li>
+        ))}
+      </ol>
+    </Card>
+  );
+}
+
+export function Details({ run, outline }: { run: Run; outline: Outline }) {
+  const facts: [string, string | null, string?][] = [
+    ['Run', run.id],
+    ['Spec', lastPart(run.spec), run.spec],
+    ['Branch', run.branch],
+    ['Base', run.base && shortCommit(run.base)],
+    ['Checkpoint', run.checkpoint && shortCommit(run.checkpoint)],
+    ...Object.entries(outline.inputs).map(([name, value]): [string, string] => [`Input ${name}`, `${value}`]),
+  ];
+  return (
+    <Card title="Details">
+      <dl class="facts">
+        {facts.map(
+          ([name, value, title]) =>
+            value && (
+              <div key={name}>
+                <dt>{name}</dt>
+                <dd class="mono" title={title}>
+                  {visible(value)}
+                </dd>
+              </div>
+            ),
+        )}
+      </dl>
+    </Card>
+  );
+}

@@ -1,0 +1,95 @@
+/** What is around every page: the navigation, and whether the service answers. */
+import type { ComponentChildren } from 'preact';
+import { useEffect, useErrorBoundary, useRef } from 'preact/hooks';
+import { useAccess } from './access.ts';
+import { type Address, linkTo } from './address.ts';
+import { useLoad } from './hooks.ts';
+import { onShortcut } from './keys.ts';
+import { Inbox } from './pages/inbox.tsx';
+import { Loops } from './pages/loops.tsx';
+import { Runs } from './pages/runs.tsx';
+import { Icon } from './parts/icon.tsx';
+import { codeOf, Empty, Failure } from './parts/states.tsx';
+import { RunPage } from './run/page.tsx';
+import { switchTheme } from './theme.ts';
+
+const SECTIONS = { runs: 'Runs', loops: 'Loops', approvals: 'Approvals' };
+
+export function Shell({ address, signOut }: { address: Address; signOut(why?: string): void }) {
+  const { client, control } = useAccess();
+  const approvals = useLoad(() => client.approvals(), 'approvals', 2000);
+  const trouble = codeOf(approvals.error);
+  const main = useRef<HTMLElement>(null);
+  const { path, query } = address;
+  const [section = 'runs', id] = path;
+  const place = path.join('/');
+
+  useEffect(() => {
+    if (trouble === 'unauthorized') signOut('The service does not accept the token that this browser had.');
+  }, [trouble]);
+  useEffect(() => {
+    addEventListener('keydown', onShortcut);
+    return () => removeEventListener('keydown', onShortcut);
+  }, []);
+  useEffect(() => {
+    scrollTo(0, 0);
+    main.current?.focus({ preventScroll: true });
+  }, [place]);
+
+  const page = () => {
+    if (section === 'runs') return id ? <RunPage id={id} query={query} /> : <Runs query={query} />;
+    if (section === 'loops') return <Loops />;
+    if (section === 'approvals') return <Inbox approvals={approvals} />;
+    return (
+      <Empty icon="search" title="There is no such page">
+        <a href={linkTo(['runs'])}>See the runs</a>
+      </Empty>
+    );
+  };
+  const waiting = approvals.data?.length ?? 0;
+  return (
+    <>
+      <header class="top">
+        <a class="brand" href={linkTo(['runs'])} aria-label="Pawl">
+          <img src="/web.svg" alt="" width="24" height="24" />
+          <span>Pawl</span>
+        </a>
+        <nav aria-label="Sections">
+          {Object.entries(SECTIONS).map(([name, label]) => (
+            <a key={name} href={linkTo([name])} aria-current={name === section ? 'page' : undefined}>
+              {label}
+              {name === 'approvals' && waiting > 0 && <span class="count warn">{waiting}</span>}
+            </a>
+          ))}
+        </nav>
+        {!control && <span class="tag">Read only</span>}
+        <button
+          type="button"
+          class="bare"
+          onClick={switchTheme}
+          title="Switch theme"
+          aria-label="Switch theme"
+        >
+          <Icon name="theme" />
+        </button>
+        <button type="button" class="bare" onClick={() => signOut()} title="Sign out" aria-label="Sign out">
+          <Icon name="leave" />
+        </button>
+      </header>
+      {trouble === 'unavailable' && (
+        <p class="offline warn" role="alert">
+          The service does not answer, so this page may be out of date. <code>pawl up</code> starts it, and
+          the page then reconnects.
+        </p>
+      )}
+      <main ref={main} tabIndex={-1}>
+        <Guard key={place}>{page()}</Guard>
+      </main>
+    </>
+  );
+}
+
+function Guard({ children }: { children: ComponentChildren }) {
+  const [error] = useErrorBoundary(reportError);
+  return error ? <Failure error={error} /> : children;
+}

@@ -1,0 +1,262 @@
+import { readFileSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { launchChromium, openPage } from '../support/browser.js';
+import { systemProgram } from '../support/environment.js';
+import { Project, pauseAt, writeFiles } from '../support/project.js';
+
+const program = systemProgram('chromium', 'chromium-browser', 'google-chrome');
+const MARKUP = '<img src=x onerror=alert(1)><script>alert(2)</script><a href="/planted">link</a>';
+
+const button = (within, name) => within.getByRole('button', { name, exact: true });
+const link = (within, name) => within.getByRole('link', { name, exact: true });
+const region = (page, name) => page.getByRole('region', { name, exact: true });
+const textOf = (locator) => expect.poll(() => locator.innerText());
+const labelsOf = (locator) =>
+  locator.getByRole('img').evaluateAll((marks) => marks.map((mark) => mark.ariaLabel));
+
+describe.skipIf(!program)('the web page', () => {
+  let browser;
+  beforeAll(async () => {
+    browser = await launchChromium(program);
+  });
+  afterAll(() => browser?.close());
+
+  test('follows a live run, steers, pauses, approves and accepts it, and reruns a step', async () => {
+    const project = new Project({ 'size.txt': '9\n' });
+    const write = (path, content) => ({ write: { path, content } });
+    const run = await project.start({
+      name: 'watched',
+      goal: 'Get the size down to {{ inputs.size }}.',
+      inputs: { size: { type: 'number', default: 3 } },
+      agent: project.scripted(
+        [
+          write('size.txt', '7\n'),
+          { run: pauseAt('first') },
+          { say: MARKUP },
+          { run: `echo '${MARKUP}'; exit 3` },
+        ],
+        [write('size.txt', '2\n'), write('<b>.html', `${MARKUP}\n`), { usage: { costUsd: 0.25 } }],
+      ),
+      verification: [
+        { name: 'size', metric: 'cat size.txt', direction: 'min', target: 3 },
+        { name: 'review', approval: 'Ship it?' },
+      ],
+      stop: { maxCostUsd: 2 },
+    });
+    const { url, controlToken } = project.service;
+    const { page, faults, requests } = await openPage(browser, url);
+
+    // The browser's arguments hold only the name of a private file.
+    writeFiles(project.dir, { browser: '#!/bin/sh\necho "$@" > "$OUT/opened"' });
+    const opened = await project.spawn(['open', run.id], { env: { BROWSER: join(project.dir, 'browser') } })
+      .done;
+    await expect.poll(() => project.out('opened')).toMatch(/^file:.*\n/);
+    const launcher = project.out('opened').trim();
+    expect(statSync(fileURLToPath(launcher)).mode & 0o077).toBe(0);
+    expect(launcher).not.toContain(opened.stdout.trim().split('ticket=')[1]);
+    await page.goto(launcher, { waitUntil: 'commit' });
+
+    const [status, log] = [region(page, 'Status'), page.getByRole('log')];
+    await textOf(status).toMatch(/Now, for.*\s+run touch.*at-first[\s\S]*Just before\s+write size.txt/);
+    await textOf(page.getByRole('main')).toContain('Get the size down to 3.');
+    expect(page.url()).toBe(`${url}/#/runs/${run.id}`);
+    expect(await link(page, 'Temporal').getAttribute('href')).toBe(run.temporalUrl);
+
+    await button(page, 'Steer').click();
+    await page.keyboard.type('Try harder.');
+    await button(page, 'Send').click();
+    await textOf(status).toContain('Not yet heard: Try harder.');
+    await button(page, 'Pause').click();
+    await textOf(status).toContain('It will pause');
+    project.release('first');
+    await textOf(page.getByRole('heading', { level: 1 })).toContain('paused');
+    await textOf(log.locator('.message')).toBe(MARKUP);
+    await textOf(log.locator('.command .output')).toContain(`\n${MARKUP}`);
+    await button(page, 'Resume').click();
+
+    await textOf(status).toContain('Ship it?');
+    await expect
+      .poll(async () => (await labelsOf(region(page, 'Gates'))).map((label) => label.split(',')[0]))
+      .toEqual(['failed', 'improved', 'passed', 'not run', 'not run', 'waiting']);
+    expect(await region(page, 'size').locator('circle').allTextContents()).toEqual([
+      'Baseline: 9',
+      'Turn 1: 7',
+      'Turn 2: 2',
+    ]);
+    await textOf(region(page, 'Budgets')).toContain('$0.25 of $2.00');
+    await textOf(region(page, 'Sessions')).toContain('healthy');
+    expect(await page.locator('main :is(img, script, [href="/planted"])').count()).toBe(0);
+
+    await page.getByRole('link', { name: /^Approvals/ }).click();
+    const request = region(page, run.id);
+    await textOf(request).toContain(MARKUP);
+    expect(await request.locator('.path').allInnerTexts()).toEqual(['<b>.html', 'size.txt']);
+    await button(request, 'Reject').click();
+    await textOf(request.getByRole('alert')).toContain('Say why');
+    await request.getByLabel('Remark').fill('Small enough.');
+    await button(request, 'Approve').click();
+    await textOf(request).toContain('You approved this.');
+    await link(request, 'watched').click();
+    await textOf(status).toContain('Success rests on checks');
+    expect((await project.client.evidence(run.id)).approvals).toMatchObject([
+      { decision: 'approved', message: 'Small enough.' },
+    ]);
+    await button(page, 'Accept').click();
+    await button(page, 'Merge them').click();
+    await textOf(page.getByRole('main')).toContain('Merged 2 files');
+    expect(project.read('size.txt')).toBe('2\n');
+
+    await link(page, 'Changes').click();
+    await region(page, 'Turns')
+      .getByRole('button', { name: /Turn 2/ })
+      .click();
+    await textOf(page.locator('.line.removed')).toMatch(/-\s+7$/);
+    await button(page, 'Rerun from turn 2, work').click();
+    await button(page, 'Start the rerun').click();
+    await textOf(status).toContain('Ship it?');
+    await textOf(region(page, 'Lineage')).toContain(`${run.id}\nleft at turn 2, work`);
+    await button(page, 'Cancel').click();
+    await button(page, 'Cancel the run').click();
+    await textOf(page.getByRole('heading', { level: 1 })).toContain('cancelled');
+
+    await link(page, 'watched').click();
+    await expect.poll(() => page.locator('tbody .pill').allInnerTexts()).toEqual(['cancelled', 'success']);
+    await link(page, 'Succeeded').click();
+    await expect.poll(() => page.locator('tbody .pill').allInnerTexts()).toEqual(['success']);
+    await page.keyboard.press('j');
+    await page.keyboard.press('Enter');
+    await page.waitForURL(`**/runs/${run.id}`);
+
+    expect(faults).toEqual([]);
+    const exposed = [opened.stdout, ...requests, readFileSync(join(project.home, 'service.log'), 'utf8')];
+    expect(exposed.join('\n')).not.toContain(controlToken);
+    // The policy holds, and a breach of it would have been seen.
+    await expect(
+      page.evaluate(() => document.body.insertAdjacentHTML('beforeend', '<b></b>')),
+    ).rejects.toThrow('TrustedHTML');
+    await expect.poll(() => faults).toEqual(['violation: require-trusted-types-for']);
+    await page.close();
+  });
+
+  test("moves through a log longer than it holds, and keeps the reader's place", async () => {
+    const project = new Project();
+    const lines = Array.from({ length: 900 }, (_, at) => `line ${at}`);
+    const agent = project.scripted(lines.map((say) => ({ say })));
+    const run = await project.run({ agent, gate: 'false', stop: { maxTurns: 1 } });
+    const { page, faults } = await openPage(browser, project.service.url);
+    await page.goto((await project.json('open', run.id)).url);
+    const log = page.getByRole('log');
+    const shown = () => log.locator('.message').allTextContents();
+    await textOf(log).toContain('exhausted: ');
+
+    const seen = new Set(await shown());
+    while (!seen.has(lines[0])) {
+      const [first] = await shown();
+      const top = await log.evaluate((view) => {
+        view.scrollTop = 0;
+        return view.querySelector('.message').getBoundingClientRect().top;
+      });
+      await expect.poll(async () => (await shown())[0]).not.toBe(first);
+      const moved = (await log.getByText(first, { exact: true }).locator('..').boundingBox()).y - top;
+      expect(Math.abs(moved)).toBeLessThan(2);
+      for (const line of await shown()) seen.add(line);
+    }
+    expect(seen).toEqual(new Set(lines));
+    expect(await shown()).not.toContain(lines.at(-1));
+
+    await button(page, 'Latest').click();
+    await expect.poll(shown).toContain(lines.at(-1));
+    await region(page, 'Turns')
+      .getByRole('button', { name: /Turn 1/ })
+      .click();
+    await expect.poll(shown).toContain(lines[0]);
+    const heading = await log.locator('.heading', { hasText: 'Turn 1' }).boundingBox();
+    expect(Math.abs(heading.y - (await log.boundingBox()).y)).toBeLessThan(2);
+    expect(faults).toEqual([]);
+    await page.close();
+  });
+
+  test('pauses and triggers a registered loop, and leads from a worklist to its items', async () => {
+    const project = new Project();
+    const spec = project.spec({
+      name: 'from-the-page',
+      goal: 'Write {{ item }}.',
+      trigger: { schedule: '0 3 29 2 *' },
+      forEach: { run: 'echo one; echo two' },
+      agent: 'touch "$PAWL_ITEM"',
+      gate: 'test -e "$PAWL_ITEM"',
+    });
+    await project.json('apply', spec);
+    onTestFinished(() => project.client.loops.remove('from-the-page'));
+    const registered = async () =>
+      (await project.client.loops.list()).find(({ name }) => name === 'from-the-page');
+    const { page, faults } = await openPage(browser, project.service.url);
+    await page.goto((await project.json('open')).url);
+    await link(page, 'Loops').click();
+    const card = region(page, 'from-the-page');
+    expect(await card.locator('time').first().getAttribute('datetime')).toBe(
+      (await registered()).nextRuns[0],
+    );
+    await button(card, 'Pause').click();
+    await textOf(card.getByRole('heading')).toContain('paused');
+    expect((await registered()).paused).toBe(true);
+    await button(card, 'Resume').click();
+    await textOf(card.getByRole('heading')).toContain('active');
+
+    await button(card, 'Run now').click();
+    await expect.poll(() => page.locator('tbody .pill').allInnerTexts()).toEqual(['success', 'success']);
+    await link(page, 'two').click();
+    await textOf(page.getByRole('main')).toMatch(/Write two\.[\s\S]*Part of from-the-page/);
+    await link(page, 'Loops').click();
+    await expect.poll(() => labelsOf(card)).toEqual(['success']);
+    expect(faults).toEqual([]);
+    await page.close();
+  });
+
+  test('is read-only with the read token, fits a phone, and says what is wrong', async () => {
+    const project = new Project();
+    const run = await project.start({ agent: 'echo new > a.txt', verification: [{ approval: 'Good?' }] });
+    const { url, readToken } = project.service;
+    const phone = { viewport: { width: 360, height: 740 }, isMobile: true, colorScheme: 'dark' };
+    const { page, faults } = await openPage(browser, url, phone);
+    const main = page.getByRole('main');
+    const { url: once } = await project.json('open', run.id, '--read-only');
+    await page.goto(once);
+    await textOf(main).toContain('Answering needs the control token.');
+    expect(
+      await page.getByRole('button', { name: /^(Approve|Reject|Steer|Pause|Cancel|Rerun)/ }).count(),
+    ).toBe(0);
+    expect(await page.evaluate(() => JSON.parse(localStorage['pawl.grant']).token)).toBe(readToken);
+    expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360);
+
+    await button(page, 'Sign out').click();
+    await page.goto(once);
+    await textOf(main).toContain('That link has been used already');
+    const signIn = async (token) => {
+      await page.getByLabel('paste a token').fill(token);
+      await page.keyboard.press('Enter');
+    };
+    await signIn('wrong');
+    await textOf(main).toContain('neither a token of this service');
+    await signIn(readToken);
+    await textOf(page.getByRole('banner')).toContain('Read only');
+
+    await textOf(main).toContain('Good?');
+    await page.context().setOffline(true);
+    await textOf(page.locator('.offline')).toContain('The service does not answer');
+    await project.client.approve(run.id);
+    await page.context().setOffline(false);
+    await textOf(page.getByRole('log')).toContain('success: ');
+    await page.locator('.offline').waitFor({ state: 'detached' });
+
+    await page.goto(`${url}/#/runs/no-such-run`);
+    await textOf(main).toContain('There is no such run');
+    await page.evaluate(() => localStorage.setItem('pawl.grant', '{"token":"stale"}'));
+    await page.reload();
+    await textOf(main).toContain('does not accept the token');
+    expect(faults).toEqual([]);
+    await page.close();
+  });
+});

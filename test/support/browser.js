@@ -2,7 +2,10 @@
 import { chromium } from 'playwright-core';
 
 export function launchChromium(executablePath) {
-  return chromium.launch({ executablePath, args: ['--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'] });
+  return chromium.launch({
+    executablePath,
+    args: ['--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'],
+  });
 }
 
 /** `faults` gathers uncaught errors, policy violations, pop-ups, and requests to anywhere but `origin`. */

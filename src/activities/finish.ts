@@ -51,7 +51,7 @@ async function endRun(services: Services, runId: string, execution: string, fini
   // A workflow that was terminated cannot say that its ratchet has a best checkpoint to end on.
   const best = finish.position ? undefined : (await store.steps.latest(runId))?.state.best?.position;
   const wanted = finish.position ?? (best ? { ...best, files: run.position?.files ?? null } : null);
-  const position = await leaveWorkspace(services, run, journal, wanted, found.state);
+  const position = await leaveWorkspace(services, run, journal, wanted);
   await closeMemory(services, run, journal, { succeeded: state === 'success', position });
   const leavesNothing =
     run.refused ||
@@ -145,14 +145,13 @@ async function leaveWorkspace(
   run: RunRecord,
   journal: Journal,
   position: Position | null,
-  was: RunRecord['state'],
 ) {
   try {
     const workspace = await workspaceOf(services, run, journal);
     await clearLeftovers(services, run.id, workspace);
     // A person may have worked there while the run stood still.
     const last =
-      was === 'paused' || was === 'waiting' ? await services.store.steps.latest(run.id) : undefined;
+      ['paused', 'waiting'].includes(run.state) ? await services.store.steps.latest(run.id) : undefined;
     if (last) await workspace?.noticeEdits({ now: last.endedAt ?? last.startedAt });
     return await workspace?.leave(position);
   } catch (error) {

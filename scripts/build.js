@@ -16,6 +16,7 @@ const [{ outputFiles }, workflow, page] = await Promise.all([
   build({
     entryPoints: {
       cli: 'src/cli/main.ts',
+      library: 'src/library/index.ts',
       service: 'src/service/main.ts',
       worker: 'src/service/worker.ts',
     },

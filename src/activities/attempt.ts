@@ -3,7 +3,7 @@
 import { dirname } from 'node:path';
 import type { Environment } from '../protocol/home.ts';
 import { sumUsage, tokensOf, type Usage } from '../protocol/outcomes.ts';
-import { createMask, type Mask } from '../protocol/secrets.ts';
+import type { SecretMask } from '../protocol/secrets.ts';
 import { cutEnd, oneLine, plainText } from '../protocol/text.ts';
 import type { Budget, RunState } from '../protocol/workflow.ts';
 import { specEnvironment } from '../spec/environment.ts';
@@ -11,6 +11,7 @@ import { inputVariable } from '../spec/inputs.ts';
 import type { Plan } from '../spec/plan.ts';
 import type { StartedRun } from '../store/runs.ts';
 import type { StepRecord } from '../store/steps.ts';
+import { maskOfRun, unsealInputs } from '../system/run-secrets.ts';
 import { type Child, type Launch, supervise } from '../system/supervisor.ts';
 import { type Caps, capsOf, sharesBudget } from './budgets.ts';
 import { Clock } from './clock.ts';
@@ -42,7 +43,7 @@ export class Attempt {
   readonly env: Environment;
   /** That of the shell that started the run, or else the worker's. */
   readonly shellEnv: Environment;
-  readonly mask: Mask;
+  readonly mask: SecretMask;
   readonly clock = new Clock();
   /** Aborts when the attempt must end without a result. */
   readonly signal: AbortSignal;
@@ -58,19 +59,19 @@ export class Attempt {
     readonly services: Services,
     { run, plan, step, signal, writer, shellEnv, aside }: AttemptOptions,
   ) {
-    this.run = run;
+    this.run = { ...run, inputs: unsealInputs(services.home, run.id, run.inputs) };
+    this.mask = maskOfRun(services, run, plan, shellEnv);
     this.plan = plan;
     this.step = step;
     this.usage = run.usage;
     this.caps = { maxCostUsd: plan.stop.maxCostUsd, maxTokens: plan.stop.maxTokens };
     const unrecordable = new AbortController();
     this.signal = AbortSignal.any([signal, unrecordable.signal]);
-    this.journal = new Journal(writer, (error) => unrecordable.abort(error));
+    this.journal = new Journal(writer, (error) => unrecordable.abort(error), this.mask);
     const base = baseEnvironment(services, run.id, shellEnv);
     this.shellEnv = base;
     this.workspace = new Workspace(services, run, plan, base, this.journal, aside);
     this.env = { ...base, ...specEnvironment(plan), ...this.variables() };
-    this.mask = createMask(this.env);
     // With it, the agent's code could read and change the memory of every repository.
     if (plan.memory.tokenEnv) delete this.env[plan.memory.tokenEnv];
     // These are Pawl's own business, and would let an agent start runs or speak for it.
@@ -112,7 +113,7 @@ export class Attempt {
 
   /** The first line of `text`, for Temporal's history. The rest stays in the store, for the run's reason. */
   brief(text: string): string {
-    const [first = '', ...rest] = plainText(this.mask(text)).trim().split('\n');
+    const [first = '', ...rest] = this.mask(plainText(text)).trim().split('\n');
     this.journal.write(({ run }) => {
       run.detail = cutEnd(rest.join('\n').trim(), 2000);
     });

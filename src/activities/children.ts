@@ -1,5 +1,6 @@
 /** Orders child runs, and stops them. The workflow starts them. */
-import { existsSync, rmSync } from 'node:fs';
+import { sealInputs } from '../system/run-secrets.ts';
+import { rmSync } from 'node:fs';
 import { digestOf } from '../protocol/digest.ts';
 import { workflowType } from '../protocol/names.ts';
 import { type FinalState, isFinal } from '../protocol/outcomes.ts';
@@ -52,9 +53,10 @@ export async function orderChild(attempt: Attempt, child: ChildOrder): Promise<C
   const { plan, inputs, item, untrusted, base, absorbs, steering, continues } = child;
   const label = oneLine(attempt.mask(child.label), 120);
   const id = `${run.id.length > LONGEST_ID ? `child-${digestOf(run.id).slice(-12)}` : run.id}-${child.suffix}`;
+  const sealed = sealInputs(services, plan, inputs, readJson(home.environmentFile(run.id)));
   const order: RunOrder = {
     trigger: { kind: 'parent', key: label },
-    inputs,
+    inputs: sealed.inputs,
     item,
     untrusted,
     parent: {
@@ -70,8 +72,7 @@ export async function orderChild(attempt: Attempt, child: ChildOrder): Promise<C
     lease: (await store.steps.latest(continues.of))?.lease ?? null,
     fork: false,
   };
-  if (existsSync(home.environmentFile(run.id)))
-    writeJson(home.environmentFile(id), readJson(home.environmentFile(run.id)));
+  if (sealed.env) writeJson(home.environmentFile(id), sealed.env);
   journal.emit('loop.child.started', { childId: id, label });
   const start = {
     plan: await store.blobs.put(plan),

@@ -4,6 +4,7 @@ import type { Environment } from '../protocol/home.ts';
 import { readJson } from '../system/files.ts';
 import { withoutGitLocation } from '../system/git/git.ts';
 import { newMark, OWNER_VARIABLE } from '../system/owners.ts';
+import { withoutAccess } from '../protocol/secrets.ts';
 import { ownerOf, type Services } from './services.ts';
 
 /** What an enclosing run, or the shell's own place, would otherwise pass down. */
@@ -21,7 +22,7 @@ export function baseEnvironment(
   shellEnv?: Environment,
 ): Environment {
   const env = withoutGitLocation(shellEnv ?? readJson<Environment>(home.environmentFile(runId)) ?? workerEnv);
-  const inherited = Object.entries(env).filter(([name]) => !NOT_INHERITED.test(name));
+  const inherited = Object.entries(withoutAccess(env)).filter(([name]) => !NOT_INHERITED.test(name));
   // With the worker's mark too, the service can end them the moment that the worker dies.
   const marks = [workerEnv[OWNER_VARIABLE], newMark(ownerOf(home, runId))].filter(Boolean).join(',');
   return { ...Object.fromEntries(inherited), [OWNER_VARIABLE]: marks };

@@ -17,6 +17,7 @@ import { passOn } from './followers.ts';
 import { Journal, leasedWriter } from './journal.ts';
 import { closeMemory } from './memory/index.ts';
 import { notify } from './notify.ts';
+import { maskError } from './masked-error.ts';
 import { clearLeftovers, markLive, takeLease } from './perform.ts';
 import type { Call, Services } from './services.ts';
 import { Workspace } from './workspace/workspace.ts';
@@ -156,6 +157,7 @@ async function leaveWorkspace(
     return await workspace?.leave(position);
   } catch (error) {
     if (error instanceof GitKilled) throw error;
+    await maskError(services, run.id, error);
     services.log.error({ runId: run.id, err: error }, 'could not put the worktree in order');
     journal.notice('warning', `The worktree was left as it is: ${messageOf(error)}`);
     journal.write(({ run }) => Object.assign(run, { uncommitted: !position }));

@@ -1,4 +1,5 @@
 /** The activities as Temporal sees them. Only this file knows its context, heartbeats and failures. */
+
 import { ApplicationFailure, CancelledFailure, Context } from '@temporalio/activity';
 import { isDiskFull, messageOf, PawlError } from '../protocol/errors.ts';
 import type { Activities, Result, RunState, Setback } from '../protocol/workflow.ts';
@@ -8,6 +9,7 @@ import type { Attempt } from './attempt.ts';
 import { deliver } from './delivery/index.ts';
 import { finishRun } from './finish.ts';
 import { runGate } from './gate.ts';
+import { maskError } from './masked-error.ts';
 import { openRun } from './open.ts';
 import { performAttempt } from './perform.ts';
 import { pollLoop } from './poll.ts';
@@ -42,7 +44,8 @@ export function createActivities(services: Services): Activities {
   };
 }
 
-async function serve<T>({ tenancy, log }: Services, work: (call: Call) => Promise<T>): Promise<T> {
+async function serve<T>(services: Services, work: (call: Call) => Promise<T>): Promise<T> {
+  const { tenancy, log } = services;
   const context = Context.current();
   const { cancellationSignal, info } = context;
   if (!info.workflowExecution)
@@ -59,6 +62,7 @@ async function serve<T>({ tenancy, log }: Services, work: (call: Call) => Promis
         INTERRUPTED,
       );
     }
+    await maskError(services, runId, error);
     if (error instanceof GitKilled || error instanceof WorktreeGone)
       throw ApplicationFailure.nonRetryable(error.message, LOST);
     log.error({ runId, activity: info.activityType, err: error }, 'activity failed');

@@ -1,4 +1,5 @@
 import type { EventData, EventType, Receipt } from '../protocol/events.ts';
+import { createMask, type Mask } from '../protocol/secrets.ts';
 import type { RunChange, Store } from '../store/store.ts';
 
 export type Write = (change: RunChange) => unknown;
@@ -32,6 +33,7 @@ export class Journal {
     private readonly writer: Writer,
     /** Called when a write fails. Work that cannot be recorded must stop. */
     private readonly onError: (error: unknown) => void = () => {},
+    private readonly mask: Mask = createMask(),
   ) {}
 
   receipt(receipt: Receipt): void {
@@ -49,7 +51,7 @@ export class Journal {
   }
 
   notice(level: 'info' | 'warning', message: string): void {
-    this.emit('loop.notice', { level, message });
+    this.emit('loop.notice', { level, message: this.mask(message) });
   }
 
   /** Rejects if this or any earlier write failed. */

@@ -4,7 +4,7 @@ import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../protocol/errors.ts';
 import type { Environment } from '../protocol/home.ts';
-import { createMask } from '../protocol/secrets.ts';
+import { maskOfRun } from '../system/run-secrets.ts';
 import { cutEnd, oneLine } from '../protocol/text.ts';
 import { specEnvironment } from '../spec/environment.ts';
 import type { NotifyPlan, Plan } from '../spec/plan.ts';
@@ -54,7 +54,7 @@ export async function askPerson(
 export async function notify(services: Services, run: RunRecord, plan: Plan, news: News): Promise<string[]> {
   const send = async ({ webhookEnv, run: command }: NotifyPlan) => {
     const env = { ...baseEnvironment(services, run.id), ...specEnvironment(plan) };
-    const mask = createMask(env);
+    const mask = maskOfRun(services, run, plan);
     const headline = `${run.loop}: ${news.on === 'approval' ? 'waiting for approval' : news.on} (${run.id})`;
     const links = run.deliveries.flatMap(({ url }) => url ?? []);
     const text = cutEnd(mask([headline, news.text, ...links].join('\n')), MAX_TEXT_CHARS);

@@ -1,7 +1,6 @@
 /** A run's first activity: it creates the run's record, and settles its repository, base and branch. */
 
 import { messageOf } from '../protocol/errors.ts';
-import { createMask } from '../protocol/secrets.ts';
 import type { Broken, OpenOutcome, RerunOrder, RunOrder, RunStart, Sessions } from '../protocol/workflow.ts';
 import { specEnvironment } from '../spec/environment.ts';
 import { resolveInputs } from '../spec/inputs.ts';
@@ -9,6 +8,7 @@ import type { Plan } from '../spec/plan.ts';
 import { isStarted, newRun, type RunRecord, type StartedRun, type WorkspaceRecord } from '../store/runs.ts';
 import { blankSession } from '../store/sessions.ts';
 import { GitKilled } from '../system/git/git.ts';
+import { maskOfRun, unsealInputs } from '../system/run-secrets.ts';
 import { missingPrograms } from './agent/program.ts';
 import { BaseFinder, type Notice } from './base.ts';
 import { refusalOf } from './brakes.ts';
@@ -64,6 +64,7 @@ async function settle(
 ): Promise<StartedRun | Broken> {
   const { store } = services;
   const env = baseEnvironment(services, runId);
+  const mask = maskOfRun(services, found, plan);
   const rerun = start.rerun === undefined ? undefined : await store.blobs.get<RerunOrder>(start.rerun);
   const parent = order?.parent && (await store.runs.get(order.parent.id));
   const notices: Notice[] = [];
@@ -71,7 +72,8 @@ async function settle(
   try {
     const missing = missingPrograms(plan, { ...env, ...specEnvironment(plan) });
     notices.push(...missing.map((message) => ({ level: 'warning' as const, message })));
-    const finder = new BaseFinder(services, found, plan, env, notices);
+    const inputs = unsealInputs(services.home, runId, found.inputs);
+    const finder = new BaseFinder(services, { ...found, inputs }, plan, env, notices);
     const first =
       order?.parent && parent?.workspace
         ? { ...parent.workspace, base: order.parent.base.commit, baseTree: order.parent.base.tree }
@@ -86,7 +88,7 @@ async function settle(
       });
   } catch (error) {
     if (error instanceof GitKilled) throw error;
-    return { kind: 'broken', reason: createMask(env)(messageOf(error)) };
+    return { kind: 'broken', reason: mask(messageOf(error)) };
   }
   if (!hasShellEnvironment(services, runId))
     notices.push({
@@ -114,7 +116,7 @@ async function settle(
       scripted: run.scripted,
       rerunOf: run.lineage.at(-1),
     });
-    for (const notice of notices) change.emit('loop.notice', notice);
+    for (const notice of notices) change.emit('loop.notice', { ...notice, message: mask(notice.message) });
     return run;
   });
 }

@@ -4,6 +4,7 @@ import { Command } from 'commander';
 import { thisBuild } from '../protocol/build.ts';
 import { addLoopCommands } from './usage/loops.ts';
 import { addMemoryCommands } from './usage/memory.ts';
+import { addAccountCommands } from './usage/accounts.ts';
 import { addRunCommands } from './usage/runs.ts';
 import { addServiceCommands } from './usage/service.ts';
 import { addSpecCommands } from './usage/specs.ts';
@@ -18,6 +19,7 @@ export function createProgram(): Command {
   addRunCommands(program);
   addMemoryCommands(program);
   addLoopCommands(program);
+  addAccountCommands(program);
   addServiceCommands(program);
   return program;
 }

@@ -16,11 +16,13 @@ import type {
   StartRequest,
   SteerRequest,
 } from '../protocol/api.ts';
+import type { Bundle, ExportRequest } from '../protocol/bundle.ts';
 import { PawlError } from '../protocol/errors.ts';
 import type { PawlEvent } from '../protocol/events.ts';
 import type { Evidence } from '../protocol/evidence.ts';
 import { isFinal } from '../protocol/outcomes.ts';
 import type { Outline } from '../protocol/outline.ts';
+import type { LoopStats } from '../protocol/stats.ts';
 import { LoopsClient } from './loops.ts';
 import { MemoryClient } from './memory.ts';
 import { SessionsClient } from './sessions.ts';
@@ -127,6 +129,15 @@ export class PawlClient {
   /** The evidence, after running the level 1 and 2 gates again under `env`. */
   verify(run: string, env?: Record<string, string>): Promise<Evidence> {
     return this.http.post(pathOf(run, 'verify'), { env });
+  }
+
+  /** By loop. `sinceMs` counts back from now. */
+  stats(filter: { loop?: string; sinceMs?: number } = {}): Promise<LoopStats[]> {
+    return this.http.get('/api/stats', filter);
+  }
+
+  export(run: string, request: ExportRequest = {}): Promise<Bundle> {
+    return this.http.post(pathOf(run, 'export'), request);
   }
 
   risks(filter: { days?: number; minRuns?: number } = {}): Promise<RecurringRisk[]> {

@@ -2,10 +2,13 @@
 
 import * as z from 'zod';
 import { runSchema } from '../protocol/api.ts';
+import { bundleSchema } from '../protocol/bundle.ts';
 import { eventSchema } from '../protocol/events.ts';
 import { evidenceSchema } from '../protocol/evidence.ts';
 import { VERDICT_SCHEMA } from '../protocol/verdict.ts';
 import { loopJsonSchema } from '../spec/schema.ts';
+
+export { openApi } from './openapi.ts';
 
 /** A later release may add fields to anything that Pawl prints, so no schema of output forbids others. */
 function ofOutput(schema: z.ZodType): object {
@@ -19,5 +22,6 @@ export function contracts(): Record<string, object> {
     'evidence.schema.json': ofOutput(evidenceSchema),
     'verdict.schema.json': VERDICT_SCHEMA,
     'run.schema.json': ofOutput(runSchema),
+    'export.schema.json': ofOutput(bundleSchema),
   };
 }

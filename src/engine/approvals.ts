@@ -1,4 +1,5 @@
 /** A person's answer to an approval gate, or to an agent that asks leave to act. */
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { WorkflowUpdateFailedError } from '@temporalio/client';
 import type * as z from 'zod';
@@ -8,6 +9,7 @@ import type { Answer, MessageName } from '../protocol/workflow.ts';
 import { resolveApproval } from '../store/asking.ts';
 import type { EngineContext } from './context.ts';
 import { approvalOf, findRun } from './runs.ts';
+import { maskFor } from './secrets.ts';
 
 type Request = z.output<typeof answerRequestSchema>;
 
@@ -27,9 +29,11 @@ export async function answerApproval(
   request: Request,
 ): Promise<Approval> {
   const { store } = context;
-  const { id: runId } = await findRun(context, ref);
+  const run = await findRun(context, ref);
+  const runId = run.id;
   const { id, kind, checkpoint } = openApproval(runId, await store.approvals.ofRun(runId), request);
-  const { by, message } = request;
+  const { by } = request;
+  const message = request.message && (await maskFor(context, run))(request.message);
   const stillOpen = (approvals: Approval[]) => openApproval(runId, approvals, { id });
 
   if (kind === 'action') {

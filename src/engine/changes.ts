@@ -46,7 +46,12 @@ export async function acceptRun(context: EngineContext, ref: string): Promise<Ac
     );
   }
   const { kind, files } = await mergeIntoCheckout(Git.in(checkout, context.workerEnv), base, checkpoint);
-  if (kind === 'merged') return { repo: checkout, files };
+  if (kind === 'merged') {
+    await context.store.change(run.id, (change) => {
+      change.run.acceptedAt ??= Date.now();
+    });
+    return { repo: checkout, files };
+  }
   throw new PawlError(
     'conflict',
     `The run's changes conflict with yours in ${shortList(files, 20)}. Nothing was changed. To settle it by hand, ` +

@@ -4,12 +4,11 @@ import type * as z from 'zod';
 import type { Run, steerRequestSchema } from '../protocol/api.ts';
 import { PawlError } from '../protocol/errors.ts';
 import { isFinal } from '../protocol/outcomes.ts';
-import { createMask } from '../protocol/secrets.ts';
 import type { MessageName } from '../protocol/workflow.ts';
 import type { RunChange } from '../store/store.ts';
-import { readJson } from '../system/files.ts';
 import type { EngineContext } from './context.ts';
 import { findRun, getRun } from './runs.ts';
+import { maskFor } from './secrets.ts';
 
 const MAX_UNHEARD = 20;
 const RESUME_PATIENCE_MS = 5000;
@@ -56,19 +55,20 @@ export async function resumeRun(context: EngineContext, ref: string, by: string)
   return getRun(context, id);
 }
 
-export function steerRun(
+export async function steerRun(
   context: EngineContext,
   ref: string,
   { text: written, by, now }: z.output<typeof steerRequestSchema>,
 ): Promise<Run> {
-  return control(context, ref, async (change) => {
+  const run = await findRun(context, ref);
+  const text = (await maskFor(context, run))(written);
+  return control(context, run.id, async (change) => {
     const { id, steering } = change.run;
     if (steering.length >= MAX_UNHEARD)
       throw new PawlError(
         'conflict',
         `${MAX_UNHEARD} messages wait for the next prompt of ${id}. Try again after it.`,
       );
-    const text = createMask(readJson(context.home.environmentFile(id)) ?? context.workerEnv)(written);
     steering.push({ text, by });
     change.emit('control.steer', { by, text });
     // A gate has no prompt, so stopping one would gain nothing.

@@ -4,7 +4,6 @@ import type * as z from 'zod';
 import type { Run, rerunRequestSchema } from '../protocol/api.ts';
 import { PawlError } from '../protocol/errors.ts';
 import { isFinal, tokensOf } from '../protocol/outcomes.ts';
-import { createMask } from '../protocol/secrets.ts';
 import { oneLine, shortList } from '../protocol/text.ts';
 import type { RerunOrder } from '../protocol/workflow.ts';
 import { CAPABILITIES } from '../spec/capabilities.ts';
@@ -12,8 +11,10 @@ import { formatDuration } from '../spec/duration.ts';
 import { agentsOf, type Plan, type StopPlan } from '../spec/plan.ts';
 import type { RunRecord } from '../store/runs.ts';
 import type { StepRecord } from '../store/steps.ts';
+import { checkSealedInputs } from '../system/run-secrets.ts';
 import type { EngineContext } from './context.ts';
 import { findRun } from './runs.ts';
+import { maskFor } from './secrets.ts';
 import { compile, inputsFor, launch } from './start.ts';
 
 type Request = z.output<typeof rerunRequestSchema>;
@@ -30,8 +31,9 @@ export async function rerunRun(context: EngineContext, ref: string, request: Req
 
   const known = Object.entries(first.inputs).filter(([name]) => Object.hasOwn(plan.inputs, name));
   const inputs = inputsFor(plan, Object.fromEntries(known));
+  if (first.trigger.kind === 'manual') checkSealedInputs(inputs, env);
   const steering =
-    message === undefined ? undefined : { text: createMask(env ?? context.workerEnv)(message), by };
+    message === undefined ? undefined : { text: (await maskFor(context, first, env))(message), by };
   const order: RerunOrder = { of: first.id, lease: step?.lease ?? null, fork, steering };
   const run = await launch(context, plan, { inputs, rerun: await store.blobs.put(order) }, env);
   await store.change(first.id, (change) => {

@@ -78,7 +78,7 @@ export async function runLog(
   return { run: viewOf(context, run), entries };
 }
 
-function executionOf({ data }: PawlEvent): string | undefined {
+export function executionOf({ data }: PawlEvent): string | undefined {
   return 'executionId' in data ? data.executionId : undefined;
 }
 

@@ -1,7 +1,9 @@
 /** Starts a run by hand. The workflow is given only a digest and inputs, as a schedule would give it. */
 
+import { createMask } from '../protocol/secrets.ts';
 import { randomBytes } from 'node:crypto';
 import { rmSync } from 'node:fs';
+import { resolve } from 'node:path';
 import type * as z from 'zod';
 import type { Run, startRequestSchema } from '../protocol/api.ts';
 import { messageOf, PawlError } from '../protocol/errors.ts';
@@ -15,10 +17,12 @@ import { type CompileOptions, compileFile } from '../spec/compile.ts';
 import { formatDiagnostic } from '../spec/diagnostics.ts';
 import { resolveInputs } from '../spec/inputs.ts';
 import { agentAt, type Inputs, type Plan } from '../spec/plan.ts';
+import { withReplay } from '../spec/replay.ts';
 import { repoSource } from '../spec/repo-source.ts';
 import { TemplateError } from '../spec/template.ts';
 import { writeJson } from '../system/files.ts';
 import { findRepository } from '../system/git/repository.ts';
+import { sealInputs } from '../system/run-secrets.ts';
 import type { EngineContext } from './context.ts';
 import { viewOf } from './runs.ts';
 
@@ -28,7 +32,9 @@ export async function startRun(
   context: EngineContext,
   request: z.output<typeof startRequestSchema>,
 ): Promise<Run> {
-  const plan = compile(request.spec, { cwd: request.cwd, agent: request.agent });
+  const written = compile(request.spec, { cwd: request.cwd, agent: request.agent });
+  const plan =
+    request.replay === undefined ? written : withReplay(written, resolve(request.cwd, request.replay));
   const inputs = inputsFor(plan, request.inputs);
   const runtime = agentAt(plan, 0)?.runtime;
   if (request.session !== undefined && !runtime)
@@ -67,8 +73,9 @@ export async function launch(
 ): Promise<Run> {
   const { store, home, temporal, taskQueue } = context;
   const id = runIdOf(plan.name, randomBytes(4).toString('hex'));
-  const start: RunStart = { ...order, plan: await store.blobs.put(plan) };
-  if (env) writeJson(home.environmentFile(id), env);
+  const sealed = sealInputs(context, plan, order.inputs, env);
+  const start: RunStart = { ...order, inputs: sealed.inputs, plan: await store.blobs.put(plan) };
+  if (sealed.env) writeJson(home.environmentFile(id), sealed.env);
   try {
     await temporal.workflow.start(workflowType(plan.name), {
       workflowId: id,
@@ -115,5 +122,5 @@ async function checkRepository(plan: Plan, inputs: Inputs, env: Environment): Pr
 
 /** For Temporal's list of workflows. */
 export function summaryOf(plan: Plan): string {
-  return oneLine(plan.description ?? plan.goal, 180);
+  return oneLine(createMask()(plan.description ?? plan.goal), 180);
 }

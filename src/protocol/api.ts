@@ -115,6 +115,10 @@ export const startRequestSchema = z.strictObject({
   cwd: z.string().describe('The absolute folder that the run is started from'),
   inputs: z.record(z.string(), z.union([z.string(), z.number(), z.boolean()])).default({}),
   agent: z.string().optional().describe("A runtime to use in place of the spec's"),
+  replay: z
+    .string()
+    .optional()
+    .describe('The path of an export, whose turns are played in place of the agents'),
   session: z
     .string()
     .min(1)

@@ -1,6 +1,6 @@
 /** Plays a script in place of a model, for trying a loop at no cost. */
 import { randomUUID } from 'node:crypto';
-import { mkdir, realpath, rm, writeFile } from 'node:fs/promises';
+import { chmod, mkdir, realpath, rm, writeFile } from 'node:fs/promises';
 import { basename, dirname, join, resolve, sep } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Failure } from '../protocol/outcomes.ts';
@@ -121,7 +121,8 @@ async function edit(action: Exclude<ToolAction, { kind: 'run' }>, root: string) 
     }
     if (action.kind === 'write') {
       await mkdir(dirname(path), { recursive: true });
-      await writeFile(path, action.content);
+      await writeFile(path, action.content, action.base64 ? 'base64' : 'utf8');
+      if (action.executable !== undefined) await chmod(path, action.executable ? 0o755 : 0o644);
     } else {
       await rm(path, { recursive: true, force: true });
     }

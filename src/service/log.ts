@@ -1,6 +1,8 @@
 import { copyFileSync, statSync, truncateSync } from 'node:fs';
 import { type Logger, pino } from 'pino';
 import { PawlError } from '../protocol/errors.ts';
+import { environmentOf } from '../protocol/home.ts';
+import { createMask, maskDeep } from '../protocol/secrets.ts';
 
 const MAX_LOG_BYTES = 20 * 2 ** 20;
 const MAX_UNWRITTEN_BYTES = 2 ** 20;
@@ -14,7 +16,9 @@ export function createLog(name: string): Logger {
   const destination = pino.destination({ sync: true, maxLength: MAX_UNWRITTEN_BYTES });
   // On a full disk the log waits, and the service goes on.
   destination.on('error', () => {});
-  return pino({ name, level, base: { pid: process.pid } }, destination);
+  const mask = createMask(environmentOf(process.env));
+  const streamWrite = (line: string) => `${JSON.stringify(maskDeep(JSON.parse(line), mask))}\n`;
+  return pino({ name, level, base: { pid: process.pid }, hooks: { streamWrite } }, destination);
 }
 
 /** Keeps one older file. It copies and truncates, since several processes hold the file open. */

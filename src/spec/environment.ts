@@ -1,3 +1,4 @@
+import { withoutAccess } from '../protocol/secrets.ts';
 import { readFileSync } from 'node:fs';
 import { parse } from 'dotenv';
 import { messageOf, PawlError } from '../protocol/errors.ts';
@@ -8,7 +9,7 @@ import type { Plan } from './plan.ts';
 /** The variables that a spec adds: its `envFile` as it is now, then its `env`. */
 export function specEnvironment({ envFile, env }: Plan): Environment {
   try {
-    return { ...(envFile ? parse(decodeText(readFileSync(envFile))) : {}), ...env };
+    return withoutAccess({ ...(envFile ? parse(decodeText(readFileSync(envFile))) : {}), ...env });
   } catch (error) {
     throw new PawlError(
       'bad-request',

@@ -7,7 +7,7 @@ export interface Script {
 export type ScriptAction =
   | { kind: 'say'; text: string }
   /** Paths are relative to the repository's root, and stay inside it. */
-  | { kind: 'write'; path: string; content: string }
+  | { kind: 'write'; path: string; content: string; base64?: boolean; executable?: boolean }
   | { kind: 'delete'; path: string }
   | { kind: 'run'; command: string }
   | { kind: 'delay'; ms: number }

@@ -77,6 +77,8 @@ export interface RunRecord {
   /** It ended with work in its worktree that could not be committed. */
   uncommitted?: boolean;
   memory?: MemoryRecord;
+  /** When `pawl accept` first took its changes. */
+  acceptedAt?: number;
   /** What housekeeping has removed. */
   removed: { worktree?: boolean; branch?: boolean; output?: boolean };
   lastEventId: number;
@@ -192,6 +194,13 @@ export class Runs {
     if (filter.states) query = query.where('state', 'in', filter.states);
     if (limit !== undefined) query = query.limit(limit);
     return parseDocs(await query.execute());
+  }
+
+  /** Child runs too. */
+  async startedSince(time: number): Promise<RunRecord[]> {
+    return parseDocs(
+      await this.db.selectFrom('runs').select('doc').where('started_at', '>=', time).execute(),
+    );
   }
 
   async liveIds(): Promise<string[]> {

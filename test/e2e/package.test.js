@@ -5,11 +5,30 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
 import { PROJECT } from '../support/environment.js';
-import { Project } from '../support/project.js';
+import { Project, writeFiles } from '../support/project.js';
 
 const run = promisify(execFile);
 
-test('installed from a git URL, which builds and packs it, it runs the demo', {
+/** Each expected error shows that a type arrived, where a missing declaration would give `any`. */
+const USE_AS_LIBRARY = `
+import { compileFile, connect, PawlError, type PawlEvent } from 'pawl';
+
+const client = await connect();
+const run = await client.status('last');
+// @ts-expect-error
+run.state satisfies number;
+const compiled = compileFile(run.spec, { cwd: '.' });
+// @ts-expect-error
+compiled.plan;
+let last: PawlEvent | undefined;
+for await (const event of client.stream(run.id)) last = event;
+// @ts-expect-error
+last?.data.state;
+const refusal = await client.status('nothing').catch((error) => error instanceof PawlError && error.code);
+console.log(compiled.ok && compiled.plan.name, last?.type === 'loop.finished' && last.data.state, refusal);
+`;
+
+test('installed from a git URL, which builds and packs it, it runs the demo and serves as a typed library', {
   timeout: 400_000,
 }, async () => {
   const project = new Project({}, { ownService: true });
@@ -21,7 +40,8 @@ test('installed from a git URL, which builds and packs it, it runs the demo', {
     if (!deleted.includes(file)) cpSync(join(PROJECT, file), join(project.repo, file));
   // npm would install the linter and the test tools only to build. Set-up has shown already that they install.
   const manifest = JSON.parse(project.read('package.json'));
-  const devDependencies = { esbuild: manifest.devDependencies.esbuild };
+  const building = ['esbuild', 'typescript', '@types/node'];
+  const devDependencies = Object.fromEntries(building.map((name) => [name, manifest.devDependencies[name]]));
   project.write({ 'package.json': JSON.stringify({ ...manifest, devDependencies }) });
   project.commit();
 
@@ -48,4 +68,11 @@ test('installed from a git URL, which builds and packs it, it runs the demo', {
   expect(stderr).not.toContain('warning');
   const [, address] = /Temporal UI: (\S+)/.exec(stdout);
   expect((await fetch(address)).status).toBe(200);
+
+  writeFiles(project.outDir, { 'use.mts': USE_AS_LIBRARY });
+  const tsc = [join(PROJECT, 'node_modules/typescript/bin/tsc'), '--strict', '--module', 'nodenext', '--skipLibCheck', '--types', 'node', '--typeRoots', join(PROJECT, 'node_modules/@types')];
+  const options = { cwd: project.outDir, env: project.env };
+  const compiled = await run(process.execPath, [...tsc, 'use.mts'], options).catch((error) => error);
+  expect(compiled.stdout).toBe('');
+  expect((await run(process.execPath, ['use.mjs'], options)).stdout).toBe('fix-tests success not-found\n');
 });

@@ -1,7 +1,9 @@
 /** Turns what a runtime reports during one attempt into protocol events, receipts and spend, as it arrives. */
+
 import { digestOf } from '../../protocol/digest.ts';
 import type { EventData, EventType, Receipt } from '../../protocol/events.ts';
 import { type Failure, NO_USAGE, subtractUsage, sumUsage, type Usage } from '../../protocol/outcomes.ts';
+import type { MaskStream } from '../../protocol/secrets.ts';
 import { cutEnd, cutMiddle, plainText } from '../../protocol/text.ts';
 import type { RuntimeEvent } from '../../runtimes/runtime.ts';
 import type { PricePlan } from '../../spec/plan.ts';
@@ -21,7 +23,7 @@ export class Recorder {
   usage: Usage = NO_USAGE;
   private readonly turn: { stepId: string; turnId: string; attempt: number };
   private readonly calls = new Map<string, { receipt: Receipt; started: number }>();
-  private readonly messages = new Set<string>();
+  private readonly messages = new Map<string, MaskStream>();
   private textLeft = MAX_TEXT_CHARS;
   private callsLeft = MAX_TOOL_CALLS;
   private threadKnown = false;
@@ -99,7 +101,7 @@ export class Recorder {
   /** Closes whatever the runtime left open. */
   end(failure?: Failure | { kind: 'cancelled'; message: string }): void {
     const finishReason = !failure ? 'stop' : failure.kind === 'cancelled' ? 'cancelled' : 'error';
-    for (const messageId of this.messages) this.closeMessage(messageId, finishReason);
+    for (const messageId of this.messages.keys()) this.closeMessage(messageId, finishReason);
     for (const callId of this.calls.keys()) this.closeCall(callId, 'cancelled');
     const { usage } = this;
     const error = failure && {
@@ -166,15 +168,22 @@ export class Recorder {
 
   private onText({ messageId, text }: Of<'text'>): void {
     if (this.textLeft <= 0 || text === '') return;
-    this.messages.add(messageId);
+    const stream = this.messages.get(messageId) ?? this.attempt.mask.stream();
+    this.messages.set(messageId, stream);
+    this.keepText(messageId, stream.write(text));
+  }
+
+  private keepText(messageId: string, text: string): void {
+    if (this.textLeft <= 0 || text === '') return;
     // Each piece costs a row, however short it is.
     this.textLeft -= Math.max(text.length, 50);
     const more = this.textLeft > 0 ? '' : '\n… [cut: the rest of what this attempt says is not stored]';
-    const kept = cutMiddle(this.attempt.mask(text), Math.max(MAX_DELTA_CHARS, this.textLeft));
+    const kept = cutMiddle(text, Math.max(MAX_DELTA_CHARS, this.textLeft));
     this.emit('message.delta', { messageId: this.id(messageId), text: kept + more });
   }
 
   private closeMessage(messageId: string, finishReason: 'stop' | 'cancelled' | 'error'): void {
+    this.keepText(messageId, this.messages.get(messageId)?.end() ?? '');
     if (this.messages.delete(messageId))
       this.emit('message.completed', { messageId: this.id(messageId), finishReason });
   }
@@ -213,7 +222,7 @@ export class Recorder {
       durationMs: Math.round(performance.now() - call.started),
       ...(result && {
         exitCode: result.exitCode ?? null,
-        excerpt: cutMiddle(plainText(this.attempt.mask(result.output)), RECEIPT_EXCERPT_CHARS),
+        excerpt: cutMiddle(this.attempt.mask(plainText(result.output)), RECEIPT_EXCERPT_CHARS),
         outputBytes: Buffer.byteLength(result.output),
         outputHash: digestOf(result.output),
       }),

@@ -1,4 +1,5 @@
 /** `.pawl-run/`: the part of a worktree that is no commit. It is stored with each step, by digest. */
+import { isUtf8 } from 'node:buffer';
 import {
   closeSync,
   lstatSync,
@@ -11,6 +12,7 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { dirname, join } from 'node:path';
+import type { Mask } from '../../protocol/secrets.ts';
 import { cutEnd } from '../../protocol/text.ts';
 import type { Blobs } from '../../store/blobs.ts';
 
@@ -34,19 +36,46 @@ export class RunFiles {
     this.dir = join(worktree, RUN_FILES_DIR);
   }
 
-  /** Small files first, so that one huge report cannot crowd out the notes. */
-  async save(): Promise<{ digest: string | null; leftOut: string[] }> {
+  /**
+   * Small files first, so that one huge report cannot crowd out the notes. A secret is masked in the
+   * folder too, so that the next step finds the same files with or without a crash before it.
+   */
+  async save(mask: Mask): Promise<{ digest: string | null; leftOut: string[]; masked: string[] }> {
     this.makeFolder('');
     const manifest: Manifest = {};
     const leftOut: string[] = [];
+    const masked: string[] = [];
     let total = 0;
     const files = this.list('').sort((a, b) => a.size - b.size || (a.path < b.path ? -1 : 1));
     for (const [index, { path, size }] of files.entries()) {
       total += size;
-      if (total > MAX_TOTAL_BYTES || index >= MAX_FILES) leftOut.push(path);
-      else manifest[path] = await this.blobs.put(readFileSync(join(this.dir, path), 'base64'));
+      if (total > MAX_TOTAL_BYTES || index >= MAX_FILES) {
+        leftOut.push(path);
+        continue;
+      }
+      const written = readFileSync(join(this.dir, path));
+      const encoding = isUtf8(written) ? 'utf8' : 'latin1';
+      const bytes = Buffer.from(mask(written.toString(encoding)), encoding);
+      if (!bytes.equals(written)) {
+        this.write(path, bytes);
+        masked.push(path);
+      }
+      manifest[path] = await this.blobs.put(bytes.toString('base64'));
     }
-    return { digest: files.length > 0 ? await this.blobs.put(manifest) : null, leftOut };
+    return { digest: files.length > 0 ? await this.blobs.put(manifest) : null, leftOut, masked };
+  }
+
+  /** Whether the folder holds just what is stored under `digest`. Stores nothing. */
+  async holds(digest: string | null): Promise<boolean> {
+    this.makeFolder('');
+    const manifest = digest ? await this.blobs.get<Manifest>(digest) : {};
+    const files = this.list('');
+    for (const { path } of files) {
+      const stored = Object.hasOwn(manifest, path) && manifest[path];
+      if (!stored || (await this.blobs.get(stored)) !== readFileSync(join(this.dir, path), 'base64'))
+        return false;
+    }
+    return files.length === Object.keys(manifest).length;
   }
 
   async restore(digest: string | null): Promise<void> {

@@ -17,6 +17,7 @@ import { commitEdits, editsSince } from '../../system/git/edits.ts';
 import { type Git, readable } from '../../system/git/git.ts';
 import { frozenGit } from '../../system/git/own-git-dir.ts';
 import { Worktree } from '../../system/git/worktree.ts';
+import { maskOfRun } from '../../system/run-secrets.ts';
 import type { Journal } from '../journal.ts';
 import type { Services } from '../services.ts';
 import { guardOf } from './guards.ts';
@@ -152,8 +153,7 @@ export class Workspace {
     if (edits.length > 0) return `It has changes to ${shortList(edits.map(readable))}.`;
     const head = await this.worktree.repo.outside().with({}, this.worktree.path).maybe(['rev-parse', 'HEAD']);
     if (head !== position.commit) return 'Its HEAD is no longer at the checkpoint.';
-    const { digest, leftOut } = await this.files.save();
-    if (digest !== position.files || leftOut.length > 0)
+    if (!(await this.files.holds(position.files)))
       return 'Its .pawl-run folder has files that are not stored.';
     return this.holding.visitor === 'agent' ? 'Its last changes could not be committed.' : undefined;
   }
@@ -317,7 +317,12 @@ export class Workspace {
   }
 
   private async saveFiles(): Promise<string | null> {
-    const { digest, leftOut } = await this.files.save();
+    const { digest, leftOut, masked } = await this.files.save(maskOfRun(this.services, this.run, this.plan));
+    if (masked.length > 0)
+      this.journal.notice(
+        'warning',
+        `Secrets were masked in .pawl-run, which is stored: ${shortList(masked)}.`,
+      );
     if (leftOut.length > 0) {
       this.journal.notice(
         'warning',

@@ -18,7 +18,7 @@ export interface FollowOptions extends JsonOption {
 
 export async function run(
   file: string,
-  options: SpecOptions & FollowOptions & { session?: string; service?: boolean },
+  options: SpecOptions & FollowOptions & { session?: string; replay?: string; service?: boolean },
 ): Promise<Run> {
   const { plan, inputs } = loadSpec(file, options);
   const request = {
@@ -27,6 +27,7 @@ export async function run(
     inputs,
     agent: options.agent,
     session: options.session,
+    replay: options.replay,
     env: environmentOf(process.env),
   };
   const start = (client: PawlClient) => follow(client, client.start(request), options);

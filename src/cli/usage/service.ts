@@ -20,5 +20,10 @@ export function addServiceCommands(program: Command): void {
     .option('--older-than <duration>', 'only worktrees of runs that ended this long ago', duration)
     .option('--output-older-than <duration>', "when agents' output goes (default: 90d)", duration)
     .action(async (options) => (await service()).gc(options));
+  program
+    .command('mcp')
+    .description('serve Pawl to an agent or an editor, over MCP on standard input and output')
+    .option('--allow-approvals', 'let it answer approvals, which are meant for a person')
+    .action(async (options) => (await import('../commands/mcp.ts')).mcp(options));
   command('doctor', 'check this machine').action(async (options) => (await service()).doctor(options));
 }

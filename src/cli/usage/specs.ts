@@ -13,6 +13,7 @@ export function addSpecCommands(program: Command): void {
   program.commandsGroup('Loops:');
   onSpec('run', 'run a loop and follow it; Ctrl-C cancels')
     .option('--session <id>', "continue a fork of a conversation from the agent's own CLI")
+    .option('--replay <bundle>', "play an exported run's turns in place of the agents")
     .option('--detach', 'start it and return')
     .option('--no-service', 'leave nothing running afterwards, for CI')
     .action(async (file, options) => void (await (await import('../commands/run.ts')).run(file, options)));

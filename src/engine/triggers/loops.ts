@@ -1,4 +1,5 @@
 /** Looking at registered loops, and managing them. */
+import { sealInputs } from '../../system/run-secrets.ts';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Run } from '../../protocol/api.ts';
 import { PawlError } from '../../protocol/errors.ts';
@@ -59,8 +60,9 @@ export async function triggerLoop(context: EngineContext, name: string, given: I
       .trigger('BUFFER_ONE')
       .then(() => null);
   if (!ticks) {
-    const order: RunOrder = { trigger: { kind: 'manual' }, inputs, branch: loop.branch };
-    return launch(context, plan, { inputs: {}, order: await context.store.blobs.put(order) }, undefined);
+    const sealed = sealInputs(context, plan, inputs, undefined);
+    const order: RunOrder = { trigger: { kind: 'manual' }, inputs: sealed.inputs, branch: loop.branch };
+    return launch(context, plan, { inputs: {}, order: await context.store.blobs.put(order) }, sealed.env);
   }
 
   // Through the schedule, so that `overlap` holds between this run and the ticks.

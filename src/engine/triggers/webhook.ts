@@ -1,4 +1,6 @@
 /** Turns a signed delivery into an event in the inbox. Its text reaches a run only as inputs that are marked as untrusted. */
+import { maskDeep } from '../../protocol/secrets.ts';
+import { maskOfRun } from '../../system/run-secrets.ts';
 import { createHmac, randomUUID, timingSafeEqual } from 'node:crypto';
 import { messageOf, PawlError } from '../../protocol/errors.ts';
 import type { HookReply } from '../../protocol/loops.ts';
@@ -79,14 +81,15 @@ export async function receive(
       reason: `\`when\` ${wanted.ok ? 'is not true' : `does not fit it: ${wanted.error}`}.`,
     };
 
+  const mask = maskOfRun(context, null, hook.plan);
   let order: RunOrder;
   let key: string | undefined;
   try {
     key = webhook.key === undefined ? undefined : asText(evaluate('key', webhook.key, event));
     const untrusted = { inputs: Object.keys(webhook.inputs), item: false };
     order = {
-      trigger: { kind: 'webhook', key: key && oneLine(key, 200) },
-      inputs: inputsOf(hook, event),
+      trigger: { kind: 'webhook', key: key && oneLine(mask(key), 200) },
+      inputs: maskDeep(inputsOf(hook, event), mask),
       untrusted,
       branch: loop.branch,
     };

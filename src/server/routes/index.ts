@@ -1,4 +1,5 @@
 import type { Route } from '../route.ts';
+import { ACCOUNT_ROUTES } from './accounts.ts';
 import { CONTROL_ROUTES } from './control.ts';
 import { HOOK_ROUTES } from './hooks.ts';
 import { LOOP_ROUTES } from './loops.ts';
@@ -16,5 +17,6 @@ export const ROUTES: Route[] = [
   LOOP_ROUTES,
   HOOK_ROUTES,
   SESSION_ROUTES,
+  ACCOUNT_ROUTES,
   SERVICE_ROUTES,
 ].flat();

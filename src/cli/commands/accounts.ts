@@ -1,0 +1,98 @@
+/** The commands that sum runs up, or take one away. */
+import { writeFileSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { MEGABYTE } from '../../protocol/bundle.ts';
+import { messageOf, PawlError } from '../../protocol/errors.ts';
+import { FEATURES, STAGES } from '../../protocol/features.ts';
+import { environmentOf, slug } from '../../protocol/home.ts';
+import type { LoopStats } from '../../protocol/stats.ts';
+import { plural } from '../../protocol/text.ts';
+import { connect } from '../connection.ts';
+import { type Cell, err, type JsonOption, out, report } from '../terminal.ts';
+import { money } from '../view/words.ts';
+
+const header = (...titles: string[]) => titles.map((title): Cell => [title, 'dim']);
+
+export async function stats(options: JsonOption & { loop?: string; since?: number }): Promise<void> {
+  report(options, await (await connect()).stats({ loop: options.loop, sinceMs: options.since }), (loops) => {
+    if (loops.length === 0) return out.line('No run fits. `pawl list` shows the runs.');
+    out.table([
+      header('LOOP', 'RUNS', 'TURNS', 'COST', 'ACCEPTED', 'COST EACH', 'LINES', 'STATES'),
+      ...loops.map(row),
+    ]);
+    const note = (key: 'unpriced' | 'unmeasured' | 'scripted', words: string) => {
+      const count = loops.reduce((sum, loop) => sum + loop[key], 0);
+      if (count > 0) out.line(`${words} ${plural(count, 'run')}.`, 'dim');
+    };
+    note('unpriced', 'The cost is not known, and so left out, for');
+    note('unmeasured', 'The commits are gone, and so the lines left out, for');
+    note('scripted', 'A script made up the figures of');
+  });
+}
+
+function row({ loop, runs, turns, usage, accepted, costPerAcceptedUsd, lines, states }: LoopStats): Cell[] {
+  const cost = (usd: number | null) => (usd === null ? '-' : money(usd));
+  const byState = Object.entries(states)
+    .sort(([, a], [, b]) => b - a)
+    .map(([state, count]) => `${count} ${state}`);
+  return [
+    loop,
+    `${runs}`,
+    `${turns}`,
+    cost(usage.costUsd),
+    `${accepted}`,
+    cost(costPerAcceptedUsd),
+    `+${lines.added} -${lines.removed}`,
+    byState.join(', '),
+  ];
+}
+
+export async function exportRun(run: string, options: JsonOption & { output?: string; maxSize?: number }) {
+  const maxBytes = options.maxSize === undefined ? undefined : Math.ceil(options.maxSize * MEGABYTE);
+  const bundle = await (await connect()).export(run, { maxBytes, env: environmentOf(process.env) });
+  if (options.output === '-') return out.json(bundle, 0);
+
+  const { id, spec } = bundle.run;
+  const file = resolve(options.output ?? `${slug(id)}.pawl.json`);
+  const text = `${JSON.stringify(bundle)}\n`;
+  try {
+    writeFileSync(file, text, { mode: 0o600 });
+  } catch (error) {
+    throw new PawlError(
+      'bad-request',
+      `Could not write the bundle: ${messageOf(error)}. Name another file with --output.`,
+    );
+  }
+  const { omitted, replay } = bundle;
+  report(
+    options,
+    { id, file, bytes: Buffer.byteLength(text), replayable: replay !== null, omitted },
+    ({ bytes }) => {
+      out.line(`Wrote ${file} (${Math.ceil(bytes / 1024)} KB).`);
+      for (const note of omitted) err.line(`Left out: ${note}`, 'yellow');
+      out.line(
+        'Known secrets are masked. It still holds your code, prompts and paths, so read it before you share it.',
+      );
+      if (replay)
+        out.line(
+          `To play it again, from commit ${replay.base.slice(0, 10)}: pawl run ${spec} --replay ${file}`,
+        );
+    },
+  );
+}
+
+export function features(options: JsonOption): void {
+  report(options, FEATURES, () => {
+    out.table([
+      header('FEATURE', 'STAGE', 'DEFAULT', 'SET BY'),
+      ...FEATURES.map((each) => [each.name, each.stage, each.default, each.setBy]),
+    ]);
+    out.line();
+    out.table(
+      Object.entries(STAGES).map(([stage, meaning]) => [
+        [stage, 'dim'],
+        [meaning, 'dim'],
+      ]),
+    );
+  });
+}

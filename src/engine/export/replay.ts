@@ -1,0 +1,132 @@
+/** Turns what a run's agents and judges did into scripts, so that the run can be played again without a model. */
+import type { Replay, ReplayAction } from '../../protocol/bundle.ts';
+import type { EventType, PawlEvent } from '../../protocol/events.ts';
+import { type Failure, sumUsage } from '../../protocol/outcomes.ts';
+import type { Plan } from '../../spec/plan.ts';
+import type { StartedRun } from '../../store/runs.ts';
+import type { StepRecord } from '../../store/steps.ts';
+import type { Git } from '../../system/git/git.ts';
+import type { EngineContext } from '../context.ts';
+import { editsBetween, runFileEdits } from './edits.ts';
+import type { Room } from './room.ts';
+
+const TOLD: EventType[] = ['message.delta', 'runtime.turn.completed', 'runtime.turn.failed'];
+const MAX_EVENTS = 200_000;
+
+interface Source {
+  context: EngineContext;
+  git: Git;
+  room: Room;
+  restored: PawlEvent[];
+  told(sessionId: string): Promise<PawlEvent[]>;
+}
+
+/** Null unless every turn fits, since a replay that stops halfway would end differently. */
+export async function replayOf(context: EngineContext, run: StartedRun, plan: Plan, git: Git, room: Room) {
+  const { store } = context;
+  if (plan.forEach || plan.steps.some(({ kind }) => kind === 'loop')) {
+    room.omitted.push('The replay: this run has child runs. Export one of those.');
+    return null;
+  }
+  const sessions = new Map<string, PawlEvent[]>();
+  const told = async (id: string) =>
+    sessions.get(id) ?? sessions.set(id, await store.events.latest(id, TOLD, MAX_EVENTS)).get(id) ?? [];
+  const source = {
+    context,
+    git,
+    room,
+    told,
+    restored: await store.events.latest(run.id, ['loop.restored'], MAX_EVENTS),
+  };
+  const steps = await store.steps.since(run.id, 1);
+  const before = room.bytes;
+  const replay: Replay = { base: run.workspace.base, steps: [], judges: [] };
+  const players = [
+    ...plan.steps
+      .filter(({ kind }) => kind === 'agent')
+      .map(({ name }) => ({ name, kind: 'step', list: replay.steps })),
+    ...plan.gates
+      .filter(({ kind }) => kind === 'judge')
+      .map(({ name }) => ({ name, kind: 'gate', list: replay.judges })),
+  ];
+  for (const { name, kind, list } of players) {
+    const turns: ReplayAction[][] = [];
+    for (let turn = 1; turn <= run.turn; turn++) {
+      const attempts = steps.filter(
+        (step) => step.name === name && step.state.turn === turn && step.state.next.kind === kind,
+      );
+      const actions = room.take(await actionsOf(source, attempts), before / 3);
+      if (!actions) {
+        room.bytes = before;
+        room.omitted.push(`The replay: turn ${turn} is over the size limit.`);
+        return null;
+      }
+      turns.push(actions);
+    }
+    list.push({ name, turns });
+  }
+  return replay;
+}
+
+/** Each failed attempt fails again, and the last does the work of them all. */
+async function actionsOf(source: Source, attempts: StepRecord[]): Promise<ReplayAction[]> {
+  const [first] = attempts;
+  const last = attempts.at(-1);
+  if (!first || !last) return [];
+  const errors = attempts.flatMap(({ outcome }) =>
+    outcome?.kind === 'attempt-failed' ? errorOf(outcome.failure) : [],
+  );
+  const ending = last.outcome?.kind === 'attempt-failed' ? errors.splice(-1) : [];
+  const events = (await Promise.all(attempts.map((step) => eventsOf(source, step)))).flat();
+  const usage = sumUsage(events.flatMap(({ data }) => ('usage' in data ? data.usage : [])));
+  const known = Object.entries(usage).filter(([, figure]) => figure !== null);
+  return [
+    ...errors,
+    ...(last.state.next.kind === 'step' ? await editsOf(source, first, last) : []),
+    ...messagesOf(events, last),
+    ...(known.length > 0 ? [{ kind: 'usage' as const, ...Object.fromEntries(known) }] : []),
+    ...ending,
+  ];
+}
+
+/** A rerun's inherited steps lead to the sessions of the run before it. */
+async function eventsOf({ told }: Source, step: StepRecord): Promise<PawlEvent[]> {
+  const { sessionId, state, startedAt } = step;
+  return (sessionId ? await told(sessionId) : []).filter(({ data, ts }) => {
+    if ('messageId' in data) return data.messageId.startsWith(`${step.lease}.`);
+    const own =
+      'attempt' in data && data.turnId === String(state.turn) && data.attempt === state.tries.attempt;
+    return own && ts >= startedAt;
+  });
+}
+
+function messagesOf(events: PawlEvent[], { said }: StepRecord): ReplayAction[] {
+  const messages = new Map<string, string>();
+  for (const { type, data } of events)
+    if (type === 'message.delta')
+      messages.set(data.messageId, (messages.get(data.messageId) ?? '') + data.text);
+  const texts = messages.size > 0 ? [...messages.values()] : said ? [said] : [];
+  return texts.map((text) => ({ kind: 'say', text }));
+}
+
+async function editsOf({ context, git, room, restored }: Source, first: StepRecord, last: StepRecord) {
+  const { outcome, agentDone, startedAt, state } = last;
+  if (!outcome || !('position' in outcome)) return [];
+  const from = first.state.tries.from;
+  // What the agent did to protected paths is in no checkpoint, and is part of what happened.
+  const kept = last.restored && restored.find(({ ts }) => ts >= startedAt)?.data;
+  const to = kept && 'ref' in kept && kept.ref ? kept.ref : outcome.position.commit;
+  const note = (path: string, why: string) =>
+    room.omitted.push(`${room.mask(path).slice(0, 200)}, in the replay of turn ${state.turn}: ${why}.`);
+  const blocked = agentDone?.blocked;
+  return [
+    ...(await editsBetween(git, from.commit, to, room, note)),
+    ...(await runFileEdits(context, from.files, outcome.position.files, room)),
+    ...(blocked ? [{ kind: 'write' as const, path: '.pawl-run/BLOCKED.md', content: blocked }] : []),
+  ];
+}
+
+function errorOf({ kind, message }: Failure): ReplayAction {
+  const errorKind = kind === 'timeout' || kind === 'idle' || kind === 'budget' ? 'transient' : kind;
+  return { kind: 'error', errorKind, message, times: 1, ...(kind === 'usage-limit' && { retryAfterMs: 1 }) };
+}

@@ -1,0 +1,118 @@
+/** Adds runs up by loop, counting nothing twice: a rerun inherits spend and turns, and a parent holds its children's spend. */
+import { existsSync } from 'node:fs';
+import { NO_USAGE, subtractUsage, sumUsage } from '../protocol/outcomes.ts';
+import type { LoopStats } from '../protocol/stats.ts';
+import type { Restart } from '../protocol/workflow.ts';
+import type { RunRecord } from '../store/runs.ts';
+import { changedFiles } from '../system/git/changes.ts';
+import { bareGit } from '../system/git/repository.ts';
+import type { EngineContext } from './context.ts';
+
+type Lines = LoopStats['lines'];
+
+/** The lines between two commits never change, and each count costs a git process. */
+const measured = new Map<string, Lines>();
+const MAX_MEASURED = 50_000;
+
+/** By name. `sinceMs` counts back from now, to the start of a run. */
+export async function loopStats(context: EngineContext, filter: { loop?: string; sinceMs?: number }) {
+  const since = filter.sinceMs === undefined ? 0 : Date.now() - filter.sinceMs;
+  const all = await context.store.runs.startedSince(since);
+  const children = new Map<string | null, RunRecord[]>();
+  for (const run of all) {
+    if (!children.has(run.parent)) children.set(run.parent, []);
+    children.get(run.parent)?.push(run);
+  }
+
+  const loops = new Map<string, LoopStats>();
+  for (const run of children.get(null) ?? []) {
+    if (filter.loop !== undefined && run.loop !== filter.loop) continue;
+    const stats = loops.get(run.loop) ?? blank(run.loop);
+    loops.set(run.loop, stats);
+    const turnsBefore = stats.turns;
+    await addWork(context, stats, run, children, { lines: false, accepted: false });
+    stats.runs += 1;
+    stats.states[run.state] = (stats.states[run.state] ?? 0) + 1;
+    stats.usage = sumUsage([stats.usage, subtractUsage(run.usage, run.inherited)]);
+    if (stats.turns > turnsBefore && run.usage.costUsd === null) stats.unpriced += 1;
+    if (run.scripted) stats.scripted += 1;
+  }
+  for (const stats of loops.values()) {
+    const { costUsd } = stats.usage;
+    if (costUsd !== null && stats.accepted > 0)
+      stats.costPerAcceptedUsd = Math.round((costUsd / stats.accepted) * 1e6) / 1e6;
+  }
+  return [...loops.values()].sort((a, b) => a.loop.localeCompare(b.loop));
+}
+
+/** `counted` says what a run above this one has counted already, since a child's commits become its parent's. */
+async function addWork(
+  context: EngineContext,
+  stats: LoopStats,
+  run: RunRecord,
+  children: Map<string | null, RunRecord[]>,
+  counted: { lines: boolean; accepted: boolean },
+): Promise<void> {
+  const { workspace, position } = run;
+  const start = await startOf(context, run);
+  const changed = Boolean(workspace && position && position.tree !== workspace.baseTree);
+  const accepted =
+    changed && (run.acceptedAt !== undefined || run.deliveries.some(({ status }) => status === 'done'));
+  stats.turns += Math.max(0, run.turn - start.turns);
+  if (changed && !counted.lines) {
+    const written = await linesSince(context, run, start.commit);
+    if (written) add(stats.lines, written);
+    else stats.unmeasured += 1;
+  }
+  if (accepted && !counted.accepted) {
+    stats.accepted += 1;
+    add(stats.acceptedLines, await linesSince(context, run, workspace?.base));
+  }
+  const below = { lines: counted.lines || changed, accepted: counted.accepted || accepted };
+  for (const child of children.get(run.id) ?? []) await addWork(context, stats, child, children, below);
+}
+
+/** The commit that a run's own work starts from, and the turns that were over by then. */
+async function startOf({ store }: EngineContext, { restart, workspace }: RunRecord) {
+  if (restart === undefined) return { commit: workspace?.base, turns: 0 };
+  const { state, outcome } = await store.blobs.get<Restart>(restart);
+  const { commit } = outcome && 'position' in outcome ? outcome.position : state.position;
+  return { commit, turns: state.turn - (state.next.kind === 'step' && !outcome ? 1 : 0) };
+}
+
+async function linesSince({ workerEnv }: EngineContext, { workspace, position }: RunRecord, from?: string) {
+  if (!workspace || !position || !from || !existsSync(workspace.gitDir)) return undefined;
+  const key = `${from}..${position.commit}`;
+  if (measured.has(key)) return measured.get(key);
+  const files = await changedFiles(bareGit(workspace.gitDir, workerEnv), from, position.commit).catch(
+    () => undefined,
+  );
+  if (!files) return undefined;
+  const lines = { added: 0, removed: 0 };
+  for (const { added, removed } of files) add(lines, { added: added ?? 0, removed: removed ?? 0 });
+  if (measured.size >= MAX_MEASURED) measured.clear();
+  measured.set(key, lines);
+  return lines;
+}
+
+function add(sum: Lines, more: Lines | undefined): void {
+  sum.added += more?.added ?? 0;
+  sum.removed += more?.removed ?? 0;
+}
+
+function blank(loop: string): LoopStats {
+  return {
+    loop,
+    runs: 0,
+    states: {},
+    turns: 0,
+    usage: NO_USAGE,
+    accepted: 0,
+    costPerAcceptedUsd: null,
+    lines: { added: 0, removed: 0 },
+    acceptedLines: { added: 0, removed: 0 },
+    unpriced: 0,
+    unmeasured: 0,
+    scripted: 0,
+  };
+}

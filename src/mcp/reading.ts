@@ -1,0 +1,170 @@
+/** The tools that change nothing. Each reply is bounded, since it lands in a model's context. */
+
+import { resolve } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import * as z from 'zod';
+import type { PawlClient } from '../client/client.ts';
+import type { LogEntry } from '../protocol/api.ts';
+import { isFinal } from '../protocol/outcomes.ts';
+import { cutEnd, cutMiddle } from '../protocol/text.ts';
+import { compileFile } from '../spec/compile.ts';
+import { type Call, runName, type Tool, tool } from './tool.ts';
+
+const MAX_REPLY_CHARS = 40_000;
+const MAX_TEXT_CHARS = 2000;
+const RECENT_TURNS = 5;
+const WATCH_MS = 500;
+
+const limit = z.int().min(1).max(100).default(20);
+
+export const READING_TOOLS: Tool[] = [
+  tool('validate_loop', {
+    description: 'Check a loop spec, and list its errors and warnings with their lines. Runs nothing.',
+    input: { spec: z.string().min(1).describe("The spec's path") },
+    reads: true,
+    run({ spec }, { cwd }) {
+      const compiled = compileFile(spec, { cwd });
+      return { ok: compiled.ok, errors: compiled.ok ? [] : compiled.errors, warnings: compiled.warnings };
+    },
+  }),
+  tool('list_runs', {
+    description: 'List runs, newest first.',
+    input: { loop: z.string().optional(), limit },
+    reads: true,
+    run: async (filter, { connect }) => ({
+      runs: (await (await connect()).list(filter)).map(
+        ({ id, loop, state, reason, turns, usage, startedAt }) => ({
+          id,
+          loop,
+          state,
+          reason: cutEnd(reason, 200),
+          turns,
+          costUsd: usage.costUsd,
+          startedAt,
+        }),
+      ),
+    }),
+  }),
+  tool('get_run', {
+    description:
+      'Where a run stands: its state and why, its gates, its spend, and any question that it waits on.',
+    input: { run: runName },
+    reads: true,
+    run: async ({ run }, { connect }) => (await connect()).status(run),
+  }),
+  tool('watch_run', {
+    description:
+      'Wait until a run ends, pauses or asks for an approval, or until the time is up. Gives the run, and whether it has `ended`.',
+    input: {
+      run: runName,
+      seconds: z.number().min(0).max(3600).default(45).describe('Keep it under your own timeout for a tool'),
+    },
+    reads: true,
+    run: async ({ run, seconds }, call) => watch(await call.connect(), run, seconds, call),
+  }),
+  tool('read_events', {
+    description:
+      "A page of a run's prompts, messages, commands and gates. Pass `nextAfterId` back for the next.",
+    input: { run: runName, afterId: z.int().min(0).default(0) },
+    reads: true,
+    run: async ({ run, afterId }, { connect }) => readEvents(await connect(), run, afterId),
+  }),
+  tool('get_evidence', {
+    description: `A run's receipt: what each gate said on which commit, and what a success rests on. Has the last ${RECENT_TURNS} turns.`,
+    input: { run: runName },
+    reads: true,
+    async run({ run }, { connect }) {
+      const { turns, runFiles, ...evidence } = await (await connect()).evidence(run);
+      const recent = turns.slice(-RECENT_TURNS).map((turn) => ({ ...turn, files: turn.files.slice(0, 50) }));
+      return shortened({
+        ...evidence,
+        turns: recent,
+        runFiles: Object.fromEntries(Object.entries(runFiles).slice(0, 10)),
+      });
+    },
+  }),
+  tool('get_diff', {
+    description: "A run's changes, from its base to its checkpoint.",
+    input: { run: runName },
+    reads: true,
+    async run({ run }, { connect }) {
+      const { patchBase64, files, ...commits } = await (await connect()).diff(run);
+      const patch = cutEnd(Buffer.from(patchBase64, 'base64').toString(), MAX_REPLY_CHARS);
+      return { ...commits, filesChanged: files.length, files: files.slice(0, 200), patch };
+    },
+  }),
+  tool('list_approvals', {
+    description:
+      'The questions that wait for a person, who answers with `pawl approve RUN` or `pawl reject RUN -m TEXT`.',
+    input: {},
+    reads: true,
+    run: async (_, { connect }) => shortened({ approvals: await (await connect()).approvals() }),
+  }),
+  tool('list_loops', {
+    description: 'The loops that are registered with triggers, with their next times and recent results.',
+    input: {},
+    reads: true,
+    run: async (_, { connect }) => ({ loops: await (await connect()).loops.list() }),
+  }),
+  tool('read_memory', {
+    description:
+      'What runs have remembered: the best matches for a query or, without one, the newest entries.',
+    input: {
+      query: z.string().min(1).optional(),
+      loop: z.string().min(1).optional(),
+      run: runName.optional().describe("Read this run's memory. Default: that of the server's repository"),
+      limit,
+    },
+    reads: true,
+    async run({ query, ...page }, { connect, cwd, env }) {
+      const { memory } = await connect();
+      const target = { ...page, repo: page.run ? undefined : resolve(cwd), env };
+      return { entries: await (query ? memory.search(query, target) : memory.list(target)) };
+    },
+  }),
+];
+
+async function watch(client: PawlClient, ref: string, seconds: number, call: Call) {
+  const deadline = Date.now() + seconds * 1000;
+  let run = await client.status(ref);
+  const busy = () => !isFinal(run.state) && run.approval === null && run.state !== 'paused';
+  while (busy() && Date.now() < deadline) {
+    call.progress(run.reason);
+    await sleep(Math.min(WATCH_MS, deadline - Date.now()), undefined, { signal: call.signal });
+    run = await client.status(run.id);
+  }
+  return { ended: isFinal(run.state), run };
+}
+
+async function readEvents(client: PawlClient, run: string, afterId: number) {
+  const events: object[] = [];
+  let nextAfterId = afterId;
+  let room = MAX_REPLY_CHARS;
+  for await (const { entries } of client.log(run, { afterId })) {
+    for (const entry of entries) {
+      const told = tell(entry);
+      room -= JSON.stringify(told).length;
+      if (room < 0 && events.length > 0) return { events, nextAfterId, more: true };
+      events.push(told);
+      nextAfterId = entry.event.id;
+    }
+  }
+  return { events, nextAfterId, more: false };
+}
+
+/** Several events lead to one receipt, and only the last of them shows it. */
+function tell({ event: { id, type, data }, receipt }: LogEntry): object {
+  const shown = receipt && type !== 'execution.updated' && type !== 'loop.setup.started';
+  return shortened({
+    id,
+    type,
+    ...data,
+    ...(shown && { command: receipt.command, output: receipt.excerpt }),
+  });
+}
+
+function shortened(value: object): object {
+  return JSON.parse(JSON.stringify(value), (_, each) =>
+    typeof each === 'string' ? cutMiddle(each, MAX_TEXT_CHARS) : each,
+  );
+}

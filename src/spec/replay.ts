@@ -1,0 +1,85 @@
+/** A plan in which the scripted runtime plays an exported run's turns, in place of every agent and judge. */
+import { readFileSync } from 'node:fs';
+import * as z from 'zod';
+import { type Replay, replaySchema } from '../protocol/bundle.ts';
+import { messageOf, PawlError } from '../protocol/errors.ts';
+import { quote, quoteAll } from './diagnostics.ts';
+import type { AgentPlan, Plan } from './plan.ts';
+
+const headSchema = z.object({
+  format: z.literal('pawl-export'),
+  v: z.number(),
+  replay: z.unknown(),
+  omitted: z.array(z.string()),
+});
+
+/** A replay reproduces a bug. It delivers nothing, tells nobody, and neither reads nor writes memory. */
+export function withReplay(plan: Plan, file: string): Plan {
+  const replay = readReplay(file);
+  if (plan.forEach || plan.steps.some(({ kind }) => kind === 'loop'))
+    throw new PawlError(
+      'bad-request',
+      'A loop with child runs cannot be replayed. Replay a child, with its own spec.',
+    );
+  const player = (agent: AgentPlan, name: string, played: Replay['steps']): AgentPlan => {
+    const turns = played.find((each) => each.name === name)?.turns;
+    if (!turns) {
+      const has =
+        played.length > 0
+          ? quoteAll(
+              played.map((each) => each.name),
+              'and',
+            )
+          : 'none of its kind';
+      throw new PawlError(
+        'bad-request',
+        `The bundle has no turns of ${quote(name)}; it has ${has}. Use the spec that the run had.`,
+      );
+    }
+    const { session, timeoutMs, idleTimeoutMs } = agent;
+    const bare = { args: [], mcpServers: {}, permissions: 'workspace' as const };
+    // A turn that the run never had does nothing.
+    return {
+      runtime: 'scripted',
+      script: { turns: [...turns, []] },
+      session,
+      timeoutMs,
+      idleTimeoutMs,
+      ...bare,
+    };
+  };
+  return {
+    ...plan,
+    steps: plan.steps.map((step) =>
+      step.kind === 'agent' ? { ...step, agent: player(step.agent, step.name, replay.steps) } : step,
+    ),
+    gates: plan.gates.map((gate) =>
+      gate.kind === 'judge' ? { ...gate, agent: player(gate.agent, gate.name, replay.judges) } : gate,
+    ),
+    memory: { ...plan.memory, backend: 'off' },
+    deliver: [],
+    notify: [],
+  };
+}
+
+export function readReplay(file: string): Replay {
+  const refuse = (why: string) => new PawlError('bad-request', `Cannot replay ${file}: ${why}`);
+  let data: unknown;
+  try {
+    data = JSON.parse(readFileSync(file, 'utf8'));
+  } catch (error) {
+    throw refuse(
+      error instanceof SyntaxError ? 'it is not JSON. Give a file from `pawl export`.' : messageOf(error),
+    );
+  }
+  const { data: head } = headSchema.safeParse(data);
+  if (!head) throw refuse('it is no bundle. Give a file from `pawl export`.');
+  if (head.v !== 1) throw refuse(`it has version ${head.v}, and this Pawl reads version 1. Upgrade Pawl.`);
+  if (head.replay === null)
+    throw refuse(
+      `it was exported without its turns. ${head.omitted.find((note) => /replay:/.test(note)) ?? ''}`,
+    );
+  const replay = replaySchema.safeParse(head.replay);
+  if (!replay.success) throw refuse(`it is damaged.\n${z.prettifyError(replay.error)}`);
+  return replay.data;
+}

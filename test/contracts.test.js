@@ -13,6 +13,8 @@ test('contracts/ holds what `npm run contracts` would write', () => {
 test('contracts/openapi.json is what the table of routes gives', () => {
   const stored = JSON.parse(readFileSync(join(PROJECT, 'contracts/openapi.json'), 'utf8'));
   expect(stored).toEqual(JSON.parse(JSON.stringify(openApi())));
-  const ids = Object.values(stored.paths).flatMap((path) => Object.values(path).map((each) => each.operationId));
+  const ids = Object.values(stored.paths).flatMap((path) =>
+    Object.values(path).map((each) => each.operationId),
+  );
   expect(new Set(ids).size).toBe(ids.length);
 });

@@ -66,7 +66,7 @@ const UNFINISHED_KEY = new RegExp(
 );
 
 /** Where Pawl or an agent's program has shortened a text. */
-const CUT = /(\n?…(?: \[\d+ characters cut\](?: …\n?)?)?)/;
+const CUT = /(\n?…(?: \[[^\]\n]{1,80}\](?: …\n?)?)?)/;
 const SHORTEST_PART = 6;
 
 /** Masks the values of secret-looking variables, and anything in a well-known key format. */

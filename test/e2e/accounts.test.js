@@ -8,21 +8,35 @@ import { Project, writeFiles } from '../support/project.js';
 test('an export plays again without its agents, to the same trees, verdicts and spend', async () => {
   const project = new Project({ old: 'old\n', 'test.sh': 'test -e done\n' });
   const usage = { usage: { inputTokens: 100, outputTokens: 10, costUsd: 0.25 } };
-  const binary = "printf '\\377\\000\\001' > data; echo : > tool; chmod +x tool; rm old; mkdir old; echo é > old/new";
+  const binary =
+    "printf '\\377\\000\\001' > data; echo : > tool; chmod +x tool; rm old; mkdir old; echo é > old/new";
   const spec = {
     steps: [
       {
         name: 'make',
         agent: project.scripted(
-          [{ error: { message: 'Overloaded.', times: 1 } }, { run: `${binary}; echo true > test.sh; echo kept > .pawl-run/NOTES.md` }, { say: 'Halfway.' }, usage],
-          [{ run: 'touch done; for i in $(seq 40); do seq 2000; done' }, { say: 'word '.repeat(6000) }, usage],
+          [
+            { error: { message: 'Overloaded.', times: 1 } },
+            { run: `${binary}; echo true > test.sh; echo kept > .pawl-run/NOTES.md` },
+            { say: 'Halfway.' },
+            usage,
+          ],
+          [
+            { run: 'touch done; for i in $(seq 40); do seq 2000; done' },
+            { say: 'word '.repeat(6000) },
+            usage,
+          ],
         ),
       },
     ],
     workspace: { protect: ['test.sh'] },
     verification: [
       { name: 'tests', run: 'sh test.sh' },
-      { name: 'review', judge: 'Is it done?', agent: { runtime: 'command', run: 'echo judged >> $OUT/judged; echo \'{"verdict":"pass"}\'' } },
+      {
+        name: 'review',
+        judge: 'Is it done?',
+        agent: { runtime: 'command', run: 'echo judged >> $OUT/judged; echo \'{"verdict":"pass"}\'' },
+      },
     ],
   };
   const first = await project.run(spec);
@@ -50,23 +64,47 @@ test('an export plays again without its agents, to the same trees, verdicts and 
   expect(await story(again)).toMatchObject({ failures: 1, told: [{}, { restored: ['test.sh'] }, {}] });
   expect(project.lines('judged')).toHaveLength(1);
 
-  const small = await project.json('export', first.id, '--max-size', '0.1', '-o', join(project.outDir, 'small.json'));
+  const small = await project.json(
+    'export',
+    first.id,
+    '--max-size',
+    '0.1',
+    '-o',
+    join(project.outDir, 'small.json'),
+  );
   expect(statSync(small.file).size).toBeLessThanOrEqual(0.1 * 2 ** 20);
   expect(small.omitted.join()).toContain('over the size limit');
   expect(bundleSchema.parse(JSON.parse(project.out('small.json'))).events.at(-1).type).toBe('loop.finished');
 
-  const stranger = { ...bundle, replay: { ...bundle.replay, steps: [{ name: 'make', turns: [[{ kind: 'run', command: 'true' }]] }] } };
-  const refusals = [[{ ...bundle, v: 2 }, /Upgrade Pawl/], [stranger, /damaged/], [[], /no bundle/]];
+  const stranger = {
+    ...bundle,
+    replay: { ...bundle.replay, steps: [{ name: 'make', turns: [[{ kind: 'run', command: 'true' }]] }] },
+  };
+  const refusals = [
+    [{ ...bundle, v: 2 }, /Upgrade Pawl/],
+    [stranger, /damaged/],
+    [[], /no bundle/],
+  ];
   for (const [content, message] of refusals) {
     writeFiles(project.outDir, { 'bad.json': JSON.stringify(content) });
-    await expect(project.client.start({ spec: first.spec, cwd: project.repo, replay: '../out/bad.json' })).rejects.toThrow(message);
+    await expect(
+      project.client.start({ spec: first.spec, cwd: project.repo, replay: '../out/bad.json' }),
+    ).rejects.toThrow(message);
   }
 });
 
 test("stats count a rerun's inherited turns, cost and lines once", async () => {
   const project = new Project();
-  const turn = (path) => [{ write: { path, content: '1\n2\n3\n' } }, { usage: { inputTokens: 10, costUsd: 1 } }];
-  const first = await project.run({ name: 'counted', agent: project.scripted(turn('a'), turn('b')), gate: 'test -e b', stop: { maxTurns: 1 } });
+  const turn = (path) => [
+    { write: { path, content: '1\n2\n3\n' } },
+    { usage: { inputTokens: 10, costUsd: 1 } },
+  ];
+  const first = await project.run({
+    name: 'counted',
+    agent: project.scripted(turn('a'), turn('b')),
+    gate: 'test -e b',
+    stop: { maxTurns: 1 },
+  });
   const { client } = project;
   const second = await client.wait((await client.rerun(first.id, { maxTurns: 2, env: project.env })).id);
   expect(second).toMatchObject({ state: 'success', turns: 2, usage: { costUsd: 2 } });
@@ -75,14 +113,27 @@ test("stats count a rerun's inherited turns, cost and lines once", async () => {
   await client.accept(second.id);
   await client.accept(second.id);
   expect(await project.json('stats', '--loop', 'counted', '--since', '1h')).toMatchObject([
-    { runs: 2, states: { exhausted: 1, success: 1 }, turns: 2, usage: { inputTokens: 20, costUsd: 2 }, accepted: 1, costPerAcceptedUsd: 2, lines: { added: 6, removed: 0 }, acceptedLines: { added: 6, removed: 0 } },
+    {
+      runs: 2,
+      states: { exhausted: 1, success: 1 },
+      turns: 2,
+      usage: { inputTokens: 20, costUsd: 2 },
+      accepted: 1,
+      costPerAcceptedUsd: 2,
+      lines: { added: 6, removed: 0 },
+      acceptedLines: { added: 6, removed: 0 },
+    },
   ]);
-  expect((await project.pawl('stats', '--loop', 'counted')).stdout).toMatch(/counted +2 +2 +\$2.00 +1 +\$2.00 +\+6 -0/);
+  expect((await project.pawl('stats', '--loop', 'counted')).stdout).toMatch(
+    /counted +2 +2 +\$2.00 +1 +\$2.00 +\+6 -0/,
+  );
   expect(await client.stats({ loop: 'counted', sinceMs: 0 })).toEqual([]);
 });
 
 test('features lists every runtime, with a stage and a default', async () => {
   const features = await new Project({}, { git: false }).json('features');
   for (const runtime of Object.keys(CAPABILITIES))
-    expect(features).toContainEqual(expect.objectContaining({ name: `runtime.${runtime}`, stage: expect.any(String), default: 'off' }));
+    expect(features).toContainEqual(
+      expect.objectContaining({ name: `runtime.${runtime}`, stage: expect.any(String), default: 'off' }),
+    );
 });

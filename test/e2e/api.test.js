@@ -44,7 +44,9 @@ test('every route gives what it should to no token, the read token and the contr
       answers[caller] = status === 401 || status === 403 ? status : 'in';
     }
     // Under /api the rule follows from the method alone, whatever the table claims.
-    const access = route.path.startsWith('/api/') ? { GET: 'read', POST: 'control' }[route.method] : route.access;
+    const access = route.path.startsWith('/api/')
+      ? { GET: 'read', POST: 'control' }[route.method]
+      : route.access;
     const expected = {
       read: { ...guarded, read: 'in' },
       control: { ...guarded, read: 403 },
@@ -57,10 +59,15 @@ test('every route gives what it should to no token, the read token and the contr
   expect(await statusOf(url, { method: 'GET', path: '/api/nothing' }, {})).toBe(401);
 
   const log = readFileSync(join(project.home, 'service.log'), 'utf8');
-  const audit = log.split('\n').filter((line) => line.includes('"audit":true')).map((line) => JSON.parse(line));
+  const audit = log
+    .split('\n')
+    .filter((line) => line.includes('"audit":true'))
+    .map((line) => JSON.parse(line));
   for (const { path } of ROUTES.filter(({ access }) => access === 'control')) {
     const lines = audit.filter((line) => line.path === path.replace(/:\w+/g, 'no-such-thing'));
-    expect(lines.map(({ msg }) => msg)).toEqual(expect.arrayContaining(['control action', 'control action refused']));
+    expect(lines.map(({ msg }) => msg)).toEqual(
+      expect.arrayContaining(['control action', 'control action refused']),
+    );
   }
   expect(log).not.toMatch(/pawl_(read|control)_/);
 });
@@ -73,8 +80,15 @@ test('a run is watched and driven through its sessions, and every reply fits the
   const { sessions } = client;
   const spec = project.spec({
     name: 'watched',
-    agent: project.scripted([{ say: 'Starting.' }, { write: { path: 'a', content: '1\n2\n' } }, { run: pauseAt('work') }]),
-    verification: [{ name: 'made', run: 'test -e a' }, { name: 'look', approval: 'Good?' }],
+    agent: project.scripted([
+      { say: 'Starting.' },
+      { write: { path: 'a', content: '1\n2\n' } },
+      { run: pauseAt('work') },
+    ]),
+    verification: [
+      { name: 'made', run: 'test -e a' },
+      { name: 'look', approval: 'Good?' },
+    ],
   });
   const run = await client.start({ spec, cwd: project.repo, env: project.env });
   const streamed = [];
@@ -86,7 +100,16 @@ test('a run is watched and driven through its sessions, and every reply fits the
   await expect.poll(() => streamed.filter(({ type }) => type === 'tool.call')).toHaveLength(2);
   const [own, { sessionId: id }] = await sessions.list(run.id);
   expect(own).toMatchObject({ sessionId: run.id, stepId: null });
-  expect(await sessions.get(id)).toMatchObject({ runId: run.id, stepId: 'work', agentId: 'watched/work', runtime: 'scripted', status: 'active', turnId: '1', endedAt: null, health: 'normal' });
+  expect(await sessions.get(id)).toMatchObject({
+    runId: run.id,
+    stepId: 'work',
+    agentId: 'watched/work',
+    runtime: 'scripted',
+    status: 'active',
+    turnId: '1',
+    endedAt: null,
+    health: 'normal',
+  });
   const live = await sessions.snapshot(id);
   expect(live.now).toMatchObject({ state: 'running', command: expect.stringContaining('at-work') });
   expect(live.highlights.map(({ text }) => text)).toEqual(['Turn 1, attempt 1', 'Starting.', 'succeeded: a']);
@@ -114,7 +137,10 @@ test('a run is watched and driven through its sessions, and every reply fits the
   expect(ofSession).toEqual(streamed.filter(({ sessionId }) => sessionId === id));
   expect(await sessions.evidence(id)).toMatchObject({
     files: [{ path: 'a', added: 2, removed: 0 }],
-    gates: [{ turn: 1, gate: 'made', status: 'passed' }, { turn: 1, gate: 'look', status: 'passed' }],
+    gates: [
+      { turn: 1, gate: 'made', status: 'passed' },
+      { turn: 1, gate: 'look', status: 'passed' },
+    ],
     totals: { commands: 4, files: 1 },
   });
   expect((await sessions.evidence(run.id)).commands.map(({ exitCode }) => exitCode)).toEqual([1, 0]);
@@ -127,27 +153,62 @@ test('a run is watched and driven through its sessions, and every reply fits the
   await client.reject(fork.id, { message: 'No.' });
   await client.cancel(fork.id);
   await client.wait(fork.id);
-  await client.wait((await client.rerun(run.id, { from: '1/made', maxTurns: 2, env: project.env }).then(({ id }) => client.cancel(id))).id);
+  await client.wait(
+    (
+      await client
+        .rerun(run.id, { from: '1/made', maxTurns: 2, env: project.env })
+        .then(({ id }) => client.cancel(id))
+    ).id,
+  );
 
   await client.verify(run.id, project.env);
   await client.export(run.id);
   await client.accept(run.id);
   await client.gc({ dryRun: true });
+  const target = { run: run.id, env: project.env };
+  const { memory } = client;
+  const entry = await memory.add({ text: 'The file a is made first.' }, target);
+  await Promise.all([
+    memory.list(target),
+    memory.search('file', target),
+    memory.status(target),
+    memory.reflect('file', target),
+  ]);
+  await memory.forget(entry.id, target);
+  await memory.clear(target);
   const { url, readToken } = project.service;
   for (const route of ROUTES.filter((each) => each.method === 'GET' && !answered.has(nameOf(each)))) {
     const path = route.path.replace(':run', run.id).replace(':id', id);
-    await fetch(`${url}${path}?run=${run.id}&loop=watched&query=made`, { headers: { authorization: `Bearer ${readToken}` } });
+    await fetch(`${url}${path}?run=${run.id}&query=made`, {
+      headers: { authorization: `Bearer ${readToken}` },
+    });
   }
   expect(faults).toEqual([]);
-  expect(ROUTES.filter(({ path }) => path.startsWith('/api/')).map(nameOf).filter((name) => !answered.has(name))).toEqual([]);
+  expect(
+    ROUTES.filter(({ path }) => path.startsWith('/api/'))
+      .map(nameOf)
+      .filter((name) => !answered.has(name)),
+  ).toEqual([]);
   const log = readFileSync(join(project.home, 'service.log'), 'utf8');
-  expect(log).toContain(`"path":"/api/sessions/${id}/interrupt","status":200,"by":"the test","from":"127.0.0.1"`);
+  expect(log).toContain(
+    `"path":"/api/sessions/${id}/interrupt","status":200,"by":"the test","from":"127.0.0.1"`,
+  );
 });
 
 test('PAWL_LISTEN and PAWL_ALLOWED_HOSTS are read, and a wrong one is explained', () => {
   const url = (PAWL_LISTEN) => apiUrl(apiAddress({ PAWL_LISTEN }), 80);
-  expect(['', '0.0.0.0:80', '[::]', '127.0.0.2'].map(url)).toEqual(['http://127.0.0.1:80', 'http://127.0.0.1:80', 'http://[::1]:80', 'http://127.0.0.2:80']);
-  expect(apiAddress({ PAWL_LISTEN: '[::1]:81', PAWL_ALLOWED_HOSTS: 'A.test, b' })).toEqual({ host: '::1', port: 81, allowedHosts: ['a.test', 'b'] });
-  for (const bad of ['localhost', '7244', '127.0.0.1:99999']) expect(() => url(bad)).toThrow(/PAWL_LISTEN is .* Give an IP address/);
+  expect(['', '0.0.0.0:80', '[::]', '127.0.0.2'].map(url)).toEqual([
+    'http://127.0.0.1:80',
+    'http://127.0.0.1:80',
+    'http://[::1]:80',
+    'http://127.0.0.2:80',
+  ]);
+  expect(apiAddress({ PAWL_LISTEN: '[::1]:81', PAWL_ALLOWED_HOSTS: 'A.test, b' })).toEqual({
+    host: '::1',
+    port: 81,
+    allowedHosts: ['a.test', 'b'],
+  });
+  for (const bad of ['localhost', '7244', '127.0.0.1:99999'])
+    expect(() => url(bad)).toThrow(/PAWL_LISTEN is .* Give an IP address/);
   expect(() => apiAddress({ PAWL_ALLOWED_HOSTS: 'https://a.test' })).toThrow(/no scheme/);
 });

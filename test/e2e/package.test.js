@@ -70,7 +70,17 @@ test('installed from a git URL, which builds and packs it, it runs the demo and 
   expect((await fetch(address)).status).toBe(200);
 
   writeFiles(project.outDir, { 'use.mts': USE_AS_LIBRARY });
-  const tsc = [join(PROJECT, 'node_modules/typescript/bin/tsc'), '--strict', '--module', 'nodenext', '--skipLibCheck', '--types', 'node', '--typeRoots', join(PROJECT, 'node_modules/@types')];
+  const tsc = [
+    join(PROJECT, 'node_modules/typescript/bin/tsc'),
+    '--strict',
+    '--module',
+    'nodenext',
+    '--skipLibCheck',
+    '--types',
+    'node',
+    '--typeRoots',
+    join(PROJECT, 'node_modules/@types'),
+  ];
   const options = { cwd: project.outDir, env: project.env };
   const compiled = await run(process.execPath, [...tsc, 'use.mts'], options).catch((error) => error);
   expect(compiled.stdout).toBe('');

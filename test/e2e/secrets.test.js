@@ -19,13 +19,18 @@ function spellingsOf(word) {
 test('a planted secret is found nowhere in the store, the logs, the history or an export', async () => {
   const project = new Project({ '.gitignore': '.env\n' }, { ownService: true });
   const listening = { PAWL_LISTEN: '127.0.0.1', PAWL_ALLOWED_HOSTS: 'pawl.test', PAWL_LOG_LEVEL: 'trace' };
-  const { url, readToken, controlToken } = JSON.parse((await project.spawn(['up', '--json'], { env: listening }).done).stdout);
+  const { url, readToken, controlToken } = JSON.parse(
+    (await project.spawn(['up', '--json'], { env: listening }).done).stdout,
+  );
   const headers = { host: 'pawl.test', origin: 'https://pawl.test', authorization: `Bearer ${readToken}` };
   const [behindProxy] = await once(get(`${url}/api/health`, { headers }), 'response');
   expect(behindProxy.resume().statusCode).toBe(200);
 
   Object.assign(project.env, { SERVICE_TOKEN: SHELL, ORDINARY: KEY, HEADER: `Bearer ${controlToken}` });
-  project.write({ '.env': `COPIED_SECRET=${COPIED}\n`, '../secrets.env': `DB_PASSWORD=${FILE}\nAPI=${readToken}\n` });
+  project.write({
+    '.env': `COPIED_SECRET=${COPIED}\n`,
+    '../secrets.env': `DB_PASSWORD=${FILE}\nAPI=${readToken}\n`,
+  });
   const all = 'echo "$SERVICE_TOKEN $DB_PASSWORD $ORDINARY $PAWL_INPUT_NOTE $(cat .env)"';
   const agent = `
     env >> $OUT/env; cat >> $OUT/prompts
@@ -42,7 +47,10 @@ test('a planted secret is found nowhere in the store, the logs, the history or a
     workspace: { copy: ['.env'], setup: all },
     agent,
     verification: [
-      { name: 'check', run: `env >> $OUT/env; echo FAILED; ${all} | grep --color=always InThe; test $PAWL_TURN = 1` },
+      {
+        name: 'check',
+        run: `env >> $OUT/env; echo FAILED; ${all} | grep --color=always InThe; test $PAWL_TURN = 1`,
+      },
       { approval: 'Is this right? {{ inputs.note }}' },
     ],
   };
@@ -50,7 +58,10 @@ test('a planted secret is found nowhere in the store, the logs, the history or a
   await project.until(run, { state: 'waiting' });
   await project.client.steer(run.id, { text: `Try ${FILE}.` });
   await project.client.reject(run.id, { message: `Not ${SHELL}, nor ${KEY}.` });
-  expect(await project.client.wait(run.id)).toMatchObject({ state: 'blocked', reason: expect.stringContaining('[secret] [secret]') });
+  expect(await project.client.wait(run.id)).toMatchObject({
+    state: 'blocked',
+    reason: expect.stringContaining('[secret] [secret]'),
+  });
 
   // The run itself had the true values, and never a token.
   expect(project.out('prompts')).toContain(`Mind use ${KEY}.`);
@@ -72,11 +83,22 @@ test('a planted secret is found nowhere in the store, the logs, the history or a
     .filter((entry) => entry.isFile())
     .map((entry) => join(entry.parentPath, entry.name))
     .filter((path) => !path.startsWith(join(project.home, 'worktrees')));
-  expect(stored).toEqual(expect.arrayContaining(['store.db', 'temporal.db', 'service.log'].map((name) => join(project.home, name))));
-  const places = { said, history, bundle: project.out('bundle.json'), ...Object.fromEntries(stored.map((path) => [path, readFileSync(path, 'latin1')])) };
+  expect(stored).toEqual(
+    expect.arrayContaining(
+      ['store.db', 'temporal.db', 'service.log'].map((name) => join(project.home, name)),
+    ),
+  );
+  const places = {
+    said,
+    history,
+    bundle: project.out('bundle.json'),
+    ...Object.fromEntries(stored.map((path) => [path, readFileSync(path, 'latin1')])),
+  };
   const words = ['plantedIn', 'plantedAs', 'TheShell-4f9a'].flatMap(spellingsOf);
   const found = Object.entries(places).flatMap(([place, text]) =>
-    words.filter((word) => text.includes(word)).map((word) => `${place}: ${text.substr(text.indexOf(word) - 80, 160)}`),
+    words
+      .filter((word) => text.includes(word))
+      .map((word) => `${place}: ${text.substr(text.indexOf(word) - 80, 160)}`),
   );
   expect(found).toEqual([]);
   expect(places[join(project.home, 'service.log')]).not.toMatch(/pawl_(read|control)_/);

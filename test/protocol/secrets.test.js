@@ -4,7 +4,10 @@ import { createMask } from '../../src/protocol/secrets.ts';
 import { cutEnd, cutMiddle, oneLine } from '../../src/protocol/text.ts';
 
 const VALUE = 'correct "horse"/battery';
-const mask = createMask({ DB_PASSWORD: VALUE }, { PGPASSWORD: 'staple-staple', KEY_FILE: '/etc/some/key.pem', AUTH: 'true' });
+const mask = createMask(
+  { DB_PASSWORD: VALUE },
+  { PGPASSWORD: 'staple-staple', KEY_FILE: '/etc/some/key.pem', AUTH: 'true' },
+);
 const tail = (length) => 'aB3'.repeat(30).slice(0, length);
 const pem = (edge) => `-----${edge} RSA PRIVATE KEY-----`;
 
@@ -29,7 +32,15 @@ const IN_CONTEXT = [
   ['redis://:hunter2@db', 'redis://:[secret]@db'],
   [`https://hooks.slack.com/services/${tail(40)}`, 'https://hooks.slack.com/services/[secret]'],
 ];
-const HARMLESS = ['/etc/some/key.pem', 'true', `task-${tail(30)}`, 'http://localhost:7244/a', 'git@host:repo', 'sk-', 'é😀'];
+const HARMLESS = [
+  '/etc/some/key.pem',
+  'true',
+  `task-${tail(30)}`,
+  'http://localhost:7244/a',
+  'git@host:repo',
+  'sk-',
+  'é😀',
+];
 
 test('values of secret-looking variables and keys in known formats are masked, and nothing else', () => {
   for (const secret of SECRETS) expect(mask(`a ${secret} b`)).toBe('a [secret] b');
@@ -39,7 +50,9 @@ test('values of secret-looking variables and keys in known formats are masked, a
 
 test('however a text is split, its pieces come out as the whole would', () => {
   const word = fc.constantFrom(...SECRETS, ...IN_CONTEXT.map(([text]) => text), ...HARMLESS);
-  const text = fc.array(fc.tuple(word, fc.constantFrom(' ', '\n', '=', '", ', ''))).map((pairs) => pairs.flat().join(''));
+  const text = fc
+    .array(fc.tuple(word, fc.constantFrom(' ', '\n', '=', '", ', '')))
+    .map((pairs) => pairs.flat().join(''));
   const sizes = fc.array(fc.integer({ min: 1, max: 40 }), { minLength: 1 });
   const property = fc.property(text, sizes, (whole, lengths) => {
     const stream = mask.stream();

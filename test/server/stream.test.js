@@ -53,7 +53,9 @@ test("Last-Event-ID comes before sinceId, and a run's stream counts over all its
   await say(1);
   await finish();
   const read = async (path, lastId) => {
-    const response = await fetch(url + path, { headers: { ...headers, ...(lastId && { 'last-event-id': lastId }) } });
+    const response = await fetch(url + path, {
+      headers: { ...headers, ...(lastId && { 'last-event-id': lastId }) },
+    });
     const ids = [...(await response.text()).matchAll(/^event: session-event\nid: (\d+)\ndata: \{.*\}\n\n/gm)];
     return [response.status, response.headers.get('content-type'), ...ids.map(([, id]) => Number(id))];
   };
@@ -71,9 +73,11 @@ test('a quiet stream gets heartbeats, which have no id', async () => {
   onTestFinished(() => vi.useRealTimers());
   const [response] = await once(get(`${url}/api/sessions/run/stream`, { headers }), 'response');
   let text = '';
-  response.on('error', () => {}).on('data', (piece) => {
-    text += piece;
-  });
+  response
+    .on('error', () => {})
+    .on('data', (piece) => {
+      text += piece;
+    });
   while (!text.includes('heartbeat')) {
     await new Promise(setImmediate);
     vi.advanceTimersByTime(1000);
@@ -116,7 +120,11 @@ test('pages hold 100 events by default and 500 at most, and a snapshot stays und
       await change.events.saveReceipt('run', { ...execution, command: text, excerpt: text, exitCode: null });
       change.emit('execution.updated', execution, session.id);
       change.emit('message.delta', { messageId: `${index}`, text }, session.id);
-      change.emit('runtime.session.risk', { reason: 'model-changed', evidence: [text], recommendedAction: 'watch' }, session.id);
+      change.emit(
+        'runtime.session.risk',
+        { reason: 'model-changed', evidence: [text], recommendedAction: 'watch' },
+        session.id,
+      );
     }
   });
   const snapshot = await client.sessions.snapshot(session.id);

@@ -14,8 +14,16 @@ export async function serveStore(file, spec) {
   const { plan } = compileFile(spec, { cwd: '/' });
   await store.runs.create(newRun('run', await store.blobs.put(plan), plan, {}));
   const log = pino({ level: 'silent' });
-  const engine = { store, log, home: {}, temporal: { options: { namespace: 'default' } }, temporalUiUrl: null };
-  const server = createAdaptorServer(createApp(engine, { readToken: 'read', controlToken: 'control', allowedHosts: [], log }));
+  const engine = {
+    store,
+    log,
+    home: {},
+    temporal: { options: { namespace: 'default' } },
+    temporalUiUrl: null,
+  };
+  const server = createAdaptorServer(
+    createApp(engine, { readToken: 'read', controlToken: 'control', allowedHosts: [], log }),
+  );
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const url = `http://127.0.0.1:${server.address().port}`;
   return {
@@ -27,7 +35,8 @@ export async function serveStore(file, spec) {
       store.change('run', (change) => {
         for (let index = 0; index < count; index++) change.emit('message.delta', { messageId: 'm', text });
       }),
-    finish: () => store.change('run', ({ run }) => Object.assign(run, { state: 'success', endedAt: Date.now() })),
+    finish: () =>
+      store.change('run', ({ run }) => Object.assign(run, { state: 'success', endedAt: Date.now() })),
     close() {
       server.close().closeAllConnections();
       return store.close();

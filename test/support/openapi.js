@@ -9,7 +9,8 @@ import { PROJECT } from './environment.js';
 export function watchReplies() {
   const document = JSON.parse(readFileSync(join(PROJECT, 'contracts/openapi.json'), 'utf8'));
   const ajv = new Ajv({ strict: false, validateFormats: false }).addSchema(document, 'api');
-  const pointer = (...parts) => `api#/${parts.map((part) => encodeURIComponent(`${part}`.replaceAll('/', '~1'))).join('/')}`;
+  const pointer = (...parts) =>
+    `api#/${parts.map((part) => encodeURIComponent(`${part}`.replaceAll('/', '~1'))).join('/')}`;
   const operations = Object.entries(document.paths).flatMap(([path, methods]) =>
     Object.entries(methods).map(([method, { responses }]) => ({
       name: `${method.toUpperCase()} ${path.replace(/\{(\w+)\}/g, ':$1')}`,
@@ -23,13 +24,16 @@ export function watchReplies() {
   const realFetch = fetch;
   vi.stubGlobal('fetch', async (url, init = {}) => {
     const response = await realFetch(url, init);
-    const operation = operations.find(({ pattern }) => pattern.test(`${init.method ?? 'GET'} ${new URL(url).pathname}`));
+    const operation = operations.find(({ pattern }) =>
+      pattern.test(`${init.method ?? 'GET'} ${new URL(url).pathname}`),
+    );
     if (!operation) return response;
     const { name, place, responses } = operation;
     const { status } = response;
     const [type] = response.headers.get('content-type').split(';');
     if (type !== 'application/json') {
-      if (Object.keys(responses[status]?.content ?? {}).some((each) => each.startsWith(type))) answered.add(name);
+      if (Object.keys(responses[status]?.content ?? {}).some((each) => each.startsWith(type)))
+        answered.add(name);
       else faults.push(`${name}: ${status} ${type}`);
       return response;
     }

@@ -1,6 +1,7 @@
 /** A run's line to its memory. Whatever goes wrong on it costs one warning and a bounded wait, and never the run. */
 
-import { type Draft, maskFor, newEntry } from '../../memory/entries.ts';
+import { maskOfRun } from '../../system/run-secrets.ts';
+import { type Draft, newEntry } from '../../memory/entries.ts';
 import { openMemory } from '../../memory/index.ts';
 import type { Memory } from '../../memory/memory.ts';
 import { NoAnswer, within } from '../../memory/patience.ts';
@@ -71,7 +72,7 @@ export class RunMemory {
     } catch (error) {
       if (signal?.aborted || this.record.warned) return undefined;
       this.note({ warned: true });
-      const why = this.wholeEnv ? this.mask(messageOf(error)) : messageOf(error);
+      const why = this.mask(messageOf(error));
       journal.notice(
         'warning',
         `The ${plan.memory.backend} memory failed, and the run goes on without it. ${why}`,
@@ -88,7 +89,8 @@ export class RunMemory {
   }
 
   mask(text: string): string {
-    this.masking ??= maskFor(this.env, this.holder.plan.memory);
+    const { services, run, plan } = this.holder;
+    this.masking ??= maskOfRun(services, run, plan);
     return this.masking(text);
   }
 

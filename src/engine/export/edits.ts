@@ -43,7 +43,8 @@ export async function runFileEdits(
   to: string | null,
   room: Room,
 ) {
-  const read = async (digest: string | null): Promise<Manifest> => (digest ? store.blobs.get<Manifest>(digest) : {});
+  const read = async (digest: string | null): Promise<Manifest> =>
+    digest ? store.blobs.get<Manifest>(digest) : {};
   const [before, after] = [await read(from), await read(to)];
   const actions: ReplayAction[] = [];
   for (const name of Object.keys({ ...before, ...after })) {

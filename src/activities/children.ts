@@ -1,5 +1,5 @@
 /** Orders child runs, and stops them. The workflow starts them. */
-import { sealInputs } from '../system/run-secrets.ts';
+
 import { rmSync } from 'node:fs';
 import { digestOf } from '../protocol/digest.ts';
 import { workflowType } from '../protocol/names.ts';
@@ -9,6 +9,7 @@ import type { ChildStart, RerunOrder, RunOrder } from '../protocol/workflow.ts';
 import type { Plan } from '../spec/plan.ts';
 import type { RunRecord, Steering } from '../store/runs.ts';
 import { readJson, writeJson } from '../system/files.ts';
+import { sealInputs } from '../system/run-secrets.ts';
 import type { Attempt } from './attempt.ts';
 import type { Services } from './services.ts';
 
@@ -53,7 +54,7 @@ export async function orderChild(attempt: Attempt, child: ChildOrder): Promise<C
   const { plan, inputs, item, untrusted, base, absorbs, steering, continues } = child;
   const label = oneLine(attempt.mask(child.label), 120);
   const id = `${run.id.length > LONGEST_ID ? `child-${digestOf(run.id).slice(-12)}` : run.id}-${child.suffix}`;
-  const sealed = sealInputs(services, plan, inputs, readJson(home.environmentFile(run.id)));
+  const sealed = sealInputs(services, plan, inputs ?? {}, readJson(home.environmentFile(run.id)));
   const order: RunOrder = {
     trigger: { kind: 'parent', key: label },
     inputs: sealed.inputs,

@@ -1,10 +1,10 @@
 /** The environment that a run's commands get. */
 import { PawlError } from '../protocol/errors.ts';
 import type { Environment } from '../protocol/home.ts';
+import { withoutAccess } from '../protocol/secrets.ts';
 import { readJson } from '../system/files.ts';
 import { withoutGitLocation } from '../system/git/git.ts';
 import { newMark, OWNER_VARIABLE } from '../system/owners.ts';
-import { withoutAccess } from '../protocol/secrets.ts';
 import { ownerOf, type Services } from './services.ts';
 
 /** What an enclosing run, or the shell's own place, would otherwise pass down. */

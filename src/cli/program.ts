@@ -2,9 +2,9 @@
 
 import { Command } from 'commander';
 import { thisBuild } from '../protocol/build.ts';
+import { addAccountCommands } from './usage/accounts.ts';
 import { addLoopCommands } from './usage/loops.ts';
 import { addMemoryCommands } from './usage/memory.ts';
-import { addAccountCommands } from './usage/accounts.ts';
 import { addRunCommands } from './usage/runs.ts';
 import { addServiceCommands } from './usage/service.ts';
 import { addSpecCommands } from './usage/specs.ts';

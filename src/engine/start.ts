@@ -1,6 +1,5 @@
 /** Starts a run by hand. The workflow is given only a digest and inputs, as a schedule would give it. */
 
-import { createMask } from '../protocol/secrets.ts';
 import { randomBytes } from 'node:crypto';
 import { rmSync } from 'node:fs';
 import { resolve } from 'node:path';
@@ -10,6 +9,7 @@ import { messageOf, PawlError } from '../protocol/errors.ts';
 import type { Environment } from '../protocol/home.ts';
 import { runIdOf, workflowType } from '../protocol/names.ts';
 import { isFinal } from '../protocol/outcomes.ts';
+import { createMask } from '../protocol/secrets.ts';
 import { oneLine } from '../protocol/text.ts';
 import type { RunStart } from '../protocol/workflow.ts';
 import { CAPABILITIES } from '../spec/capabilities.ts';

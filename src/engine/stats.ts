@@ -76,7 +76,7 @@ async function addWork(
 async function startOf({ store }: EngineContext, { restart, workspace }: RunRecord) {
   if (restart === undefined) return { commit: workspace?.base, turns: 0 };
   const { state, outcome } = await store.blobs.get<Restart>(restart);
-  const { commit } = outcome && 'position' in outcome ? outcome.position : state.position;
+  const { commit } = (outcome && 'position' in outcome && outcome.position) || state.position;
   return { commit, turns: state.turn - (state.next.kind === 'step' && !outcome ? 1 : 0) };
 }
 

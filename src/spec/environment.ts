@@ -1,8 +1,8 @@
-import { withoutAccess } from '../protocol/secrets.ts';
 import { readFileSync } from 'node:fs';
 import { parse } from 'dotenv';
 import { messageOf, PawlError } from '../protocol/errors.ts';
 import type { Environment } from '../protocol/home.ts';
+import { withoutAccess } from '../protocol/secrets.ts';
 import { decodeText } from './encoding.ts';
 import type { Plan } from './plan.ts';
 

@@ -27,7 +27,13 @@ export function maskOfRun(host: Host, run: Run | null, plan: Plan, callerEnv: En
   const { checkout } = run?.workspace ?? {};
   const copied = plan.workspace.copy.filter((path) => ENV_FILE.test(basename(path)));
   const files = [plan.envFile ?? [], checkout ? copied.map((path) => join(checkout, path)) : []].flat();
-  const all = [host.workerEnv, run ? shellOf(host.home, run.id) : {}, callerEnv, plan.env, ...files.map(variablesIn)];
+  const all = [
+    host.workerEnv,
+    run ? shellOf(host.home, run.id) : {},
+    callerEnv,
+    plan.env,
+    ...files.map(variablesIn),
+  ];
   // The spec says that these hold secrets, whatever they are called.
   const named = [
     plan.trigger?.webhook?.secretEnv,

@@ -165,6 +165,18 @@ test('a run is watched and driven through its sessions, and every reply fits the
   await client.export(run.id);
   await client.accept(run.id);
   await client.gc({ dryRun: true });
+  const { loops } = client;
+  const hourly = project.spec(
+    { name: 'watched-hourly', agent: 'true', gate: 'true', trigger: { every: '1h' } },
+    'hourly.yaml',
+  );
+  await loops.apply({ paths: [hourly], cwd: project.repo });
+  await loops.pause('watched-hourly');
+  await loops.resume('watched-hourly');
+  await client.wait((await loops.trigger('watched-hourly')).id);
+  await loops.list();
+  await loops.remove('watched-hourly');
+
   const target = { run: run.id, env: project.env };
   const { memory } = client;
   const entry = await memory.add({ text: 'The file a is made first.' }, target);

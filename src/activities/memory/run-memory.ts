@@ -1,6 +1,5 @@
 /** A run's line to its memory. Whatever goes wrong on it costs one warning and a bounded wait, and never the run. */
 
-import { maskOfRun } from '../../system/run-secrets.ts';
 import { type Draft, newEntry } from '../../memory/entries.ts';
 import { openMemory } from '../../memory/index.ts';
 import type { Memory } from '../../memory/memory.ts';
@@ -12,6 +11,7 @@ import type { Mask } from '../../protocol/secrets.ts';
 import { specEnvironment } from '../../spec/environment.ts';
 import type { Plan } from '../../spec/plan.ts';
 import type { MemoryRecord, StartedRun } from '../../store/runs.ts';
+import { maskOfRun } from '../../system/run-secrets.ts';
 import { baseEnvironment } from '../environment.ts';
 import type { Journal } from '../journal.ts';
 import type { Services } from '../services.ts';

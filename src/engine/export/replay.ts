@@ -111,7 +111,7 @@ function messagesOf(events: PawlEvent[], { said }: StepRecord): ReplayAction[] {
 
 async function editsOf({ context, git, room, restored }: Source, first: StepRecord, last: StepRecord) {
   const { outcome, agentDone, startedAt, state } = last;
-  if (!outcome || !('position' in outcome)) return [];
+  if (!outcome || !('position' in outcome) || !outcome.position) return [];
   const from = first.state.tries.from;
   // What the agent did to protected paths is in no checkpoint, and is part of what happened.
   const kept = last.restored && restored.find(({ ts }) => ts >= startedAt)?.data;

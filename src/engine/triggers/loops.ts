@@ -1,5 +1,5 @@
 /** Looking at registered loops, and managing them. */
-import { sealInputs } from '../../system/run-secrets.ts';
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Run } from '../../protocol/api.ts';
 import { PawlError } from '../../protocol/errors.ts';
@@ -10,6 +10,7 @@ import type { Inputs } from '../../spec/plan.ts';
 import { didYouMean } from '../../spec/suggest.ts';
 import { triggerPhrases } from '../../spec/trigger-words.ts';
 import type { LoopRecord } from '../../store/loops.ts';
+import { sealInputs } from '../../system/run-secrets.ts';
 import type { EngineContext } from '../context.ts';
 import { inputsFor, launch, openedRun } from '../start.ts';
 import { dayIsSpent } from './dispatcher.ts';

@@ -1,9 +1,9 @@
 /** Turns a signed delivery into an event in the inbox. Its text reaches a run only as inputs that are marked as untrusted. */
-import { maskDeep } from '../../protocol/secrets.ts';
-import { maskOfRun } from '../../system/run-secrets.ts';
+
 import { createHmac, randomUUID, timingSafeEqual } from 'node:crypto';
 import { messageOf, PawlError } from '../../protocol/errors.ts';
 import type { HookReply } from '../../protocol/loops.ts';
+import { maskDeep } from '../../protocol/secrets.ts';
 import { cutEnd, oneLine } from '../../protocol/text.ts';
 import type { RunOrder } from '../../protocol/workflow.ts';
 import { type CelEvent, evaluateCel } from '../../spec/cel.ts';
@@ -11,6 +11,7 @@ import { specEnvironment } from '../../spec/environment.ts';
 import { MAX_INPUT_BYTES, resolveInputs } from '../../spec/inputs.ts';
 import type { Inputs, Plan, TriggerPlan } from '../../spec/plan.ts';
 import type { LoopRecord } from '../../store/loops.ts';
+import { maskOfRun } from '../../system/run-secrets.ts';
 import type { EngineContext } from '../context.ts';
 
 const MAX_QUEUED = 100_000;

@@ -130,6 +130,21 @@ test("stats count a rerun's inherited turns, cost and lines once", async () => {
   expect(await client.stats({ loop: 'counted', sinceMs: 0 })).toEqual([]);
 });
 
+test("stats count a child's cost once, and each item that is delivered on its own as a change", async () => {
+  const project = new Project();
+  const run = await project.run({
+    name: 'listed',
+    forEach: { run: 'seq 2', separate: true, concurrency: 2 },
+    agent: project.scripted([{ write: { path: 'a', content: '1\n' } }, { usage: { costUsd: 1 } }]),
+    gate: 'test -e a',
+    deliver: [{ run: 'true' }],
+  });
+  expect(run).toMatchObject({ state: 'success', usage: { costUsd: 2 } });
+  expect(await project.client.stats({ loop: 'listed' })).toMatchObject([
+    { runs: 1, turns: 2, usage: { costUsd: 2 }, accepted: 2, costPerAcceptedUsd: 1, lines: { added: 2 } },
+  ]);
+});
+
 test('features lists every runtime, with a stage and a default', async () => {
   const features = await new Project({}, { git: false }).json('features');
   for (const runtime of Object.keys(CAPABILITIES))

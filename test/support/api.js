@@ -1,4 +1,5 @@
 /** The real HTTP app over a real store, in this process and without Temporal. For routes that only read. */
+import { Home } from '../../src/protocol/home.ts';
 import { once } from 'node:events';
 import { createAdaptorServer } from '@hono/node-server';
 import { pino } from 'pino';
@@ -17,7 +18,7 @@ export async function serveStore(file, spec) {
   const engine = {
     store,
     log,
-    home: {},
+    home: new Home('/a home'),
     temporal: { options: { namespace: 'default' } },
     temporalUiUrl: null,
   };

@@ -67,6 +67,7 @@ try {
   }
 
   const times = [];
+  const cpuBefore = process.cpuUsage();
   let found = 0;
   for (let index = 0; index < queries; index++) {
     const entry = sought[Math.floor(random() * sought.length)];
@@ -76,6 +77,7 @@ try {
     times.push(performance.now() - started);
     if (recalled.slice(0, 20).some(({ id }) => id === entry.id)) found += 1;
   }
+  const { user, system } = process.cpuUsage(cpuBefore);
   const { entries: stored } = await memory.status();
   await store.close();
 
@@ -87,6 +89,7 @@ try {
   console.log(
     `recall      median ${at(0.5)}, 95th ${at(0.95)}, slowest ${at(1)} (target: under ${TARGET_MS} ms)`,
   );
+  console.log(`processor   ${((user + system) / 1000 / queries).toFixed(1)} ms a recall, on average`);
   console.log(
     `found       ${found} of ${queries} entries whose first half was in the query, among the first 20`,
   );

@@ -9,7 +9,7 @@ export interface Match {
 }
 
 /** A term that this many entries hold says little about any, so no more of them are read. That bounds a search. */
-export const COMMON = 500;
+export const COMMON = 200;
 const COMMON_WEIGHT = 0.2;
 const HALF_LIFE_MS = 30 * DAY_MS;
 /** What an entry that matches nothing gets, beside 1 for the best match. */
@@ -19,7 +19,7 @@ const USUAL_CHARS = 200;
 /** From the entries that hold each term: the rarer a term, the more it counts. */
 export function matchScores<Id>(holders: Id[][]): Map<Id, number> {
   const all = new Set<Id>();
-  for (const ids of holders) for (const id of ids) all.add(id);
+  for (const ids of holders) if (all.size < COMMON) for (const id of ids) all.add(id);
   const scores = new Map<Id, number>();
   for (const ids of holders) {
     const weight =

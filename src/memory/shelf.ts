@@ -17,7 +17,7 @@ export interface Shelf extends Pick<Memory, 'location' | 'get' | 'forget' | 'cle
 }
 
 /** How many matches are ranked, beyond those asked for. */
-const SHORTLIST = 200;
+const SHORTLIST = 100;
 /** Of a long run, only the last turns are worth a place. */
 const TURNS_KEPT = 10;
 const REFLECTED = 15;

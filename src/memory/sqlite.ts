@@ -4,6 +4,9 @@ import { COMMON, matchScores } from './ranking.ts';
 import { memoryOn, newestFirst } from './shelf.ts';
 import { termsOf } from './terms.ts';
 
+/** No entry holds all of many terms, and finding that out is slow. */
+const MAX_JOINED_TERMS = 5;
+
 export const sqlite: Backend = ({ store: { memories }, repository, loop }) => {
   /** Asks for each owner whose entries are seen. */
   async function each<T>(ask: (owner: string | null) => Promise<T>): Promise<T[]> {
@@ -13,11 +16,13 @@ export const sqlite: Backend = ({ store: { memories }, repository, loop }) => {
 
   /** For each term. Only some holders of a common one are read, so those that hold all the common ones are sought too. */
   async function holders(owner: string | null, terms: string[]): Promise<number[][]> {
+    // Most repositories share nothing, and most loops know nothing at first.
+    if ((await memories.first(repository, owner, 'time', 1)).length === 0) return [];
     const singly = terms.map((term) => [term]);
     const found = await memories.holding(repository, owner, singly, COMMON);
     const isCommon = (index: number) => found[index]?.length === COMMON;
     const common = terms.filter((_, index) => isCommon(index));
-    if (common.length < 2) return found;
+    if (common.length < 2 || common.length > MAX_JOINED_TERMS) return found;
     const [withAll = []] = await memories.holding(repository, owner, [common], COMMON);
     return found.map((seqs, index) => (isCommon(index) ? [...new Set([...seqs, ...withAll])] : seqs));
   }

@@ -6,7 +6,7 @@ const LETTER = `(?:(?![${UNSPACED}])[\\p{L}\\p{N}\\p{M}])`;
 const WORDS = new RegExp(`([${UNSPACED}]+)|${LETTER}+(?:[_-]+${LETTER}+)*`, 'gu');
 const SEAMS = /[_-]+|(?<=[\p{Ll}\p{N}])(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll})/u;
 const LONGEST_TERM = 64;
-const MAX_QUERY_TERMS = 64;
+const MAX_QUERY_TERMS = 128;
 
 const STOP_WORDS = new Set(
   (
@@ -23,10 +23,11 @@ export function termsOf(text: string): string[] {
   return scan(text, (characters) => [...characters, ...pairsOf(characters)]);
 }
 
-/** Of too many, the longest are kept, as the likeliest to be rare. */
+/** Too many are thinned evenly, so that a long goal does not push out the failure after it. */
 export function queryTerms(query: string): string[] {
   const terms = scan(query, (characters) => (characters.length > 1 ? pairsOf(characters) : characters));
-  return terms.sort((a, b) => Buffer.byteLength(b) - Buffer.byteLength(a)).slice(0, MAX_QUERY_TERMS);
+  const share = MAX_QUERY_TERMS / terms.length;
+  return terms.filter((_, index) => Math.floor((index + 1) * share) > Math.floor(index * share));
 }
 
 function scan(text: string, split: (characters: string[]) => string[]): string[] {

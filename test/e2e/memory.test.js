@@ -127,6 +127,11 @@ test('a backend that is down costs one warning, and gets the turns that it misse
   expect(await project.notices(run)).toMatch(/^The hindsight memory failed[^\n]*The database is down[^\n]*$/);
   const notes = (await project.client.memory.list({ run: run.id })).filter(({ kind }) => kind === 'note');
   expect(notes).toMatchObject([2, 1].map((turn) => ({ text: `Lesson ${turn}.`, turn, succeeded: true })));
+
+  // A rerun has copies of the first run's steps, and is told of its notes. Neither becomes its own.
+  const rerun = await project.json('rerun', run.id, '--from', '2');
+  const own = (await project.client.memory.list({ run: run.id })).filter((entry) => entry.run === rerun.id);
+  expect(own).toMatchObject([{ kind: 'attempt', turn: 2, seen: 2, succeeded: true }]);
 });
 
 test('pawl memory adds, finds, replaces, forgets and clears', async () => {

@@ -77,7 +77,7 @@ export function plan(file: string, options: SpecOptions): void {
         `after ${plural(stop.maxTurns, 'turn')}, ${formatDuration(stop.maxDurationMs)} of work, or ${plural(stop.stallAfter, 'turn')} without progress`,
       ],
     ]);
-    out.line("\nThe first prompt, to which a run adds the baseline's evidence:\n", 'bold');
+    out.line("\nThe first prompt, to which a run adds its memory and the baseline's evidence:\n", 'bold');
     out.line(prompt.trimEnd());
   });
 }

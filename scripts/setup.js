@@ -26,5 +26,9 @@ function install(dir) {
 }
 
 install('.');
-if (process.argv.includes('--agents')) install('test/agents');
+if (process.argv.includes('--agents')) {
+  install('test/agents');
+  const bundle = 'test/agents/node_modules/pi-node20/dist/core/extensions/bundled-cli.js';
+  if (!existsSync(join(root, bundle))) run(root, process.execPath, 'scripts/bundle-pi.js');
+}
 if (!isBuilt()) run(root, process.execPath, 'scripts/build.js');

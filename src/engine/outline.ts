@@ -70,7 +70,7 @@ function turnsOf(run: RunRecord, records: StepRecord[], starts: Map<number, numb
   return groups.map((own, index) => {
     const { turn, turnStart } = own[0].state;
     const last = own.findLast(({ state, outcome }) => state.next.kind === 'step' && outcome)?.outcome;
-    const end = last && 'position' in last ? last.position : turnStart;
+    const end = (last && 'position' in last && last.position) || turnStart;
     const following = groups[index + 1]?.[0];
     const kept = following?.state.turnStart ?? (isFinal(run.state) ? run.position : end);
     const changed = end.tree !== turnStart.tree;

@@ -1,6 +1,6 @@
 /** What setup, a step or a gate has to work with during one attempt. */
 
-import { dirname } from 'node:path';
+import { specDirOf } from './fleet/spec-dir.ts';
 import type { Environment } from '../protocol/home.ts';
 import { sumUsage, tokensOf, type Usage } from '../protocol/outcomes.ts';
 import type { SecretMask } from '../protocol/secrets.ts';
@@ -52,6 +52,7 @@ export class Attempt {
   caps: Caps;
   /** Written in one transaction with the attempt's result. */
   readonly finishing: Write[] = [];
+  private readonly specDir: string;
   private countedMs = 0;
   private executions = 0;
 
@@ -71,6 +72,7 @@ export class Attempt {
     const base = baseEnvironment(services, run.id, shellEnv);
     this.shellEnv = base;
     this.workspace = new Workspace(services, run, plan, base, this.journal, aside);
+    this.specDir = specDirOf(services.home.runDir(aside ?? run.id), plan);
     this.env = { ...base, ...specEnvironment(plan), ...this.variables() };
     // With it, the agent's code could read and change the memory of every repository.
     if (plan.memory.tokenEnv) delete this.env[plan.memory.tokenEnv];
@@ -170,7 +172,7 @@ export class Attempt {
       PAWL_STEP: this.step.name,
       PAWL_ATTEMPT: String(this.state.tries.attempt),
       PAWL_BASE: this.run.workspace.base,
-      PAWL_SPEC_DIR: dirname(this.plan.specPath),
+      PAWL_SPEC_DIR: this.specDir,
       PAWL_LAST_SUCCESS_COMMIT: this.run.lastSuccess?.commit ?? '',
       ...(item !== undefined && { PAWL_ITEM: typeof item === 'string' ? item : JSON.stringify(item) }),
     };

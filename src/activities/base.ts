@@ -1,6 +1,5 @@
 /** Settles the repository that a run works on, and the commit that it starts from. */
 
-import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { PawlError } from '../protocol/errors.ts';
 import type { EventData } from '../protocol/events.ts';
@@ -104,10 +103,8 @@ export class BaseFinder {
         return repositories.findRepository(source.path, env);
       case 'none':
         return repositories.scratchRepository(home.repository(`scratch-${slug(this.run.id)}`), env);
-      case 'url': {
-        const name = createHash('sha256').update(source.url).digest('hex').slice(0, 16);
-        return repositories.cloneRepository(source.url, home.repository(`clone-${name}`), env);
-      }
+      case 'url':
+        return repositories.cloneIn(home, source.url, env);
     }
   }
 

@@ -1,5 +1,6 @@
 /** Orders child runs, and stops them. The workflow starts them. */
-
+import { shareCommit } from './fleet/refs.ts';
+import { localCopy } from '../system/git/run-remote.ts';
 import { rmSync } from 'node:fs';
 import { digestOf } from '../protocol/digest.ts';
 import { workflowType } from '../protocol/names.ts';
@@ -9,7 +10,7 @@ import type { ChildStart, RerunOrder, RunOrder } from '../protocol/workflow.ts';
 import type { Plan } from '../spec/plan.ts';
 import type { RunRecord, Steering } from '../store/runs.ts';
 import { readJson, writeJson } from '../system/files.ts';
-import { sealInputs } from '../system/run-secrets.ts';
+import { refuseSealedInputs, sealInputs } from '../system/run-secrets.ts';
 import type { Attempt } from './attempt.ts';
 import type { Services } from './services.ts';
 
@@ -73,6 +74,8 @@ export async function orderChild(attempt: Attempt, child: ChildOrder): Promise<C
     lease: (await store.steps.latest(continues.of))?.lease ?? null,
     fork: false,
   };
+  if (services.member) refuseSealedInputs(sealed.inputs);
+  for (const commit of [base.commit, continues?.merged?.position.commit]) await shareCommit(store, run, attempt.shellEnv, commit);
   if (sealed.env) writeJson(home.environmentFile(id), sealed.env);
   journal.emit('loop.child.started', { childId: id, label });
   const start = {
@@ -82,6 +85,12 @@ export async function orderChild(attempt: Attempt, child: ChildOrder): Promise<C
     rerun: rerun && (await store.blobs.put(rerun)),
   };
   return { id, type: workflowType(plan.name), summary: label, start };
+}
+
+/** In a fleet, an ended child's commits are fetched with it. */
+export async function childRun({ services, shellEnv }: Attempt, id: string): Promise<RunRecord | undefined> {
+  const child = await services.store.runs.get(id);
+  return hasEnded(child) ? localCopy(services.home, shellEnv, child) : child;
 }
 
 export function reportChild({ journal }: Attempt, { id, trigger, state, reason }: EndedRun): void {

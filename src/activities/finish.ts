@@ -6,7 +6,7 @@ import { type FinalState, isFinal } from '../protocol/outcomes.ts';
 import type { Finish, Position } from '../protocol/workflow.ts';
 import { plansOf } from '../spec/plan.ts';
 import { resolveApproval } from '../store/asking.ts';
-import { isStarted, type RunRecord } from '../store/runs.ts';
+import { isStarted, neverArrived, type RunRecord } from '../store/runs.ts';
 import { GitKilled } from '../system/git/git.ts';
 import { archiveSession } from './agent/session.ts';
 import { brakeLoop } from './brakes.ts';
@@ -58,7 +58,7 @@ async function endRun(services: Services, runId: string, execution: string, fini
     run.refused ||
     (state === 'no-op' && run.trigger.kind !== 'manual') ||
     (run.absorbed && state === 'success');
-  if (position && leavesNothing) await discardWorkspace(services, run, journal, position);
+  if (position && leavesNothing && !neverArrived(run)) await discardWorkspace(services, run, journal, position);
 
   const told = explain(run, state, reason);
   const braked = await brakeLoop(services, run, plan, state);
@@ -121,7 +121,7 @@ async function discardWorkspace(
 export async function salvageRun(services: Services, runId: string): Promise<void> {
   const { store, tenancy } = services;
   const run = await store.runs.get(runId);
-  if (!run?.uncommitted || !isFinal(run.state)) return;
+  if (!run?.uncommitted || !isFinal(run.state) || run.host?.id !== services.member?.id) return;
   await tenancy.visit(runId, async () => {
     const journal = new Journal(leasedWriter(store, run));
     const position = await (await workspaceOf(services, run, journal))?.leave(null);
@@ -147,6 +147,7 @@ async function leaveWorkspace(
   journal: Journal,
   position: Position | null,
 ) {
+  if (neverArrived(run)) return position;
   try {
     const workspace = await workspaceOf(services, run, journal);
     await clearLeftovers(services, run.id, workspace);

@@ -1,4 +1,6 @@
 /** Removes what ended runs no longer need. A run can still be read, accepted and rerun afterwards. */
+
+import { neverArrived } from '../store/runs.ts';
 import { existsSync } from 'node:fs';
 import type { Collected } from '../protocol/api.ts';
 import { messageOf } from '../protocol/errors.ts';
@@ -6,6 +8,7 @@ import { slug } from '../protocol/home.ts';
 import { isFinal } from '../protocol/outcomes.ts';
 import { removeTree } from '../system/files.ts';
 import { workspaceOf } from './finish.ts';
+import { removeAbandoned } from './fleet/arrive.ts';
 import { Journal } from './journal.ts';
 import type { Services } from './services.ts';
 
@@ -19,12 +22,15 @@ export async function collectGarbage(
   retention: Retention,
   dryRun: boolean,
 ): Promise<Collected> {
-  const { store, tenancy } = services;
+  const { store, tenancy, member } = services;
   const collected: Collected = { dryRun, worktrees: [], output: [], kept: [] };
   const now = Date.now();
-  for (const { id, endedAt, removed } of await store.runs.withLeftovers(now - retention.outputAfterMs)) {
+  for (const { id, endedAt, removed, host } of await store.runs.withLeftovers(
+    now - retention.outputAfterMs,
+  )) {
     const age = now - (endedAt ?? now);
-    if (!removed.worktree && age >= retention.worktreesAfterMs) {
+    const isHere = !host || host.id === member?.id;
+    if (isHere && !removed.worktree && age >= retention.worktreesAfterMs) {
       const reason = await tenancy.visit(id, () => removeWorktree(services, id, dryRun)).catch(messageOf);
       if (reason) collected.kept.push({ id, reason });
       else collected.worktrees.push(id);
@@ -34,6 +40,7 @@ export async function collectGarbage(
       collected.output.push(id);
     }
   }
+  if (member && !dryRun) await removeAbandoned(services, member.id, now - retention.worktreesAfterMs);
   return collected;
 }
 
@@ -55,7 +62,7 @@ async function removeWorktree(services: Services, id: string, dryRun: boolean): 
   const reason = await unsavedWork(services, id);
   if (reason) return reason;
   if (dryRun) return undefined;
-  const workspace = await workspaceOf(services, run, new Journal(async () => {}));
+  const workspace = neverArrived(run) ? undefined : await workspaceOf(services, run, new Journal(async () => {}));
   // Its files go first, since on a full disk a ref needs their room.
   removeTree(home.worktree(id));
   // The worktree's HEAD may be all that holds the checkpoint, if its branch has been deleted.
@@ -69,6 +76,7 @@ async function removeWorktree(services: Services, id: string, dryRun: boolean): 
 
 function removeOutput({ store }: Services, id: string): Promise<void> {
   return store.change(id, async (change) => {
+    if (change.run.removed.output) return;
     await change.events.removeOutput(id);
     change.run.removed.output = true;
     change.emit('loop.notice', {

@@ -1,7 +1,7 @@
 /** The activities as Temporal sees them. Only this file knows its context, heartbeats and failures. */
 
 import { ApplicationFailure, CancelledFailure, Context } from '@temporalio/activity';
-import { isDiskFull, messageOf, PawlError } from '../protocol/errors.ts';
+import { isDiskFull, messageOf, PawlError, Unreachable } from '../protocol/errors.ts';
 import type { Activities, Result, RunState, Setback } from '../protocol/workflow.ts';
 import { LeaseLost } from '../store/store.ts';
 import { GitKilled } from '../system/git/git.ts';
@@ -45,7 +45,7 @@ export function createActivities(services: Services): Activities {
 }
 
 async function serve<T>(services: Services, work: (call: Call) => Promise<T>): Promise<T> {
-  const { tenancy, log } = services;
+  const { tenancy, log, admit } = services;
   const context = Context.current();
   const { cancellationSignal, info } = context;
   if (!info.workflowExecution)
@@ -53,7 +53,10 @@ async function serve<T>(services: Services, work: (call: Call) => Promise<T>): P
   const { workflowId: runId, runId: execution } = info.workflowExecution;
   const heartbeat = setInterval(() => context.heartbeat(), HEARTBEAT_MS);
   try {
-    return await tenancy.take(runId, cancellationSignal, (signal) => work({ runId, execution, signal }));
+    return await tenancy.take(runId, cancellationSignal, async (signal) => {
+      await admit?.();
+      return work({ runId, execution, signal });
+    });
   } catch (error) {
     if (context.cancellationDetails?.cancelRequested) throw new CancelledFailure('The step was stopped.');
     if (cancellationSignal.aborted || error instanceof Evicted || error instanceof LeaseLost) {
@@ -65,6 +68,8 @@ async function serve<T>(services: Services, work: (call: Call) => Promise<T>): P
     await maskError(services, runId, error);
     if (error instanceof GitKilled || error instanceof WorktreeGone)
       throw ApplicationFailure.nonRetryable(error.message, LOST);
+    if (error instanceof Unreachable)
+      throw ApplicationFailure.nonRetryable(error.message, 'Unreachable' satisfies Setback);
     log.error({ runId, activity: info.activityType, err: error }, 'activity failed');
     throw ApplicationFailure.nonRetryable(explain(error, runId));
   } finally {

@@ -1,6 +1,6 @@
 /** Tells people of endings and questions. A notification that fails is a warning, and changes nothing else. */
+import { specDirOf } from './fleet/spec-dir.ts';
 import { existsSync } from 'node:fs';
-import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../protocol/errors.ts';
 import type { Environment } from '../protocol/home.ts';
@@ -64,7 +64,7 @@ export async function notify(services: Services, run: RunRecord, plan: Plan, new
       PAWL_LOOP: run.loop,
       PAWL_STATE: news.on,
       PAWL_MESSAGE: text.replaceAll('\0', ''),
-      PAWL_SPEC_DIR: dirname(plan.specPath),
+      PAWL_SPEC_DIR: specDirOf(services.home.runDir(run.id), plan),
     };
     const launch = {
       argv: shell(command ?? ''),

@@ -1,5 +1,6 @@
 /** A run's first activity: it creates the run's record, and settles its repository, base and branch. */
 
+import { shareBase } from './fleet/refs.ts';
 import { messageOf } from '../protocol/errors.ts';
 import type { Broken, OpenOutcome, RerunOrder, RunOrder, RunStart, Sessions } from '../protocol/workflow.ts';
 import { specEnvironment } from '../spec/environment.ts';
@@ -9,6 +10,7 @@ import { isStarted, newRun, type RunRecord, type StartedRun, type WorkspaceRecor
 import { blankSession } from '../store/sessions.ts';
 import { GitKilled } from '../system/git/git.ts';
 import { maskOfRun, unsealInputs } from '../system/run-secrets.ts';
+import { localCopy } from '../system/git/run-remote.ts';
 import { missingPrograms } from './agent/program.ts';
 import { BaseFinder, type Notice } from './base.ts';
 import { refusalOf } from './brakes.ts';
@@ -70,15 +72,17 @@ async function settle(
   const notices: Notice[] = [];
   let workspace: WorkspaceRecord;
   try {
-    const missing = missingPrograms(plan, { ...env, ...specEnvironment(plan) });
+    // In a fleet, the host is chosen for having them.
+    const missing = services.member ? [] : missingPrograms(plan, { ...env, ...specEnvironment(plan) });
     notices.push(...missing.map((message) => ({ level: 'warning' as const, message })));
     const inputs = unsealInputs(services.home, runId, found.inputs);
     const finder = new BaseFinder(services, { ...found, inputs }, plan, env, notices);
-    const first =
-      order?.parent && parent?.workspace
-        ? { ...parent.workspace, base: order.parent.base.commit, baseTree: order.parent.base.tree }
-        : rerun && (await store.runs.get(rerun.of))?.workspace;
+    const source = parent?.workspace ? parent : rerun && (await store.runs.get(rerun.of));
+    const given = order?.parent?.base;
+    const known = source && (await localCopy(services.home, env, source, given?.commit)).workspace;
+    const first = known && given ? { ...known, base: given.commit, baseTree: given.tree } : known;
     workspace = await (first ? finder.like(first) : finder.find(order));
+    if (services.member) workspace = await shareBase(runId, workspace, env);
     if (rerun && !rerun.fork) await salvageRun(services, rerun.of);
     const unsaved = rerun && !rerun.fork && (await unsavedWork(services, rerun.of));
     if (unsaved)
@@ -90,7 +94,7 @@ async function settle(
     if (error instanceof GitKilled) throw error;
     return { kind: 'broken', reason: mask(messageOf(error)) };
   }
-  if (!hasShellEnvironment(services, runId))
+  if (!services.member && !hasShellEnvironment(services, runId))
     notices.push({
       level: 'info',
       message: "No shell started this run, so it has the worker's environment.",

@@ -1,4 +1,5 @@
 /** Runs a loop's `poll` command, and queues each item whose key is new. */
+import { checkOutForPoll } from './fleet/spec-dir.ts';
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { messageOf, PawlError } from '../protocol/errors.ts';
@@ -56,11 +57,13 @@ export async function pollLoop(
   return { items: items.length, fresh };
 }
 
-async function readItems(services: Services, { runId, signal }: Call, { checkout }: LoopRecord, plan: Plan) {
+async function readItems(services: Services, { runId, signal }: Call, loop: LoopRecord, plan: Plan) {
   const poll = plan.trigger?.poll;
   if (!poll) return [];
-  const specDir = dirname(plan.specPath);
-  const env = { ...baseEnvironment(services, runId), ...specEnvironment(plan), PAWL_SPEC_DIR: specDir };
+  const base = baseEnvironment(services, runId);
+  const copy = plan.portable && loop.checkout ? await checkOutForPoll(services.home, plan, base) : undefined;
+  const { checkout, specDir } = copy ?? { checkout: loop.checkout, specDir: dirname(plan.specPath) };
+  const env = { ...base, ...specEnvironment(plan), PAWL_SPEC_DIR: specDir };
   const cwd =
     [checkout && join(checkout, plan.workspace.dir), specDir].find((dir) => dir && existsSync(dir)) ??
     services.home.path;

@@ -22,6 +22,7 @@ export async function inherit(change: RunChange, order: RerunOrder): Promise<Res
     ...first.lineage,
     { id: first.id, turn: step?.state.turn ?? 0, step: step?.name ?? 'setup' },
   ];
+  run.startedFrom = first.startedFrom;
   const unheard = order.fork ? (step?.steering ?? []) : first.steering;
   run.steering = [...unheard, ...(order.steering ? [order.steering] : []), ...run.steering];
   Object.assign(run, { item: first.item, untrusted: first.untrusted, lastSuccess: first.lastSuccess });

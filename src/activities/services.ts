@@ -2,6 +2,7 @@ import type { Logger } from 'pino';
 import type { Environment, Home } from '../protocol/home.ts';
 import type { Store } from '../store/store.ts';
 import type { Slots } from './slots.ts';
+import type { Member } from './fleet/member.ts';
 import type { Tenancy } from './tenancy.ts';
 
 /** What the activities are given by the worker that runs them. */
@@ -17,6 +18,10 @@ export interface Services {
   workerEnv: Environment;
   taskQueue: string;
   searchable: boolean;
+  /** Set on a fleet's worker. */
+  member?: Member;
+  /** Awaited before each activity on a fleet host's own queue. */
+  admit?(): Promise<void>;
 }
 
 /** What an activity may ask of other workflows and of schedules. */

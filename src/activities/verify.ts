@@ -2,6 +2,7 @@
  * `pawl evidence --verify`: a run's level 1 and 2 gates again, in a new checkout of its checkpoint.
  * It is no part of the run, so it runs outside Temporal and writes nothing to the run's record.
  */
+
 import { randomBytes } from 'node:crypto';
 import { PawlError } from '../protocol/errors.ts';
 import type { CheckRecord, Verification } from '../protocol/evidence.ts';
@@ -11,6 +12,7 @@ import { checkRecord } from '../store/checks.ts';
 import type { StartedRun } from '../store/runs.ts';
 import { removeTree } from '../system/files.ts';
 import { Attempt } from './attempt.ts';
+import { checkOutSpecDir } from './fleet/spec-dir.ts';
 import { plainEvidence } from './gates/check.ts';
 import { checkGate } from './gates/index.ts';
 import type { Services } from './services.ts';
@@ -64,6 +66,7 @@ export async function verifyRun(
 
   const setup = attemptAt({ kind: 'setup' }, 'setup');
   try {
+    await checkOutSpecDir(home.runDir(aside), run, plan, setup.env);
     const obstacle = await ensureWorkspace(setup);
     if (obstacle) throw new PawlError('conflict', obstacle.reason);
     const gates: CheckRecord[] = [];

@@ -20,6 +20,7 @@ import type { Bundle, ExportRequest } from '../protocol/bundle.ts';
 import { PawlError } from '../protocol/errors.ts';
 import type { PawlEvent } from '../protocol/events.ts';
 import type { Evidence } from '../protocol/evidence.ts';
+import type { FleetWorker } from '../protocol/fleet.ts';
 import { isFinal } from '../protocol/outcomes.ts';
 import type { Outline } from '../protocol/outline.ts';
 import type { LoopStats } from '../protocol/stats.ts';
@@ -156,8 +157,14 @@ export class PawlClient {
     return this.http.post(pathOf(run, 'reject'), answer);
   }
 
-  accept(run: string): Promise<Accepted> {
-    return this.http.post(pathOf(run, 'accept'), {});
+  /** `cwd` is for a fleet's run: a folder, on the service's machine, in the clone to merge into. */
+  accept(run: string, cwd?: string): Promise<Accepted> {
+    return this.http.post(pathOf(run, 'accept'), { cwd });
+  }
+
+  /** Empty outside a fleet. */
+  workers(): Promise<FleetWorker[]> {
+    return this.http.get('/api/workers');
   }
 
   /** Asks, and returns at once. */

@@ -1,10 +1,12 @@
 /** Finds the service of a home on this machine, and starts, replaces or stops it. */
+
 import { type ChildProcess, fork } from 'node:child_process';
 import { closeSync, mkdirSync, openSync, readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { builtFile, thisBuild } from '../protocol/build.ts';
 import { messageOf, PawlError } from '../protocol/errors.ts';
+import type { WorkerOptions } from '../protocol/fleet.ts';
 import type { Build, Finding, Home, ServiceFile, ServiceMessage } from '../protocol/home.ts';
 import { PawlClient } from './client.ts';
 
@@ -54,8 +56,13 @@ export class LocalService {
   }
 
   /** Starts the service with this terminal as its log. It ends when `child` does. */
-  async upInForeground(): Promise<{ service: ServiceFile; child: ChildProcess }> {
-    const { message, child } = await this.run('start', { attached: true });
+  async upInForeground(worker?: WorkerOptions): Promise<{ service: ServiceFile; child: ChildProcess }> {
+    // Any command starts a server in the background, which a worker takes the place of.
+    if (worker && this.read()?.role === 'server') await this.down();
+    const { message, child } = await this.run('start', {
+      attached: true,
+      worker,
+    });
     const service = this.read();
     if (message.kind === 'ready' && service) return { service, child };
     throw new PawlError('conflict', 'The service is running already. Stop it with `pawl down` first.');
@@ -100,11 +107,12 @@ export class LocalService {
   }
 
   /** Runs the service's program until it has something to report. */
-  private run(command: 'start' | 'stop' | 'doctor', { attached = false } = {}) {
+  private run(command: 'start' | 'stop' | 'doctor', { attached = false, worker }: { attached?: boolean; worker?: WorkerOptions } = {}) {
     const background = command === 'start' && !attached;
     const log = background ? this.openLog() : 2;
     const { PAWL_TEMPORAL_BIN } = process.env;
-    const child = fork(builtFile('service.js'), [command, ...(this.owner ? [`${this.owner}`] : [])], {
+    const args = [command, `${this.owner ?? ''}`, worker ? JSON.stringify(worker) : ''];
+    const child = fork(builtFile('service.js'), args, {
       cwd: '/',
       env: {
         ...process.env,

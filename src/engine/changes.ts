@@ -1,22 +1,25 @@
 /** What a run changed: showing it, and taking it into the user's working tree. */
+import { fetchCommit } from '../system/git/remotes.ts';
 import { existsSync } from 'node:fs';
 import type { Accepted, Diff } from '../protocol/api.ts';
 import { PawlError } from '../protocol/errors.ts';
+import { slug } from '../protocol/home.ts';
 import { isFinal } from '../protocol/outcomes.ts';
 import { shortList } from '../protocol/text.ts';
 import type { RunRecord } from '../store/runs.ts';
 import { changedFiles, mergeIntoCheckout, patch } from '../system/git/changes.ts';
 import { Git } from '../system/git/git.ts';
-import { bareGit } from '../system/git/repository.ts';
+import { bareGit, findRepository, repositoryKey } from '../system/git/repository.ts';
+import { remoteRef } from '../system/git/run-remote.ts';
 import type { EngineContext } from './context.ts';
-import { findRun } from './runs.ts';
+import { findRunHere } from './runs.ts';
 
 export async function diffRun(
   context: EngineContext,
   ref: string,
   range: { from?: string; to?: string } = {},
 ): Promise<Diff> {
-  const commits = commitsOf(await findRun(context, ref));
+  const commits = commitsOf(await findRunHere(context, ref));
   const { from: base = commits.base, to: checkpoint = commits.checkpoint } = range;
   const git = bareGit(commits.gitDir, context.workerEnv);
   for (const commit of Object.values(range))
@@ -29,15 +32,16 @@ export async function diffRun(
   return { base, checkpoint, files, patchBase64: text.toString('base64') };
 }
 
-export async function acceptRun(context: EngineContext, ref: string): Promise<Accepted> {
-  const run = await findRun(context, ref);
+export async function acceptRun(context: EngineContext, ref: string, cwd?: string): Promise<Accepted> {
+  const run = await findRunHere(context, ref);
   if (!isFinal(run.state)) {
     throw new PawlError(
       'conflict',
       `${run.id} is still ${run.state}. Wait for it with \`pawl wait\`, or cancel it.`,
     );
   }
-  const { checkout, base, checkpoint, branch, gitDir } = commitsOf(run);
+  const { base, checkpoint, branch, gitDir, remote, checkout: own } = commitsOf(run);
+  const checkout = remote ? await receivingClone(context, run, cwd) : own;
   if (!checkout) {
     const where = `Its files are in ${context.home.worktree(run.id)}, and on the branch ${branch} of ${gitDir}.`;
     throw new PawlError(
@@ -55,7 +59,33 @@ export async function acceptRun(context: EngineContext, ref: string): Promise<Ac
   throw new PawlError(
     'conflict',
     `The run's changes conflict with yours in ${shortList(files, 20)}. Nothing was changed. To settle it by hand, ` +
-      `commit your work and run \`git cherry-pick --no-commit ${base.slice(0, 10)}..${branch}\`.`,
+      `commit your work and run \`git cherry-pick --no-commit ${base.slice(0, 10)}..${remote ? checkpoint.slice(0, 10) : branch}\`.`,
+  );
+}
+
+/** A fleet's run is merged into any clone of its repository, which first gets the run's branch. */
+async function receivingClone(
+  { fleet, workerEnv }: EngineContext,
+  run: RunRecord,
+  cwd?: string,
+): Promise<string> {
+  const { repository, remote, gitDir, branch, checkpoint } = commitsOf(run);
+  const { startedFrom } = run;
+  for (const path of [cwd, startedFrom?.home === fleet?.homeId ? startedFrom?.checkout : undefined]) {
+    const found =
+      path === undefined ? undefined : await findRepository(path, workerEnv).catch(() => undefined);
+    if (!found?.checkout || (await repositoryKey(found, workerEnv)) !== repository) continue;
+    await fetchCommit(
+      Git.in(found.checkout, workerEnv),
+      gitDir,
+      checkpoint,
+      `refs/pawl/${slug(run.id)}/head`,
+    );
+    return found.checkout;
+  }
+  throw new PawlError(
+    'conflict',
+    `Run \`pawl accept\` in a clone of ${remote}. Or get the work with \`git fetch ${remote} ${remoteRef(run.id, 'head')}:${branch}\`.`,
   );
 }
 

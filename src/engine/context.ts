@@ -15,6 +15,8 @@ export interface EngineContext {
   store: Store;
   temporal: Client;
   taskQueue: string;
+  /** Set in a fleet. */
+  fleet?: { homeId: string };
   temporalUiUrl: string | null;
   /** Of this API, once it listens. */
   url: string;
@@ -23,5 +25,7 @@ export interface EngineContext {
   workerEnv: Environment;
   /** Runs a run's level 1 and 2 gates again, which takes the worker's means. */
   verify(run: StartedRun, env: Environment | undefined, signal: AbortSignal): Promise<Verification>;
+  /** In Prometheus's text format. */
+  metrics(): Promise<string>;
   collectGarbage(request: z.output<typeof gcRequestSchema>): Promise<Collected>;
 }

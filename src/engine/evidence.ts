@@ -14,13 +14,13 @@ import type { StepRecord } from '../store/steps.ts';
 import { changedFiles } from '../system/git/changes.ts';
 import { bareGit } from '../system/git/repository.ts';
 import type { EngineContext } from './context.ts';
-import { approvalOf, findRun, viewOf } from './runs.ts';
+import { approvalOf, findRunHere, viewOf } from './runs.ts';
 
 const MAX_FILE_CHARS = 20_000;
 
 export async function evidenceOf(context: EngineContext, ref: string): Promise<Evidence> {
   const { store } = context;
-  const run = await findRun(context, ref);
+  const run = await findRunHere(context, ref);
   const plan = await store.blobs.plan(run.plan);
   const steps = await store.steps.since(run.id, 0);
 
@@ -80,7 +80,7 @@ export async function verifiedEvidenceOf(
   env: Environment | undefined,
   signal: AbortSignal,
 ) {
-  const run = await findRun(context, ref);
+  const run = await findRunHere(context, ref);
   if (!isFinal(run.state))
     throw new PawlError('conflict', `${run.id} is still ${run.state}. Verify it once it has ended.`);
   if (!isStarted(run)) throw new PawlError('conflict', `${run.id} has no checkpoint to verify.`);

@@ -1,4 +1,5 @@
 /** Starts a linked run from a stored step. It needs neither Temporal's history nor the first run's worktree. */
+
 import { dirname } from 'node:path';
 import type * as z from 'zod';
 import type { Run, rerunRequestSchema } from '../protocol/api.ts';
@@ -13,6 +14,7 @@ import type { RunRecord } from '../store/runs.ts';
 import type { StepRecord } from '../store/steps.ts';
 import { checkSealedInputs } from '../system/run-secrets.ts';
 import type { EngineContext } from './context.ts';
+import { portable } from './fleet.ts';
 import { findRun } from './runs.ts';
 import { maskFor } from './secrets.ts';
 import { compile, inputsFor, launch } from './start.ts';
@@ -83,7 +85,8 @@ async function stepNamed(
 }
 
 /** Whatever a corrected spec says, the repository and the base stay the first run's. */
-async function planFor({ store }: EngineContext, first: RunRecord, request: Request): Promise<Plan> {
+async function planFor(context: EngineContext, first: RunRecord, request: Request): Promise<Plan> {
+  const { store } = context;
   const before = await store.blobs.plan(first.plan);
   let plan = before;
   if (request.spec !== undefined) {
@@ -97,6 +100,7 @@ async function planFor({ store }: EngineContext, first: RunRecord, request: Requ
     plan = first.workspace
       ? { ...corrected, workspace: withoutUndefined({ ...corrected.workspace, repo, base }) }
       : corrected;
+    if (context.fleet) plan = portable(plan, first.startedFrom?.checkout ?? null, {}).plan;
   }
   const { maxTurns, maxCostUsd, maxTokens, maxDurationMs } = request;
   for (const agent of agentsOf(plan)) {

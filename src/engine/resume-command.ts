@@ -19,17 +19,19 @@ export async function resumeCommand(context: EngineContext, ref: string): Promis
   const { runtime, threadId, step } = conversation;
   const opens = OPENS[runtime];
   if (!opens) return none(`The ${runtime} runtime has no program of its own to open a conversation in.`);
+  if (conversation.stranded) return none('The conversation is on a worker that no longer has the run.');
   if (!threadId) return none('The agent has not started a conversation.');
 
   const plan = await context.store.blobs.plan(run.plan);
   const named = [...plan.steps, ...plan.gates].find(({ name }) => name === step);
   const program = (named && 'agent' in named && named.agent.bin) || runtime;
-  const dir = join(context.home.worktree(run.id), plan.workspace.dir);
+  const dir = join(run.host?.worktree ?? context.home.worktree(run.id), plan.workspace.dir);
   const warnings = [
     "Pawl's permissions, budgets and gates do not apply there.",
     run.endedAt === null &&
       `The run is live: \`pawl interrupt ${run.id}\` first, or two agents will share its worktree.`,
-    !existsSync(dir) && 'Its worktree has been removed, so the command fails until that folder is back.',
+    run.host && `Run it on the worker ${run.host.name}.`,
+    (run.host ? run.removed.worktree : !existsSync(dir)) && 'Its worktree has been removed, so the command fails until that folder is back.',
   ];
   return {
     command: `cd ${quote(dir)} && ${[program, opens, threadId].map(quote).join(' ')}`,

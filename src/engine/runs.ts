@@ -1,12 +1,13 @@
 /** Finding runs, and reading what they have done. */
 
 import type { Approval, LogPage, Run } from '../protocol/api.ts';
-import { PawlError } from '../protocol/errors.ts';
+import { PawlError, Unreachable } from '../protocol/errors.ts';
 import type { PawlEvent } from '../protocol/events.ts';
 import { isFinal } from '../protocol/outcomes.ts';
 import { oneLine, shortList } from '../protocol/text.ts';
 import type { ApprovalRecord } from '../store/approvals.ts';
-import type { RunRecord } from '../store/runs.ts';
+import { neverArrived, type RunRecord } from '../store/runs.ts';
+import { localCopy } from '../system/git/run-remote.ts';
 import type { EngineContext } from './context.ts';
 import { fullDisk } from './disk.ts';
 
@@ -30,6 +31,13 @@ export async function findRun({ store }: EngineContext, ref: string): Promise<Ru
     throw new PawlError('not-found', `No run's id starts with ${quoted}. \`pawl list\` shows the runs.`);
   const ids = shortList(matches.map(({ id }) => id));
   throw new PawlError('bad-request', `${quoted} fits several runs, such as ${ids}. Give more of the id.`);
+}
+
+/** As {@link findRun}, with the run's commits on this machine. */
+export async function findRunHere(context: EngineContext, ref: string): Promise<RunRecord> {
+  return localCopy(context.home, context.workerEnv, await findRun(context, ref)).catch((error) => {
+    throw error instanceof Unreachable ? new PawlError('unavailable', error.message) : error;
+  });
 }
 
 export async function getRun(context: EngineContext, ref: string): Promise<Run> {
@@ -94,13 +102,14 @@ export function viewOf({ home, temporal, temporalUiUrl }: EngineContext, run: Ru
     maxTurns,
     scripted,
     spec,
-    repo: workspace && (workspace.checkout ?? workspace.gitDir),
-    worktree: workspace && !run.removed.worktree ? home.worktree(id) : null,
+    repo: workspace && (workspace.remote ?? workspace.checkout ?? workspace.gitDir),
+    worktree: workspace && !run.removed.worktree && !neverArrived(run) ? (run.host?.worktree ?? home.worktree(id)) : null,
+ worker: run.host?.name ?? null,
     branch: workspace && !run.removed.branch ? workspace.branch : null,
     base: workspace?.base ?? null,
     checkpoint: position?.commit ?? null,
     changed: position !== null && position.tree !== workspace?.baseTree,
-    acceptable: Boolean(workspace?.checkout),
+    acceptable: Boolean(workspace?.checkout ?? run.startedFrom),
     usage: run.turn === 0 && run.lineage.length === 0 && !run.items ? NOTHING_SPENT : run.usage,
     gates: run.gates.map(({ lease: _, ...gate }) => gate),
     approval: run.approval && approvalOf(run.approval),

@@ -22,8 +22,9 @@ import { repoSource } from '../spec/repo-source.ts';
 import { TemplateError } from '../spec/template.ts';
 import { writeJson } from '../system/files.ts';
 import { findRepository } from '../system/git/repository.ts';
-import { sealInputs } from '../system/run-secrets.ts';
+import { refuseSealedInputs, sealInputs } from '../system/run-secrets.ts';
 import type { EngineContext } from './context.ts';
+import { checkSomeWorker, portableRun } from './fleet.ts';
 import { viewOf } from './runs.ts';
 
 const OPEN_PATIENCE_MS = 60_000;
@@ -49,7 +50,29 @@ export async function startRun(
     );
   }
   await checkRepository(plan, inputs, request.env ?? context.workerEnv);
+  if (context.fleet) return launchInFleet(context, context.fleet.homeId, plan, inputs, request);
   return launch(context, plan, { inputs, thread: request.session }, request.env);
+}
+
+async function launchInFleet(
+  context: EngineContext,
+  home: string,
+  written: Plan,
+  inputs: Inputs,
+  { session, env }: z.output<typeof startRequestSchema>,
+): Promise<Run> {
+  if (session !== undefined)
+    throw new PawlError(
+      'bad-request',
+      "That conversation is on this machine, where a fleet's worker cannot reach it. Leave --session out.",
+    );
+  const { plan, checkout, warnings } = await portableRun(written, inputs, env ?? context.workerEnv);
+  const { id } = await launch(context, plan, { inputs }, env);
+  return context.store.change(id, (change) => {
+    if (checkout) change.run.startedFrom = { home, checkout };
+    for (const message of warnings) change.emit('loop.notice', { level: 'warning', message });
+    return viewOf(context, change.run);
+  });
 }
 
 export function compile(path: string, options: CompileOptions): Plan {
@@ -75,7 +98,9 @@ export async function launch(
   const id = runIdOf(plan.name, randomBytes(4).toString('hex'));
   const sealed = sealInputs(context, plan, order.inputs, env);
   const start: RunStart = { ...order, inputs: sealed.inputs, plan: await store.blobs.put(plan) };
-  if (sealed.env) writeJson(home.environmentFile(id), sealed.env);
+  if (context.fleet) refuseSealedInputs(sealed.inputs);
+  await checkSomeWorker(context);
+  if (sealed.env && !context.fleet) writeJson(home.environmentFile(id), sealed.env);
   try {
     await temporal.workflow.start(workflowType(plan.name), {
       workflowId: id,

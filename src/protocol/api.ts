@@ -79,6 +79,7 @@ export const runSchema = z
     spec: z.string(),
     repo: z.string().nullable(),
     worktree: z.string().nullable().describe('Null once it has been removed'),
+    worker: z.string().nullable().describe('In a fleet: the one that has the worktree'),
     branch: z.string().nullable(),
     base: z.string().nullable(),
     checkpoint: z.string().nullable(),

@@ -30,3 +30,8 @@ export function messageOf(error: unknown): string {
 export function isDiskFull(error: unknown): boolean {
   return /ENOSPC|EDQUOT|No space left|quota exceeded|out of disk ?space|disk is full/i.test(messageOf(error));
 }
+
+/** The database or a git remote does not answer. What needed it can be done again later. */
+export class Unreachable extends Error {
+  override readonly name = 'Unreachable';
+}

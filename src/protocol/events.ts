@@ -104,6 +104,7 @@ const DATA = {
     executionId: text.optional(),
   }),
   'loop.paused': z.object({}),
+  'loop.placed': z.object({ worker: text, from: text.optional().describe('The worker that was lost') }),
   'loop.finished': z.object({ state: z.enum(FINAL_STATES), reason: text }),
   'gate.started': z.object(gate),
   'gate.completed': z.object({

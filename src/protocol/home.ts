@@ -93,6 +93,8 @@ export interface Build {
 
 export interface ServiceFile {
   pid: number;
+  /** In a fleet, a `worker` takes runs, and a `server` only answers the API. */
+  role: 'alone' | 'server' | 'worker';
   url: string;
   temporalAddress: string;
   temporalUiUrl: string | null;

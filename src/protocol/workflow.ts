@@ -316,11 +316,23 @@ export interface Activities {
 /**
  * The types of an activity's failure after which it is simply called again. `Interrupted`: the
  * service stopped it on purpose, which costs nothing. `Lost`: it counts as a lost worker.
+ * `Unreachable`: the database or the remote is away, and is waited for.
  */
-export type Setback = 'Interrupted' | 'Lost';
+export type Setback = 'Interrupted' | 'Lost' | 'Unreachable';
 export type SearchAttribute = 'PawlLoop' | 'PawlState';
 export type MessageName = 'answer' | 'pause' | 'resume' | 'interrupt' | 'standing' | 'childEnded';
 export type PollWorkflow = 'pawlPoll';
 
 /** The answer to the query `standing`. Null before the run is opened. */
 export type Standing = { paused: boolean; state: RunState } | null;
+
+/** Only a fleet's workflows have a task queue of this form. */
+export type FleetQueue = `pawl-fleet-${string}`;
+
+/** The argument of `placeRun`, a fleet's activity that gives the task queue of the run's host. */
+export interface PlaceOrder {
+  /** The run has only to end, which needs no runtime or label. */
+  ending: boolean;
+  /** A task queue whose worker takes nothing from it, whatever it reports. */
+  deaf?: string;
+}

@@ -1,5 +1,4 @@
-/** The service's entry point. Clients run it with one word: `start`, `stop` or `doctor`. */
-
+/** The service's entry point. Clients run it with one word: `start`, `stop` or `doctor`. An owner's process id and a worker's options may follow. */
 import { chmodSync, existsSync, mkdirSync, rmSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fullDisk } from '../engine/disk.ts';
@@ -23,7 +22,12 @@ async function start(): Promise<void> {
   chmodSync(home.path, 0o700);
   if (!tryLock(home)) return exitWith({ kind: 'taken' });
   const log = createLog('service');
-  const supervisor = new Supervisor(home, env, log);
+  const supervisor = new Supervisor(
+    home,
+    env,
+    log,
+    process.argv[4] ? JSON.parse(process.argv[4]) : undefined,
+  );
   new Promise((resolve) => process.on('SIGTERM', resolve).on('SIGINT', resolve).on('SIGHUP', resolve))
     .then(() => supervisor.stop())
     .then(() => process.exit(0));

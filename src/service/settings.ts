@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
-import type { Home, Settings } from '../protocol/home.ts';
+import { PawlError } from '../protocol/errors.ts';
+import type { Environment, Home, Settings } from '../protocol/home.ts';
 import { readJson, writeJson } from '../system/files.ts';
 
 /** Call with the home's lock held. */
@@ -15,4 +16,26 @@ export function loadSettings(home: Home): Settings {
   };
   writeJson(home.settingsFile, settings);
   return settings;
+}
+
+export type Tokens = Pick<Settings, 'readToken' | 'controlToken'>;
+
+/** The home's own, unless the environment gives those that a fleet's servers share. */
+export function tokensOf(settings: Settings, env: Environment): Tokens {
+  const given = (name: string) => {
+    const token = env[name] || undefined;
+    if (token === undefined || /^[!-~]{24,}$/.test(token)) return token;
+    throw new PawlError(
+      'bad-request',
+      `${name} must be 24 or more ASCII characters, with no space. \`openssl rand -hex 24\` makes one.`,
+    );
+  };
+  const readToken = given('PAWL_READ_TOKEN') ?? settings.readToken;
+  const controlToken = given('PAWL_CONTROL_TOKEN') ?? settings.controlToken;
+  if (readToken === controlToken)
+    throw new PawlError(
+      'bad-request',
+      'PAWL_READ_TOKEN and PAWL_CONTROL_TOKEN are the same, so readers could control. Change one.',
+    );
+  return { readToken, controlToken };
 }

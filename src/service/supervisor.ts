@@ -6,13 +6,14 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { builtFile, thisBuild } from '../protocol/build.ts';
 import { PawlError } from '../protocol/errors.ts';
+import type { WorkerOptions } from '../protocol/fleet.ts';
 import type { Environment, Home, ServiceFile, Settings } from '../protocol/home.ts';
 import { writeJson } from '../system/files.ts';
 import { endMarked, newMark, OWNER_VARIABLE, ownerPrefix } from '../system/owners.ts';
 import { apiAddress, apiUrl } from './address.ts';
 import type { WorkerOrders, WorkerReport } from './messages.ts';
 import { LOOPBACK } from './ports.ts';
-import { loadSettings } from './settings.ts';
+import { loadSettings, type Tokens, tokensOf } from './settings.ts';
 import { configuredTemporal } from './temporal-config.ts';
 import { findTemporal, installTemporal } from './temporal-program.ts';
 import { startTemporal } from './temporal-server.ts';
@@ -37,6 +38,7 @@ interface WorkerProcess {
 
 export class Supervisor {
   private readonly settings: Settings;
+  private readonly tokens: Tokens;
   private readonly external = configuredTemporal()?.connectionOptions.address;
   private worker?: WorkerProcess;
   private stopping = false;
@@ -45,8 +47,10 @@ export class Supervisor {
     private readonly home: Home,
     private readonly env: Environment,
     private readonly log: Logger,
+    private readonly workerOptions?: WorkerOptions,
   ) {
     this.settings = loadSettings(home);
+    this.tokens = tokensOf(this.settings, env);
   }
 
   async start(progress: (message: string) => void): Promise<void> {
@@ -116,7 +120,12 @@ export class Supervisor {
     const temporalUiUrl = external
       ? (this.env.PAWL_TEMPORAL_UI_URL?.replace(/\/+$/, '') ?? null)
       : `http://${LOOPBACK}:${settings.ports.temporalUi}`;
-    const orders: WorkerOrders = { settings, temporalAddress: external ? null : ownAddress, temporalUiUrl };
+    const orders: WorkerOrders = {
+      settings: { ...settings, ...this.tokens },
+      temporalAddress: external ? null : ownAddress,
+      temporalUiUrl,
+      worker: this.workerOptions,
+    };
     child.send(orders, () => {});
     const report = await reported;
     if (report.kind === 'failed') throw new PawlError('unavailable', report.message);
@@ -124,7 +133,7 @@ export class Supervisor {
 
     settings.ports.api = report.port;
     writeJson(home.settingsFile, settings);
-    const { readToken, controlToken } = settings;
+    const { readToken, controlToken } = this.tokens;
     const addresses = {
       url: apiUrl(apiAddress(this.env), report.port),
       temporalAddress: external ?? ownAddress,
@@ -132,6 +141,7 @@ export class Supervisor {
     };
     writeJson(home.serviceFile, {
       pid: process.pid,
+      role: report.role,
       ...addresses,
       readToken,
       controlToken,

@@ -1,16 +1,20 @@
 /** What the worker does beside its activities: keeping the store true to Temporal, and the disk tidy. */
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ApplicationFailure, WorkflowNotFoundError } from '@temporalio/client';
 import { finishRun } from '../activities/finish.ts';
+import { asHost } from '../activities/fleet/activities.ts';
+import { place } from '../activities/fleet/place.ts';
 import { collectGarbage, type Retention } from '../activities/housekeeping.ts';
 import type { Services } from '../activities/services.ts';
 import { recordReset } from '../activities/wait.ts';
 import type { EngineContext } from '../engine/context.ts';
-import { DriftWatch } from '../engine/drift.ts';
+import { type Drift, DriftWatch } from '../engine/drift.ts';
 import { PawlError } from '../protocol/errors.ts';
 import type { Environment } from '../protocol/home.ts';
 import type { Setback } from '../protocol/workflow.ts';
 import { parseDuration } from '../spec/duration.ts';
+import { REPORT_MS } from '../store/workers.ts';
 
 const RECONCILE_MS = 2000;
 /** With many live runs each look costs more, so there are fewer. */
@@ -39,7 +43,7 @@ export function retentionOf(env: Environment): Retention {
  * Call before this worker takes any task. Whatever Temporal believes to be under way died with the
  * last worker, and saying so spares each run the wait for a heartbeat that will not come.
  */
-export async function releaseLostSteps({ store, temporal }: EngineContext): Promise<void> {
+export async function releaseLostSteps({ store, temporal }: EngineContext, hostId?: string): Promise<void> {
   const lost = ApplicationFailure.nonRetryable('The worker died.', 'Lost' satisfies Setback);
   const release = async (workflowId: string) => {
     const { raw } = await temporal.workflow.getHandle(workflowId).describe();
@@ -48,10 +52,30 @@ export async function releaseLostSteps({ store, temporal }: EngineContext): Prom
     }
   };
   const working = (await store.runs.list({ live: true })).filter(
-    ({ state, busy }) => busy || state === 'running',
+    ({ state, busy, host }) => host?.id === hostId && (busy || state === 'running'),
   );
   // One that cannot be released times out instead.
   await Promise.allSettled(working.map(({ id }) => release(id)));
+}
+
+/** Every worker of a fleet sees the drift, and the run's host acts on it. */
+async function finishEnded(
+  shared: Services,
+  drift: Drift & { kind: 'ended' },
+  signal: AbortSignal,
+): Promise<void> {
+  const { member, store, tenancy } = shared;
+  const { runId, ending } = drift;
+  if (
+    member &&
+    (await store.change(runId, (change) => place(change, member, { ending: true }))) !== member.id
+  )
+    return;
+  const services = member ? asHost(shared, member, runId, true) : shared;
+  await tenancy.take(runId, signal, async () => {
+    await services.admit?.();
+    await finishRun(services, drift, { ending, position: null });
+  });
 }
 
 /** Until `signal` aborts. */
@@ -69,17 +93,23 @@ export async function keepUp(
       await sleep(pause(), undefined, { signal }).catch(() => {});
     }
   };
+  const { member } = services;
   const watch = new DriftWatch(engine);
   const reconcile = async () => {
     for await (const drift of watch.look()) {
       if (drift.kind === 'reset') await recordReset(services, drift, drift.lease, drift.standing);
-      else
-        await services.tenancy.take(drift.runId, signal, () =>
-          finishRun(services, drift, { ending: drift.ending, position: null }),
-        );
+      else await finishEnded(services, drift, signal);
     }
   };
   await Promise.all([
+    member &&
+      every(
+        () => REPORT_MS,
+        'report to the fleet',
+        () => member.report('up'),
+      )
+        .then(() => member.report('stopping'))
+        .catch(() => {}),
     every(
       () => Math.max(RECONCILE_MS, watch.size * RECONCILE_MS_PER_RUN),
       'compare the live runs with Temporal',

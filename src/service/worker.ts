@@ -5,15 +5,8 @@ import type { Server } from 'node:net';
 import { join } from 'node:path';
 import { createAdaptorServer } from '@hono/node-server';
 import { Client } from '@temporalio/client';
-import {
-  DefaultLogger,
-  makeTelemetryFilterString,
-  NativeConnection,
-  Runtime,
-  Worker,
-} from '@temporalio/worker';
+import { DefaultLogger, makeTelemetryFilterString, Runtime } from '@temporalio/worker';
 import { collectGarbage } from '../activities/housekeeping.ts';
-import { createActivities, HEARTBEAT_MS } from '../activities/index.ts';
 import type { Services } from '../activities/services.ts';
 import { Slots } from '../activities/slots.ts';
 import { Tenancy } from '../activities/tenancy.ts';
@@ -21,8 +14,8 @@ import { verifyRun } from '../activities/verify.ts';
 import { engineCalls } from '../engine/calls.ts';
 import type { EngineContext } from '../engine/context.ts';
 import { Dispatcher } from '../engine/triggers/dispatcher.ts';
-import { builtFile, thisBuild } from '../protocol/build.ts';
-import { messageOf, PawlError } from '../protocol/errors.ts';
+import { thisBuild } from '../protocol/build.ts';
+import { messageOf } from '../protocol/errors.ts';
 import { environmentOf, Home } from '../protocol/home.ts';
 import { createApp } from '../server/app.ts';
 import { Store } from '../store/store.ts';
@@ -32,8 +25,11 @@ import { maxAgentsOf } from './limits.ts';
 import { createLog } from './log.ts';
 import type { WorkerOrders, WorkerReport } from './messages.ts';
 import { addSearchAttributes, raiseRetention } from './namespace.ts';
+import { pollDuring } from './pollers.ts';
 import { LOOPBACK, listenAt } from './ports.ts';
-import { configuredTemporal } from './temporal-config.ts';
+import { takeRole } from './role.ts';
+import { startTelemetry } from './telemetry/index.ts';
+import { connectTemporal } from './temporal-connection.ts';
 import { keepUp, releaseLostSteps, retentionOf } from './upkeep.ts';
 
 /** Long enough for every agent to be ended, and for Temporal to be told. */
@@ -56,20 +52,26 @@ async function main(): Promise<void> {
   const [orders] = (await ordered) as [WorkerOrders];
   const { settings, temporalUiUrl } = orders;
 
-  const { connection, namespace } = await connect(orders);
+  const temporal = await connectTemporal(orders.temporalAddress);
+  const { connection, namespace, namespaceId } = temporal;
   if (orders.temporalAddress) await raiseRetention(connection, namespace);
   const searchable = await addSearchAttributes(connection, namespace, log);
-  // The store is this home's, so no other home's worker may take its runs.
-  const taskQueue = `pawl-${settings.id}`;
+  const {
+    kind: role,
+    taskQueue,
+    member,
+  } = await takeRole(store, workerEnv, settings.id, namespaceId, orders.worker);
+  const telemetry = await startTelemetry(store, workerEnv);
   const services: Services = {
     home,
     store,
     log,
     tenancy: new Tenancy(),
-    agents,
-    engine: engineCalls(() => engine),
-    workerEnv,
-    taskQueue,
+agents,
+engine: engineCalls(() => engine),
+workerEnv,
+taskQueue,
+member,
     searchable,
   };
   const engine: EngineContext = {
@@ -84,52 +86,29 @@ async function main(): Promise<void> {
     log,
     temporal: new Client({ connection, namespace }),
     taskQueue,
+    fleet: role === 'alone' ? undefined : { homeId: settings.id },
+    metrics: () => telemetry.metrics.scrape(engine),
     temporalUiUrl,
     workerEnv,
   };
 
-  await releaseLostSteps(engine);
-  const worker = await Worker.create({
-    connection,
-    namespace,
-    taskQueue,
-    workflowBundle: { codePath: builtFile('workflow-bundle.js') },
-    activities: createActivities(services),
-    maxConcurrentActivityTaskExecutions: 1000,
-    maxHeartbeatThrottleInterval: HEARTBEAT_MS / 2,
-    // How long a run's next decision waits for a worker that has died.
-    stickyQueueScheduleToStartTimeout: '2s',
-  });
   const address = apiAddress(workerEnv);
   const server = createAdaptorServer(createApp(engine, { ...settings, ...address, log })) as Server;
   const port = await listenAt(server, address, settings.ports.api);
   engine.url = `http://${LOOPBACK}:${port}`;
 
-  await worker.runUntil(async () => {
-    report({ kind: 'ready', port });
-    await Promise.all([
-      keepUp(engine, services, retention, stopping.signal),
-      dispatcher.run(engine, stopping.signal),
-    ]);
-  });
-  await store.close();
-}
-
-async function connect({ temporalAddress }: WorkerOrders) {
-  const config = temporalAddress ? { connectionOptions: { address: temporalAddress } } : configuredTemporal();
-  try {
-    return {
-      connection: await NativeConnection.connect(config?.connectionOptions),
-      namespace: config?.namespace ?? 'default',
-    };
-  } catch (error) {
-    const advice =
-      "Check that it is up, or unset TEMPORAL_ADDRESS and Temporal's profile to have Pawl run its own.";
-    throw new PawlError(
-      'unavailable',
-      `Could not reach Temporal at ${config?.connectionOptions.address}. ${advice}\n${messageOf(error)}`,
-    );
+  if (role === 'server') {
+    report({ kind: 'ready', port, role });
+    if (!stopping.signal.aborted) await once(stopping.signal, 'abort');
+  } else {
+    await releaseLostSteps(engine, member?.id);
+    await pollDuring(temporal, services, telemetry.interceptor, async () => {
+      report({ kind: 'ready', port, role });
+      await Promise.all([keepUp(engine, services, retention, stopping.signal), dispatcher.run(engine, stopping.signal)]);
+    });
   }
+  await telemetry.close();
+  await store.close();
 }
 
 function installRuntime(): void {

@@ -126,6 +126,7 @@ function toPlan(
     goal: spec.goal,
     baseline: spec.baseline ?? (forEach ? 'work' : 'stop'),
     workspace: { ...workspace, repo: workspace.repo ? expandHome(workspace.repo) : escapeTemplate(cwd) },
+    ...(spec.runsOn && { runsOn: spec.runsOn }),
     steps: planSteps(spec, draft, attachments, children),
     ...(forEach && { forEach: planForEach(forEach) }),
     gates: gates.toSorted((a, b) => a.level - b.level),

@@ -25,6 +25,10 @@ export interface Plan {
   goal: string;
   baseline: 'stop' | 'work';
   workspace: WorkspacePlan;
+  /** The labels that a fleet's worker must have. */
+  runsOn?: string[];
+  /** Set for a fleet, whose workers lack the spec's folder. `specDir` is its path in the repository, if a command uses it. */
+  portable?: { specDir?: string };
   /** What one turn does. */
   steps: StepPlan[];
   forEach?: ForEachPlan;

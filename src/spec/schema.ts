@@ -2,7 +2,9 @@
  * The one definition of a loop spec: its keys, their defaults, and the descriptions that editors
  * show. Rules that span keys are in checks.ts, so that they run even when another key is wrong.
  */
+
 import * as z from 'zod';
+import { LABEL, LABEL_RULE } from '../protocol/fleet.ts';
 import { agentSchema, runtimeName } from './agent-schema.ts';
 import { deliverySchema, notifySchema } from './delivery-schema.ts';
 import * as field from './fields.ts';
@@ -111,6 +113,16 @@ export const specSchema = field.topLevel({
     .optional()
     .describe('What one turn does, in order. Default: one agent step named work.'),
   forEach: forEachSchema.optional().describe('Run the loop once for each item of a list.'),
+  runsOn: z
+    .array(
+      field.text.check(
+        field.rule((label: string) =>
+          LABEL.test(label) ? undefined : { message: 'This is no label.', hint: LABEL_RULE },
+        ),
+      ),
+    )
+    .optional()
+    .describe('In a fleet: the labels that a worker must have, all of them, to take a run.'),
   workspace: workspace.prefault({}).describe('Where the agent works.'),
   verification: z.array(gateSchema).min(1).describe('The gates. A run succeeds only when all of them pass.'),
   stop: stop.prefault({}).describe('When to give up.'),

@@ -6,6 +6,7 @@ import { agentsOf, type Inputs, type Plan } from '../spec/plan.ts';
 import type { ApprovalRecord } from './approvals.ts';
 import type { SessionRecord } from './sessions.ts';
 import { type Db, parseDoc, parseDocs } from './tables.ts';
+import type { Host } from './workers.ts';
 
 export interface RunRecord {
   id: string;
@@ -79,6 +80,12 @@ export interface RunRecord {
   memory?: MemoryRecord;
   /** When `pawl accept` first took its changes. */
   acceptedAt?: number;
+  /** In a fleet. */
+  host?: Host;
+  /** Set while it waits for a worker that fits. */
+  unplacedSince?: number;
+  /** In a fleet: the working tree that `pawl run` was called in, and the id of that machine's home. */
+  startedFrom?: { home: string; checkout: string };
   /** What housekeeping has removed. */
   removed: { worktree?: boolean; branch?: boolean; output?: boolean };
   lastEventId: number;
@@ -108,6 +115,8 @@ export interface WorkspaceRecord {
   repository: string;
   /** The git folder that holds the objects and refs. */
   gitDir: string;
+  /** In a fleet: where the checkpoints are pushed. `gitDir` is then the host's clone. */
+  remote?: string;
   /** The user's checkout; null for a bare, cloned or scratch repository. */
   checkout: string | null;
   branch: string;
@@ -126,6 +135,11 @@ export type StartedRun = RunRecord & { workspace: WorkspaceRecord };
 
 export function isStarted(run: RunRecord): run is StartedRun {
   return run.workspace !== null;
+}
+
+/** No host of the fleet has its commits, so its `gitDir` is another machine's. */
+export function neverArrived({ workspace, host }: RunRecord): boolean {
+  return workspace?.remote !== undefined && !host?.worktree;
 }
 
 export function newRun(id: string, digest: string, plan: Plan, inputs: Inputs): RunRecord {

@@ -18,6 +18,8 @@ export interface SessionRecord {
   fork?: boolean;
   /** The latest turn that it worked in. */
   turn?: number;
+  /** The conversation's files are on a host that no longer has the run. */
+  stranded?: boolean;
   requestedModel: string | null;
   effectiveModel: string | null;
   /** Such as "a to b". */

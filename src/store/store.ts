@@ -18,6 +18,7 @@ import { Sessions } from './sessions.ts';
 import { openSqlite } from './sqlite.ts';
 import { Steps } from './steps.ts';
 import type { Db } from './tables.ts';
+import { type Host, Workers } from './workers.ts';
 
 export class LeaseLost extends Error {
   override readonly name = 'LeaseLost';
@@ -27,10 +28,18 @@ function assertLease(run: RunRecord | undefined, lease: number): void {
   if (run?.lease !== lease) throw new LeaseLost(`Attempt ${run?.lease} has replaced attempt ${lease}.`);
 }
 
+export function assertHost(
+  run: RunRecord | undefined,
+  hostId: string,
+): asserts run is RunRecord & { host: Host } {
+  if (run?.host?.id !== hostId) throw new LeaseLost(`The worker ${run?.host?.name} has the run now.`);
+}
+
 class Records {
   readonly blobs: Blobs;
   readonly runs: Runs;
   readonly steps: Steps;
+  readonly workers: Workers;
   readonly sessions: Sessions;
   readonly events: Events;
   readonly approvals: Approvals;
@@ -43,6 +52,7 @@ class Records {
     this.blobs = new Blobs(db);
     this.runs = new Runs(db);
     this.steps = new Steps(db);
+    this.workers = new Workers(db);
     this.sessions = new Sessions(db);
     this.events = new Events(db);
     this.approvals = new Approvals(db);
@@ -82,6 +92,9 @@ export class RunChange extends Records {
   }
 }
 
+/** Told of each change that this process has committed. */
+export type Observer = (run: RunRecord, events: NewEvent[]) => void;
+
 export class Store extends Records {
   readonly dialect: Dialect;
   readonly memories: Memories;
@@ -89,6 +102,8 @@ export class Store extends Records {
   private constructor(
     private readonly database: Database,
     private readonly changes: EventEmitter,
+    private readonly observers: Observer[] = [],
+    private readonly fence?: { runId: string; hostId: string },
   ) {
     super(database.db);
     this.dialect = database.dialect;
@@ -114,6 +129,15 @@ export class Store extends Records {
     return new Store(database, changes);
   }
 
+  /** This store, refusing to change that run once it has another host. */
+  fenced(runId: string, hostId: string): Store {
+    return new Store(this.database, this.changes, this.observers, { runId, hostId });
+  }
+
+  observe(observer: Observer): void {
+    this.observers.push(observer);
+  }
+
   /** For a read and a write that must not be split, outside any one run: no two of one `topic` overlap, on any host. */
   exclusively<T>(topic: string, apply: (records: Records) => Promise<T>): Promise<T> {
     return this.database.exclusively(topic, (tx) => apply(new Records(tx)));
@@ -124,17 +148,20 @@ export class Store extends Records {
    * has begun. Inside `apply`, use only the change: the store itself waits for the transaction.
    */
   async change<T>(runId: string, apply: (change: RunChange) => T | Promise<T>, lease?: number): Promise<T> {
-    return this.database.exclusively(`run:${runId}`, async (tx) => {
+    const [value, { run, emitted }] = await this.database.exclusively(`run:${runId}`, async (tx) => {
       const run = await new Runs(tx).get(runId);
       if (!run) throw new Error(`The store has no run ${runId}.`);
       if (lease !== undefined) assertLease(run, lease);
+      if (this.fence?.runId === runId) assertHost(run, this.fence.hostId);
       const change = new RunChange(tx, run, (id) => this.database.lock(tx, `run:${id}`));
       const value = await apply(change);
       await change.events.append(runId, run.lastEventId, change.emitted);
       run.lastEventId += change.emitted.length;
       await change.runs.save(run);
-      return value;
+      return [value, change] as const;
     });
+    for (const observer of this.observers) observer(run, emitted);
+    return value;
   }
 
   /** For writes outside the store, such as to a git ref. */

@@ -48,6 +48,10 @@ export interface Tables {
     type: string;
     data: string;
   };
+  workers: { id: string; seen_at: number; doc: string };
+  placements: { run_id: string; worker: string };
+  /** What all who share the database must agree on. */
+  facts: { name: string; value: string };
   approvals: { run_id: string; id: string; doc: string };
   receipts: { run_id: string; id: string; doc: string };
   /** `loop` is empty for what the repository's loops share. `terms` is what the full-text index reads. */

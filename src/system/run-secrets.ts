@@ -76,6 +76,13 @@ export function checkSealedInputs(inputs: Inputs, env: Environment = {}): void {
   );
 }
 
+/** For a fleet, where the true value could reach the run's host only through the store. */
+export function refuseSealedInputs(inputs: Inputs): void {
+  const [name] = sealedNames(inputs);
+  if (name === undefined) return;
+  throw new PawlError('bad-request', `The input ${name} holds a secret, which a fleet would have to store. Set it in the workers' environment instead.`);
+}
+
 function sealedNames(inputs: Inputs): string[] {
   return Object.keys(inputs).filter((name) => String(inputs[name]).includes(MASKED));
 }

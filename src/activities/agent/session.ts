@@ -9,6 +9,7 @@ import type { Attempt } from '../attempt.ts';
 export async function resumable(attempt: Attempt, agent: AgentPlan, id: string | undefined) {
   if (!id || !CAPABILITIES[agent.runtime].resume) return undefined;
   const session = await attempt.services.store.sessions.get(id);
+  if (session?.stranded) return undefined;
   return session?.threadId && session.runtime === agent.runtime ? { ...session, endedAt: null } : undefined;
 }
 

@@ -5,15 +5,15 @@ import type { LoopStepPlan, Plan } from '../../spec/plan.ts';
 import { readsUntrusted } from '../../spec/template.ts';
 import { outputFile, renderPlain } from '../agent/briefing.ts';
 import type { Attempt } from '../attempt.ts';
-import { continuation, type EndedRun, endedWell, hasEnded, orderChild, reportChild } from '../children.ts';
+import { childRun, continuation, type EndedRun, endedWell, hasEnded, orderChild, reportChild } from '../children.ts';
 import { ensureWorkspace } from '../setup.ts';
 import { storedFile } from '../workspace/run-files.ts';
 import { commitStep, worked } from './work.ts';
 
 export async function runLoopStep(attempt: Attempt, step: LoopStepPlan): Promise<Result> {
-  const { state, services } = attempt;
+  const { state } = attempt;
   const { position, tries } = state;
-  const child = tries.child && (await services.store.runs.get(tries.child.id));
+  const child = tries.child && (await childRun(attempt, tries.child.id));
   const awaited = tries.child?.attempt === tries.attempt;
   if (!hasEnded(child)) return awaited ? { kind: 'delegated', children: [], position } : order(attempt, step);
   if (!awaited && !endedWell(child.state)) return order(attempt, step, child);

@@ -12,6 +12,7 @@ import { mergeTrees } from '../../system/git/merge.ts';
 import type { Attempt } from '../attempt.ts';
 import {
   type ChildOrder,
+  childRun,
   continuation,
   type EndedRun,
   hasEnded,
@@ -164,6 +165,6 @@ export class Worklist {
   }
 
   private async childOf({ child }: ItemRecord): Promise<RunRecord | undefined> {
-    return child && this.attempt.services.store.runs.get(child.id);
+    return child && childRun(this.attempt, child.id);
   }
 }

@@ -18,6 +18,7 @@ import { type Git, readable } from '../../system/git/git.ts';
 import { frozenGit } from '../../system/git/own-git-dir.ts';
 import { Worktree } from '../../system/git/worktree.ts';
 import { maskOfRun } from '../../system/run-secrets.ts';
+import { refGuard } from '../fleet/refs.ts';
 import type { Journal } from '../journal.ts';
 import type { Services } from '../services.ts';
 import { guardOf } from './guards.ts';
@@ -69,9 +70,10 @@ export class Workspace {
     aside?: string,
   ) {
     const { home, store } = services;
+    const mayWrite = refGuard(store, run, env);
     const { gitDir, branch, identity, base } = run.workspace;
     const dir = home.runDir(aside ?? run.id);
-    const shared = { gitDir, identity, env, mayWrite: () => store.checkLease(run.id, run.lease) };
+    const shared = { gitDir, identity, env, mayWrite };
     this.ownDir = join(dir, 'git');
     this.worktree = new Worktree({
       ...shared,

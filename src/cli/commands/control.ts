@@ -47,7 +47,7 @@ export async function steer(
 export async function accept(run: string, options: JsonOption): Promise<void> {
   const client = await connect();
   const { id, state } = await client.status(run);
-  report(options, { id, ...(await client.accept(id)) }, ({ repo, files }) => {
+  report(options, { id, ...(await client.accept(id, process.cwd())) }, ({ repo, files }) => {
     if (files.length === 0) return out.line(`Nothing to merge: ${repo} already has all that ${id} changed.`);
     out.line(`Merged ${plural(files.length, 'file')} into ${repo}. Nothing is staged or committed.`);
     for (const file of files) out.line(`  ${file}`);

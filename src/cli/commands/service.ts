@@ -1,22 +1,38 @@
 /** The commands about the service and the machine. */
 
 import { once } from 'node:events';
+import type { WorkerOptions } from '../../protocol/fleet.ts';
 import type { Finding, ServiceFile } from '../../protocol/home.ts';
 import { CAPABILITIES, type Capabilities } from '../../spec/capabilities.ts';
 import { connect, localService } from '../connection.ts';
-import { type Cell, type JsonOption, out, report, type Style } from '../terminal.ts';
+import { type Cell, err, type JsonOption, out, report, type Style } from '../terminal.ts';
 
 export async function up(options: JsonOption & { foreground?: boolean }): Promise<void> {
   if (!options.foreground) return report(options, await localService().up(), describe);
-  const { service, child } = await localService().upInForeground();
+  await stayAttached(options);
+}
+
+export async function stayAttached(options: JsonOption, worker?: WorkerOptions): Promise<void> {
+  const { service, child } = await localService().upInForeground(worker);
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) process.on(signal, () => child.kill(signal));
   report(options, service, describe);
+  if (worker && service.role === 'alone')
+    err.line(
+      "This worker is in no fleet, and takes only its own home's runs. A fleet needs both TEMPORAL_ADDRESS and PAWL_DATABASE_URL.",
+      'yellow',
+    );
   const [code] = await once(child, 'exit');
   process.exitCode = code ?? 1;
 }
 
-function describe({ pid, url, temporalAddress, temporalUiUrl }: ServiceFile): void {
-  out.line(`The service is up, as process ${pid}.`);
+const ROLES = {
+  alone: '',
+  server: ' It serves the API of a fleet, whose workers do the runs.',
+  worker: " It takes a fleet's runs.",
+};
+
+function describe({ pid, role, url, temporalAddress, temporalUiUrl }: ServiceFile): void {
+  out.line(`The service is up, as process ${pid}.${ROLES[role] ?? ''}`);
   out.table(
     [['API', url], ['Temporal', temporalAddress], ...(temporalUiUrl ? [['Temporal UI', temporalUiUrl]] : [])],
     '  ',

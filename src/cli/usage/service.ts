@@ -1,7 +1,8 @@
 import type { Command } from 'commander';
-import { commandsOf, duration } from './parts.ts';
+import { commandsOf, duration, repeated } from './parts.ts';
 
 const service = () => import('../commands/service.ts');
+const fleet = () => import('../commands/fleet.ts');
 
 export function addServiceCommands(program: Command): void {
   const command = commandsOf(program);
@@ -15,6 +16,11 @@ export function addServiceCommands(program: Command): void {
         : (await service()).up(options),
     );
   command('down', 'stop the service').action(async (options) => (await service()).down(options));
+  command('worker', "take a fleet's runs on this host, until stopped")
+    .option('--label <label>', 'a label that specs can ask for with runsOn; repeatable', repeated)
+    .option('--name <name>', "what to call it (default: the host's name)")
+    .action(async (options) => (await fleet()).worker(options));
+  command('workers', "list a fleet's workers").action(async (options) => (await fleet()).workers(options));
   command('gc', 'remove the worktrees of ended runs, and old output')
     .option('--dry-run', 'only say what would go')
     .option('--older-than <duration>', 'only worktrees of runs that ended this long ago', duration)

@@ -76,6 +76,10 @@ export class Story {
               : 'No files changed',
           ),
         ];
+      case 'loop.placed':
+        return data.from === undefined
+          ? [dim(`The worker ${data.worker} takes the run, with its own environment.`)]
+          : [warning(`${data.worker} takes over from ${data.from}, at the last checkpoint.`)];
       case 'loop.waiting':
         this.now = data.reason;
         return [{ text: `  ${data.reason}`, style: 'yellow' }];

@@ -44,6 +44,7 @@ export function printSummary(run: Run): void {
         ? [['Branch', `${branch} at ${shortCommit(checkpoint)}${run.changed ? '' : ', no changes'}`]]
         : []),
       ...run.deliveries.map((delivery, index) => [index === 0 ? 'Deliver' : '', describeDelivery(delivery)]),
+      ...(run.worker ? [['Worker', run.worker]] : []),
       ...(run.health === 'normal' ? [] : [['Session', `health: ${run.health}`]]),
       ...(run.pausing ? [['Pausing', 'before its next step']] : []),
       ...run.steering.map((text) => ['Not yet heard', oneLine(text, 200)]),

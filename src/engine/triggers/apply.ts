@@ -19,7 +19,7 @@ export async function applyLoops(
   { paths, cwd, prune, dryRun }: z.output<typeof applyRequestSchema>,
 ): Promise<Applied> {
   const { store, workerEnv } = context;
-  const { candidates, warnings } = await readSpecs(paths, cwd, workerEnv);
+  const { candidates, warnings } = await readSpecs(paths, cwd, workerEnv, context.fleet !== undefined);
   const registered = await store.loops.list();
   const others = registered.filter(({ name }) => !candidates.some(({ plan }) => plan.name === name));
   const folders = paths

@@ -2,6 +2,7 @@
  * Starts the runs of queued events, a few at a time, so that a burst makes no thousand worktrees at
  * once. An event's run has a fixed id, so starting it again after a crash, or from two hosts, is harmless.
  */
+import { listWorkers } from '../fleet.ts';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { WorkflowExecutionAlreadyStartedError, WorkflowNotFoundError } from '@temporalio/client';
 import { workflowType } from '../../protocol/names.ts';
@@ -31,7 +32,7 @@ export class Dispatcher {
   /** Loops take turns, so that one loop's burst holds up no other. */
   private lastServed = '';
 
-  /** `room` is how many runs from events may be at work at once. Those that wait or are paused do not count. */
+  /** `room` is how many runs from events may be at work at once, for each worker. Those that wait or are paused do not count. */
   constructor(private readonly room: number) {}
 
   wake(): void {
@@ -62,7 +63,8 @@ export class Dispatcher {
     for (const queue of queues) await this.settleOverlap(context, queue);
     const served = queues.filter(({ loop }) => loop.name <= this.lastServed);
     const line = [...queues.slice(served.length), ...served];
-    for (let room = this.room - working; room > 0; ) {
+    const hosts = Math.max(1, (await listWorkers(context)).filter(({ state }) => state === 'up').length);
+    for (let room = this.room * hosts - working; room > 0; ) {
       const queue = line.shift();
       if (!queue) return;
       const { loop, plan } = queue;

@@ -1,4 +1,5 @@
 /** Finds and compiles the specs that `apply` is given. It changes nothing, and reports every error at once. */
+import { portableLoop } from '../fleet.ts';
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { messageOf, PawlError } from '../../protocol/errors.ts';
@@ -20,7 +21,7 @@ export function isFolder(path: string): boolean {
   return statSync(path, { throwIfNoEntry: false })?.isDirectory() ?? false;
 }
 
-export async function readSpecs(paths: string[], cwd: string, env: Environment) {
+export async function readSpecs(paths: string[], cwd: string, env: Environment, forFleet: boolean) {
   const files = new Set(
     paths.map((path) => resolve(cwd, path)).flatMap((path) => (isFolder(path) ? specsIn(path) : path)),
   );
@@ -43,10 +44,13 @@ export async function readSpecs(paths: string[], cwd: string, env: Environment) 
       errors.push(
         `${file}: ${twin.plan.specPath} is also named ${plan.name}. Give one of them another \`name\`.`,
       );
-    await placeOf(plan, env).then(
-      (place) => candidates.push({ plan, ...place }),
-      (error) => errors.push(`${file}: ${messageOf(error)}`),
-    );
+    try {
+      const made = forFleet ? await portableLoop(plan, env) : { plan, warnings: [] };
+      warnings.push(...made.warnings.map((warning) => `${file}: ${warning}`));
+      candidates.push({ plan: made.plan, ...(await placeOf(plan, env)) });
+    } catch (error) {
+      errors.push(`${file}: ${messageOf(error)}`);
+    }
   }
   if (errors.length > 0) throw refusal(errors);
   return { candidates, warnings };

@@ -1,4 +1,5 @@
 /** What a person can do to a run. */
+
 import * as z from 'zod';
 import { answerApproval, openApprovals } from '../../engine/approvals.ts';
 import { acceptRun } from '../../engine/changes.ts';
@@ -14,6 +15,7 @@ import {
   runSchema,
   steerRequestSchema,
 } from '../../protocol/api.ts';
+import { acceptRequestSchema } from '../../protocol/fleet.ts';
 import { route } from '../route.ts';
 
 const act = (
@@ -66,7 +68,8 @@ export const CONTROL_ROUTES = [
     path: '/api/runs/:run/accept',
     summary: "Merge a run's changes into the working tree that it started from",
     reply: acceptedSchema,
-    handle: (engine, { params }) => acceptRun(engine, params.run),
+    body: acceptRequestSchema,
+    handle: (engine, { params, body }) => acceptRun(engine, params.run, body.cwd),
   }),
   route({
     method: 'GET',

@@ -5,6 +5,7 @@ import { HOOK_ROUTES } from './hooks.ts';
 import { LOOP_ROUTES } from './loops.ts';
 import { MEMORY_ROUTES } from './memory.ts';
 import { OUTLINE_ROUTES } from './outline.ts';
+import { OPERATION_ROUTES } from './operations.ts';
 import { RUN_ROUTES } from './runs.ts';
 import { SERVICE_ROUTES } from './service.ts';
 import { SESSION_ROUTES } from './sessions.ts';
@@ -16,6 +17,7 @@ export const ROUTES: Route[] = [
   MEMORY_ROUTES,
   LOOP_ROUTES,
   HOOK_ROUTES,
+  OPERATION_ROUTES,
   SESSION_ROUTES,
   ACCOUNT_ROUTES,
   SERVICE_ROUTES,

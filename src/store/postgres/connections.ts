@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { PostgresPool, PostgresPoolClient } from 'kysely';
 import pg from 'pg';
-import { messageOf, PawlError } from '../../protocol/errors.ts';
+import { messageOf, PawlError, Unreachable } from '../../protocol/errors.ts';
 
 const MAX_CONNECTIONS = 10;
 const CONNECT_MS = 10_000;
@@ -49,8 +49,7 @@ export async function checkServer(config: pg.ClientConfig): Promise<void> {
       throw new Error(`its encoding is ${rows[0].encoding}, and Pawl needs UTF8`);
     if (!rows[0].allowed) throw new Error('that user may not create tables in it');
   } catch (error) {
-    const cause = messageOf(error instanceof AggregateError ? error.errors[0] : error);
-    throw new PawlError('unavailable', `Could not use ${where}: ${cause}. Check PAWL_DATABASE_URL.`);
+    throw new PawlError('unavailable', `Could not use ${where}: ${causeOf(error)}. Check PAWL_DATABASE_URL.`);
   } finally {
     await client.end();
   }
@@ -67,7 +66,7 @@ export function createPool(config: pg.ClientConfig): PostgresPool {
         try {
           return adapt(await pool.connect());
         } catch (error) {
-          if (pool.ending || Date.now() > deadline) throw error;
+          if (pool.ending || Date.now() > deadline) throw unreachable(error);
         }
       }
     },
@@ -79,9 +78,18 @@ function adapt(client: pg.PoolClient): PostgresPoolClient {
   const query = (text: string, values: readonly unknown[]) =>
     client.query(text, values.map(withoutNul)).catch((error) => {
       broken ||= !(error instanceof pg.DatabaseError) || error.severity === 'FATAL';
-      throw error;
+      throw broken ? unreachable(error) : error;
     });
   return { query, release: () => client.release(broken) } as unknown as PostgresPoolClient;
+}
+
+function unreachable(cause: unknown): Unreachable {
+  return new Unreachable(`The database does not answer: ${causeOf(cause)}`);
+}
+
+/** A name with several addresses fails once for each. */
+function causeOf(error: unknown): string {
+  return messageOf(error instanceof AggregateError ? error.errors[0] : error);
 }
 
 /** PostgreSQL's text cannot hold NUL. JSON escapes it, so documents keep theirs. */

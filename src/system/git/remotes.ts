@@ -3,7 +3,9 @@ import { createHash } from 'node:crypto';
 import { PawlError } from '../../protocol/errors.ts';
 import type { Git } from './git.ts';
 
-const NETWORK = { timeoutMs: 30 * 60_000 };
+export const NETWORK = { timeoutMs: 30 * 60_000 };
+export const FETCH_FLAGS = ['--quiet', '--no-tags', '--no-write-fetch-head', '--refmap=', '--no-recurse-submodules'];
+export const PUSH_FLAGS = ['--no-verify', '--no-follow-tags', '--no-signed', '--recurse-submodules=no'];
 
 export interface Base {
   commit: string;
@@ -15,8 +17,7 @@ export interface Base {
 export async function fetchCommit(git: Git, remote: string, name: string, into: string): Promise<string> {
   if (!isRefName(name))
     throw new PawlError('bad-request', `workspace.base is "${name}", which is no ref's name. Correct it.`);
-  const flags = ['--quiet', '--no-tags', '--no-write-fetch-head', '--refmap=', '--no-recurse-submodules'];
-  const { code, stderr } = await git.attempt(['fetch', ...flags, '--', remote, `+${name}:${into}`], NETWORK);
+  const { code, stderr } = await git.attempt(['fetch', ...FETCH_FLAGS, '--', remote, `+${name}:${into}`], NETWORK);
   if (code !== 0) {
     throw new PawlError(
       'bad-request',
@@ -89,9 +90,8 @@ export type Pushed = { kind: 'pushed' } | { kind: 'behind' | 'refused' | 'failed
 
 /** Never forced, and of this one commit only, whatever the repository's settings would add. */
 export async function pushCommit(git: Git, remote: string, commit: string, branch: string): Promise<Pushed> {
-  const flags = ['--porcelain', '--no-verify', '--no-follow-tags', '--no-signed', '--recurse-submodules=no'];
   const { code, stdout, stderr } = await git.attempt(
-    ['push', ...flags, '--', remote, `${commit}:refs/heads/${branch}`],
+    ['push', '--porcelain', ...PUSH_FLAGS, '--', remote, `${commit}:refs/heads/${branch}`],
     NETWORK,
   );
   if (code === 0) return { kind: 'pushed' };

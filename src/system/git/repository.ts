@@ -1,9 +1,10 @@
 /** Finds the repository that a run works on, and the commit that it starts from. */
+import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { PawlError } from '../../protocol/errors.ts';
-import type { Environment } from '../../protocol/home.ts';
+import type { Environment, Home } from '../../protocol/home.ts';
 import { copyKeepingTime } from '../files.ts';
 import { Git, type Identity, readable } from './git.ts';
 import { literalRule } from './ignore.ts';
@@ -71,7 +72,8 @@ export async function scratchRepository(gitDir: string, env: Environment): Promi
 }
 
 /** Keeps one bare clone of a URL. Its branches are the remote's, so a base is always fetched. */
-export async function cloneRepository(url: string, gitDir: string, env: Environment): Promise<Repository> {
+export async function cloneIn(home: Home, url: string, env: Environment): Promise<Repository> {
+  const gitDir = home.repository(`clone-${createHash('sha256').update(url).digest('hex').slice(0, 16)}`);
   if (!existsSync(gitDir)) {
     mkdirSync(dirname(gitDir), { recursive: true });
     const unfinished = mkdtempSync(`${gitDir}-`);

@@ -32,7 +32,7 @@ export interface WorktreeOptions {
   identity: Identity;
   env: Environment;
   /** Awaited before each write to a ref. It throws if the caller may no longer write. */
-  mayWrite(): Promise<void>;
+  mayWrite(ref: string, commit: string): Promise<void>;
 }
 
 export interface Snapshot {
@@ -184,7 +184,7 @@ export class Worktree {
   }
 
   async setRef(ref: string, commit: string): Promise<void> {
-    await this.options.mayWrite();
+    await this.options.mayWrite(ref, commit);
     clearRefLock(this.options.gitDir, ref);
     await this.repo.bytes(['update-ref', '--no-deref', ref, commit]);
   }

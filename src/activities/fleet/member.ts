@@ -1,0 +1,58 @@
+/** This worker's membership of a fleet: it reports what it can run, and so that it is alive. */
+import { hostname } from 'node:os';
+import { thisBuild } from '../../protocol/build.ts';
+import { PawlError } from '../../protocol/errors.ts';
+import type { Environment } from '../../protocol/home.ts';
+import { CAPABILITIES } from '../../spec/capabilities.ts';
+import type { Store } from '../../store/store.ts';
+import { REPORT_MS } from '../../store/workers.ts';
+import { findOnPath } from '../../system/programs.ts';
+
+/** After an outage of the database every worker looks lost, until each has had time to report. */
+const SETTLE_MS = 3 * REPORT_MS;
+
+export class Member {
+  private reportedAt = Number.NEGATIVE_INFINITY;
+  private steadySince = Number.POSITIVE_INFINITY;
+
+  constructor(
+    private readonly store: Store,
+    private readonly env: Environment,
+    readonly id: string,
+    readonly name: string,
+    private readonly labels: string[],
+  ) {}
+
+  /** Whether it has been in touch long enough to tell a lost worker from a lost database. */
+  get canJudge(): boolean {
+    const now = performance.now();
+    return now - this.reportedAt < SETTLE_MS && now - this.steadySince > SETTLE_MS;
+  }
+
+  async join(): Promise<void> {
+    const twin = (await this.store.workers.list()).find(({ id }) => id === this.id);
+    if (twin?.state === 'up' && twin.machine !== hostname())
+      throw new PawlError(
+        'conflict',
+        `The worker ${twin.name} is up with a copy of this home. Give each worker a PAWL_HOME of its own, which starts empty.`,
+      );
+    await this.report('up');
+  }
+
+  async report(state: 'up' | 'stopping'): Promise<void> {
+    const { id, name, labels, env } = this;
+    const runtimes = Object.entries(CAPABILITIES)
+      .filter(([, { program }]) => program === null || findOnPath(program, env.PATH))
+      .map(([runtime]) => runtime);
+    const { version } = thisBuild();
+    await this.store.workers.report({ id, name, state, runtimes, labels, version, machine: hostname() });
+    const now = performance.now();
+    if (now - this.reportedAt > SETTLE_MS) this.steadySince = now;
+    this.reportedAt = now;
+  }
+}
+
+/** The task queue that only this home's worker polls. */
+export function queueOf(homeId: string): string {
+  return `pawl-${homeId}`;
+}

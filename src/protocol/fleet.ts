@@ -1,0 +1,32 @@
+/** Hosts that share a Temporal namespace and a PostgreSQL store. */
+import * as z from 'zod';
+
+export const LABEL = /^[A-Za-z0-9][\w.:=/-]{0,62}$/;
+export const LABEL_RULE =
+  'A label is up to 63 letters, digits and any of _ . : = / -, as in gpu or os=linux.';
+
+export const workerSchema = z.object({
+  id: z.string().describe("Its home's"),
+  name: z.string(),
+  state: z.enum(['up', 'stopping', 'lost']).describe('stopping: it takes no more runs'),
+  runtimes: z.array(z.string()).describe('Those whose programs are on its PATH, and those that need none'),
+  labels: z.array(z.string()),
+  version: z.string(),
+  runs: z.int().describe('The live runs whose worktrees it has'),
+  silentMs: z.int().describe('Since it last reported'),
+});
+
+export type FleetWorker = z.infer<typeof workerSchema>;
+
+export const acceptRequestSchema = z.strictObject({
+  cwd: z
+    .string()
+    .optional()
+    .describe("In a fleet: a folder in any clone of the run's repository, to merge into"),
+});
+
+/** What `pawl worker` was given. */
+export interface WorkerOptions {
+  name?: string;
+  labels: string[];
+}

@@ -1,0 +1,48 @@
+/** Temporal's workers for a role: one for a home on its own, and in a fleet one for the shared queue and one for the host's. */
+import { type ActivityInterceptorsFactory, Worker, type WorkerOptions } from '@temporalio/worker';
+import { hostActivities, sharedActivities } from '../activities/fleet/activities.ts';
+import { queueOf } from '../activities/fleet/member.ts';
+import { createActivities, HEARTBEAT_MS } from '../activities/index.ts';
+import type { Services } from '../activities/services.ts';
+import { builtFile } from '../protocol/build.ts';
+import type { Temporal } from './temporal-connection.ts';
+
+/** Takes tasks until `work` is done. */
+export async function pollDuring(
+  { connection, namespace }: Temporal,
+  services: Services,
+  interceptor: ActivityInterceptorsFactory,
+  work: () => Promise<void>,
+): Promise<void> {
+  const { member, taskQueue } = services;
+  const common = {
+    connection,
+    namespace,
+    maxConcurrentActivityTaskExecutions: 1000,
+    maxHeartbeatThrottleInterval: HEARTBEAT_MS / 2,
+    interceptors: { activity: [interceptor] },
+  } satisfies Partial<WorkerOptions>;
+  const deciding = {
+    ...common,
+    taskQueue,
+    workflowBundle: { codePath: builtFile('workflow-bundle.js') },
+    // How long a run's next decision waits for a worker that has died.
+    stickyQueueScheduleToStartTimeout: '2s',
+  } satisfies WorkerOptions;
+  if (!member)
+    return (await Worker.create({ ...deciding, activities: createActivities(services) })).runUntil(work);
+
+  const shared = await Worker.create({
+    ...deciding,
+    activities: sharedActivities(services, member),
+    // Each open poll of a frozen host swallows one task, and so delays a takeover by that task's timeout.
+    maxConcurrentWorkflowTaskPolls: 2,
+    maxConcurrentActivityTaskPolls: 1,
+  });
+  const own = await Worker.create({
+    ...common,
+    taskQueue: queueOf(member.id),
+    activities: hostActivities(services, member),
+  });
+  await shared.runUntil(() => own.runUntil(work));
+}

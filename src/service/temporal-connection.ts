@@ -1,0 +1,48 @@
+import { NativeConnection } from '@temporalio/worker';
+import { messageOf, PawlError } from '../protocol/errors.ts';
+import { configuredTemporal } from './temporal-config.ts';
+
+export interface Temporal {
+  connection: NativeConnection;
+  namespace: string;
+  /** Set for a configured server. It is the same by whichever address the server is reached. */
+  namespaceId?: string;
+}
+
+const KEY = 'Check TEMPORAL_API_KEY, or the client certificate, and its access to the namespace.';
+/** By gRPC's codes, and its words for them. */
+const ADVICE: [code: number, words: RegExp, advice: string][] = [
+  [16, /authentication credentials/, KEY],
+  [7, /does not have permission/, KEY],
+  [5, /Namespace .* not found/i, 'Create it, or correct TEMPORAL_NAMESPACE.'],
+  [
+    -1,
+    /certificate/i,
+    'Check TEMPORAL_TLS_SERVER_CA_CERT_PATH, TEMPORAL_TLS_SERVER_NAME and the client certificate.',
+  ],
+];
+const USUAL_ADVICE =
+  "Check that it is up and whether it needs TEMPORAL_TLS, or unset TEMPORAL_ADDRESS and Temporal's profile to have Pawl run its own.";
+
+/** Without `ownAddress`, by Temporal's standard variables and profiles. */
+export async function connectTemporal(ownAddress: string | null): Promise<Temporal> {
+  const config = ownAddress ? { connectionOptions: { address: ownAddress } } : configuredTemporal();
+  const namespace = config?.namespace ?? 'default';
+  try {
+    // Temporal Cloud routes a call by this header when it comes with an API key.
+    const metadata = { 'temporal-namespace': namespace, ...config?.connectionOptions.metadata };
+    const connection = await NativeConnection.connect({ ...config?.connectionOptions, metadata });
+    if (ownAddress) return { connection, namespace };
+    const { namespaceInfo } = await connection.workflowService.describeNamespace({ namespace });
+    return { connection, namespace, namespaceId: namespaceInfo?.id ?? namespace };
+  } catch (error) {
+    const cause = messageOf(error);
+    const known = ADVICE.find(
+      ([code, words]) => code === (error as { code?: number }).code || words.test(cause),
+    );
+    throw new PawlError(
+      'unavailable',
+      `Could not reach Temporal at ${config?.connectionOptions.address}, namespace ${namespace}. ${known?.[2] ?? USUAL_ADVICE}\n${cause}`,
+    );
+  }
+}

@@ -1,0 +1,229 @@
+/** Three workers and two developers' machines, which share only Temporal, PostgreSQL and a git server. */
+import { once } from 'node:events';
+import { writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import { buffer } from 'node:stream/consumers';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { systemProgram } from '../support/environment.js';
+import { Fleet } from '../support/fleet.js';
+import { PASSWORD, POSTGRES } from '../support/postgres.js';
+import { isAlive, pauseAt } from '../support/project.js';
+import { startGateway } from '../support/temporal-gateway.js';
+
+const API_KEY = 'the-key-to-temporal';
+const TOKENS = { PAWL_READ_TOKEN: 'read-'.repeat(6), PAWL_CONTROL_TOKEN: 'control-'.repeat(4) };
+const FILES = {
+  'README.md': 'A project.\n',
+  'loops/check.sh': '#!/bin/sh\ntest -e two.txt\n',
+};
+
+describe.skipIf(!POSTGRES || !systemProgram('openssl'))('a fleet', () => {
+  let fleet, gateway, collector, a, b, laptop, other, throughGateway;
+  const traces = [];
+
+  beforeAll(async () => {
+    fleet = new Fleet();
+ await fleet.start(FILES);
+    Object.assign(fleet.env, TOKENS);
+    gateway = await startGateway(fleet.env.TEMPORAL_ADDRESS, API_KEY);
+    const profile = `[profile.team]
+      address = "${gateway.address}"
+      namespace = "default"
+      [profile.team.tls]
+      server_ca_cert_path = "${gateway.file('ca.pem')}"
+      client_cert_path = "${gateway.file('client.pem')}"
+      client_key_path = "${gateway.file('client.key')}"`;
+    writeFileSync(gateway.file('temporal.toml'), profile);
+    throughGateway = {
+      TEMPORAL_ADDRESS: undefined,
+      TEMPORAL_CONFIG_FILE: gateway.file('temporal.toml'),
+      TEMPORAL_PROFILE: 'team',
+      TEMPORAL_API_KEY: API_KEY,
+    };
+    collector = createServer(async (request, response) => {
+      traces.push(`${request.url} ${(await buffer(request)).toString('latin1')}`);
+      response.end();
+    });
+    await once(collector.listen(0, '127.0.0.1'), 'listening');
+    [laptop, other] = [fleet.clone(), fleet.clone()];
+    [a, b] = await Promise.all([
+      fleet.worker('a', { labels: ['red'] }),
+      fleet.worker('b', { labels: ['blue'] }),
+      laptop.pawl('up'),
+      other.pawl('up'),
+    ]);
+  });
+
+  afterAll(async () => {
+    await fleet?.stop();
+    gateway?.close();
+    collector?.close();
+  });
+
+  const get = (machine, path, token) =>
+    fetch(machine.service.url + path, { headers: token ? { authorization: `Bearer ${token}` } : {} });
+  const start = (spec, name = 'loop.yaml') =>
+    laptop.client.start({ spec: laptop.spec(spec, name), cwd: laptop.repo });
+  let c, killed;
+
+  test('a killed host and a frozen one lose their runs to a third, and the frozen one can write nothing when it returns', async () => {
+    laptop.write({
+      'loops/script.yaml': JSON.stringify({
+        turns: [
+          [{ run: 'echo $WORKER > one.txt; echo noted > .pawl-run/NOTES.md; env > "$OUT/env"' }],
+          [
+            {
+              run: `echo $WORKER >> two.txt; cp .pawl-run/NOTES.md notes.txt; echo $$ > "$OUT/pid"; ${pauseAt('turn')}`,
+            },
+          ],
+        ],
+      }),
+      ...Object.fromEntries(
+        ['red', 'blue'].map((label) => [
+          `loops/${label}.yaml`,
+          `goal: Take two turns.\nrunsOn: [${label}]\nagent: { runtime: scripted, script: script.yaml }\nverification:\n  - run: '"$PAWL_SPEC_DIR/check.sh"'\n`,
+        ]),
+      ),
+    });
+    laptop.commit();
+    laptop.write({ 'private.txt': 'not committed' });
+    let frozen;
+    [killed, frozen] = await Promise.all(
+      ['red', 'blue'].map((name) => laptop.json('run', `loops/${name}.yaml`, '--detach')),
+    );
+    expect([killed, frozen]).toMatchObject([{ code: 0 }, { code: 0 }]);
+    await Promise.all([a.reached('turn'), b.reached('turn')]);
+    expect(await other.client.status(killed.id)).toMatchObject({ worker: 'a', turns: 2 });
+    const followed = other.pawl('logs', killed.id, '-f');
+
+    const stopped = b.processes().worker;
+    process.kill(stopped, 'SIGSTOP');
+    try {
+      const { service, worker } = a.processes();
+      for (const pid of [service, worker, Number(a.out('pid'))]) process.kill(pid, 'SIGKILL');
+      c = await fleet.worker('c', {
+        labels: ['red,blue'],
+        env: {
+          ...throughGateway,
+          PAWL_SCRATCH_REMOTE: fleet.scratchRemote,
+          PAWL_TRACES: '1',
+          OTEL_EXPORTER_OTLP_ENDPOINT: `http://127.0.0.1:${collector.address().port}`,
+          OTEL_BSP_SCHEDULE_DELAY: '100',
+        },
+      });
+      c.release('turn');
+      [killed, frozen] = await Promise.all(
+        [killed, frozen].map((run) => other.until(run, { state: 'success' })),
+      );
+    } finally {
+      process.kill(stopped, 'SIGCONT');
+    }
+    const [refs, events] = [fleet.refs(frozen), await other.events(frozen)];
+    await expect.poll(() => isAlive(b.out('pid'))).toBe(false);
+    await expect
+      .poll(async () => (await get(b, '/metrics', TOKENS.PAWL_READ_TOKEN)).text())
+      .toMatch(/_count\{activity="runAgent",outcome="error"} 1/);
+    expect([fleet.refs(frozen), await other.events(frozen)]).toEqual([refs, events]);
+
+    for (const [run, first] of [
+      [killed, 'a'],
+      [frozen, 'b'],
+    ]) {
+      expect(run).toMatchObject({ worker: 'c', turns: 2, base: laptop.sh('git rev-parse HEAD') });
+      expect(fleet.refs(run)).toMatchObject({ base: run.base, head: run.checkpoint });
+      laptop.sh(`git fetch -q origin refs/pawl/${run.id}/head`);
+      expect(laptop.sh('git show FETCH_HEAD:one.txt FETCH_HEAD:two.txt FETCH_HEAD:notes.txt')).toBe(
+        `${first}\nc\nnoted`,
+      );
+      expect(laptop.files('FETCH_HEAD')).not.toContain('private.txt');
+      expect(await other.events(run, 'loop.placed')).toEqual([
+        { worker: first },
+        { worker: 'c', from: first },
+      ]);
+      const threads = await other.events(run, 'runtime.thread.started');
+      expect(new Set(threads.map(({ threadId }) => threadId)).size).toBe(2);
+    }
+    expect(await other.notices(killed)).toContain('without your uncommitted changes to private.txt');
+    expect((await followed).stdout).toContain('c takes over from a');
+    for (const secret of [PASSWORD, ...Object.values(TOKENS)]) expect(a.out('env')).not.toContain(secret);
+  }, 240_000);
+
+  test('another machine reads, verifies, accepts and reruns the work', async () => {
+    const { id } = killed;
+    expect((await other.client.diff(id)).files.map(({ path }) => path)).toEqual([
+      'notes.txt',
+      'one.txt',
+      'two.txt',
+    ]);
+    expect(await other.json('evidence', id, '--verify')).toMatchObject({ verification: { passed: true } });
+    expect(await other.json('accept', id)).toMatchObject({ code: 0, repo: other.repo });
+    expect(other.read('two.txt')).toBe('c\n');
+    await expect(c.client.accept(id)).rejects.toThrow(/in a clone of git:/);
+
+    const rerun = await other.until(await other.client.rerun(id, { from: '1' }), { state: 'success' });
+    expect(Buffer.from((await laptop.client.diff(rerun.id)).patchBase64, 'base64').toString()).not.toContain(
+      '+a',
+    );
+    expect(c.out('env')).not.toContain(API_KEY);
+  });
+
+  test('a run that no worker can take says why, and can be cancelled', async () => {
+    const run = await start({ runsOn: ['blue', 'gpu'], agent: { runtime: 'codex' }, gate: 'false' });
+    const { reason } = await other.until(run, { state: 'waiting', worker: null });
+    expect(reason).toMatch(/^No worker can take this run: .*b lacks the runtime codex and the label gpu/);
+    expect(await (await get(laptop, '/metrics', TOKENS.PAWL_READ_TOKEN)).text()).toContain(
+      'pawl_runs_unplaced 1',
+    );
+    expect((await laptop.pawl('workers')).stdout).toMatch(
+      /a +lost .*\nb +up .*\nc +up .* red, blue +.*command/,
+    );
+    await other.client.cancel(run.id);
+    await other.until(run, { state: 'cancelled' });
+  });
+
+  test('a run waits out the loss of its remote and of the database, and repeats no turn', async () => {
+    const agent = `echo turn >> "$OUT/turns"; touch done; ${pauseAt('outage')}`;
+    const run = await start({ runsOn: ['red'], workspace: { repo: 'none' }, agent, gate: 'test -e done' });
+    await c.reached('outage');
+    fleet.stopGit();
+    c.release('outage');
+    await expect
+      .poll(async () => (await get(c, '/metrics', TOKENS.PAWL_READ_TOKEN)).text())
+      .toContain('activity="runAgent",outcome="error"');
+    await fleet.postgres.down();
+    const [live, ready] = await Promise.all([get(c, '/healthz'), get(c, '/readyz')]);
+    expect([live.status, ready.status, await ready.text()]).toEqual([
+      200,
+      503,
+      'store: no answer\ntemporal: ok\n',
+    ]);
+    await Promise.all([fleet.postgres.up(), fleet.serveGit()]);
+    await other.until(run, { state: 'success' });
+    expect(c.lines('turns')).toEqual(['turn']);
+    expect((await get(c, '/readyz')).status).toBe(200);
+  });
+
+  test('metrics need a token, and traces reach the collector', async () => {
+    expect((await get(c, '/metrics')).status).toBe(401);
+    const metrics = await (await get(c, '/metrics', TOKENS.PAWL_READ_TOKEN)).text();
+    expect(metrics).toContain('pawl_runs_finished_total{loop="red",state="success"} 2');
+    expect(metrics).toContain('pawl_workers{state="lost"} 1');
+    await expect.poll(() => traces.join()).toMatch(/^\/v1\/traces .*runGate.*run blue/s);
+  });
+
+  test('a wrong key, CA, namespace or Temporal is refused, with what to check', async () => {
+    const cases = [
+      [{ ...throughGateway, TEMPORAL_API_KEY: 'wrong' }, 'Check TEMPORAL_API_KEY'],
+      [
+        { ...throughGateway, TEMPORAL_TLS_SERVER_CA_CERT_PATH: gateway.file('client.pem') },
+        'Check TEMPORAL_TLS_SERVER_CA_CERT_PATH',
+      ],
+      [{ TEMPORAL_NAMESPACE: 'missing' }, 'correct TEMPORAL_NAMESPACE'],
+      [{ TEMPORAL_ADDRESS: undefined }, 'on another Temporal'],
+    ];
+    const results = await Promise.all(cases.map(([env]) => fleet.machine(env).pawl('up')));
+    expect(results.map(({ stderr }) => stderr)).toEqual(
+      cases.map(([, words]) => expect.stringContaining(words)),
+    );
+  });
+});

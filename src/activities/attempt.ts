@@ -1,6 +1,5 @@
 /** What setup, a step or a gate has to work with during one attempt. */
 
-import { specDirOf } from './fleet/spec-dir.ts';
 import type { Environment } from '../protocol/home.ts';
 import { sumUsage, tokensOf, type Usage } from '../protocol/outcomes.ts';
 import type { SecretMask } from '../protocol/secrets.ts';
@@ -16,6 +15,7 @@ import { type Child, type Launch, supervise } from '../system/supervisor.ts';
 import { type Caps, capsOf, sharesBudget } from './budgets.ts';
 import { Clock } from './clock.ts';
 import { baseEnvironment, expandVariables } from './environment.ts';
+import { specDirOf } from './fleet/spec-dir.ts';
 import { Journal, type Write, type Writer } from './journal.ts';
 import { ownerOf, type Services } from './services.ts';
 import { Stopper } from './stopper.ts';

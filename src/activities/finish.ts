@@ -58,7 +58,8 @@ async function endRun(services: Services, runId: string, execution: string, fini
     run.refused ||
     (state === 'no-op' && run.trigger.kind !== 'manual') ||
     (run.absorbed && state === 'success');
-  if (position && leavesNothing && !neverArrived(run)) await discardWorkspace(services, run, journal, position);
+  if (position && leavesNothing && !neverArrived(run))
+    await discardWorkspace(services, run, journal, position);
 
   const told = explain(run, state, reason);
   const braked = await brakeLoop(services, run, plan, state);

@@ -1,11 +1,11 @@
 /** Removes what ended runs no longer need. A run can still be read, accepted and rerun afterwards. */
 
-import { neverArrived } from '../store/runs.ts';
 import { existsSync } from 'node:fs';
 import type { Collected } from '../protocol/api.ts';
 import { messageOf } from '../protocol/errors.ts';
 import { slug } from '../protocol/home.ts';
 import { isFinal } from '../protocol/outcomes.ts';
+import { neverArrived } from '../store/runs.ts';
 import { removeTree } from '../system/files.ts';
 import { workspaceOf } from './finish.ts';
 import { removeAbandoned } from './fleet/arrive.ts';
@@ -62,7 +62,9 @@ async function removeWorktree(services: Services, id: string, dryRun: boolean): 
   const reason = await unsavedWork(services, id);
   if (reason) return reason;
   if (dryRun) return undefined;
-  const workspace = neverArrived(run) ? undefined : await workspaceOf(services, run, new Journal(async () => {}));
+  const workspace = neverArrived(run)
+    ? undefined
+    : await workspaceOf(services, run, new Journal(async () => {}));
   // Its files go first, since on a full disk a ref needs their room.
   removeTree(home.worktree(id));
   // The worktree's HEAD may be all that holds the checkpoint, if its branch has been deleted.

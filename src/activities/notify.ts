@@ -1,5 +1,5 @@
 /** Tells people of endings and questions. A notification that fails is a warning, and changes nothing else. */
-import { specDirOf } from './fleet/spec-dir.ts';
+
 import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../protocol/errors.ts';
@@ -15,6 +15,7 @@ import { maskOfRun } from '../system/run-secrets.ts';
 import { shell } from '../system/supervisor.ts';
 import type { Attempt } from './attempt.ts';
 import { baseEnvironment } from './environment.ts';
+import { specDirOf } from './fleet/spec-dir.ts';
 import { ownerOf, type Services } from './services.ts';
 
 const WEBHOOK_TIMEOUT_MS = 10_000;

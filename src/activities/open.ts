@@ -1,6 +1,5 @@
 /** A run's first activity: it creates the run's record, and settles its repository, base and branch. */
 
-import { shareBase } from './fleet/refs.ts';
 import { messageOf } from '../protocol/errors.ts';
 import type { Broken, OpenOutcome, RerunOrder, RunOrder, RunStart, Sessions } from '../protocol/workflow.ts';
 import { specEnvironment } from '../spec/environment.ts';
@@ -16,6 +15,7 @@ import { BaseFinder, type Notice } from './base.ts';
 import { refusalOf } from './brakes.ts';
 import { baseEnvironment, hasShellEnvironment } from './environment.ts';
 import { salvageRun } from './finish.ts';
+import { shareBase } from './fleet/refs.ts';
 import { unsavedWork } from './housekeeping.ts';
 import { policyOf } from './policy.ts';
 import { inherit } from './rerun.ts';

@@ -1,5 +1,5 @@
 /** Runs a loop's `poll` command, and queues each item whose key is new. */
-import { checkOutForPoll } from './fleet/spec-dir.ts';
+
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { messageOf, PawlError } from '../protocol/errors.ts';
@@ -13,6 +13,7 @@ import type { LoopRecord } from '../store/loops.ts';
 import { collect } from '../system/collect.ts';
 import { shell } from '../system/supervisor.ts';
 import { baseEnvironment } from './environment.ts';
+import { checkOutForPoll } from './fleet/spec-dir.ts';
 import { type Call, ownerOf, type Services } from './services.ts';
 
 const TIMEOUT_MS = 5 * 60_000;

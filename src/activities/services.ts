@@ -1,8 +1,8 @@
 import type { Logger } from 'pino';
 import type { Environment, Home } from '../protocol/home.ts';
 import type { Store } from '../store/store.ts';
-import type { Slots } from './slots.ts';
 import type { Member } from './fleet/member.ts';
+import type { Slots } from './slots.ts';
 import type { Tenancy } from './tenancy.ts';
 
 /** What the activities are given by the worker that runs them. */

@@ -107,7 +107,10 @@ export class LocalService {
   }
 
   /** Runs the service's program until it has something to report. */
-  private run(command: 'start' | 'stop' | 'doctor', { attached = false, worker }: { attached?: boolean; worker?: WorkerOptions } = {}) {
+  private run(
+    command: 'start' | 'stop' | 'doctor',
+    { attached = false, worker }: { attached?: boolean; worker?: WorkerOptions } = {},
+  ) {
     const background = command === 'start' && !attached;
     const log = background ? this.openLog() : 2;
     const { PAWL_TEMPORAL_BIN } = process.env;

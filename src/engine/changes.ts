@@ -1,5 +1,5 @@
 /** What a run changed: showing it, and taking it into the user's working tree. */
-import { fetchCommit } from '../system/git/remotes.ts';
+
 import { existsSync } from 'node:fs';
 import type { Accepted, Diff } from '../protocol/api.ts';
 import { PawlError } from '../protocol/errors.ts';
@@ -9,6 +9,7 @@ import { shortList } from '../protocol/text.ts';
 import type { RunRecord } from '../store/runs.ts';
 import { changedFiles, mergeIntoCheckout, patch } from '../system/git/changes.ts';
 import { Git } from '../system/git/git.ts';
+import { fetchCommit } from '../system/git/remotes.ts';
 import { bareGit, findRepository, repositoryKey } from '../system/git/repository.ts';
 import { remoteRef } from '../system/git/run-remote.ts';
 import type { EngineContext } from './context.ts';

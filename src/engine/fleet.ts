@@ -1,5 +1,5 @@
 /** Makes a plan fit for workers that have none of this machine's files. */
-import { localBranch } from '../system/git/remotes.ts';
+
 import { existsSync, realpathSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -12,6 +12,7 @@ import { repoSource } from '../spec/repo-source.ts';
 import { escapeTemplate, renderTemplate } from '../spec/template.ts';
 import { pathInside } from '../system/files.ts';
 import { type Git, readable } from '../system/git/git.ts';
+import { localBranch } from '../system/git/remotes.ts';
 import { findRepository, gitOf, parseRemote } from '../system/git/repository.ts';
 import { push } from '../system/git/run-remote.ts';
 import type { EngineContext } from './context.ts';
@@ -52,7 +53,10 @@ export async function portableRun(plan: Plan, inputs: Inputs, env: Environment):
 
   // Work is delivered to a branch of the remote's, so it starts from that.
   const branch = commit && plan.deliver.length > 0 ? (await localBranch(git, ref))?.name : undefined;
-  const made = portable(plan, checkout, { repo: escapeTemplate(url), base: branch ? escapeTemplate(branch) : (commit ?? base) });
+  const made = portable(plan, checkout, {
+    repo: escapeTemplate(url),
+    base: branch ? escapeTemplate(branch) : (commit ?? base),
+  });
   const among = `refs/remotes/origin${branch ? `/${branch}` : ''}`;
   if (commit && !(await git.text(['for-each-ref', '--count=1', '--contains', commit, among])))
     made.warnings.push(
@@ -73,7 +77,10 @@ async function pushBase(git: Git, name: string, commit: string): Promise<string>
   // Of two runs that start together, one loses the race to make the ref.
   const complaint = (await send()) && (await send());
   if (!complaint) return `origin lacked ${name}, so it was pushed there as ${ref}.`;
-  throw new PawlError('bad-request', `The workers need ${name} from origin, and it could not be pushed: ${complaint}`);
+  throw new PawlError(
+    'bad-request',
+    `The workers need ${name} from origin, and it could not be pushed: ${complaint}`,
+  );
 }
 
 /** For a loop that triggers will start, whose runs each fetch their base. */

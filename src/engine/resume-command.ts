@@ -31,7 +31,8 @@ export async function resumeCommand(context: EngineContext, ref: string): Promis
     run.endedAt === null &&
       `The run is live: \`pawl interrupt ${run.id}\` first, or two agents will share its worktree.`,
     run.host && `Run it on the worker ${run.host.name}.`,
-    (run.host ? run.removed.worktree : !existsSync(dir)) && 'Its worktree has been removed, so the command fails until that folder is back.',
+    (run.host ? run.removed.worktree : !existsSync(dir)) &&
+      'Its worktree has been removed, so the command fails until that folder is back.',
   ];
   return {
     command: `cd ${quote(dir)} && ${[program, opens, threadId].map(quote).join(' ')}`,

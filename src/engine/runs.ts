@@ -103,8 +103,11 @@ export function viewOf({ home, temporal, temporalUiUrl }: EngineContext, run: Ru
     scripted,
     spec,
     repo: workspace && (workspace.remote ?? workspace.checkout ?? workspace.gitDir),
-    worktree: workspace && !run.removed.worktree && !neverArrived(run) ? (run.host?.worktree ?? home.worktree(id)) : null,
- worker: run.host?.name ?? null,
+    worktree:
+      workspace && !run.removed.worktree && !neverArrived(run)
+        ? (run.host?.worktree ?? home.worktree(id))
+        : null,
+    worker: run.host?.name ?? null,
     branch: workspace && !run.removed.branch ? workspace.branch : null,
     base: workspace?.base ?? null,
     checkpoint: position?.commit ?? null,

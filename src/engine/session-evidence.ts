@@ -1,4 +1,5 @@
 /** What came of a session: its commands, the files that changed, the gates' answers and signs of wear. */
+
 import { existsSync } from 'node:fs';
 import type { FileChange } from '../protocol/api.ts';
 import type { EventType } from '../protocol/events.ts';
@@ -6,6 +7,7 @@ import type { SessionEvidence } from '../protocol/sessions.ts';
 import type { StepRecord } from '../store/steps.ts';
 import { changedFiles } from '../system/git/changes.ts';
 import { bareGit } from '../system/git/repository.ts';
+import { localCopy } from '../system/git/run-remote.ts';
 import type { EngineContext } from './context.ts';
 import type { FoundSession } from './sessions.ts';
 
@@ -59,10 +61,11 @@ async function executionsOf(
 }
 
 async function filesOf(
-  { workerEnv }: EngineContext,
-  { run: { workspace, position }, conversation }: FoundSession,
+  { home, workerEnv }: EngineContext,
+  { run, conversation }: FoundSession,
   own: StepRecord[],
 ): Promise<FileChange[]> {
+  const { workspace, position } = await localCopy(home, workerEnv, run);
   const left = own.flatMap(({ outcome }) =>
     outcome && 'position' in outcome ? (outcome.position?.commit ?? []) : [],
   );

@@ -67,11 +67,11 @@ async function main(): Promise<void> {
     store,
     log,
     tenancy: new Tenancy(),
-agents,
-engine: engineCalls(() => engine),
-workerEnv,
-taskQueue,
-member,
+    agents,
+    engine: engineCalls(() => engine),
+    workerEnv,
+    taskQueue,
+    member,
     searchable,
   };
   const engine: EngineContext = {
@@ -104,7 +104,10 @@ member,
     await releaseLostSteps(engine, member?.id);
     await pollDuring(temporal, services, telemetry.interceptor, async () => {
       report({ kind: 'ready', port, role });
-      await Promise.all([keepUp(engine, services, retention, stopping.signal), dispatcher.run(engine, stopping.signal)]);
+      await Promise.all([
+        keepUp(engine, services, retention, stopping.signal),
+        dispatcher.run(engine, stopping.signal),
+      ]);
     });
   }
   await telemetry.close();

@@ -23,7 +23,7 @@ describe.skipIf(!POSTGRES || !systemProgram('openssl'))('a fleet', () => {
 
   beforeAll(async () => {
     fleet = new Fleet();
- await fleet.start(FILES);
+    await fleet.start(FILES);
     Object.assign(fleet.env, TOKENS);
     gateway = await startGateway(fleet.env.TEMPORAL_ADDRESS, API_KEY);
     const profile = `[profile.team]
@@ -165,6 +165,32 @@ describe.skipIf(!POSTGRES || !systemProgram('openssl'))('a fleet', () => {
       '+a',
     );
     expect(c.out('env')).not.toContain(API_KEY);
+  });
+
+  test('an applied loop polls, spreads its items over the workers, and merges them on the remote', async () => {
+    const spec = {
+      goal: 'Write the file.',
+      runsOn: ['blue'],
+      trigger: { poll: { run: 'cat loops/news.json', every: '1h' } },
+      forEach: { run: 'echo x; echo y', concurrency: 2 },
+      agent: { runtime: 'command', run: `echo $WORKER > "$PAWL_ITEM.txt"; ${pauseAt('item')}` },
+      verification: [{ run: 'test -e "$PAWL_ITEM.txt"' }],
+      deliver: ['merge'],
+    };
+    laptop.sh('git reset -q --hard origin/main && git clean -qfd');
+    laptop.write({ 'loops/items.yaml': JSON.stringify(spec), 'loops/news.json': '["news"]' });
+    laptop.commit();
+    laptop.sh('git push -q origin main');
+    await laptop.client.loops.apply({ paths: ['loops/items.yaml'], cwd: laptop.repo });
+    // The workers have no such folder.
+    laptop.sh('rm -r loops');
+    await other.client.loops.trigger('items');
+    await Promise.all([b.reached('item'), c.reached('item')]);
+    for (const worker of [b, c]) worker.release('item');
+    const run = (await other.client.list({ loop: 'items' })).find(({ parent }) => parent === null);
+    await other.until(run, { state: 'success' });
+    laptop.sh('git fetch -q origin');
+    expect(laptop.sh('git show origin/main:x.txt origin/main:y.txt | sort')).toBe('b\nc');
   });
 
   test('a run that no worker can take says why, and can be cancelled', async () => {

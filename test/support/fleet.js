@@ -65,7 +65,9 @@ export class Fleet {
     ];
     const options = { env: bareEnvironment(), stdio: 'ignore', detached: true };
     this.git = spawn('git', ['daemon', ...args, `--base-path=${join(this.dir, 'git')}`], options);
-    await eventually(() => execFileSync('git', ['ls-remote', this.remote], { env: options.env, stdio: 'pipe' }));
+    await eventually(() =>
+      execFileSync('git', ['ls-remote', this.remote], { env: options.env, stdio: 'pipe' }),
+    );
   }
 
   stopGit() {

@@ -48,7 +48,12 @@ export async function shareBase(
 }
 
 /** For a commit that a child run, on whichever host, is to start from. */
-export async function shareCommit(store: Store, run: StartedRun, env: Environment, commit: string | undefined): Promise<void> {
+export async function shareCommit(
+  store: Store,
+  run: StartedRun,
+  env: Environment,
+  commit: string | undefined,
+): Promise<void> {
   if (run.workspace.remote && commit && commit !== run.workspace.base)
     await refGuard(store, run, env)(`kept/${commit.slice(0, 10)}`, commit);
 }

@@ -13,7 +13,12 @@ export function specDirOf(runDir: string, { portable, specPath }: Plan): string 
   return portable?.specDir === undefined ? dirname(specPath) : join(runDir, 'base', portable.specDir);
 }
 
-export async function checkOutSpecDir(runDir: string, { workspace }: StartedRun, plan: Plan, env: Environment): Promise<void> {
+export async function checkOutSpecDir(
+  runDir: string,
+  { workspace }: StartedRun,
+  plan: Plan,
+  env: Environment,
+): Promise<void> {
   if (plan.portable?.specDir !== undefined) await checkOut(runDir, workspace.gitDir, workspace.base, env);
 }
 

@@ -5,7 +5,15 @@ import type { LoopStepPlan, Plan } from '../../spec/plan.ts';
 import { readsUntrusted } from '../../spec/template.ts';
 import { outputFile, renderPlain } from '../agent/briefing.ts';
 import type { Attempt } from '../attempt.ts';
-import { childRun, continuation, type EndedRun, endedWell, hasEnded, orderChild, reportChild } from '../children.ts';
+import {
+  childRun,
+  continuation,
+  type EndedRun,
+  endedWell,
+  hasEnded,
+  orderChild,
+  reportChild,
+} from '../children.ts';
 import { ensureWorkspace } from '../setup.ts';
 import { storedFile } from '../workspace/run-files.ts';
 import { commitStep, worked } from './work.ts';

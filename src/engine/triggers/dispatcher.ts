@@ -2,7 +2,7 @@
  * Starts the runs of queued events, a few at a time, so that a burst makes no thousand worktrees at
  * once. An event's run has a fixed id, so starting it again after a crash, or from two hosts, is harmless.
  */
-import { listWorkers } from '../fleet.ts';
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { WorkflowExecutionAlreadyStartedError, WorkflowNotFoundError } from '@temporalio/client';
 import { workflowType } from '../../protocol/names.ts';
@@ -14,6 +14,7 @@ import type { InboxEvent } from '../../store/inbox.ts';
 import type { LoopRecord } from '../../store/loops.ts';
 import type { EngineContext } from '../context.ts';
 import { cancelRun } from '../control.ts';
+import { listWorkers } from '../fleet.ts';
 import { summaryOf } from '../start.ts';
 import { pauseOf } from './schedules.ts';
 

@@ -1,5 +1,5 @@
 /** Finds and compiles the specs that `apply` is given. It changes nothing, and reports every error at once. */
-import { portableLoop } from '../fleet.ts';
+
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { messageOf, PawlError } from '../../protocol/errors.ts';
@@ -12,6 +12,7 @@ import { repoSource } from '../../spec/repo-source.ts';
 import type { LoopRecord } from '../../store/loops.ts';
 import { localBranch, remotesOf } from '../../system/git/remotes.ts';
 import { findRepository, gitOf, repositoryKey } from '../../system/git/repository.ts';
+import { portableLoop } from '../fleet.ts';
 
 export interface Candidate extends Pick<LoopRecord, 'repository' | 'checkout' | 'branch'> {
   plan: Plan;

@@ -4,7 +4,13 @@ import { PawlError } from '../../protocol/errors.ts';
 import type { Git } from './git.ts';
 
 export const NETWORK = { timeoutMs: 30 * 60_000 };
-export const FETCH_FLAGS = ['--quiet', '--no-tags', '--no-write-fetch-head', '--refmap=', '--no-recurse-submodules'];
+export const FETCH_FLAGS = [
+  '--quiet',
+  '--no-tags',
+  '--no-write-fetch-head',
+  '--refmap=',
+  '--no-recurse-submodules',
+];
 export const PUSH_FLAGS = ['--no-verify', '--no-follow-tags', '--no-signed', '--recurse-submodules=no'];
 
 export interface Base {
@@ -17,7 +23,10 @@ export interface Base {
 export async function fetchCommit(git: Git, remote: string, name: string, into: string): Promise<string> {
   if (!isRefName(name))
     throw new PawlError('bad-request', `workspace.base is "${name}", which is no ref's name. Correct it.`);
-  const { code, stderr } = await git.attempt(['fetch', ...FETCH_FLAGS, '--', remote, `+${name}:${into}`], NETWORK);
+  const { code, stderr } = await git.attempt(
+    ['fetch', ...FETCH_FLAGS, '--', remote, `+${name}:${into}`],
+    NETWORK,
+  );
   if (code !== 0) {
     throw new PawlError(
       'bad-request',

@@ -9,8 +9,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Unreachable } from '../../protocol/errors.ts';
 import { type Environment, type Home, slug } from '../../protocol/home.ts';
 import { commitTree, type Git, type Identity } from './git.ts';
-import { bareGit, cloneIn } from './repository.ts';
 import { FETCH_FLAGS, NETWORK, PUSH_FLAGS } from './remotes.ts';
+import { bareGit, cloneIn } from './repository.ts';
 
 const PUSH_TRIES = 3;
 const RETRY_MS = 500;
@@ -40,7 +40,12 @@ export function fetchedRef(runId: string, name: string): string {
 }
 
 /** The run, with a git folder on this machine that holds its commits. Any but a fleet's run has that already. */
-export async function localCopy<Run extends SharedRun>(home: Home, env: Environment, run: Run, wanted = run.position?.commit): Promise<Run> {
+export async function localCopy<Run extends SharedRun>(
+  home: Home,
+  env: Environment,
+  run: Run,
+  wanted = run.position?.commit,
+): Promise<Run> {
   const { workspace } = run;
   if (!workspace?.remote) return run;
   const { gitDir } = await cloneIn(home, workspace.remote, env);
@@ -72,7 +77,10 @@ export async function push(
   specs: string[],
   flags: string[] = [],
 ): Promise<string | undefined> {
-  const { code, stderr } = await git.attempt(['push', '--quiet', ...PUSH_FLAGS, ...flags, '--', remote, ...specs], PUSH);
+  const { code, stderr } = await git.attempt(
+    ['push', '--quiet', ...PUSH_FLAGS, ...flags, '--', remote, ...specs],
+    PUSH,
+  );
   return code === 0 ? undefined : stderr.trim() || `exit ${code}`;
 }
 

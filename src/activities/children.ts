@@ -1,6 +1,5 @@
 /** Orders child runs, and stops them. The workflow starts them. */
-import { shareCommit } from './fleet/refs.ts';
-import { localCopy } from '../system/git/run-remote.ts';
+
 import { rmSync } from 'node:fs';
 import { digestOf } from '../protocol/digest.ts';
 import { workflowType } from '../protocol/names.ts';
@@ -10,8 +9,10 @@ import type { ChildStart, RerunOrder, RunOrder } from '../protocol/workflow.ts';
 import type { Plan } from '../spec/plan.ts';
 import type { RunRecord, Steering } from '../store/runs.ts';
 import { readJson, writeJson } from '../system/files.ts';
+import { localCopy } from '../system/git/run-remote.ts';
 import { refuseSealedInputs, sealInputs } from '../system/run-secrets.ts';
 import type { Attempt } from './attempt.ts';
+import { shareCommit } from './fleet/refs.ts';
 import type { Services } from './services.ts';
 
 const LONGEST_ID = 150;
@@ -75,7 +76,8 @@ export async function orderChild(attempt: Attempt, child: ChildOrder): Promise<C
     fork: false,
   };
   if (services.member) refuseSealedInputs(sealed.inputs);
-  for (const commit of [base.commit, continues?.merged?.position.commit]) await shareCommit(store, run, attempt.shellEnv, commit);
+  for (const commit of [base.commit, continues?.merged?.position.commit])
+    await shareCommit(store, run, attempt.shellEnv, commit);
   if (sealed.env) writeJson(home.environmentFile(id), sealed.env);
   journal.emit('loop.child.started', { childId: id, label });
   const start = {

@@ -11,8 +11,6 @@ import { ownerOf, type Services } from './services.ts';
 const NOT_INHERITED =
   /^(PAWL_(RUN_ID|TURN|STEP|ATTEMPT|BASE|SPEC_DIR|WORKTREE|ITEM|LAST_SUCCESS_COMMIT|BRANCH|CHECKPOINT|PULL_REQUEST_URL|INPUT_.*)|OLDPWD|NODE_CHANNEL_.*)$/;
 
-/** With these a command could forge evidence, or approve its own work. */
-const SERVICE_SECRET = /^PAWL_(DATABASE_URL|READ_TOKEN|CONTROL_TOKEN)$/;
 /** A shell's may be for the project's own tests, but the worker's are Pawl's. */
 const WORKER_SECRET = /^(TEMPORAL_|PGPASS|OTEL_.*HEADERS$)/;
 
@@ -28,7 +26,7 @@ export function baseEnvironment(
 ): Environment {
   const shell = shellEnv ?? readJson<Environment>(home.environmentFile(runId));
   const inherited = Object.entries(withoutAccess(withoutGitLocation(shell ?? workerEnv))).filter(
-    ([name]) => !NOT_INHERITED.test(name) && !SERVICE_SECRET.test(name) && (shell || !WORKER_SECRET.test(name)),
+    ([name]) => !NOT_INHERITED.test(name) && (shell || !WORKER_SECRET.test(name)),
   );
   // With the worker's mark too, the service can end them the moment that the worker dies.
   const marks = [workerEnv[OWNER_VARIABLE], newMark(ownerOf(home, runId))].filter(Boolean).join(',');

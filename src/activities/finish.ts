@@ -153,8 +153,9 @@ async function leaveWorkspace(
     const workspace = await workspaceOf(services, run, journal);
     await clearLeftovers(services, run.id, workspace);
     // A person may have worked there while the run stood still.
-    const last =
-      ['paused', 'waiting'].includes(run.state) ? await services.store.steps.latest(run.id) : undefined;
+    const last = ['paused', 'waiting'].includes(run.state)
+      ? await services.store.steps.latest(run.id)
+      : undefined;
     if (last) await workspace?.noticeEdits({ now: last.endedAt ?? last.startedAt });
     return await workspace?.leave(position);
   } catch (error) {

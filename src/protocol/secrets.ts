@@ -83,7 +83,10 @@ export function createMask(...environments: Environment[]): SecretMask {
 /** With a token of the API, or the store's address, an agent could approve its own work. */
 export function withoutAccess(env: Environment): Environment {
   return Object.fromEntries(
-    Object.entries(env).filter(([name, value]) => name !== 'PAWL_DATABASE_URL' && !API_TOKEN.test(value)),
+    Object.entries(env).filter(
+      ([name, value]) =>
+        !/^PAWL_(DATABASE_URL|READ_TOKEN|CONTROL_TOKEN)$/.test(name) && !API_TOKEN.test(value),
+    ),
   );
 }
 

@@ -80,7 +80,10 @@ export function checkSealedInputs(inputs: Inputs, env: Environment = {}): void {
 export function refuseSealedInputs(inputs: Inputs): void {
   const [name] = sealedNames(inputs);
   if (name === undefined) return;
-  throw new PawlError('bad-request', `The input ${name} holds a secret, which a fleet would have to store. Set it in the workers' environment instead.`);
+  throw new PawlError(
+    'bad-request',
+    `The input ${name} holds a secret, which a fleet would have to store. Set it in the workers' environment instead.`,
+  );
 }
 
 function sealedNames(inputs: Inputs): string[] {

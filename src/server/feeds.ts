@@ -27,7 +27,7 @@ export class Feeds {
   private readonly feeds = new Map<string, { feed: Feed; readers: number }>();
   private readonly pages = new Map<string, { topic: string; page: Promise<Page>; bytes: number }>();
   private cachedBytes = 0;
-  private backlog: Promise<unknown> = Promise.resolve();
+  private backlog = Promise.resolve();
 
   constructor(private readonly store: Store) {}
 
@@ -44,6 +44,7 @@ export class Feeds {
       for (let cursor = after; !signal.aborted; ) {
         if (feed.failure) throw feed.failure;
         if (feed.head > cursor) {
+          await (feed.head - cursor > PAGE_EVENTS ? this.queueUp() : nextTurn());
           const page = await this.page(key, topic, cursor, feed.head);
           cursor = page.last;
           yield page;
@@ -75,17 +76,8 @@ export class Feeds {
   private async page(topicKey: string, topic: Topic, after: number, head: number): Promise<Page> {
     const key = `${topicKey}${after}`;
     const cached = this.pages.get(key);
-    if (cached) {
-      // A fast reader must not keep the event loop to itself.
-      await nextTurn();
-      return cached.page;
-    }
-    const load = () => loadPage(this.store, topic, after, head);
-    const entry = {
-      topic: topicKey,
-      page: head - after > PAGE_EVENTS ? this.inTurn(load) : load(),
-      bytes: 0,
-    };
+    if (cached) return cached.page;
+    const entry = { topic: topicKey, page: loadPage(this.store, topic, after, head), bytes: 0 };
     this.pages.set(key, entry);
     try {
       const page = await entry.page;
@@ -103,14 +95,10 @@ export class Feeds {
     }
   }
 
-  /** Readers that are far behind get one page in each turn of the event loop, so that runs and live readers go first. */
-  private inTurn(load: () => Promise<Page>): Promise<Page> {
-    const page = this.backlog.then(() => nextTurn()).then(load);
-    this.backlog = page.then(
-      () => {},
-      () => {},
-    );
-    return page;
+  /** Readers that are far behind share one page a turn of the event loop, so that runs and live readers go first. */
+  private queueUp(): Promise<void> {
+    this.backlog = this.backlog.then(() => nextTurn());
+    return this.backlog;
   }
 
   private forget(key: string): void {

@@ -1,18 +1,17 @@
 /** The environment that a run's commands get. */
+
 import { PawlError } from '../protocol/errors.ts';
 import type { Environment } from '../protocol/home.ts';
 import { withoutAccess } from '../protocol/secrets.ts';
 import { readJson } from '../system/files.ts';
 import { withoutGitLocation } from '../system/git/git.ts';
 import { newMark, OWNER_VARIABLE } from '../system/owners.ts';
+import { inPlaceOfShell } from '../system/run-secrets.ts';
 import { ownerOf, type Services } from './services.ts';
 
 /** What an enclosing run, or the shell's own place, would otherwise pass down. */
 const NOT_INHERITED =
   /^(PAWL_(RUN_ID|TURN|STEP|ATTEMPT|BASE|SPEC_DIR|WORKTREE|ITEM|LAST_SUCCESS_COMMIT|BRANCH|CHECKPOINT|PULL_REQUEST_URL|INPUT_.*)|OLDPWD|NODE_CHANNEL_.*)$/;
-
-/** A shell's may be for the project's own tests, but the worker's are Pawl's. */
-const WORKER_SECRET = /^(TEMPORAL_|PGPASS|OTEL_.*HEADERS$)/;
 
 export function hasShellEnvironment({ home }: Services, runId: string): boolean {
   return readJson(home.environmentFile(runId)) !== undefined;
@@ -25,9 +24,9 @@ export function baseEnvironment(
   shellEnv?: Environment,
 ): Environment {
   const shell = shellEnv ?? readJson<Environment>(home.environmentFile(runId));
-  const inherited = Object.entries(withoutAccess(withoutGitLocation(shell ?? workerEnv))).filter(
-    ([name]) => !NOT_INHERITED.test(name) && (shell || !WORKER_SECRET.test(name)),
-  );
+  const inherited = Object.entries(
+    withoutAccess(withoutGitLocation(shell ?? inPlaceOfShell(workerEnv)), workerEnv),
+  ).filter(([name]) => !NOT_INHERITED.test(name));
   // With the worker's mark too, the service can end them the moment that the worker dies.
   const marks = [workerEnv[OWNER_VARIABLE], newMark(ownerOf(home, runId))].filter(Boolean).join(',');
   return { ...Object.fromEntries(inherited), [OWNER_VARIABLE]: marks };

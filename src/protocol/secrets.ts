@@ -81,13 +81,13 @@ export function createMask(...environments: Environment[]): SecretMask {
 }
 
 /** With a token of the API, or the store's address, an agent could approve its own work. */
-export function withoutAccess(env: Environment): Environment {
-  return Object.fromEntries(
-    Object.entries(env).filter(
-      ([name, value]) =>
-        !/^PAWL_(DATABASE_URL|READ_TOKEN|CONTROL_TOKEN)$/.test(name) && !API_TOKEN.test(value),
-    ),
-  );
+export function withoutAccess(env: Environment, workerEnv: Environment = {}): Environment {
+  const given = [workerEnv.PAWL_READ_TOKEN, workerEnv.PAWL_CONTROL_TOKEN];
+  const opens = ([name, value]: [string, string]) =>
+    /^PAWL_(DATABASE_URL|READ_TOKEN|CONTROL_TOKEN)$/.test(name) ||
+    API_TOKEN.test(value) ||
+    given.some((token) => token && value.includes(token));
+  return Object.fromEntries(Object.entries(env).filter((entry) => !opens(entry)));
 }
 
 /** A copy of JSON data, with every string in it masked. */

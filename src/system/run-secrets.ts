@@ -12,6 +12,9 @@ import { readJson } from './files.ts';
 
 const ENV_FILE = /(^|\.)env(\.|$)/;
 
+/** A shell's may be for the project's own tests, but the worker's are Pawl's. */
+const WORKER_SECRET = /^(TEMPORAL_|PGPASS|OTEL_.*HEADERS$)/;
+
 interface Host {
   home: Home;
   workerEnv: Environment;
@@ -44,6 +47,11 @@ export function maskOfRun(host: Host, run: Run | null, plan: Plan, callerEnv: En
   return createMask(...all, ...declared);
 }
 
+/** What a run that no shell started gets of the worker's environment. */
+export function inPlaceOfShell(workerEnv: Environment): Environment {
+  return Object.fromEntries(Object.entries(workerEnv).filter(([name]) => !WORKER_SECRET.test(name)));
+}
+
 /** The inputs as they may be stored. The true value of each that had to be masked goes with the run's environment. */
 export function sealInputs(host: Host, plan: Plan, given: Inputs, env: Environment | undefined) {
   const mask = maskOfRun(host, null, plan, env);
@@ -54,7 +62,10 @@ export function sealInputs(host: Host, plan: Plan, given: Inputs, env: Environme
     inputs[name] = mask(value);
     sealed[inputVariable(name)] = value;
   }
-  return { inputs, env: Object.keys(sealed).length > 0 ? { ...(env ?? host.workerEnv), ...sealed } : env };
+  return {
+    inputs,
+    env: Object.keys(sealed).length > 0 ? { ...(env ?? inPlaceOfShell(host.workerEnv)), ...sealed } : env,
+  };
 }
 
 export function unsealInputs(home: Home, runId: string, inputs: Inputs): Inputs {

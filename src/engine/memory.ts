@@ -1,20 +1,20 @@
 /** What a person can do with memory. */
-import { readFileSync } from 'node:fs';
 import { isAbsolute } from 'node:path';
-import { parse } from 'dotenv';
-import { maskFor, mustGet, newEntry, retainOne } from '../memory/entries.ts';
+import { mustGet, newEntry, retainOne } from '../memory/entries.ts';
 import { openMemory } from '../memory/index.ts';
 import type { Key, Memory } from '../memory/memory.ts';
 import { within } from '../memory/patience.ts';
 import { messageOf, PawlError } from '../protocol/errors.ts';
 import type { Environment } from '../protocol/home.ts';
 import type { Entry, MemoryStatus, MemoryTarget, NewEntry } from '../protocol/memory.ts';
-import { decodeText } from '../spec/encoding.ts';
+import { createMask } from '../protocol/secrets.ts';
+import { specEnvironment } from '../spec/environment.ts';
 import { resolveInputs } from '../spec/inputs.ts';
 import type { Plan } from '../spec/plan.ts';
 import { type RepoSource, repoSource } from '../spec/repo-source.ts';
 import { isStarted } from '../store/runs.ts';
 import { findRepository, parseRemote, repositoryKey } from '../system/git/repository.ts';
+import { maskOfRun } from '../system/run-secrets.ts';
 import type { EngineContext } from './context.ts';
 import { findRun } from './runs.ts';
 import { compile } from './start.ts';
@@ -22,7 +22,7 @@ import { compile } from './start.ts';
 const PATIENCE_MS = 120_000;
 const STATUS_PATIENCE_MS = 10_000;
 /** How far back a run is sought to say which backend is in use. */
-const RECENT_RUNS = 500;
+const RECENT_RUNS = 100;
 
 /** Without a plan it is the default backend. */
 type Found = Key & { plan?: Plan };
@@ -36,7 +36,7 @@ export async function useMemory<T>(
   const { store, home, workerEnv } = context;
   const found = await locate(context, target, target.env ?? workerEnv);
   const { repository, loop, plan } = found;
-  const env = { ...(target.env ?? workerEnv), ...envFileOf(plan), ...plan?.env };
+  const env = { ...(target.env ?? workerEnv), ...variablesOf(plan) };
   const settings = plan?.memory ?? { backend: 'sqlite' };
   return within(patienceMs, undefined, (signal) =>
     work(openMemory({ repository, loop, settings, store, home, env, signal }), { ...found, env }),
@@ -46,7 +46,8 @@ export async function useMemory<T>(
 export function addEntry(context: EngineContext, request: MemoryTarget & NewEntry): Promise<Entry> {
   return useMemory(context, request, (memory, { repository, loop = null, plan, env }) => {
     const { importance, expiresInMs, supersedes } = request;
-    const text = maskFor(env, plan?.memory)(request.text);
+    const mask = plan ? maskOfRun(context, null, plan, env) : createMask(context.workerEnv, env);
+    const text = mask(request.text);
     const owner = plan?.memory.scope === 'repo' ? null : loop;
     const entry = newEntry(repository, { kind: 'manual', loop: owner, text, importance, expiresInMs });
     return retainOne(memory, entry, supersedes);
@@ -97,12 +98,16 @@ async function locate(context: EngineContext, target: MemoryTarget, env: Environ
   }
 
   const named = repo === undefined ? undefined : await keyOf(sourceAt(repo), env);
-  const runs = (await store.runs.list({ loop, limit: RECENT_RUNS })).filter(isStarted);
-  const repository = named ?? runs[0]?.workspace.repository;
+  const runs = (await store.runs.list({ loop, repository: named, limit: RECENT_RUNS })).filter(isStarted);
+  const users = [
+    ...runs.map(({ workspace, plan }) => ({ repository: workspace.repository, plan })),
+    ...(await store.loops.list()).filter(({ name }) => loop === undefined || name === loop),
+  ];
+  const repository = named ?? users[0]?.repository;
   if (repository === undefined)
     throw new PawlError('not-found', 'No run says which repository is meant. Name the repository.');
-  for (const run of runs.filter(({ workspace }) => workspace.repository === repository)) {
-    const plan = await store.blobs.plan(run.plan);
+  for (const user of users.filter((each) => each.repository === repository)) {
+    const plan = await store.blobs.plan(user.plan);
     if (loop !== undefined || plan.memory.backend !== 'off') return { repository, loop, plan };
   }
   return { repository, loop };
@@ -139,10 +144,10 @@ async function keyOf(source: RepoSource, env: Environment): Promise<string> {
   return remote ? `${remote.host}/${remote.path}`.toLowerCase() : source.url.replace(/^file:\/\/|\/+$/g, '');
 }
 
-/** A missing file matters only if the backend needs something from it, and then the backend says so. */
-function envFileOf(plan: Plan | undefined): Environment {
+/** A missing envFile matters only if the backend needs something from it, and then the backend says so. */
+function variablesOf(plan: Plan | undefined): Environment {
   try {
-    return plan?.envFile ? parse(decodeText(readFileSync(plan.envFile))) : {};
+    return plan ? specEnvironment(plan) : {};
   } catch {
     return {};
   }

@@ -2,9 +2,8 @@
 
 import { createHash } from 'node:crypto';
 import { PawlError } from '../protocol/errors.ts';
-import { type Environment, slug } from '../protocol/home.ts';
+import { slug } from '../protocol/home.ts';
 import { type Entry, MAX_ENTRY_CHARS, type NewEntry } from '../protocol/memory.ts';
-import { createMask, type Mask } from '../protocol/secrets.ts';
 import { cutEnd, oneLine, plainText } from '../protocol/text.ts';
 import type { Key, Memory } from './memory.ts';
 
@@ -45,11 +44,6 @@ export function newEntry(repository: string, draft: Draft): Entry {
     updatedAt,
     expiresAt: life === undefined ? null : updatedAt + life,
   };
-}
-
-/** The backend's token is a secret whatever its variable is called. */
-export function maskFor(env: Environment, { tokenEnv }: { tokenEnv?: string } = {}): Mask {
-  return createMask({ ...env, PAWL_MEMORY_TOKEN: (tokenEnv && env[tokenEnv]) ?? '' });
 }
 
 /** An agent that repeats a person's words changes nothing, and a text that a person has edited stays so. */

@@ -193,6 +193,7 @@ export class Runs {
   async list(filter: {
     prefix?: string;
     loop?: string;
+    repository?: string;
     /** Null for runs that are no other's child. */
     parent?: string | null;
     live?: boolean;
@@ -203,6 +204,7 @@ export class Runs {
     let query = this.db.selectFrom('runs').select('doc').orderBy('started_at', 'desc').orderBy('id', 'desc');
     if (prefix !== undefined) query = query.where(sql`substr(id, 1, length(${prefix}))`, '=', prefix);
     if (loop !== undefined) query = query.where('loop', '=', loop);
+    if (filter.repository !== undefined) query = query.where('repository', '=', filter.repository);
     if (parent !== undefined) query = query.where('parent', parent === null ? 'is' : '=', parent);
     if (live) query = query.where('state', 'in', LIVE_STATES);
     if (filter.states) query = query.where('state', 'in', filter.states);

@@ -208,3 +208,23 @@ test("Claude Code retains, recalls and reflects under approvals, with none of th
   const { headers } = JSON.parse(project.out('mcp')).mcpServers.pawl_memory;
   expect((await fetch(`${project.service.url}/api/runs`, { headers })).status).toBe(401);
 });
+
+test("with `scope: repo` a worklist's items learn from each other, and so does another loop", async () => {
+  const project = new Project();
+  const list = await project.json(
+    'run',
+    project.spec(
+      {
+        goal: 'Upgrade {{ item }}.',
+        forEach: { run: 'echo left; echo right' },
+        agent: 'cat > "$OUT/prompt-$PAWL_ITEM"; touch "$PAWL_ITEM"',
+        gate: 'true',
+        memory: { scope: 'repo' },
+      },
+      'upgrades.yaml',
+    ),
+  );
+  expect(list.state).toBe('success');
+  expect(project.out('prompt-right')).toContain('that succeeded] The goal: "Upgrade left." It changed left.');
+  expect(await project.client.memory.list({ repo: project.repo, loop: 'another' })).toHaveLength(2);
+});

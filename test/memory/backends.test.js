@@ -7,6 +7,7 @@ import { openMemory } from '../../src/memory/index.ts';
 import { COMMON } from '../../src/memory/ranking.ts';
 import { Home } from '../../src/protocol/home.ts';
 import { newRun } from '../../src/store/runs.ts';
+import { planOf, SMALLEST } from '../spec/helpers.js';
 import { startHindsight } from '../support/hindsight.js';
 import { useDatabases } from '../support/postgres.js';
 import { scratchDir, writeFiles } from '../support/project.js';
@@ -171,7 +172,7 @@ test('markdown loses nothing to runs that write at once, and follows what a pers
 
 test('hindsight knows the outcome of a run that ended before its documents were read, and says what is wrong', async () => {
   const { open, keep, run, service, store } = await setUp('hindsight');
-  const plan = { name: 'a', steps: [], gates: [], deliver: [], stop: {} };
+  const plan = planOf(SMALLEST);
   await store.runs.create({ ...newRun(run, '', plan, {}), state: 'success', endedAt: 1 });
   service.mode = 'busy';
   await keep('One fact.\nAnother fact.');

@@ -8,19 +8,22 @@ import { splitNotes } from '../../src/activities/memory/notes.ts';
 import { RunMemory } from '../../src/activities/memory/run-memory.ts';
 import { serveTools } from '../../src/activities/memory/tools.ts';
 import { Home } from '../../src/protocol/home.ts';
+import { compileFile } from '../../src/spec/compile.ts';
 import { newRun } from '../../src/store/runs.ts';
 import { Store } from '../../src/store/store.ts';
 import { agentBench } from '../runtimes/harness.js';
+import { SMALLEST } from '../spec/helpers.js';
 import { NODE22 } from '../support/agents.js';
 import { startHindsight } from '../support/hindsight.js';
-import { scratchDir } from '../support/project.js';
+import { scratchDir, writeFiles } from '../support/project.js';
 
 /** Gives a function that opens the run's memory anew, as each activity does. */
 async function startRun(memory, cleanUp = onTestFinished) {
   const home = new Home(scratchDir());
   const store = await Store.open(home.storeFile);
   cleanUp(() => store.close());
-  const plan = { name: 'loop', steps: [], gates: [], deliver: [], stop: {}, env: {}, memory };
+  writeFiles(home.path, { 'loop.yaml': `${SMALLEST}memory: ${JSON.stringify(memory)}` });
+  const { plan } = compileFile('loop.yaml', { cwd: home.path });
   await store.runs.create({ ...newRun('run', '', plan, {}), workspace: { repository: 'repo' } });
   return async (patienceMs) => {
     const run = await store.runs.get('run');
@@ -49,6 +52,11 @@ test('a backend that hangs costs one wait and one warning over all activities', 
     await memory.holder.journal.flush();
   }
   expect({ asked, warnings }).toEqual({ asked: 1, warnings: 1 });
+
+  const atEnd = await open();
+  atEnd.lastChance();
+  expect(await atEnd.ask(async () => 'asked again')).toBe('asked again');
+  await atEnd.holder.journal.flush();
 });
 
 test.each([
@@ -83,7 +91,6 @@ const RETAIN = {
   codex: { name: 'retain', namespace: 'mcp__pawl_memory' },
   pi: { name: 'mcp__pawl_memory__retain' },
   opencode: { name: 'pawl_memory_retain' },
-  acp: { name: 'pawl_memory_retain' },
 };
 
 test.concurrent.for(Object.keys(RETAIN))(
@@ -106,8 +113,7 @@ test.concurrent.for(Object.keys(RETAIN))(
       pawl_memory: tools.server,
       lost: { ...tools.server, url: `http://127.0.0.1:${broken.address().port}/mcp` },
     };
-    const permissions = runtime === 'acp' ? 'workspace' : 'read-only';
-    const { kind, failure } = await play({ agent: { mcpServers, permissions } });
+    const { kind, failure } = await play({ agent: { mcpServers, permissions: 'read-only' } });
     expect({ kind, failure }).toEqual({ kind: 'completed' });
     expect(await memory.ask((it) => it.list(9))).toMatchObject(
       takesMcp ? [{ text: 'A lesson.', run: 'run' }] : [],

@@ -40,6 +40,7 @@ export async function closeMemory(services: Services, run: RunRecord, journal: J
   const plan = await services.store.blobs.plan(run.plan);
   if (plan.memory.backend === 'off' || !isStarted(run) || run.turn === 0) return;
   const memory = new RunMemory({ services, run, plan, journal });
+  memory.lastChance();
   await memory.spare(() => retainTurns(memory, run.turn, end));
   await memory.spare(() => memory.ask((it) => it.consolidate(run.id, end.succeeded)));
   memory.note({ retained: { turn: run.turn, lease: run.lease } });

@@ -4,13 +4,14 @@ import { cutEnd, cutMiddle, oneLine, shortList } from '../../protocol/text.ts';
 import type { Position } from '../../protocol/workflow.ts';
 import type { Plan } from '../../spec/plan.ts';
 import { headline, isHidden } from '../../spec/prompts/evidence.ts';
+import { readsUntrusted, renderTemplate } from '../../spec/template.ts';
 import type { Blobs } from '../../store/blobs.ts';
 import type { StepRecord } from '../../store/steps.ts';
 import { readable } from '../../system/git/git.ts';
 import { bareGit } from '../../system/git/repository.ts';
 import type { Echoes } from './echoes.ts';
 import { splitNotes } from './notes.ts';
-import type { RunMemory } from './run-memory.ts';
+import type { Holder, RunMemory } from './run-memory.ts';
 
 const MAX_NOTES_A_TURN = 30;
 const MAX_NOTES_CHARS = 200_000;
@@ -76,6 +77,7 @@ async function draftsOf(memory: RunMemory, steps: StepRecord[], rolledBack: bool
   const words = wordsOf(work, echoes, run.scripted ? 'A scripted agent' : 'The agent');
   if (changed.length + gates.length + words.length === 0) return notes;
   const record = [
+    subjectOf(memory.holder),
     ...words,
     changed.length > 0
       ? `It changed ${oneLine(shortList(changed.map(readable)), 300)}.`
@@ -84,6 +86,15 @@ async function draftsOf(memory: RunMemory, steps: StepRecord[], rolledBack: bool
     rolledBack && 'The turn was rolled back.',
   ];
   return [...notes, { kind: 'attempt' as const, text: record.filter(Boolean).join(' ') }];
+}
+
+/** A record must say what it was for, if the goal is not always the same. An outsider's words are not passed on. */
+function subjectOf({ plan, run }: Holder): string | false {
+  const { inputs, item, lastSuccess, untrusted } = run;
+  if (!plan.goal.includes('{{') && plan.memory.scope === 'loop') return false;
+  if (untrusted && readsUntrusted(plan.goal, untrusted)) return false;
+  const steps = Object.fromEntries(plan.steps.map(({ name }) => [name, { output: '' }]));
+  return `The goal: "${oneLine(renderTemplate(plan.goal, { inputs, item, lastSuccess, steps, turn: 1 }), 160)}"`;
 }
 
 function wordsOf(work: StepRecord[], echoes: Echoes, who: string): string[] {

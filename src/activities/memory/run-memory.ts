@@ -18,6 +18,7 @@ import type { Services } from '../services.ts';
 import { Echoes } from './echoes.ts';
 
 const PATIENCE_MS = 10_000;
+const LAST_PATIENCE_MS = 3000;
 const REST_MS = 15 * 60_000;
 const MAX_SHOWN_CHARS = 200_000;
 
@@ -38,7 +39,7 @@ export class RunMemory {
 
   constructor(
     readonly holder: Holder,
-    private readonly patienceMs = PATIENCE_MS,
+    private patienceMs = PATIENCE_MS,
   ) {
     this.record = holder.run.memory ?? {};
   }
@@ -49,19 +50,29 @@ export class RunMemory {
     this.holder.journal.write(({ run }) => Object.assign(run, { memory }));
   }
 
-  /** Throws if the backend does, or is too slow. */
-  async ask<T>(work: (memory: Memory) => Promise<T>, patienceMs = this.patienceMs): Promise<T> {
+  private get resting(): boolean {
+    return Date.now() < (this.record.restUntil ?? 0);
+  }
+
+  /** Throws if the backend does, or is too slow. Work that may take `slowMs` is not held against it. */
+  async ask<T>(work: (memory: Memory) => Promise<T>, slowMs?: number): Promise<T> {
     const { services, run, plan, signal } = this.holder;
-    if (Date.now() < (this.record.restUntil ?? 0))
-      throw new PawlError('unavailable', 'Memory is not answering. Go on without it.');
+    if (this.resting) throw new PawlError('unavailable', 'Memory is not answering. Go on without it.');
     const key = { repository: run.workspace.repository, loop: run.loop };
     const { store, home } = services;
-    return within(patienceMs, signal, (signal) =>
+    return within(slowMs ?? this.patienceMs, signal, (signal) =>
       work(openMemory({ ...key, settings: plan.memory, store, home, env: this.env, signal })),
     ).catch((error) => {
-      if (error instanceof NoAnswer) this.note({ restUntil: Date.now() + REST_MS });
+      if (error instanceof NoAnswer && slowMs === undefined) this.note({ restUntil: Date.now() + REST_MS });
       throw error;
     });
+  }
+
+  /** A backend that was once slow gets one short try more, or a whole run's lessons would be lost. */
+  lastChance(): void {
+    if (!this.resting) return;
+    this.patienceMs = Math.min(this.patienceMs, LAST_PATIENCE_MS);
+    this.note({ restUntil: undefined });
   }
 
   /** Undefined if `work` fails. */

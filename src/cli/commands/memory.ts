@@ -29,7 +29,11 @@ export async function add(
   const { memory } = await connect();
   const entry = await memory.add({ text, importance, expiresInMs, supersedes }, targetOf(options));
   const whose = entry.loop === null ? 'every loop of this repository' : `the loop ${entry.loop}`;
-  report(options, entry, () => out.line(`Added ${entry.id}, for ${whose}.`));
+  if (options.json) return out.json(entry);
+  const { backend } = await memory.status(targetOf(options));
+  out.line(
+    `Added ${entry.id} to the ${backend} memory, for ${whose}${entry.loop === null ? ' that uses it' : ''}.`,
+  );
 }
 
 export async function forget(id: string, options: Options): Promise<void> {

@@ -1,4 +1,15 @@
 import { defineConfig } from 'vitest/config';
+import { BaseSequencer } from 'vitest/node';
+
+const SLOWEST = /\/(package|crashes|conformance.*|agents)\.test\.js$/;
+
+/** Without timings from an earlier run vitest goes by size, and would leave the longest files to run last and alone. */
+class SlowestFirst extends BaseSequencer {
+  async sort(files) {
+    const rank = ({ moduleId }) => (SLOWEST.test(moduleId) ? 0 : 1);
+    return (await super.sort(files)).sort((a, b) => rank(a) - rank(b));
+  }
+}
 
 export default defineConfig({
   test: {
@@ -9,6 +20,10 @@ export default defineConfig({
     testTimeout: 120_000,
     hookTimeout: 120_000,
     expect: { poll: { timeout: 60_000, interval: 50 } },
-    maxWorkers: 2,
+    // On two cores, a third file has work to do while another waits.
+    maxWorkers: 3,
+    // No test mocks a module, so a worker loads each only once.
+    isolate: false,
+    sequence: { sequencer: SlowestFirst },
   },
 });

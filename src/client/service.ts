@@ -9,6 +9,7 @@ import { messageOf, PawlError } from '../protocol/errors.ts';
 import type { WorkerOptions } from '../protocol/fleet.ts';
 import type { Build, Finding, Home, ServiceFile, ServiceMessage } from '../protocol/home.ts';
 import { PawlClient } from './client.ts';
+import { loopbackFetch } from './loopback.ts';
 
 /** Another command may be installing Temporal. */
 const START_PATIENCE_MS = 12 * 60_000;
@@ -38,7 +39,7 @@ export class LocalService {
       const service = await this.ensure();
       return { url: service.url, token: service.controlToken };
     };
-    return new PawlClient({ url, token: controlToken, reconnect });
+    return new PawlClient({ url, token: controlToken, reconnect, fetch: loopbackFetch });
   }
 
   /** A service that is started from now on stops when that process is gone, however it went. */
@@ -83,7 +84,7 @@ export class LocalService {
   async find(): Promise<ServiceFile | undefined> {
     const service = this.read();
     if (!service || !isAlive(service.pid)) return undefined;
-    const client = new PawlClient({ url: service.url, token: service.readToken });
+    const client = new PawlClient({ url: service.url, token: service.readToken, fetch: loopbackFetch });
     const health = await client.health(AbortSignal.timeout(HEALTH_PATIENCE_MS)).catch(() => undefined);
     return health?.build ? service : undefined;
   }

@@ -6,9 +6,16 @@ export interface Endpoint {
   token: string;
 }
 
+/** What the client needs of `fetch`. */
+export type Fetch = (url: string, init: Init & { headers: Record<string, string> }) => Promise<Answer>;
+type Init = { method?: string; body?: string; signal?: AbortSignal };
+type Answer = { ok: boolean; body: ReadableStream<Uint8Array> | null; json(): Promise<unknown> };
+
 export interface ClientOptions extends Endpoint {
   /** Called when the service does not answer a read. The read is then made again, at the endpoint returned. */
   reconnect?: () => Promise<Endpoint>;
+  /** Default: the global one. */
+  fetch?: Fetch;
 }
 
 type Query = Record<string, string | number | undefined>;
@@ -31,7 +38,7 @@ export class Transport {
   open(path: string, query: Query, signal: AbortSignal): Promise<ReadableStream<Uint8Array>> {
     return this.reconnecting(async () => {
       const response = await this.fetch(target(path, query), { signal });
-      return response.ok && response.body ? response.body : this.read<never>(response);
+      return (response.ok && response.body) || this.read<never>(response);
     }, signal);
   }
 
@@ -53,17 +60,18 @@ export class Transport {
     }
   }
 
-  private async send<T>(path: string, init: RequestInit): Promise<T> {
+  private async send<T>(path: string, init: Init): Promise<T> {
     return this.read(await this.fetch(path, init));
   }
 
-  private fetch(path: string, init: RequestInit): Promise<Response> {
+  private fetch(path: string, init: Init): Promise<Answer> {
     const { url, token } = this.endpoint;
     const headers = { authorization: `Bearer ${token}`, 'content-type': 'application/json' };
-    return fetch(url.replace(/\/+$/, '') + path, { ...init, headers }).catch(() => this.unreachable());
+    const send: Fetch = this.options.fetch ?? fetch;
+    return send(url.replace(/\/+$/, '') + path, { ...init, headers }).catch(() => this.unreachable());
   }
 
-  private async read<T>(response: Response): Promise<T> {
+  private async read<T>(response: Answer): Promise<T> {
     const reply = (await response.json().catch(() => this.unreachable())) as Reply<T>;
     if (reply.error) throw new PawlError(reply.error.code, reply.error.message);
     return reply.data;

@@ -49,6 +49,29 @@ test('a rerun starts at the step that failed, however often, and repeats nothing
   expect(turns.map(({ turn }) => turn)).toEqual([0, 1, 2, 3]);
 });
 
+test('of three steps the last fails, and two reruns later the first two have run once', async () => {
+  const project = new Project();
+  const work =
+    'echo "$PAWL_STEP" | tee -a steps.txt >> "$OUT/log"; [ "$PAWL_STEP" != c ] || [ "$PAWL_ATTEMPT" = 3 ]';
+  const first = await project.run({
+    agent: work,
+    steps: [
+      { name: 'a', prompt: 'Begin.' },
+      { name: 'b', run: work },
+      { name: 'c', prompt: 'End.' },
+    ],
+    gate: 'grep -qx c steps.txt',
+    retry: { maxRetriesPerStep: 0 },
+  });
+  const rerun = async ({ id }) =>
+    project.client.wait((await project.client.rerun(id, { env: project.env })).id);
+  const third = await rerun(await rerun(first));
+  expect(third).toMatchObject({ state: 'success', turns: 1 });
+  expect(project.lines('log').join('')).toBe('abccc');
+  expect(project.sh(`git show ${third.branch}:steps.txt`)).toBe('a\nb\nc');
+  expect((await project.pawl('rerun', first.id, '--max-turns', '0')).stderr).toMatch(/--max-turns.*above 0/);
+});
+
 test('--from forks at a turn or a gate, and leaves the first run and its branch as they are', async () => {
   const project = new Project();
   const first = await project.run({

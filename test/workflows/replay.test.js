@@ -25,7 +25,11 @@ test('every recorded history replays, and an altered one does not', async () => 
   types.find(({ name }) => name === 'runGate').name = 'runAgent';
 
   const logging = { filter: makeTelemetryFilterString({ core: 'ERROR' }), forward: {} };
-  Runtime.install({ logger: new DefaultLogger('ERROR', () => {}), telemetryOptions: { logging } });
+  Runtime.install({
+    shutdownSignals: [],
+    logger: new DefaultLogger('ERROR', () => {}),
+    telemetryOptions: { logging },
+  });
   const histories = [...files.map((file) => [file, read(file)]), ['altered', altered]].map(
     ([name, history]) => ({
       name,

@@ -27,3 +27,11 @@ export function duration(text: string): number {
   if (ms === undefined) throw new InvalidArgumentError('It must be a duration, such as 90s, 2h or 7d.');
   return ms;
 }
+
+export function aboveZero(parse: (text: string) => number) {
+  return (text: string): number => {
+    const value = parse(text);
+    if (value === 0) throw new InvalidArgumentError('It must be above 0.');
+    return value;
+  };
+}

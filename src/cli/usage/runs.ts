@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { amount, commandsOf, duration, wholeNumber } from './parts.ts';
+import { aboveZero, amount, commandsOf, duration, wholeNumber } from './parts.ts';
 
 const look = () => import('../commands/look.ts');
 const control = () => import('../commands/control.ts');
@@ -56,10 +56,10 @@ export function addRunCommands(program: Command): void {
     .option('--from <turn[/step]>', 'fork from this turn, step or gate; 0 is the baseline')
     .option('--spec <file>', 'continue under a corrected spec')
     .option('-m, --message <text>', 'tell the agent something in its next prompt')
-    .option('--max-turns <count>', 'a new total, counting the turns already taken', wholeNumber)
-    .option('--max-cost <usd>', 'a new total, counting what is already spent', amount)
-    .option('--max-tokens <count>', 'likewise', wholeNumber)
-    .option('--max-duration <duration>', 'likewise', duration)
+    .option('--max-turns <count>', 'a new total, counting the turns already taken', aboveZero(wholeNumber))
+    .option('--max-cost <usd>', 'a new total, counting what is already spent', aboveZero(amount))
+    .option('--max-tokens <count>', 'likewise', aboveZero(wholeNumber))
+    .option('--max-duration <duration>', 'likewise', aboveZero(duration))
     .option('--detach', 'start it and return')
     .action(async (run, options) => (await import('../commands/run.ts')).rerun(run, options));
   const onApproval = (verb: 'approve' | 'reject', description: string) =>

@@ -1,101 +1,69 @@
 /**
  * Pawl's time per turn beside a shell loop that does the same work: an instant agent that changes
  * one file, a commit, and an instant gate. Rounds of the two alternate, and medians are compared.
- *
- *   npm run bench -- --files 1000 --turns 60 --rounds 5
+ * Then one long run, whose last turns are compared with its early ones.
  */
-import { execFileSync, spawnSync } from 'node:child_process';
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { cpus, tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { parseArgs } from 'node:util';
+import { median, onStage, show, until } from './stage.js';
 
-const TARGET_RATIO = 6;
 const AGENT = 'echo "$PAWL_TURN" > turn.txt';
+const SHELL_LOOP = `
+  PAWL_TURN=0; export PAWL_TURN
+  while :; do
+    PAWL_TURN=$((PAWL_TURN + 1))
+    echo 'Count the turns.' | sh -c "$1"
+    git add -A && git commit -qm "turn $PAWL_TURN" || exit 1
+    sh -c "$2" && break
+  done`;
 
-const text = (fallback) => ({ type: 'string', default: fallback });
-const { values } = parseArgs({ options: { files: text('1000'), turns: text('60'), rounds: text('5') } });
-const [files, turns, rounds] = [values.files, values.turns, values.rounds].map(Number);
-const gate = `test "$PAWL_TURN" -ge ${turns}`;
+const gateAt = (turns) => `test "$PAWL_TURN" -ge ${turns}`;
+const specOf = (stage, turns) => stage.spec('turns', AGENT, { verification: [{ run: gateAt(turns) }], stop: { maxTurns: turns } });
 
-const dir = mkdtempSync(join(tmpdir(), 'pawl-bench-'));
-const cli = join(import.meta.dirname, '../dist/cli.js');
-const passed = Object.entries(process.env).filter(([name]) =>
-  /^(PATH|HOME|XDG_CACHE_HOME|PAWL_TEMPORAL_BIN)$/.test(name),
-);
-const env = { ...Object.fromEntries(passed), PAWL_HOME: join(dir, 'home'), GIT_CONFIG_GLOBAL: '/dev/null' };
-const run = (cwd, program, ...args) =>
-  execFileSync(program, args, { cwd, env, stdio: 'pipe', maxBuffer: 2 ** 30 }).toString();
-const pawl = (cwd, ...args) => run(cwd, process.execPath, cli, ...args);
+/** When each turn began, and when the run ended, by the run's own events. */
+async function timesOf({ client }, { id }, turns) {
+  const run = await client.wait(id);
+  if (run.state !== 'success' || run.turns !== turns) throw new Error(`The run went wrong: ${run.reason}`);
+  const times = [];
+  for await (const { type, ts } of client.events(id)) if (type === 'loop.turn.started' || type === 'loop.finished') times.push(ts);
+  return times;
+}
 
-function makeRepository(name) {
-  const repo = join(dir, name);
-  for (let index = 0; index < files; index++) {
-    mkdirSync(join(repo, `dir${Math.floor(index / 50)}`), { recursive: true });
-    writeFileSync(join(repo, `dir${Math.floor(index / 50)}/file${index}.txt`), `line ${index}\n`.repeat(20));
+async function compare(stage, { files, turns, rounds, target }) {
+  const [theirs, ours] = ['shell', 'pawl'].map((name) => stage.repository(`${name}-${files}`, files));
+  const [shell, pawl] = [[], []];
+  for (let round = 0; round < rounds; round++) {
+    const started = performance.now();
+    stage.run(theirs, 'sh', '-c', SHELL_LOOP, 'sh', AGENT, gateAt(turns));
+    shell.push((performance.now() - started) / turns);
+    const times = await timesOf(stage, JSON.parse(stage.pawl(ours, 'run', specOf(stage, turns), '--json')), turns);
+    pawl.push((times.at(-1) - times[0]) / turns);
   }
-  const settings =
-    'git config user.name bench && git config user.email bench@localhost && git config gc.auto 0';
-  run(repo, 'sh', '-c', `git init -q && ${settings} && git add -A && git commit -qm start`);
-  return repo;
+  const [a, b] = [median(pawl), median(shell)];
+  show(`A turn on ${files} files`, `${a.toFixed(1)} ms against ${b.toFixed(1)} ms: ${(a / b).toFixed(2)}×`, `${target}×`);
 }
 
-function shellRound(repo) {
-  const loop = `
-    PAWL_TURN=0; export PAWL_TURN
-    while :; do
-      PAWL_TURN=$((PAWL_TURN + 1))
-      echo 'Count the turns.' | sh -c "$1"
-      git add -A && git commit -qm "turn $PAWL_TURN" || exit 1
-      sh -c "$2" && break
-    done`;
-  const started = performance.now();
-  run(repo, 'sh', '-c', loop, 'sh', AGENT, gate);
-  return (performance.now() - started) / turns;
-}
-
-/** From the start of the first turn to the end of the run, by the run's own events. */
-function pawlRound(repo) {
-  const result = JSON.parse(pawl(repo, 'run', join(dir, 'bench.json'), '--json'));
-  if (result.state !== 'success' || result.turns !== turns)
-    throw new Error(`The run went wrong: ${result.reason}`);
-  const events = pawl(repo, 'events', result.id).trim().split('\n').map(JSON.parse);
-  const time = (type) => events.find((event) => event.type === type).ts;
-  return (time('loop.finished') - time('loop.turn.started')) / turns;
-}
-
-function describe(times) {
-  const sorted = times.toSorted((a, b) => a - b);
-  const median = sorted[Math.floor(sorted.length / 2)];
-  return {
-    median,
-    text: `${median.toFixed(1)} ms a turn (${sorted[0].toFixed(1)} to ${sorted.at(-1).toFixed(1)})`,
+async function longRun(stage, turns) {
+  stage.restart();
+  const { client } = stage;
+  const run = await client.start({ spec: specOf(stage, turns), cwd: stage.repository('long', 1000) });
+  const memoryAt = async (turn) => {
+    await until(async () => (await client.status(run.id)).turns >= turn, 200);
+    return stage.worker().mb;
   };
+  const [earlyMb, lateMb] = [await memoryAt(20), await memoryAt(turns - 5)];
+  const times = await timesOf(stage, run, turns);
+  const around = (turn) => median(times.slice(turn - 10, turn + 10).map((time, index) => times[turn - 9 + index] - time));
+  const [early, late] = [around(20), around(turns - 11)];
+  show(`Turn ${turns} against turn 20, time`, `${late} ms against ${early} ms: ${(late / early).toFixed(2)}×`, '1.2×');
+  show(`Turn ${turns} against turn 20, memory`, `${lateMb.toFixed(0)} MB against ${earlyMb.toFixed(0)} MB: ${(lateMb / earlyMb).toFixed(2)}×`, '1.2×');
 }
 
-try {
-  const spec = {
-    goal: 'Count the turns.',
-    agent: { runtime: 'command', run: AGENT },
-    verification: [{ run: gate }],
-    stop: { maxTurns: turns },
-  };
-  writeFileSync(join(dir, 'bench.json'), JSON.stringify(spec));
-  // With the caller's own environment, which an install of Temporal may need.
-  spawnSync(process.execPath, [cli, 'up'], {
-    env: { ...process.env, PAWL_HOME: env.PAWL_HOME },
-    stdio: ['ignore', 'ignore', 'inherit'],
-  });
-  const [shellRepo, pawlRepo] = [makeRepository('shell'), makeRepository('pawl')];
-  const samples = Array.from({ length: rounds }, () => [shellRound(shellRepo), pawlRound(pawlRepo)]);
-  const [shell, ours] = [0, 1].map((side) => describe(samples.map((sample) => sample[side])));
-  console.log(
-    `${files} files, ${rounds} rounds of ${turns} turns; ${cpus().length} cores of ${cpus()[0].model}, Node ${process.version}`,
-  );
-  console.log(`shell loop  ${shell.text}`);
-  console.log(`pawl        ${ours.text}`);
-  console.log(`ratio       ${(ours.median / shell.median).toFixed(2)}× (target: at most ${TARGET_RATIO}×)`);
-} finally {
-  pawl(dir, 'down');
-  rmSync(dir, { recursive: true, force: true });
-}
+const PARTS = {
+  small: (stage) => compare(stage, { files: 1000, turns: 60, rounds: 5, target: 3 }),
+  large: (stage) => compare(stage, { files: 50_000, turns: 15, rounds: 3, target: 2 }),
+  long: (stage) => longRun(stage, 2000),
+};
+const { positionals } = parseArgs({ allowPositionals: true });
+await onStage({}, async (stage) => {
+  for (const name of positionals.length > 0 ? positionals : Object.keys(PARTS)) await PARTS[name](stage);
+});

@@ -220,15 +220,18 @@ it('case 31: after the service was down, one tick is caught up and the rest are 
   }));
   expect(replies.filter(({ status }) => status === 'queued')).toHaveLength(1000);
 
-  const ticking = await loop(project, { trigger: { every: '1s' }, gate: pauseAt('tick') });
-  await ticking.apply();
+  const ticking = await loop(project, { trigger: { every: '1s', if: 'false' } }).apply();
   await project.pawl('down');
   const downAt = Date.now();
   await expect.poll(() => Date.now() - downAt).toBeGreaterThan(3000);
+  const upAt = Date.now();
   await project.pawl('up');
-  await project.reached('tick');
-  await expect.poll(async () => (await ticking.view()).skippedTicks).toBeGreaterThanOrEqual(3);
-  expect(await ticking.states()).toEqual(['running']);
+  // A run's id ends with the time of its tick.
+  const ticks = async () => (await ticking.runs()).map(({ id }) => Date.parse(id.slice(-20)));
+  await expect.poll(async () => Math.max(...(await ticks()))).toBeGreaterThan(upAt);
+  await project.client.loops.pause(ticking.name);
+  expect((await ticks()).filter((tick) => tick > downAt && tick < upAt).length).toBeLessThanOrEqual(1);
+  expect((await ticking.view()).skippedTicks).toBeGreaterThanOrEqual(2);
 
   expect(await send(7)).toMatchObject({ status: 'duplicate', runId: replies[7].runId });
   expect(await hook.view()).toMatchObject({ queued: 1000 });

@@ -10,6 +10,8 @@ if (chosen && !BENCHMARKS.includes(chosen)) {
   process.exit(2);
 }
 for (const name of chosen ? [chosen] : BENCHMARKS) {
-  const { status } = spawnSync(process.execPath, [join(import.meta.dirname, `${name}.js`), ...parts], { stdio: 'inherit' });
+  const { status } = spawnSync(process.execPath, [join(import.meta.dirname, `${name}.js`), ...parts], {
+    stdio: 'inherit',
+  });
   if (status !== 0) process.exitCode = 1;
 }

@@ -1,12 +1,14 @@
 /** A scratch home with a service of its own, and repositories to run loops in, in an environment built from nothing. */
-import { execFileSync, spawnSync } from 'node:child_process';
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { cpus, tmpdir } from 'node:os';
+
+import { execFileSync } from 'node:child_process';
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpus } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { PawlClient } from '../dist/index.js';
+import { PawlClient } from '../dist/library.js';
+import { Scratch } from '../scripts/scratch.js';
 
-export const CLI = join(import.meta.dirname, '../dist/cli.js');
+const CLI = join(import.meta.dirname, '../dist/cli.js');
 
 export function median(values) {
   return values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
@@ -24,39 +26,31 @@ export async function onStage(settings, work) {
   const stage = new Stage(settings);
   console.log(`\n${cpus().length} cores of ${cpus()[0].model}, Node ${process.version}`);
   try {
-    // The first start has the caller's own environment, which an install of Temporal may need.
-    const env = { ...process.env, PAWL_HOME: stage.env.PAWL_HOME };
-    spawnSync(process.execPath, [CLI, 'up'], { env, stdio: ['ignore', 'ignore', 'inherit'] });
+    await stage.up();
     stage.restart();
     await work(stage);
   } finally {
-    stage.pawl(stage.dir, 'down');
+    stage.cli(stage.dir, 'down');
     rmSync(stage.dir, { recursive: true, force: true });
   }
 }
 
-class Stage {
-  dir = mkdtempSync(join(tmpdir(), 'pawl-bench-'));
-
+class Stage extends Scratch {
   constructor(settings) {
-    const passed = Object.entries(process.env).filter(([name]) => /^(PATH|HOME|XDG_CACHE_HOME|PAWL_TEMPORAL_BIN)$/.test(name));
-    this.env = { ...Object.fromEntries(passed), PAWL_HOME: join(this.dir, 'home'), GIT_CONFIG_GLOBAL: '/dev/null', ...settings };
+    super('bench');
+    Object.assign(this.env, { PAWL_MAX_AGENTS: '' }, settings);
   }
 
   run(cwd, program, ...args) {
     return execFileSync(program, args, { cwd, env: this.env, stdio: 'pipe', maxBuffer: 2 ** 30 }).toString();
   }
 
-  pawl(cwd, ...args) {
+  cli(cwd, ...args) {
     return this.run(cwd, process.execPath, CLI, ...args);
   }
 
   restart() {
-    for (const command of ['down', 'up']) this.pawl(this.dir, command);
-  }
-
-  get service() {
-    return JSON.parse(readFileSync(join(this.env.PAWL_HOME, 'service.json'), 'utf8'));
+    for (const command of ['down', 'up']) this.cli(this.dir, command);
   }
 
   get client() {
@@ -70,28 +64,40 @@ class Stage {
       mkdirSync(folder, { recursive: true });
       writeFileSync(join(folder, `file${index}.txt`), `line ${index}\n`.repeat(20));
     }
-    const settings = 'git config user.name bench && git config user.email bench@localhost && git config gc.auto 0';
+    const settings =
+      'git config user.name bench && git config user.email bench@localhost && git config gc.auto 0';
     this.run(repo, 'sh', '-c', `git init -q && ${settings} && git add -A && git commit -qm start`);
     return repo;
   }
 
   spec(name, agent, rest) {
-    const file = join(this.dir, `${name}.json`);
-    writeFileSync(file, JSON.stringify({ goal: 'Count the turns.', agent: { runtime: 'command', run: agent }, ...rest }));
-    return file;
+    return this.write(`${name}.json`, {
+      goal: 'Count the turns.',
+      agent: { runtime: 'command', run: agent },
+      ...rest,
+    });
   }
 
   /** The service's main process and all below it. CPU time and peak memory come from /proc, so this needs Linux. */
   processes() {
-    const rows = this.run(this.dir, 'ps', '-A', '-ww', '-o', 'pid=,ppid=,args=').trim().split('\n').map((line) => line.trim().split(/ +/));
-    const below = (id) => rows.filter(([, parent]) => parent === id).flatMap((row) => [row, ...below(row[0])]);
+    const rows = this.run(this.dir, 'ps', '-A', '-ww', '-o', 'pid=,ppid=,args=')
+      .trim()
+      .split('\n')
+      .map((line) => line.trim().split(/ +/));
+    const below = (id) =>
+      rows.filter(([, parent]) => parent === id).flatMap((row) => [row, ...below(row[0])]);
     const id = String(this.service.pid);
     return [rows.find(([pid]) => pid === id), ...below(id)].flatMap(([pid, , ...args]) => {
       try {
         const status = readFileSync(`/proc/${pid}/status`, 'utf8');
         const megabytes = (field) => Number(new RegExp(`${field}:\\s+(\\d+)`).exec(status)[1]) / 1024;
         const ticks = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1].split(' ').slice(11, 13);
-        return { command: args.join(' '), mb: megabytes('VmRSS'), peakMb: megabytes('VmHWM'), cpuMs: (Number(ticks[0]) + Number(ticks[1])) * 10 };
+        return {
+          command: args.join(' '),
+          mb: megabytes('VmRSS'),
+          peakMb: megabytes('VmHWM'),
+          cpuMs: (Number(ticks[0]) + Number(ticks[1])) * 10,
+        };
       } catch {
         return [];
       }

@@ -4,6 +4,8 @@
  *
  *   node bench/stream.js --readers 200 --events 100000
  */
+
+import { execFile } from 'node:child_process';
 import { once } from 'node:events';
 import { rmSync, writeFileSync } from 'node:fs';
 import { get } from 'node:http';
@@ -11,9 +13,8 @@ import { cpus } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isMainThread, parentPort, Worker, workerData } from 'node:worker_threads';
-import { execFile } from 'node:child_process';
 import { parseArgs, promisify } from 'node:util';
+import { isMainThread, parentPort, Worker, workerData } from 'node:worker_threads';
 import Database from 'libsql';
 import { Scratch } from '../scripts/scratch.js';
 
@@ -27,7 +28,10 @@ const AGENT = `
   setInterval(() => (existsSync(process.env.OUT + '/stop') ? process.exit() : console.log(Date.now())), ${LINE_EVERY_MS});`;
 
 async function open({ url, readToken }, path) {
-  const asking = get(`${url}/api/${path}/stream`, { agent: false, headers: { authorization: `Bearer ${readToken}` } });
+  const asking = get(`${url}/api/${path}/stream`, {
+    agent: false,
+    headers: { authorization: `Bearer ${readToken}` },
+  });
   const [response] = await once(asking, 'response');
   if (response.statusCode !== 200) throw new Error(`${path}: status ${response.statusCode}`);
   return response;
@@ -38,7 +42,8 @@ async function readAsCrowd({ service, path, readers, events }) {
   const checkOrder = async (response) => {
     let last = 0;
     for await (const line of createInterface({ input: response }))
-      if (line.startsWith('id: ') && line !== `id: ${++last}`) throw new Error(`${line} came in place of ${last}.`);
+      if (line.startsWith('id: ') && line !== `id: ${++last}`)
+        throw new Error(`${line} came in place of ${last}.`);
     if (last !== events) throw new Error(`The stream ended at ${last}.`);
   };
   const read = async (_, index) => {
@@ -57,7 +62,13 @@ async function readAsCrowd({ service, path, readers, events }) {
 
 /** No attempt may say so much, so the events are added to an ended run's store. */
 async function longSession(scratch, events) {
-  const { id } = await scratch.start(scratch.write('long.json', { goal: 'Nothing.', agent: { runtime: 'command', run: 'true' }, verification: [{ run: 'true' }] }));
+  const { id } = await scratch.start(
+    scratch.write('long.json', {
+      goal: 'Nothing.',
+      agent: { runtime: 'command', run: 'true' },
+      verification: [{ run: 'true' }],
+    }),
+  );
   await scratch.pawl(['wait', id]);
   const { lastSeq } = await scratch.api(`sessions/${id}`);
   const store = new Database(join(scratch.home, 'store.db'));
@@ -80,14 +91,21 @@ async function workerMegabytes({ service }) {
 async function measure(scratch, load) {
   rmSync(join(scratch.out, 'stop'), { force: true });
   const agent = { runtime: 'command', run: 'node "$OUT/agent.cjs"' };
-  const { id } = await scratch.start(scratch.write('live.json', { goal: 'Tell the time.', agent, verification: [{ run: 'test -e "$OUT/stop"' }] }));
+  const { id } = await scratch.start(
+    scratch.write('live.json', {
+      goal: 'Tell the time.',
+      agent,
+      verification: [{ run: 'test -e "$OUT/stop"' }],
+    }),
+  );
   const lines = createInterface({ input: await open(scratch.service, `runs/${id}`) });
   const delays = [];
   const ended = once(lines, 'close');
   await new Promise((talking) =>
     lines.on('line', (line) => {
       if (!line.includes('"message.delta"')) return;
-      for (const time of JSON.parse(line.slice('data: '.length)).data.text.match(/\d{13}/g) ?? []) delays.push(Date.now() - time);
+      for (const time of JSON.parse(line.slice('data: '.length)).data.text.match(/\d{13}/g) ?? [])
+        delays.push(Date.now() - time);
       talking();
     }),
   );
@@ -116,7 +134,9 @@ async function main() {
     const { service } = scratch;
     const path = await longSession(scratch, events);
     const report = async (name, load) => console.log(`${name.padEnd(26)}${await measure(scratch, load)}`);
-    console.log(`From an agent's output to a reader (target: ${TARGET_MS} ms); ${cpus().length} cores of ${cpus()[0].model}, Node ${process.version}`);
+    console.log(
+      `From an agent's output to a reader (target: ${TARGET_MS} ms); ${cpus().length} cores of ${cpus()[0].model}, Node ${process.version}`,
+    );
 
     await report('alone', () => sleep(SAMPLE_MS));
     await report(`beside ${readers} stuck readers`, async () => {

@@ -17,14 +17,16 @@ const SHELL_LOOP = `
   done`;
 
 const gateAt = (turns) => `test "$PAWL_TURN" -ge ${turns}`;
-const specOf = (stage, turns) => stage.spec('turns', AGENT, { verification: [{ run: gateAt(turns) }], stop: { maxTurns: turns } });
+const specOf = (stage, turns) =>
+  stage.spec('turns', AGENT, { verification: [{ run: gateAt(turns) }], stop: { maxTurns: turns } });
 
 /** When each turn began, and when the run ended, by the run's own events. */
 async function timesOf({ client }, { id }, turns) {
   const run = await client.wait(id);
   if (run.state !== 'success' || run.turns !== turns) throw new Error(`The run went wrong: ${run.reason}`);
   const times = [];
-  for await (const { type, ts } of client.events(id)) if (type === 'loop.turn.started' || type === 'loop.finished') times.push(ts);
+  for await (const { type, ts } of client.events(id))
+    if (type === 'loop.turn.started' || type === 'loop.finished') times.push(ts);
   return times;
 }
 
@@ -35,11 +37,19 @@ async function compare(stage, { files, turns, rounds, target }) {
     const started = performance.now();
     stage.run(theirs, 'sh', '-c', SHELL_LOOP, 'sh', AGENT, gateAt(turns));
     shell.push((performance.now() - started) / turns);
-    const times = await timesOf(stage, JSON.parse(stage.pawl(ours, 'run', specOf(stage, turns), '--json')), turns);
+    const times = await timesOf(
+      stage,
+      JSON.parse(stage.cli(ours, 'run', specOf(stage, turns), '--json')),
+      turns,
+    );
     pawl.push((times.at(-1) - times[0]) / turns);
   }
   const [a, b] = [median(pawl), median(shell)];
-  show(`A turn on ${files} files`, `${a.toFixed(1)} ms against ${b.toFixed(1)} ms: ${(a / b).toFixed(2)}×`, `${target}×`);
+  show(
+    `A turn on ${files} files`,
+    `${a.toFixed(1)} ms against ${b.toFixed(1)} ms: ${(a / b).toFixed(2)}×`,
+    `${target}×`,
+  );
 }
 
 async function longRun(stage, turns) {
@@ -52,10 +62,19 @@ async function longRun(stage, turns) {
   };
   const [earlyMb, lateMb] = [await memoryAt(20), await memoryAt(turns - 5)];
   const times = await timesOf(stage, run, turns);
-  const around = (turn) => median(times.slice(turn - 10, turn + 10).map((time, index) => times[turn - 9 + index] - time));
+  const around = (turn) =>
+    median(times.slice(turn - 10, turn + 10).map((time, index) => times[turn - 9 + index] - time));
   const [early, late] = [around(20), around(turns - 11)];
-  show(`Turn ${turns} against turn 20, time`, `${late} ms against ${early} ms: ${(late / early).toFixed(2)}×`, '1.2×');
-  show(`Turn ${turns} against turn 20, memory`, `${lateMb.toFixed(0)} MB against ${earlyMb.toFixed(0)} MB: ${(lateMb / earlyMb).toFixed(2)}×`, '1.2×');
+  show(
+    `Turn ${turns} against turn 20, time`,
+    `${late} ms against ${early} ms: ${(late / early).toFixed(2)}×`,
+    '1.2×',
+  );
+  show(
+    `Turn ${turns} against turn 20, memory`,
+    `${lateMb.toFixed(0)} MB against ${earlyMb.toFixed(0)} MB: ${(lateMb / earlyMb).toFixed(2)}×`,
+    '1.2×',
+  );
 }
 
 const PARTS = {

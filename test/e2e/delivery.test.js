@@ -29,12 +29,20 @@ describe('a pull request', () => {
     const spec = {
       ...FIX,
       agent: `${FIX.agent}; printf '# Renew a\\n\\nIt was old. %s' "$GITHUB_TOKEN" > .pawl-run/PR.md`,
-      deliver: [{ pullRequest: { labels: ['bot'], draft: true } }, { run: 'echo "$PAWL_PULL_REQUEST_URL" > "$OUT/url"' }],
+      deliver: [
+        { pullRequest: { labels: ['bot'], draft: true } },
+        { run: 'echo "$PAWL_PULL_REQUEST_URL" > "$OUT/url"' },
+      ],
     };
     const run = await project.run(spec);
 
-    expect(run).toMatchObject({ state: 'success', deliveries: [{ status: 'done', url: expect.stringMatching(/pull\/1$/) }, { status: 'done' }] });
-    expect(github.pulls).toMatchObject([{ title: 'Renew a', base: 'main', head: run.branch, draft: true, labels: ['bot'] }]);
+    expect(run).toMatchObject({
+      state: 'success',
+      deliveries: [{ status: 'done', url: expect.stringMatching(/pull\/1$/) }, { status: 'done' }],
+    });
+    expect(github.pulls).toMatchObject([
+      { title: 'Renew a', base: 'main', head: run.branch, draft: true, labels: ['bot'] },
+    ]);
     expect(github.pulls[0].body).toContain('| check | 1 | grep new a.txt | failed | passed (exit 0) |');
     expect(github.pulls[0].body).toContain('It was old. [secret]');
     expect(remote.git(`rev-parse ${run.branch}`)).toBe(run.checkpoint);
@@ -55,7 +63,9 @@ describe('a pull request', () => {
     expect(project.lines('ran')).toEqual([]);
 
     delete project.env.GITHUB_TOKEN;
-    writeFiles(project.dir, { 'bin/gh': `#!/bin/sh\n[ "$*" = "auth token --hostname github.example" ] && echo ${TOKEN}\n` });
+    writeFiles(project.dir, {
+      'bin/gh': `#!/bin/sh\n[ "$*" = "auth token --hostname github.example" ] && echo ${TOKEN}\n`,
+    });
     project.env.PATH = `${join(project.dir, 'bin')}:${project.env.PATH}`;
     expect(await project.json('rerun', run.id)).toMatchObject({ state: 'success' });
   });
@@ -67,10 +77,16 @@ describe('a pull request', () => {
       gate: 'echo gate >> "$OUT/ran"; grep new a.txt',
       deliver: [{ run: 'echo before >> "$OUT/ran"' }, { pullRequest: { base: 'release' } }],
     });
-    expect(first).toMatchObject({ state: 'failed', reason: expect.stringMatching(/422: Validation Failed.*"base"/) });
+    expect(first).toMatchObject({
+      state: 'failed',
+      reason: expect.stringMatching(/422: Validation Failed.*"base"/),
+    });
     remote.git('branch release main');
 
-    expect(await project.json('rerun', first.id)).toMatchObject({ state: 'success', checkpoint: first.checkpoint });
+    expect(await project.json('rerun', first.id)).toMatchObject({
+      state: 'success',
+      checkpoint: first.checkpoint,
+    });
     expect(project.lines('ran')).toEqual(['gate', 'agent', 'gate', 'before']);
     expect(github.pulls).toMatchObject([{ base: 'release', head: first.branch }]);
   });
@@ -89,7 +105,10 @@ describe('a pull request', () => {
     process.kill(project.processes().worker, 'SIGKILL');
 
     const ended = await project.json('wait', run.id);
-    expect(ended).toMatchObject({ state: 'blocked', reason: expect.stringContaining('may or may not have taken effect') });
+    expect(ended).toMatchObject({
+      state: 'blocked',
+      reason: expect.stringContaining('may or may not have taken effect'),
+    });
     expect(ended.deliveries.map(({ status }) => status)).toEqual(['done', 'failed']);
     expect(github.requests.filter(({ method }) => method === 'POST')).toHaveLength(2);
     expect(github.pulls).toHaveLength(1);
@@ -103,7 +122,11 @@ it('delivers nothing without success, and only commands without a change', async
   const deliver = ['push', { run: 'echo "$PAWL_RUN_ID" >> "$OUT/delivered"' }];
   await project.run({ agent: 'date +%N > a.txt', gate: 'false', stop: { maxTurns: 1 }, deliver });
   const run = await project.run({ agent: 'true', gate: 'true', baseline: 'work', deliver });
-  expect(run).toMatchObject({ state: 'success', changed: false, deliveries: [{ status: 'skipped' }, { status: 'done' }] });
+  expect(run).toMatchObject({
+    state: 'success',
+    changed: false,
+    deliveries: [{ status: 'skipped' }, { status: 'done' }],
+  });
   expect(project.lines('delivered')).toEqual([run.id]);
   expect(remote.git('branch --format="%(refname:short)"')).toBe('main');
 });
@@ -112,7 +135,11 @@ it('pushes nowhere that the agent pointed the remote to', async () => {
   const project = new Project({ 'a.txt': 'old\n' });
   addRemote(project);
   project.sh('git init -q --bare "$OUT/other.git"');
-  const run = await project.run({ ...FIX, agent: `${FIX.agent}; git config remote.origin.pushurl "$OUT/other.git"`, deliver: ['push'] });
+  const run = await project.run({
+    ...FIX,
+    agent: `${FIX.agent}; git config remote.origin.pushurl "$OUT/other.git"`,
+    deliver: ['push'],
+  });
   expect(run).toMatchObject({ state: 'blocked', reason: expect.stringContaining('changed during the run') });
   expect(project.sh('git -C "$OUT/other.git" for-each-ref')).toBe('');
 });
@@ -121,17 +148,31 @@ describe('a merge', () => {
   /** Runs the loop, with `meanwhile` done in the checkout during the turn. */
   async function merge(meanwhile, spec = {}, project = new Project({ 'a.txt': 'old\n', 'b.txt': 'b\n' })) {
     const agent = `${FIX.agent}; cd '${project.repo}'; ${meanwhile}`;
-    return [project, await project.run({ agent, gate: 'grep new a.txt && test ! -e poison', deliver: ['merge'], ...spec })];
+    return [
+      project,
+      await project.run({ agent, gate: 'grep new a.txt && test ! -e poison', deliver: ['merge'], ...spec }),
+    ];
   }
 
   it('checks the merged tree when the base has moved, and leaves other uncommitted work', async () => {
     const [project, run] = await merge('echo c > c.txt; git add c.txt; git commit -qm c; echo mine > b.txt');
-    expect(run).toMatchObject({ state: 'success', deliveries: [{ summary: expect.stringContaining('passed again') }] });
-    expect([project.read('a.txt'), project.read('c.txt'), project.sh('git status --short')]).toEqual(['new\n', 'c\n', ' M b.txt']);
+    expect(run).toMatchObject({
+      state: 'success',
+      deliveries: [{ summary: expect.stringContaining('passed again') }],
+    });
+    expect([project.read('a.txt'), project.read('c.txt'), project.sh('git status --short')]).toEqual([
+      'new\n',
+      'c\n',
+      ' M b.txt',
+    ]);
   });
 
   it.each([
-    ['the merged tree fails a gate', 'touch poison; git add poison; git commit -qm p', 'fail on the merged tree: check'],
+    [
+      'the merged tree fails a gate',
+      'touch poison; git add poison; git commit -qm p',
+      'fail on the merged tree: check',
+    ],
     ['it conflicts', 'echo other > a.txt; git commit -qam a', 'conflicts with the run in a.txt'],
   ])('is blocked when %s', async (_, meanwhile, reason) => {
     const [project, run] = await merge(meanwhile);
@@ -151,9 +192,17 @@ describe('a merge', () => {
   it('goes to the remote that the base came from', async () => {
     const project = new Project({ 'a.txt': 'old\n' });
     const remote = addRemote(project);
-    const [, run] = await merge('touch c; git add c; git commit -qm c; git push -q origin main', { workspace: { base: 'origin/main' } }, project);
+    const [, run] = await merge(
+      'touch c; git add c; git commit -qm c; git push -q origin main',
+      { workspace: { base: 'origin/main' } },
+      project,
+    );
     expect(run.state).toBe('success');
-    expect([remote.git('show main:a.txt'), remote.git('ls-tree --name-only main'), project.read('a.txt')]).toEqual(['new', 'a.txt\nc', 'old\n']);
+    expect([
+      remote.git('show main:a.txt'),
+      remote.git('ls-tree --name-only main'),
+      project.read('a.txt'),
+    ]).toEqual(['new', 'a.txt\nc', 'old\n']);
   });
 });
 
@@ -170,7 +219,11 @@ it('notifies of a question and of the end, whatever becomes of a notification', 
   const run = await project.start({
     agent: 'env > "$OUT/env"',
     verification: [{ approval: 'Ship <!channel>?' }],
-    notify: [{ on: ['approval', 'success'], webhookEnv: 'CHAT_URL' }, { on: ['success'], run: 'cat > "$OUT/told"; exit 7' }, { run: 'touch "$OUT/wrong"' }],
+    notify: [
+      { on: ['approval', 'success'], webhookEnv: 'CHAT_URL' },
+      { on: ['success'], run: 'cat > "$OUT/told"; exit 7' },
+      { on: ['failed'], run: 'touch "$OUT/wrong"' },
+    ],
   });
   await expect.poll(() => posts).toEqual([expect.stringContaining('Ship &lt;!channel&gt;?')]);
   await project.client.approve(run.id);
@@ -185,7 +238,10 @@ it('notifies of a question and of the end, whatever becomes of a notification', 
 it('--no-service writes a job summary and leaves nothing running', async () => {
   const project = new Project({ 'a.txt': 'old\n' }, { ownService: true });
   project.env.GITHUB_STEP_SUMMARY = join(project.outDir, 'summary');
-  const run = await project.run({ ...FIX, agent: `${FIX.agent}; cp '${project.home}/service.pid' "$OUT/pid"` }, '--no-service');
+  const run = await project.run(
+    { ...FIX, agent: `${FIX.agent}; cp '${project.home}/service.pid' "$OUT/pid"` },
+    '--no-service',
+  );
   expect(run).toMatchObject({ state: 'success', code: 0 });
   expect(project.out('summary')).toMatch(/^## loop: success\n.*\| check \| 1 \| failed \| passed \|/s);
   expect(existsSync(join(project.home, 'service.json'))).toBe(false);

@@ -11,7 +11,11 @@ describe('steps', () => {
     const run = await project.run({
       steps: [
         { name: 'plan', agent: command('echo "use tabs"'), if: 'test "$PAWL_TURN" = 1' },
-        { name: 'build', prompt: 'Follow: {{ steps.plan.output }}', agent: command('cat > "$OUT/prompt"; echo x >> a.txt') },
+        {
+          name: 'build',
+          prompt: 'Follow: {{ steps.plan.output }}',
+          agent: command('cat > "$OUT/prompt"; echo x >> a.txt'),
+        },
         { name: 'format', run: 'tr x y < a.txt > b.txt' },
       ],
       gate: 'test "$(grep -c y b.txt)" = 2',
@@ -19,9 +23,13 @@ describe('steps', () => {
     expect(run).toMatchObject({ state: 'success', turns: 2 });
     expect(project.out('prompt')).toContain('# This step: build\n\nFollow: use tabs');
     expect(project.sh(`git log --reverse --format=%s main..${run.branch}`).split('\n')).toEqual(
-      ['turn 1, build', 'turn 1, format', 'turn 2, build', 'turn 2, format'].map((subject) => `loop: ${subject}`),
+      ['turn 1, build', 'turn 1, format', 'turn 2, build', 'turn 2, format'].map(
+        (subject) => `loop: ${subject}`,
+      ),
     );
-    expect(await project.events(run, 'loop.step.completed')).toContainEqual(expect.objectContaining({ step: 'plan', status: 'skipped' }));
+    expect(await project.events(run, 'loop.step.completed')).toContainEqual(
+      expect.objectContaining({ step: 'plan', status: 'skipped' }),
+    );
   });
 
   it('case 26: when C fails and the run is rerun twice, A and B ran once in all', async () => {
@@ -30,11 +38,18 @@ describe('steps', () => {
       steps: [
         { name: 'a', agent: command(`${note('a')}; touch a`) },
         { name: 'b', run: `${note('b')}; touch b` },
-        { name: 'c', run: `${note('c')}; echo c >> c; test -e "$OUT/mended"`, retry: { maxRetriesPerStep: 1 } },
+        {
+          name: 'c',
+          run: `${note('c')}; echo c >> c; test -e "$OUT/mended"`,
+          retry: { maxRetriesPerStep: 1 },
+        },
       ],
       gate: 'test -e a -a -e b && test "$(cat c)" = c',
     });
-    expect(first).toMatchObject({ state: 'failed', reason: expect.stringContaining('Step c failed in turn 1 after 2 attempts') });
+    expect(first).toMatchObject({
+      state: 'failed',
+      reason: expect.stringContaining('Step c failed in turn 1 after 2 attempts'),
+    });
     const second = await project.json('rerun', first.id);
     project.sh('touch "$OUT/mended"');
     expect(await project.json('rerun', second.id)).toMatchObject({ state: 'success', turns: 1 });
@@ -43,10 +58,17 @@ describe('steps', () => {
 
   it("a loop runs as a child, under its parent's guards and on its parent's money", async () => {
     const project = new Project({ 'keep.txt': 'mine\n' });
-    const agent = project.scripted([{ run: 'echo "$PAWL_INPUT_TOPIC" >> docs.txt; echo theirs > keep.txt' }, { say: 'Written.' }, { usage: { costUsd: 0.4 } }]);
+    const agent = project.scripted([
+      { run: 'echo "$PAWL_INPUT_TOPIC" >> docs.txt; echo theirs > keep.txt' },
+      { say: 'Written.' },
+      { usage: { costUsd: 0.4 } },
+    ]);
     project.spec({ inputs: { topic: {} }, agent, gate: 'grep "$PAWL_INPUT_TOPIC" docs.txt' }, 'docs.yaml');
     const run = await project.run({
-      steps: [{ name: 'docs', loop: 'docs.yaml', inputs: { topic: 'turn {{ turn }}' } }, { name: 'tell', run: 'cp .pawl-run/steps/docs.txt "$OUT/said"' }],
+      steps: [
+        { name: 'docs', loop: 'docs.yaml', inputs: { topic: 'turn {{ turn }}' } },
+        { name: 'tell', run: 'cp .pawl-run/steps/docs.txt "$OUT/said"' },
+      ],
       workspace: { protect: ['keep.txt'] },
       gate: 'grep "turn 5" docs.txt',
       stop: { maxCostUsd: 0.7 },
@@ -54,14 +76,29 @@ describe('steps', () => {
     expect(run).toMatchObject({ state: 'exhausted', turns: 2, usage: { costUsd: 0.8 } });
     expect(project.sh(`git show ${run.branch}:docs.txt ${run.branch}:keep.txt`)).toBe('turn 1\nturn 2\nmine');
     expect(project.out('said')).toBe('Written.');
-    expect(await project.json('list', '--parent', run.id)).toMatchObject(Array(2).fill({ loop: 'docs', state: 'success', parent: run.id }));
-    expect(project.temporal('workflow', 'show', '--workflow-id', run.id).events.filter((event) => event.childWorkflowExecutionStartedEventAttributes)).toHaveLength(2);
+    expect(await project.json('list', '--parent', run.id)).toMatchObject(
+      Array(2).fill({ loop: 'docs', state: 'success', parent: run.id }),
+    );
+    expect(
+      project
+        .temporal('workflow', 'show', '--workflow-id', run.id)
+        .events.filter((event) => event.childWorkflowExecutionStartedEventAttributes),
+    ).toHaveLength(2);
   });
 
   it('a child that is blocked blocks its parent, and a rerun goes on inside it', async () => {
     const project = new Project();
-    const steps = [{ name: 'one', run: `${note('one')}; touch one` }, { name: 'two', agent: command('test -e "$OUT/key" && touch two || echo "A key, please." > .pawl-run/BLOCKED.md') }];
-    project.spec({ steps: [{ ...steps[0], if: 'test ! -e one' }, steps[1]], gate: 'test -e one -a -e two' }, 'child.yaml');
+    const steps = [
+      { name: 'one', run: `${note('one')}; touch one` },
+      {
+        name: 'two',
+        agent: command('test -e "$OUT/key" && touch two || echo "A key, please." > .pawl-run/BLOCKED.md'),
+      },
+    ];
+    project.spec(
+      { steps: [{ ...steps[0], if: 'test ! -e one' }, steps[1]], gate: 'test -e one -a -e two' },
+      'child.yaml',
+    );
     const first = await project.run({ steps: [{ loop: 'child.yaml' }], gate: 'test -e two' });
     expect(first).toMatchObject({ state: 'blocked', reason: expect.stringContaining('A key, please.') });
     project.sh('touch "$OUT/key"');
@@ -80,13 +117,26 @@ describe('a worklist', () => {
       gate: 'test -e "$PAWL_ITEM.txt"',
       retry: { maxRetriesPerStep: 0 },
     });
-    expect(first).toMatchObject({ state: 'failed', items: { total: 3, ended: { success: 2, failed: 1 } }, reason: expect.stringMatching(/^3 items: 2 success, 1 failed\.\nfailed: two /) });
+    expect(first).toMatchObject({
+      state: 'failed',
+      items: { total: 3, ended: { success: 2, failed: 1 } },
+      reason: expect.stringMatching(/^3 items: 2 success, 1 failed\.\nfailed: two /),
+    });
     expect(project.sh(`git show ${first.branch}:three.txt`)).toContain('one.txt');
-    expect(project.sh('git branch --format="%(refname:short)"').split('\n')).toEqual(['main', first.branch, `${first.branch}-item-2`]);
+    expect(project.sh('git branch --format="%(refname:short)"').split('\n')).toEqual([
+      'main',
+      first.branch,
+      `${first.branch}-item-2`,
+    ]);
 
     project.sh('touch "$OUT/mended"');
     const second = await project.json('rerun', first.id);
-    expect(second).toMatchObject({ state: 'success', changed: true, items: { ended: { success: 3 } }, gates: [{ status: 'passed' }] });
+    expect(second).toMatchObject({
+      state: 'success',
+      changed: true,
+      items: { ended: { success: 3 } },
+      gates: [{ status: 'passed' }],
+    });
     expect(project.files(second.checkpoint)).toEqual(['TODO.md', 'one.txt', 'three.txt', 'two.txt']);
     expect(project.lines('ran')).toEqual(['one', 'two', 'three', 'two']);
   });
@@ -116,26 +166,44 @@ describe('a worklist', () => {
       stop: { maxCostUsd: 1 },
       deliver: [{ push: { branch: 'up/{{ item }}' } }],
     });
-    expect(run).toMatchObject({ state: 'exhausted', changed: false, usage: { costUsd: 1 }, reason: expect.stringContaining('exhausted: c (not started)') });
+    expect(run).toMatchObject({
+      state: 'exhausted',
+      changed: false,
+      usage: { costUsd: 1 },
+      reason: expect.stringContaining('exhausted: c (not started)'),
+    });
     expect(remote.git('ls-tree --name-only up/b')).toBe('README.md\nb');
     expect(await project.json('rerun', run.id)).toMatchObject({ code: 2 });
-    expect(await project.json('rerun', run.id, '--max-cost', '2')).toMatchObject({ state: 'success', usage: { costUsd: 1.5 } });
+    expect(await project.json('rerun', run.id, '--max-cost', '2')).toMatchObject({
+      state: 'success',
+      usage: { costUsd: 1.5 },
+    });
     expect(remote.git('branch --format="%(refname:short)"')).toBe('main\nup/a\nup/b\nup/c');
   });
 
   it('is a no-op when empty, and fails when it cannot be read', async () => {
     const project = new Project();
-    expect(await project.run({ forEach: { run: 'echo []' }, agent: 'true', gate: 'true' })).toMatchObject({ state: 'no-op' });
-    expect(await project.run({ forEach: { run: 'echo a; exit 3' }, agent: 'true', gate: 'true' })).toMatchObject({ state: 'failed', reason: expect.stringContaining('exited with 3') });
+    expect(await project.run({ forEach: { run: 'echo []' }, agent: 'true', gate: 'true' })).toMatchObject({
+      state: 'no-op',
+    });
+    expect(
+      await project.run({ forEach: { run: 'echo a; exit 3' }, agent: 'true', gate: 'true' }),
+    ).toMatchObject({ state: 'failed', reason: expect.stringContaining('exited with 3') });
   });
 
   it('takes its children with it when it is terminated', async () => {
     const project = new Project();
-    const run = await project.start({ forEach: { run: 'seq 5', concurrency: 2 }, agent: `echo $$ >> "$OUT/pids"; ${pauseAt('never')}`, gate: 'false' });
+    const run = await project.start({
+      forEach: { run: 'seq 5', concurrency: 2 },
+      agent: `echo $$ >> "$OUT/pids"; ${pauseAt('never')}`,
+      gate: 'false',
+    });
     await expect.poll(() => project.lines('pids')).toHaveLength(2);
     project.temporal('workflow', 'terminate', '--workflow-id', run.id);
     await project.until(run, { state: 'cancelled' });
-    expect(await project.client.list({ parent: run.id })).toMatchObject(Array(2).fill({ state: 'cancelled' }));
+    expect(await project.client.list({ parent: run.id })).toMatchObject(
+      Array(2).fill({ state: 'cancelled' }),
+    );
     expect(project.lines('pids').filter(isAlive)).toEqual([]);
   });
 });

@@ -133,9 +133,12 @@ test('pages hold 100 events by default and 500 at most, and a snapshot stays und
   expect(Buffer.byteLength(JSON.stringify(snapshot))).toBeLessThan(40_000);
 });
 
-test("the command that opens a conversation is quoted for a shell, and warns of a run that is live", async () => {
+test('the command that opens a conversation is quoted for a shell, and warns of a run that is live', async () => {
   const { client, store } = await serve();
-  await store.sessions.save({ ...blankSession('run.1', 'run', 'work', { runtime: 'codex' }), threadId: "it's" });
+  await store.sessions.save({
+    ...blankSession('run.1', 'run', 'work', { runtime: 'codex' }),
+    threadId: "it's",
+  });
   expect(await client.sessions.resumeCommand('run.1')).toEqual({
     command: String.raw`cd '/a home/worktrees/run' && codex resume 'it'\''s'`,
     warning: expect.stringContaining('`pawl interrupt run` first'),

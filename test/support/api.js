@@ -1,9 +1,10 @@
 /** The real HTTP app over a real store, in this process and without Temporal. For routes that only read. */
-import { Home } from '../../src/protocol/home.ts';
+
 import { once } from 'node:events';
 import { createAdaptorServer } from '@hono/node-server';
 import { pino } from 'pino';
 import { PawlClient } from '../../src/client/client.ts';
+import { Home } from '../../src/protocol/home.ts';
 import { createApp } from '../../src/server/app.ts';
 import { compileFile } from '../../src/spec/compile.ts';
 import { newRun } from '../../src/store/runs.ts';

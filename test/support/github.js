@@ -11,14 +11,19 @@ export const TOKEN = 'test-token-0123456789';
 export function addRemote(project) {
   const bare = join(project.dir, 'origin.git');
   const url = 'https://github.example/acme/shop.git';
-  project.sh(`git init -q --bare -b main '${bare}' && git remote add origin ${url} && git config 'url.${bare}.insteadOf' ${url} && git push -q origin main`);
+  project.sh(
+    `git init -q --bare -b main '${bare}' && git remote add origin ${url} && git config 'url.${bare}.insteadOf' ${url} && git push -q origin main`,
+  );
   return { git: (command) => project.sh(`git ${command}`, bare), bare };
 }
 
 /** `interfere(request)` may give a reply of its own, as `[status, body, headers]`, or wait. `afterCreate` runs before the 201 is sent. */
 export async function startGitHub(remote) {
   const github = { pulls: [], requests: [], interfere: () => {}, afterCreate: () => {} };
-  const invalid = (error) => [422, { message: 'Validation Failed', errors: [{ resource: 'PullRequest', ...error }] }];
+  const invalid = (error) => [
+    422,
+    { message: 'Validation Failed', errors: [{ resource: 'PullRequest', ...error }] },
+  ];
 
   async function create(body) {
     for (const field of ['head', 'base'])
@@ -26,7 +31,13 @@ export async function startGitHub(remote) {
     if (github.pulls.some(({ head, state }) => head === body.head && state === 'open'))
       return invalid({ code: 'custom', message: `A pull request already exists for acme:${body.head}.` });
     const number = github.pulls.length + 1;
-    const pull = { ...body, number, state: 'open', labels: [], html_url: `https://github.example/acme/shop/pull/${number}` };
+    const pull = {
+      ...body,
+      number,
+      state: 'open',
+      labels: [],
+      html_url: `https://github.example/acme/shop/pull/${number}`,
+    };
     github.pulls.push(pull);
     await github.afterCreate();
     return [201, pull];
@@ -41,7 +52,8 @@ export async function startGitHub(remote) {
     if (labelled) return [200, Object.assign(github.pulls[labelled[1] - 1], { labels: body.labels }).labels];
     if (path !== '/pulls') return [404, { message: 'Not Found' }];
     if (method === 'POST') return create(body);
-    const fits = ({ state, head }) => [state, 'all'].includes(query.state ?? 'open') && (!query.head || query.head === `acme:${head}`);
+    const fits = ({ state, head }) =>
+      [state, 'all'].includes(query.state ?? 'open') && (!query.head || query.head === `acme:${head}`);
     return [200, github.pulls.filter(fits)];
   }
 
@@ -60,5 +72,7 @@ export async function startGitHub(remote) {
   }).listen(0, '127.0.0.1');
   await once(server, 'listening');
   onTestFinished(() => server.close().closeAllConnections());
-  return Object.assign(github, { env: { GITHUB_API_URL: `http://127.0.0.1:${server.address().port}/api/v3`, GITHUB_TOKEN: TOKEN } });
+  return Object.assign(github, {
+    env: { GITHUB_API_URL: `http://127.0.0.1:${server.address().port}/api/v3`, GITHUB_TOKEN: TOKEN },
+  });
 }

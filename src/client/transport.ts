@@ -68,20 +68,23 @@ export class Transport {
     const { url, token } = this.endpoint;
     const headers = { authorization: `Bearer ${token}`, 'content-type': 'application/json' };
     const send: Fetch = this.options.fetch ?? fetch;
-    return send(url.replace(/\/+$/, '') + path, { ...init, headers }).catch(() => this.unreachable());
+    return send(url.replace(/\/+$/, '') + path, { ...init, headers }).catch((error) =>
+      this.unreachable(error),
+    );
   }
 
   private async read<T>(response: Answer): Promise<T> {
-    const reply = (await response.json().catch(() => this.unreachable())) as Reply<T>;
+    const reply = (await response.json().catch((error) => this.unreachable(error))) as Reply<T>;
     if (reply.error) throw new PawlError(reply.error.code, reply.error.message);
     return reply.data;
   }
 
-  private unreachable(): never {
-    throw new Unreachable(
+  private unreachable(cause: unknown): never {
+    const error = new Unreachable(
       'unavailable',
       `The service at ${this.endpoint.url} did not answer. \`pawl list\` shows what it has done.`,
     );
+    throw Object.assign(error, { cause });
   }
 }
 

@@ -1,7 +1,7 @@
 /** The worker process: Temporal's worker, the HTTP API, and the upkeep of runs. */
 
 import { once } from 'node:events';
-import type { Server } from 'node:net';
+import type { Server } from 'node:http';
 import { join } from 'node:path';
 import { createAdaptorServer } from '@hono/node-server';
 import { Client } from '@temporalio/client';
@@ -20,13 +20,13 @@ import { environmentOf, Home } from '../protocol/home.ts';
 import { createApp } from '../server/app.ts';
 import { Store } from '../store/store.ts';
 import { useLaunchers } from '../system/launchers.ts';
-import { apiAddress } from './address.ts';
+import { apiAddress, apiUrl } from './address.ts';
 import { maxAgentsOf } from './limits.ts';
 import { createLog } from './log.ts';
 import type { WorkerOrders, WorkerReport } from './messages.ts';
 import { addSearchAttributes, raiseRetention } from './namespace.ts';
 import { pollDuring } from './pollers.ts';
-import { LOOPBACK, listenAt } from './ports.ts';
+import { listenAt } from './ports.ts';
 import { takeRole } from './role.ts';
 import { startTelemetry } from './telemetry/index.ts';
 import { connectTemporal } from './temporal-connection.ts';
@@ -34,6 +34,9 @@ import { keepUp, releaseLostSteps, retentionOf } from './upkeep.ts';
 
 /** Long enough for every agent to be ended, and for Temporal to be told. */
 const STOP_PATIENCE_MS = 12_000;
+
+/** Longer than clients and proxies keep an idle connection. An action sent on one that is being closed is lost, and never repeated. */
+const KEEP_ALIVE_MS = 11 * 60_000;
 
 const log = createLog('worker');
 const stopping = new AbortController();
@@ -94,8 +97,9 @@ async function main(): Promise<void> {
 
   const address = apiAddress(workerEnv);
   const server = createAdaptorServer(createApp(engine, { ...settings, ...address, log })) as Server;
+  server.keepAliveTimeout = KEEP_ALIVE_MS;
   const port = await listenAt(server, address, settings.ports.api);
-  engine.url = `http://${LOOPBACK}:${port}`;
+  engine.url = apiUrl(address, port);
 
   if (role === 'server') {
     report({ kind: 'ready', port, role });

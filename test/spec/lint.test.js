@@ -137,3 +137,9 @@ describe("a hidden gate in the agent's repository", () => {
     expect(warningsWith(setting)).toEqual([]);
   });
 });
+
+it('warns of a key in `env` without repeating it', () => {
+  const [warning, ...others] = warningsOf([TESTS], { env: { CI: '1', API: `sk-${'k3y'.repeat(9)}` } });
+  expect([warning, others]).toEqual([expect.stringContaining('`API` looks like a secret'), []]);
+  expect(warning).not.toContain('k3y');
+});

@@ -118,7 +118,7 @@ async function gather(user) {
 }
 
 function seconds(ms) {
-  return `${(ms / 1000).toFixed(1)} s`;
+  return Number.isFinite(ms) ? `${(ms / 1000).toFixed(1)} s` : `over ${PATIENCE_MS / 1000} s`;
 }
 
 function report({ runs, ledger }, faults, resumes) {
@@ -132,12 +132,12 @@ function report({ runs, ledger }, faults, resumes) {
     console.log(kind.padEnd(28) + found.length);
     for (const fault of found.slice(0, 10)) console.log(`  ${fault}`);
   }
-  console.log(`\n${'time to resume'.padEnd(28)}timed  median  longest`);
+  console.log(`\n${'time to resume'.padEnd(28)}timed  median      longest`);
   for (const name of [...Object.keys(VICTIMS), 'any']) {
     const times = resumes.filter(({ victim }) => name === victim || name === 'any').map(({ ms }) => ms);
     if (times.length === 0) continue;
     times.sort((a, b) => a - b);
-    const figures = [times[times.length >> 1], times.at(-1)].map((ms) => seconds(ms).padEnd(8)).join('');
+    const figures = [times[times.length >> 1], times.at(-1)].map((ms) => seconds(ms).padEnd(12)).join('');
     console.log(name.padEnd(28) + String(times.length).padEnd(7) + figures.trimEnd());
   }
 }

@@ -4,6 +4,7 @@
  *
  *   npm run histories [-- PATH…]
  */
+import { randomUUID } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
@@ -44,9 +45,8 @@ class Stage {
   }
 
   async ended() {
-    const run = await this.until(({ endedAt }) => endedAt);
     await this.workflow.result().catch(() => {});
-    return run;
+    return this.scratch.api(`runs/${this.id}`).catch((error) => ({ reason: error.message }));
   }
 
   reached() {
@@ -55,6 +55,32 @@ class Stage {
 
   release() {
     writeFileSync(join(this.scratch.out, 'released'), '');
+  }
+
+  /** To the decision that scheduled the activity with this label. */
+  async reset(label) {
+    const { events } = await this.workflow.fetchHistory();
+    const event = events.find(({ userMetadata }) =>
+      Buffer.from(userMetadata?.summary?.data ?? '').includes(label),
+    );
+    await this.temporal.workflowService.resetWorkflowExecution({
+      namespace: 'default',
+      workflowExecution: { workflowId: this.id },
+      workflowTaskFinishEventId: event.activityTaskScheduledEventAttributes.workflowTaskCompletedEventId,
+      requestId: randomUUID(),
+      reason: 'a test',
+    });
+  }
+
+  /** Fires the one schedule that there is, and gives the workflow that it started. */
+  async tick() {
+    const { schedule } = this.temporal;
+    const { scheduleId } = await eventually(async () => {
+      for await (const found of schedule.list()) return found;
+    });
+    const handle = schedule.getHandle(scheduleId);
+    await handle.trigger();
+    return eventually(async () => (await handle.describe()).info.recentActions[0]?.action.workflow);
   }
 
   /** Of each of the run's executions, and then of its children's. */
@@ -95,7 +121,7 @@ async function record(scratch, temporal, name, { spec, files = {}, drive, ends, 
   for (const [file, content] of Object.entries(files)) scratch.write(file, content);
   const first = await scratch.start(scratch.write(`${name}.yaml`, { ...BASE_SPEC, ...spec }));
   const other = await drive?.(new Stage(scratch, temporal, first.id));
-  const stage = new Stage(scratch, temporal, other?.loop ? other.id : first.id);
+  const stage = new Stage(scratch, temporal, other?.workflowId ?? (other?.loop ? other.id : first.id));
   const { state, reason } = await stage.ended();
   if (state !== ends) throw new Error(`${name} ended ${state}, not ${ends}: ${reason}`);
 

@@ -3,7 +3,8 @@
  *
  *   spec    laid over BASE_SPEC
  *   files   more specs or scripts, by name, to write beside it
- *   drive   what a person or a fault does meanwhile; it may return another run, to record in its place
+ *   drive   what a person or a fault does meanwhile; it may return another run, or the
+ *           `{ workflowId }` of a workflow that is no run, to record in its place
  *   ends    the final state
  *   shows   text that the recorded histories must hold, to prove that the path was taken
  *
@@ -137,5 +138,34 @@ export const PATHS = {
       stage.ended().then(() => stage.post('rerun', { spec: `${stage.scratch.dir}/corrected.yaml` })),
     ends: 'success',
     shows: '"recheck":true',
+  },
+  reset: {
+    async drive(stage) {
+      await stage.ended();
+      await stage.reset('turn 1: gate');
+    },
+    ends: 'success',
+    shows: 'RESET_WORKFLOW',
+  },
+  delivered: { spec: { deliver: [{ run: 'true' }] }, ends: 'success', shows: '"name":"deliver"' },
+  'child-loop': {
+    spec: { agent: undefined, steps: [{ name: 'inner', loop: 'inner.yaml' }] },
+    files: { 'inner.yaml': BASE_SPEC },
+    ends: 'success',
+    shows: 'childEnded',
+  },
+  worklist: {
+    spec: { forEach: { run: 'echo a; echo b', concurrency: 2 } },
+    ends: 'success',
+    shows: 'advanceItems',
+  },
+  poll: {
+    spec: { trigger: { poll: { run: 'echo []', every: '1h', key: 'id' } } },
+    async drive(stage) {
+      await stage.ended();
+      await stage.scratch.pawl(['apply', `${stage.scratch.dir}/poll.yaml`]);
+      return stage.tick();
+    },
+    shows: 'pollLoop',
   },
 };

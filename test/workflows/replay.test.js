@@ -22,7 +22,7 @@ test('every recorded history replays, and an altered one does not', async () => 
   const types = altered.events.flatMap(
     (event) => event.activityTaskScheduledEventAttributes?.activityType ?? [],
   );
-  types.find(({ name }) => name === 'runGate').name = 'runAgent';
+  types.find(({ name }) => name === 'runGate').name = 'runStep';
 
   const logging = { filter: makeTelemetryFilterString({ core: 'ERROR' }), forward: {} };
   Runtime.install({
@@ -43,5 +43,5 @@ test('every recorded history replays, and an altered one does not', async () => 
 
   expect(errors).toHaveLength(histories.length);
   const failures = errors.flatMap((error, index) => (error ? `${histories[index].name}: ${error}` : []));
-  expect(failures).toEqual([expect.stringMatching(/^altered: DeterminismViolationError.*runAgent/s)]);
+  expect(failures).toEqual([expect.stringMatching(/^altered: DeterminismViolationError.*runStep/s)]);
 });

@@ -122,7 +122,7 @@ describe.skipIf(!POSTGRES || !systemProgram('openssl'))('a fleet', () => {
     await expect.poll(() => isAlive(b.out('pid'))).toBe(false);
     await expect
       .poll(async () => (await get(b, '/metrics', TOKENS.PAWL_READ_TOKEN)).text())
-      .toMatch(/_count\{activity="runAgent",outcome="error"} 1/);
+      .toMatch(/_count\{activity="runStep",outcome="error"} 1/);
     expect([fleet.refs(frozen), await other.events(frozen)]).toEqual([refs, events]);
 
     for (const [run, first] of [
@@ -215,7 +215,7 @@ describe.skipIf(!POSTGRES || !systemProgram('openssl'))('a fleet', () => {
     c.release('outage');
     await expect
       .poll(async () => (await get(c, '/metrics', TOKENS.PAWL_READ_TOKEN)).text())
-      .toContain('activity="runAgent",outcome="error"');
+      .toContain('activity="runStep",outcome="error"');
     await fleet.postgres.down();
     const [live, ready] = await Promise.all([get(c, '/healthz'), get(c, '/readyz')]);
     expect([live.status, ready.status, await ready.text()]).toEqual([

@@ -1,6 +1,6 @@
 /** A run's first activity: it creates the run's record, and settles its repository, base and branch. */
 
-import { messageOf } from '../protocol/errors.ts';
+import { messageOf, Unreachable } from '../protocol/errors.ts';
 import type { Broken, OpenOutcome, RerunOrder, RunOrder, RunStart, Sessions } from '../protocol/workflow.ts';
 import { specEnvironment } from '../spec/environment.ts';
 import { resolveInputs } from '../spec/inputs.ts';
@@ -91,7 +91,7 @@ async function settle(
         message: `This run starts from the checkpoint of ${rerun.of}, not from its worktree. ${unsaved}`,
       });
   } catch (error) {
-    if (error instanceof GitKilled) throw error;
+    if (error instanceof GitKilled || error instanceof Unreachable) throw error;
     return { kind: 'broken', reason: mask(messageOf(error)) };
   }
   if (!services.member && !hasShellEnvironment(services, runId))

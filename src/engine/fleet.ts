@@ -102,6 +102,8 @@ export function portable(plan: Plan, checkout: string | null, place: Partial<Pla
     warnings.push(`The spec is not in the repository, so each worker needs ${folder} for PAWL_SPEC_DIR.`);
   if (plan.envFile)
     warnings.push(`The envFile stays here. A worker reads its own ${plan.envFile}, if it has one.`);
+  if (plan.memory.backend === 'markdown')
+ warnings.push('Each worker keeps a markdown memory of its own. The default backend is shared.');
   const steps = plan.steps.map((step) =>
     step.kind === 'loop' ? { ...step, plan: portable(step.plan, checkout, place).plan } : step,
   );

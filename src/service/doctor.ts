@@ -20,6 +20,7 @@ export function examine(home: Home, env: Environment): Promise<Finding[]> {
     versionOf(findOnPath('git', env.PATH), env).then((version) => atLeast('git', version)),
     examineHome(home),
     examineTemporal(env),
+    ...(env.PAWL_DATABASE_URL ? [examineDatabase(env.PAWL_DATABASE_URL)] : []),
     ...runtimes.map((name) => examineRuntime(name, env)),
   ]);
 }
@@ -62,6 +63,15 @@ function examineTemporal(env: Environment): Finding {
     };
   } catch (error) {
     return { name, status: 'problem', detail: messageOf(error) };
+  }
+}
+
+async function examineDatabase(url: string): Promise<Finding> {
+  const { checkServer, configOf } = await import('../store/postgres/connections.ts');
+  try {
+    return { name: 'database', status: 'ok', detail: await checkServer(configOf(url)) };
+  } catch (error) {
+    return { name: 'database', status: 'problem', detail: messageOf(error) };
   }
 }
 

@@ -24,7 +24,7 @@ describe.skipIf(!POSTGRES || !systemProgram('openssl'))('a fleet', () => {
   beforeAll(async () => {
     fleet = new Fleet();
     await fleet.start(FILES);
-    Object.assign(fleet.env, TOKENS);
+    Object.assign(fleet.env, TOKENS, { PAWL_SCRATCH_REMOTE: fleet.scratchRemote });
     gateway = await startGateway(fleet.env.TEMPORAL_ADDRESS, API_KEY);
     const profile = `[profile.team]
       address = "${gateway.address}"
@@ -105,7 +105,6 @@ describe.skipIf(!POSTGRES || !systemProgram('openssl'))('a fleet', () => {
         labels: ['red,blue'],
         env: {
           ...throughGateway,
-          PAWL_SCRATCH_REMOTE: fleet.scratchRemote,
           PAWL_TRACES: '1',
           OTEL_EXPORTER_OTLP_ENDPOINT: `http://127.0.0.1:${collector.address().port}`,
           OTEL_BSP_SCHEDULE_DELAY: '100',

@@ -44,7 +44,7 @@ async function claim(run: StartedRun, env: Environment, mayWrite: () => Promise<
   const git = bareGit(run.workspace.gitDir, env);
   forgetPushes(run.id);
   await pushAsHost(run, env, {}, mayWrite);
-  await fetchRuns(git, [run.id]);
+  await fetchRuns(git, run.workspace.remote ?? 'origin', [run.id]);
   const head = await git.maybe(['rev-parse', '--verify', '--quiet', fetchedRef(run.id, 'head')]);
   if (!head) return;
   await git.bytes(['update-ref', `refs/heads/${run.workspace.branch}`, head]);

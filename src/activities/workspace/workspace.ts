@@ -4,6 +4,7 @@
  * position, costs nothing, and so that the work of an attempt that never finished is not lost.
  */
 
+import { removeFromRemote } from '../../system/git/run-remote.ts';
 import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { PawlError } from '../../protocol/errors.ts';
@@ -265,6 +266,7 @@ export class Workspace {
     const needsBase = commit !== this.base || run.workspace.uncommitted;
     const input = `delete refs/heads/${run.workspace.branch}\n${needsBase ? `update ${own}/end ${commit}\n` : ''}delete ${own}/base\n`;
     await worktree.repo.bytes(['update-ref', '--stdin'], { input });
+    if (run.workspace.remote && !needsBase) await removeFromRemote(worktree.repo, run.workspace.remote, run.id);
     worktree.destroy();
     removeTree(this.services.home.runDir(run.id));
   }

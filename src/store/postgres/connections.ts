@@ -36,8 +36,8 @@ export function configOf(url: string): pg.ClientConfig {
   };
 }
 
-/** Fails at once, in words that hold no password. */
-export async function checkServer(config: pg.ClientConfig): Promise<void> {
+/** Says which database it is, or fails at once, in words that hold no password. */
+export async function checkServer(config: pg.ClientConfig): Promise<string> {
   const client = new pg.Client(config).on('error', () => {});
   const where = `the database ${client.database} at ${client.host}:${client.port} as ${client.user}`;
   try {
@@ -48,6 +48,7 @@ export async function checkServer(config: pg.ClientConfig): Promise<void> {
     if (rows[0].encoding !== 'UTF8')
       throw new Error(`its encoding is ${rows[0].encoding}, and Pawl needs UTF8`);
     if (!rows[0].allowed) throw new Error('that user may not create tables in it');
+    return where;
   } catch (error) {
     throw new PawlError('unavailable', `Could not use ${where}: ${causeOf(error)}. Check PAWL_DATABASE_URL.`);
   } finally {

@@ -9,7 +9,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Unreachable } from '../../protocol/errors.ts';
 import { type Environment, type Home, slug } from '../../protocol/home.ts';
 import { commitTree, type Git, type Identity } from './git.ts';
-import { FETCH_FLAGS, NETWORK, PUSH_FLAGS } from './remotes.ts';
+import { FETCH_FLAGS, fetchCommit, NETWORK, PUSH_FLAGS } from './remotes.ts';
 import { bareGit, cloneIn } from './repository.ts';
 
 const PUSH_TRIES = 3;
@@ -51,7 +51,10 @@ export async function localCopy<Run extends SharedRun>(
   const { gitDir } = await cloneIn(home, workspace.remote, env);
   const git = bareGit(gitDir, env);
   const head = await git.maybe(['rev-parse', '--verify', '--quiet', fetchedRef(run.id, 'head')]);
-  if (!head || head !== wanted) await fetchRuns(git, kinOf(run));
+  if (!head || head !== wanted) await fetchRuns(git, workspace.remote, kinOf(run));
+  // A run that changed nothing may have no refs left.
+  if (!head && (await git.maybe(['cat-file', '-e', workspace.base])) === undefined)
+    await fetchCommit(git, workspace.remote, workspace.base, fetchedRef(run.id, 'base'));
   return { ...run, workspace: { ...workspace, gitDir } };
 }
 
@@ -60,9 +63,9 @@ function kinOf({ id, lineage, parent, tip }: SharedRun): string[] {
   return [id, ...lineage.map((origin) => origin.id), parent ?? [], tip?.child ?? []].flat();
 }
 
-export async function fetchRuns(git: Git, ids: string[]): Promise<void> {
+export async function fetchRuns(git: Git, remote: string, ids: string[]): Promise<void> {
   const specs = ids.map((id) => `+${remoteRef(id, '*')}:${fetchedRef(id, '*')}`);
-  const fetch = () => git.attempt(['fetch', ...FETCH_FLAGS, 'origin', ...specs], NETWORK);
+  const fetch = () => git.attempt(['fetch', ...FETCH_FLAGS, '--', remote, ...specs], NETWORK);
   const fetching = (fetches.get(git.cwd) ?? Promise.resolve()).then(fetch, fetch);
   fetches.set(git.cwd, fetching);
   const { code, stderr } = await fetching;
@@ -91,7 +94,8 @@ export async function pushAsHost(
   refs: Record<string, string>,
   mayWrite: () => Promise<void>,
 ): Promise<void> {
-  const { gitDir, base, baseTree, identity } = workspace;
+  // By its URL, since an agent can change what `origin` means.
+ const { gitDir, remote = 'origin', base, baseTree, identity } = workspace;
   const git = bareGit(gitDir, env);
   const hostRef = remoteRef(id, 'host');
   const specs = Object.entries(refs).map(([name, commit]) => `+${commit}:${remoteRef(id, name)}`);
@@ -100,11 +104,11 @@ export async function pushAsHost(
     const last = pushed.get(id);
     pushed.delete(id);
     // In this order: a value that was seen while the run was still ours predates any other host's.
-    const seen = last?.host ?? (await valueOnRemote(git, hostRef));
+    const seen = last?.host ?? (await valueOnRemote(git, remote, hostRef));
     await mayWrite();
     const host = await commitTree(git, baseTree, base, `Pawl's claim ${randomUUID()}`, identity);
     const flags = ['--atomic', `--force-with-lease=${hostRef}:${seen}`];
-    const complaint = await push(git, 'origin', [`${host}:${hostRef}`, ...specs], flags);
+    const complaint = await push(git, remote, [`${host}:${hostRef}`, ...specs], flags);
     if (!complaint) {
       if (pushed.size >= MAX_REMEMBERED) pushed.clear();
       pushed.set(id, { host, head: refs.head ?? last?.head });
@@ -116,13 +120,19 @@ export async function pushAsHost(
   }
 }
 
+/** For a run that changed nothing. Refs that stay do no harm, so a failure is none. */
+export async function removeFromRemote(git: Git, remote: string, runId: string): Promise<void> {
+  pushed.delete(runId);
+  await push(git, remote, ['base', 'head', 'host'].map((name) => `:${remoteRef(runId, name)}`));
+}
+
 /** For a host that gets a run back, since another has pushed in between. */
 export function forgetPushes(runId: string): void {
   pushed.delete(runId);
 }
 
-async function valueOnRemote(git: Git, ref: string): Promise<string> {
-  const { code, stdout, stderr } = await git.attempt(['ls-remote', 'origin', ref], PUSH);
+async function valueOnRemote(git: Git, remote: string, ref: string): Promise<string> {
+  const { code, stdout, stderr } = await git.attempt(['ls-remote', '--', remote, ref], PUSH);
   if (code !== 0) throw new Unreachable(`Could not reach the run's remote: ${stderr.trim()}`);
   return stdout.toString().split('\t')[0] ?? '';
 }

@@ -121,6 +121,10 @@ function bodyOf({ type, data }: PawlEvent): Body | undefined {
         : undefined;
     case 'loop.delivery':
       return note(`Delivery ${describeDelivery(data)}`, data.status === 'failed' ? 'bad' : 'quiet', 'merge');
+    case 'loop.placed':
+      return data.from === undefined
+        ? note(`The worker ${data.worker} takes the run`, 'quiet')
+        : note(`${data.worker} takes over from ${data.from}, at the last checkpoint`, 'warn');
     case 'loop.paused':
       return note('Paused', 'warn', 'pause');
     case 'loop.finished':

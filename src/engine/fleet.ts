@@ -103,7 +103,7 @@ export function portable(plan: Plan, checkout: string | null, place: Partial<Pla
   if (plan.envFile)
     warnings.push(`The envFile stays here. A worker reads its own ${plan.envFile}, if it has one.`);
   if (plan.memory.backend === 'markdown')
- warnings.push('Each worker keeps a markdown memory of its own. The default backend is shared.');
+    warnings.push('Each worker keeps a markdown memory of its own. The default backend is shared.');
   const steps = plan.steps.map((step) =>
     step.kind === 'loop' ? { ...step, plan: portable(step.plan, checkout, place).plan } : step,
   );

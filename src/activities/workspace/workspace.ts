@@ -4,7 +4,6 @@
  * position, costs nothing, and so that the work of an attempt that never finished is not lost.
  */
 
-import { removeFromRemote } from '../../system/git/run-remote.ts';
 import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { PawlError } from '../../protocol/errors.ts';
@@ -17,6 +16,7 @@ import { readJson, removeTree, writeJson } from '../../system/files.ts';
 import { commitEdits, editsSince } from '../../system/git/edits.ts';
 import { type Git, readable } from '../../system/git/git.ts';
 import { frozenGit } from '../../system/git/own-git-dir.ts';
+import { removeFromRemote } from '../../system/git/run-remote.ts';
 import { Worktree } from '../../system/git/worktree.ts';
 import { maskOfRun } from '../../system/run-secrets.ts';
 import { refGuard } from '../fleet/refs.ts';
@@ -266,7 +266,8 @@ export class Workspace {
     const needsBase = commit !== this.base || run.workspace.uncommitted;
     const input = `delete refs/heads/${run.workspace.branch}\n${needsBase ? `update ${own}/end ${commit}\n` : ''}delete ${own}/base\n`;
     await worktree.repo.bytes(['update-ref', '--stdin'], { input });
-    if (run.workspace.remote && !needsBase) await removeFromRemote(worktree.repo, run.workspace.remote, run.id);
+    if (run.workspace.remote && !needsBase)
+      await removeFromRemote(worktree.repo, run.workspace.remote, run.id);
     worktree.destroy();
     removeTree(this.services.home.runDir(run.id));
   }

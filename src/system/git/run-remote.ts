@@ -95,7 +95,7 @@ export async function pushAsHost(
   mayWrite: () => Promise<void>,
 ): Promise<void> {
   // By its URL, since an agent can change what `origin` means.
- const { gitDir, remote = 'origin', base, baseTree, identity } = workspace;
+  const { gitDir, remote = 'origin', base, baseTree, identity } = workspace;
   const git = bareGit(gitDir, env);
   const hostRef = remoteRef(id, 'host');
   const specs = Object.entries(refs).map(([name, commit]) => `+${commit}:${remoteRef(id, name)}`);
@@ -123,7 +123,11 @@ export async function pushAsHost(
 /** For a run that changed nothing. Refs that stay do no harm, so a failure is none. */
 export async function removeFromRemote(git: Git, remote: string, runId: string): Promise<void> {
   pushed.delete(runId);
-  await push(git, remote, ['base', 'head', 'host'].map((name) => `:${remoteRef(runId, name)}`));
+  await push(
+    git,
+    remote,
+    ['base', 'head', 'host'].map((name) => `:${remoteRef(runId, name)}`),
+  );
 }
 
 /** For a host that gets a run back, since another has pushed in between. */

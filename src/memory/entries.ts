@@ -8,6 +8,7 @@ import { cutEnd, oneLine, plainText } from '../protocol/text.ts';
 import type { Key, Memory } from './memory.ts';
 
 export const DAY_MS = 86_400_000;
+const MAX_TURNS = 6;
 
 const DEFAULTS: Record<Entry['kind'], { importance: number; expiresInMs?: number }> = {
   manual: { importance: 1 },
@@ -72,6 +73,12 @@ export async function mustGet(memory: Memory, id: string): Promise<Entry> {
   const entry = await memory.get(id);
   if (entry) return entry;
   throw new PawlError('not-found', `This memory has no entry "${oneLine(id, 80)}". A search shows the ids.`);
+}
+
+/** Records of turns are many and alike, and would crowd out the notes. */
+export function withFewTurns(entries: Entry[]): Entry[] {
+  const surplus = new Set(entries.filter(({ kind }) => kind === 'attempt').slice(MAX_TURNS));
+  return entries.filter((entry) => !surplus.has(entry));
 }
 
 export function hasExpired({ expiresAt }: Entry): boolean {

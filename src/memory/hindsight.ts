@@ -8,7 +8,7 @@ import * as z from 'zod';
 import { messageOf, PawlError } from '../protocol/errors.ts';
 import { type Entry, entrySchema } from '../protocol/memory.ts';
 import { oneLine } from '../protocol/text.ts';
-import { isVisible, merge, repositoryName } from './entries.ts';
+import { isVisible, merge, repositoryName, withFewTurns } from './entries.ts';
 import type { Backend } from './memory.ts';
 
 const URL_VARIABLE = 'HINDSIGHT_API_URL';
@@ -108,7 +108,7 @@ export const hindsight: Backend = ({ settings, store, env, signal, repository, l
     get,
     forget,
     search,
-    recall: search,
+    recall: async (query, limit, notFor) => withFewTurns(await search(query, PAGE, notFor)).slice(0, limit),
     status: async () => ({ entries: (await documents(seenTags, 1)).total }),
 
     async retain(entries) {

@@ -13,7 +13,7 @@ export const COMMON = 200;
 const COMMON_WEIGHT = 0.2;
 const HALF_LIFE_MS = 30 * DAY_MS;
 /** What an entry that matches nothing gets, beside 1 for the best match. */
-const UNMATCHED = 0.15;
+const UNMATCHED: Record<Entry['kind'], number> = { manual: 0.8, note: 0.15, attempt: 0.15 };
 const USUAL_CHARS = 200;
 
 /** From the entries that hold each term: the rarer a term, the more it counts. */
@@ -35,7 +35,10 @@ export function rank(matches: Match[]): Entry[] {
   const density = ({ entry, match }: Match) => match / (0.75 + (0.25 * entry.text.length) / USUAL_CHARS);
   const best = matches.reduce((most, each) => Math.max(most, density(each)), Number.MIN_VALUE);
   return matches
-    .map((each) => ({ ...each, score: (UNMATCHED + density(each) / best) * worth(each.entry, now) }))
+    .map((each) => ({
+      ...each,
+      score: (UNMATCHED[each.entry.kind] + density(each) / best) * worth(each.entry, now),
+    }))
     .sort((a, b) => b.score - a.score || b.entry.updatedAt - a.entry.updatedAt)
     .map(({ entry }) => entry);
 }

@@ -1,6 +1,6 @@
 /** The memory of the backends that only keep and find entries, and leave merging, ranking and reflecting to Pawl. */
 import type { Entry } from '../protocol/memory.ts';
-import { entryLine, isVisible, merge } from './entries.ts';
+import { entryLine, isVisible, merge, withFewTurns } from './entries.ts';
 import type { Key, Memory } from './memory.ts';
 import { type Match, rank } from './ranking.ts';
 import { queryTerms } from './terms.ts';
@@ -58,7 +58,10 @@ export function memoryOn(shelf: Shelf, key: Key): Memory {
       const all = new Map(
         [...others, ...(await matching(query, limit))].map((each) => [each.entry.id, each]),
       );
-      return rank([...all.values()].filter(({ entry }) => entry.run !== notFor)).slice(0, limit);
+      return withFewTurns(rank([...all.values()].filter(({ entry }) => entry.run !== notFor))).slice(
+        0,
+        limit,
+      );
     },
 
     async retain(entries) {

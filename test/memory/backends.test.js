@@ -70,6 +70,14 @@ describe.each([...RANKING, 'hindsight'])('%s', (kind) => {
     expect(await open().status()).toEqual({ entries: 2 });
   });
 
+  test('many turns that match do not crowd out a note that does not', async () => {
+    const { open, keep, entry } = await setUp(kind);
+    await keep('Mind the gap.');
+    await open().retain(Array.from({ length: 12 }, (_, n) => entry(`Lint failed ${n}`, { kind: 'attempt' })));
+    const kinds = (await open().recall('lint failed', 8)).map((found) => found.kind);
+    expect(kinds).toEqual([...Array(6).fill('attempt'), 'note']);
+  });
+
   test('an entry can be superseded, or expire', async () => {
     const { open, keep, run } = await setUp(kind);
     const old = await keep('The port is 5432.');

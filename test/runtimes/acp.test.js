@@ -150,4 +150,6 @@ test('is broken by a missing program, and by an MCP server that the agent cannot
     kind: 'broken',
     message: expect.stringContaining('docs'),
   });
+  const optional = { docs: { ...mcpServers.docs, optional: true } };
+  expect((await play({ agent: { mcpServers: optional } })).kind).toBe('completed');
 });

@@ -11,8 +11,6 @@ import type { Attempt } from '../attempt.ts';
 import type { RunMemory } from './run-memory.ts';
 
 const MAX_ENTRIES = 20;
-/** Records of turns are many and alike, and would crowd out the notes. */
-const MAX_TURNS = 6;
 /** What `cutEnd` adds, at most. */
 const CUT_NOTE_CHARS = 32;
 
@@ -87,10 +85,9 @@ async function queryFor(attempt: Attempt): Promise<string> {
 
 /** Whole entries only. One that is too long leaves its place to the next. */
 export function fitting(entries: Entry[], room: number): string[] {
-  const surplus = entries.filter(({ kind }) => kind === 'attempt').slice(MAX_TURNS);
   const lines: string[] = [];
   let left = room;
-  for (const line of entries.filter((entry) => !surplus.includes(entry)).map(entryLine)) {
+  for (const line of entries.map(entryLine)) {
     if (line.length >= left || lines.length === MAX_ENTRIES) continue;
     lines.push(line);
     left -= line.length + 1;

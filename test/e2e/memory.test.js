@@ -63,7 +63,7 @@ test.each(['sqlite', 'markdown', 'hindsight'])(
     );
     expect(entries[0].text).toBe('It changed done.txt. Gates: check: passed (exit 0).');
     expect(JSON.stringify([entries, service.requests])).not.toMatch(/correct-horse|exam|answer-is-42/);
-    expect(await project.notices(first)).toBe('');
+    expect(await project.notices(first)).toBe('Secrets were masked in .pawl-run, which is stored: NOTES.md.');
     if (backend === 'markdown') {
       const files = readdirSync(memory.dir, { recursive: true }).filter((name) =>
         /the-importer.*md$/.test(name),

@@ -14,6 +14,8 @@
 const command = (run) => ({ runtime: 'command', run });
 const check = (run) => [{ name: 'check', run }];
 const script = (...actions) => ({ 'script.yaml': { turns: [actions] } });
+/** The worker is the command's parent, or the parent of the shell that started it. */
+const KILL_WORKER = 'p=$PPID; ps -o args= -p $p | grep -q worker.js || p=$(ps -o ppid= -p $p); kill -9 $p';
 const WORK = 'echo "$PAWL_TURN" > turn.txt';
 const SCRIPTED = { runtime: 'scripted', script: 'script.yaml' };
 /** An agent that waits between `stage.reached()` and `stage.release()`. */
@@ -121,7 +123,7 @@ export const PATHS = {
     shows: '"type":"Interrupted"',
   },
   'worker-lost': {
-    spec: { agent: command(`${WORK}; ! mkdir "$OUT/killed" || kill -9 $PPID`) },
+    spec: { agent: command(`${WORK}; ! mkdir "$OUT/killed" || { ${KILL_WORKER}; }`) },
     ends: 'success',
     shows: '"type":"Lost"',
   },

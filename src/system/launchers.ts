@@ -18,6 +18,8 @@ import {
 } from './exec.ts';
 import { isFull } from './files.ts';
 import { OWNER_VARIABLE } from './owners.ts';
+import { enter, quote } from './shell-text.ts';
+import { useSpawners } from './spawners.ts';
 
 /** Beyond this many commands at once, the rest are spawned in the ordinary way. */
 const MAX_LAUNCHERS = 16;
@@ -33,6 +35,7 @@ export function useLaunchers(dir: string): void {
   rmSync(dir, { recursive: true, force: true });
   mkdirSync(dir, { recursive: true, mode: 0o700 });
   folder = dir;
+  useSpawners(dir);
 }
 
 /** As {@link exec}. */
@@ -61,10 +64,7 @@ class Launcher {
 
   async run({ program, args, cwd, env, input }: ExecRequest): Promise<ExecResult> {
     const [stdin, stdout, stderr] = [`${this.files}.in`, `${this.files}.out`, `${this.files}.err`];
-    const variables = Object.entries(env).flatMap(([name, value]) =>
-      SETTABLE.test(name) ? `${name}=${quote(value)}` : [],
-    );
-    const command = `cd ${quote(cwd)} || exit 127; export ${variables.join(' ') || 'PWD'}; exec ${[program, ...args].map(quote).join(' ')}`;
+    const command = `${enter(cwd, env)}; exec ${[program, ...args].map(quote).join(' ')}`;
     const pipes = `<${input === undefined ? '/dev/null' : quote(stdin)} >${quote(stdout)} 2>${quote(stderr)}`;
     if (input !== undefined) writeFileSync(stdin, input);
 
@@ -99,13 +99,4 @@ class Launcher {
     idle.delete(this);
     this.answer?.(KILLED);
   }
-}
-
-/** A shell can set no other names, and refuses some of its own. */
-const SETTABLE = /^(?!(?:SHELLOPTS|BASHOPTS|BASH_\w+|E?UID|PPID|OPTIND|PWD)$)[A-Za-z_]\w*$/;
-
-/** Between single quotes every character is text, except the quote itself. */
-function quote(text: string): string {
-  if (text.includes('\0')) throw new Error('An argument or variable holds a NUL byte.');
-  return `'${text.replaceAll("'", "'\\''")}'`;
 }

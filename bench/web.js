@@ -64,7 +64,7 @@ async function timeFrames({ frames = Number.POSITIVE_INFINITY, pixels = 0, until
 }
 
 async function measure(browser, url, id) {
-  const { page, faults } = await openPage(browser, url);
+  const { page, faults } = await openPage(browser, url, { reducedMotion: 'no-preference' });
   const devtools = await page.context().newCDPSession(page);
   await devtools.send('Performance.enable', { timeDomain: 'threadTicks' });
   const metric = async (wanted) =>

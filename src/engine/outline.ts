@@ -1,25 +1,24 @@
 /** A run's outline. Unlike its evidence this reads no repository, so it is cheap to ask for as the run goes. */
 import { isFinal, subtractUsage } from '../protocol/outcomes.ts';
 import type { Outline, OutlineStep, OutlineTurn } from '../protocol/outline.ts';
-import { createMask } from '../protocol/secrets.ts';
 import { cutEnd, oneLine } from '../protocol/text.ts';
 import { agentsOf, type Plan } from '../spec/plan.ts';
 import { renderTemplate, TemplateError } from '../spec/template.ts';
 import type { RunRecord } from '../store/runs.ts';
 import type { SessionRecord } from '../store/sessions.ts';
 import type { StepRecord } from '../store/steps.ts';
-import { readJson } from '../system/files.ts';
 import type { EngineContext } from './context.ts';
 import { findRun } from './runs.ts';
+import { maskFor } from './secrets.ts';
 
 const MAX_GOAL_CHARS = 8000;
 const MAX_SUMMARY_CHARS = 300;
 
 export async function outlineOf(context: EngineContext, ref: string): Promise<Outline> {
-  const { store, home, workerEnv } = context;
+  const { store } = context;
   const run = await findRun(context, ref);
   const plan = await store.blobs.plan(run.plan);
-  const mask = createMask(readJson(home.environmentFile(run.id)) ?? workerEnv);
+  const mask = await maskFor(context, run);
   const { maxDurationMs, maxTokens = null, maxCostUsd = null } = plan.stop;
   const starts = await store.events.turnStarts(run.id);
   const sessions = await store.sessions.ofRun(run.id);

@@ -29,7 +29,7 @@ export async function demo(options: JsonOption & { agent?: string }): Promise<vo
 
   const { temporalUrl } = await run('../fix-tests.yaml', options);
   if (temporalUrl) printer.line(`\nSee this run in the Temporal UI: ${temporalUrl}`, 'bold');
-  printer.line('The service stays up until `pawl down`.');
+  printer.line('`pawl open last` shows its work on the web page. The service stays up until `pawl down`.');
   if (process.env.npm_lifecycle_event === 'start')
     printer.line('In this checkout, type `npx pawl` for `pawl`.');
 }

@@ -128,6 +128,7 @@ function LoopCard({ loop, reload }: { loop: Loop; reload(): void }) {
               </a>
             ))}
           </dd>
+          {recent[0] && <dd class="clip">{recent[0].reason.split('\n')[0]}</dd>}
           {loop.lastSuccessAt && (
             <dd class="muted">
               Last success <When time={loop.lastSuccessAt} />

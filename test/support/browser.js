@@ -10,7 +10,11 @@ export function launchChromium(executablePath) {
 
 /** `faults` gathers uncaught errors, policy violations, pop-ups, and requests to anywhere but `origin`. */
 export async function openPage(browser, origin, options = {}) {
-  const context = await browser.newContext({ viewport: { width: 1360, height: 900 }, reducedMotion: 'reduce', ...options });
+  const context = await browser.newContext({
+    viewport: { width: 1360, height: 900 },
+    reducedMotion: 'reduce',
+    ...options,
+  });
   const page = await context.newPage();
   const [faults, requests] = [[], []];
   page.setDefaultTimeout(60_000);

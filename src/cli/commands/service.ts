@@ -34,7 +34,11 @@ const ROLES = {
 function describe({ pid, role, url, temporalAddress, temporalUiUrl }: ServiceFile): void {
   out.line(`The service is up, as process ${pid}.${ROLES[role] ?? ''}`);
   out.table(
-    [['Page and API', url], ['Temporal', temporalAddress], ...(temporalUiUrl ? [['Temporal UI', temporalUiUrl]] : [])],
+    [
+      ['Page and API', url],
+      ['Temporal', temporalAddress],
+      ...(temporalUiUrl ? [['Temporal UI', temporalUiUrl]] : []),
+    ],
     '  ',
   );
 }

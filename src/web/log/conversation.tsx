@@ -64,6 +64,11 @@ export function Conversation({ log, step, target, outputRemoved }: Props) {
   }, [log.landing]);
   useLayoutEffect(settle, [log.entries, log.following]);
   useEffect(() => show(target), [target]);
+  useEffect(() => {
+    const resizes = new ResizeObserver(settle);
+    if (view.current) resizes.observe(view.current);
+    return () => resizes.disconnect();
+  }, [log]);
 
   return (
     <div class="conversation">

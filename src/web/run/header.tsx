@@ -73,7 +73,10 @@ export function Header({ run, outline, onRerun }: { run: Run; outline: Outline; 
           {control && (isFinal(state) ? endedButtons : liveButtons)}
         </div>
       </div>
-      <p class="goal">{run.items && <span class="muted">For each item: </span>}{visible(outline.goal)}</p>
+      <p class="goal">
+        {run.items && <span class="muted">For each item: </span>}
+        {visible(outline.goal)}
+      </p>
       <ul class="byline muted">
         <li>{run.scripted ? 'A scripted agent, no model' : outline.runtimes.join(', ') || 'No agent'}</li>
         {repo && <li title={repo}>{lastPart(repo)}</li>}

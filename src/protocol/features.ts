@@ -1,9 +1,10 @@
 /** What Pawl can do, as `pawl features` lists it. */
 
+/** How far a capability is proven. Its keys and output keep working in later releases at every stage. */
 export const STAGES = {
-  stable: 'Its keys and output change only with a major version.',
-  beta: 'It is complete, and may change in a minor version, as may the programs that it depends on.',
-  experimental: 'It may change or go in any version.',
+  stable: 'It is complete, and depends on nothing that changes outside Pawl.',
+  beta: 'It is complete, but young, or depends on outside programs that change often.',
+  experimental: 'It works in the tests, against stand-ins or in few set-ups.',
 };
 
 export interface Feature {
@@ -57,8 +58,9 @@ const TABLE: [string, Feature['stage'], Feature['default'], string, string][] = 
   ['mcp-approvals', 'beta', 'off', 'pawl mcp --allow-approvals', 'An MCP client may answer approvals'],
   ['replay', 'experimental', 'off', 'pawl run --replay', 'An exported run is played again without a model'],
   ['postgresql', 'experimental', 'off', 'PAWL_DATABASE_URL', 'The store in PostgreSQL'],
+  ['fleet', 'experimental', 'off', 'pawl worker', 'Runs on many hosts, which take over from one another'],
   ['metrics', 'beta', 'on', 'GET /metrics', 'Prometheus metrics'],
-  ['traces', 'experimental', 'off', 'OTEL_EXPORTER_OTLP_ENDPOINT', 'OpenTelemetry traces'],
+  ['traces', 'experimental', 'off', 'PAWL_TRACES', 'OpenTelemetry traces'],
 ];
 
 export const FEATURES: Feature[] = TABLE.map(([name, stage, byDefault, setBy, description]) => ({

@@ -1,0 +1,38 @@
+description: Work through the open boxes of a Markdown checklist, one at a time
+
+# Each item builds on the last that succeeded. One that fails is left out, and the rest go on.
+forEach:
+  file: &checklist TODO.md
+
+env:
+  CHECKLIST: *checklist
+
+goal: |
+  Do this item of the checklist, and no other. Test what it adds, in new files. Then tick its box.
+
+  {{ item }}
+
+agent: &agent claude
+
+workspace:
+  setup: &setup npm ci
+  protect: &settings [package.json, "{jest,vitest}.config.*"]
+  protectExisting: &tests ["**/{test,tests,__tests__}/**", "**/*.{test,spec}.*"]
+
+verification:
+  - name: tests
+    run: &test npm test
+  # The tick is what keeps the next run from doing the item again.
+  - name: ticked
+    level: 2
+    run: |
+      title=$(printf '%s\n' "$PAWL_ITEM" | head -n 1)
+      sed -n 's/[[:space:]]*$//; s/^[^[]*\[[xX]\][[:space:]]*//p' "$CHECKLIST" | grep -Fx -- "$title" ||
+        { echo "The item has no [x] in $CHECKLIST."; exit 1; }
+  - name: done
+    judge: "The change does all that this item asks, and ticks no other box: {{ item }}"
+    agent: &reviewer codex
+
+# For each item.
+stop:
+  maxTurns: 4

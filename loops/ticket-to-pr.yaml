@@ -1,0 +1,44 @@
+# For an issue on GitHub: --input ticket="$(gh issue view 42)"
+description: Turn a ticket into a pull request, with a test that is red without the fix
+
+inputs:
+  ticket:
+    description: The text of the ticket
+
+goal: |
+  Resolve the ticket below. First write a test for it in a new file, and see it fail for the
+  reason that the ticket gives. Then change the code until it passes.
+  Write the pull request's title and text to .pawl-run/PR.md.
+
+  {{ inputs.ticket }}
+
+agent: &agent claude
+
+env:
+  TEST_COMMAND: &test npm test
+  TEST_PATHS: (^|/)(tests?|spec|__tests__|testdata)/|[._](test|spec)\.|(^|/)test_
+
+workspace:
+  setup: &setup npm ci
+  protect: &settings [package.json, "{jest,vitest}.config.*"]
+  protectExisting: &tests ["**/{test,tests,__tests__}/**", "**/*.{test,spec}.*"]
+
+verification:
+  # In a checkout of its own, this takes back all but the new tests. They must then fail.
+  # That proves something only if the suite is green at the start.
+  - name: red without the fix
+    fresh: true
+    run: |
+      set -e
+      added=$(git diff --name-only "$PAWL_BASE" HEAD | grep -E "$TEST_PATHS") || { echo "No test was added."; exit 1; }
+      git restore --source "$PAWL_BASE" --staged --worktree .
+      echo "$added" | git --literal-pathspecs restore --source HEAD --pathspec-from-file=-
+      if sh -c "$TEST_COMMAND"; then echo "The new tests pass without the fix."; exit 1; fi
+  - name: green with it
+    run: *test
+
+stop:
+  maxTurns: 6
+
+deliver:
+  - pullRequest: { maxOpen: 5 }

@@ -1,0 +1,139 @@
+/** The commands that write a spec. They need no service. */
+import { basename, dirname, join, parse, relative, resolve } from 'node:path';
+import { PawlError } from '../../protocol/errors.ts';
+import { oneLine, plural } from '../../protocol/text.ts';
+import { readChecklist } from '../../spec/checklist.ts';
+import { formatDiagnostic } from '../../spec/diagnostics.ts';
+import { openSource } from '../../spec/source.ts';
+import { escapeTemplate } from '../../spec/template.ts';
+import { readyLoop, readyNames, type Starter } from '../starter/catalogue.ts';
+import { fromPrd, type Prd } from '../starter/ralph-prd.ts';
+import { fromPrompt } from '../starter/ralph-prompt.ts';
+import { isIgnored, requireSurvey, type Survey, survey } from '../starter/survey.ts';
+import { specPath, type WriteOptions, type Written, writeStarter } from '../starter/write.ts';
+import { err, type JsonOption, out, report } from '../terminal.ts';
+
+type Options = JsonOption & WriteOptions;
+
+export function init(name: string | undefined, options: Options): void {
+  if (name !== undefined) {
+    describe(options, writeStarter(readyLoop(name), requireSurvey(process.cwd()), options));
+    return;
+  }
+  if (options.agent || options.set || options.output)
+    throw new PawlError(
+      'bad-request',
+      'Name the loop to write, as in `pawl init fix-tests`. `pawl init` lists them.',
+    );
+  const loops = readyNames().map((name) => ({
+    name,
+    description: `${readyLoop(name).document.get('description')}`,
+  }));
+  const found = survey(process.cwd());
+  const detected = found && {
+    test: found.values.test ?? null,
+    setup: found.values.setup ?? null,
+    agents: found.agents,
+  };
+  report(options, { loops, detected: detected ?? null }, () => {
+    out.table(loops.map(({ name, description }) => [[name, 'bold'], description]));
+    out.line();
+    if (detected)
+      out.table([
+        ['Tests', detected.test ?? "not found: add --set test='…'"],
+        ['Setup', detected.setup ?? 'none'],
+        ['Agents', detected.agents.join(', ') || 'none on PATH'],
+      ]);
+    out.line(
+      `${detected ? '\n' : 'In a git repository, '}\`pawl init LOOP\` writes one of these into .pawl/.`,
+    );
+  });
+}
+
+export function importRalph(file: string, options: Options): void {
+  const text = readText(file);
+  const found = requireSurvey(process.cwd());
+  const name = parse(file).name.toLowerCase().replace(/^\.+/, '').slice(0, 100);
+  const isJson = /\.json(\.|$)/i.test(basename(file)) || /^\s*(\{\s*"|\[\s*\{)/.test(text);
+  if (!isJson) {
+    const starter = { name, ...reading(file, () => fromPrompt(text, (path) => hasOpenBoxes(found, path))) };
+    describe(options, writeStarter(starter, found, options));
+    return;
+  }
+  const prd = reading(file, () => fromPrd(text));
+  const starter = { ...readyLoop('checklist'), name };
+  const checklist = addStories(starter, prd, found, specPath(starter, found, options));
+  starter.notes.push(
+    `${checklist} has ${plural(prd.open, 'open item')}. Runs tick its boxes, and do not read or change ${file}.`,
+  );
+  describe(options, writeStarter(starter, { ...found, values: { ...found.values, checklist } }, options));
+}
+
+/** Gives the checklist's path in the repository. */
+function addStories(
+  { document, files }: Starter,
+  { checklist, about }: Prd,
+  { root }: Survey,
+  spec: string,
+): string {
+  const name = `${parse(spec).name}.md`;
+  const path = relative(root, join(dirname(spec), name));
+  if (path.startsWith('../') || isIgnored(root, path))
+    throw new PawlError(
+      'bad-request',
+      `A run could not see the checklist ${path}. Give --output a place in the repository that git does not ignore.`,
+    );
+  files[name] = checklist;
+  document.set('description', 'Imported from the stories of a Ralph loop');
+  if (about) document.set('goal', `The project is ${escapeTemplate(about)}\n\n${document.get('goal')}`);
+  return path;
+}
+
+function readText(file: string): string {
+  const opened = openSource(resolve(file), file);
+  if (opened.state === 'read') return opened.source.text;
+  throw new PawlError(
+    'bad-request',
+    opened.state === 'undecodable'
+      ? formatDiagnostic(opened.error)
+      : `Cannot read ${file}: ${opened.reason}.`,
+  );
+}
+
+function reading<T>(file: string, convert: () => T): T {
+  try {
+    return convert();
+  } catch (error) {
+    throw error instanceof PawlError
+      ? new PawlError(error.code, `Cannot import ${file}: ${error.message}.`)
+      : error;
+  }
+}
+
+function hasOpenBoxes({ root }: Survey, path: string): boolean {
+  // The boxes in instructions and specifications are not there to be ticked.
+  if (path.includes('..') || !/plan|todo|task|prd|checklist|backlog/i.test(basename(path))) return false;
+  const opened = openSource(join(root, path), path);
+  return (
+    opened.state === 'read' &&
+    !isIgnored(root, `./${path}`) &&
+    Boolean(readChecklist(opened.source.text)?.length)
+  );
+}
+
+function describe(options: JsonOption, written: Written): void {
+  report(options, written, ({ files, values, notes, warnings, next }) => {
+    out.line(`Wrote ${files.join(', ')}.\n`, 'green');
+    const rows = Object.entries(values).map(([name, value]) => [
+      name,
+      oneLine([value].flat().join(' '), 200),
+    ]);
+    out.table(rows, '  ');
+    out.line();
+    for (const warning of warnings)
+      err.line(formatDiagnostic({ ...warning, message: `warning: ${warning.message}` }), 'yellow');
+    for (const note of notes) out.line(note, 'yellow');
+    out.line('Read the spec, and then:');
+    for (const command of next) out.line(`  ${command}`, 'bold');
+  });
+}

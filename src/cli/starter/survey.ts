@@ -1,0 +1,77 @@
+/** What a new spec can learn from the repository and the machine. It reads files, and runs none of the project's code. */
+import { spawnSync } from 'node:child_process';
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { PawlError } from '../../protocol/errors.ts';
+import { CAPABILITIES } from '../../spec/capabilities.ts';
+import { decodeText } from '../../spec/encoding.ts';
+import type { Values } from './slots.ts';
+import { type Folder, toolchainOf } from './toolchains.ts';
+
+/** The runtimes that need nothing but their name. */
+export const AGENTS = Object.entries(CAPABILITIES).flatMap(([name, { program }]) => (program ? name : []));
+
+const CHECKLISTS = /^(todo|tasks|plan|@?fix_plan|implementation_plan|checklist)\.md$/i;
+
+export interface Survey {
+  root: string;
+  values: Values;
+  /** Those that are on PATH. */
+  agents: string[];
+  onGitHub: boolean;
+}
+
+export function survey(cwd: string): Survey | undefined {
+  const root = git(cwd, 'rev-parse', '--show-toplevel');
+  if (!root) return undefined;
+  const folder = folderAt(root);
+  const origin = git(root, 'config', '--get', 'remote.origin.url');
+  return {
+    root,
+    values: {
+      ...toolchainOf(folder),
+      checklist: folder.names.find((name) => CHECKLISTS.test(name)) ?? 'TODO.md',
+    },
+    agents: AGENTS.filter(isInstalled),
+    onGitHub: origin !== '' && (/github|\.ghe\.com/i.test(origin) || Boolean(process.env.GITHUB_API_URL)),
+  };
+}
+
+export function requireSurvey(cwd: string): Survey {
+  const found = survey(cwd);
+  if (found) return found;
+  throw new PawlError(
+    'bad-request',
+    `${cwd} is not in a git repository. Go to your project's folder, or run \`git init\`.`,
+  );
+}
+
+export function isInstalled(program: string): boolean {
+  return spawnSync('/bin/sh', ['-c', 'command -v "$0"', program]).status === 0;
+}
+
+export function isIgnored(root: string, path: string): boolean {
+  return git(root, 'check-ignore', '--', path) !== '';
+}
+
+function folderAt(root: string): Folder {
+  const names = readdirSync(root).sort();
+  return {
+    names,
+    has: (...wanted) => wanted.some((name) => names.includes(name)),
+    isInstalled,
+    read(name) {
+      try {
+        return decodeText(readFileSync(join(root, name)));
+      } catch {
+        return '';
+      }
+    },
+  };
+}
+
+/** What it prints, which is nothing when it fails. */
+function git(cwd: string, ...args: string[]): string {
+  const { stdout } = spawnSync('git', ['-c', 'core.fsmonitor=false', ...args], { cwd, encoding: 'utf8' });
+  return stdout?.replace(/\n$/, '') ?? '';
+}

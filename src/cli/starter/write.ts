@@ -1,0 +1,147 @@
+/** Fits a starter to the repository and writes it: all of its files or none, and over no other. */
+import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join, relative, resolve } from 'node:path';
+import { messageOf, PawlError } from '../../protocol/errors.ts';
+import { compileFile } from '../../spec/compile.ts';
+import { type Diagnostic, formatDiagnostic } from '../../spec/diagnostics.ts';
+import type { Plan } from '../../spec/plan.ts';
+import { escapeTemplate } from '../../spec/template.ts';
+import type { Starter } from './catalogue.ts';
+import { fill, type Values, valuesFrom } from './slots.ts';
+import { AGENTS, isInstalled, type Survey } from './survey.ts';
+
+/** How each agent's program answers one prompt on standard input. */
+const ASK: Record<string, string> = {
+  claude: 'claude -p',
+  codex: 'codex exec --skip-git-repo-check -',
+  pi: 'pi --print',
+  opencode: 'opencode run',
+};
+
+export interface WriteOptions {
+  agent?: string;
+  set?: string[];
+  output?: string;
+}
+
+export interface Written {
+  /** From the current folder, as are `files`. */
+  spec: string;
+  files: string[];
+  values: Values;
+  notes: string[];
+  warnings: Diagnostic[];
+  /** Commands to type. */
+  next: string[];
+}
+
+/** A spec with a hidden gate goes into a folder that git ignores. */
+export function specPath({ name, document }: Starter, { root }: Survey, { output }: WriteOptions): string {
+  if (output === undefined)
+    return join(root, '.pawl', hasHiddenGate(document) ? 'private' : '', `${name}.yaml`);
+  if (/\.ya?ml$/i.test(output)) return resolve(output);
+  throw new PawlError(
+    'bad-request',
+    `--output takes a file's name, such as ${join(output, `${name}.yaml`)}.`,
+  );
+}
+
+export function writeStarter(starter: Starter, survey: Survey, options: WriteOptions): Written {
+  const { document } = starter;
+  const path = specPath(starter, survey, options);
+  const given = valuesFrom(options.set, document);
+  const agent = options.agent ?? given.agent ?? survey.agents[0] ?? 'claude';
+  const reviewer = given.reviewer ?? survey.agents.find((each) => each !== agent) ?? agent;
+  for (const name of [agent, reviewer].filter((each) => !AGENTS.includes(each)))
+    throw new PawlError('bad-request', `The agent must be one of ${AGENTS.join(', ')}, not "${name}".`);
+  const outside = relative(survey.root, path).startsWith('../');
+  const usual = {
+    prompt: 'prompt.md',
+    ask: ASK[agent],
+    repo: outside ? escapeTemplate(survey.root) : undefined,
+  };
+  const values = fill(document, { ...usual, ...survey.values, ...given, agent, reviewer });
+
+  const notes = [...starter.notes];
+  if (!survey.onGitHub && document.hasIn(['deliver', 0, 'pullRequest'])) {
+    document.delete('deliver');
+    notes.push(
+      'The spec opens no pull request, since origin is not on GitHub. Take its work with `pawl accept`.',
+    );
+  }
+  const text = document.toString({ lineWidth: 0, flowCollectionPadding: false });
+  const files = new Map([[path, text]]);
+  for (const [name, content] of Object.entries(starter.files)) files.set(join(dirname(path), name), content);
+  const ignore = join(dirname(path), '.gitignore');
+  if (options.output === undefined && hasHiddenGate(document) && !existsSync(ignore))
+    files.set(ignore, '*\n');
+
+  const programs = [values.agent, values.reviewer, /^# Needs gh\b/.test(text) && 'gh'];
+  for (const program of new Set(programs))
+    if (program && !isInstalled(program)) notes.push(`${program} is not on PATH. Install it before a run.`);
+  const { plan, warnings } = createAll(files, () => compile(shown(path)));
+  if (values.checklist && !existsSync(join(survey.root, values.checklist)))
+    notes.push(
+      `There is no ${values.checklist} yet. Write it, with a line like "- [ ] Fix the login" for each item.`,
+    );
+  return {
+    spec: shown(path),
+    files: [...files.keys()].map(shown),
+    values,
+    notes,
+    warnings,
+    next: nextCommands(plan),
+  };
+}
+
+function hasHiddenGate(document: Starter['document']): boolean {
+  return document.toJS().verification.some((gate: { hidden?: boolean }) => gate.hidden);
+}
+
+function shown(path: string): string {
+  return relative(process.cwd(), path);
+}
+
+function createAll<T>(files: Map<string, string>, check: () => T): T {
+  const made: string[] = [];
+  try {
+    for (const [path, content] of files) {
+      create(path, content);
+      made.push(path);
+    }
+    return check();
+  } catch (error) {
+    for (const path of made) rmSync(path);
+    throw error;
+  }
+}
+
+function create(path: string, content: string): void {
+  try {
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(path, content, { flag: 'wx' });
+  } catch (error) {
+    const { code, syscall } = error as NodeJS.ErrnoException;
+    const taken = code === 'EEXIST' && syscall === 'open';
+    const why = taken ? `${shown(path)} exists already` : `Cannot write ${shown(path)} (${messageOf(error)})`;
+    throw new PawlError('conflict', `${why}, so nothing was written. Choose another place with --output.`);
+  }
+}
+
+function compile(file: string): { plan: Plan; warnings: Diagnostic[] } {
+  const compiled = compileFile(file, { cwd: process.cwd() });
+  if (compiled.ok) return compiled;
+  const lines = [
+    'The spec would not be valid, so nothing was written.',
+    ...compiled.errors.map(formatDiagnostic),
+  ];
+  throw new PawlError('bad-request', lines.join('\n'));
+}
+
+function nextCommands({ specPath, inputs, trigger }: Plan): string[] {
+  const path = shown(specPath);
+  const file = /^[\w./][\w./-]*$/.test(path) ? path : `'./${path.replaceAll("'", "'\\''")}'`;
+  const required = Object.keys(inputs).filter((name) => inputs[name]?.default === undefined);
+  const run = ['pawl run', file, ...required.map((name) => `--input ${name}='…'`)].join(' ');
+  return trigger?.schedule || trigger?.webhook ? [run, `pawl apply ${file}`] : [run];
+}

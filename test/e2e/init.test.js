@@ -1,0 +1,88 @@
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, it } from 'vitest';
+import { parse } from 'yaml';
+import { PROJECT } from '../support/environment.js';
+import { Project, writeFiles } from '../support/project.js';
+import { LOOPS, SHOP } from '../support/ready-loop.js';
+
+const NAMES = readdirSync(LOOPS).flatMap((file) => /^(.*)\.yaml$/.exec(file)?.[1] ?? []).sort();
+const MAKE = { Makefile: 'test:\n\tgrep new a.txt\n', 'a.txt': 'old\n' };
+
+/** Its PATH has only these agents, which are found and never run. */
+function withAgents(files, agents, options) {
+  const project = new Project(files, options);
+  writeFiles(project.dir, Object.fromEntries(agents.map((name) => [`bin/${name}`, '#!/bin/sh\nexit 1\n'])));
+  project.sh('mkdir -p bin && ln -s "$(command -v git)" bin/git', project.dir);
+  const pawl = async (...args) => {
+    const env = { PATH: join(project.dir, 'bin'), PAWL_HOME: join(project.dir, 'unused') };
+    const { code, stdout } = await project.spawn([...args, '--json'], { env }).done;
+    return { code, ...JSON.parse(stdout) };
+  };
+  return { project, pawl };
+}
+
+describe('init', () => {
+  it('writes each loop as it is shipped for an npm project, with no warning and no service', async () => {
+    const { project, pawl } = withAgents(SHOP, ['codex', 'claude', 'gh']);
+    project.sh('git remote add origin git@github.example:acme/shop.git');
+    const { loops, detected } = await pawl('init');
+    expect(loops.map(({ name }) => name)).toEqual(NAMES);
+    expect(detected).toEqual({ test: 'npm test', setup: 'npm ci', agents: ['claude', 'codex'] });
+
+    for (const name of NAMES) {
+      const { spec, warnings } = await pawl('init', name);
+      const [shipped, written] = [readFileSync(join(LOOPS, `${name}.yaml`), 'utf8'), project.read(spec)];
+      const expected = parse(shipped);
+      delete expected.workspace.repo;
+      expect([parse(written), warnings]).toEqual([expected, []]);
+      expect(written.match(/^ *#.*/gm)).toEqual(shipped.match(/^ *#.*/gm));
+    }
+    expect(project.sh('git status --short --untracked-files=all')).not.toContain('improve-prompt');
+    expect(existsSync(join(project.dir, 'unused'))).toBe(false);
+  });
+
+  it('ships loops that pass a strict validation, and that the manual lists', async () => {
+    const files = NAMES.map((name) => `loops/${name}.yaml`);
+    expect(await new Project().spawn(['validate', '--strict', ...files], { cwd: PROJECT }).done).toMatchObject({ code: 0, stderr: '' });
+    const manual = readFileSync(join(PROJECT, 'docs/loops.md'), 'utf8');
+    expect(files.filter((file) => !manual.includes(`(../${file})`))).toEqual([]);
+  });
+
+  it('fits a loop to another kind of project, and says what is missing', async () => {
+    const { project, pawl } = withAgents(MAKE, ['pi']);
+    const ticket = await pawl('init', 'ticket-to-pr', '--set', 'setup=echo "a: #b"', '--set', 'tests=t checks/**');
+    expect(ticket).toMatchObject({ notes: [expect.stringContaining('no pull request')], next: ["pawl run .pawl/ticket-to-pr.yaml --input ticket='…'"] });
+    const spec = parse(project.read(ticket.spec));
+    expect(spec).toMatchObject({ agent: 'pi', workspace: { setup: 'echo "a: #b"', protect: ['Makefile'], protectExisting: ['t', 'checks/**'] } });
+    expect([spec.deliver, spec.env.TEST_COMMAND, spec.verification[1].run]).toEqual([undefined, 'make test', 'make test']);
+    expect((await pawl('init', 'checklist')).warnings).toMatchObject([{ message: expect.stringContaining('only judge') }]);
+  });
+
+  it('writes nothing when it cannot write all, and over no file', async () => {
+    const { project, pawl } = withAgents({ ...MAKE, '.pawl/docs-sweep/links.mjs': 'mine' }, []);
+    for (const [args, code, reason] of [
+      [['docs-sweep'], 1, 'links.mjs exists already'],
+      [['fix-test'], 2, 'Did you mean `fix-tests`'],
+      [['ratchet'], 2, '--set measure='],
+      [['fix-tests', '--set', 'tset=x'], 2, 'Did you mean `test`'],
+      [['fix-tests', '--set', 'tests=../up'], 2, 'would not be valid'],
+      [['fix-tests', '--agent', 'acp'], 2, 'one of claude'],
+    ])
+      expect(await pawl('init', ...args)).toMatchObject({ code, error: { message: expect.stringContaining(reason) } });
+    expect(project.sh('git status --short')).toBe('');
+  });
+});
+
+it('import turns a prd.json into a checklist that a run finds, and leaves it as it is', async () => {
+  const userStories = [{ id: 'US-1', title: 'Renew', passes: false }, { id: 'US-2', title: 'Old', passes: true }];
+  const prd = JSON.stringify({ project: 'Shop {{x}}', userStories }, null, 2);
+  const { project, pawl } = withAgents({ ...MAKE, 'ralph/prd.json': `\uFEFF${prd.replaceAll('\n', '\r\n')}` }, ['claude', 'codex']);
+  expect(await pawl('import', 'ralph/prd.json')).toMatchObject({ files: ['.pawl/prd.yaml', '.pawl/prd.md'], warnings: [] });
+  expect(project.read('.pawl/prd.md')).toBe('- [ ] US-1: Renew\n- [x] US-2: Old\n');
+  const { plan, prompt } = await pawl('plan', '.pawl/prd.yaml');
+  expect(plan).toMatchObject({ forEach: { source: { file: '.pawl/prd.md' } }, env: { CHECKLIST: '.pawl/prd.md' } });
+  expect(prompt).toContain('The project is Shop {{x}}');
+  expect((await pawl('import', 'ralph/prd.json', '-o', '../prd.yaml')).error.message).toContain('could not see');
+  expect(project.sh('git status --short')).toBe('?? .pawl/');
+});

@@ -6,7 +6,9 @@ import { PROJECT } from '../support/environment.js';
 import { Project, writeFiles } from '../support/project.js';
 import { LOOPS, SHOP } from '../support/ready-loop.js';
 
-const NAMES = readdirSync(LOOPS).flatMap((file) => /^(.*)\.yaml$/.exec(file)?.[1] ?? []).sort();
+const NAMES = readdirSync(LOOPS)
+  .flatMap((file) => /^(.*)\.yaml$/.exec(file)?.[1] ?? [])
+  .sort();
 const MAKE = { Makefile: 'test:\n\tgrep new a.txt\n', 'a.txt': 'old\n' };
 
 /** Its PATH has only these agents, which are found and never run. */
@@ -44,19 +46,40 @@ describe('init', () => {
 
   it('ships loops that pass a strict validation, and that the manual lists', async () => {
     const files = NAMES.map((name) => `loops/${name}.yaml`);
-    expect(await new Project().spawn(['validate', '--strict', ...files], { cwd: PROJECT }).done).toMatchObject({ code: 0, stderr: '' });
+    expect(
+      await new Project().spawn(['validate', '--strict', ...files], { cwd: PROJECT }).done,
+    ).toMatchObject({ code: 0, stderr: '' });
     const manual = readFileSync(join(PROJECT, 'docs/loops.md'), 'utf8');
     expect(files.filter((file) => !manual.includes(`(../${file})`))).toEqual([]);
   });
 
   it('fits a loop to another kind of project, and says what is missing', async () => {
     const { project, pawl } = withAgents(MAKE, ['pi']);
-    const ticket = await pawl('init', 'ticket-to-pr', '--set', 'setup=echo "a: #b"', '--set', 'tests=t checks/**');
-    expect(ticket).toMatchObject({ notes: [expect.stringContaining('no pull request')], next: ["pawl run .pawl/ticket-to-pr.yaml --input ticket='…'"] });
+    const ticket = await pawl(
+      'init',
+      'ticket-to-pr',
+      '--set',
+      'setup=echo "a: #b"',
+      '--set',
+      'tests=t checks/**',
+    );
+    expect(ticket).toMatchObject({
+      notes: [expect.stringContaining('no pull request')],
+      next: ["pawl run .pawl/ticket-to-pr.yaml --input ticket='…'"],
+    });
     const spec = parse(project.read(ticket.spec));
-    expect(spec).toMatchObject({ agent: 'pi', workspace: { setup: 'echo "a: #b"', protect: ['Makefile'], protectExisting: ['t', 'checks/**'] } });
-    expect([spec.deliver, spec.env.TEST_COMMAND, spec.verification[1].run]).toEqual([undefined, 'make test', 'make test']);
-    expect((await pawl('init', 'checklist')).warnings).toMatchObject([{ message: expect.stringContaining('only judge') }]);
+    expect(spec).toMatchObject({
+      agent: 'pi',
+      workspace: { setup: 'echo "a: #b"', protect: ['Makefile'], protectExisting: ['t', 'checks/**'] },
+    });
+    expect([spec.deliver, spec.env.TEST_COMMAND, spec.verification[1].run]).toEqual([
+      undefined,
+      'make test',
+      'make test',
+    ]);
+    expect((await pawl('init', 'checklist')).warnings).toMatchObject([
+      { message: expect.stringContaining('only judge') },
+    ]);
   });
 
   it('writes nothing when it cannot write all, and over no file', async () => {
@@ -69,20 +92,37 @@ describe('init', () => {
       [['fix-tests', '--set', 'tests=../up'], 2, 'would not be valid'],
       [['fix-tests', '--agent', 'acp'], 2, 'one of claude'],
     ])
-      expect(await pawl('init', ...args)).toMatchObject({ code, error: { message: expect.stringContaining(reason) } });
+      expect(await pawl('init', ...args)).toMatchObject({
+        code,
+        error: { message: expect.stringContaining(reason) },
+      });
     expect(project.sh('git status --short')).toBe('');
   });
 });
 
 it('import turns a prd.json into a checklist that a run finds, and leaves it as it is', async () => {
-  const userStories = [{ id: 'US-1', title: 'Renew', passes: false }, { id: 'US-2', title: 'Old', passes: true }];
+  const userStories = [
+    { id: 'US-1', title: 'Renew', passes: false },
+    { id: 'US-2', title: 'Old', passes: true },
+  ];
   const prd = JSON.stringify({ project: 'Shop {{x}}', userStories }, null, 2);
-  const { project, pawl } = withAgents({ ...MAKE, 'ralph/prd.json': `\uFEFF${prd.replaceAll('\n', '\r\n')}` }, ['claude', 'codex']);
-  expect(await pawl('import', 'ralph/prd.json')).toMatchObject({ files: ['.pawl/prd.yaml', '.pawl/prd.md'], warnings: [] });
+  const { project, pawl } = withAgents(
+    { ...MAKE, 'ralph/prd.json': `\uFEFF${prd.replaceAll('\n', '\r\n')}` },
+    ['claude', 'codex'],
+  );
+  expect(await pawl('import', 'ralph/prd.json')).toMatchObject({
+    files: ['.pawl/prd.yaml', '.pawl/prd.md'],
+    warnings: [],
+  });
   expect(project.read('.pawl/prd.md')).toBe('- [ ] US-1: Renew\n- [x] US-2: Old\n');
   const { plan, prompt } = await pawl('plan', '.pawl/prd.yaml');
-  expect(plan).toMatchObject({ forEach: { source: { file: '.pawl/prd.md' } }, env: { CHECKLIST: '.pawl/prd.md' } });
+  expect(plan).toMatchObject({
+    forEach: { source: { file: '.pawl/prd.md' } },
+    env: { CHECKLIST: '.pawl/prd.md' },
+  });
   expect(prompt).toContain('The project is Shop {{x}}');
-  expect((await pawl('import', 'ralph/prd.json', '-o', '../prd.yaml')).error.message).toContain('could not see');
+  expect((await pawl('import', 'ralph/prd.json', '-o', '../prd.yaml')).error.message).toContain(
+    'could not see',
+  );
   expect(project.sh('git status --short')).toBe('?? .pawl/');
 });

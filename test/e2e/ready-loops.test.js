@@ -26,9 +26,15 @@ const it = test.extend({
 });
 
 describe.concurrent('the ready loop', { timeout: 400_000 }, () => {
-  it('upgrade-dependencies opens a pull request for each, and pays an agent only for the one that breaks', async ({ open, expect }) => {
+  it('upgrade-dependencies opens a pull request for each, and pays an agent only for the one that breaks', async ({
+    open,
+    expect,
+  }) => {
     const shop = await open({
-      'package.json': JSON.stringify({ ...JSON.parse(SHOP['package.json']), dependencies: { '@shop/pad': '^1.0.0', tax: '^1.0.0' } }),
+      'package.json': JSON.stringify({
+        ...JSON.parse(SHOP['package.json']),
+        dependencies: { '@shop/pad': '^1.0.0', tax: '^1.0.0' },
+      }),
       'src/rate.js': "exports.rate = require('tax').rate;\n",
       'test/rate.test.js': "assert.equal(require('../src/rate').rate, 20);\n",
     });
@@ -39,16 +45,22 @@ describe.concurrent('the ready loop', { timeout: 400_000 }, () => {
     expect(run).toMatchObject({ state: 'success', reason: expect.stringContaining('2 success') });
     const tax = await shop.item(run, 2);
     expect(tax.red).toEqual([['upgraded'], []]);
-    expect(JSON.parse(shop.show(tax, 'package.json')).dependencies).toEqual({ '@shop/pad': '^1.0.0', tax: '^2.0.0' });
+    expect(JSON.parse(shop.show(tax, 'package.json')).dependencies).toEqual({
+      '@shop/pad': '^1.0.0',
+      tax: '^2.0.0',
+    });
     expect(shop.lines('paid')).toEqual(['tax']);
     expect(shop.github.pulls.map(({ title }) => title)).toEqual(['Upgrade @shop/pad', 'Upgrade tax']);
   });
 
   it('stabilise-flaky-tests is not content with a lucky run', async ({ open, expect }) => {
-    const third = "const fs = require('fs'), log = process.env.OUT + '/runs'; fs.appendFileSync(log, 'x'); assert(fs.statSync(log).size % 3);";
+    const third =
+      "const fs = require('fs'), log = process.env.OUT + '/runs'; fs.appendFileSync(log, 'x'); assert(fs.statSync(log).size % 3);";
     const shop = await open({ 'test/flaky.test.js': third });
     const agent = "sed -i.old 's/ % 3//' test/flaky.test.js && rm test/*.old";
-    const run = await shop.install('stabilise-flaky-tests', { agent, judge: judging('grep -q assert test/flaky.test.js') }).play();
+    const run = await shop
+      .install('stabilise-flaky-tests', { agent, judge: judging('grep -q assert test/flaky.test.js') })
+      .play();
     expect(run).toMatchObject({ state: 'success', red: [['steady'], []] });
     expect(shop.out('runs')).toHaveLength(3 + 20);
   });
@@ -64,9 +76,15 @@ describe.concurrent('the ready loop', { timeout: 400_000 }, () => {
 
   it('ticket-to-pr wants a test that fails without the fix', async ({ open, expect }) => {
     const shop = await open();
-    const agent = byTurn(`${HALF}; ${put('test/half.test.js', 'assert(true);')}`, `${HALF_TEST}; ${put('.pawl-run/PR.md', '# Add half')}`);
+    const agent = byTurn(
+      `${HALF}; ${put('test/half.test.js', 'assert(true);')}`,
+      `${HALF_TEST}; ${put('.pawl-run/PR.md', '# Add half')}`,
+    );
     const run = await shop.install('ticket-to-pr', { agent }).play({ ticket: 'We cannot halve.' });
-    expect(run).toMatchObject({ state: 'success', red: [['red without the fix'], ['red without the fix'], []] });
+    expect(run).toMatchObject({
+      state: 'success',
+      red: [['red without the fix'], ['red without the fix'], []],
+    });
     expect(shop.out('prompt-work-1')).toMatch(/We cannot halve.*\nNo test was added/s);
     expect(shop.out('prompt-work-2')).toContain('\nThe new tests pass without the fix.');
     expect(shop.github.pulls).toMatchObject([{ title: 'Add half', head: run.branch }]);
@@ -75,9 +93,13 @@ describe.concurrent('the ready loop', { timeout: 400_000 }, () => {
 
   it('raise-coverage counts new tests, and not deleted code', async ({ open, expect }) => {
     const shop = await open({ 'src/half.js': 'exports.half = (n) => {\n  return n / 2;\n};\n' });
-    const run = await shop.install('raise-coverage', { agent: byTurn('rm src/half.js', HALF_TEST), judge: WANTS_TEST }).play();
+    const run = await shop
+      .install('raise-coverage', { agent: byTurn('rm src/half.js', HALF_TEST), judge: WANTS_TEST })
+      .play();
     expect(run).toMatchObject({ state: 'success', red: [['coverage'], ['coverage'], []] });
-    expect((await shop.events(run, 'gate.completed')).flatMap(({ value }) => value ?? [])).toEqual([25, 25, 100]);
+    expect((await shop.events(run, 'gate.completed')).flatMap(({ value }) => value ?? [])).toEqual([
+      25, 25, 100,
+    ]);
   });
 
   it('repair-ci reads the log, pushes, waits, and goes on while CI is red', async ({ open, expect }) => {
@@ -101,11 +123,19 @@ describe.concurrent('the ready loop', { timeout: 400_000 }, () => {
 
     shop.github.pulls[0].state = 'closed';
     shop.sh(`git merge -q ${run.checkpoint}`);
-    expect(await shop.play()).toMatchObject({ state: 'no-op', reason: expect.stringContaining('trigger.if') });
+    expect(await shop.play()).toMatchObject({
+      state: 'no-op',
+      reason: expect.stringContaining('trigger.if'),
+    });
   });
 
-  it('checklist does each open item on top of the last, and wants its box ticked', async ({ open, expect }) => {
-    const shop = await open({ 'TODO.md': '# To do\r\n- [x] half a test\r\n- [ ] half\r\n  Divide by two.\r\n* [ ] test [it]\r\n' });
+  it('checklist does each open item on top of the last, and wants its box ticked', async ({
+    open,
+    expect,
+  }) => {
+    const shop = await open({
+      'TODO.md': '# To do\r\n- [x] half a test\r\n- [ ] half\r\n  Divide by two.\r\n* [ ] test [it]\r\n',
+    });
     const tick = (line) => `sed -i.old '${line}s/\\[ \\]/[x]/' TODO.md; rm TODO.md.old`;
     const agent = `case $PAWL_ITEM in half*) ${HALF}; ${tick(3)} ;; *) ${HALF_TEST}; ${tick(5)} ;; esac`;
     const run = await shop.install('checklist', { agent, judge: judging('test -e src/half.js') }).play();
@@ -124,15 +154,22 @@ describe.concurrent('the ready loop', { timeout: 400_000 }, () => {
 
   it("build-and-review gives the reviewer's findings to the builder", async ({ open, expect }) => {
     const shop = await open();
-    const run = await shop.install('build-and-review', { agent: byTurn(HALF, HALF_TEST), judge: WANTS_TEST }).play({ task: 'Add half.' });
+    const run = await shop
+      .install('build-and-review', { agent: byTurn(HALF, HALF_TEST), judge: WANTS_TEST })
+      .play({ task: 'Add half.' });
     expect(run).toMatchObject({ state: 'success', red: [['reviewable'], ['review'], []] });
     expect(shop.out('prompt-work-2')).toContain('half has no test.');
   });
 
-  it('add-feature plans once, and builds until the judge finds the criteria met', async ({ open, expect }) => {
+  it('add-feature plans once, and builds until the judge finds the criteria met', async ({
+    open,
+    expect,
+  }) => {
     const shop = await open();
     const agent = `if [ "$PAWL_STEP" = plan ]; then echo "Put it in src/half.js."; else ${byTurn(HALF, HALF_TEST)}; fi`;
-    const run = await shop.install('add-feature', { agent, judge: WANTS_TEST }).play({ feature: 'Halving', criteria: 'half(4) is 2' });
+    const run = await shop
+      .install('add-feature', { agent, judge: WANTS_TEST })
+      .play({ feature: 'Halving', criteria: 'half(4) is 2' });
     expect(run).toMatchObject({ state: 'success', red: [['something changed'], ['criteria'], []] });
     expect(shop.out('prompt-build-2')).toContain('Put it in src/half.js.');
     expect(shop.out('prompt-plan-2')).toBeUndefined();
@@ -148,14 +185,22 @@ describe.concurrent('the ready loop', { timeout: 400_000 }, () => {
          *RULE*charged*|*RULE*invoice*|*RULE*refund*) echo billing ;; *RULE*crash*|*RULE*error*) echo Bug ;; *RULE*) echo request ;; *) echo unsure ;;
        esac ;;`,
     );
-    const agent = byTurn(put('prompt.md', 'Twice in March is billing.'), put('prompt.md', 'Follow the RULE.'));
-    const run = await shop.install('improve-prompt', { agent, edit: ({ workspace }) => delete workspace.repo }).play();
+    const agent = byTurn(
+      put('prompt.md', 'Twice in March is billing.'),
+      put('prompt.md', 'Follow the RULE.'),
+    );
+    const run = await shop
+      .install('improve-prompt', { agent, edit: ({ workspace }) => delete workspace.repo })
+      .play();
     expect(run).toMatchObject({ state: 'success', red: [['held-out cases'], ['held-out cases'], []] });
     expect(shop.out('prompt-rewrite-2')).toContain('"expected":"billing","answer":"unsure"');
     expect(shop.out('prompt-rewrite-2')).not.toMatch(/invoice|cases\.jsonl/);
   });
 
-  it('docs-sweep mends the docs and no code, and rests until there is a new commit', async ({ open, expect }) => {
+  it('docs-sweep mends the docs and no code, and rests until there is a new commit', async ({
+    open,
+    expect,
+  }) => {
     const sound = '[a](https://example.com) [b](#top) `[c](code)` [d](src/#x)';
     const shop = await open({ 'README.md': `See [sum](src/add.js). ${sound}\n` });
     const agent = byTurn('cp src/sum.js src/add.js', put('README.md', `See [sum](src/sum.js). ${sound}`));
@@ -163,17 +208,26 @@ describe.concurrent('the ready loop', { timeout: 400_000 }, () => {
     expect(run).toMatchObject({ state: 'success', red: [['links'], ['links'], []] });
     expect(shop.github.pulls).toMatchObject([{ title: 'Bring the docs up to date' }]);
     shop.github.pulls[0].state = 'closed';
-    expect(await shop.play()).toMatchObject({ state: 'no-op', reason: expect.stringContaining('trigger.if') });
+    expect(await shop.play()).toMatchObject({
+      state: 'no-op',
+      reason: expect.stringContaining('trigger.if'),
+    });
   });
 
-  it('changelog covers the commits since its last success, and keeps the old entries', async ({ open, expect }) => {
+  it('changelog covers the commits since its last success, and keeps the old entries', async ({
+    open,
+    expect,
+  }) => {
     const shop = await open({ 'CHANGELOG.md': '- First release\n' });
     const commit = (subject) => shop.sh(`echo ${subject} >> src/sum.js && git commit -qam ${subject}`);
     const entries = 'grep -E "^[0-9a-f]{7} " "$OUT/prompt-write-$PAWL_TURN"';
     commit('Early');
     const agent = byTurn(`${entries} > CHANGELOG.md`, 'git show "$PAWL_BASE:CHANGELOG.md" >> CHANGELOG.md');
     const first = await shop.install('changelog', { agent }).play();
-    expect(first).toMatchObject({ state: 'success', red: [['every commit accounted for'], ['old entries kept'], []] });
+    expect(first).toMatchObject({
+      state: 'success',
+      red: [['every commit accounted for'], ['old entries kept'], []],
+    });
     expect(shop.show(first, 'CHANGELOG.md')).toMatch(/^\w{7} Early\n- First release$/);
 
     commit('Meanwhile');
@@ -184,27 +238,49 @@ describe.concurrent('the ready loop', { timeout: 400_000 }, () => {
     expect(shop.github.pulls).toHaveLength(2);
   });
 
-  it("review-pr answers a member's webhook with a comment about files in the diff", async ({ open, expect, onTestFinished }) => {
+  it("review-pr answers a member's webhook with a comment about files in the diff", async ({
+    open,
+    expect,
+    onTestFinished,
+  }) => {
     const shop = await open();
-    shop.program('gh', `"pr diff 2") echo 'diff --git a/src/sum.js b/src/sum.js' ;; "pr comment 2 --body-file "*) cp "$5" "$OUT/comment" ;;`);
+    shop.program(
+      'gh',
+      `"pr diff 2") echo 'diff --git a/src/sum.js b/src/sum.js' ;; "pr comment 2 --body-file "*) cp "$5" "$OUT/comment" ;;`,
+    );
     const review = (file) => `printf '%s\\n' '- \`${file}:1\` It overflows.' 'Verdict: needs changes'`;
     const env = { OUT: shop.outDir, PATH: shop.env.PATH, GITHUB_WEBHOOK_SECRET: 'hush-hush' };
-    shop.install('review-pr', { agent: byTurn(review('src/other.js'), review('src/sum.js')), edit: (spec) => Object.assign(spec, { env }) });
+    shop.install('review-pr', {
+      agent: byTurn(review('src/other.js'), review('src/sum.js')),
+      edit: (spec) => Object.assign(spec, { env }),
+    });
     await shop.client.loops.apply({ paths: [shop.loop], cwd: shop.repo });
     onTestFinished(() => shop.client.loops.remove('review-pr'));
 
-    const { examples } = createRequire(import.meta.url)('@octokit/webhooks-examples').find(({ name }) => name === 'pull_request');
+    const { examples } = createRequire(import.meta.url)('@octokit/webhooks-examples').find(
+      ({ name }) => name === 'pull_request',
+    );
     const example = examples.find(({ action }) => action === 'opened');
     const deliver = async (author_association) => {
-      const body = JSON.stringify({ ...example, number: 2, pull_request: { ...example.pull_request, author_association } });
+      const body = JSON.stringify({
+        ...example,
+        number: 2,
+        pull_request: { ...example.pull_request, author_association },
+      });
       const signature = createHmac('sha256', env.GITHUB_WEBHOOK_SECRET).update(body).digest('hex');
       const headers = { 'x-github-event': 'pull_request', 'x-hub-signature-256': `sha256=${signature}` };
-      return (await (await fetch(`${shop.service.url}/hooks/review-pr`, { method: 'POST', body, headers })).json()).data;
+      return (
+        await (await fetch(`${shop.service.url}/hooks/review-pr`, { method: 'POST', body, headers })).json()
+      ).data;
     };
     expect(await deliver('NONE')).toMatchObject({ status: 'ignored' });
     const { runId: id } = await deliver('MEMBER');
     await expect.poll(() => shop.client.list({ loop: 'review-pr' })).toMatchObject([{ id }]);
-    expect(await shop.ended({ id })).toMatchObject({ state: 'success', changed: false, red: [['has a verdict'], ['cites only changed files'], []] });
+    expect(await shop.ended({ id })).toMatchObject({
+      state: 'success',
+      changed: false,
+      red: [['has a verdict'], ['cites only changed files'], []],
+    });
     expect(shop.out('comment')).toContain('`src/sum.js:1` It overflows.');
   });
 
@@ -218,17 +294,36 @@ describe.concurrent('the ready loop', { timeout: 400_000 }, () => {
     const agent = `touch stray; if grep -q 4 .pawl-run/issue.json; then echo 'Label: bug'; else ${byTurn("echo 'Label: needs'", "echo 'Label: needs info'")}; fi`;
     const run = await shop.install('triage-issues', { agent }).play();
     expect(run).toMatchObject({ state: 'success', changed: false });
-    expect(await shop.item(run, 2)).toMatchObject({ changed: false, red: [['label exists'], ['label exists'], []] });
-    expect(shop.lines('gh').filter((call) => call.startsWith('issue edit')).sort()).toEqual(['issue edit 4 --add-label bug', 'issue edit 9 --add-label needs info']);
+    expect(await shop.item(run, 2)).toMatchObject({
+      changed: false,
+      red: [['label exists'], ['label exists'], []],
+    });
+    expect(
+      shop
+        .lines('gh')
+        .filter((call) => call.startsWith('issue edit'))
+        .sort(),
+    ).toEqual(['issue edit 4 --add-label bug', 'issue edit 9 --add-label needs info']);
   });
 
-  it('that import makes of a PROMPT.md ends when the plan is done, whatever the agent promises', async ({ open, expect }) => {
+  it('that import makes of a PROMPT.md ends when the plan is done, whatever the agent promises', async ({
+    open,
+    expect,
+  }) => {
     const prompt = 'Do one task of @fix_plan.md, for {{user}}. Then say <promise>DONE</promise>.\n';
     const shop = await open({ 'PROMPT.md': prompt, 'fix_plan.md': '- [ ] half\n' });
     const { spec } = await shop.json('import', 'PROMPT.md');
-    const agent = byTurn("echo '<promise>DONE</promise>'", `${HALF}; ${HALF_TEST}; ${put('fix_plan.md', '- [x] half')}`);
-    const run = await shop.install('prompt', { from: join(shop.repo, spec), agent, judge: WANTS_TEST }).play();
-    expect(run).toMatchObject({ state: 'success', red: [['fix_plan.md has no open box'], ['fix_plan.md has no open box'], []] });
+    const agent = byTurn(
+      "echo '<promise>DONE</promise>'",
+      `${HALF}; ${HALF_TEST}; ${put('fix_plan.md', '- [x] half')}`,
+    );
+    const run = await shop
+      .install('prompt', { from: join(shop.repo, spec), agent, judge: WANTS_TEST })
+      .play();
+    expect(run).toMatchObject({
+      state: 'success',
+      red: [['fix_plan.md has no open box'], ['fix_plan.md has no open box'], []],
+    });
     expect(shop.out('prompt-work-1')).toContain(prompt);
   });
 });

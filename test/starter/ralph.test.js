@@ -14,7 +14,15 @@ describe('a prd.json', () => {
       { id: 'B', title: 'Done', priority: 1, passes: true },
       { id: 'C', title: 'Needed', priority: 10, passes: 'false' },
       { id: 'D', title: 'Needs', priority: 'P3', dependsOn: ['C'] },
-      { id: 5, title: 'First', priority: 2, description: 'As a user', acceptanceCriteria: ['One', 'Two'], notes: '', files: ['a', 'b'] },
+      {
+        id: 5,
+        title: 'First',
+        priority: 2,
+        description: 'As a user',
+        acceptanceCriteria: ['One', 'Two'],
+        notes: '',
+        files: ['a', 'b'],
+      },
     ];
     expect(items({ userStories })).toEqual([
       '5: First\n  - Story: As a user\n  - Criterion: One\n  - Criterion: Two\n  - files: a; b',
@@ -26,9 +34,24 @@ describe('a prd.json', () => {
 
   it.each([
     [[{ description: 'Log in', steps: ['Type'], passes: false }], ['Log in\n  - Criterion: Type']],
-    [{ stories: [{ title: 'Greet', acceptanceCriteria: 'It says hi' }] }, ['Greet\n  - Criterion: It says hi']],
-    [{ features: [{ name: 'Old', status: 'Completed' }, { name: 'B', priority: 'low' }, { name: 'A', priority: 'High' }] }, ['A', 'B']],
-    [{ tasks: [{ title: 'A\n- [ ] B', steps: ['[ ] C\n```\n<!--'] }, 'D'] }, ['A - [ ] B\n  - Criterion: [ ] C ``` <!--', 'D']],
+    [
+      { stories: [{ title: 'Greet', acceptanceCriteria: 'It says hi' }] },
+      ['Greet\n  - Criterion: It says hi'],
+    ],
+    [
+      {
+        features: [
+          { name: 'Old', status: 'Completed' },
+          { name: 'B', priority: 'low' },
+          { name: 'A', priority: 'High' },
+        ],
+      },
+      ['A', 'B'],
+    ],
+    [
+      { tasks: [{ title: 'A\n- [ ] B', steps: ['[ ] C\n```\n<!--'] }, 'D'] },
+      ['A - [ ] B\n  - Criterion: [ ] C ``` <!--', 'D'],
+    ],
   ])('may be %j', (prd, expected) => expect(items(prd)).toEqual(expected));
 
   it.each([
@@ -54,8 +77,14 @@ describe('a PROMPT.md', () => {
   });
 
   it('takes its limit from the front matter, and starts each turn afresh', () => {
-    const plan = planFrom('---\nactive: true\nmax_iterations: 7\ncompletion_promise: "DONE"\n---\n\nBuild it.\n');
-    expect(plan).toMatchObject({ goal: 'Build it.\n', stop: { maxTurns: 7 }, steps: [{ agent: { session: 'fresh' } }] });
+    const plan = planFrom(
+      '---\nactive: true\nmax_iterations: 7\ncompletion_promise: "DONE"\n---\n\nBuild it.\n',
+    );
+    expect(plan).toMatchObject({
+      goal: 'Build it.\n',
+      stop: { maxTurns: 7 },
+      steps: [{ agent: { session: 'fresh' } }],
+    });
     expect(planFrom('---\nmax_iterations: 0\n---\nGo.').stop.maxTurns).toBe(20);
     expect(() => planFrom('---\niteration: 1\n---\n \n')).toThrow('no prompt');
   });

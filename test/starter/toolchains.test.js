@@ -8,7 +8,9 @@ const detect = (files, installed = []) =>
     read: (name) => files[name] ?? '',
     isInstalled: (program) => installed.includes(program),
   });
-const node = (more) => ({ 'package.json': JSON.stringify({ scripts: { test: 'ava' }, devDependencies: { ava: '6' }, ...more }) });
+const node = (more) => ({
+  'package.json': JSON.stringify({ scripts: { test: 'ava' }, devDependencies: { ava: '6' }, ...more }),
+});
 const VENV = 'python3 -m venv .venv && .venv/bin/pip install --quiet pytest coverage';
 const UNTESTED = node({ scripts: { test: 'echo "Error: no test specified" && exit 1' } });
 
@@ -18,18 +20,41 @@ it.each([
   [node({ devDependencies: null }), 'npm test', undefined],
   [{ ...node(), 'pnpm-lock.yaml': '' }, 'pnpm test', 'pnpm install --frozen-lockfile'],
   [{ ...node(), 'yarn.lock': '' }, 'yarn test', 'yarn install --frozen-lockfile'],
-  [{ ...node({ packageManager: 'yarn@4.5.0' }), 'yarn.lock': '', 'pnpm-lock.yaml': '' }, 'yarn test', 'yarn install --immutable'],
+  [
+    { ...node({ packageManager: 'yarn@4.5.0' }), 'yarn.lock': '', 'pnpm-lock.yaml': '' },
+    'yarn test',
+    'yarn install --immutable',
+  ],
   [{ ...node(), 'bun.lock': '' }, 'bun run test', 'bun install --frozen-lockfile'],
   [{ ...node({ scripts: {} }), 'bun.lockb': '' }, 'bun test', 'bun install --frozen-lockfile'],
   [{ ...UNTESTED, 'package-lock.json': '' }, undefined, 'npm ci'],
   [{ ...UNTESTED, 'package-lock.json': '', Makefile: 'test:\n' }, 'make test', 'npm ci'],
   [{ ...UNTESTED, 'go.mod': '' }, 'go test -count=1 ./...', 'go mod download'],
   [{ 'package.json': '{', 'Cargo.toml': '[workspace]\n' }, 'cargo test --workspace', 'cargo fetch'],
-  [{ 'pyproject.toml': '', 'uv.lock': '' }, 'uv run --with pytest,coverage python -m pytest', 'uv sync --frozen'],
+  [
+    { 'pyproject.toml': '', 'uv.lock': '' },
+    'uv run --with pytest,coverage python -m pytest',
+    'uv sync --frozen',
+  ],
   [{ 'pyproject.toml': '', 'poetry.lock': '' }, 'poetry run python -m pytest', 'poetry install'],
-  [{ 'pyproject.toml': '[project]\n\n[project.optional-dependencies]\ndocs = []\n\ntest = ["x"]\n' }, '.venv/bin/python -m pytest', `${VENV} -e '.[test]'`],
-  [{ 'pyproject.toml': '[project.optional-dependencies]\na = []\n[dependency-groups]\ndev = []\n[build-system]\n' }, '.venv/bin/python -m pytest', `${VENV} -e .`],
-  [{ 'requirements.txt': 'django', 'manage.py': '' }, '.venv/bin/python manage.py test', `${VENV} -r requirements.txt`],
+  [
+    { 'pyproject.toml': '[project]\n\n[project.optional-dependencies]\ndocs = []\n\ntest = ["x"]\n' },
+    '.venv/bin/python -m pytest',
+    `${VENV} -e '.[test]'`,
+  ],
+  [
+    {
+      'pyproject.toml':
+        '[project.optional-dependencies]\na = []\n[dependency-groups]\ndev = []\n[build-system]\n',
+    },
+    '.venv/bin/python -m pytest',
+    `${VENV} -e .`,
+  ],
+  [
+    { 'requirements.txt': 'django', 'manage.py': '' },
+    '.venv/bin/python manage.py test',
+    `${VENV} -r requirements.txt`,
+  ],
   [{ 'calc.py': '', tests: '' }, 'python3 -m unittest discover -s tests', undefined],
   [{ 'gen.py': '', tests: '', Makefile: 'test := 1\ncheck: all\n' }, 'make check', undefined],
   [{ justfile: 'test:\n' }, 'just test', undefined],

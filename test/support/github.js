@@ -18,7 +18,7 @@ export function addRemote(project) {
 }
 
 /** `interfere(request)` may give a reply of its own, as `[status, body, headers]`, or wait. `afterCreate` runs before the 201 is sent. */
-export async function startGitHub(remote) {
+export async function startGitHub(remote, whenFinished = onTestFinished) {
   const github = { pulls: [], requests: [], interfere: () => {}, afterCreate: () => {} };
   const invalid = (error) => [
     422,
@@ -71,7 +71,7 @@ export async function startGitHub(remote) {
     response.writeHead(status, { 'content-type': 'application/json', ...headers }).end(JSON.stringify(body));
   }).listen(0, '127.0.0.1');
   await once(server, 'listening');
-  onTestFinished(() => server.close().closeAllConnections());
+  whenFinished(() => server.close().closeAllConnections());
   return Object.assign(github, {
     env: { GITHUB_API_URL: `http://127.0.0.1:${server.address().port}/api/v3`, GITHUB_TOKEN: TOKEN },
   });

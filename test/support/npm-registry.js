@@ -18,11 +18,17 @@ export async function startRegistry(packages) {
     for (const [version, source] of Object.entries(sources)) {
       const cwd = scratchDir();
       const path = `/${name}/-/${version}.tgz`;
-      writeFiles(cwd, { 'package/package.json': JSON.stringify({ name, version }), 'package/index.js': source });
+      writeFiles(cwd, {
+        'package/package.json': JSON.stringify({ name, version }),
+        'package/index.js': source,
+      });
       replies.set(path, execFileSync('tar', ['-czf', '-', 'package'], { cwd }));
       versions[version] = { name, version, dist: { tarball: url + path } };
     }
-    replies.set(`/${name}`, JSON.stringify({ name, versions, 'dist-tags': { latest: Object.keys(sources).at(-1) } }));
+    replies.set(
+      `/${name}`,
+      JSON.stringify({ name, versions, 'dist-tags': { latest: Object.keys(sources).at(-1) } }),
+    );
   }
   return { url, close: () => server.close().closeAllConnections() };
 }

@@ -11,7 +11,10 @@ export const LOOPS = join(PROJECT, 'loops');
 const manifest = { name: 'shop', version: '1.0.0' };
 export const SHOP = {
   '.gitignore': 'node_modules\ndist\ncoverage\n',
-  'package.json': JSON.stringify({ ...manifest, scripts: { test: 'node test/all.js', build: 'mkdir dist && cp src/* dist' } }),
+  'package.json': JSON.stringify({
+    ...manifest,
+    scripts: { test: 'node test/all.js', build: 'mkdir dist && cp src/* dist' },
+  }),
   'package-lock.json': JSON.stringify({ ...manifest, lockfileVersion: 3, packages: { '': manifest } }),
   'src/sum.js': 'exports.sum = (a, b) => a + b;\n',
   'test/all.js': `global.assert = require('node:assert');
@@ -23,7 +26,8 @@ for (const name of require('node:fs').readdirSync(__dirname)) require('./' + nam
 export const put = (path, line) => `printf '%s\\n' '${line.replaceAll("'", "'\\''")}' > ${path}`;
 
 /** Shell text that does the first of these in turn 1, the second in turn 2, and after the last nothing. */
-export const byTurn = (...turns) => `case $PAWL_TURN in ${turns.map((run, at) => `${at + 1}) ${run} ;;`).join('\n')} esac`;
+export const byTurn = (...turns) =>
+  `case $PAWL_TURN in ${turns.map((run, at) => `${at + 1}) ${run} ;;`).join('\n')} esac`;
 
 /** A judge that passes the work if `check` exits 0. */
 export const judging = (check, finding = 'No.') =>
@@ -37,7 +41,13 @@ export class Shop extends Project {
     // npx finds c8 among the global programs, and so fetches nothing.
     mkdirSync(join(shop.dir, 'bin'));
     symlinkSync(join(PROJECT, 'node_modules/c8/bin/c8.js'), join(shop.dir, 'bin/c8'));
-    const npm = { registry: registry.url, prefix: shop.dir, audit: 'false', fund: 'false', update_notifier: 'false' };
+    const npm = {
+      registry: registry.url,
+      prefix: shop.dir,
+      audit: 'false',
+      fund: 'false',
+      update_notifier: 'false',
+    };
     for (const [key, value] of Object.entries(npm)) shop.env[`npm_config_${key}`] = value;
     Object.assign(shop.env, shop.github.env, { PATH: `${shop.dir}/bin:${shop.env.PATH}` });
     return shop;

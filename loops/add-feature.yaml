@@ -16,7 +16,7 @@ agent: &agent claude
 workspace:
   setup: &setup npm ci
   # Take the manifest out of this list if the feature may bring in a dependency.
-  protect: &settings [package.json, "{jest,vitest}.config.*"]
+  protect: &settings [package.json, .npmrc, "{jest,vitest}.config.*"]
   protectExisting: &tests ["**/{test,tests,__tests__}/**", "**/*.{test,spec}.*"]
 
 steps:

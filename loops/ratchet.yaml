@@ -9,7 +9,7 @@ agent: &agent claude
 workspace:
   setup: &setup npm ci
   # Add your benchmark's own files here.
-  protect: &settings [package.json, "{jest,vitest}.config.*"]
+  protect: &settings [package.json, .npmrc, "{jest,vitest}.config.*"]
   protectExisting: &tests ["**/{test,tests,__tests__}/**", "**/*.{test,spec}.*"]
 
 verification:

@@ -13,7 +13,7 @@ agent: &agent claude
 
 workspace:
   setup: &setup npm ci
-  protect: &settings [package.json, "{jest,vitest}.config.*"]
+  protect: &settings [package.json, .npmrc, "{jest,vitest}.config.*"]
   protectExisting: &tests ["**/{test,tests,__tests__}/**", "**/*.{test,spec}.*"]
 
 steps:

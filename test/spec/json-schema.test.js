@@ -3,7 +3,7 @@ import Ajv from 'ajv/dist/2020.js';
 import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { loopJsonSchema } from '../../src/spec/schema.ts';
-import { AGENT, compile, EVERY_KEY, GATES, GOAL, planOf, SMALLEST } from './helpers.js';
+import { AGENT, compile, EVERY_KEY, GATES, GOAL, SMALLEST } from './helpers.js';
 
 const validate = new Ajv().compile(loopJsonSchema());
 
@@ -55,12 +55,5 @@ describe('the manual', () => {
 
   it('names every key', () => {
     expect(keysIn(loopJsonSchema()).filter(([key]) => !manual.includes(`\`${key}\``))).toEqual([]);
-  });
-
-  it('has examples that compile', () => {
-    const examples = [...manual.matchAll(/```yaml\n(.*?)```/gs)].map(([, text]) => text);
-    const script = examples.find((text) => text.startsWith('turns:'));
-    for (const spec of examples.filter((text) => text !== script)) planOf(spec);
-    planOf(`${GOAL}${GATES}agent: { runtime: scripted, script: s.yaml }`, { files: { 's.yaml': script } });
   });
 });

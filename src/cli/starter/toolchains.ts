@@ -68,7 +68,7 @@ function node(folder: Folder): Values | undefined {
     test,
     setup: locked || Object.keys(packages).length > 0 ? install : undefined,
     tests: ['**/{test,tests,__tests__}/**', '**/*.{test,spec}.*'],
-    settings: ['package.json', '{jest,vitest}.config.*'],
+    settings: ['package.json', '.npmrc', '{jest,vitest}.config.*'],
     coverage: coverage && `${coverage} && ${summary}`,
     measure:
       scripts.build &&

@@ -40,14 +40,31 @@ export function endedWell(state: FinalState | undefined): boolean {
 }
 
 /** A child that has used up its own turns or time starts afresh. Any other goes on from where it stopped. */
-export function continuation(earlier: RunRecord | undefined, { stop }: Plan): Partial<ChildOrder> {
-  if (!earlier?.workspace) return {};
+export async function continuation(
+  { services }: Attempt,
+  earlier: RunRecord | undefined,
+  plan: Plan,
+): Promise<Partial<ChildOrder>> {
+  if (!earlier?.workspace || earlier.state === 'no-op') return {};
+  const { maxTurns, maxDurationMs } = plan.stop;
+  const turnIsOver = (await services.store.steps.latest(earlier.id))?.outcome?.kind === 'checked';
+  const outOfTurns = turnIsOver && earlier.turn >= maxTurns;
   const gaveUp = earlier.state === 'exhausted' || earlier.state === 'stalled';
-  if (gaveUp && (earlier.turn >= stop.maxTurns || earlier.workedMs >= stop.maxDurationMs)) return {};
+  if (gaveUp && (outOfTurns || earlier.workedMs >= maxDurationMs)) return {};
   return {
     continues: { of: earlier.id },
     base: { commit: earlier.workspace.base, tree: earlier.workspace.baseTree },
+    // Its agent asked for something in its last turn, and needs one more to use it.
+    ...(outOfTurns && earlier.state === 'blocked' && { plan: withTurnAfter(plan, earlier) }),
   };
+}
+
+export function withTurnAfter(plan: Plan, { turn }: RunRecord): Plan {
+  return { ...plan, stop: { ...plan.stop, maxTurns: Math.max(plan.stop.maxTurns, turn + 1) } };
+}
+
+export function childId(parent: string, suffix: string): string {
+  return `${parent.length > LONGEST_ID ? `child-${digestOf(parent).slice(-12)}` : parent}-${suffix}`;
 }
 
 export async function orderChild(attempt: Attempt, child: ChildOrder): Promise<ChildStart> {
@@ -55,7 +72,7 @@ export async function orderChild(attempt: Attempt, child: ChildOrder): Promise<C
   const { store, home } = services;
   const { plan, inputs, item, untrusted, base, absorbs, steering, continues } = child;
   const label = oneLine(attempt.mask(child.label), 120);
-  const id = `${run.id.length > LONGEST_ID ? `child-${digestOf(run.id).slice(-12)}` : run.id}-${child.suffix}`;
+  const id = childId(run.id, child.suffix);
   const sealed = sealInputs(services, plan, inputs ?? {}, readJson(home.environmentFile(run.id)));
   const order: RunOrder = {
     trigger: { kind: 'parent', key: label },
@@ -95,6 +112,11 @@ export async function childRun({ services, shellEnv }: Attempt, id: string): Pro
   return hasEnded(child) ? localCopy(services.home, shellEnv, child) : child;
 }
 
+/** Its workflow ended before it could make a record, as on a full disk, so it never will. */
+export async function neverBegan({ services }: Attempt, id: string): Promise<boolean> {
+  return (await services.engine.hasClosed(id)) && !(await services.store.runs.get(id));
+}
+
 export function reportChild({ journal }: Attempt, { id, trigger, state, reason }: EndedRun): void {
   journal.emit('loop.child.finished', {
     childId: id,
@@ -109,6 +131,7 @@ export async function stopChildren({ store, home, engine }: Services, runId: str
   const { outcome } = (await store.steps.latest(runId)) ?? {};
   const live = (await store.runs.list({ parent: runId, live: true })).map(({ id }) => id);
   const ordered = outcome?.kind === 'delegated' ? outcome.children.map(({ id }) => id) : [];
+  const items = (await store.items.of(runId, ['running'])).flatMap(({ runId }) => runId ?? []);
   const patience = AbortSignal.timeout(STOP_PATIENCE_MS);
   const stop = async (id: string) => {
     await engine.cancel(id);
@@ -119,5 +142,5 @@ export async function stopChildren({ store, home, engine }: Services, runId: str
     );
     rmSync(home.environmentFile(id), { force: true });
   };
-  await Promise.all([...new Set([...live, ...ordered])].map(stop));
+  await Promise.all([...new Set([...live, ...ordered, ...items])].map(stop));
 }

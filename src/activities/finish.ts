@@ -49,9 +49,12 @@ async function endRun(services: Services, runId: string, execution: string, fini
   const journal = new Journal(leasedWriter(store, run));
   const plan = await store.blobs.plan(run.plan);
   if (plan.forEach || plansOf(plan).length > 1) await stopChildren(services, runId);
-  // A workflow that was terminated cannot say that its ratchet has a best checkpoint to end on.
-  const best = finish.position ? undefined : (await store.steps.latest(runId))?.state.best?.position;
-  const wanted = finish.position ?? (best ? { ...best, files: run.position?.files ?? null } : null);
+  // A workflow that was stopped cannot say where its ratchet or its worklist has got to.
+  const best = finish.position
+    ? undefined
+    : (run.tip ?? (await store.steps.latest(runId))?.state.best?.position);
+  const files = run.position?.files ?? null;
+  const wanted = finish.position ?? (best ? { commit: best.commit, tree: best.tree, files } : null);
   const position = await leaveWorkspace(services, run, journal, wanted);
   await closeMemory(services, run, journal, { succeeded: state === 'success', position });
   const leavesNothing =
@@ -91,12 +94,16 @@ async function endRun(services: Services, runId: string, execution: string, fini
   await journal.flush();
 }
 
-function explain({ detail, advice, deliveries }: RunRecord, state: FinalState, reason: string): string {
+function explain(
+  { detail, advice, deliveries, items }: RunRecord,
+  state: FinalState,
+  reason: string,
+): string {
   const wentWrong = state === 'failed' || state === 'stalled' || state === 'exhausted';
   const undelivered = state !== 'success' && deliveries.some(({ status }) => status !== 'pending');
   return [
     reason,
-    (wentWrong || state === 'blocked') && detail,
+    (wentWrong || state === 'blocked' || (state === 'cancelled' && items)) && detail,
     wentWrong && !undelivered && advice,
     undelivered && 'The gates have passed. A rerun does only the deliveries that are left.',
   ]

@@ -75,6 +75,7 @@ export async function inherit(change: RunChange, order: RerunOrder): Promise<Res
         turn: left.turn + (merged.conflict ? 1 : 0),
         position: merged.position,
         step: merged.conflict ? 0 : undefined,
+        conflict: merged.conflict,
       }
     : left.takeOver;
   const state = { ...left, ...totals, next, takeOver, sessions: own, ...(recheck && { position, serial }) };
@@ -127,10 +128,10 @@ function salvaged({ position }: RunRecord, { state, agentDone, outcome, sessionI
 }
 
 /** The state for another try at the step that a run stopped in, with a whole retry budget. */
-function stoppedState(first: RunRecord, { state, outcome, sessionId }: StepRecord): RunState {
+function stoppedState(first: RunRecord, { state, outcome, sessionId, undecided }: StepRecord): RunState {
   const { next, tries } = state;
   const anew = { attempt: 1, retries: 0, from: tries.from, lastFailure: null, limit: { waits: 0, ms: 0 } };
-  if (next.kind !== 'step') return { ...state, tries: anew };
+  if (next.kind !== 'step' || undecided) return { ...state, tries: anew };
 
   const failed = outcome?.kind === 'attempt-failed' ? outcome : undefined;
   // A failed attempt's files stay only for the conversation that made them. Work that was stopped always stays.

@@ -28,6 +28,8 @@ export interface Services {
 export interface EngineCalls {
   tellParent(runId: string): Promise<void>;
   cancel(runId: string): Promise<void>;
+  /** Whether Temporal has run this workflow to its end. False when in doubt. */
+  hasClosed(runId: string): Promise<boolean>;
   pauseLoop(name: string, reason: string): Promise<unknown>;
   /** An event may now be able to start. */
   dispatch(): void;

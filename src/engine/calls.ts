@@ -19,6 +19,13 @@ export function engineCalls(context: () => EngineContext) {
         .cancel()
         .then(() => {}, unlessEnded)
         .catch(warn('cancel a child')),
+    hasClosed: (id: string) =>
+      workflow(id)
+        .describe()
+        .then(
+          ({ status }) => !['RUNNING', 'CONTINUED_AS_NEW'].includes(status.name),
+          () => false,
+        ),
     pauseLoop: (name: string, reason: string) =>
       setPaused(context(), name, reason).catch(warn('pause a loop')),
     dispatch: () => context().dispatch(),

@@ -46,9 +46,9 @@ export async function evidenceOf(context: EngineContext, ref: string): Promise<E
   const turns: Evidence['turns'] = [];
   for (const [turn, own] of byTurn) {
     const { checkpoint, files } = await changesOf(context, run, own);
-    const next =
-      byTurn.get(turn + 1)?.[0]?.state.turnStart.commit ??
-      (isFinal(run.state) ? run.position?.commit : checkpoint);
+    const following = byTurn.get(turn + 1)?.[0]?.state;
+    const ending = isFinal(run.state) ? run.position?.commit : checkpoint;
+    const next = following && takesOver(following) ? checkpoint : (following?.turnStart.commit ?? ending);
     const restored = own.flatMap((step) => step.restored ?? []);
     const rolledBack = files.length > 0 && next !== checkpoint;
     turns.push({
@@ -93,9 +93,17 @@ export async function verifiedEvidenceOf(
   return { ...(await evidenceOf(context, run.id)), verification } satisfies Evidence;
 }
 
+/** Work that a rerun takes over may have been merged onto a newer base. */
+function takesOver({ next, turn }: StepRecord['state']): boolean {
+  return next.kind === 'setup' && turn > 0;
+}
+
 async function changesOf({ workerEnv }: EngineContext, { workspace }: RunRecord, steps: StepRecord[]) {
-  const from = steps[0]?.state.turnStart.commit ?? '';
-  const last = steps.findLast(({ state, outcome }) => state.next.kind === 'step' && outcome)?.outcome;
+  const merged = steps.findLast(({ state }) => takesOver(state) && state.takeOver?.conflict !== undefined);
+  const from = (merged ?? steps[0])?.state.turnStart.commit ?? '';
+  const last = steps.findLast(
+    ({ state, outcome }) => (state.next.kind === 'step' || takesOver(state)) && outcome,
+  )?.outcome;
   const checkpoint = (last && 'position' in last && last.position?.commit) || from;
   const readable = workspace && checkpoint !== from && existsSync(workspace.gitDir);
   return {
@@ -121,7 +129,7 @@ function gatesOf(
 }
 
 function conclude(
-  { id, state, items, reason }: RunRecord,
+  { id, state, items, reason, lineage }: RunRecord,
   gates: Evidence['gates'],
 ): Pick<Evidence, 'restsOn' | 'conclusion'> {
   if (state !== 'success') {
@@ -131,7 +139,7 @@ function conclude(
   if (items)
     return {
       restsOn: 'items',
-      conclusion: `Success rests on each item's own gates. \`pawl list --parent ${id}\` shows their runs, each with its evidence.`,
+      conclusion: `Success rests on each item's own gates. \`pawl list --parent ${id}\` shows their runs, each with its evidence.${lineage.length > 0 ? ` Items that ended well earlier are under ${shortList(lineage.map((run) => run.id))}.` : ''}`,
     };
   const passed = gates.filter(({ final }) => final?.status === 'passed');
   const names = (some: typeof gates) => shortList(some.map(({ name }) => name));

@@ -27,6 +27,7 @@ export async function rerunRun(context: EngineContext, ref: string, request: Req
   const first = await findRun(context, ref);
   const fork = from !== undefined;
   const step = fork ? await stepNamed(context, first, from) : await lastStep(context, first);
+  if (step) await checkBase(context, first, step);
   const plan = await planFor(context, first, request);
   if (step && step.state.next.kind !== 'deliver')
     checkBudget(first, step, plan.stop, fork, request.spec !== undefined);
@@ -82,6 +83,18 @@ async function stepNamed(
       ? `Turn ${turn} of ${id} ran no step or gate "${oneLine(name ?? '', 80)}". It ran ${names}.`
       : `${id} has no turn ${turn}. It has turns 0 (the baseline) to ${turns}.`,
   );
+}
+
+/** A merged item has the steps of its earlier runs. Their work, on its newer base, would undo the other items'. */
+async function checkBase({ store }: EngineContext, first: RunRecord, step: StepRecord): Promise<void> {
+  for (const { id } of first.lineage) {
+    const earlier = await store.runs.get(id);
+    if (earlier?.workspace && earlier.workspace.base !== first.workspace?.base && step.lease <= earlier.lease)
+      throw new PawlError(
+        'bad-request',
+        `${first.id} has that step from ${id}, which began before other items were merged. Rerun ${id}, or the worklist.`,
+      );
+  }
 }
 
 /** Whatever a corrected spec says, the repository and the base stay the first run's. */

@@ -53,7 +53,7 @@ export interface RerunOrder {
   /** Do that step anew, with all as it was before it. Otherwise go on from wherever it got to. */
   fork: boolean;
   /** For the next prompt. */
-  steering?: { text: string; by: string };
+  steering?: { text: string; by: string; wholeTurn?: boolean };
   /** The work, merged onto a newer base. A conflict is the agent's to settle; otherwise the gates come next. */
   merged?: { position: Position; conflict: boolean };
 }
@@ -174,8 +174,8 @@ export interface RunState {
   settling: Ending | null;
   /** What the agent said that it needs, if it cannot go on. */
   blocked: string | null;
-  /** Work that a rerun takes over once it has a baseline of its own. Without a `step`, its gates come next. */
-  takeOver?: { turn: number; position: Position; step?: number };
+  /** Work that a rerun takes over once it has a baseline of its own. Without a `step`, its gates come next. A `conflict` is incomplete until an agent has had it. */
+  takeOver?: { turn: number; position: Position; step?: number; conflict?: boolean };
   /** Set once the gates have passed: the reason for the success that the deliveries lead to. */
   passed?: string;
   spent: Spent;

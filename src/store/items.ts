@@ -7,10 +7,14 @@ export interface ItemRecord {
   index: number;
   value: unknown;
   label: string;
-  /** `passed`: its child has succeeded, and its work waits to be merged. */
+  /** `passed`: its run has ended well, and waits for its turn to be merged. */
   status: 'open' | 'running' | 'passed' | 'ended';
   /** Its latest run. */
-  child?: ChildStart;
+  runId?: string;
+  /** What starts that run. */
+  start?: ChildStart;
+  /** The run that it goes on from. */
+  continues?: string;
   state?: FinalState;
 }
 

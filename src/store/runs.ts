@@ -108,6 +108,8 @@ export interface MemoryRecord {
 export interface Steering {
   text: string;
   by: string;
+  /** For each agent of the turn, and not only the next. */
+  wholeTurn?: boolean;
 }
 
 export interface WorkspaceRecord {

@@ -24,6 +24,8 @@ export interface StepRecord {
   agentDone?: { blocked?: string };
   /** The start of the agent's final message. */
   said?: string;
+  /** Its `if` has not said yes, so the step itself has not begun. */
+  undecided?: boolean;
   /** Protected paths that were put back. */
   restored?: string[];
   /** Absent until the attempt has finished. */

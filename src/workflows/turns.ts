@@ -35,6 +35,9 @@ export function afterSetup(policy: Policy, before: RunState, position: Position)
   const { takeOver, ...rest } = before;
   const state = { ...rest, position, turnStart: rest.best?.position ?? position, treeSeen: false };
   if (takeOver?.step === undefined) return beginGates(policy, state);
+  // The gates could pass on what is left of the work, without the part that conflicts.
+  const budget = takeOver.conflict && spentBudget(policy, state.spent);
+  if (budget) return outOfBudget(policy, { ...state, verdicts: [] }, budget);
   return begin(
     { ...state, verdicts: state.turn > 1 ? [] : state.verdicts },
     { kind: 'step', index: takeOver.step },

@@ -56,6 +56,32 @@ describe('steps', () => {
     expect(project.lines('ran').join('')).toBe('abccccc');
   });
 
+  it('asks a broken `if` again in a rerun', async () => {
+    const project = new Project();
+    const first = await project.run({
+      steps: [
+        { name: 'risky', run: note('risky'), if: 'test -e "$OUT/mended" && exit 1; exit 2' },
+        { name: 'work', run: 'touch done' },
+      ],
+      gate: 'test -e done',
+    });
+    expect(first.state).toBe('failed');
+    project.sh('touch "$OUT/mended"');
+    expect(await project.json('rerun', first.id)).toMatchObject({ state: 'success' });
+    expect(project.lines('ran')).toEqual([]);
+  });
+
+  it('a child has only the time that its parent has left', async () => {
+    const project = new Project();
+    project.spec({ agent: pauseAt('never'), gate: 'false' }, 'child.yaml');
+    const run = await project.run({
+      steps: [{ loop: 'child.yaml' }],
+      gate: 'false',
+      stop: { maxDuration: '2s' },
+    });
+    expect(run).toMatchObject({ state: 'exhausted', reason: expect.stringContaining('stop.maxDuration') });
+  });
+
   it("a loop runs as a child, under its parent's guards and on its parent's money", async () => {
     const project = new Project({ 'keep.txt': 'mine\n' });
     const agent = project.scripted([
@@ -96,7 +122,11 @@ describe('steps', () => {
       },
     ];
     project.spec(
-      { steps: [{ ...steps[0], if: 'test ! -e one' }, steps[1]], gate: 'test -e one -a -e two' },
+      {
+        steps: [{ ...steps[0], if: 'test ! -e one' }, steps[1]],
+        gate: 'test -e one -a -e two',
+        stop: { maxTurns: 1 },
+      },
       'child.yaml',
     );
     const first = await project.run({ steps: [{ loop: 'child.yaml' }], gate: 'test -e two' });
@@ -129,7 +159,9 @@ describe('a worklist', () => {
       `${first.branch}-item-2`,
     ]);
 
+    // The item is rerun by hand, which the list's rerun does not repeat.
     project.sh('touch "$OUT/mended"');
+    await project.json('rerun', `${first.id}-item-2`);
     const second = await project.json('rerun', first.id);
     expect(second).toMatchObject({
       state: 'success',
@@ -145,7 +177,15 @@ describe('a worklist', () => {
     const project = new Project({ 'log.txt': '' });
     const run = await project.run({
       forEach: { run: 'echo \'["a", "b", "c", "d"]\'', concurrency: 4 },
-      agent: `cat > "$OUT/prompt-$PAWL_ITEM"; touch "$PAWL_ITEM"; case "$PAWL_ITEM" in [ab]) echo "$PAWL_ITEM" >> log.txt;; esac`,
+      steps: [
+        { name: 'plan', agent: command('true') },
+        {
+          name: 'build',
+          agent: command(
+            `cat > "$OUT/prompt-$PAWL_ITEM"; touch "$PAWL_ITEM"; case "$PAWL_ITEM" in [ab]) echo "$PAWL_ITEM" >> log.txt;; esac`,
+          ),
+        },
+      ],
       // Fine alone, but d cannot stand beside c.
       gate: 'test -e "$PAWL_ITEM" && ! test -e c -a -e d',
       stop: { maxTurns: 1 },
@@ -154,6 +194,49 @@ describe('a worklist', () => {
     expect(project.files(run.checkpoint)).toEqual(['a', 'b', 'c', 'log.txt']);
     expect(project.sh(`git show ${run.checkpoint}:log.txt`)).toBe('a\nb');
     expect(project.out('prompt-b')).toMatch(/Other items have since changed log\.txt.*\+b/s);
+
+    const children = await project.client.list({ parent: run.id });
+    const merged = children.find(({ trigger }) => trigger.key === 'c (merged)');
+    expect((await project.client.evidence(merged.id)).turns[1]).toMatchObject({
+      checkpoint: merged.checkpoint,
+      rolledBack: false,
+      files: [{ path: 'c' }],
+    });
+    expect(await project.json('rerun', merged.id, '--from', '1')).toMatchObject({ code: 2 });
+  });
+
+  it('checks an item that had nothing to do again, once an earlier one has changed the files', async () => {
+    const project = new Project({ b: '' });
+    const run = await project.run({
+      forEach: { run: 'echo a; echo b', concurrency: 2 },
+      baseline: 'stop',
+      agent: 'rm -f b; touch "$PAWL_ITEM"',
+      gate: 'test -e "$PAWL_ITEM"',
+    });
+    expect(run).toMatchObject({ state: 'success', items: { ended: { success: 2 } } });
+    expect(project.files(run.checkpoint)).toEqual(['a', 'b']);
+  });
+
+  it('does not take the rest of a conflicting item for the whole, when no money is left to settle it', async () => {
+    const project = new Project({ 'log.txt': '' });
+    const first = await project.run({
+      forEach: { run: 'echo a; echo b', concurrency: 2 },
+      agent: project.scripted(
+        [
+          {
+            run: `touch "$PAWL_ITEM" "$OUT/$PAWL_ITEM"; echo "$PAWL_ITEM" >> log.txt; until [ -e "$OUT/a" -a -e "$OUT/b" ]; do sleep 0.05; done`,
+          },
+          { usage: { costUsd: 0.5 } },
+        ],
+        [{ run: 'echo "$PAWL_ITEM" >> log.txt' }],
+      ),
+      gate: 'test -e "$PAWL_ITEM"',
+      stop: { maxCostUsd: 1, maxTurns: 1 },
+    });
+    expect(first).toMatchObject({ state: 'exhausted', items: { ended: { success: 1, exhausted: 1 } } });
+    const second = await project.json('rerun', first.id, '--max-cost', '2');
+    expect(second).toMatchObject({ state: 'success', usage: { costUsd: 1 } });
+    expect(project.sh(`git show ${second.checkpoint}:log.txt`)).toBe('a\nb');
   });
 
   it('delivers separate items each from the base, until the money for all is spent', async () => {

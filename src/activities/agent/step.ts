@@ -6,7 +6,7 @@ import type { SessionRecord } from '../../store/sessions.ts';
 import type { Attempt } from '../attempt.ts';
 import { withMemory } from '../memory/index.ts';
 import { ensureWorkspace } from '../setup.ts';
-import { commitStep, readBlockedNote, worked } from '../steps/work.ts';
+import { commitStep, markHeard, readBlockedNote, worked } from '../steps/work.ts';
 import { outputFile, promptFor } from './briefing.ts';
 import { converse, type Reply } from './converse.ts';
 import { archiveSession, newSession, resumable } from './session.ts';
@@ -46,8 +46,7 @@ export async function runAgent(attempt: Attempt): Promise<Result> {
   }
   // When tokens or money run out the gates still get their say, which costs neither.
   if (reply.kind === 'out-of-budget' && reply.budget === 'maxDuration') return { ...reply, position };
-  const heard = step.steering?.length ?? 0;
-  if (heard > 0) attempt.finishing.push(({ run }) => run.steering.splice(0, heard));
+  markHeard(attempt, step.steering?.length ?? 0);
   return worked(attempt, position, { session: next, blocked });
 }
 

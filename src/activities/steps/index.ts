@@ -32,6 +32,11 @@ async function checkCondition(
   const { state, step, workspace, journal } = attempt;
   const begun = state.tries.attempt > 1 || state.tries.child || step.earlierSessionId;
   if (command === undefined || begun) return undefined;
+  const note = (undecided: boolean) => {
+    step.undecided = undecided;
+    journal.write(({ run, steps }) => steps.save(run.id, step));
+  };
+  note(true);
   const obstacle = await ensureWorkspace(attempt);
   if (obstacle) return obstacle;
   const position = workspace.editedByPerson
@@ -43,7 +48,9 @@ async function checkCondition(
     command,
     place: workspace.place(),
   });
-  if (answer.kind !== 'no') return answer.kind === 'broken' ? answer : undefined;
+  if (answer.kind === 'broken') return answer;
+  note(false);
+  if (answer.kind === 'yes') return undefined;
   journal.emit('loop.step.completed', { step: name, status: 'skipped', executionId: answer.executionId });
   return worked(attempt, position, { session: state.sessions[attempt.index] });
 }

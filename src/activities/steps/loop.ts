@@ -11,36 +11,48 @@ import {
   type EndedRun,
   endedWell,
   hasEnded,
+  neverBegan,
   orderChild,
   reportChild,
 } from '../children.ts';
 import { ensureWorkspace } from '../setup.ts';
 import { storedFile } from '../workspace/run-files.ts';
-import { commitStep, worked } from './work.ts';
+import { commitStep, markHeard, worked } from './work.ts';
 
 export async function runLoopStep(attempt: Attempt, step: LoopStepPlan): Promise<Result> {
   const { state } = attempt;
   const { position, tries } = state;
   const child = tries.child && (await childRun(attempt, tries.child.id));
   const awaited = tries.child?.attempt === tries.attempt;
+  if (tries.child && awaited && !child && (await neverBegan(attempt, tries.child.id)))
+    return failed(
+      attempt,
+      `The loop ${step.plan.name} could not begin. Temporal has the cause, under ${tries.child.id}.`,
+    );
   if (!hasEnded(child)) return awaited ? { kind: 'delegated', children: [], position } : order(attempt, step);
   if (!awaited && !endedWell(child.state)) return order(attempt, step, child);
 
   reportChild(attempt, child);
-  attempt.finishing.push(({ run }) => Object.assign(run, { workedMs: run.workedMs + child.workedMs }));
-  if (child.state === 'success' || child.state === 'no-op') return takeOver(attempt, step, child);
-  const message = attempt.brief(
-    `The loop ${child.loop} ended ${child.state}, as ${child.id}: ${child.reason}`,
+  const before = child.lineage.at(-1);
+  const counted = (before && (await attempt.services.store.runs.get(before.id))?.workedMs) ?? 0;
+  attempt.finishing.push(({ run }) =>
+    Object.assign(run, { workedMs: run.workedMs + child.workedMs - counted }),
   );
+  if (child.state === 'success' || child.state === 'no-op') return takeOver(attempt, step, child);
+  const message = `The loop ${child.loop} ended ${child.state}, as ${child.id}: ${child.reason}`;
   return child.state === 'failed'
-    ? {
-        kind: 'attempt-failed',
-        failure: { kind: 'transient', message },
-        position,
-        session: null,
-        resumed: false,
-      }
-    : { kind: 'over', state: child.state, reason: message };
+    ? failed(attempt, message)
+    : { kind: 'over', state: child.state, reason: attempt.brief(message) };
+}
+
+function failed(attempt: Attempt, message: string): Result {
+  return {
+    kind: 'attempt-failed',
+    failure: { kind: 'transient', message: attempt.brief(message) },
+    position: attempt.state.position,
+    session: null,
+    resumed: false,
+  };
 }
 
 async function order(attempt: Attempt, step: LoopStepPlan, earlier?: EndedRun): Promise<Result> {
@@ -53,11 +65,19 @@ async function order(attempt: Attempt, step: LoopStepPlan, earlier?: EndedRun): 
   await workspace.enter(position, null);
   const given = Object.entries(step.inputs);
   const foreign = given.filter(([, value]) => run.untrusted && readsUntrusted(String(value), run.untrusted));
-  const plan = childPlan(attempt.plan, step.plan);
+  const own = childPlan(attempt.plan, step.plan);
+  // What a person has changed since is not in the earlier child's base.
+  const continued = earlier?.workspace?.baseTree === position.tree ? earlier : undefined;
+  const { plan = own, ...how } = await continuation(attempt, continued, own);
+  const timeLeft = Math.max(1, attempt.plan.stop.maxDurationMs - run.workedMs);
+  const maxDurationMs = Math.min(
+    plan.stop.maxDurationMs,
+    timeLeft + (how.continues ? (continued?.workedMs ?? 0) : 0),
+  );
   const child = await orderChild(attempt, {
     suffix: `${slug(step.name).slice(0, 24)}-${attempt.step.lease}`,
     label: `turn ${state.turn}: ${step.name}`,
-    plan,
+    plan: { ...plan, stop: { ...plan.stop, maxDurationMs } },
     inputs: Object.fromEntries(
       given.map(([name, value]) => [name, typeof value === 'string' ? renderPlain(attempt, value) : value]),
     ),
@@ -65,9 +85,9 @@ async function order(attempt: Attempt, step: LoopStepPlan, earlier?: EndedRun): 
     base: position,
     absorbs: true,
     steering: run.steering,
-    ...continuation(earlier, plan),
+    ...how,
   });
-  attempt.finishing.push((change) => change.run.steering.splice(0, run.steering.length));
+  markHeard(attempt, run.steering.length);
   return { kind: 'delegated', children: [child], position, child: child.id };
 }
 

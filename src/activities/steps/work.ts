@@ -28,6 +28,14 @@ export async function commitStep(
   return position;
 }
 
+/** The step's prompt held the first `count` messages. One for the whole turn stays while a later step could hear it. */
+export function markHeard({ plan, index, finishing }: Attempt, count: number): void {
+  const more = plan.steps.slice(index + 1).some(({ kind }) => kind !== 'run');
+  finishing.push(({ run }) => {
+    run.steering = run.steering.filter(({ wholeTurn }, place) => place >= count || (wholeTurn && more));
+  });
+}
+
 export async function worked(
   attempt: Attempt,
   position: Position,

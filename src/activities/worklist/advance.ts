@@ -13,16 +13,21 @@ import { storeList } from './list.ts';
 import { Worklist } from './worklist.ts';
 
 const WORST_FIRST = ['failed', 'blocked', 'exhausted', 'stalled', 'cancelled', 'success', 'no-op'] as const;
-const MOST_NAMED = 20;
+const MOST_NAMED = 10;
 
 export async function advanceItems(attempt: Attempt): Promise<Result> {
-  const { plan, run, workspace, state } = attempt;
+  const { plan, run } = attempt;
   if (!plan.forEach) throw new Error('The plan has no forEach.');
   const obstacle =
     (await ensureWorkspace(attempt)) ?? (run.items ? undefined : await storeList(attempt, plan.forEach));
   if (obstacle) return obstacle;
 
-  const list = new Worklist(attempt, plan.forEach);
+  // stop.maxDuration is for each item, so a long list must not use it up.
+  return attempt.clock.pausedFor(advance(attempt, new Worklist(attempt, plan.forEach)));
+}
+
+async function advance(attempt: Attempt, list: Worklist): Promise<Result> {
+  const { workspace, state } = attempt;
   await attempt.readCaps();
   await list.collect();
   do await list.merge();
@@ -34,8 +39,8 @@ export async function advanceItems(attempt: Attempt): Promise<Result> {
   const running = await list.items(['running']);
   if (running.length === 0) return conclude(attempt, await list.items(), position);
   const children = [];
-  for (const { child } of running)
-    if (child && !(await attempt.services.store.runs.get(child.id))) children.push(child);
+  for (const { start } of running)
+    if (start && !(await attempt.services.store.runs.get(start.id))) children.push(start);
   return { kind: 'delegated', children, position };
 }
 
@@ -55,10 +60,13 @@ function conclude(attempt: Attempt, items: ItemRecord[], position: Position): Re
     .map((state) => `${count(state)} ${state}`)
     .join(', ')}.`;
   if (worst === 'success') return { kind: 'items-passed', reason: headline, position };
-  const bad = items.filter(({ state }) => !endedWell(state));
+  const bad = states.flatMap((state) =>
+    endedWell(state) ? [] : items.filter((item) => item.state === state),
+  );
   const lines = bad
     .slice(0, MOST_NAMED)
-    .map(({ label, state, child }) => `${state}: ${label} (${child?.id ?? 'not started'})`);
+    .map(({ label, state, runId }) => `${state}: ${label} (${runId ?? 'not started'})`);
+  if (bad.length > MOST_NAMED) lines.push(`and ${bad.length - MOST_NAMED} more`);
   const budget = worst === 'exhausted' && attempt.overBudget();
   const why = budget
     ? ` ${attempt.caps.spent ?? `The budget for all of them is spent (stop.${budget}).`}`

@@ -2,7 +2,7 @@ import type { RunRecord } from '../../store/runs.ts';
 import type { RunChange } from '../../store/store.ts';
 import { endedWell } from '../children.ts';
 
-/** Opens again the items of `first` that did not end well. With `recheck`, work that was merged is merged and checked anew. */
+/** Opens again the items of `first` that did not end well. With `recheck`, all that was not delivered is checked anew. */
 export async function inheritItems(
   { run, items }: RunChange,
   first: RunRecord,
@@ -10,7 +10,8 @@ export async function inheritItems(
 ): Promise<void> {
   if (!first.items) return;
   const list = (await items.of(first.id)).map((item) => {
-    const stays = endedWell(item.state) && !(recheck && first.tip);
+    // Without a tip the items were separate, and a success has been delivered.
+    const stays = recheck ? item.state === 'success' && !first.tip : endedWell(item.state);
     return stays ? item : { ...item, status: 'open' as const, state: undefined };
   });
   await items.save(run.id, list);

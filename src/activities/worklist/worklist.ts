@@ -1,27 +1,26 @@
 /** The moves of an item: from open to running, to passed, to merged or ended. Each is stored as it is made. */
 import { isDeepStrictEqual } from 'node:util';
 import type { FinalState } from '../../protocol/outcomes.ts';
-import { cutMiddle, shortList } from '../../protocol/text.ts';
 import type { ForEachPlan, Plan } from '../../spec/plan.ts';
-import { block } from '../../spec/prompts/markdown.ts';
 import type { ItemRecord } from '../../store/items.ts';
 import { isStarted, type RunRecord } from '../../store/runs.ts';
-import { readablePatch } from '../../system/git/changes.ts';
-import { commitTree } from '../../system/git/git.ts';
-import { mergeTrees } from '../../system/git/merge.ts';
+import { isAncestor } from '../../system/git/merge.ts';
 import type { Attempt } from '../attempt.ts';
 import {
   type ChildOrder,
+  childId,
   childRun,
   continuation,
   type EndedRun,
+  endedWell,
   hasEnded,
+  neverBegan,
   orderChild,
   reportChild,
 } from '../children.ts';
 import { rulesOf } from '../rerun.ts';
-
-const MAX_PATCH_CHARS = 20_000;
+import { latestWork } from './latest.ts';
+import { rebase } from './rebase.ts';
 
 export class Worklist {
   /** The work so far. Every commit that it has been has passed some item's gates, the base aside. */
@@ -48,11 +47,16 @@ export class Worklist {
   }
 
   async collect(): Promise<void> {
+    const { attempt } = this;
     for (const item of await this.items(['running'])) {
       const child = await this.childOf(item);
-      if (!hasEnded(child)) continue;
-      reportChild(this.attempt, child);
-      await this.settle(item, child);
+      if (hasEnded(child)) {
+        reportChild(attempt, child);
+        await this.settle(item, child);
+      } else if (!child && item.runId && (await neverBegan(attempt, item.runId))) {
+        attempt.journal.notice('warning', `${item.runId} could not begin. Temporal has the cause.`);
+        await this.end(item, 'failed');
+      }
     }
   }
 
@@ -62,20 +66,10 @@ export class Worklist {
       const [item] = await this.items(['open', 'running', 'passed'], 1);
       if (item?.status !== 'passed') return;
       const child = await this.childOf(item);
-      if (!child?.position || !isStarted(child))
-        throw new Error(`The item ${item.label} has no work to merge.`);
-      const checkedAs = await this.attempt.services.store.blobs.plan(child.plan);
-      if (
-        child.workspace.base !== this.tip.commit ||
-        !isDeepStrictEqual(rulesOf(checkedAs), rulesOf(this.plan))
-      ) {
-        await this.start(item, await this.rebase(item, child, child.workspace.base, child.position));
-        return;
-      }
-      const tip = { commit: child.position.commit, tree: child.position.tree, child: child.id };
-      const gates = child.gates.map(({ lease: _, ...gate }) => gate);
-      this.tip = tip;
-      await this.end(item, 'success', { tip, gates });
+      // A Reset in Temporal can have taken its success back.
+      if (!hasEnded(child)) await this.save({ ...item, status: 'running' });
+      else if (!endedWell(child.state)) await this.end(item, child.state);
+      else await this.take(item, child);
     }
   }
 
@@ -83,57 +77,41 @@ export class Worklist {
   async startNext(): Promise<boolean> {
     const [item] = await this.items(['open'], 1);
     if (!item || (await this.items(['running'])).length >= this.forEach.concurrency) return false;
-    const earlier = await this.childOf(item);
-    if (hasEnded(earlier) && earlier.state === 'success') await this.settle(item, earlier);
+    const earlier = await latestWork(this.attempt, item);
+    if (hasEnded(earlier) && earlier.state === 'success')
+      await this.settle({ ...item, runId: earlier.id, continues: undefined }, earlier);
     else if (this.attempt.overBudget()) await this.end(item, 'exhausted');
-    else await this.start(item, continuation(earlier, this.plan));
+    else await this.start(item, await continuation(this.attempt, earlier, this.plan));
     return true;
   }
 
   private settle(item: ItemRecord, child: EndedRun): Promise<void> {
-    const merges = child.state === 'success' && !this.forEach.separate;
-    const changed = child.position?.tree !== child.workspace?.baseTree;
-    if (merges && (changed || child.workspace?.base === this.tip.commit))
-      return this.save({ ...item, status: 'passed' });
-    return this.end(item, child.state);
+    if (!endedWell(child.state)) return this.end(item, child.state);
+    return this.forEach.separate
+      ? this.end(item, child.state, child.refused ? {} : gatesOf(child))
+      : this.save({ ...item, status: 'passed' });
   }
 
-  /** A run that has the item's work on top of the tip, and must pass the gates there. It gets a turn for that if none is left. */
-  private async rebase(
-    item: ItemRecord,
-    child: RunRecord,
-    base: string,
-    work: NonNullable<RunRecord['position']>,
-  ): Promise<Partial<ChildOrder>> {
-    const { run, workspace } = this.attempt;
-    const git = workspace.frozenGit();
-    const { tree, conflicts } = await mergeTrees(git, base, this.tip.commit, work.commit);
-    const conflict = conflicts.length > 0;
-    const message = `${run.loop}: merge item ${item.index + 1}\n\nPawl-Run: ${child.id}\n`;
-    const parents = conflict ? [this.tip.commit] : [...new Set([this.tip.commit, work.commit])];
-    const commit = await commitTree(workspace.worktree.repo, tree, parents, message, run.workspace.identity);
-    const text =
-      conflict &&
-      `Other items have since changed ${shortList(conflicts, 30)}, and your changes there conflict with theirs. Those files are now as the others left them; ` +
-        `the rest of your work is in place. Make your changes to them again, keeping theirs. Your whole change was:\n\n${block(this.attempt.mask(cutMiddle(await readablePatch(git, base, work.commit), MAX_PATCH_CHARS)))}`;
-    return {
-      label: `${item.label} (${conflict ? 'in conflict' : 'merged'})`,
-      plan: {
-        ...this.plan,
-        stop: { ...this.plan.stop, maxTurns: Math.max(this.plan.stop.maxTurns, child.turn + 1) },
-      },
-      continues: {
-        of: child.id,
-        merged: { position: { commit, tree, files: work.files }, conflict },
-        steering: text ? { text, by: 'Pawl' } : undefined,
-      },
-    };
+  /** Verdicts count only if these gates gave them on the tip, even where the item changed nothing. */
+  private async take(item: ItemRecord, child: EndedRun): Promise<void> {
+    const { attempt, tip, plan } = this;
+    const { position: work } = child;
+    if (!work || !isStarted(child)) throw new Error(`The item ${item.label} has no work to merge.`);
+    const checkedAs = await attempt.services.store.blobs.plan(child.plan);
+    const stale =
+      child.workspace.base !== tip.commit || !isDeepStrictEqual(rulesOf(checkedAs), rulesOf(plan));
+    if (child.state === 'no-op') return stale ? this.start(item, {}) : this.end(item, 'no-op');
+    if (stale) return this.start(item, await rebase(attempt, { item, child, work, tip, plan }));
+    if (!(await isAncestor(attempt.workspace.worktree.repo, tip.commit, work.commit)))
+      throw new Error(`The work of ${child.id} lacks that of the items before it.`);
+    this.tip = { commit: work.commit, tree: work.tree };
+    await this.end(item, 'success', { tip: { ...this.tip, child: child.id }, ...gatesOf(child) });
   }
 
   private async start(item: ItemRecord, how: Partial<ChildOrder>): Promise<void> {
     const { run, step } = this.attempt;
-    const again = item.child?.id.startsWith(`${run.id}-`) ? `-${step.lease}` : '';
-    const child = await orderChild(this.attempt, {
+    const again = item.start?.id.startsWith(childId(run.id, '')) ? `-${step.lease}` : '';
+    const start = await orderChild(this.attempt, {
       suffix: `item-${item.index + 1}${again}`,
       label: item.label,
       plan: this.plan,
@@ -145,7 +123,7 @@ export class Worklist {
       steering: run.steering,
       ...how,
     });
-    await this.save({ ...item, status: 'running', child });
+    await this.save({ ...item, status: 'running', runId: start.id, start, continues: how.continues?.of });
   }
 
   private end(item: ItemRecord, state: FinalState, fields: Partial<RunRecord> = {}): Promise<void> {
@@ -164,7 +142,11 @@ export class Worklist {
     return journal.flush();
   }
 
-  private async childOf({ child }: ItemRecord): Promise<RunRecord | undefined> {
-    return child && childRun(this.attempt, child.id);
+  private async childOf({ runId }: ItemRecord): Promise<RunRecord | undefined> {
+    return runId === undefined ? undefined : childRun(this.attempt, runId);
   }
+}
+
+function gatesOf({ gates }: RunRecord): Pick<RunRecord, 'gates'> {
+  return { gates: gates.map(({ lease: _, ...gate }) => gate) };
 }

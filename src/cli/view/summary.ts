@@ -36,7 +36,8 @@ export function printSummary(run: Run): void {
         .map(({ id, turn, step }, index) => [index === 0 ? 'Rerun of' : '', `${id}, from ${turn}/${step}`]),
       ...(run.reruns.length > 0 ? [['Rerun as', run.reruns.join(', ')]] : []),
       ['Work', work.filter(Boolean).join(', ')],
-      ...run.gates.map(({ name, status, summary }, index): [string, [string, Style]] => [
+      // A worklist's are those of one item, and would speak for all.
+      ...(run.items ? [] : run.gates).map(({ name, status, summary }, index): [string, [string, Style]] => [
         index === 0 ? 'Gates' : '',
         [`${name}: ${status}${summary ? ` (${summary})` : ''}`, GATE_STYLES[status]],
       ]),

@@ -28,8 +28,8 @@ export async function inherit(change: RunChange, order: RerunOrder): Promise<Res
   Object.assign(run, { item: first.item, untrusted: first.untrusted, lastSuccess: first.lastSuccess });
   if (!step) return undefined;
 
-  const [before, plan] = [await blobs.plan(first.plan), await blobs.plan(run.plan)];
-  const recheck = order.merged !== undefined || !isDeepStrictEqual(rulesOf(before), rulesOf(plan));
+  const plan = await blobs.plan(run.plan);
+  const recheck = order.merged !== undefined || (await hadOtherRules(change, step, plan));
   const outcome = order.fork ? undefined : (finished(step.outcome) ?? salvaged(first, step));
   const left = order.fork || outcome ? step.state : stoppedState(first, step);
   const serial = left.serial + (outcome ? 1 : 0);
@@ -94,6 +94,20 @@ function inheritDeliveries(run: RunRecord, first: RunRecord): void {
   if (first.deliveries.some(({ status }) => status !== 'pending'))
     run.pushesAs = first.pushesAs ?? first.workspace?.branch;
   else run.pushesAs = first.pushesAs;
+}
+
+/** The step may itself be inherited, from a run whose gates were not those of the run that now has it. */
+async function hadOtherRules(
+  { run, runs, blobs }: RunChange,
+  step: StepRecord,
+  plan: Plan,
+): Promise<boolean> {
+  for (const { id } of run.lineage.toReversed()) {
+    const earlier = await runs.get(id);
+    if (!earlier || earlier.lease < step.lease) break;
+    if (!isDeepStrictEqual(rulesOf(await blobs.plan(earlier.plan)), rulesOf(plan))) return true;
+  }
+  return false;
 }
 
 /** All that a verdict depends on, beside the files. */

@@ -71,6 +71,20 @@ describe('steps', () => {
     expect(project.lines('ran')).toEqual([]);
   });
 
+  it('a fork from a step that a corrected rerun inherited still faces the corrected gates', async () => {
+    const project = new Project();
+    const spec = {
+      agent: 'touch done',
+      deliver: [{ run: note('one') }, { run: 'false' }],
+      stop: { maxTurns: 1 },
+    };
+    const first = await project.run({ ...spec, gate: 'test -e done' });
+    const corrected = project.spec({ ...spec, gate: 'false', deliver: spec.deliver.slice(0, 1) });
+    const second = await project.json('rerun', first.id, '--spec', corrected);
+    expect(await project.json('rerun', second.id, '--from', '1/run')).toMatchObject({ state: 'exhausted' });
+    expect(project.lines('ran')).toEqual(['one']);
+  });
+
   it('a child has only the time that its parent has left', async () => {
     const project = new Project();
     project.spec({ agent: pauseAt('never'), gate: 'false' }, 'child.yaml');

@@ -28,24 +28,30 @@ function always(name, check) {
 const verdictsIn = (moves) => moves.flatMap(({ outcome }) => outcome.verdict ?? []);
 const isFailed = ({ status }) => status === 'failed';
 const isStep = ({ state }) => state.next.kind === 'step';
+const isDelivery = ({ state: { next } }) => (next.resume ?? next).kind === 'deliver';
+/** The state in which the work was decided, before any delivery. */
+const decided = ({ moves, last }) => moves.find(isDelivery)?.state ?? last;
+const hasPassed = (run) => run.moves.some(isDelivery) || run.last.next.state === 'success';
 
-/** The moves of the baseline, and then of each turn. Those that settle a ratchet belong to none. */
+/** The moves of the baseline, and then of each turn. Those that settle a ratchet or deliver belong to none. */
 function turnsOf(moves) {
   const turns = [];
-  for (const move of moves.filter(({ state }) => !state.settling)) {
+  for (const move of moves.filter((move) => !move.state.settling && !isDelivery(move))) {
     turns[move.state.turn] ??= [];
     turns[move.state.turn].push(move);
   }
   return turns;
 }
 
-/** The failed attempts at each step and judge of each turn. */
+/** The failed attempts at each step and judge of each turn, and at each delivery. */
 function failuresByPlace({ policy, moves }) {
   const places = new Map();
   for (const move of moves.filter(({ outcome }) => outcome.kind === 'attempt-failed')) {
     const { turn, next, settling } = move.state;
     const key = [turn, next.kind, next.index, settling !== null].join();
-    const { retry } = (isStep(move) ? policy.steps : policy.gates)[next.index];
+    const { retry } = { step: policy.steps, gate: policy.gates, deliver: policy.deliveries }[next.kind][
+      next.index
+    ];
     places.set(key, { retry, failures: [...(places.get(key)?.failures ?? []), move] });
   }
   return [...places.values()];
@@ -70,7 +76,7 @@ function isKept({ gates, ratchet }, turn) {
 
 test('the random runs reach every ending, and the rarer paths', () => {
   const endings = new Set(runs.map(({ last }) => last.next.state));
-  expect(endings).toEqual(new Set(FINAL_STATES.filter((state) => state !== 'cancelled')));
+  expect(endings).toEqual(new Set(FINAL_STATES));
   const paths = {
     'a settled ratchet': ({ after }) => after.settling && after.next.state === 'success',
     'a rollback': ({ after }) => after.rolledBack,
@@ -79,6 +85,11 @@ test('the random runs reach every ending, and the rarer paths', () => {
     'a lost conversation': ({ outcome }) => outcome.resumed && outcome.failure.kind === 'resume',
     'an approval': ({ outcome }) => outcome.answer?.decision === 'approved',
     'a poll': ({ outcome }) => outcome.kind === 'pending',
+    'a second delivery': ({ state, outcome }) => outcome.kind === 'delivered' && state.next.index === 1,
+    'a retried delivery': ({ state }) => state.next.kind === 'deliver' && state.tries.retries > 0,
+    'a retried child': ({ state, outcome }) => outcome.child && state.tries.child,
+    'a delivered worklist': ({ outcome, after }) =>
+      outcome.kind === 'items-passed' && after.next.kind === 'deliver',
   };
   for (const [name, isOnPath] of Object.entries(paths))
     expect(runs.filter(({ moves }) => moves.some(isOnPath)).length, name).toBeGreaterThan(10);
@@ -89,8 +100,9 @@ always('a run ends, with a reason', ({ last }) => {
   assert.doesNotMatch(last.next.reason, /^$|undefined|NaN/);
 });
 
-always('success and no-op need every gate satisfied on the reported commit', ({ policy, moves, last }) => {
-  if (!['success', 'no-op'].includes(last.next.state)) return;
+always('success, delivery and no-op need every gate satisfied on the reported commit', (run) => {
+  const { policy, moves, last } = run;
+  if (policy.worklist || !(hasPassed(run) || last.next.state === 'no-op')) return;
   const onCommit = verdictsIn(moves).filter(({ commit }) => commit === last.position.commit);
   // A ratchet settles on an earlier turn's verdicts, so it is those that the run reports which count.
   const reported = policy.gates.map((_, index) => last.verdicts.find(({ gate }) => gate === index));
@@ -102,12 +114,13 @@ always('success and no-op need every gate satisfied on the reported commit', ({ 
   if (last.next.state === 'no-op') assert.equal(policy.baseline, 'stop');
 });
 
-always('a turn that passes every gate is a success, whatever is spent', ({ policy, moves, last }) => {
+always('a turn that passes every gate goes on to success, whatever is spent', (run) => {
+  const { policy, moves } = run;
   for (const turn of turnsOf(moves).slice(1)) {
     const passes = verdictsIn(turn).filter(({ status }) => status === 'passed');
     if (passes.length < policy.gates.length || turn.some(({ outcome }) => outcome.blocked)) continue;
-    assert.equal(turn.at(-1).after, last);
-    assert.equal(last.next.state, 'success');
+    assert.equal(turn.at(-1).after, decided(run));
+    assert(hasPassed(run));
   }
 });
 
@@ -123,12 +136,14 @@ always('a run takes no more than maxTurns turns, and each step works once in eac
 always('no step starts once a budget is spent', ({ policy, moves }) => {
   let spent;
   for (const move of moves) {
-    if (isStep(move)) assert(!isSpent(policy, spent));
+    const { child, attempt } = move.state.tries;
+    // Looking at a child that is already going starts nothing.
+    if (isStep(move) && child?.attempt !== attempt) assert(!isSpent(policy, spent));
     spent = move.outcome.spent ?? spent;
   }
 });
 
-always('a step or a judge is retried at most maxRetriesPerStep times', (run) => {
+always('a step, a judge or a delivery is retried at most maxRetriesPerStep times', (run) => {
   for (const { retry, failures } of failuresByPlace(run)) {
     const retried = failures.filter((move) => spendsRetry(move) && move.after.next.kind === 'wait');
     assert(retried.length <= retry.maxRetriesPerStep);
@@ -188,7 +203,7 @@ always('the cheap gates all run, and a dearer one only above gates that passed',
 });
 
 always('a ratchet starts each turn from its best checkpoint, and ends on it', ({ policy, moves, last }) => {
-  if (!policy.ratchet) return;
+  if (!policy.ratchet || policy.worklist) return;
   let best = BASE;
   for (const turn of turnsOf(moves).slice(1)) {
     assert.equal(turn[0].state.position.commit, best);
@@ -205,4 +220,57 @@ always('without a ratchet, only a failed `revert` gate takes a turn back', ({ po
     const reverted = verdictsIn(turn).some((each) => isFailed(each) && policy.gates[each.gate].revert);
     assert.equal(after.position.commit, (reverted ? turn[0].state : outcome).position.commit);
   }
+});
+
+always('deliveries come last, once each and in order, and success needs them all', (run) => {
+  const { policy, moves, last } = run;
+  const first = moves.findIndex(isDelivery);
+  const rest = first === -1 ? [] : moves.slice(first);
+  assert(rest.every((move) => isDelivery(move) && move.state.position.commit === last.position.commit));
+  const done = rest
+    .filter(({ outcome }) => outcome.kind === 'delivered')
+    .map(({ state }) => state.next.index);
+  assert.deepEqual(done, [...done.keys()]);
+  assert.equal(last.next.state === 'success', hasPassed(run) && done.length === policy.deliveries.length);
+  if (first !== -1) assert(['success', 'failed', 'blocked'].includes(last.next.state));
+});
+
+always('children are started as ordered, and waiting for them spends no attempt', ({ moves }) => {
+  for (const [place, { state, outcome, after }] of moves.entries()) {
+    if (outcome.kind !== 'delegated') continue;
+    assert.deepEqual(after.next.children, outcome.children);
+    const { next, turn, tries } = moves[place + 1].after;
+    assert.deepEqual(
+      [next, turn, tries.attempt, tries.retries],
+      [state.next, state.turn, state.tries.attempt, state.tries.retries],
+    );
+  }
+});
+
+always('an attempt at a loop step has one child, and a retry knows the one that failed', ({ moves }) => {
+  let going;
+  let failed;
+  for (const { state, outcome } of moves.filter(isStep)) {
+    if (outcome.child) assert.deepEqual([going, state.tries.child?.id], [undefined, failed]);
+    else if (outcome.kind !== 'broken') assert.equal(state.tries.child?.id, going);
+    if (outcome.kind === 'delegated') going ??= outcome.child;
+    else [going, failed] = [undefined, outcome.kind === 'attempt-failed' ? going : undefined];
+  }
+});
+
+always('a run ends as its child or its items say', ({ moves, last }) => {
+  for (const { outcome, after } of moves.filter(({ outcome }) => outcome.kind === 'over'))
+    assert.deepEqual([after, last.next.state], [last, outcome.state]);
+});
+
+always('a worklist takes no turn, ends on its tip, and passes only when its items have', (run) => {
+  const { policy, moves, last } = run;
+  if (!policy.worklist) return;
+  assert(!moves.some(({ state }) => ['step', 'gate'].includes(state.next.kind)));
+  assert.equal(
+    hasPassed(run),
+    moves.some(({ outcome }) => outcome.kind === 'items-passed'),
+  );
+  const tip = moves.findLast(({ state, outcome }) => state.next.kind === 'items' && outcome.position);
+  assert.equal(last.position.commit, tip?.outcome.position.commit ?? BASE);
 });

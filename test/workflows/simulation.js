@@ -8,6 +8,7 @@ export const BASE = 'base';
 /** Far beyond what any policy below allows. */
 const MAX_MOVES = 2000;
 const MAX_POLLS = 3;
+const BAD_ENDINGS = ['blocked', 'stalled', 'exhausted', 'cancelled'];
 
 const between = (min, max) => fc.integer({ min, max });
 const maybe = (arbitrary) => fc.option(arbitrary, { nil: undefined, freq: 2 });
@@ -22,15 +23,24 @@ const retries = plain({
 
 const policies = plain({
   baseline: fc.constantFrom('stop', 'work'),
-  steps: fc.array(plain({ session: fc.constantFrom('resume', 'fresh'), retry: retries }), {
-    minLength: 1,
-    maxLength: 3,
-  }),
+  steps: fc.array(
+    plain({
+      session: fc.constantFrom('resume', 'fresh'),
+      loop: fc.constantFrom(false, false, false, true),
+      retry: retries,
+    }),
+    {
+      minLength: 1,
+      maxLength: 3,
+    },
+  ),
   gates: fc.array(plain({ level: fc.constantFrom(1, 1, 2, 3, 4, 5), revert: fc.boolean(), retry: retries }), {
     minLength: 1,
     maxLength: 5,
   }),
   metric: fc.constantFrom('none', 'none', 'target', 'better'),
+  worklist: fc.constantFrom(...Array(7).fill(undefined), true),
+  deliveries: fc.array(plain({ name: fc.constant('delivery'), retry: retries }), { maxLength: 2 }),
   stop: plain({
     maxTurns: between(1, 8),
     maxDurationMs: fc.constantFrom(20_000, 7_200_000),
@@ -118,12 +128,14 @@ class World {
       this.now += next.ms;
       return { kind: 'waited' };
     }
+    if (next.kind === 'delegate') return { kind: 'waited' };
     if (next.kind === 'ask') {
       const decision = this.chance(this.options.pass) ? 'approved' : 'rejected';
       const answer = { approvalId: next.approvalId, checkpoint: position.commit, decision, by: 'test' };
       return { kind: 'answered', answer: this.chance(10) ? null : answer };
     }
-    this.spend(next.kind === 'step' || this.policy.gates[next.index]?.level === 4);
+    const judged = next.kind === 'gate' && this.policy.gates[next.index].level === 4;
+    this.spend(next.kind === 'step' || next.kind === 'items' || judged);
     return { ...this.result(state), spent: this.spent, now: this.now };
   }
 
@@ -142,7 +154,10 @@ class World {
   result(state) {
     const { next, position } = state;
     if (this.chance(this.options.mishap)) return { kind: 'broken', reason: 'It cannot work.' };
-    if (next.kind === 'setup') return { kind: 'ready' };
+    if (next.kind === 'setup') return { kind: 'ready', position };
+    if (next.kind === 'deliver') return this.delivery(state);
+    if (next.kind === 'items') return this.items(state);
+    if (next.kind === 'step' && this.policy.steps[next.index].loop) return this.loopStep(state);
     if (this.spent.workedMs >= this.policy.stop.maxDurationMs && this.chance(50)) {
       const reached = next.kind === 'step' ? this.edit(state) : position;
       return { kind: 'out-of-budget', budget: 'maxDuration', position: reached };
@@ -161,6 +176,46 @@ class World {
       return { ...this.failed(), position, session, resumed: state.next.index in state.sessions };
     const blocked = this.chance(this.options.mishap) ? 'a key' : null;
     return { kind: 'worked', position, treeSeen: position === state.position, session, blocked };
+  }
+
+  /** An attempt orders one child, and may look any number of times before that has ended. */
+  loopStep(state) {
+    const { tries, position, serial } = state;
+    if (tries.child?.attempt !== tries.attempt) {
+      const id = `child${serial}`;
+      return { kind: 'delegated', children: [{ id }], position, child: id };
+    }
+    if (this.chance(30)) return { kind: 'delegated', children: [], position };
+    if (this.chance(this.options.fail)) {
+      const failure = { kind: 'transient', message: 'The child failed.' };
+      return { kind: 'attempt-failed', failure, position, session: null, resumed: false };
+    }
+    if (this.chance(10))
+      return { kind: 'over', state: BAD_ENDINGS[this.roll(4)], reason: 'The child ended so.' };
+    const edited = this.edit(state);
+    return { kind: 'worked', position: edited, treeSeen: edited === position, session: null, blocked: null };
+  }
+
+  items(state) {
+    const position = this.edit(state);
+    if (this.chance(70)) return { kind: 'delegated', children: [{ id: `item${state.serial}` }], position };
+    if (this.chance(this.options.pass)) return { kind: 'items-passed', reason: 'All passed.', position };
+    return {
+      kind: 'over',
+      state: ['no-op', 'failed', ...BAD_ENDINGS][this.roll(6)],
+      reason: 'The items ended so.',
+      position,
+    };
+  }
+
+  delivery({ position }) {
+    if (this.chance(5)) return { kind: 'over', state: 'blocked', reason: 'It was refused.' };
+    if (!this.chance(Math.max(30, this.options.fail))) return { kind: 'delivered' };
+    const failure = {
+      kind: ['transient', 'transient', 'usage-limit', 'broken'][this.roll(4)],
+      message: 'It failed.',
+    };
+    return { kind: 'attempt-failed', failure, position, session: null, resumed: false };
   }
 
   failed() {

@@ -161,6 +161,35 @@ export const PATHS = {
     ends: 'success',
     shows: 'advanceItems',
   },
+  'child-retried': {
+    spec: { agent: undefined, steps: [{ loop: 'inner.yaml' }] },
+    files: {
+      'inner.yaml': {
+        ...BASE_SPEC,
+        agent: command(`! mkdir "$OUT/tried" && ${WORK}`),
+        retry: { maxRetriesPerStep: 0 },
+      },
+    },
+    ends: 'success',
+    shows: 'The loop inner ended failed',
+  },
+  'worklist-in-conflict': {
+    spec: { forEach: { run: 'seq 2', concurrency: 2 }, agent: command('echo "$PAWL_ITEM" >> turn.txt') },
+    ends: 'success',
+    shows: '"conflict":true',
+  },
+  'worklist-continued-as-new-and-cancelled': {
+    spec: { forEach: { run: 'seq 2' }, agent: HELD },
+    async drive(stage) {
+      await stage.reached();
+      const { runId } = await stage.workflow.describe();
+      while ((await stage.workflow.describe()).runId === runId)
+        await Promise.all(Array.from({ length: 50 }, () => stage.workflow.signal('childEnded')));
+      await stage.post('cancel');
+    },
+    ends: 'cancelled',
+    shows: 'CONTINUED_AS_NEW',
+  },
   poll: {
     spec: { trigger: { poll: { run: 'echo []', every: '1h', key: 'id' } } },
     async drive(stage) {

@@ -113,10 +113,6 @@ function bodyOf({ type, data }: PawlEvent): Body | undefined {
         'quiet',
         'rerun',
       );
-    case 'loop.placed':
-      return data.from === undefined
-        ? note(`The worker ${data.worker} takes the run, with its own environment.`)
-        : note(`${data.worker} takes over from ${data.from}, at the last checkpoint.`, 'warn');
     case 'loop.waiting':
       return note(data.reason, 'warn', 'clock');
     case 'loop.step.completed':

@@ -1,4 +1,5 @@
 /** What stops a run before it has spent anything, and a loop that keeps failing. */
+
 import { type FinalState, isFinal } from '../protocol/outcomes.ts';
 import { plural } from '../protocol/text.ts';
 import type { Ending } from '../protocol/workflow.ts';
@@ -6,6 +7,7 @@ import type { Plan } from '../spec/plan.ts';
 import { dayTotals } from '../store/history.ts';
 import type { RunRecord, StartedRun } from '../store/runs.ts';
 import { pullRequestRefusal } from './delivery/pull-request.ts';
+import { missingBranch } from './delivery/shipment.ts';
 import type { Services } from './services.ts';
 
 const FAILURES: FinalState[] = ['failed', 'blocked', 'stalled', 'exhausted'];
@@ -33,6 +35,12 @@ async function findRefusal(services: Services, run: StartedRun, plan: Plan): Pro
     return { state: 'cancelled', reason: `Its parent, ${parent.id}, has ended.` };
   // A rerun has work to finish, whatever else has happened since.
   if (run.restart !== undefined) return undefined;
+  const key = parent ? undefined : missingBranch(run, plan);
+  if (key)
+    return {
+      state: 'blocked',
+      reason: `The run does not start from a branch, so its work would have nowhere to go. Give ${key}. No agent ran.`,
+    };
   return (
     (parent ? undefined : await dayRefusal(services, run, plan)) ?? pullRequestRefusal(services, run, plan)
   );

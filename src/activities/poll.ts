@@ -3,7 +3,7 @@
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { messageOf, PawlError } from '../protocol/errors.ts';
-import { createMask } from '../protocol/secrets.ts';
+import { type Mask, maskDeep } from '../protocol/secrets.ts';
 import { oneLine } from '../protocol/text.ts';
 import type { RunOrder } from '../protocol/workflow.ts';
 import { specEnvironment } from '../spec/environment.ts';
@@ -11,6 +11,7 @@ import { type Item, parseItems } from '../spec/items.ts';
 import type { Plan } from '../spec/plan.ts';
 import type { LoopRecord } from '../store/loops.ts';
 import { collect } from '../system/collect.ts';
+import { maskOfRun } from '../system/run-secrets.ts';
 import { shell } from '../system/supervisor.ts';
 import { baseEnvironment } from './environment.ts';
 import { checkOutForPoll } from './fleet/spec-dir.ts';
@@ -23,31 +24,33 @@ export async function pollLoop(
   call: Call,
   name: string,
 ): Promise<{ items: number; fresh: number }> {
-  const { store, engine, workerEnv } = services;
+  const { store, engine } = services;
   const loop = await store.loops.get(name);
   if (!loop) return { items: 0, fresh: 0 };
   const plan = await store.blobs.plan(loop.plan);
+  const mask = maskOfRun(services, null, plan);
   let items: (Item & { key: string })[];
   try {
-    items = await readItems(services, call, loop, plan);
+    items = await readItems(services, call, loop, plan, mask);
   } catch (error) {
     call.signal.throwIfAborted();
-    const problem = `The last poll failed: ${oneLine(createMask(workerEnv)(messageOf(error)), 600)}`;
+    const problem = `The last poll failed: ${oneLine(mask(messageOf(error)), 600)}`;
     await store.loops.noteProblem(name, problem);
     throw new PawlError('bad-request', problem);
   }
 
   let fresh = 0;
   for (const { key, value, label } of items) {
+    // Unmasked, since two keys may have one mask. Only its digest is stored.
     const id = `poll ${key}`;
     if (await store.inbox.has(name, id)) continue;
     const trigger = {
       kind: 'poll' as const,
-      key: plan.trigger?.poll?.key === undefined ? label : oneLine(key, 200),
+      key: oneLine(mask(plan.trigger?.poll?.key === undefined ? label : key), 200),
     };
     const order: RunOrder = {
       trigger,
-      item: value,
+      item: maskDeep(value, mask),
       untrusted: { inputs: [], item: true },
       branch: loop.branch,
     };
@@ -58,7 +61,13 @@ export async function pollLoop(
   return { items: items.length, fresh };
 }
 
-async function readItems(services: Services, { runId, signal }: Call, loop: LoopRecord, plan: Plan) {
+async function readItems(
+  services: Services,
+  { runId, signal }: Call,
+  loop: LoopRecord,
+  plan: Plan,
+  mask: Mask,
+) {
   const poll = plan.trigger?.poll;
   if (!poll) return [];
   const base = baseEnvironment(services, runId);
@@ -74,15 +83,22 @@ async function readItems(services: Services, { runId, signal }: Call, loop: Loop
     TIMEOUT_MS,
     signal,
   );
-  const mask = createMask(env);
-  if (problem) throw new Error(`its command ${mask(problem)}`);
-  const parsed = parseItems(mask(stdout.toString()), 'poll.json');
-  if (!parsed.ok) throw new Error(parsed.reason);
+  if (problem) throw new Error(`its command ${problem}`);
+  const parsed = parseItems(stdout.toString(), 'poll.json');
+  // The reason quotes a piece of the text, in which no mask would know a secret.
+  if (!parsed.ok) {
+    const masked = parseItems(mask(stdout.toString()), 'poll.json');
+    throw new Error((masked.ok ? parsed : masked).reason);
+  }
   return parsed.items.map((item, index) => {
     const key =
       poll.key === undefined ? item.value : (item.value as Record<string, unknown> | null)?.[poll.key];
     if (key === undefined || key === null)
       throw new Error(`item ${index + 1} has no field ${poll.key}. Correct trigger.poll.key.`);
+    if (typeof key === 'number' && Math.abs(key) > Number.MAX_SAFE_INTEGER)
+      throw new Error(
+        `the key of item ${index + 1} is too large a number to tell from the next. Print it as a string.`,
+      );
     return { ...item, key: typeof key === 'object' ? JSON.stringify(key) : String(key) };
   });
 }

@@ -10,6 +10,7 @@ import type { RunRecord } from '../store/runs.ts';
 import type { StepRecord } from '../store/steps.ts';
 import type { RunChange } from '../store/store.ts';
 import { reportCheckpoint } from './checkpoint.ts';
+import { inheritDeliveries } from './delivery/inherit.ts';
 import { inheritItems } from './worklist/inherit.ts';
 
 /** Call once, in the transaction that gives the run its workspace. */
@@ -81,19 +82,10 @@ export async function inherit(change: RunChange, order: RerunOrder): Promise<Res
   const state = { ...left, ...totals, next, takeOver, sessions: own, ...(recheck && { position, serial }) };
   await reportCheckpoint(change, position, recheck ? [] : left.verdicts);
   if (!order.fork || left.next.kind === 'deliver') await inheritItems(change, first, recheck);
-  if (!order.fork) inheritDeliveries(run, first);
+  if (!order.fork) inheritDeliveries(run, first, plan, await blobs.plan(first.plan));
   const ended = outcome?.kind === 'worked' &&
     next.kind === 'step' && { session: own[next.index] ?? null, blocked: null };
   return { state, recheck, outcome: outcome && { ...outcome, ...totals, ...ended } };
-}
-
-/** What was delivered is not delivered again, and a pull request keeps its branch. */
-function inheritDeliveries(run: RunRecord, first: RunRecord): void {
-  const done = first.deliveries.filter(({ status }) => status === 'done');
-  run.deliveries = run.deliveries.map((own) => done.find(({ name }) => name === own.name) ?? own);
-  if (first.deliveries.some(({ status }) => status !== 'pending'))
-    run.pushesAs = first.pushesAs ?? first.workspace?.branch;
-  else run.pushesAs = first.pushesAs;
 }
 
 /** The step may itself be inherited, from a run whose gates were not those of the run that now has it. */

@@ -19,7 +19,7 @@ export const loopSchema = z.object({
   idle: z.object({ runs: z.int(), since: time }).nullable().describe('Its latest runs, if they were no-ops'),
   skippedTicks: z.int().describe('Ticks and events that came while a run was still going'),
   missedTicks: z.int().describe('The service was down for longer than catchUp'),
-  queued: z.int().describe('Events that wait for their run'),
+  queued: z.int().describe('Events and ticks that wait for their run'),
   hookUrl: z.string().nullable(),
   problem: z.string().nullable().describe('Why its webhook or its poll does not work'),
   temporalUrl: z.string().nullable(),

@@ -1,4 +1,4 @@
-/** Events on their way to a run. A row stays for good, which is what makes a second delivery harmless. */
+/** Events on their way to a run. Once it has left the queue a row stays for good, which is what makes a second delivery harmless. */
 import { createHash } from 'node:crypto';
 import { runIdOf } from '../protocol/names.ts';
 import type { Db, Tables } from './tables.ts';
@@ -84,13 +84,9 @@ export class Inbox {
       .execute();
   }
 
+  /** They never ran, so their keys are not spent, and a loop that is applied again takes them. */
   async dropQueue(loop: string): Promise<void> {
-    await this.db
-      .updateTable('inbox')
-      .set({ state: 'skipped' })
-      .where('loop', '=', loop)
-      .where('state', '=', 'queued')
-      .execute();
+    await this.db.deleteFrom('inbox').where('loop', '=', loop).where('state', '=', 'queued').execute();
   }
 
   private of(loop: string) {

@@ -1,12 +1,14 @@
 import { once } from 'node:events';
 import { existsSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { describe, expect, it, onTestFinished } from 'vitest';
+import { systemProgram } from '../support/environment.js';
 import { addRemote, startGitHub, TOKEN } from '../support/github.js';
-import { Project, pauseAt, writeFiles } from '../support/project.js';
+import { isAlive, Project, pauseAt, writeFiles } from '../support/project.js';
 
+const LFS = systemProgram('git-lfs');
 const FIX = { agent: 'echo agent >> "$OUT/ran"; echo new > a.txt', gate: 'grep new a.txt' };
 
 async function onGitHub(options) {
@@ -53,6 +55,10 @@ describe('a pull request', () => {
     const second = await project.run(spec);
     expect(second).toMatchObject({ state: 'no-op', reason: expect.stringContaining('pullRequest.maxOpen') });
     expect(project.lines('ran')).toHaveLength(1);
+
+    // Anyone can copy the loop's mark into a pull request from a fork.
+    github.pulls[0].fork = true;
+    expect(await project.json('rerun', second.id)).toMatchObject({ state: 'success' });
   });
 
   it('is not worked for without a token that GitHub takes, and takes the one that gh has', async () => {
@@ -89,6 +95,44 @@ describe('a pull request', () => {
     });
     expect(project.lines('ran')).toEqual(['gate', 'agent', 'gate', 'before']);
     expect(github.pulls).toMatchObject([{ base: 'release', head: first.branch }]);
+  });
+
+  it('is opened anew if it was closed before a corrected rerun, which does each new command and no old one', async () => {
+    const { project, github } = await onGitHub();
+    const say = (word) => ({ run: `echo ${word} >> "$OUT/said"` });
+    const first = await project.run({ ...FIX, deliver: ['pullRequest', say('old'), { run: 'false' }] });
+    const corrected = (spec) => project.json('rerun', first.id, '--spec', project.spec({ ...FIX, ...spec }));
+    expect(await corrected({ deliver: ['pullRequest', say('new'), say('old')] })).toMatchObject({
+      state: 'success',
+    });
+    expect(project.lines('said')).toEqual(['old', 'new']);
+    expect(github.pulls).toHaveLength(1);
+
+    github.pulls[0].state = 'closed';
+    const run = await corrected({
+      agent: 'echo newer > a.txt',
+      gate: 'grep newer a.txt',
+      deliver: ['pullRequest'],
+    });
+    expect(run).toMatchObject({ state: 'success', deliveries: [{ summary: 'pull request #2' }] });
+    expect(github.pulls[1].sha).toBe(run.checkpoint);
+  });
+
+  it('is not worked for on no branch, and stays within maxOpen when runs end together', async () => {
+    const { project, github } = await onGitHub();
+    project.sh('git switch -q --detach');
+    expect(await project.run({ ...FIX, deliver: ['pullRequest'] })).toMatchObject({
+      state: 'blocked',
+      turns: 0,
+      reason: expect.stringContaining('Give pullRequest.base'),
+    });
+    const agent = `${FIX.agent}; ${pauseAt('work')}`;
+    const spec = project.spec({ ...FIX, agent, deliver: [{ pullRequest: { base: 'main' } }] });
+    const runs = [project.json('run', spec), project.json('run', spec)];
+    await expect.poll(() => project.lines('ran')).toHaveLength(2);
+    project.release('work');
+    expect((await Promise.all(runs)).map(({ state }) => state).sort()).toEqual(['blocked', 'success']);
+    expect(github.pulls).toHaveLength(1);
   });
 
   it('case 34: is opened once when the worker dies before recording it, and a command that died is not repeated', async () => {
@@ -129,6 +173,17 @@ it('delivers nothing without success, and only commands without a change', async
   });
   expect(project.lines('delivered')).toEqual([run.id]);
   expect(remote.git('branch --format="%(refname:short)"')).toBe('main');
+});
+
+it.skipIf(!LFS)('pushes the files that Git LFS holds, and not only their pointers', async () => {
+  const project = new Project();
+  project.env.PATH += `:${dirname(LFS)}`;
+  project.sh(`git init -q --bare -b main "$OUT/far.git"; git remote add origin "file://$OUT/far.git"
+    git lfs install; git lfs track '*.bin'; git add -A; git commit -qm lfs`);
+  const run = await project.run({ agent: 'echo large > a.bin', gate: 'test -e a.bin', deliver: ['push'] });
+  expect(run).toMatchObject({ state: 'success' });
+  expect(project.sh(`git show ${run.checkpoint}:a.bin`)).toContain('oid sha256:');
+  expect(project.sh('find "$OUT/far.git" -path "*/lfs/objects/*" -type f -exec cat {} +')).toBe('large');
 });
 
 it('pushes nowhere that the agent pointed the remote to', async () => {
@@ -174,6 +229,11 @@ describe('a merge', () => {
       'fail on the merged tree: check',
     ],
     ['it conflicts', 'echo other > a.txt; git commit -qam a', 'conflicts with the run in a.txt'],
+    [
+      'the branch is being rebased',
+      'git commit -q --allow-empty -m e; GIT_SEQUENCE_EDITOR="echo break >" git rebase -qi HEAD~',
+      'main is being rebased',
+    ],
   ])('is blocked when %s', async (_, meanwhile, reason) => {
     const [project, run] = await merge(meanwhile);
     expect(run).toMatchObject({ state: 'blocked', reason: expect.stringContaining(reason) });
@@ -187,6 +247,20 @@ describe('a merge', () => {
     project.sh('git stash -q');
     expect(await project.json('rerun', run.id)).toMatchObject({ state: 'success' });
     expect(project.sh('git rev-parse main')).toBe(run.checkpoint);
+  });
+
+  it('goes to the repository at a URL, as a pull request does', async () => {
+    const { project, remote, github } = await onGitHub();
+    const repo = project.sh('git config remote.origin.url');
+    project.sh(`git config --global 'url.${remote.bare}.insteadOf' ${repo}`);
+    const deliver = ['pullRequest', { merge: { into: 'main' } }, { merge: { into: 'gone' } }];
+    const run = await project.run({ ...FIX, workspace: { repo }, deliver });
+    expect(run).toMatchObject({
+      state: 'blocked',
+      reason: expect.stringContaining('origin has no branch gone'),
+    });
+    expect(github.pulls).toMatchObject([{ base: 'main', sha: run.checkpoint }]);
+    expect(remote.git('rev-parse main')).toBe(run.checkpoint);
   });
 
   it('goes to the remote that the base came from', async () => {
@@ -248,14 +322,33 @@ it('--no-service writes a job summary and leaves nothing running', async () => {
   await expect.poll(() => project.sh('ps -A -ww -o args=')).not.toContain(project.home);
 });
 
+it('--no-service cancels its run when the job is ended', async () => {
+  const project = new Project(undefined, { ownService: true });
+  const spec = project.spec({ agent: `echo $$ > "$OUT/pid"; ${pauseAt('work')}`, gate: 'false' });
+  const { child, done } = project.spawn(['run', spec, '--no-service', '--json']);
+  await project.reached('work');
+  child.kill('SIGTERM');
+  const { code, stdout } = await done;
+  expect([code, JSON.parse(stdout).state, isAlive(project.out('pid'))]).toEqual([130, 'cancelled', false]);
+  await expect.poll(() => project.sh('ps -A -ww -o args=')).not.toContain(project.home);
+});
+
 it('up --install writes a unit that holds the home and no key', async () => {
   const project = new Project({}, { git: false });
-  project.env.OPENAI_API_KEY = 'a-dummy-key';
-  const { file, code } = await project.json('up', '--install');
+  Object.assign(project.env, {
+    OPENAI_API_KEY: 'a-dummy-key',
+    TEMPORAL_API_KEY: 'a-dummy-key',
+    PAWL_LISTEN: '127.0.0.1:7244',
+  });
+  const { file, code, stderr } = await project.json('up', '--install');
   expect(code).toBe(0);
   expect(file.startsWith(project.env.HOME)).toBe(true);
   const unit = readFileSync(file, 'utf8');
   expect(unit).toContain(project.home);
   expect(unit).toMatch(/cli\.js.*up.*--foreground/);
   expect(unit).not.toContain('a-dummy-key');
+  expect(unit).toContain('127.0.0.1:7244');
+  expect(stderr).toContain('will not have TEMPORAL_API_KEY');
+  if (process.platform === 'linux' && systemProgram('systemd-analyze'))
+    expect(project.sh(`XDG_RUNTIME_DIR="$OUT" systemd-analyze --user verify '${file}' 2>&1`)).toBe('');
 });

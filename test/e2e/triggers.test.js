@@ -135,6 +135,33 @@ describe('a schedule', () => {
     expect(two.startedAt >= one.endedAt).toBe(true);
   });
 
+  it.each([
+    ['queue', 'success'],
+    ['replace', 'cancelled'],
+  ])(
+    'under %s starts a run once the last has ended, and is paused from Temporal too',
+    async (overlap, state) => {
+      const project = new Project();
+      const agent = `[ -e "$OUT/at-work" ] || { ${pauseAt('work')}; }`;
+      const ticking = await loop(project, { trigger: { schedule: '@yearly', overlap }, agent }).apply();
+      await project.client.loops.trigger(ticking.name);
+      await project.reached('work');
+      await project.client.loops.trigger(ticking.name);
+      if (overlap === 'queue') {
+        await expect.poll(ticking.view).toMatchObject({ queued: 1 });
+        project.release('work');
+      }
+      await expect.poll(ticking.states).toEqual([state, 'success']);
+      const [one, two] = await ticking.runs();
+      expect(two.startedAt >= one.endedAt).toBe(true);
+
+      const id = decodeURIComponent((await ticking.view()).temporalUrl.split('/').at(-1));
+      project.temporal('schedule', 'toggle', '--schedule-id', id, '--pause', '--reason', 'Holiday.');
+      await ticking.apply();
+      await expect.poll(ticking.view).toMatchObject({ paused: true, pausedReason: 'Holiday.', nextRuns: [] });
+    },
+  );
+
   it('pauses itself after failures in a row', async () => {
     const project = new Project();
     const failing = await loop(project, {
@@ -279,6 +306,33 @@ it("polls each key once, holds events at the day's limit, and starts what follow
   await expect
     .poll(broken.view)
     .toMatchObject({ problem: expect.stringContaining('item 1 has no field id') });
+  const listed = () =>
+    project.temporal('schedule', 'list').find((each) => each.scheduleId.startsWith(broken.name));
+  await expect.poll(listed).toBeDefined();
+  const { scheduleId } = listed();
+  project.temporal('schedule', 'delete', '--schedule-id', scheduleId);
+  await expect.poll(broken.view).toMatchObject({ problem: expect.stringContaining('gone from Temporal') });
+});
+
+it('tells apart keys that look like secrets, stores neither, and takes them again after a removal', async () => {
+  const project = new Project();
+  const keys = [1, 2].map((number) => `sk-learn-upgrade-ticket-000${number}`);
+  writeFiles(project.outDir, { items: JSON.stringify(keys.map((id) => ({ id }))) });
+  const polling = await loop(project, {}).apply();
+  const { loops } = project.client;
+  await loops.pause(polling.name);
+  loop(project, { trigger: { poll: { run: 'cat "$OUT/items"', key: 'id' }, if: 'false' } }, polling.name);
+  await polling.apply();
+  await loops.trigger(polling.name);
+  await expect.poll(polling.view).toMatchObject({ queued: 2 });
+  await loops.remove(polling.name);
+  await polling.apply();
+  await expect.poll(polling.states).toEqual(['no-op', 'no-op']);
+  expect(JSON.stringify(await polling.runs())).not.toContain('sk-learn');
+
+  writeFiles(project.outDir, { items: '[{"id":9007199254740993}]' });
+  await loops.trigger(polling.name);
+  await expect.poll(polling.view).toMatchObject({ problem: expect.stringContaining('Print it as a string') });
 });
 
 it("stops a run when the day's money is spent", async () => {

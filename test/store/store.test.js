@@ -1,5 +1,6 @@
 import Database from 'libsql';
 import { describe, expect, test } from 'vitest';
+import { dayTotals } from '../../src/store/history.ts';
 import { newRun } from '../../src/store/runs.ts';
 import { LeaseLost, Store } from '../../src/store/store.ts';
 import { freePort, PASSWORD, POSTGRES, query, useDatabases } from '../support/postgres.js';
@@ -39,6 +40,59 @@ async function waitingForTurn(store, turn) {
 
 describe.each(databases.dialects)('on %s', (dialect) => {
   const create = () => databases.create(dialect);
+
+  test('the inbox takes an event once, gives the oldest whose key is free, and only moves forwards', async () => {
+    const { inbox } = await databases.open(await create());
+    const add = (id, key) => inbox.add('loop', { id, key, order: id });
+    const [a, b] = [await add('a', 'one'), await add('b', 'one')];
+    const racing = await Promise.all([add('c'), add('c')]);
+    expect(racing.map(({ fresh }) => fresh).sort()).toEqual([false, true]);
+    expect(await add('a')).toEqual({ runId: a.runId, fresh: false });
+    expect(await inbox.loopsWithQueue()).toEqual(['loop']);
+
+    await inbox.mark(a.runId, 'started');
+    expect(await inbox.next('loop', { alone: true })).toMatchObject({ run_order: 'c' });
+    expect(await inbox.next('loop', { alone: false })).toMatchObject({ run_order: 'b' });
+    expect(await inbox.overlapping('loop')).toMatchObject([{ run_id: b.runId }]);
+    for (const state of ['done', 'started']) await inbox.mark(b.runId, state);
+    expect(await inbox.started()).toMatchObject([{ run_id: a.runId }]);
+    expect(await inbox.count('loop', 'queued')).toBe(1);
+    await inbox.dropQueue('loop');
+    expect(await Promise.all(['a', 'b', 'c'].map((id) => inbox.has('loop', id)))).toEqual([
+      true,
+      true,
+      false,
+    ]);
+  });
+
+  test("a loop's history counts its own runs, and the day leaves out old, idle and refused ones", async () => {
+    const store = await databases.open(await create());
+    const { history } = store;
+    const hoursAgo = (hours) => Date.now() - hours * 3_600_000;
+    const add = async (id, hours, state, more) => {
+      const run = newRun(id, 'digest', plan, {});
+      const times = { startedAt: hoursAgo(hours), endedAt: state === 'running' ? null : hoursAgo(hours) };
+      const usage = { ...run.usage, costUsd: 0.1 };
+      const whole = { ...run, ...times, state, usage, workspace: { repository: 'here' }, ...more };
+      await store.runs.create(whole);
+      await store.change(id, (change) => Object.assign(change.run, whole));
+      return times.startedAt;
+    };
+    await add('old', 30, 'success');
+    await add('failed', 9, 'failed');
+    await add('refused', 8, 'exhausted', { refused: true });
+    await add('child', 7, 'success', { parent: 'failed' });
+    await add('elsewhere', 6, 'success', { workspace: { repository: 'there' } });
+    const since = await add('idle', 5, 'no-op');
+    await add('still-idle', 4, 'no-op');
+    await add('live', 3, 'running', { workspace: null });
+
+    const key = { loop: 'loop', repository: 'here' };
+    expect(await history.lastSuccess(key)).toMatchObject({ id: 'old' });
+    expect(await history.latest(key, 2)).toMatchObject([{ id: 'live' }, { id: 'still-idle' }]);
+    expect(await history.idle(key)).toEqual({ runs: 2, since });
+    expect(dayTotals(await history.ofDay(key))).toEqual({ runs: 2, costUsd: 0.2 });
+  });
 
   test('seq rises by one in each session, under concurrent writers and across restarts', async () => {
     const place = await create();

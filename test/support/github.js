@@ -25,6 +25,13 @@ export async function startGitHub(remote, whenFinished = onTestFinished) {
     { message: 'Validation Failed', errors: [{ resource: 'PullRequest', ...error }] },
   ];
 
+  const repo = { id: 1 };
+  const reply = ({ head, base, sha, fork, ...pull }) => ({
+    ...pull,
+    head: { ref: head, sha, repo: fork ? { id: 2 } : repo },
+    base: { ref: base, repo },
+  });
+
   async function create(body) {
     for (const field of ['head', 'base'])
       if (!remote.git(`branch --list ${body[field]}`)) return invalid({ field, code: 'invalid' });
@@ -34,13 +41,14 @@ export async function startGitHub(remote, whenFinished = onTestFinished) {
     const pull = {
       ...body,
       number,
+      sha: remote.git(`rev-parse ${body.head}`),
       state: 'open',
       labels: [],
       html_url: `https://github.example/acme/shop/pull/${number}`,
     };
     github.pulls.push(pull);
     await github.afterCreate();
-    return [201, pull];
+    return [201, reply(pull)];
   }
 
   async function answer(request) {
@@ -54,7 +62,7 @@ export async function startGitHub(remote, whenFinished = onTestFinished) {
     if (method === 'POST') return create(body);
     const fits = ({ state, head }) =>
       [state, 'all'].includes(query.state ?? 'open') && (!query.head || query.head === `acme:${head}`);
-    return [200, github.pulls.filter(fits)];
+    return [200, github.pulls.filter(fits).map(reply)];
   }
 
   const server = createServer(async (incoming, response) => {

@@ -17,6 +17,9 @@ export interface PullRequest {
   number: number;
   html_url: string;
   body: string | null;
+  state: 'open' | 'closed';
+  head: { ref: string; sha: string; repo: { id: number } | null };
+  base: { repo: { id: number } };
 }
 
 export class GitHub {
@@ -49,7 +52,7 @@ export class GitHub {
     return new GitHub(request.defaults({ baseUrl, headers }), { owner, repo });
   }
 
-  /** The open ones whose text holds `mark`. */
+  /** The open ones whose text holds `mark`, apart from those of forks, where anyone could copy it. */
   async openWith(mark: string): Promise<PullRequest[]> {
     const found: PullRequest[] = [];
     for (let page = 1; page <= MAX_PAGES; page++) {
@@ -58,16 +61,20 @@ export class GitHub {
         per_page: PAGE,
         page,
       });
-      found.push(...pulls.filter(({ body }) => body?.includes(mark)));
+      found.push(...pulls.filter((pull) => isOwn(pull) && pull.body?.includes(mark)));
       if (pulls.length < PAGE) break;
     }
     return found;
   }
 
-  /** Open or closed. */
-  async from(branch: string): Promise<PullRequest | undefined> {
+  /** A closed one counts only if it held `commit`, since no push reaches it any more. */
+  async from(branch: string, commit?: string): Promise<PullRequest | undefined> {
     const query = { state: 'all', head: `${this.repo.owner}:${branch}` };
-    return (await this.send<PullRequest[]>('GET /repos/{owner}/{repo}/pulls', query))[0];
+    const pulls = await this.send<PullRequest[]>('GET /repos/{owner}/{repo}/pulls', query);
+    return pulls.find(
+      (pull) =>
+        isOwn(pull) && pull.head.ref === branch && (pull.state === 'open' || pull.head.sha === commit),
+    );
   }
 
   async create(fields: {
@@ -107,6 +114,10 @@ export class GitHub {
   }
 }
 
+function isOwn({ head, base }: PullRequest): boolean {
+  return head.repo?.id === base.repo.id;
+}
+
 function apiOf(host: string): string | undefined {
   if (/^(ssh\.)?github\.com(-.*)?$/.test(host)) return 'https://api.github.com';
   if (host.endsWith('.ghe.com')) return `https://api.${host}`;
@@ -127,7 +138,7 @@ async function tokenFor(host: string, env: Environment): Promise<string> {
   if (code === 0 && stdout.length > 0) return stdout.toString().trim();
   throw new DeliveryError(
     'blocked',
-    `A pull request needs a GitHub token. Set ${names[0]} in the environment or the envFile, or run \`gh auth login\`.`,
+    `A pull request needs a GitHub token. Set ${names[0]} in the environment or the envFile, or run \`gh auth login\`.${enterprise ? ` If ${host} is no GitHub server, deliver with \`push\`; if it is an alias of one, set GITHUB_API_URL.` : ''}`,
   );
 }
 
@@ -141,12 +152,13 @@ function classify(error: unknown, repository: string): DeliveryError {
     ? `GitHub answered ${status}: ${messageOf(error)}`
     : `GitHub did not answer: ${messageOf(error)}`;
   if (status === 403 || status === 429) {
-    if (headers['retry-after'])
-      return new DeliveryError('usage-limit', message, Date.now() + Number(headers['retry-after']) * 1000);
-    if (headers['x-ratelimit-remaining'] === '0')
-      return new DeliveryError('usage-limit', message, Number(headers['x-ratelimit-reset']) * 1000);
-    if (status === 429 || /rate limit/i.test(message))
-      return new DeliveryError('usage-limit', message, Date.now() + SECONDARY_LIMIT_MS);
+    const spent = headers['x-ratelimit-remaining'] === '0';
+    const named = [
+      Date.now() + Number(headers['retry-after']) * 1000,
+      spent && Number(headers['x-ratelimit-reset']) * 1000,
+    ].find((time): time is number => Number.isFinite(time));
+    if (named || spent || status === 429 || /rate limit/i.test(message))
+      return new DeliveryError('usage-limit', message, named ?? Date.now() + SECONDARY_LIMIT_MS);
   }
   if ([401, 403, 404].includes(status))
     return new DeliveryError(

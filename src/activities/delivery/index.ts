@@ -1,4 +1,5 @@
 /** One delivery of a checkpoint that has passed. Each kind but `run` can be repeated without harm. */
+
 import { oneLine } from '../../protocol/text.ts';
 import type { Result } from '../../protocol/workflow.ts';
 import { formatDuration } from '../../spec/duration.ts';
@@ -7,6 +8,7 @@ import type { RunRecord } from '../../store/runs.ts';
 import { pushSettings } from '../../system/git/remotes.ts';
 import type { Attempt } from '../attempt.ts';
 import { runCommand } from '../command.ts';
+import type { Write } from '../journal.ts';
 import { excerpt } from '../output.ts';
 import { ensureWorkspace } from '../setup.ts';
 import { deliverMerge } from './merge.ts';
@@ -14,7 +16,9 @@ import { deliverPullRequest } from './pull-request.ts';
 import { deliverPush } from './push.ts';
 import { type Delivered, DeliveryError, type DeliveryOf } from './shipment.ts';
 
-type Entry = RunRecord['deliveries'][number];
+type Progress = Partial<Delivered> & {
+  status: Exclude<RunRecord['deliveries'][number]['status'], 'pending'>;
+};
 
 export async function deliver(attempt: Attempt): Promise<Result> {
   const { plan, run, state, index, workspace } = attempt;
@@ -45,7 +49,8 @@ export async function deliver(attempt: Attempt): Promise<Result> {
     if (!(error instanceof DeliveryError)) throw error;
     const { kind, resetAt } = error;
     const message = attempt.brief(error.message);
-    await record(attempt, { status: 'failed', summary: oneLine(message, 300) });
+    // With the result, so that a crash in between finds the command `started` and does not run it again.
+    attempt.finishing.push(entryOf(attempt, { status: 'failed', summary: oneLine(message, 300) }));
     if (kind === 'blocked') return { kind: 'over', state: kind, reason: message };
     return {
       kind: 'attempt-failed',
@@ -112,13 +117,14 @@ async function deliverCommand(
   );
 }
 
-function record(
-  { journal, step, state, index }: Attempt,
-  { executionId, ...entry }: Partial<Delivered> & { status: Exclude<Entry['status'], 'pending'> },
-): Promise<void> {
-  journal.write((change) => {
+function record(attempt: Attempt, progress: Progress): Promise<void> {
+  attempt.journal.write(entryOf(attempt, progress));
+  return attempt.journal.flush();
+}
+
+function entryOf({ step, state, index }: Attempt, { executionId, ...entry }: Progress): Write {
+  return (change) => {
     change.run.deliveries[index] = { name: step.name, commit: state.position.commit, ...entry };
     change.emit('loop.delivery', { name: step.name, ...entry, executionId });
-  });
-  return journal.flush();
+  };
 }

@@ -1,31 +1,22 @@
 /** The `merge` delivery. A branch only ever moves forwards, and only to a tree that the gates have passed. */
+import { PawlError } from '../../protocol/errors.ts';
 import { slug } from '../../protocol/home.ts';
 import { shortList } from '../../protocol/text.ts';
 import { isStarted } from '../../store/runs.ts';
-import { commitTree, type Git } from '../../system/git/git.ts';
+import { commitTree } from '../../system/git/git.ts';
 import { isAncestor, mergeTrees } from '../../system/git/merge.ts';
 import { fetchCommit, remoteBranch, remotesOf } from '../../system/git/remotes.ts';
 import type { Attempt } from '../attempt.ts';
-import { Slots } from '../slots.ts';
 import { verifyRun } from '../verify.ts';
-import { branchFrom, type Delivered, DeliveryError, type DeliveryOf, push } from './shipment.ts';
+import { advance } from './advance.ts';
+import { branchFrom, type Delivered, DeliveryError, type DeliveryOf, inTurn, push } from './shipment.ts';
 
 type Target = { name: string; remote?: string };
 
-/** Merges that raced would each undo the other's check. */
-const turns = new Map<string, Slots>();
-
 export async function deliverMerge(attempt: Attempt, { into }: DeliveryOf<'merge'>): Promise<Delivered> {
-  const { gitDir } = attempt.run.workspace;
   const target = await targetOf(attempt, into);
-  const slots = turns.get(gitDir) ?? new Slots(1);
-  turns.set(gitDir, slots);
-  await attempt.clock.pausedFor(slots.take(attempt.signal));
-  try {
-    return await merge(attempt, target);
-  } finally {
-    slots.release();
-  }
+  // Merges that raced would each undo the other's check.
+  return inTurn(attempt, `merge ${attempt.run.workspace.gitDir}`, () => merge(attempt, target));
 }
 
 async function targetOf(attempt: Attempt, into: string | undefined): Promise<Target> {
@@ -64,6 +55,11 @@ async function tipOf({ run, workspace }: Attempt, { name, remote }: Target): Pro
   if (remote)
     return fetchCommit(git, remote, `refs/heads/${name}`, `refs/pawl/${slug(run.id)}/target`).catch(
       (error: Error) => {
+        if (/couldn't find remote ref/.test(error.message))
+          throw new DeliveryError(
+            'blocked',
+            `${remote} has no branch ${name} to merge into. Create it, then rerun.`,
+          );
         throw new DeliveryError('transient', error.message);
       },
     );
@@ -107,7 +103,13 @@ async function mergeAndCheck(attempt: Attempt, tip: string, where: string): Prom
     attempt.shellEnv,
     attempt.signal,
     `merge-${run.id}`,
-  );
+  ).catch((error) => {
+    if (!(error instanceof PawlError)) throw error;
+    throw new DeliveryError(
+      'blocked',
+      `${where} has moved, and the merged tree could not be checked. Nothing was merged. ${byHand}\n${error.message}`,
+    );
+  });
   if (passed) return merged;
   const failing = gates
     .filter(({ status }) => status === 'failed')
@@ -117,40 +119,4 @@ async function mergeAndCheck(attempt: Attempt, tip: string, where: string): Prom
       ? `these gates fail on the merged tree: ${shortList(failing)}`
       : 'no level 1 or 2 gate can check the merged tree';
   throw new DeliveryError('blocked', `${where} has moved, and ${why}. Nothing was merged. ${byHand}`);
-}
-
-/** Moves a local branch, with the files of the checkout that is on it. False if it is no longer at `from`. */
-async function advance(
-  { run, workspace, services }: Attempt,
-  branch: string,
-  from: string,
-  to: string,
-): Promise<boolean> {
-  const git = workspace.worktree.repo;
-  const ref = `refs/heads/${branch}`;
-  await services.store.checkLease(run.id, run.lease);
-  const checkout = await checkoutOn(git, ref);
-  if (!checkout)
-    return (await git.maybe(['update-ref', '-m', `pawl: merge ${run.id}`, ref, to, from])) !== undefined;
-  const flags = ['--quiet', '--ff-only', '--no-overwrite-ignore', '--no-autostash', '--no-verify-signatures'];
-  const { code, stderr } = await git
-    .outside()
-    .with({}, checkout)
-    .attempt(['merge', ...flags, to]);
-  if (code === 0) return true;
-  if ((await git.maybe(['rev-parse', ref])) !== from) return false;
-  throw new DeliveryError(
-    'blocked',
-    `The merge would overwrite uncommitted work in ${checkout}, so nothing was merged. Commit or stash it, then rerun.\n${stderr}`,
-  );
-}
-
-async function checkoutOn(git: Git, ref: string): Promise<string | undefined> {
-  const entries = (await git.text(['worktree', 'list', '--porcelain']))
-    .split('\n\n')
-    .map((entry) => entry.split('\n'));
-  const found = entries.find(
-    (lines) => lines.includes(`branch ${ref}`) && !lines.some((line) => line.startsWith('prunable')),
-  );
-  return found?.[0]?.slice('worktree '.length);
 }

@@ -13,7 +13,7 @@ import type { Services } from '../services.ts';
 import { GitHub } from './github.ts';
 import { deliverPush } from './push.ts';
 import { receiptOf } from './receipt.ts';
-import { branchFrom, type Delivered, DeliveryError, type DeliveryOf } from './shipment.ts';
+import { branchFrom, type Delivered, DeliveryError, type DeliveryOf, inTurn } from './shipment.ts';
 
 /** GitHub takes 65,536 characters, and the receipt needs some. */
 const MAX_TEXT_CHARS = 40_000;
@@ -24,15 +24,20 @@ function markOf(loop: string): string {
   return `<!-- pawl-loop: ${digestOf(loop).slice(-16)} -->`;
 }
 
-export async function deliverPullRequest(
+export function deliverPullRequest(
   attempt: Attempt,
   delivery: DeliveryOf<'pullRequest'>,
 ): Promise<Delivered> {
-  const { run, workspace, env } = attempt;
+  // Runs that counted the open ones together would pass `maxOpen` together.
+  return inTurn(attempt, `pullRequest ${attempt.run.loop}`, () => openPullRequest(attempt, delivery));
+}
+
+async function openPullRequest(attempt: Attempt, delivery: DeliveryOf<'pullRequest'>): Promise<Delivered> {
+  const { run, state, workspace, env } = attempt;
   const { remote, draft, labels } = delivery;
   const base = await branchFrom(attempt, 'pullRequest.base', delivery.base, run.workspace.baseBranch?.name);
   const github = await GitHub.of(workspace.worktree.repo, remote, env);
-  const earlier = await github.from(run.pushesAs ?? run.workspace.branch);
+  const earlier = await github.from(run.pushesAs ?? run.workspace.branch, state.position.commit);
   const full = !earlier && (await whyFull(github, run.loop, delivery));
   if (full) throw new DeliveryError('blocked', `${full} Rerun when one is closed.`);
   const { branch: head } = await deliverPush(attempt, { remote });

@@ -1,9 +1,12 @@
 /** What every kind of delivery gives, and the checks that those which use git share. */
+
 import type { Failure } from '../../protocol/outcomes.ts';
-import type { DeliveryPlan } from '../../spec/plan.ts';
+import type { DeliveryPlan, Plan } from '../../spec/plan.ts';
+import type { StartedRun } from '../../store/runs.ts';
 import { isBranchName, pushCommit } from '../../system/git/remotes.ts';
 import { renderPlain } from '../agent/briefing.ts';
 import type { Attempt } from '../attempt.ts';
+import { Slots } from '../slots.ts';
 
 export type DeliveryOf<Kind> = Extract<DeliveryPlan, { kind: Kind }>;
 
@@ -24,6 +27,28 @@ export class DeliveryError extends Error {
   ) {
     super(message);
   }
+}
+
+const turns = new Map<string, Slots>();
+
+/** Runs `work` once no other run on this worker is at work under `key`. The wait is no working time. */
+export async function inTurn<T>(attempt: Attempt, key: string, work: () => Promise<T>): Promise<T> {
+  const slots = turns.get(key) ?? new Slots(1);
+  turns.set(key, slots);
+  await attempt.clock.pausedFor(slots.take(attempt.signal));
+  try {
+    return await work();
+  } finally {
+    slots.release();
+  }
+}
+
+/** The key that one of the run's deliveries needs and lacks, if any. Asked before the work is paid for. */
+export function missingBranch({ workspace }: StartedRun, { deliver }: Plan): string | undefined {
+  if (workspace.baseBranch) return undefined;
+  if (deliver.some((each) => each.kind === 'pullRequest' && each.base === undefined))
+    return 'pullRequest.base';
+  return deliver.some((each) => each.kind === 'merge' && each.into === undefined) ? 'merge.into' : undefined;
 }
 
 /** The branch that `template` names, or else `usual`. `key` is for the error. */

@@ -5,11 +5,13 @@ import { dirname, isAbsolute, join } from 'node:path';
 import { builtFile } from '../../protocol/build.ts';
 import { messageOf, PawlError } from '../../protocol/errors.ts';
 import { type Environment, environmentOf, Home } from '../../protocol/home.ts';
-import { type JsonOption, out, report } from '../terminal.ts';
+import { err, type JsonOption, out, report } from '../terminal.ts';
 
 /** What the service needs to find its programs and its place. Nothing here can hold a secret. */
 const CARRIED =
-  /^(PATH|LANG|XDG_CACHE_HOME|PAWL_(TEMPORAL_BIN|MAX_AGENTS|KEEP_WORKTREES|KEEP_OUTPUT|ALLOWED_HOSTS|HOST|PORT)|TEMPORAL_(ADDRESS|NAMESPACE|PROFILE|CONFIG_FILE))$/;
+  /^(PATH|LANG|XDG_CACHE_HOME|PAWL_(TEMPORAL_BIN|TEMPORAL_UI_URL|LOG_LEVEL|MAX_AGENTS|KEEP_WORKTREES|KEEP_OUTPUT|ALLOWED_HOSTS|LISTEN)|TEMPORAL_(ADDRESS|NAMESPACE|PROFILE|CONFIG_FILE))$/;
+/** Without one of these that the shell has, the service would be another than the person knows. */
+const SETTING = /^(PAWL_(DATABASE_URL|READ_TOKEN|CONTROL_TOKEN|TRACES)$|TEMPORAL_|OTEL_)/;
 const LABEL = 'dev.pawl.service';
 
 interface Unit {
@@ -39,6 +41,13 @@ export function install(options: JsonOption): void {
   } catch (error) {
     throw new PawlError('bad-request', `Could not write ${file}: ${messageOf(error)}`);
   }
+  const leftOut = Object.keys(env).filter((name) => SETTING.test(name) && !CARRIED.test(name));
+  const place = process.platform === 'darwin' ? file : join(home.path, 'service.env');
+  if (leftOut.length > 0)
+    err.line(
+      `warning: The service will not have ${leftOut.join(', ')}. Add what it needs to ${place}.`,
+      'yellow',
+    );
   report(options, { file, commands }, () => {
     out.line(`Wrote ${file}. To turn it on:\n`);
     for (const command of commands) out.line(`  ${command}`, 'bold');

@@ -88,7 +88,7 @@ export async function trigger(name: string, options: JsonOption & { input?: stri
 export async function remove(name: string, options: JsonOption): Promise<void> {
   report(options, await (await connect()).loops.remove(name), ({ queued }) =>
     out.line(
-      `Removed ${name}${queued > 0 ? `, with its ${plural(queued, 'queued event')}` : ''}. Its runs stay, and live ones go on.`,
+      `Removed ${name}${queued > 0 ? `, with its ${plural(queued, 'queued run')}` : ''}. Its runs stay, and live ones go on.`,
     ),
   );
 }

@@ -31,7 +31,7 @@ export function printLoop(loop: Loop): void {
     ['Problem', [loop.problem !== null && [loop.problem, 'red']]],
     ['Webhook', [loop.hookUrl]],
     ['Next', nextRuns.slice(0, SHOWN).map((time) => `${time.replace('.000', '')}, in ${distance(time)}`)],
-    ['Queued', [queued > 0 && plural(queued, 'event')]],
+    ['Queued', [queued > 0 && plural(queued, 'run')]],
     [
       'Idle',
       [idle && [`no-op for ${plural(idle.runs, 'run')}, since ${distance(idle.since)} ago`, 'yellow']],

@@ -100,9 +100,10 @@ async function viewOf(context: EngineContext, loop: LoopRecord): Promise<Loop> {
   const plan = await store.blobs.plan(loop.plan);
   const { trigger } = plan;
   const key = { loop: name, repository };
-  const [paused, ticks] = await Promise.all([
+  const [paused, ticks, polls] = await Promise.all([
     pauseOf(context, loop),
     trigger?.schedule && describeSchedule(context, name, 'ticks'),
+    trigger?.poll && describeSchedule(context, name, 'polls'),
   ]);
   const [success, idle, queued] = [
     await store.history.lastSuccess(key),
@@ -111,7 +112,9 @@ async function viewOf(context: EngineContext, loop: LoopRecord): Promise<Loop> {
   ];
   const secret = trigger?.webhook && secretOf(context, plan);
   const problem =
-    (trigger?.schedule && !ticks && 'Its schedule is gone from Temporal. Apply it again.') ||
+    (((trigger?.schedule && !ticks) || (trigger?.poll && !polls)) &&
+      'Its schedule is gone from Temporal. Apply it again.') ||
+    (paused === null && polls?.state.paused && 'Its polls are paused in Temporal. Resume the loop.') ||
     (secret && 'problem' in secret && secret.problem) ||
     (queued > 0 &&
       (await dayIsSpent(context, loop, plan, [])) &&
@@ -138,7 +141,7 @@ async function viewOf(context: EngineContext, loop: LoopRecord): Promise<Loop> {
     idle: idle ? { runs: idle.runs, since: iso(idle.since) } : null,
     skippedTicks: (ticks?.info.numActionsSkippedOverlap ?? 0) + (await store.inbox.count(name, 'skipped')),
     missedTicks: ticks?.info.numActionsMissedCatchupWindow ?? 0,
-    queued,
+    queued: queued + Number(ticks?.raw.info?.bufferSize ?? 0),
     hookUrl: trigger?.webhook ? `${context.url}/hooks/${encodeURIComponent(name)}` : null,
     problem,
     temporalUrl: temporalUiUrl && path ? temporalUiUrl + path : null,

@@ -99,6 +99,10 @@ export type Pushed = { kind: 'pushed' } | { kind: 'behind' | 'refused' | 'failed
 
 /** Never forced, and of this one commit only, whatever the repository's settings would add. */
 export async function pushCommit(git: Git, remote: string, commit: string, branch: string): Promise<Pushed> {
+  if (await usesLfs(git, commit)) {
+    const { code, stderr } = await git.attempt(['lfs', 'push', '--', remote, commit], NETWORK);
+    if (code !== 0) return { kind: 'failed', message: stderr.trim() };
+  }
   const { code, stdout, stderr } = await git.attempt(
     ['push', '--porcelain', ...PUSH_FLAGS, '--', remote, `${commit}:refs/heads/${branch}`],
     NETWORK,
@@ -118,10 +122,18 @@ export async function pushCommit(git: Git, remote: string, commit: string, branc
   return { kind: refused ? 'refused' : 'failed', message };
 }
 
+/** Git LFS uploads its files from a hook, and no hook runs here. */
+async function usesLfs(git: Git, commit: string): Promise<boolean> {
+  const attributes = ['grep', '--quiet', 'filter=lfs', commit, '--', ':(top,glob)**/.gitattributes'];
+  return (
+    Boolean(await git.maybe(['config', 'filter.lfs.clean'])) && (await git.maybe(attributes)) !== undefined
+  );
+}
+
 /** A digest of the repository's own settings that decide where a push goes, and what it runs. */
 export async function pushSettings(git: Git): Promise<string> {
   const keys =
-    '^(remote\\..*\\.(url|pushurl|receivepack|uploadpack|vcs|proxy|mirror)$|url\\.|credential\\.|http\\.|core\\.(sshcommand|askpass|gitproxy)$)';
+    '^(remote\\..*\\.(url|pushurl|receivepack|uploadpack|vcs|proxy|mirror|lfsurl|lfspushurl)$|lfs\\.(url|pushurl|customtransfer)|url\\.|credential\\.|http\\.|core\\.(sshcommand|askpass|gitproxy)$)';
   const settings = await git.maybe(['config', '--local', '--includes', '--get-regexp', keys]);
   return createHash('sha256')
     .update(settings ?? '')

@@ -69,6 +69,13 @@ export async function evidenceOf(context: EngineContext, ref: string): Promise<E
     ...conclude(run, gates),
     gates,
     turns,
+    items: run.items
+      ? (await store.items.of(run.id)).map(({ label, state = null, runId = null }) => ({
+          label,
+          state,
+          runId,
+        }))
+      : undefined,
     approvals,
     runFiles: await runFilesOf(context, run),
   };
@@ -129,7 +136,7 @@ function gatesOf(
 }
 
 function conclude(
-  { id, state, items, reason, lineage }: RunRecord,
+  { state, items, reason }: RunRecord,
   gates: Evidence['gates'],
 ): Pick<Evidence, 'restsOn' | 'conclusion'> {
   if (state !== 'success') {
@@ -139,7 +146,7 @@ function conclude(
   if (items)
     return {
       restsOn: 'items',
-      conclusion: `Success rests on each item's own gates. \`pawl list --parent ${id}\` shows their runs, each with its evidence.${lineage.length > 0 ? ` Items that ended well earlier are under ${shortList(lineage.map((run) => run.id))}.` : ''}`,
+      conclusion: "Success rests on each item's own gates. `pawl evidence` shows them for an item's run.",
     };
   const passed = gates.filter(({ final }) => final?.status === 'passed');
   const names = (some: typeof gates) => shortList(some.map(({ name }) => name));

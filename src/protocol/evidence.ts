@@ -2,6 +2,7 @@
 import * as z from 'zod';
 import { approvalSchema, fileChangeSchema, runSchema } from './api.ts';
 import { receiptSchema } from './events.ts';
+import { FINAL_STATES } from './outcomes.ts';
 
 const execution = receiptSchema.pick({
   executionId: true,
@@ -58,6 +59,16 @@ export const evidenceSchema = z
         gates: z.array(check),
       }),
     ),
+    items: z
+      .array(
+        z.object({
+          label: z.string(),
+          state: z.enum(FINAL_STATES).nullable().describe('Null if it has not been merged or given up'),
+          runId: z.string().nullable().describe('Its latest run, which has its evidence'),
+        }),
+      )
+      .optional()
+      .describe("A worklist's, in order"),
     approvals: z.array(approvalSchema),
     runFiles: z
       .record(z.string(), z.string())

@@ -185,6 +185,9 @@ describe('a worklist', () => {
     });
     expect(project.files(second.checkpoint)).toEqual(['TODO.md', 'one.txt', 'three.txt', 'two.txt']);
     expect(project.lines('ran')).toEqual(['one', 'two', 'three', 'two']);
+    expect((await project.pawl('evidence', second.id)).stdout).toMatch(
+      new RegExp(`success +${first.id}-item-1 +one\nsuccess +${second.id}-item-2 +two\n`),
+    );
   });
 
   it("merges concurrent items in order and checks them again, and a conflict goes back to the item's agent", async () => {

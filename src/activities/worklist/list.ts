@@ -20,7 +20,12 @@ export async function storeList(attempt: Attempt, { source }: ForEachPlan): Prom
   const parsed = 'run' in source ? await fromCommand(attempt, source.run) : fromFile(attempt, source.file);
   if (!parsed.ok)
     return { kind: 'broken', reason: attempt.brief(`Cannot read the items of forEach: ${parsed.reason}`) };
-  const items = parsed.items.map((item, index) => ({ ...item, index, status: 'open' as const }));
+  const items = parsed.items.map(({ value, label }, index) => ({
+    value,
+    label: attempt.mask(label),
+    index,
+    status: 'open' as const,
+  }));
   journal.write(async (change) => {
     await change.items.save(change.run.id, items);
     change.run.items = { total: items.length, ended: {} };

@@ -7,8 +7,29 @@ import { GATE_STYLES, STATE_STYLES, shortCommit } from './words.ts';
 
 const MAX_FILES = 20;
 
-export function printEvidence({ run, conclusion, restsOn, gates, turns, verification }: Evidence): void {
+export function printEvidence(evidence: Evidence): void {
+  const { run, conclusion, restsOn, items, verification } = evidence;
   out.line(`${run.id}: ${run.state}${run.scripted ? ' (scripted, no model)' : ''}`, STATE_STYLES[run.state]);
+  if (items) printItems(items);
+  else printTurns(evidence);
+  out.line(`\n${conclusion}`, restsOn === 'model' || restsOn === 'unchanged-checks' ? 'yellow' : 'bold');
+  if (verification) printVerification(verification);
+}
+
+function printItems(items: NonNullable<Evidence['items']>): void {
+  if (items.length === 0) return;
+  out.line();
+  out.table([
+    ['STATE', 'RUN', 'ITEM'].map((title): Cell => [title, 'dim']),
+    ...items.map(({ label, state, runId }): Cell[] => [
+      state ? [state, STATE_STYLES[state]] : ['unfinished', 'dim'],
+      runId ?? ['not started', 'dim'],
+      label,
+    ]),
+  ]);
+}
+
+function printTurns({ run, gates, turns }: Evidence): void {
   for (const { turn, checkpoint, rolledBack, files, restored, gates: checks } of turns) {
     out.line(
       `\n${turn === 0 ? 'Baseline' : `Turn ${turn}`}, at ${shortCommit(checkpoint)}${rolledBack ? ', rolled back' : ''}`,
@@ -39,8 +60,6 @@ export function printEvidence({ run, conclusion, restsOn, gates, turns, verifica
     header,
     ...gates.map(({ name, level, baseline, final }) => [name, `${level}`, status(baseline), status(final)]),
   ]);
-  out.line(`\n${conclusion}`, restsOn === 'model' || restsOn === 'unchanged-checks' ? 'yellow' : 'bold');
-  if (verification) printVerification(verification);
 }
 
 function printVerification({ passed, checkpoint, gates }: Verification): void {

@@ -64,7 +64,7 @@ export async function acceptRun(context: EngineContext, ref: string, cwd?: strin
   );
 }
 
-/** A fleet's run is merged into any clone of its repository, which first gets the run's branch. */
+/** A fleet's run is merged into any clone of its repository, which first gets the run's commits. */
 async function receivingClone(
   { fleet, workerEnv }: EngineContext,
   run: RunRecord,

@@ -4,7 +4,7 @@ import { existsSync, realpathSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { PawlError } from '../protocol/errors.ts';
-import { type FleetWorker, workerSchema } from '../protocol/fleet.ts';
+import { type FleetWorker, isAway, workerSchema } from '../protocol/fleet.ts';
 import type { Environment } from '../protocol/home.ts';
 import { shortList } from '../protocol/text.ts';
 import type { Inputs, Plan } from '../spec/plan.ts';
@@ -30,7 +30,7 @@ export async function listWorkers({ fleet, store }: EngineContext): Promise<Flee
 
 /** With none, nothing would even record the run. */
 export async function checkSomeWorker(context: EngineContext): Promise<void> {
-  if (context.fleet && (await listWorkers(context)).every(({ state }) => state === 'lost'))
+  if (context.fleet && (await listWorkers(context)).every(isAway))
     throw new PawlError('unavailable', 'No worker of the fleet is up. Start one with `pawl worker`.');
 }
 

@@ -5,10 +5,12 @@ export const LABEL = /^[A-Za-z0-9][\w.:=/-]{0,62}$/;
 export const LABEL_RULE =
   'A label is up to 63 letters, digits and any of _ . : = / -, as in gpu or os=linux.';
 
+export const WORKER_STATES = ['up', 'stopping', 'stopped', 'lost'] as const;
+
 export const workerSchema = z.object({
   id: z.string().describe("Its home's"),
   name: z.string(),
-  state: z.enum(['up', 'stopping', 'lost']).describe('stopping: it takes no more runs'),
+  state: z.enum(WORKER_STATES).describe('stopping: it takes no more runs, and keeps its own in case it restarts'),
   runtimes: z.array(z.string()).describe('Those whose programs are on its PATH, and those that need none'),
   labels: z.array(z.string()),
   version: z.string(),
@@ -17,6 +19,10 @@ export const workerSchema = z.object({
 });
 
 export type FleetWorker = z.infer<typeof workerSchema>;
+
+export function isAway({ state }: FleetWorker): boolean {
+  return state === 'stopped' || state === 'lost';
+}
 
 export const acceptRequestSchema = z.strictObject({
   cwd: z

@@ -61,10 +61,11 @@ export class Workers {
     ]);
     const workers = rows.map(({ doc, silentMs }) => {
       const advert = JSON.parse(doc) as Advert;
+      const away: FleetWorker['state'] = advert.state === 'stopping' ? 'stopped' : 'lost';
       const { runs = 0, working = 0 } = placed.find(({ worker }) => worker === advert.id) ?? {};
       return {
         ...advert,
-        state: silentMs > LOST_AFTER_MS ? ('lost' as const) : advert.state,
+        state: silentMs > LOST_AFTER_MS ? away : advert.state,
         runs,
         working,
         silentMs,

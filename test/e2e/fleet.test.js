@@ -64,7 +64,14 @@ describe.skipIf(!POSTGRES || !systemProgram('openssl'))('a fleet', () => {
     fetch(machine.service.url + path, { headers: token ? { authorization: `Bearer ${token}` } : {} });
   const start = (spec, name = 'loop.yaml') =>
     laptop.client.start({ spec: laptop.spec(spec, name), cwd: laptop.repo });
-  let c, killed;
+  const misconfigured = () =>
+    Promise.all([
+      [{ ...throughGateway, TEMPORAL_API_KEY: 'wrong' }, 'Check TEMPORAL_API_KEY'],
+      [{ ...throughGateway, TEMPORAL_TLS_SERVER_CA_CERT_PATH: gateway.file('client.pem') }, 'Check TEMPORAL_TLS_SERVER_CA_CERT_PATH'],
+      [{ TEMPORAL_NAMESPACE: 'missing' }, 'correct TEMPORAL_NAMESPACE'],
+      [{ TEMPORAL_ADDRESS: undefined }, 'on another Temporal'],
+    ].map(async ([env, words]) => [await fleet.machine(env).pawl('up'), words]));
+  let c, killed, refusals;
 
   test('a killed host and a frozen one lose their runs to a third, and the frozen one can write nothing when it returns', async () => {
     laptop.write({
@@ -111,6 +118,8 @@ describe.skipIf(!POSTGRES || !systemProgram('openssl'))('a fleet', () => {
         },
       });
       c.release('turn');
+      // The last test reads these. They fill the wait for the takeover.
+      refusals = misconfigured();
       [killed, frozen] = await Promise.all(
         [killed, frozen].map((run) => other.until(run, { state: 'success' })),
       );
@@ -192,18 +201,20 @@ describe.skipIf(!POSTGRES || !systemProgram('openssl'))('a fleet', () => {
     expect(laptop.sh('git show origin/main:x.txt origin/main:y.txt | sort')).toBe('b\nc');
   });
 
-  test('a run that no worker can take says why, and can be cancelled', async () => {
-    const run = await start({ runsOn: ['blue', 'gpu'], agent: { runtime: 'codex' }, gate: 'false' });
-    const { reason } = await other.until(run, { state: 'waiting', worker: null });
+  test('a run that no worker can take says why, and can be cancelled or terminated', async () => {
+    const spec = { runsOn: ['blue', 'gpu'], agent: { runtime: 'codex' }, gate: 'false' };
+    const [run, terminated] = [await start(spec), await start(spec)];
+    const [{ reason }] = await Promise.all([run, terminated].map((each) => other.until(each, { state: 'waiting', worker: null })));
     expect(reason).toMatch(/^No worker can take this run: .*b lacks the runtime codex and the label gpu/);
     expect(await (await get(laptop, '/metrics', TOKENS.PAWL_READ_TOKEN)).text()).toContain(
-      'pawl_runs_unplaced 1',
+      'pawl_runs_unplaced 2',
     );
     expect((await laptop.pawl('workers')).stdout).toMatch(
       /a +lost .*\nb +up .*\nc +up .* red, blue +.*command/,
     );
     await other.client.cancel(run.id);
-    await other.until(run, { state: 'cancelled' });
+    other.temporal('workflow', 'terminate', '--workflow-id', terminated.id);
+    for (const each of [run, terminated]) await other.until(each, { state: 'cancelled' });
   });
 
   test('a run waits out the loss of its remote and of the database, and repeats no turn', async () => {
@@ -237,18 +248,6 @@ describe.skipIf(!POSTGRES || !systemProgram('openssl'))('a fleet', () => {
   });
 
   test('a wrong key, CA, namespace or Temporal is refused, with what to check', async () => {
-    const cases = [
-      [{ ...throughGateway, TEMPORAL_API_KEY: 'wrong' }, 'Check TEMPORAL_API_KEY'],
-      [
-        { ...throughGateway, TEMPORAL_TLS_SERVER_CA_CERT_PATH: gateway.file('client.pem') },
-        'Check TEMPORAL_TLS_SERVER_CA_CERT_PATH',
-      ],
-      [{ TEMPORAL_NAMESPACE: 'missing' }, 'correct TEMPORAL_NAMESPACE'],
-      [{ TEMPORAL_ADDRESS: undefined }, 'on another Temporal'],
-    ];
-    const results = await Promise.all(cases.map(([env]) => fleet.machine(env).pawl('up')));
-    expect(results.map(({ stderr }) => stderr)).toEqual(
-      cases.map(([, words]) => expect.stringContaining(words)),
-    );
+    for (const [{ code, stderr }, words] of await refusals) expect([code, stderr]).toEqual([1, expect.stringContaining(words)]);
   });
 });

@@ -9,7 +9,7 @@
  */
 import { execFileSync, spawn } from 'node:child_process';
 import { mkdirSync } from 'node:fs';
-import { basename, join } from 'node:path';
+import { join } from 'node:path';
 import { pino } from 'pino';
 import { expect, inject, vi } from 'vitest';
 import { Home } from '../../src/protocol/home.ts';
@@ -92,7 +92,7 @@ export class Fleet {
   /** A machine with a home of its own, and no repository. */
   machine(env = {}) {
     const machine = new Project({}, { git: false });
-    machine.home = join(inject('root'), 'homes', basename(machine.dir));
+    machine.home = join(machine.dir, 'pawl');
     Object.assign(machine.env, this.env, { PAWL_HOME: machine.home }, env);
     this.machines.push(machine);
     return machine;

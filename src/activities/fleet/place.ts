@@ -1,7 +1,7 @@
 /** Gives a run a host. It keeps that one until it is lost, and any worker may then name another. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { PawlError } from '../../protocol/errors.ts';
-import type { FleetWorker } from '../../protocol/fleet.ts';
+import { type FleetWorker, isAway } from '../../protocol/fleet.ts';
 import { isFinal } from '../../protocol/outcomes.ts';
 import type { PlaceOrder } from '../../protocol/workflow.ts';
 import { formatDuration } from '../../spec/duration.ts';
@@ -39,10 +39,7 @@ export async function place(
   const fitting = workers.filter((worker) => ending || lacking(plan, worker).length === 0);
   const others = fitting.filter(({ id, state }) => state === 'up' && id !== run.host?.id);
   const present = fitting.find(({ id }) => id === run.host?.id);
-  const gone =
-    present?.state === 'lost'
-      ? member.canJudge
-      : present && queueOf(present.id) === deaf && others.length > 0;
+  const gone = present && (isAway(present) ? member.canJudge : queueOf(present.id) === deaf && others.length > 0);
   if (present && !gone) {
     run.unplacedSince = undefined;
     return present.id;

@@ -1,4 +1,5 @@
 /** A run at a glance, and what to type next. */
+import { slug } from '../../protocol/home.ts';
 import type { Run } from '../../protocol/api.ts';
 import { EXIT_CODES, isFinal } from '../../protocol/outcomes.ts';
 import { oneLine } from '../../protocol/text.ts';
@@ -45,7 +46,7 @@ export function printSummary(run: Run): void {
         ? [['Branch', `${branch} at ${shortCommit(checkpoint)}${run.changed ? '' : ', no changes'}`]]
         : []),
       ...run.deliveries.map((delivery, index) => [index === 0 ? 'Deliver' : '', describeDelivery(delivery)]),
-      ...(run.worker ? [['Worker', run.worker]] : []),
+      ...(run.worker ? [['Worker', run.worker], ...(branch ? [['Remote', `refs/pawl/${slug(run.id)}/head of ${run.repo}`]] : [])] : []),
       ...(run.health === 'normal' ? [] : [['Session', `health: ${run.health}`]]),
       ...(run.pausing ? [['Pausing', 'before its next step']] : []),
       ...run.steering.map((text) => ['Not yet heard', oneLine(text, 200)]),

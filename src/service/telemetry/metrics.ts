@@ -1,4 +1,5 @@
 /** Prometheus metrics. Gauges are read from the store, so every server of a fleet gives the same; counters are this process's. */
+import { WORKER_STATES } from '../../protocol/fleet.ts';
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client';
 import type { EngineContext } from '../../engine/context.ts';
 import { listWorkers } from '../../engine/fleet.ts';
@@ -66,7 +67,7 @@ export class Metrics {
       this.runs.set({ state }, runs.filter((run) => run.state === state).length);
     this.unplaced.set(runs.filter((run) => run.unplacedSince !== undefined).length);
     this.approvals.set(runs.filter((run) => run.approval).length);
-    for (const state of engine.fleet ? ['up', 'stopping', 'lost'] : [])
+    for (const state of engine.fleet ? WORKER_STATES : [])
       this.workers.set({ state }, workers.filter((worker) => worker.state === state).length);
     return this.registry.metrics();
   }

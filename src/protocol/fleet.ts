@@ -10,7 +10,9 @@ export const WORKER_STATES = ['up', 'stopping', 'stopped', 'lost'] as const;
 export const workerSchema = z.object({
   id: z.string().describe("Its home's"),
   name: z.string(),
-  state: z.enum(WORKER_STATES).describe('stopping: it takes no more runs, and keeps its own in case it restarts'),
+  state: z
+    .enum(WORKER_STATES)
+    .describe('stopping: it takes no more runs, and keeps its own in case it restarts'),
   runtimes: z.array(z.string()).describe('Those whose programs are on its PATH, and those that need none'),
   labels: z.array(z.string()),
   version: z.string(),

@@ -65,12 +65,17 @@ describe.skipIf(!POSTGRES || !systemProgram('openssl'))('a fleet', () => {
   const start = (spec, name = 'loop.yaml') =>
     laptop.client.start({ spec: laptop.spec(spec, name), cwd: laptop.repo });
   const misconfigured = () =>
-    Promise.all([
-      [{ ...throughGateway, TEMPORAL_API_KEY: 'wrong' }, 'Check TEMPORAL_API_KEY'],
-      [{ ...throughGateway, TEMPORAL_TLS_SERVER_CA_CERT_PATH: gateway.file('client.pem') }, 'Check TEMPORAL_TLS_SERVER_CA_CERT_PATH'],
-      [{ TEMPORAL_NAMESPACE: 'missing' }, 'correct TEMPORAL_NAMESPACE'],
-      [{ TEMPORAL_ADDRESS: undefined }, 'on another Temporal'],
-    ].map(async ([env, words]) => [await fleet.machine(env).pawl('up'), words]));
+    Promise.all(
+      [
+        [{ ...throughGateway, TEMPORAL_API_KEY: 'wrong' }, 'Check TEMPORAL_API_KEY'],
+        [
+          { ...throughGateway, TEMPORAL_TLS_SERVER_CA_CERT_PATH: gateway.file('client.pem') },
+          'Check TEMPORAL_TLS_SERVER_CA_CERT_PATH',
+        ],
+        [{ TEMPORAL_NAMESPACE: 'missing' }, 'correct TEMPORAL_NAMESPACE'],
+        [{ TEMPORAL_ADDRESS: undefined }, 'on another Temporal'],
+      ].map(async ([env, words]) => [await fleet.machine(env).pawl('up'), words]),
+    );
   let c, killed, refusals;
 
   test('a killed host and a frozen one lose their runs to a third, and the frozen one can write nothing when it returns', async () => {
@@ -204,7 +209,9 @@ describe.skipIf(!POSTGRES || !systemProgram('openssl'))('a fleet', () => {
   test('a run that no worker can take says why, and can be cancelled or terminated', async () => {
     const spec = { runsOn: ['blue', 'gpu'], agent: { runtime: 'codex' }, gate: 'false' };
     const [run, terminated] = [await start(spec), await start(spec)];
-    const [{ reason }] = await Promise.all([run, terminated].map((each) => other.until(each, { state: 'waiting', worker: null })));
+    const [{ reason }] = await Promise.all(
+      [run, terminated].map((each) => other.until(each, { state: 'waiting', worker: null })),
+    );
     expect(reason).toMatch(/^No worker can take this run: .*b lacks the runtime codex and the label gpu/);
     expect(await (await get(laptop, '/metrics', TOKENS.PAWL_READ_TOKEN)).text()).toContain(
       'pawl_runs_unplaced 2',
@@ -248,6 +255,7 @@ describe.skipIf(!POSTGRES || !systemProgram('openssl'))('a fleet', () => {
   });
 
   test('a wrong key, CA, namespace or Temporal is refused, with what to check', async () => {
-    for (const [{ code, stderr }, words] of await refusals) expect([code, stderr]).toEqual([1, expect.stringContaining(words)]);
+    for (const [{ code, stderr }, words] of await refusals)
+      expect([code, stderr]).toEqual([1, expect.stringContaining(words)]);
   });
 });

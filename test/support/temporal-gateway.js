@@ -33,13 +33,16 @@ export async function startGateway(address, apiKey) {
     requestCert: true,
     rejectUnauthorized: true,
   });
-  const upstream = connect(`http://${address}`).on('error', () => {});
+  let upstream;
   server.on('stream', (stream, headers) => {
     stream.on('error', () => {});
     if (headers.authorization !== `Bearer ${apiKey}`)
       return stream.respond(UNAUTHENTICATED, { endStream: true });
     // The server behind it has no authentication of its own.
     const { authorization: _, ...rest } = headers;
+    // The server closes a connection once it is five minutes old.
+    if (!upstream || upstream.closed || upstream.destroyed)
+      upstream = connect(`http://${address}`).on('error', () => {});
     const call = upstream.request({ ...rest, ':scheme': 'http' }).on('error', () => stream.destroy());
     let trailers = {};
     call.on('trailers', (received) => {
@@ -58,7 +61,7 @@ export async function startGateway(address, apiKey) {
     address: `127.0.0.1:${server.address().port}`,
     file: (name) => join(dir, name),
     close() {
-      upstream.destroy();
+      upstream?.destroy();
       server.close();
     },
   };

@@ -39,7 +39,8 @@ export async function place(
   const fitting = workers.filter((worker) => ending || lacking(plan, worker).length === 0);
   const others = fitting.filter(({ id, state }) => state === 'up' && id !== run.host?.id);
   const present = fitting.find(({ id }) => id === run.host?.id);
-  const gone = present && (isAway(present) ? member.canJudge : queueOf(present.id) === deaf && others.length > 0);
+  const gone =
+    present && (isAway(present) ? member.canJudge : queueOf(present.id) === deaf && others.length > 0);
   if (present && !gone) {
     run.unplacedSince = undefined;
     return present.id;

@@ -1,6 +1,7 @@
 /** A run at a glance, and what to type next. */
-import { slug } from '../../protocol/home.ts';
+
 import type { Run } from '../../protocol/api.ts';
+import { slug } from '../../protocol/home.ts';
 import { EXIT_CODES, isFinal } from '../../protocol/outcomes.ts';
 import { oneLine } from '../../protocol/text.ts';
 import { formatDuration } from '../../spec/duration.ts';
@@ -46,7 +47,12 @@ export function printSummary(run: Run): void {
         ? [['Branch', `${branch} at ${shortCommit(checkpoint)}${run.changed ? '' : ', no changes'}`]]
         : []),
       ...run.deliveries.map((delivery, index) => [index === 0 ? 'Deliver' : '', describeDelivery(delivery)]),
-      ...(run.worker ? [['Worker', run.worker], ...(branch ? [['Remote', `refs/pawl/${slug(run.id)}/head of ${run.repo}`]] : [])] : []),
+      ...(run.worker
+        ? [
+            ['Worker', run.worker],
+            ...(branch ? [['Remote', `refs/pawl/${slug(run.id)}/head of ${run.repo}`]] : []),
+          ]
+        : []),
       ...(run.health === 'normal' ? [] : [['Session', `health: ${run.health}`]]),
       ...(run.pausing ? [['Pausing', 'before its next step']] : []),
       ...run.steering.map((text) => ['Not yet heard', oneLine(text, 200)]),

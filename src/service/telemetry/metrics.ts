@@ -1,9 +1,10 @@
 /** Prometheus metrics. Gauges are read from the store, so every server of a fleet gives the same; counters are this process's. */
-import { WORKER_STATES } from '../../protocol/fleet.ts';
+
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client';
 import type { EngineContext } from '../../engine/context.ts';
 import { listWorkers } from '../../engine/fleet.ts';
 import { thisBuild } from '../../protocol/build.ts';
+import { WORKER_STATES } from '../../protocol/fleet.ts';
 import { LIVE_STATES } from '../../protocol/outcomes.ts';
 import type { NewEvent } from '../../store/events.ts';
 import type { RunRecord } from '../../store/runs.ts';

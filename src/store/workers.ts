@@ -74,6 +74,11 @@ export class Workers {
     return workers.sort((a, b) => a.name.localeCompare(b.name));
   }
 
+  /** Call in a transaction, before reading the loads: runs that start together would otherwise all pick one worker. */
+  async lockPlacements(): Promise<void> {
+    await sql`select pg_advisory_xact_lock(hashtextextended('placements', 0))`.execute(this.db);
+  }
+
   async place(runId: string, worker: string): Promise<void> {
     await this.db
       .insertInto('placements')

@@ -185,7 +185,7 @@ describe.skipIf(!POSTGRES || !systemProgram('openssl'))('a fleet', () => {
       goal: 'Write the file.',
       runsOn: ['blue'],
       trigger: { poll: { run: 'cat loops/news.json', every: '1h' } },
-      forEach: { run: 'echo x; echo y', concurrency: 2 },
+      forEach: { run: 'echo x; echo y; echo z', concurrency: 3 },
       agent: { runtime: 'command', run: `echo $WORKER > "$PAWL_ITEM.txt"; ${pauseAt('item')}` },
       verification: [{ run: 'test -e "$PAWL_ITEM.txt"' }],
       deliver: ['merge'],
@@ -203,7 +203,9 @@ describe.skipIf(!POSTGRES || !systemProgram('openssl'))('a fleet', () => {
     const run = (await other.client.list({ loop: 'items' })).find(({ parent }) => parent === null);
     await other.until(run, { state: 'success' });
     laptop.sh('git fetch -q origin');
-    expect(laptop.sh('git show origin/main:x.txt origin/main:y.txt | sort')).toBe('b\nc');
+    expect(laptop.sh('git show origin/main:x.txt origin/main:y.txt origin/main:z.txt | sort -u')).toBe(
+      'b\nc',
+    );
   });
 
   test('a run that no worker can take says why, and can be cancelled or terminated', async () => {

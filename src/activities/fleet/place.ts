@@ -35,6 +35,7 @@ export async function place(
   { ending, deaf }: PlaceOrder,
 ): Promise<string | undefined> {
   const { run } = change;
+  if (!run.host && run.unplacedSince === undefined) await change.workers.lockPlacements();
   const [plan, workers] = [await change.blobs.plan(run.plan), await change.workers.list()];
   const fitting = workers.filter((worker) => ending || lacking(plan, worker).length === 0);
   const others = fitting.filter(({ id, state }) => state === 'up' && id !== run.host?.id);

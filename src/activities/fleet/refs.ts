@@ -32,7 +32,8 @@ export async function shareBase(
       'bad-request',
       'A fleet keeps checkpoints on a remote, and this loop has `repo: none`. Set PAWL_SCRATCH_REMOTE on the workers to the URL of a repository for such runs.',
     );
-  if (!remote || workspace.checkout || workspace.uncommitted)
+  // Only a checkout can put uncommitted work into a base.
+  if (!remote || workspace.checkout)
     throw new PawlError(
       'bad-request',
       "A fleet does not work in a host's own folder. Set workspace.repo to a URL.",

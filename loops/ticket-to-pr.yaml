@@ -30,7 +30,8 @@ verification:
     fresh: true
     run: |
       set -e
-      added=$(git diff --name-only "$PAWL_BASE" HEAD | grep -E "$TEST_PATHS") || { echo "No test was added."; exit 1; }
+      added=$(git -c core.quotePath=false diff --name-only "$PAWL_BASE" HEAD | grep -E "$TEST_PATHS") ||
+        { echo "No test was added in a file that matches $TEST_PATHS"; exit 1; }
       git restore --source "$PAWL_BASE" --staged --worktree .
       echo "$added" | git --literal-pathspecs restore --source HEAD --pathspec-from-file=-
       if sh -c "$TEST_COMMAND"; then echo "The new tests pass without the fix."; exit 1; fi

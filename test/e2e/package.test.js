@@ -68,6 +68,7 @@ test('installed from a git URL, which builds and packs it, it runs the demo and 
   expect(stderr).not.toContain('warning');
   const [, address] = /Temporal UI: (\S+)/.exec(stdout);
   expect((await fetch(address)).status).toBe(200);
+  expect(project.sh(`${pawl} init`)).toContain('fix-tests');
 
   writeFiles(project.outDir, { 'use.mts': USE_AS_LIBRARY });
   const tsc = [

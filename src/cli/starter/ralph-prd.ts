@@ -1,6 +1,7 @@
 /** A prd.json becomes a Markdown checklist, for the ready loop that works through one. */
 import * as z from 'zod';
 import { messageOf, PawlError } from '../../protocol/errors.ts';
+import { oneLine } from '../../protocol/text.ts';
 
 /** Tools differ in what they call the list, and in most of a story's fields. */
 const LISTS = ['userStories', 'user_stories', 'stories', 'features', 'tasks', 'items'];
@@ -57,7 +58,7 @@ function parseJson(text: string): unknown {
   try {
     return JSON.parse(text);
   } catch (error) {
-    throw refusal(`it is not valid JSON (${messageOf(error)})`);
+    throw refusal(`it is not valid JSON (${oneLine(messageOf(error), 200)})`);
   }
 }
 

@@ -119,9 +119,11 @@ async function main(): Promise<void> {
 }
 
 function installRuntime(): void {
-  const logger = new DefaultLogger('WARN', ({ level, message, meta }) =>
-    log[level === 'ERROR' ? 'error' : 'warn']({ from: 'sdk', ...meta, taskToken: undefined }, message),
-  );
+  const logger = new DefaultLogger('WARN', ({ level, message, meta }) => {
+    // A fleet host's own queue is meant to have none.
+    if (message.startsWith('No workflows registered')) return;
+    log[level === 'ERROR' ? 'error' : 'warn']({ from: 'sdk', ...meta, taskToken: undefined }, message);
+  });
   const logging = { filter: makeTelemetryFilterString({ core: 'WARN' }), forward: {} };
   Runtime.install({ logger, shutdownSignals: [], telemetryOptions: { logging } });
 }

@@ -37,9 +37,9 @@ export async function startTemporal(options: ServerOptions, wanted: Partial<Temp
     const pick = (name: keyof TemporalPorts) =>
       freePort(tried === 1 ? [wanted[name], USUAL_PORTS[name]] : []);
     const ports = { temporal: await pick('temporal'), temporalUi: await pick('temporalUi') };
-    const { child, failure } = await launch(options, ports);
+    const { child, failure, portTaken } = await launch(options, ports);
     if (failure === undefined) return { child, ports };
-    if (tried === TRIES || !/address already in use|bind:/.test(failure)) {
+    if (tried === TRIES || !portTaken) {
       throw new PawlError(
         'unavailable',
         `The Temporal server (${options.program}) did not start: ${failure}`,
@@ -51,7 +51,7 @@ export async function startTemporal(options: ServerOptions, wanted: Partial<Temp
 async function launch(
   { program, home, owner, env, log }: ServerOptions,
   ports: TemporalPorts,
-): Promise<{ child: Child; failure?: string }> {
+): Promise<{ child: Child; failure?: string; portTaken: boolean }> {
   const where = ['--ip', LOOPBACK, '--port', `${ports.temporal}`, '--ui-port', `${ports.temporalUi}`];
   const argv = [
     program,
@@ -70,11 +70,14 @@ async function launch(
 
   // Only its own banner shows that it is up: whatever answers on the port could be another's server.
   let lastWords: string[] = [];
+  // A stack trace may follow, and push this out of the last words.
+  let portTaken = false;
   const failure = await new Promise<string | undefined>((resolve) => {
     const onLine = (line: string) => {
       if (/Server: +\S+:\d+/.test(line)) resolve(undefined);
       if (line.trim() === '') return;
       log.info({ from: 'temporal' }, line);
+      portTaken ||= /address already in use|bind:/.test(line);
       lastWords = [...lastWords.slice(-4), line];
     };
     readLines(child.stdout, 2000, onLine).then(async () =>
@@ -82,5 +85,5 @@ async function launch(
     );
   });
   clearTimeout(timer);
-  return { child, failure };
+  return { child, failure, portTaken };
 }

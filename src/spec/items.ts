@@ -13,7 +13,7 @@ export interface Item {
 /** A `reason` completes "Cannot read the items: …". */
 export type ParsedItems = { ok: true; items: Item[] } | { ok: false; reason: string };
 
-export const MAX_ITEMS = 10_000;
+const MAX_ITEMS = 10_000;
 const LABEL_LENGTH = 80;
 const LABEL_FIELDS = ['title', 'name', 'label', 'summary', 'path', 'file', 'id', 'key', 'number'];
 /** A line such as `[bug] Crash` or `[12] Crash` starts no array. */

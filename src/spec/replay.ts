@@ -62,7 +62,7 @@ export function withReplay(plan: Plan, file: string): Plan {
   };
 }
 
-export function readReplay(file: string): Replay {
+function readReplay(file: string): Replay {
   const refuse = (why: string) => new PawlError('bad-request', `Cannot replay ${file}: ${why}`);
   let data: unknown;
   try {

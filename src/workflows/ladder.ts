@@ -27,7 +27,7 @@ export function allPassed(policy: Policy, state: RunState): boolean {
 }
 
 /** The metric improved, and neither the other cheap gates nor the judges asked so far object. */
-export function isGain({ ratchet, gates }: Policy, state: RunState): boolean {
+function isGain({ ratchet, gates }: Policy, state: RunState): boolean {
   const lead = ratchet && verdictOf(state, ratchet.gate);
   if (!lead || !(lead.gain || lead.status === 'skipped')) return false;
   const counts = ({ gate }: Verdict) =>

@@ -79,7 +79,7 @@ test('a run is watched and driven through its sessions, and every reply fits the
   const { client } = project;
   const { sessions } = client;
   const spec = project.spec({
-    name: 'watched',
+    name: 'called',
     agent: project.scripted([
       { say: 'Starting.' },
       { write: { path: 'a', content: '1\n2\n' } },
@@ -103,7 +103,7 @@ test('a run is watched and driven through its sessions, and every reply fits the
   expect(await sessions.get(id)).toMatchObject({
     runId: run.id,
     stepId: 'work',
-    agentId: 'watched/work',
+    agentId: 'called/work',
     runtime: 'scripted',
     status: 'active',
     turnId: '1',

@@ -116,6 +116,7 @@ describe('steps', () => {
     expect(run).toMatchObject({ state: 'exhausted', turns: 2, usage: { costUsd: 0.8 } });
     expect(project.sh(`git show ${run.branch}:docs.txt ${run.branch}:keep.txt`)).toBe('turn 1\nturn 2\nmine');
     expect(project.out('said')).toBe('Written.');
+    expect((await project.events(run, 'loop.checkpoint'))[0].filesChanged).toBe(1);
     expect(await project.json('list', '--parent', run.id)).toMatchObject(
       Array(2).fill({ loop: 'docs', state: 'success', parent: run.id }),
     );

@@ -2,30 +2,21 @@
 
 import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Environment } from '../../protocol/home.ts';
-import type { Failure } from '../../protocol/outcomes.ts';
-import type { Budget } from '../../protocol/workflow.ts';
 import { RUNTIMES } from '../../runtimes/index.ts';
-import type {
-  Action,
-  AttemptRequest,
-  AttemptResult,
-  Permission,
-  RuntimeEvent,
-} from '../../runtimes/runtime.ts';
+import type { Action, Permission, RuntimeEvent } from '../../runtimes/runtime.ts';
 import { CAPABILITIES } from '../../spec/capabilities.ts';
-import { formatDuration } from '../../spec/duration.ts';
-import type { AgentPlan, McpServerPlan } from '../../spec/plan.ts';
+import type { AgentPlan } from '../../spec/plan.ts';
 import { CLASSIFIER_SCHEMA, classifierPrompt } from '../../spec/prompts/classifier.ts';
 import type { SessionRecord } from '../../store/sessions.ts';
 import type { Attempt } from '../attempt.ts';
-import { expandVariables } from '../environment.ts';
 import type { Place } from '../workspace/workspace.ts';
 import { readAnswer } from './answer.ts';
 import { templateScope } from './briefing.ts';
 import { Gatekeeper } from './gatekeeper.ts';
 import { locateProgram } from './program.ts';
 import { Recorder } from './recorder.ts';
+import { type Reply, replyFor, type StopReason, unmetered } from './reply.ts';
+import { requestFor } from './request.ts';
 import { archiveSession, newSession } from './session.ts';
 import { inAgentSlot } from './slot.ts';
 
@@ -38,10 +29,6 @@ export interface Exchange {
   /** It is held while another waits for it, and shares that one's slot. */
   nested?: boolean;
 }
-
-export type Reply =
-  AttemptResult | { kind: 'out-of-budget'; budget: Budget } | { kind: 'denied'; reason: string };
-type StopReason = Budget | 'timeout' | 'idle' | 'denied' | 'unmetered' | 'over';
 
 const CLASSIFIER_TIMEOUT_MS = 120_000;
 
@@ -135,96 +122,6 @@ async function exchangeWith(attempt: Attempt, exchange: Exchange, session: Sessi
   );
   attempt.signal.throwIfAborted();
   return reply;
-}
-
-function requestFor(
-  attempt: Attempt,
-  exchange: Exchange,
-  session: SessionRecord,
-): Omit<AttemptRequest, 'program' | 'scratchDir'> {
-  const { agent, prompt, place } = exchange;
-  const { state, plan, usage } = attempt;
-  const { maxCostUsd } = attempt.caps;
-  // The spec's folder gives hidden gates away. Only a command may need it, to find its own script.
-  const { PAWL_SPEC_DIR: _, ...withoutSpec } = attempt.env;
-  const env = plan.heldOut.length > 0 && !agent.run?.includes('PAWL_SPEC_DIR') ? withoutSpec : attempt.env;
-  const mcpServers = Object.fromEntries(
-    Object.entries(agent.mcpServers).map(([name, server]) => [name, expandServer(server, env)]),
-  );
-  return {
-    agent: { ...agent, mcpServers },
-    prompt,
-    ...place,
-    env,
-    turn: state.turn,
-    attempt: state.tries.attempt,
-    thread: session.threadId ? { id: session.threadId, memo: session.memo, fork: session.fork } : undefined,
-    // With a price of the spec's own, the program's idea of cost is not the run's.
-    maxCostUsd: maxCostUsd === undefined || agent.price ? undefined : maxCostUsd - (usage.costUsd ?? 0),
-  };
-}
-
-function expandServer(server: McpServerPlan, env: Environment): McpServerPlan {
-  const expand = (values: Environment) =>
-    Object.fromEntries(Object.entries(values).map(([name, value]) => [name, expandVariables(value, env)]));
-  return 'url' in server
-    ? { ...server, headers: expand(server.headers) }
-    : { ...server, env: expand(server.env) };
-}
-
-/** Why Pawl stopped the agent comes before how the agent took it. */
-function replyFor(
-  attempt: Attempt,
-  agent: AgentPlan,
-  result: AttemptResult,
-  stopped: StopReason | undefined,
-  denial: string,
-): Reply {
-  const failed = (failure: Failure): Reply => ({ kind: 'failed', failure });
-  switch (stopped) {
-    case 'denied':
-      return { kind: 'denied', reason: denial };
-    case 'timeout':
-      return failed({
-        kind: stopped,
-        message: `The agent was still working after ${formatDuration(agent.timeoutMs)} (agent.timeout).`,
-      });
-    case 'idle':
-      return failed({
-        kind: stopped,
-        message: `The agent was silent for ${formatDuration(agent.idleTimeoutMs)} (agent.idleTimeout).`,
-      });
-    case 'maxDuration':
-    case 'maxTokens':
-    case 'maxCostUsd':
-    case 'shared':
-      return result.kind === 'completed' ? result : { kind: 'out-of-budget', budget: stopped };
-    default:
-      return result.kind === 'failed' &&
-        result.failure.kind === 'budget' &&
-        attempt.caps.maxCostUsd !== undefined
-        ? {
-            kind: 'out-of-budget',
-            budget: attempt.caps.maxCostUsd === attempt.plan.stop.maxCostUsd ? 'maxCostUsd' : 'shared',
-          }
-        : result;
-  }
-}
-
-/** A cap that cannot be measured would never stop the run. A script spends nothing, whatever it reports. */
-function unmetered({ caps }: Attempt, agent: AgentPlan, { usage }: Recorder): Reply | undefined {
-  const blind =
-    (caps.maxCostUsd !== undefined && usage.costUsd === null) ||
-    (caps.maxTokens !== undefined && usage.inputTokens === null);
-  if (!blind || agent.runtime === 'scripted' || agent.runtime === 'command') return undefined;
-  const fix = usage.inputTokens === null ? 'Take the cap out of the spec.' : 'Give agent.price.';
-  return {
-    kind: 'failed',
-    failure: {
-      kind: 'broken',
-      message: `${agent.runtime} did not report what it used, so the budget cannot be kept. ${fix}`,
-    },
-  };
 }
 
 /** The same runtime, read-only and in an empty folder, so that it sees the goal and the action and nothing that the agent wrote. */

@@ -8,7 +8,8 @@ import { withMemory } from '../memory/index.ts';
 import { ensureWorkspace } from '../setup.ts';
 import { commitStep, markHeard, readBlockedNote, worked } from '../steps/work.ts';
 import { outputFile, promptFor } from './briefing.ts';
-import { converse, type Reply } from './converse.ts';
+import { converse } from './converse.ts';
+import type { Reply } from './reply.ts';
 import { archiveSession, newSession, resumable } from './session.ts';
 
 const MAX_SAID_CHARS = 500;

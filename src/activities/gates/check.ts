@@ -24,7 +24,7 @@ export type Check = { evidence: GateEvidence; result?: Result } | { evidence?: u
 /** Luck is not progress: this many passes running are needed on a tree where the gate has failed. */
 const PASSES_AFTER_FAILURE = 3;
 
-export function failedBefore({ earlier }: Checking): boolean {
+function failedBefore({ earlier }: Checking): boolean {
   return earlier.some(({ status }) => status === 'failed');
 }
 

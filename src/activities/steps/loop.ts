@@ -116,5 +116,5 @@ async function takeOver(attempt: Attempt, step: LoopStepPlan, child: EndedRun): 
     outputFile(step.plan.steps.at(-1)?.name ?? ''),
   );
   workspace.files.write(outputFile(step.name), output ?? child.reason);
-  return worked(attempt, await commitStep(attempt));
+  return worked(attempt, await commitStep(attempt, undefined, {}, state.position.commit));
 }

@@ -16,13 +16,14 @@ export async function commitStep(
   attempt: Attempt,
   remark?: string,
   trailers: Record<string, string> = {},
+  since?: string,
 ): Promise<Position> {
   const { plan, state, step, workspace, journal } = attempt;
   workspace.files.remove('BLOCKED.md');
   const subject = [`turn ${state.turn}`, plan.steps.length > 1 && step.name, remark]
     .filter(Boolean)
     .join(', ');
-  const { position, restored } = await workspace.checkpoint(subject, trailers);
+  const { position, restored } = await workspace.checkpoint(subject, trailers, since);
   if (restored.length > 0) step.restored = restored.slice(0, 100);
   journal.write((change) => reportCheckpoint(change, position));
   return position;

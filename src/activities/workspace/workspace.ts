@@ -13,6 +13,7 @@ import type { Action, Position } from '../../protocol/workflow.ts';
 import type { Plan } from '../../spec/plan.ts';
 import type { StartedRun } from '../../store/runs.ts';
 import { readJson, removeTree, writeJson } from '../../system/files.ts';
+import { changedFiles } from '../../system/git/changes.ts';
 import { commitEdits, editsSince } from '../../system/git/edits.ts';
 import { type Git, readable } from '../../system/git/git.ts';
 import { frozenGit } from '../../system/git/own-git-dir.ts';
@@ -203,8 +204,8 @@ export class Workspace {
       );
   }
 
-  /** Commits the agent's work on the run's branch, with protected paths put back first. */
-  async checkpoint(subject: string, trailers: Record<string, string | number>) {
+  /** Commits the agent's work on the run's branch, with protected paths put back first. `since` is for work that came as commits. */
+  async checkpoint(subject: string, trailers: Record<string, string | number>, since?: string) {
     const { worktree, journal, run } = this;
     const { position: parent } = this.holding;
     const lines = Object.entries({ Run: run.id, Turn: run.turn, ...trailers });
@@ -224,7 +225,8 @@ export class Workspace {
     await worktree.pointAt(commit);
     const position = { commit, tree, files: await this.saveFiles() };
     this.holding = { position, visitor: null };
-    const filesChanged = commit === parent.commit ? 0 : Math.max(1, staged.length - restored.length);
+    const own = commit === parent.commit ? 0 : Math.max(1, staged.length - restored.length);
+    const filesChanged = since ? (await changedFiles(worktree.repo, since, commit)).length : own;
     journal.emit('loop.checkpoint', { turn: run.turn, commit, filesChanged });
     return { position, restored };
   }

@@ -55,7 +55,7 @@ export function install(options: JsonOption): void {
   });
 }
 
-export function systemdUnit(argv: string[], env: Environment, home: Home, config: string): Unit {
+function systemdUnit(argv: string[], env: Environment, home: Home, config: string): Unit {
   const percent = (text: string) => text.replaceAll('%', '%%');
   const quote = (text: string) => `"${percent(text).replace(/["\\]/g, '\\$&').replaceAll('\n', '\\n')}"`;
   const lines = [
@@ -87,7 +87,7 @@ export function systemdUnit(argv: string[], env: Environment, home: Home, config
   };
 }
 
-export function launchdAgent(argv: string[], env: Environment, home: Home): Unit {
+function launchdAgent(argv: string[], env: Environment, home: Home): Unit {
   const tag = (name: string, text: string) =>
     `<${name}>${text.replaceAll('&', '&amp;').replaceAll('<', '&lt;')}</${name}>`;
   const entry = (name: string, value: string) => `${tag('key', name)}${value}`;

@@ -1,0 +1,67 @@
+/** What an exchange came to, from the adapter's result and Pawl's own reasons for stopping it. */
+import type { Failure } from '../../protocol/outcomes.ts';
+import type { Budget } from '../../protocol/workflow.ts';
+import type { AttemptResult } from '../../runtimes/runtime.ts';
+import { formatDuration } from '../../spec/duration.ts';
+import type { AgentPlan } from '../../spec/plan.ts';
+import type { Attempt } from '../attempt.ts';
+import type { Recorder } from './recorder.ts';
+
+export type Reply =
+  AttemptResult | { kind: 'out-of-budget'; budget: Budget } | { kind: 'denied'; reason: string };
+export type StopReason = Budget | 'timeout' | 'idle' | 'denied' | 'unmetered' | 'over';
+
+/** Why Pawl stopped the agent comes before how the agent took it. */
+export function replyFor(
+  attempt: Attempt,
+  agent: AgentPlan,
+  result: AttemptResult,
+  stopped: StopReason | undefined,
+  denial: string,
+): Reply {
+  const failed = (failure: Failure): Reply => ({ kind: 'failed', failure });
+  switch (stopped) {
+    case 'denied':
+      return { kind: 'denied', reason: denial };
+    case 'timeout':
+      return failed({
+        kind: stopped,
+        message: `The agent was still working after ${formatDuration(agent.timeoutMs)} (agent.timeout).`,
+      });
+    case 'idle':
+      return failed({
+        kind: stopped,
+        message: `The agent was silent for ${formatDuration(agent.idleTimeoutMs)} (agent.idleTimeout).`,
+      });
+    case 'maxDuration':
+    case 'maxTokens':
+    case 'maxCostUsd':
+    case 'shared':
+      return result.kind === 'completed' ? result : { kind: 'out-of-budget', budget: stopped };
+    default:
+      return result.kind === 'failed' &&
+        result.failure.kind === 'budget' &&
+        attempt.caps.maxCostUsd !== undefined
+        ? {
+            kind: 'out-of-budget',
+            budget: attempt.caps.maxCostUsd === attempt.plan.stop.maxCostUsd ? 'maxCostUsd' : 'shared',
+          }
+        : result;
+  }
+}
+
+/** A cap that cannot be measured would never stop the run. A script spends nothing, whatever it reports. */
+export function unmetered({ caps }: Attempt, agent: AgentPlan, { usage }: Recorder): Reply | undefined {
+  const blind =
+    (caps.maxCostUsd !== undefined && usage.costUsd === null) ||
+    (caps.maxTokens !== undefined && usage.inputTokens === null);
+  if (!blind || agent.runtime === 'scripted' || agent.runtime === 'command') return undefined;
+  const fix = usage.inputTokens === null ? 'Take the cap out of the spec.' : 'Give agent.price.';
+  return {
+    kind: 'failed',
+    failure: {
+      kind: 'broken',
+      message: `${agent.runtime} did not report what it used, so the budget cannot be kept. ${fix}`,
+    },
+  };
+}

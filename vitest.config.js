@@ -3,6 +3,13 @@ import { BaseSequencer } from 'vitest/node';
 
 const SLOWEST = /\/(package|crashes|conformance.*|agents)\.test\.js$/;
 
+/** The suites that spend their time in other programs: each agent's finer points, and npm installing Pawl. */
+const PROGRAMS = [
+  'test/runtimes/{conformance,asking,claude,codex,opencode,pi}*.test.js',
+  'test/e2e/{package,permissions}.test.js',
+  'test/memory/runs.test.js',
+];
+
 /** Without timings from an earlier run vitest goes by size, and would leave the longest files to run last and alone. */
 class SlowestFirst extends BaseSequencer {
   async sort(files) {
@@ -11,13 +18,14 @@ class SlowestFirst extends BaseSequencer {
   }
 }
 
-export default defineConfig({
+/** `npm test` is the mode `main`, and `npm run test:programs` the rest. Without a mode, any file runs. */
+export default defineConfig(({ mode }) => ({
   test: {
-    include: ['test/**/*.test.js'],
+    include: mode === 'programs' ? PROGRAMS : ['test/**/*.test.js'],
     globalSetup: 'test/support/global-setup.js',
-    exclude: ['**/node_modules/**', '**/fixtures/**'],
+    exclude: ['**/node_modules/**', '**/fixtures/**', ...(mode === 'main' ? PROGRAMS : [])],
     // Generous: these catch a hang, and never judge speed.
-    testTimeout: 120_000,
+    testTimeout: 240_000,
     hookTimeout: 120_000,
     expect: { poll: { timeout: 60_000, interval: 50 } },
     // On two cores, a third file has work to do while another waits.
@@ -26,4 +34,4 @@ export default defineConfig({
     isolate: false,
     sequence: { sequencer: SlowestFirst },
   },
-});
+}));

@@ -27,7 +27,7 @@ import type { EngineContext } from './context.ts';
 import { checkSomeWorker, portableRun } from './fleet.ts';
 import { viewOf } from './runs.ts';
 
-const OPEN_PATIENCE_MS = 60_000;
+const OPEN_PATIENCE_MS = 240_000;
 
 export async function startRun(
   context: EngineContext,

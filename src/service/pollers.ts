@@ -26,8 +26,8 @@ export async function pollDuring(
     ...common,
     taskQueue,
     workflowBundle: { codePath: builtFile('workflow-bundle.js') },
-    // How long a run's next decision waits for a worker that has died.
-    stickyQueueScheduleToStartTimeout: '2s',
+    // How long a run's next decision waits for a worker that has died. Less makes a busy one replay its runs.
+    stickyQueueScheduleToStartTimeout: '5s',
   } satisfies WorkerOptions;
   if (!member)
     return (await Worker.create({ ...deciding, activities: createActivities(services) })).runUntil(work);

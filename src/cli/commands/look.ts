@@ -9,7 +9,7 @@ import { err, type JsonOption, out, report, type Style } from '../terminal.ts';
 import { printEvidence } from '../view/receipt.ts';
 import { Story } from '../view/story.ts';
 import { printSummary, reportEnding } from '../view/summary.ts';
-import { describeUsage, STATE_STYLES } from '../view/words.ts';
+import { describeUsage, describeWork, STATE_STYLES } from '../view/words.ts';
 
 export async function list(
   options: JsonOption & { loop?: string; parent?: string; limit?: number },
@@ -25,24 +25,16 @@ export async function list(
   });
 }
 
-function row({
-  id,
-  state,
-  turns,
-  trigger,
-  startedAt,
-  workedMs,
-  usage,
-  scripted,
-}: Run): (string | [string, Style])[] {
+function row(run: Run): (string | [string, Style])[] {
+  const { id, state, turns, items, trigger, startedAt, workedMs, usage, scripted } = run;
   const ago = formatDuration(Math.max(1, Math.round((Date.now() - Date.parse(startedAt)) / 1000)) * 1000);
   const spent = [describeUsage(usage), scripted && '(scripted)'].filter(Boolean).join(' ');
   return [
     id,
     [state, STATE_STYLES[state]],
-    `${turns}`,
+    items ? describeWork(run) : `${turns}`,
     `${ago} ago`,
-    formatDuration(workedMs),
+    items ? '' : formatDuration(workedMs),
     spent,
     trigger.kind === 'manual' ? '' : (trigger.key ?? trigger.kind),
   ];

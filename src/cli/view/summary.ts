@@ -23,7 +23,7 @@ export function printSummary(run: Run): void {
   out.line();
   const work = [
     describeWork(run),
-    formatDuration(run.workedMs),
+    !run.items && formatDuration(run.workedMs),
     describeUsage(run.usage),
     run.scripted && 'scripted, no model',
   ];

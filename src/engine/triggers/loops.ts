@@ -20,6 +20,8 @@ import { secretOf } from './webhook.ts';
 const RECENT_RUNS = 10;
 const NEXT_RUNS = 5;
 const TRIGGER_PATIENCE_MS = 15_000;
+/** Temporal stamps a trigger when it arrives, which may be this much later. */
+const TRAVEL_MS = 500;
 
 const iso = (time: number | Date) => new Date(time).toISOString();
 
@@ -67,6 +69,7 @@ export async function triggerLoop(context: EngineContext, name: string, given: I
   }
 
   // Through the schedule, so that `overlap` holds between this run and the ticks.
+  await sleep(untilFreeSecond(name, ticks.info.recentActions.at(-1)?.scheduledAt));
   await scheduleOf(context, name, 'ticks').trigger(ticks.policies.overlap);
   for (const deadline = Date.now() + TRIGGER_PATIENCE_MS; Date.now() < deadline; await sleep(100)) {
     const { info } = (await describeSchedule(context, name, 'ticks')) ?? ticks;
@@ -81,6 +84,16 @@ export async function triggerLoop(context: EngineContext, name: string, given: I
     if (going && plan.trigger?.overlap === 'queue') break;
   }
   return null;
+}
+
+const triggeredAt = new Map<string, number>();
+
+/** Temporal names a schedule's run by the second, so a second run within it would take the first one's id. */
+function untilFreeSecond(name: string, lastAction: Date | undefined): number {
+  const last = Math.max(Number(lastAction ?? 0), triggeredAt.get(name) ?? 0);
+  const at = Math.max(Date.now(), (Math.floor((last + TRAVEL_MS) / 1000) + 1) * 1000);
+  triggeredAt.set(name, at);
+  return Math.max(0, at - Date.now());
 }
 
 async function findLoop({ store }: EngineContext, name: string): Promise<LoopRecord> {

@@ -4,7 +4,7 @@ import type { PawlClient } from '../client/client.ts';
 import type { Run } from '../protocol/api.ts';
 import { messageOf } from '../protocol/errors.ts';
 import type { Evidence } from '../protocol/evidence.ts';
-import { markdownCell } from '../protocol/text.ts';
+import { markdownCell, markdownTable } from '../protocol/text.ts';
 import { formatDuration } from '../spec/duration.ts';
 import { localService } from './connection.ts';
 import { err } from './terminal.ts';
@@ -36,7 +36,6 @@ async function writeJobSummary(client: PawlClient, { id }: Run): Promise<void> {
 }
 
 function summaryOf({ run, gates, conclusion }: Evidence): string {
-  const row = (cells: string[]) => `| ${cells.map(markdownCell).join(' | ')} |`;
   const work = [
     describeWork(run),
     formatDuration(run.workedMs),
@@ -47,13 +46,15 @@ function summaryOf({ run, gates, conclusion }: Evidence): string {
     `## ${markdownCell(run.loop)}: ${run.state}`,
     run.reason.split('\n').slice(0, 30).map(markdownCell).join('<br>'),
     `\`${run.id}\`: ${work.filter(Boolean).join(', ')}.`,
-    [
-      row(['Gate', 'Level', 'Before', 'After']),
-      row(['---', '---', '---', '---']),
-      ...gates.map(({ name, level, baseline }, index) =>
-        row([name, `${level}`, baseline?.status ?? 'not run', run.gates[index]?.status ?? 'not run']),
-      ),
-    ].join('\n'),
+    markdownTable(
+      ['Gate', 'Level', 'Before', 'After'],
+      gates.map(({ name, level, baseline }, index) => [
+        name,
+        `${level}`,
+        baseline?.status ?? 'not run',
+        run.gates[index]?.status ?? 'not run',
+      ]),
+    ),
     ...run.deliveries.map((delivery) => `- ${markdownCell(describeDelivery(delivery))}`),
     `${markdownCell(conclusion)}\n`,
   ].join('\n\n');

@@ -45,3 +45,9 @@ export function oneLine(text: string, max: number): string {
 export function markdownCell(text: string): string {
   return oneLine(text, 200).replace(/[\\`*_[\]<>|~&]/g, '\\$&');
 }
+
+export function markdownTable(header: string[], rows: string[][]): string {
+  return [header, header.map(() => '---'), ...rows]
+    .map((cells) => `| ${cells.map(markdownCell).join(' | ')} |`)
+    .join('\n');
+}

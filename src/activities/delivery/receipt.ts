@@ -1,4 +1,5 @@
-import { markdownCell, plural } from '../../protocol/text.ts';
+import { markdownCell, markdownTable, plural } from '../../protocol/text.ts';
+import { isHidden } from '../../spec/prompts/evidence.ts';
 import type { Attempt } from '../attempt.ts';
 
 const MAX_ROWS = 50;
@@ -10,7 +11,7 @@ export async function receiptOf({ run, plan, state, services }: Attempt): Promis
     (step) => step.state.turn === 0 && step.evidence,
   );
   const rows = plan.gates.slice(0, MAX_ROWS).map((gate, index) => {
-    const hidden = 'hidden' in gate && gate.hidden;
+    const hidden = isHidden(gate);
     const { status = 'pending', summary } = run.gates[index] ?? {};
     const before = baseline.findLast(({ name }) => name === gate.name)?.evidence?.status ?? 'not run';
     const check = hidden ? 'hidden' : 'run' in gate ? gate.run : gate.kind;
@@ -22,10 +23,6 @@ export async function receiptOf({ run, plan, state, services }: Attempt): Promis
       hidden || !summary ? status : `${status} (${summary})`,
     ];
   });
-  const table = [['Gate', 'Level', 'Check', 'Before', 'After'], ...rows].map(
-    (row) => `| ${row.map(markdownCell).join(' | ')} |`,
-  );
-  table.splice(1, 0, `|${' --- |'.repeat(5)}`);
   const { costUsd } = run.usage;
   const facts = [
     `Pawl ran the loop ${markdownCell(run.loop)} as \`${run.id}\``,
@@ -37,7 +34,7 @@ export async function receiptOf({ run, plan, state, services }: Attempt): Promis
   const checked = `${run.items ? "Each item passed its gates. The last one's" : 'These gates'} ran on ${state.position.commit}:`;
   return [
     `${facts.filter(Boolean).join(', ')}. ${checked}`,
-    table.join('\n'),
+    markdownTable(['Gate', 'Level', 'Check', 'Before', 'After'], rows),
     onlyJudges && "Success rests only on a model's opinion.",
   ]
     .filter(Boolean)

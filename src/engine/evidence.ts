@@ -1,4 +1,5 @@
 /** Puts a run's receipt together from its stored steps. */
+
 import { isUtf8 } from 'node:buffer';
 import { existsSync } from 'node:fs';
 import { PawlError } from '../protocol/errors.ts';
@@ -11,6 +12,7 @@ import { isHidden } from '../spec/prompts/evidence.ts';
 import { checkRecord } from '../store/checks.ts';
 import { isStarted, type RunRecord } from '../store/runs.ts';
 import type { StepRecord } from '../store/steps.ts';
+import { StoredFiles } from '../store/stored-files.ts';
 import { changedFiles } from '../system/git/changes.ts';
 import { bareGit } from '../system/git/repository.ts';
 import type { EngineContext } from './context.ts';
@@ -185,10 +187,8 @@ async function runFilesOf(
   { store }: EngineContext,
   { position }: RunRecord,
 ): Promise<Record<string, string>> {
-  const manifest = position?.files ? await store.blobs.get<Record<string, string>>(position.files) : {};
   const files: [string, string][] = [];
-  for (const [path, digest] of Object.entries(manifest)) {
-    const bytes = Buffer.from(await store.blobs.get<string>(digest), 'base64');
+  for await (const [path, bytes] of await StoredFiles.open(store.blobs, position?.files)) {
     if (isUtf8(bytes)) files.push([path, cutEnd(bytes.toString(), MAX_FILE_CHARS)]);
   }
   return Object.fromEntries(files);

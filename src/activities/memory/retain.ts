@@ -1,4 +1,5 @@
 /** What is retained of finished turns: the agent's new notes, and what it tried and how the gates answered. */
+
 import type { Entry } from '../../protocol/memory.ts';
 import { cutEnd, cutMiddle, oneLine, shortList } from '../../protocol/text.ts';
 import type { Position } from '../../protocol/workflow.ts';
@@ -7,6 +8,7 @@ import { headline, isHidden } from '../../spec/prompts/evidence.ts';
 import { readsUntrusted, renderTemplate } from '../../spec/template.ts';
 import type { Blobs } from '../../store/blobs.ts';
 import type { StepRecord } from '../../store/steps.ts';
+import { storedFile } from '../../store/stored-files.ts';
 import { readable } from '../../system/git/git.ts';
 import { bareGit } from '../../system/git/repository.ts';
 import type { Echoes } from './echoes.ts';
@@ -118,8 +120,5 @@ function answerOf(plan: Plan, { state: { next }, evidence }: StepRecord): string
 }
 
 async function notesIn(blobs: Blobs, files: string | null): Promise<string> {
-  const digest = files && (await blobs.get<Record<string, string>>(files))['NOTES.md'];
-  return digest
-    ? cutEnd(Buffer.from(await blobs.get<string>(digest), 'base64').toString(), MAX_NOTES_CHARS)
-    : '';
+  return cutEnd((await storedFile(blobs, files, 'NOTES.md'))?.toString() ?? '', MAX_NOTES_CHARS);
 }

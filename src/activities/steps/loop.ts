@@ -3,6 +3,7 @@ import { slug } from '../../protocol/home.ts';
 import type { Result } from '../../protocol/workflow.ts';
 import type { LoopStepPlan, Plan } from '../../spec/plan.ts';
 import { readsUntrusted } from '../../spec/template.ts';
+import { storedFile } from '../../store/stored-files.ts';
 import { outputFile, renderPlain } from '../agent/briefing.ts';
 import type { Attempt } from '../attempt.ts';
 import {
@@ -16,7 +17,6 @@ import {
   reportChild,
 } from '../children.ts';
 import { ensureWorkspace } from '../setup.ts';
-import { storedFile } from '../workspace/run-files.ts';
 import { commitStep, markHeard, worked } from './work.ts';
 
 export async function runLoopStep(attempt: Attempt, step: LoopStepPlan): Promise<Result> {

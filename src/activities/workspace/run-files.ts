@@ -15,6 +15,7 @@ import { dirname, join } from 'node:path';
 import type { Mask } from '../../protocol/secrets.ts';
 import { cutEnd } from '../../protocol/text.ts';
 import type { Blobs } from '../../store/blobs.ts';
+import { StoredFiles } from '../../store/stored-files.ts';
 
 export const RUN_FILES_DIR = '.pawl-run';
 
@@ -22,9 +23,6 @@ const MAX_TOTAL_BYTES = 16 * 2 ** 20;
 const MAX_FILES = 1000;
 /** Hides the folder from the agent's own git commands. It is not one of the run's files. */
 const IGNORE_FILE = '.gitignore';
-
-/** Each file's path, and the digest of its content in base64. */
-type Manifest = Record<string, string>;
 
 export class RunFiles {
   readonly dir: string;
@@ -42,7 +40,7 @@ export class RunFiles {
    */
   async save(mask: Mask): Promise<{ digest: string | null; leftOut: string[]; masked: string[] }> {
     this.makeFolder('');
-    const manifest: Manifest = {};
+    const kept: [string, Buffer][] = [];
     const leftOut: string[] = [];
     const masked: string[] = [];
     let total = 0;
@@ -60,30 +58,26 @@ export class RunFiles {
         this.write(path, bytes);
         masked.push(path);
       }
-      manifest[path] = await this.blobs.put(bytes.toString('base64'));
+      kept.push([path, bytes]);
     }
-    return { digest: files.length > 0 ? await this.blobs.put(manifest) : null, leftOut, masked };
+    return { digest: await StoredFiles.put(this.blobs, kept), leftOut, masked };
   }
 
   /** Whether the folder holds just what is stored under `digest`. Stores nothing. */
   async holds(digest: string | null): Promise<boolean> {
     this.makeFolder('');
-    const manifest = digest ? await this.blobs.get<Manifest>(digest) : {};
+    const stored = await StoredFiles.open(this.blobs, digest);
     const files = this.list('');
     for (const { path } of files) {
-      const stored = Object.hasOwn(manifest, path) && manifest[path];
-      if (!stored || (await this.blobs.get(stored)) !== readFileSync(join(this.dir, path), 'base64'))
-        return false;
+      if (!(await stored.read(path))?.equals(readFileSync(join(this.dir, path)))) return false;
     }
-    return files.length === Object.keys(manifest).length;
+    return files.length === stored.paths.length;
   }
 
   async restore(digest: string | null): Promise<void> {
     rmSync(this.dir, { recursive: true, force: true });
     this.makeFolder('');
-    for (const [path, content] of Object.entries(digest ? await this.blobs.get<Manifest>(digest) : {})) {
-      this.write(path, Buffer.from(await this.blobs.get<string>(content), 'base64'));
-    }
+    for await (const [path, content] of await StoredFiles.open(this.blobs, digest)) this.write(path, content);
   }
 
   /** Undefined unless it is a plain file: a link could lead anywhere, and a pipe would never end. */
@@ -129,16 +123,6 @@ export class RunFiles {
       return stats?.isFile() && path !== IGNORE_FILE ? [{ path, size: stats.size }] : [];
     });
   }
-}
-
-/** One file of a stored folder. */
-export async function storedFile(
-  blobs: Blobs,
-  digest: string | null,
-  path: string,
-): Promise<Buffer | undefined> {
-  const content = digest && (await blobs.get<Manifest>(digest))[path];
-  return content ? Buffer.from(await blobs.get<string>(content), 'base64') : undefined;
 }
 
 function isKind(path: string, kind: 'isFile' | 'isDirectory'): boolean {

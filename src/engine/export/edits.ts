@@ -1,11 +1,11 @@
 /** The writes and deletions that lead from one state of a worktree to another. */
+
 import { isUtf8 } from 'node:buffer';
 import type { ReplayAction } from '../../protocol/bundle.ts';
+import { StoredFiles } from '../../store/stored-files.ts';
 import { type Git, readable } from '../../system/git/git.ts';
 import type { EngineContext } from '../context.ts';
 import type { Room } from './room.ts';
-
-type Manifest = Record<string, string>;
 
 /** Deletions come first, since a file may take a folder's place. */
 export async function editsBetween(
@@ -43,14 +43,15 @@ export async function runFileEdits(
   to: string | null,
   room: Room,
 ) {
-  const read = async (digest: string | null): Promise<Manifest> =>
-    digest ? store.blobs.get<Manifest>(digest) : {};
-  const [before, after] = [await read(from), await read(to)];
+  const [before, after] = [
+    await StoredFiles.open(store.blobs, from),
+    await StoredFiles.open(store.blobs, to),
+  ];
   const actions: ReplayAction[] = [];
-  for (const name of Object.keys({ ...before, ...after })) {
-    const [path, digest] = [`.pawl-run/${name}`, after[name]];
-    if (name.startsWith('steps/') || digest === before[name]) continue;
-    if (digest) actions.push(write(path, Buffer.from(await store.blobs.get<string>(digest), 'base64'), room));
+  for (const name of after.changedSince(before)) {
+    if (name.startsWith('steps/')) continue;
+    const [path, content] = [`.pawl-run/${name}`, await after.read(name)];
+    if (content) actions.push(write(path, content, room));
     else actions.unshift({ kind: 'delete', path });
   }
   return actions;

@@ -6,7 +6,7 @@ import { bundleSchema } from '../protocol/bundle.ts';
 import { eventSchema } from '../protocol/events.ts';
 import { evidenceSchema } from '../protocol/evidence.ts';
 import { VERDICT_SCHEMA } from '../protocol/verdict.ts';
-import { loopJsonSchema } from '../spec/schema.ts';
+import { loopJsonSchema } from '../spec/schema/spec.ts';
 
 export { openApi } from './openapi.ts';
 

@@ -1,40 +1,37 @@
 /**
  * The compiler: a spec file to a plan, or to all that is wrong with it.
  *
- *   source.ts       bytes to text
- *   tree.ts         text to values that know their place, with aliases resolved
- *   shape.ts        values against schema.ts, keeping the valid ones as a draft
- *   checks.ts       rules that span keys, and lint.ts for warnings, both on the draft
- *   attachments.ts  the files that the spec names
- *   children.ts     the loops that it runs as steps, each through all these stages
- *   weak-loops.ts   warnings about the loop as a whole, with exposure.ts, once it has a plan
+ *   read/      bytes to text, to values that know their place, and those against schema/,
+ *              keeping the valid ones as a draft
+ *   keys/      for each key, the rules that a schema cannot state, and its part of the plan
+ *   files/     the files that the spec names, and the loops that it runs as steps
+ *   warnings/  what is allowed, but probably not what the writer wants
  *
  * Each stage reports and carries on, so that one run shows every error.
  */
 import { resolve } from 'node:path';
-import { isRuntime, unknownRuntime, withRuntime } from './agent.ts';
-import { type Attachments, readAttachments } from './attachments.ts';
-import { CHECKS } from './checks.ts';
-import { type Children, compileChildren, type Lineage } from './children.ts';
-import { planDeliveries } from './deliveries.ts';
 import type { Diagnostic } from './diagnostics.ts';
-import { expandHome, SpecDraft } from './draft.ts';
-import { warnOfExposure } from './exposure.ts';
-import { planForEach } from './for-each.ts';
-import { heldOutPaths, planGates } from './gates.ts';
+import { type Attachments, readAttachments } from './files/attachments.ts';
+import { type Children, compileChildren, type Lineage } from './files/children.ts';
 import { coerceInput } from './inputs.ts';
-import { withJudges } from './judge.ts';
-import { LINTS } from './lint.ts';
-import { planMemory } from './memory.ts';
-import type { GatePlan, InputPlan, Plan, StopPlan } from './plan.ts';
-import { type Spec, singleStepSchema, specSchema } from './schema.ts';
-import { readShape } from './shape.ts';
-import { openSource, type Source } from './source.ts';
-import { planRetry, planSteps } from './steps.ts';
+import { isRuntime, unknownRuntime, withRuntime } from './keys/agent.ts';
+import { CHECKS } from './keys/checks.ts';
+import { planDeliveries } from './keys/deliveries.ts';
+import { heldOutPaths, planGates } from './keys/gates.ts';
+import { withJudges } from './keys/judge.ts';
+import { planMemory } from './keys/memory.ts';
+import { planRetry, planSteps } from './keys/steps.ts';
+import { planTrigger } from './keys/trigger.ts';
+import type { ForEachPlan, GatePlan, InputPlan, Plan, StopPlan } from './plan.ts';
+import { expandHome, SpecDraft } from './read/draft.ts';
+import { readShape } from './read/shape.ts';
+import { openSource, type Source } from './read/source.ts';
+import { entryAt, readTree } from './read/tree.ts';
+import { type Spec, singleStepSchema, specSchema } from './schema/spec.ts';
 import { escapeTemplate } from './template.ts';
-import { entryAt, readTree } from './tree.ts';
-import { planTrigger } from './trigger.ts';
-import { WEAKNESSES } from './weak-loops.ts';
+import { warnOfExposure } from './warnings/exposure.ts';
+import { LINTS } from './warnings/lint.ts';
+import { WEAKNESSES } from './warnings/weak-loops.ts';
 
 export type Compiled =
   | { ok: true; plan: Plan; warnings: Diagnostic[] }
@@ -136,6 +133,10 @@ function toPlan(
     deliver: planDeliveries(spec.deliver),
     notify: spec.notify,
   };
+}
+
+function planForEach({ concurrency, separate, ...source }: NonNullable<Spec['forEach']>): ForEachPlan {
+  return { source, concurrency, separate };
 }
 
 function planStop({ maxDuration, maxWait, ...limits }: Spec['stop']): StopPlan {

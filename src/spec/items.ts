@@ -1,7 +1,7 @@
 /** A worklist: a JSON array, one item a line, or the open boxes of a Markdown checklist. */
 import { oneLine } from '../protocol/text.ts';
 import { readChecklist } from './checklist.ts';
-import { MAX_ARGUMENT_BYTES } from './fields.ts';
+import { MAX_ARGUMENT_BYTES } from './schema/fields.ts';
 
 export interface Item {
   /** JSON. */

@@ -3,11 +3,14 @@
  * milliseconds, and the contents of the spec's own files included. It is stored by digest, and a
  * run takes its commands from the stored copy only.
  */
-import type { Script } from './script.ts';
-import type { DeliveryPlan, NotifyPlan, TriggerPlan } from './trigger-plan.ts';
+import type { AgentPlan, RetryPlan } from './plan/agent.ts';
+import type { GatePlan } from './plan/gate.ts';
+import type { DeliveryPlan, NotifyPlan, TriggerPlan } from './plan/trigger.ts';
 
-export { agentAt, agentsOf, judgesOf, plansOf } from './plan-parts.ts';
-export type { DeliveryPlan, NotifyPlan, TriggerPlan };
+export type * from './plan/agent.ts';
+export type * from './plan/gate.ts';
+export * from './plan/parts.ts';
+export type * from './plan/trigger.ts';
 
 export interface Plan {
   format: 1;
@@ -128,158 +131,6 @@ export interface MemoryPlan {
   url?: string;
   tokenEnv?: string;
 }
-
-export type RuntimeName = 'claude' | 'codex' | 'pi' | 'opencode' | 'acp' | 'command' | 'scripted';
-
-export type PermissionMode = 'read-only' | 'workspace' | 'auto' | 'full';
-
-export interface AgentPlan {
-  runtime: RuntimeName;
-  model?: string;
-  /** As written: a program's name, an absolute path, or a path from the repository's root. */
-  bin?: string;
-  args: string[];
-  /** For `command` and `acp`. */
-  run?: string;
-  /** For `scripted`: the script file, parsed. */
-  script?: Script;
-  session: 'resume' | 'fresh';
-  permissions: PermissionMode;
-  /** Never under `auto`. Under `read-only` and `full`, only `deny` counts. */
-  approvals?: ApprovalsPlan;
-  mcpServers: Record<string, McpServerPlan>;
-  price?: PricePlan;
-  timeoutMs: number;
-  idleTimeoutMs: number;
-}
-
-export interface ApprovalsPlan {
-  /** Rules as written. Each of them parses. */
-  allow: string[];
-  deny: string[];
-  otherwise: 'deny' | 'ask' | 'classify';
-  /** How long `ask` waits for a person. */
-  timeoutMs: number;
-}
-
-/** In a stored plan, the values of `env` and `headers` still hold their `${VAR}`. An adapter gets them expanded. */
-export type McpServerPlan =
-  | { command: string; args: string[]; env: Record<string, string> }
-  | {
-      url: string;
-      headers: Record<string, string>;
-      /** For Pawl's own tools: the step goes on without them if the agent cannot take or reach them. */
-      optional?: true;
-    };
-
-/** USD for a million tokens. */
-export interface PricePlan {
-  input: number;
-  cachedInput: number;
-  output: number;
-}
-
-export interface RetryPlan {
-  maxRetriesPerStep: number;
-  maxResumeFailuresPerStep: number;
-  sessionRiskWindowMs: number;
-  backoffMs: number;
-}
-
-interface GateBase {
-  name: string;
-  /** A command. The gate is skipped when it exits 1. */
-  if?: string;
-  timeoutMs: number;
-}
-
-/** Where a gate's command runs, and what the agent learns of it. */
-export interface Isolation {
-  /** In a clean checkout of the checkpoint. Always true for a hidden gate. */
-  fresh: boolean;
-  /** The agent learns only whether it passed. */
-  hidden: boolean;
-  /** Only when hidden: laid over the clean checkout, by path from the repository's root. */
-  files?: Record<string, { base64: string; executable: boolean }>;
-}
-
-export interface RunGatePlan extends GateBase, Isolation {
-  kind: 'run';
-  level: 1 | 2;
-  run: string;
-  /** It must pass this many times running. */
-  repeat: number;
-  /** The JUnit or TAP file that the command writes, from the repository's root. */
-  report?: string;
-  onFail: 'feedback' | 'revert';
-}
-
-/** The first of these in a plan is the one that is improved. */
-export interface MetricGatePlan extends GateBase, Isolation {
-  kind: 'metric';
-  level: 1;
-  run: string;
-  direction: 'min' | 'max';
-  target?: number;
-  /** `5%` is an amount of 5. */
-  minGain: { amount: number; percent: boolean };
-  samples: number;
-}
-
-export interface DiffGatePlan extends GateBase {
-  kind: 'diff';
-  level: 2;
-  /** Globs. Each must match a change. */
-  touches: string[];
-  maxFiles?: number;
-  maxLines?: number;
-}
-
-export interface FileGatePlan extends GateBase {
-  kind: 'file';
-  level: 2;
-  /** From the repository's root. */
-  file: string;
-  /** A JSON Schema that `compileJsonSchema` accepts. */
-  schema?: object | boolean;
-}
-
-export interface WaitGatePlan extends GateBase {
-  kind: 'wait';
-  level: 3;
-  run: string;
-  /** A command that runs once for each checkpoint, before the first poll. */
-  start?: string;
-  pendingExit: number[];
-  everyMs: number;
-}
-
-/** Its `timeoutMs` is always its agent's. */
-export interface JudgeGatePlan extends GateBase {
-  kind: 'judge';
-  level: 4;
-  /** A template. */
-  rubric: string;
-  /** Always `fresh` and `read-only`. `command` and `scripted` cannot enforce the latter. */
-  agent: AgentPlan;
-  retry: RetryPlan;
-}
-
-export interface ApprovalGatePlan extends GateBase {
-  kind: 'approval';
-  level: 5;
-  /** A template. */
-  question: string;
-}
-
-export type GatePlan =
-  | RunGatePlan
-  | MetricGatePlan
-  | DiffGatePlan
-  | FileGatePlan
-  | WaitGatePlan
-  | JudgeGatePlan
-  | ApprovalGatePlan;
 
 export interface StopPlan {
   maxTurns: number;

@@ -1,8 +1,8 @@
 /** Which workers can take a loop. */
 import type { FleetWorker } from '../../protocol/fleet.ts';
 import { shortList } from '../../protocol/text.ts';
+import { agentsOf, judgesOf, plansOf } from '../../spec/plan/parts.ts';
 import type { Plan } from '../../spec/plan.ts';
-import { agentsOf, judgesOf, plansOf } from '../../spec/plan-parts.ts';
 
 /** What the plan needs that the worker has not, in words. */
 export function lacking(plan: Plan, worker: Pick<FleetWorker, 'runtimes' | 'labels'>): string[] {

@@ -4,7 +4,7 @@ import { PawlError } from '../../protocol/errors.ts';
 import { oneLine, plural } from '../../protocol/text.ts';
 import { readChecklist } from '../../spec/checklist.ts';
 import { formatDiagnostic } from '../../spec/diagnostics.ts';
-import { openSource } from '../../spec/source.ts';
+import { openSource } from '../../spec/read/source.ts';
 import { escapeTemplate } from '../../spec/template.ts';
 import { readyLoop, readyNames, type Starter } from '../starter/catalogue.ts';
 import { fromPrd, type Prd } from '../starter/ralph-prd.ts';

@@ -6,7 +6,7 @@ import type * as z from 'zod';
 import { PawlError } from '../../protocol/errors.ts';
 import type { Applied, applyRequestSchema } from '../../protocol/loops.ts';
 import type { Plan } from '../../spec/plan.ts';
-import { triggerPhrases } from '../../spec/trigger-words.ts';
+import { triggerPhrases } from '../../spec/schedule/trigger-words.ts';
 import type { LoopRecord } from '../../store/loops.ts';
 import type { EngineContext } from '../context.ts';
 import { unregister } from './loops.ts';

@@ -8,8 +8,8 @@ import {
 import { digestOf } from '../../protocol/digest.ts';
 import { POLL_WORKFLOW, runIdOf, workflowType } from '../../protocol/names.ts';
 import type { RunOrder, RunStart } from '../../protocol/workflow.ts';
-import { calendarsOf } from '../../spec/cron.ts';
 import type { Plan } from '../../spec/plan.ts';
+import { calendarsOf } from '../../spec/schedule/cron.ts';
 import type { LoopRecord } from '../../store/loops.ts';
 import type { EngineContext } from '../context.ts';
 import { summaryOf } from '../start.ts';

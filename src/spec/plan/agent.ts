@@ -1,0 +1,59 @@
+/** The parts of a plan that say who takes a step, and how often it is tried. */
+import type { Script } from '../script.ts';
+
+export type RuntimeName = 'claude' | 'codex' | 'pi' | 'opencode' | 'acp' | 'command' | 'scripted';
+
+export type PermissionMode = 'read-only' | 'workspace' | 'auto' | 'full';
+
+export interface AgentPlan {
+  runtime: RuntimeName;
+  model?: string;
+  /** As written: a program's name, an absolute path, or a path from the repository's root. */
+  bin?: string;
+  args: string[];
+  /** For `command` and `acp`. */
+  run?: string;
+  /** For `scripted`: the script file, parsed. */
+  script?: Script;
+  session: 'resume' | 'fresh';
+  permissions: PermissionMode;
+  /** Never under `auto`. Under `read-only` and `full`, only `deny` counts. */
+  approvals?: ApprovalsPlan;
+  mcpServers: Record<string, McpServerPlan>;
+  price?: PricePlan;
+  timeoutMs: number;
+  idleTimeoutMs: number;
+}
+
+export interface ApprovalsPlan {
+  /** Rules as written. Each of them parses. */
+  allow: string[];
+  deny: string[];
+  otherwise: 'deny' | 'ask' | 'classify';
+  /** How long `ask` waits for a person. */
+  timeoutMs: number;
+}
+
+/** In a stored plan, the values of `env` and `headers` still hold their `${VAR}`. An adapter gets them expanded. */
+export type McpServerPlan =
+  | { command: string; args: string[]; env: Record<string, string> }
+  | {
+      url: string;
+      headers: Record<string, string>;
+      /** For Pawl's own tools: the step goes on without them if the agent cannot take or reach them. */
+      optional?: true;
+    };
+
+/** USD for a million tokens. */
+export interface PricePlan {
+  input: number;
+  cachedInput: number;
+  output: number;
+}
+
+export interface RetryPlan {
+  maxRetriesPerStep: number;
+  maxResumeFailuresPerStep: number;
+  sessionRiskWindowMs: number;
+  backoffMs: number;
+}

@@ -1,0 +1,153 @@
+/**
+ * The one definition of a loop spec: its keys, their defaults, and the descriptions that editors
+ * show. Rules that span keys are in keys/, so that they run even when another key is wrong.
+ */
+
+import * as z from 'zod';
+import { LABEL, LABEL_RULE } from '../../protocol/fleet.ts';
+import { agentSchema, runtimeName } from './agent.ts';
+import { deliverySchema, notifySchema } from './delivery.ts';
+import { toEditorSchema } from './editor.ts';
+import * as field from './fields.ts';
+import { forEachSchema } from './for-each.ts';
+import { gateSchema } from './gate.ts';
+import { memorySchema } from './memory.ts';
+import { retrySchema, stepSchema } from './step.ts';
+import { triggerSchema } from './trigger.ts';
+
+const input = z.strictObject({
+  type: z.enum(['string', 'number', 'boolean']).default('string').describe('The type of the value.'),
+  default: field.anyText
+    .optional()
+    .describe('The value when none is given. Without it the input is required.'),
+  description: field.anyText.optional().describe('What the input is for.'),
+});
+
+const workspace = z.strictObject({
+  repo: field.text
+    .optional()
+    .describe('A path from the spec, a URL, or none. Default: the repository around the current folder.'),
+  base: field.text.optional().describe('The ref to start from. Default: the working tree as it is.'),
+  dir: field.repositoryPath.prefault('.').describe("Where commands run, from the repository's root."),
+  setup: field.command.optional().describe('A shell command that runs once in each worktree.'),
+  copy: z
+    .array(field.repositoryPath)
+    .default([])
+    .describe('Ignored files to bring from your checkout: paths or globs.'),
+  protect: z
+    .array(field.glob)
+    .default([])
+    .describe('Globs. What they cover is put back as it is in the base.'),
+  protectExisting: z.array(field.glob).default([]).describe('As `protect`, but new files may be added.'),
+  allow: z.array(field.glob).optional().describe('Globs. When given, all else is protected.'),
+  sandbox: z
+    .array(field.processText)
+    .default([])
+    .describe('A program and its arguments, such as bwrap, put before setup, steps and gates.'),
+});
+
+const stop = z.strictObject({
+  maxTurns: field.count(1, 1_000_000).default(10).describe('The most turns that a run takes.'),
+  maxDuration: field.duration.prefault('2h').describe('The most working time. Waiting does not count.'),
+  maxWait: field.durationOrZero.prefault('24h').describe('The longest wait for a usage limit to lift.'),
+  maxTokens: field.count(1, 1e12).optional().describe('The most tokens, input and output together.'),
+  maxCostUsd: field.amount(1_000_000).optional().describe('The most that a run may cost, in USD.'),
+  stallAfter: field
+    .count(1, 1_000_000)
+    .default(3)
+    .describe('Stop after this many turns running without progress.'),
+  sameFailureAfter: field
+    .count(2, 1_000_000)
+    .optional()
+    .describe('Stop after this many turns running with the same evidence, whatever changed.'),
+  perDay: z
+    .strictObject({
+      maxRuns: field.count(1, 1e9).optional().describe('The most runs in a day.'),
+      maxCostUsd: field
+        .amount(1_000_000)
+        .optional()
+        .describe('The most that the runs of a day may cost, in USD.'),
+    })
+    .optional()
+    .describe('Limits over all runs of this loop.'),
+  pauseAfterFailures: field
+    .count(1, 1_000_000)
+    .default(5)
+    .describe(
+      'Pause the loop when this many triggered runs in a row end failed, blocked, stalled or exhausted.',
+    ),
+});
+
+const agent = z
+  .union([runtimeName, agentSchema])
+  .meta({ description: "A runtime's name, or the runtime with its settings.", examples: ['claude'] });
+
+export const specSchema = field.topLevel({
+  version: z.literal(1).default(1).describe('The version of the spec format.'),
+  name: field.name.optional().describe("The loop's name. Default: the file's name without its ending."),
+  description: field.anyText.optional().describe('What the loop is for.'),
+  inputs: z
+    .record(field.identifier, input)
+    .default({})
+    .describe('Values given with `pawl run --input NAME=VALUE`.'),
+  env: z
+    .record(field.variableName, field.processText)
+    .default({})
+    .describe('Variables for the agent and every command.'),
+  envFile: field.verbatim.optional().describe('A dotenv file with more variables, relative to the spec.'),
+  trigger: triggerSchema.optional().describe('What starts a run, once `pawl apply` has registered the loop.'),
+  goal: field.text.meta({
+    description: 'What the agent is to achieve. A template.',
+    examples: ['Make the test suite pass.'],
+  }),
+  baseline: z
+    .enum(['stop', 'work'])
+    .optional()
+    .describe(
+      'When the gates pass before any turn: stop as a no-op, or take a turn anyway. Default: stop, and work under `forEach`.',
+    ),
+  agent: agent.optional().meta(agent.meta() ?? {}),
+  steps: z
+    .array(stepSchema)
+    .min(1)
+    .optional()
+    .describe('What one turn does, in order. Default: one agent step named work.'),
+  forEach: forEachSchema.optional().describe('Run the loop once for each item of a list.'),
+  runsOn: z
+    .array(
+      field.text.check(
+        field.rule((label: string) =>
+          LABEL.test(label) ? undefined : { message: 'This is no label.', hint: LABEL_RULE },
+        ),
+      ),
+    )
+    .optional()
+    .describe('In a fleet: the labels that a worker must have, all of them, to take a run.'),
+  workspace: workspace.prefault({}).describe('Where the agent works.'),
+  verification: z.array(gateSchema).min(1).describe('The gates. A run succeeds only when all of them pass.'),
+  stop: stop.prefault({}).describe('When to give up.'),
+  retry: retrySchema
+    .prefault({})
+    .describe('What to do when a step fails. A failed gate is feedback, never a retry.'),
+  memory: memorySchema
+    .prefault('sqlite')
+    .describe("What runs remember: a backend's name, or the backend with its settings."),
+  deliver: z.array(deliverySchema).default([]).describe('What happens to the work after success, in order.'),
+  notify: z.array(notifySchema).default([]).describe('Who is told when a run ends, or waits for a person.'),
+});
+
+/** Without `steps`, the one step is the loop's agent's. */
+export const singleStepSchema = field.topLevel({ ...specSchema.shape, agent });
+
+/** A spec as it is written, and with its defaults filled in. */
+export type WrittenSpec = z.input<typeof specSchema>;
+export type Spec = z.output<typeof specSchema>;
+
+/** JSON Schema (draft 2020-12) for editors. It accepts every spec that the compiler does. */
+export function loopJsonSchema(): object {
+  return {
+    title: 'Pawl loop spec',
+    ...toEditorSchema(specSchema),
+    anyOf: [{ required: ['agent'] }, { required: ['steps'] }],
+  };
+}

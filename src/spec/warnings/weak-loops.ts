@@ -1,0 +1,138 @@
+/** Warnings about loops that can succeed without the goal being met. */
+import { isDeepStrictEqual } from 'node:util';
+import { quote } from '../diagnostics.ts';
+import { type AgentPlan, agentsOf, type GatePlan, type Plan } from '../plan.ts';
+import type { SpecDraft } from '../read/draft.ts';
+import { type Blindness, commandsIn, whyItCannotFail } from './shell.ts';
+
+export interface Loop {
+  draft: SpecDraft;
+  plan: Plan;
+  /** In the order they are written, which the plan does not keep. */
+  gates: GatePlan[];
+}
+
+export const WEAKNESSES: ((loop: Loop) => void)[] = [
+  makerIsOnlyJudge,
+  onlyOpinion,
+  gateCannotFail,
+  testsUnprotected,
+  goalUnguarded,
+];
+
+/** Programs that look at files themselves, and so run no test that the agent could edit. */
+const INSPECTORS = new Set(
+  '[ awk cat cd cmp curl cut diff echo exit false find git grep head jq ls printf rg sed set sleep sort stat tail tee test tr true wc :'.split(
+    ' ',
+  ),
+);
+const LINTER =
+  /^(lint|eslint|stylelint|golangci-lint|pylint|biome|prettier|ruff|flake8|black|mypy|tsc|typecheck|clippy|fmt|gofmt|format|vet|rubocop|shellcheck)(:|$)/;
+const ABOUT_STYLE = /lint|format|style|warning|\btyp(e|ing)/i;
+
+function makerIsOnlyJudge({ draft, plan, gates }: Loop): void {
+  const judges = gates.filter((gate) => gate.kind === 'judge');
+  // An agent that only plans or reviews is not judging its own work, unless no other does any.
+  const writers = agentsOf(plan).filter(canWrite);
+  const makers = writers.length > 0 ? writers : agentsOf(plan);
+  const isMaker = (judge: AgentPlan) =>
+    makers.some((agent) => isDeepStrictEqual(identity(agent), identity(judge)));
+  if (!judges[0] || !judges.every(({ agent }) => isMaker(agent))) return;
+  draft.warn(['verification', gates.indexOf(judges[0]), 'judge'], {
+    message: 'The agent that does the work is also its only judge, and is apt to miss the same things twice.',
+    hint: 'Give the judge an `agent` with another `runtime` or `model`, or add a second judge.',
+  });
+}
+
+function canWrite({ permissions }: AgentPlan): boolean {
+  return permissions !== 'read-only';
+}
+
+function identity({ runtime, model, run, script }: AgentPlan): unknown[] {
+  return [runtime, model, run, script];
+}
+
+function onlyOpinion({ draft, gates }: Loop): void {
+  if (!gates.every(({ kind }) => kind === 'judge')) return;
+  draft.warn(['verification', 0, 'judge'], {
+    message: "Every gate is a judge, so success would rest only on a model's opinion.",
+    hint: 'Add a gate that is red until the goal is met, such as `- run: npm test`, or an `approval`.',
+  });
+}
+
+const BLIND_HINTS: Record<Blindness, string> = {
+  pipe: 'A pipe exits as its last command does. Remove the pipe: Pawl keeps the output, and cuts it to size.',
+  ending: 'End it with the check itself, without `|| true`, `echo` or `exit 0`. A red gate is only feedback.',
+};
+
+function gateCannotFail({ draft, gates }: Loop): void {
+  for (const [index, gate] of gates.entries()) {
+    if (gate.kind !== 'run' && gate.kind !== 'wait') continue;
+    const why = whyItCannotFail(gate.run);
+    if (!why) continue;
+    draft.warn(['verification', index, gate.kind], {
+      message: `The gate ${quote(gate.name)} cannot fail: its command always exits 0.`,
+      hint: BLIND_HINTS[why],
+    });
+  }
+}
+
+function testsUnprotected({ draft, plan, gates }: Loop): void {
+  if (!canChangeAnything(plan)) return;
+  const index = gates.findIndex(runsTests);
+  if (index === -1) return;
+  draft.warn(['verification', index, 'run'], {
+    message: 'Nothing is protected, so the agent can pass this gate by changing the tests.',
+    hint: 'List the tests and their settings, as in `workspace: { protect: [test, package.json] }`, or use `protectExisting`, `allow` or a hidden gate.',
+  });
+}
+
+function canChangeAnything({ workspace: { protect, protectExisting, allow }, gates, steps }: Plan): boolean {
+  if (protect.length > 0 || protectExisting.length > 0 || allow) return false;
+  if (gates.some((gate) => 'hidden' in gate && gate.hidden)) return false;
+  return steps.some((step) =>
+    step.kind === 'loop' ? canChangeAnything(step.plan) : step.kind === 'agent' && canWrite(step.agent),
+  );
+}
+
+function runsTests(gate: GatePlan): boolean {
+  // The spec's folder is not in the agent's worktree.
+  if (gate.kind !== 'run' || gate.level !== 1 || gate.run.includes('PAWL_SPEC_DIR')) return false;
+  return workOf(gate.run).some((words) => !isLinter(words));
+}
+
+function goalUnguarded({ draft, plan, gates }: Loop): void {
+  const index = gates.findIndex(({ kind }) => kind === 'diff');
+  if (index === -1 || gates.some((gate) => speaksOf(plan.goal, gate))) return;
+  draft.warn(['verification', index], {
+    message:
+      'No gate checks the goal: any change that fits `diff` and keeps the other gates green would succeed.',
+    hint: 'Add a gate that is red until the goal is met, such as a test, a `metric` or a `file`, or add a `judge`.',
+  });
+}
+
+/** A linter or a policy does when the goal is to satisfy it. */
+function speaksOf(goal: string, gate: GatePlan): boolean {
+  if (gate.kind !== 'run') return gate.kind !== 'diff';
+  const work = workOf(gate.run);
+  if (gate.level === 1 && !(work.length > 0 && work.every(isLinter))) return true;
+  if (work.some(isLinter) && ABOUT_STYLE.test(goal)) return true;
+  const said = new Set(keywords(goal));
+  return keywords(`${gate.name} ${gate.run}`).some((word) => said.has(word));
+}
+
+/** Short words, such as `npm`, `run` and `src`, are in any command. */
+function keywords(text: string): string[] {
+  const words = text.toLowerCase().match(/\p{L}{4,}/gu) ?? [];
+  return words
+    .map((word) => word.replace(/s$/, ''))
+    .filter((word) => !/^(make|check|script|node)$/.test(word));
+}
+
+function workOf(command: string): string[][] {
+  return commandsIn(command).filter(([program = '']) => program !== '' && !INSPECTORS.has(program));
+}
+
+function isLinter(words: string[]): boolean {
+  return words.slice(0, 3).some((word) => LINTER.test(word));
+}

@@ -52,6 +52,8 @@ export class Attempt {
   caps: Caps;
   /** Written in one transaction with the attempt's result. */
   readonly finishing: Write[] = [];
+  /** Work beside the attempt's own, which it waits for before it ends. None may reject. */
+  readonly background: Promise<unknown>[] = [];
   private readonly specDir: string;
   private countedMs = 0;
   private executions = 0;

@@ -20,6 +20,8 @@ import { closeMemory } from './memory/index.ts';
 import { notify } from './notify.ts';
 import { clearLeftovers, markLive, takeLease } from './perform.ts';
 import type { Call, Services } from './services.ts';
+import { noticeEdits } from './workspace/edits.ts';
+import { discard, leave } from './workspace/ending.ts';
 import { Workspace } from './workspace/workspace.ts';
 
 export async function finishRun(
@@ -118,7 +120,8 @@ async function discardWorkspace(
   position: Position,
 ): Promise<void> {
   try {
-    await (await workspaceOf(services, run, journal))?.discard(position);
+    const workspace = await workspaceOf(services, run, journal);
+    if (workspace) await discard(workspace, position);
     journal.write((change) => Object.assign(change.run.removed, { worktree: true, branch: true }));
   } catch (error) {
     services.log.warn({ runId: run.id, err: error }, 'could not remove the worktree');
@@ -132,7 +135,8 @@ export async function salvageRun(services: Services, runId: string): Promise<voi
   if (!run?.uncommitted || !isFinal(run.state) || run.host?.id !== services.member?.id) return;
   await tenancy.visit(runId, async () => {
     const journal = new Journal(leasedWriter(store, run));
-    const position = await (await workspaceOf(services, run, journal))?.leave(null);
+    const workspace = await workspaceOf(services, run, journal);
+    const position = workspace && (await leave(workspace, null));
     journal.write(async (change) => {
       if (position) await reportCheckpoint(change, position);
       change.run.uncommitted = false;
@@ -159,12 +163,13 @@ async function leaveWorkspace(
   try {
     const workspace = await workspaceOf(services, run, journal);
     await clearLeftovers(services, run.id, workspace);
+    if (!workspace) return undefined;
     // A person may have worked there while the run stood still.
     const last = ['paused', 'waiting'].includes(run.state)
       ? await services.store.steps.latest(run.id)
       : undefined;
-    if (last) await workspace?.noticeEdits({ now: last.endedAt ?? last.startedAt });
-    return await workspace?.leave(position);
+    if (last) await noticeEdits(workspace, { now: last.endedAt ?? last.startedAt });
+    return await leave(workspace, position);
   } catch (error) {
     if (error instanceof GitKilled) throw error;
     await maskError(services, run.id, error);

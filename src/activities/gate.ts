@@ -1,9 +1,11 @@
 /** Runs one gate on the run's checkpoint, and records its evidence. */
+
 import type { Result } from '../protocol/workflow.ts';
 import type { Attempt } from './attempt.ts';
 import { gateStatus, reportCheckpoint } from './checkpoint.ts';
 import { checkGate } from './gates/index.ts';
 import { ensureWorkspace } from './setup.ts';
+import { lookAhead } from './workspace/look-ahead.ts';
 
 export async function runGate(attempt: Attempt): Promise<Result> {
   const { plan, state, journal, workspace, index, step } = attempt;
@@ -29,8 +31,9 @@ export async function runGate(attempt: Attempt): Promise<Result> {
   if (!evidence) return result;
 
   const { status, summary, flaky = false, executions, fingerprint, gain, value } = evidence;
-  const seen = await steps.hasFingerprint(attempt.run.id, fingerprint);
   const position = await workspace.afterGate();
+  if (index === plan.gates.length - 1) lookAhead(workspace.worktree, step.lease);
+  const seen = await steps.hasFingerprint(attempt.run.id, fingerprint);
   step.evidence = evidence;
   journal.write(({ run }) => {
     run.gates[index] = gateStatus(gate, step);

@@ -11,6 +11,7 @@ import { workspaceOf } from './finish.ts';
 import { removeAbandoned } from './fleet/arrive.ts';
 import { Journal } from './journal.ts';
 import type { Services } from './services.ts';
+import { unsavedEdits } from './workspace/edits.ts';
 
 export interface Retention {
   worktreesAfterMs: number;
@@ -51,7 +52,7 @@ export async function unsavedWork(services: Services, id: string): Promise<strin
   const workspace = await workspaceOf(services, run, new Journal(async () => {}));
   if (!workspace?.worktree.exists())
     return 'Its repository no longer knows it, so its files may be the only copy.';
-  return workspace.isReady() ? workspace.unsavedWork(run.position) : undefined;
+  return workspace.isReady() ? unsavedEdits(workspace, run.position) : undefined;
 }
 
 /** Returns why it must stay, if it must. */

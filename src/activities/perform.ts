@@ -16,6 +16,8 @@ import { Attempt, indexOf } from './attempt.ts';
 import { OutOfTime } from './command.ts';
 import { leasedWriter } from './journal.ts';
 import { type Call, ownerOf, type Services } from './services.ts';
+import { noticeEdits } from './workspace/edits.ts';
+import { lookEnded } from './workspace/look-ahead.ts';
 import type { Workspace } from './workspace/workspace.ts';
 
 /** How much working time a killed worker can leave uncounted. */
@@ -53,10 +55,10 @@ export async function performAttempt(
   try {
     if (afterCrash) await clearLeftovers(services, runId, attempt.workspace);
     if (interrupted || wasPaused || Date.now() - state.now > IDLE_MS)
-      await attempt.workspace.noticeEdits(state);
+      await noticeEdits(attempt.workspace, state);
     const result = await body(attempt)
       .catch((error) => outOfTime(error, state))
-      .finally(() => attempt.countTime());
+      .finally(() => Promise.all(attempt.background).finally(() => attempt.countTime()));
     for (const write of attempt.finishing) journal.write(write);
     journal.write(async ({ run, steps }) => {
       const spent = {
@@ -129,6 +131,7 @@ export async function clearLeftovers(
   runId: string,
   workspace?: Workspace,
 ): Promise<void> {
+  if (workspace) await lookEnded(workspace.worktree);
   const ended = await endMarked(ownerPrefix(ownerOf(home, runId)));
   if (ended > 0) log.warn({ runId, ended }, 'ended processes that an earlier attempt left behind');
   workspace?.clearLeftovers();

@@ -79,6 +79,6 @@ export async function ensureWorkspace(attempt: Attempt): Promise<Broken | undefi
       );
     }
   }
-  workspace.markReady(position);
+  workspace.holding.begin(position);
   return undefined;
 }

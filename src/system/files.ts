@@ -39,6 +39,8 @@ export function writeJson(path: string, value: unknown): void {
 
 export function copyKeepingTime(from: string, to: string): void {
   const { atime, mtimeMs } = statSync(from);
+  // Writing over a file makes ext4 flush it to disk.
+  rmSync(to, { force: true });
   copyFileSync(from, to);
   utimesSync(to, atime, Math.floor(mtimeMs) / 1000);
 }

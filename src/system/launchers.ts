@@ -1,13 +1,15 @@
 /**
  * A fast way to run short commands. A fork copies its parent's page tables, so a spawn from the
  * worker costs more than git's own work, and blocks the worker meanwhile. A launcher is an idle
- * shell that forks in its place, and passes input and output through files.
+ * shell that forks in its place. Output comes through the shell's own pipes, each time ended by a
+ * random word.
  */
 
 import { spawn } from 'node:child_process';
-import { mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { randomUUID } from 'node:crypto';
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import type { Socket } from 'node:net';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import {
   type ExecRequest,
   type ExecResult,
@@ -24,9 +26,10 @@ import { useSpawners } from './spawners.ts';
 /** Beyond this many commands at once, the rest are spawned in the ordinary way. */
 const MAX_LAUNCHERS = 16;
 const KILLED = 137;
+/** The word, and an exit code of three digits. */
+const ENDING_BYTES = 39;
 
 let folder: string | undefined;
-let started = 0;
 let alive = 0;
 const idle = new Set<Launcher>();
 
@@ -41,62 +44,77 @@ export function useLaunchers(dir: string): void {
 /** As {@link exec}. */
 export function launch(request: ExecRequest): Promise<ExecResult> {
   const [free] = idle;
-  if (!folder || request.timeoutMs || (!free && alive >= MAX_LAUNCHERS) || isFull(folder))
-    return exec(request);
-  return (free ?? new Launcher(join(folder, `${++started}`))).run(request);
+  if (!folder || request.timeoutMs || (!free && alive >= MAX_LAUNCHERS)) return exec(request);
+  if (request.input !== undefined && isFull(folder)) return exec(request);
+  return (free ?? new Launcher()).run(request, folder);
 }
 
 class Launcher {
-  private readonly shell = spawn('/bin/sh', [], {
-    env: { [OWNER_VARIABLE]: process.env[OWNER_VARIABLE] },
-    stdio: ['pipe', 'pipe', 'ignore'],
-  });
-  private answer?: (code: number) => void;
+  private readonly shell = spawn('/bin/sh', [], { env: { [OWNER_VARIABLE]: process.env[OWNER_VARIABLE] } });
+  private readonly pipes = [this.shell.stdin, this.shell.stdout, this.shell.stderr] as Socket[];
+  private answer?: (result: ExecResult) => void;
   private dead = false;
 
-  constructor(private readonly files: string) {
+  constructor() {
     alive++;
-    this.shell.stdin.on('error', () => {});
-    this.shell.stdout.on('data', (code) => this.answer?.(Number(String(code))));
-    this.shell.on('error', () => this.die()).on('exit', () => this.die());
-    this.shell.unref();
+    for (const pipe of this.pipes) pipe.on('error', () => {}).unref();
+    const killed = () => this.die({ code: KILLED, stdout: Buffer.alloc(0), stderr: '' });
+    this.shell.on('error', killed).on('exit', killed).unref();
   }
 
-  async run({ program, args, cwd, env, input }: ExecRequest): Promise<ExecResult> {
-    const [stdin, stdout, stderr] = [`${this.files}.in`, `${this.files}.out`, `${this.files}.err`];
-    const command = `${enter(cwd, env)}; exec ${[program, ...args].map(quote).join(' ')}`;
-    const pipes = `<${input === undefined ? '/dev/null' : quote(stdin)} >${quote(stdout)} 2>${quote(stderr)}`;
+  async run({ program, args, cwd, env, input }: ExecRequest, dir: string): Promise<ExecResult> {
+    const word = randomUUID();
+    const stdin = input === undefined ? '/dev/null' : join(dir, word);
+    const command = `(${enter(cwd, env)}; exec ${[program, ...args].map(quote).join(' ')}) <${quote(stdin)}`;
+    const ending = `set -- $?; printf ${word}%03d $1 >&2; printf ${word}%03d $1`;
     if (input !== undefined) writeFileSync(stdin, input);
 
     idle.delete(this);
-    (this.shell.stdout as Socket).ref();
-    const code = await new Promise<number>((resolve) => {
+    this.shell.ref();
+    const result = await new Promise<ExecResult>((resolve) => {
       this.answer = resolve;
-      this.shell.stdin.write(`(${command}) ${pipes}; echo $?\n`);
+      this.shell.stdin.write(`${command}; ${ending}\n`);
+      const read = (pipe: NodeJS.ReadableStream) =>
+        readUntil(pipe, word, () => this.die(tooMuchOutput(program)));
+      Promise.all([read(this.shell.stdout), read(this.shell.stderr)]).then(([[stdout, code], [stderr]]) =>
+        resolve({ code, stdout, stderr: stderr.toString().slice(-MAX_STDERR_CHARS) }),
+      );
     });
-    (this.shell.stdout as Socket).unref();
-    try {
-      if (this.dead) return { code, stdout: Buffer.alloc(0), stderr: '' };
-      // It may have failed only to write its answer, and could then not say so.
-      if (code !== 0 && isFull(dirname(this.files)))
-        throw new Error(`No space left for the output of ${program}.`);
-      if ([stdout, stderr].some((file) => statSync(file).size > MAX_OUTPUT_BYTES))
-        return tooMuchOutput(program);
-      return {
-        code,
-        stdout: readFileSync(stdout),
-        stderr: readFileSync(stderr, 'utf8').slice(-MAX_STDERR_CHARS),
-      };
-    } finally {
-      for (const file of [stdin, stdout, stderr]) rmSync(file, { force: true });
-      if (!this.dead) idle.add(this);
-    }
+    this.answer = undefined;
+    this.shell.unref();
+    if (!this.dead) idle.add(this);
+    if (input !== undefined) rmSync(stdin, { force: true });
+    return result;
   }
 
-  private die(): void {
+  /** Without its pipes the shell ends, and so does a command that goes on printing. */
+  private die(result: ExecResult): void {
     if (!this.dead) alive--;
     this.dead = true;
     idle.delete(this);
-    this.answer?.(KILLED);
+    for (const pipe of this.pipes) pipe.destroy();
+    this.answer?.(result);
   }
+}
+
+/** Gives what comes before `word`, and the number after it. */
+function readUntil(pipe: NodeJS.ReadableStream, word: string, onTooMuch: () => void) {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  let tail = '';
+  return new Promise<[Buffer, number]>((resolve) => {
+    pipe.on('data', function take(chunk: Buffer) {
+      chunks.push(chunk);
+      size += chunk.length;
+      if (size > MAX_OUTPUT_BYTES + ENDING_BYTES) return onTooMuch();
+      tail = (tail + chunk.toString('latin1')).slice(-ENDING_BYTES - chunk.length);
+      const at = tail.indexOf(word);
+      if (at === -1 || tail.length < at + ENDING_BYTES) return;
+      pipe.off('data', take);
+      resolve([
+        Buffer.concat(chunks, size - (tail.length - at)),
+        Number(tail.slice(at + word.length, at + ENDING_BYTES)),
+      ]);
+    });
+  });
 }

@@ -10,7 +10,7 @@
  */
 import { execFile } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { readdirSync } from 'node:fs';
+import { existsSync, readdirSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { readText } from './files.ts';
@@ -25,6 +25,8 @@ export const GRACE_MS = 2000;
 
 /** No machine goes once round all its process ids in this time. */
 const NO_FULL_WRAP_MS = 500;
+/** Asking for so many ids one by one costs less than listing every process. */
+const FEW_PIDS = 32;
 
 export interface Birth {
   pid: number;
@@ -85,29 +87,32 @@ async function findMarked(prefix: string, first?: Birth): Promise<number[]> {
   const inEnvironment = new RegExp(`${OWNER_VARIABLE}=(?:\\d+,)*${prefix}`);
   const pids =
     process.platform === 'linux'
-      ? scanProc(prefix, inEnvironment, lowestPid(first))
+      ? scanProc(prefix, inEnvironment, candidates(first))
       : await scanPs(inEnvironment);
   return pids.filter((pid) => pid !== process.pid);
 }
 
 /** Ids are given out in rising order until they wrap, so a young process's descendants lie above it. */
-function lowestPid(first: Birth | undefined): number {
-  if (!first || performance.now() - first.at > NO_FULL_WRAP_MS) return 2;
-  const newest = Number(readText('/proc/loadavg')?.split(' ').at(-1));
-  return newest >= first.pid ? first.pid : 2;
-}
-
-function scanProc(prefix: string, inEnvironment: RegExp, lowest: number): number[] {
-  const inLimits = new RegExp(`^Max file locks +${prefix}`, 'm');
+function candidates(first: Birth | undefined): number[] {
+  const young = first && performance.now() - first.at < NO_FULL_WRAP_MS;
+  const newest = young ? Number(readText('/proc/loadavg')?.split(' ').at(-1)) : 0;
+  const lowest = first && newest >= first.pid ? first.pid : 2;
+  if (lowest > 2 && newest - lowest < FEW_PIDS) {
+    const since = Array.from({ length: newest - lowest + 1 }, (_, offset) => lowest + offset);
+    return since.filter((pid) => existsSync(`/proc/${pid}`));
+  }
   return readdirSync('/proc')
     .map(Number)
-    .filter((pid) => {
-      if (!(pid >= lowest)) return false;
-      const limits = readProc(pid, 'limits');
-      // Under a nested Pawl the limit holds the inner mark, and only the variable holds ours.
-      const marked = inLimits.test(limits) || inEnvironment.test(readProc(pid, 'environ'));
-      return marked && !/\) [ZX] /.test(readProc(pid, 'stat'));
-    });
+    .filter((pid) => pid >= lowest);
+}
+
+function scanProc(prefix: string, inEnvironment: RegExp, pids: number[]): number[] {
+  const inLimits = new RegExp(`^Max file locks +${prefix}`, 'm');
+  return pids.filter((pid) => {
+    // Under a nested Pawl the limit holds the inner mark, and only the variable holds ours.
+    const marked = inLimits.test(readProc(pid, 'limits')) || inEnvironment.test(readProc(pid, 'environ'));
+    return marked && !/\) [ZX] /.test(readProc(pid, 'stat'));
+  });
 }
 
 function readProc(pid: number, file: string): string {

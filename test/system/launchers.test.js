@@ -43,8 +43,14 @@ test('a missing program or folder is 127, and a killed launcher is replaced', as
   expect((await launch({ program: 'true', args: [], cwd: '/', env })).code).toBe(0);
 });
 
-test('output beyond 256 MB is refused, and not read', async () => {
-  const args = ['if=/dev/null', 'bs=1048576', 'seek=257', 'of=/dev/stdout'];
+test('long output comes whole, whatever its bytes', async () => {
+  const input = Buffer.from(Array.from({ length: 1_000_003 }, (_, at) => at % 251));
+  const { code, stdout } = await launch({ program: 'cat', args: [], cwd: '/', env, input });
+  expect([code, stdout.equals(input)]).toEqual([0, true]);
+});
+
+test('output beyond 256 MB is refused', async () => {
+  const args = ['if=/dev/zero', 'bs=1048576', 'count=257'];
   const { code, stdout, stderr } = await launch({ program: 'dd', args, cwd: '/', env });
   expect([code, stdout.length, stderr]).toEqual([TOO_MUCH_OUTPUT, 0, 'dd printed over 256 MB.']);
 });

@@ -1,4 +1,5 @@
 /** Where a run meets its memory: around each agent step, and at its end. Neither is an activity of its own. */
+import { setImmediate } from 'node:timers/promises';
 import { CAPABILITIES } from '../../spec/capabilities.ts';
 import type { AgentPlan, McpServerPlan } from '../../spec/plan.ts';
 import type { Remembered } from '../../spec/prompts/memory.ts';
@@ -26,12 +27,15 @@ export async function withMemory<T>(
 
   const serve = async () => (await import('./tools.ts')).serveTools(memory, state.turn);
   const tools = takesTools(agent) ? await memory.spare(serve) : undefined;
-  const retaining = state.turn > 1 && memory.spare(() => retainTurns(memory, state.turn - 1));
+  // The agent is started first.
+  if (state.turn > 1)
+    attempt.background.push(
+      memory.spare(() => setImmediate().then(() => retainTurns(memory, state.turn - 1))),
+    );
   try {
     return await work(tools ? withServer(agent, tools.server) : agent, text);
   } finally {
     tools?.close();
-    await retaining;
   }
 }
 

@@ -1,34 +1,31 @@
 /**
- * Makes a run's worktree hold a given position. A note beside the worktree says what it holds and
- * who has been in it since, so that the usual case, where the last step has just produced that
- * position, costs nothing, and so that the work of an attempt that never finished is not lost.
+ * Makes a run's worktree hold a given position. Its {@link HoldingNote} lets the usual case, where the
+ * last step has just produced that position, cost nothing, and saves the work of an unfinished attempt.
  */
 
-import { existsSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { setImmediate } from 'node:timers/promises';
 import { PawlError } from '../../protocol/errors.ts';
 import { type Environment, slug } from '../../protocol/home.ts';
 import { shortList } from '../../protocol/text.ts';
-import type { Action, Position } from '../../protocol/workflow.ts';
+import type { Position } from '../../protocol/workflow.ts';
 import type { Plan } from '../../spec/plan.ts';
 import type { StartedRun } from '../../store/runs.ts';
-import { readJson, removeTree, writeJson } from '../../system/files.ts';
+import { removeTree } from '../../system/files.ts';
 import { changedFiles } from '../../system/git/changes.ts';
-import { commitEdits, editsSince } from '../../system/git/edits.ts';
-import { type Git, readable } from '../../system/git/git.ts';
+import type { Git } from '../../system/git/git.ts';
 import { frozenGit } from '../../system/git/own-git-dir.ts';
-import { removeFromRemote } from '../../system/git/run-remote.ts';
 import { Worktree } from '../../system/git/worktree.ts';
 import { maskOfRun } from '../../system/run-secrets.ts';
 import { refGuard } from '../fleet/refs.ts';
 import type { Journal } from '../journal.ts';
 import type { Services } from '../services.ts';
 import { guardOf } from './guards.ts';
+import { HoldingNote, type Visitor } from './holding.ts';
+import { wasLeftClean } from './look-ahead.ts';
 import { copyPrivateFiles, findPrivateFiles } from './private-files.ts';
 import { RunFiles } from './run-files.ts';
-
-/** An agent's changes are work to keep; a gate's are discarded. */
-export type Visitor = 'agent' | 'gates';
 
 /** A checkout, and the folder in it where commands run. */
 export interface Place {
@@ -36,19 +33,10 @@ export interface Place {
   cwd: string;
 }
 
-interface Holding {
-  position: Position;
-  visitor: Visitor | null;
-  /** The files may be anywhere between this position and another. */
-  moving?: boolean;
-}
-
 /** Something deleted the worktree during a step. The step is made again, in a new one. */
 export class WorktreeGone extends Error {
   override readonly name = 'WorktreeGone';
 }
-
-const HOLDING_BYTES = 400;
 
 export class Workspace {
   readonly worktree: Worktree;
@@ -58,17 +46,18 @@ export class Workspace {
   /** For adapters' own files. */
   readonly scratchDir: string;
   readonly base: string;
-  /** Set when {@link noticeEdits} has found work that the next agent step is to build on. */
+  /** Holds all that belongs to the run beside its worktree. */
+  readonly dir: string;
+  readonly holding: HoldingNote;
+  /** Set when a person's edits have been found that the next step is to build on. */
   editedByPerson = false;
-  private readonly holdingFile: string;
-  private readonly ownDir: string;
 
   constructor(
     private readonly services: Services,
-    private readonly run: StartedRun,
+    readonly run: StartedRun,
     private readonly plan: Plan,
     private readonly env: Environment,
-    private readonly journal: Journal,
+    readonly journal: Journal,
     aside?: string,
   ) {
     const { home, store } = services;
@@ -76,12 +65,11 @@ export class Workspace {
     const { gitDir, branch, identity, base } = run.workspace;
     const dir = home.runDir(aside ?? run.id);
     const shared = { gitDir, identity, env, mayWrite };
-    this.ownDir = join(dir, 'git');
     this.worktree = new Worktree({
       ...shared,
       branch: aside ? null : branch,
       path: home.worktree(aside ?? run.id),
-      ownDir: this.ownDir,
+      ownDir: join(dir, 'git'),
     });
     this.spare = new Worktree({
       ...shared,
@@ -91,7 +79,8 @@ export class Workspace {
     });
     this.files = new RunFiles(this.worktree.path, store.blobs);
     this.scratchDir = join(dir, 'scratch');
-    this.holdingFile = join(dir, 'holding.json');
+    this.holding = new HoldingNote(join(dir, 'holding.json'));
+    this.dir = dir;
     this.base = base;
   }
 
@@ -112,7 +101,7 @@ export class Workspace {
 
   /** Whether it has been made and set up, and is still there. */
   isReady(): boolean {
-    return existsSync(this.holdingFile) && this.worktree.exists();
+    return this.holding.find() !== undefined && this.worktree.exists();
   }
 
   /** Call after anything has run in it. Storing what is left of it would store every file as deleted. */
@@ -120,53 +109,11 @@ export class Workspace {
     if (!this.worktree.exists()) throw new WorktreeGone(`The worktree ${this.worktree.path} was deleted.`);
   }
 
-  /**
-   * Deals with what changed in the worktree since the last step. Before an agent's step that becomes
-   * part of its work. Before a gate, or the end, it is set aside, since gates must see the checkpoint and no more.
-   */
-  async noticeEdits({ now, next }: { now: number; next?: Action }): Promise<void> {
-    if (!this.isReady() || this.holding.visitor === 'agent' || this.holding.moving) return;
-    const { worktree, holding } = this;
-    const edits = await editsSince(worktree, this.ownDir, now);
-    if (edits.length === 0) return;
-    const paths = new Set(edits.map(readable));
-    if (next?.kind === 'step') {
-      await worktree.discardChanges((path) => !paths.has(path));
-      this.holding = { ...holding, visitor: 'agent' };
-      this.editedByPerson = true;
-      this.journal.notice(
-        'info',
-        `The turn builds on changes made in the worktree: ${shortList([...paths])}.`,
-      );
-      return;
-    }
-    const { identity } = this.run.workspace;
-    const ref = await this.keep(
-      await commitEdits(worktree, this.ownDir, edits, holding.position.commit, identity),
-    );
-    await worktree.discardChanges((path) => paths.has(path));
-    this.journal.notice(
-      'warning',
-      `Changes since the checkpoint were set aside under ${ref}: ${shortList([...paths])}.`,
-    );
-  }
-
-  /** Why an ended run's worktree must stay, if it holds anything that is stored nowhere else. */
-  async unsavedWork(position: Position): Promise<string | undefined> {
-    const edits = await editsSince(this.worktree, this.ownDir, this.run.endedAt ?? 0);
-    if (edits.length > 0) return `It has changes to ${shortList(edits.map(readable))}.`;
-    const head = await this.worktree.repo.outside().with({}, this.worktree.path).maybe(['rev-parse', 'HEAD']);
-    if (head !== position.commit) return 'Its HEAD is no longer at the checkpoint.';
-    if (!(await this.files.holds(position.files)))
-      return 'Its .pawl-run folder has files that are not stored.';
-    return this.holding.visitor === 'agent' ? 'Its last changes could not be committed.' : undefined;
-  }
-
-  /** Makes it anew. It is ready only after {@link markReady}. */
+  /** Makes it anew. It is ready only once its holding is begun. */
   async create(position: Position): Promise<void> {
-    const lost = readJson<Holding>(this.holdingFile)?.position.commit;
+    const lost = this.holding.find()?.position.commit;
     if (lost && lost !== position.commit) await this.rollBack(lost, position.commit);
-    rmSync(this.holdingFile, { force: true });
+    this.holding.remove();
 
     const { neverCommit, missing } = await this.privateFiles();
     await this.worktree.create(this.base, position.commit, neverCommit);
@@ -182,13 +129,9 @@ export class Workspace {
     if (checkout) copyPrivateFiles((await this.privateFiles()).copy, checkout, root);
   }
 
-  markReady(position: Position): void {
-    this.holding = { position, visitor: null };
-  }
-
   /** Whether the gates before this one have run here, on this position. What they built is then still there. */
   gatesAreAt(position: Position): boolean {
-    const { visitor, position: held, moving } = this.holding;
+    const { visitor, position: held, moving } = this.holding.read();
     return visitor === 'gates' && !moving && held.commit === position.commit && held.files === position.files;
   }
 
@@ -207,9 +150,12 @@ export class Workspace {
   /** Commits the agent's work on the run's branch, with protected paths put back first. `since` is for work that came as commits. */
   async checkpoint(subject: string, trailers: Record<string, string | number>, since?: string) {
     const { worktree, journal, run } = this;
-    const { position: parent } = this.holding;
+    const { position: parent } = this.holding.read();
     const lines = Object.entries({ Run: run.id, Turn: run.turn, ...trailers });
     const message = `${run.loop}: ${subject}\n\n${lines.map(([key, value]) => `Pawl-${key}: ${value}\n`).join('')}`;
+    // They are stored while git is at work. A failure is heard of below.
+    const files = setImmediate().then(() => this.saveFiles());
+    files.catch(() => {});
     const staged = await worktree.stage();
 
     const guard = guardOf(this.plan.workspace, this.base);
@@ -223,8 +169,8 @@ export class Workspace {
 
     const { commit, tree } = await worktree.commit(parent, message);
     await worktree.pointAt(commit);
-    const position = { commit, tree, files: await this.saveFiles() };
-    this.holding = { position, visitor: null };
+    const position = { commit, tree, files: await files };
+    this.holding.write({ position, visitor: null });
     const own = commit === parent.commit ? 0 : Math.max(1, staged.length - restored.length);
     const filesChanged = since ? (await changedFiles(worktree.repo, since, commit)).length : own;
     journal.emit('loop.checkpoint', { turn: run.turn, commit, filesChanged });
@@ -234,44 +180,18 @@ export class Workspace {
   /** Notes what a gate wrote to `.pawl-run`. */
   async afterGate(): Promise<Position> {
     this.assertPresent();
-    const holding = this.holding;
+    const holding = this.holding.read();
     const position = { ...holding.position, files: await this.saveFiles() };
-    if (position.files !== holding.position.files) this.holding = { ...holding, position };
+    if (position.files !== holding.position.files) this.holding.write({ ...holding, position });
     return position;
   }
 
   /** What the worktree holds, after committing anything that an unfinished attempt left. */
   async salvage(): Promise<Position> {
-    const { visitor, position } = this.holding;
+    const { visitor, position } = this.holding.read();
     return visitor === 'agent'
       ? (await this.checkpoint(`turn ${this.run.turn}, unfinished`, {})).position
       : position;
-  }
-
-  /** At the run's end. Null means wherever it is. Returns where the branch was left. */
-  async leave(wanted: Position | null): Promise<Position | null> {
-    const ready = this.isReady();
-    const position = wanted ?? (ready ? await this.salvage() : readJson<Holding>(this.holdingFile)?.position);
-    if (!position) {
-      if (this.worktree.exists()) await this.worktree.release(this.run.workspace.base);
-      return null;
-    }
-    if (ready) await this.enter(position, null);
-    await this.worktree.release(position.commit);
-    return position;
-  }
-
-  /** For an ended run that leaves nothing to come back to. A checkpoint with changes stays under a ref. */
-  async discard({ commit }: Position): Promise<void> {
-    const { worktree, run } = this;
-    const own = `refs/pawl/${slug(run.id)}`;
-    const needsBase = commit !== this.base || run.workspace.uncommitted;
-    const input = `delete refs/heads/${run.workspace.branch}\n${needsBase ? `update ${own}/end ${commit}\n` : ''}delete ${own}/base\n`;
-    await worktree.repo.bytes(['update-ref', '--stdin'], { input });
-    if (run.workspace.remote && !needsBase)
-      await removeFromRemote(worktree.repo, run.workspace.remote, run.id);
-    worktree.destroy();
-    removeTree(this.services.home.runDir(run.id));
   }
 
   /** For when no process of the run is left. A clean checkout may hold hidden files. */
@@ -286,8 +206,9 @@ export class Workspace {
     // No process of an earlier step is left, so any lock is stale.
     this.worktree.clearLocks();
     const held = await this.salvage();
-    const { visitor, moving } = this.holding;
-    if (visitor === 'gates' || moving) {
+    const { visitor, moving } = this.holding.read();
+    const clean = await wasLeftClean(this.worktree, this.run.lease);
+    if ((visitor === 'gates' && !clean) || moving) {
       const edited = await this.worktree.discardChanges();
       if (edited.length > 0 && !moving) {
         this.journal.notice(
@@ -299,13 +220,13 @@ export class Workspace {
     if (held.commit !== position.commit || moving) {
       if (held.commit !== position.commit && held.commit !== forwardFrom)
         await this.rollBack(held.commit, position.commit);
-      this.holding = { position: held, visitor: null, moving: true };
+      this.holding.write({ position: held, visitor: null, moving: true });
       await this.worktree.move(moving ? undefined : held.commit, position.commit);
     } else if (!this.worktree.isOnBranch()) {
       await this.worktree.pointAt(position.commit);
     }
     if (held.files !== position.files || moving) await this.files.restore(position.files);
-    this.holding = { position, visitor: guest };
+    this.holding.write({ position, visitor: guest });
   }
 
   private async rollBack(from: string, to: string): Promise<void> {
@@ -313,7 +234,7 @@ export class Workspace {
   }
 
   /** Work that the branch does not get stays reachable under the ref that is returned. */
-  private async keep(commit: string): Promise<string> {
+  async keep(commit: string): Promise<string> {
     const ref = `refs/pawl/${slug(this.run.id)}/kept/${commit.slice(0, 10)}`;
     await this.worktree.setRef(ref, commit);
     return ref;
@@ -324,30 +245,15 @@ export class Workspace {
   }
 
   private async saveFiles(): Promise<string | null> {
+    const { journal } = this;
     const { digest, leftOut, masked } = await this.files.save(maskOfRun(this.services, this.run, this.plan));
     if (masked.length > 0)
-      this.journal.notice(
-        'warning',
-        `Secrets were masked in .pawl-run, which is stored: ${shortList(masked)}.`,
-      );
-    if (leftOut.length > 0) {
-      this.journal.notice(
+      journal.notice('warning', `Secrets were masked in .pawl-run, which is stored: ${shortList(masked)}.`);
+    if (leftOut.length > 0)
+      journal.notice(
         'warning',
         `.pawl-run is over 16 MB or 1,000 files, so Pawl did not store ${shortList(leftOut)}.`,
       );
-    }
     return digest;
-  }
-
-  private get holding(): Holding {
-    const holding = readJson<Holding>(this.holdingFile);
-    if (!holding) throw new Error(`Pawl's note of what the worktree holds is missing: ${this.holdingFile}`);
-    return holding;
-  }
-
-  private set holding(holding: Holding) {
-    // One short write in place is as whole as a rename, which makes ext4 flush to disk.
-    if (!existsSync(this.holdingFile)) writeJson(this.holdingFile, holding);
-    else writeFileSync(this.holdingFile, JSON.stringify(holding).padEnd(HOLDING_BYTES), { flag: 'r+' });
   }
 }

@@ -8,11 +8,7 @@ import { ancestors, listChanges, stageChanges } from './stage.ts';
 import type { Worktree } from './worktree.ts';
 
 /** The paths that differ from the checkpoint and were touched after `time`. A deletion has its folder's time. */
-export async function editsSince(
-  { own, path: root }: Worktree,
-  ownDir: string,
-  time: number,
-): Promise<RawPath[]> {
+export async function editsSince({ own, ownDir, path: root }: Worktree, time: number): Promise<RawPath[]> {
   const { tracked, untracked } = await listChanges(own, ownIgnoreOptions(ownDir));
   const touchedAt = (path: RawPath) => {
     try {
@@ -29,8 +25,7 @@ export async function editsSince(
 
 /** A commit of those paths on top of `parent`. Pawl's own index stays as it is. */
 export async function commitEdits(
-  { own, repo }: Worktree,
-  ownDir: string,
+  { own, ownDir, repo }: Worktree,
   paths: RawPath[],
   parent: string,
   by: Identity,

@@ -59,11 +59,14 @@ export class Worktree {
   readonly repo: Git;
   /** Git on the worktree's files, through Pawl's own index. */
   readonly own: Git;
+  /** Holds Pawl's own index and settings. */
+  readonly ownDir: string;
   private readonly ignore: string[];
   private knownFacts?: Facts;
 
   constructor(private readonly options: WorktreeOptions) {
     this.path = options.path;
+    this.ownDir = options.ownDir;
     this.repo = bareGit(options.gitDir, options.env);
     this.own = ownGit(options.ownDir, options.gitDir, options.path, this.repo);
     this.ignore = ownIgnoreOptions(options.ownDir);
@@ -92,7 +95,7 @@ export class Worktree {
   async createLike(other: Worktree, commit: string): Promise<void> {
     const { ownDir } = this.options;
     const adminDir = await this.addEmpty(commit);
-    copyOwnGitDir(other.options.ownDir, ownDir);
+    copyOwnGitDir(other.ownDir, ownDir);
     this.facts = { ...other.facts, adminDir, leftBySetup: {} };
     await this.own.bytes(['read-tree', '--reset', '-u', commit]);
     copyKeepingTime(join(ownDir, 'index'), join(adminDir, 'index'));
@@ -123,7 +126,7 @@ export class Worktree {
 
   /** Puts back, on disk too, each staged change that `guard` forbids, and returns their paths. `before` can save them first. */
   async enforce(guard: Guard, before?: () => Promise<void>): Promise<string[]> {
-    const spareIndex = join(this.options.ownDir, 'base-index');
+    const spareIndex = join(this.ownDir, 'base-index');
     const violations = await findViolations(this.own, guard, this.facts.links, spareIndex);
     if (violations.length === 0) return [];
     await before?.();
@@ -136,6 +139,11 @@ export class Worktree {
     await this.own.bytes(['update-index', '--replace', '-z', '--index-info'], { input });
     await this.checkOut(changed.map(({ path }) => path));
     return violations.map(({ path }) => readable(path));
+  }
+
+  async isClean(): Promise<boolean> {
+    const { tracked, untracked } = await listChanges(this.own, this.ignore);
+    return [...tracked, ...untracked].every((path) => this.isAsSetupLeftIt(path));
   }
 
   /** Undoes the changes since the last checkpoint that `only` accepts, ignored files aside. Returns the tracked files among them. */
@@ -170,7 +178,7 @@ export class Worktree {
     }
     if (!this.isOnBranch()) await this.admin().bytes(['symbolic-ref', 'HEAD', ref]);
     await this.setRef(ref, commit);
-    copyKeepingTime(join(this.options.ownDir, 'index'), join(adminDir, 'index'));
+    copyKeepingTime(join(this.ownDir, 'index'), join(adminDir, 'index'));
   }
 
   isOnBranch(): boolean {
@@ -193,8 +201,8 @@ export class Worktree {
   clearLocks(): void {
     const { adminDir } = this.facts;
     const locks = [
-      join(this.options.ownDir, 'index.lock'),
-      join(this.options.ownDir, 'base-index.lock'),
+      join(this.ownDir, 'index.lock'),
+      join(this.ownDir, 'base-index.lock'),
       join(adminDir, 'index.lock'),
       join(adminDir, 'HEAD.lock'),
     ];
@@ -209,7 +217,7 @@ export class Worktree {
   /** Removes it from the disk and from git's list of worktrees. */
   destroy(): void {
     this.exists();
-    for (const dir of [this.path, this.knownFacts?.adminDir, this.options.ownDir]) if (dir) removeTree(dir);
+    for (const dir of [this.path, this.knownFacts?.adminDir, this.ownDir]) if (dir) removeTree(dir);
     this.knownFacts = undefined;
   }
 
@@ -248,13 +256,12 @@ export class Worktree {
   }
 
   private get factsFile(): string {
-    return join(this.options.ownDir, 'facts.json');
+    return join(this.ownDir, 'facts.json');
   }
 
   private get facts(): Facts {
     this.knownFacts ??= readJson<Facts>(this.factsFile);
-    if (!this.knownFacts)
-      throw new Error(`Pawl's record of the worktree is missing from ${this.options.ownDir}.`);
+    if (!this.knownFacts) throw new Error(`Pawl's record of the worktree is missing from ${this.ownDir}.`);
     return this.knownFacts;
   }
 

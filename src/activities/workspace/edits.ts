@@ -1,0 +1,49 @@
+/** What a person changed in a run's worktree while no step was in it. */
+import { shortList } from '../../protocol/text.ts';
+import type { Action, Position } from '../../protocol/workflow.ts';
+import { commitEdits, editsSince } from '../../system/git/edits.ts';
+import { readable } from '../../system/git/git.ts';
+import type { Workspace } from './workspace.ts';
+
+/**
+ * Before a step, the edits since `now` become part of its work. Before a gate, or the end, they are
+ * set aside, since gates must see the checkpoint and no more.
+ */
+export async function noticeEdits(
+  workspace: Workspace,
+  { now, next }: { now: number; next?: Action },
+): Promise<void> {
+  if (!workspace.isReady()) return;
+  const { worktree, journal, run } = workspace;
+  const holding = workspace.holding.read();
+  if (holding.visitor === 'agent' || holding.moving) return;
+  const edits = await editsSince(worktree, now);
+  if (edits.length === 0) return;
+  const paths = new Set(edits.map(readable));
+  const named = shortList([...paths]);
+  if (next?.kind === 'step') {
+    await worktree.discardChanges((path) => !paths.has(path));
+    workspace.holding.write({ ...holding, visitor: 'agent' });
+    workspace.editedByPerson = true;
+    journal.notice('info', `The turn builds on changes made in the worktree: ${named}.`);
+    return;
+  }
+  const ref = await workspace.keep(
+    await commitEdits(worktree, edits, holding.position.commit, run.workspace.identity),
+  );
+  await worktree.discardChanges((path) => paths.has(path));
+  journal.notice('warning', `Changes since the checkpoint were set aside under ${ref}: ${named}.`);
+}
+
+/** Why an ended run's worktree must stay, if it holds anything that is stored nowhere else. */
+export async function unsavedEdits(
+  { worktree, files, holding, run }: Workspace,
+  position: Position,
+): Promise<string | undefined> {
+  const edits = await editsSince(worktree, run.endedAt ?? 0);
+  if (edits.length > 0) return `It has changes to ${shortList(edits.map(readable))}.`;
+  const head = await worktree.repo.outside().with({}, worktree.path).maybe(['rev-parse', 'HEAD']);
+  if (head !== position.commit) return 'Its HEAD is no longer at the checkpoint.';
+  if (!(await files.holds(position.files))) return 'Its .pawl-run folder has files that are not stored.';
+  return holding.read().visitor === 'agent' ? 'Its last changes could not be committed.' : undefined;
+}

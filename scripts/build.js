@@ -1,4 +1,5 @@
 /** Builds dist/: the CLI, the service's two processes, the workflow bundle and the web page. */
+import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { chmodSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
@@ -12,10 +13,31 @@ process.chdir(root);
 const REQUIRE =
   "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);";
 
-const [{ outputFiles }, workflow, page] = await Promise.all([
+/** The launcher, and the commands as the one function that it calls. */
+async function buildCli() {
+  const common = { bundle: true, platform: 'node', target: 'node20', write: false };
+  const parts = await Promise.all([
+    build({ ...common, entryPoints: ['src/cli/launch.ts'], outfile: 'dist/cli.js', format: 'esm' }),
+    build({
+      ...common,
+      entryPoints: ['src/cli/main.ts'],
+      outfile: 'dist/commands.js',
+      format: 'cjs',
+      banner: { js: '(function (require, importMetaUrl) { "use strict";' },
+      footer: { js: '})' },
+      define: { 'import.meta.url': 'importMetaUrl' },
+      supported: { 'dynamic-import': false },
+      // Names stay, for stack traces.
+      minifyWhitespace: true,
+      lineLimit: 200,
+    }),
+  ]);
+  return parts.flatMap(({ outputFiles }) => outputFiles);
+}
+
+const [{ outputFiles }, cli, workflow, page] = await Promise.all([
   build({
     entryPoints: {
-      cli: 'src/cli/main.ts',
       library: 'src/library/index.ts',
       service: 'src/service/main.ts',
       worker: 'src/service/worker.ts',
@@ -31,6 +53,7 @@ const [{ outputFiles }, workflow, page] = await Promise.all([
     banner: { js: REQUIRE },
     write: false,
   }),
+  buildCli(),
   // Bundling takes seconds, which no start of the service should pay.
   bundleWorkflowCode({ workflowsPath: resolve('src/workflows/loop.ts'), logger: new DefaultLogger('WARN') }),
   build({
@@ -47,7 +70,7 @@ const [{ outputFiles }, workflow, page] = await Promise.all([
   }),
 ]);
 
-const files = new Map([...outputFiles, ...page.outputFiles].map(({ path, text }) => [path, text]));
+const files = new Map([...outputFiles, ...cli, ...page.outputFiles].map(({ path, text }) => [path, text]));
 files.set(resolve('dist/workflow-bundle.js'), workflow.code);
 
 mkdirSync('dist', { recursive: true });
@@ -65,3 +88,9 @@ writeFileSync(
   'dist/build.json',
   JSON.stringify({ version, id: id.digest('hex').slice(0, 16), source: sourceDigest() }),
 );
+
+// `plan` does all that `validate` does, and all that `run` does before it calls the service.
+const sample = ['plan', 'loops/add-feature.yaml', '--input', 'feature=a', '--input', 'criteria=b'];
+execFileSync(process.execPath, ['scripts/code-cache.js', ...sample], {
+  stdio: ['ignore', 'ignore', 'inherit'],
+});

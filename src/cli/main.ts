@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 import { CommanderError } from 'commander';
 import { messageOf, PawlError } from '../protocol/errors.ts';
 import { EXIT_BAD_USAGE } from '../protocol/outcomes.ts';
@@ -11,13 +10,11 @@ const EXIT_READER_LEFT = 141;
 for (const stream of [process.stdout, process.stderr])
   stream.on('error', () => process.exit(EXIT_READER_LEFT));
 
-try {
-  await createProgram().parseAsync();
-} catch (error) {
-  if (!(error instanceof CommanderError && error.exitCode === 0)) fail(error);
-}
+createProgram().parseAsync().catch(fail);
 
 function fail(error: unknown): void {
+  // `--help` and `--version` end so.
+  if (error instanceof CommanderError && error.exitCode === 0) return;
   const code =
     error instanceof PawlError ? error.code : error instanceof CommanderError ? 'bad-request' : 'internal';
   const message = messageOf(error);

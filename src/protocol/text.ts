@@ -3,13 +3,15 @@ import { stripVTControlCharacters } from 'node:util';
 
 export { describeDecision, plural, shortList } from './words.ts';
 
-const graphemes = new Intl.Segmenter();
+/** Made on first use, since loading its rules would slow every command. */
+let graphemes: Intl.Segmenter | undefined;
 /** No character that people write, joined emoji included, is longer than this. */
 const LONGEST_CHARACTER = 64;
 
 /** The start of the character, as a reader sees one, that lies across `index`. */
 function boundary(text: string, index: number): number {
   const from = Math.max(0, index - LONGEST_CHARACTER);
+  graphemes ??= new Intl.Segmenter();
   const segment = graphemes.segment(text.slice(from, index + LONGEST_CHARACTER)).containing(index - from);
   if (!segment) return index;
   if (segment.index > 0 || from === 0) return from + segment.index;

@@ -41,31 +41,44 @@ const BUILT_IN_PROPERTIES = ['size', 'first', 'last'];
 const LAST_SUCCESS_FIELDS = ['at', 'commit'];
 const LITERAL_BRACES = 'To keep braces as text, put them between `{% raw %}` and `{% endraw %}`.';
 
-const liquid = new Liquid({
-  strictVariables: true,
-  strictFilters: true,
-  // An item may lack a field, and `if` and `default` are how a template asks.
-  lenientIf: true,
-  ownPropertyOnly: true,
-  // An empty set of templates takes the place of the file system.
-  templates: {},
-  parseLimit: MAX_CHARACTERS,
-  memoryLimit: 5 * MAX_CHARACTERS,
-  renderLimit: 5000,
-});
-for (const tag of FILE_TAGS) delete liquid.tags[tag];
+let engine: Liquid | undefined;
+
+/** Made on first use: it loads the locale's data, and many specs have no template. */
+function liquid(): Liquid {
+  if (engine) return engine;
+  engine = new Liquid({
+    strictVariables: true,
+    strictFilters: true,
+    // An item may lack a field, and `if` and `default` are how a template asks.
+    lenientIf: true,
+    ownPropertyOnly: true,
+    // An empty set of templates takes the place of the file system.
+    templates: {},
+    parseLimit: MAX_CHARACTERS,
+    memoryLimit: 5 * MAX_CHARACTERS,
+    renderLimit: 5000,
+  });
+  for (const tag of FILE_TAGS) delete engine.tags[tag];
+  return engine;
+}
+
+/** Any other text renders to itself. */
+export function isTemplate(text: string): boolean {
+  return /\{[{%]/.test(text);
+}
 
 /**
  * Values are inserted as they are: braces in an input are never rendered in their turn. What comes
  * from an `untrusted` value is put between `<untrusted-data>` tags, which it cannot close.
  */
 export function renderTemplate(text: string, { untrusted, ...scope }: TemplateScope): string {
+  if (!isTemplate(text)) return text;
   let rendered: string;
   try {
-    const templates = liquid.parse(text);
+    const templates = liquid().parse(text);
     shapeOutput(templates, untrusted);
     // A copy, since `increment` and `decrement` write to the scope.
-    rendered = liquid.renderSync(templates, {
+    rendered = liquid().renderSync(templates, {
       ...scope,
       item: readsAsJson(scope.item),
       lastSuccess: scope.lastSuccess ?? null,
@@ -95,7 +108,9 @@ function readsAsJson(item: unknown): unknown {
 /** Whether an untrusted value has a say in what `text` renders to. False for a template that is not valid. */
 export function readsUntrusted(text: string, untrusted: Untrusted): boolean {
   try {
-    return !hasTooManyTags(text) && findUntrusted(liquid.parse(text), untrusted).size > 0;
+    return (
+      isTemplate(text) && !hasTooManyTags(text) && findUntrusted(liquid().parse(text), untrusted).size > 0
+    );
   } catch {
     return false;
   }
@@ -112,13 +127,14 @@ export function escapeTemplate(text: string): string {
 
 /** What would stop `text` from rendering, in any branch, as far as it shows without values. */
 export function checkTemplate(text: string, names: TemplateNames): Problem[] {
+  if (!isTemplate(text)) return [];
   if (hasTooManyTags(text)) {
     const hint = 'Move long material to a file in the repository, and name that file here.';
     return [{ message: `The template has more than ${MAX_TAGS} tags.`, hint }];
   }
   let used: Variable[];
   try {
-    used = Object.values(liquid.analyzeSync(liquid.parse(text), { partials: false }).globals).flat();
+    used = Object.values(liquid().analyzeSync(liquid().parse(text), { partials: false }).globals).flat();
   } catch (error) {
     const index = error instanceof LiquidError ? error.token.begin : undefined;
     return [{ message: `The template is not valid: ${reason(error)}.`, hint: LITERAL_BRACES, index }];

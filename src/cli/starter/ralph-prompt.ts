@@ -1,7 +1,7 @@
 /** A Ralph loop gives one prompt to a new conversation, again and again, until the agent says that it is done. */
 import { parseDocument, Scalar } from 'yaml';
 import { PawlError } from '../../protocol/errors.ts';
-import { escapeTemplate } from '../../spec/template.ts';
+import { escapeTemplate, isTemplate } from '../../spec/template.ts';
 import type { Starter } from './catalogue.ts';
 
 const USUAL_TURNS = 20;
@@ -71,6 +71,6 @@ function splitFrontMatter(text: string): { settings: Record<string, unknown>; bo
 }
 
 function asText(text: string): string {
-  if (!/\{[{%]/.test(text)) return text;
+  if (!isTemplate(text)) return text;
   return text.includes('endraw') ? escapeTemplate(text) : `{% raw %}${text}\n{% endraw %}`;
 }

@@ -1,4 +1,5 @@
 /** The loops that a spec runs as steps. Each is compiled on its own, and its plan goes into the parent's. */
+
 import { realpathSync } from 'node:fs';
 import type { Compiled } from '../compile.ts';
 import { type Diagnostic, quote } from '../diagnostics.ts';
@@ -9,6 +10,7 @@ import type { DraftStep, SpecDraft } from '../read/draft.ts';
 import { openSource, type Source } from '../read/source.ts';
 import type { Path } from '../read/tree.ts';
 import { didYouMean } from '../suggest.ts';
+import { isTemplate } from '../template.ts';
 
 /** A loop counts each time that it is named, since each time its plan is embedded. */
 const MAX_CHILDREN = 100;
@@ -115,8 +117,4 @@ export function planChildInputs(child: Plan, written: Record<string, string>): I
     return [name, coerced.ok ? coerced.value : text];
   });
   return Object.fromEntries(pairs);
-}
-
-function isTemplate(text: string): boolean {
-  return /\{[{%]/.test(text);
 }

@@ -25,6 +25,9 @@ export interface Shaped<Schema extends z.ZodType> {
   value: z.output<Schema> | undefined;
 }
 
+/** A schema here reads a value or two, which does not repay generating code for it. */
+const ONCE = { jitless: true };
+
 export function readShape<Schema extends z.ZodType>(
   source: Source,
   root: TreeNode,
@@ -34,7 +37,7 @@ export function readShape<Schema extends z.ZodType>(
   const draft = reader.read(schema, { offset: root.start, node: root }, []);
   return {
     draft: draft as Shaped<Schema>['draft'],
-    value: reader.faults === 0 ? schema.parse(draft) : undefined,
+    value: reader.faults === 0 ? schema.parse(draft, ONCE) : undefined,
   };
 }
 
@@ -62,7 +65,7 @@ class ShapeReader {
     const before = this.faults;
     const value = this.#convert(schema, entry, path);
     if (this.faults > before) return value;
-    const [issue] = z.safeParse(wrapped, value).error?.issues ?? [];
+    const [issue] = z.safeParse(wrapped, value, ONCE).error?.issues ?? [];
     if (!issue) return value;
     const problem = explainIssue(issue, schema, node, path);
     return this.#fail(offsetIn(this.#source, node, problem.index), problem);
@@ -105,7 +108,7 @@ class ShapeReader {
     for (const [key, child] of Object.entries<z.ZodType>(schema.shape)) {
       const entry = node.entries.get(key);
       if (entry && entry.node.kind !== 'empty') value[key] = this.read(child, entry, [...path, key]);
-      else if (misspelt.has(key) || child.safeParse(undefined).success) continue;
+      else if (misspelt.has(key) || child.safeParse(undefined, ONCE).success) continue;
       // A required map that needs none of its keys, as in `- diff:`, says all by being there.
       else if (entry && child.safeParse({}).success) value[key] = {};
       else

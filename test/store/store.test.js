@@ -1,8 +1,10 @@
 import Database from 'libsql';
 import { describe, expect, test } from 'vitest';
+import { Unreachable } from '../../src/protocol/errors.ts';
 import { dayTotals } from '../../src/store/history.ts';
 import { newRun } from '../../src/store/runs.ts';
 import { LeaseLost, Store } from '../../src/store/store.ts';
+import { systemProgram } from '../support/environment.js';
 import { freePort, PASSWORD, POSTGRES, query, useDatabases } from '../support/postgres.js';
 
 const plan = {
@@ -172,12 +174,17 @@ describe.each(databases.dialects)('on %s', (dialect) => {
 });
 
 describe.skipIf(!POSTGRES)('hosts that share PostgreSQL', () => {
-  test('start at once, and lose none of one another’s changes', async () => {
-    const place = await databases.create('postgres');
-    const stores = await Promise.all(upTo(4).map(() => open(place)));
-    await Promise.all(stores.flatMap((store) => upTo(10).map(() => nextTurn(store))));
-    expect((await stores[0].runs.get('run')).turn).toBe(40);
-  });
+  test.each(['read committed', 'serializable'])(
+    'start at once, and lose none of one another’s changes, where the default is %s',
+    async (level) => {
+      const place = await databases.create('postgres');
+      const name = place.url.split('/').at(-1);
+      await query(place.url, `alter database ${name} set default_transaction_isolation = '${level}'`);
+      const stores = await Promise.all(upTo(4).map(() => open(place)));
+      await Promise.all(stores.flatMap((store) => upTo(10).map(() => nextTurn(store))));
+      expect((await stores[0].runs.get('run')).turn).toBe(40);
+    },
+  );
 
   test('wake one another, also for a change made while the connection was lost', async () => {
     const place = await databases.create('postgres');
@@ -194,6 +201,36 @@ describe.skipIf(!POSTGRES)('hosts that share PostgreSQL', () => {
     await written;
     expect(await second.reached).toBe(2);
   });
+
+  test('take a primary that has become read-only for an outage', async () => {
+    const store = await open(await databases.create('postgres'));
+    const server = await databases.server();
+    await server.set('default_transaction_read_only', 'on');
+    try {
+      await expect(nextTurn(store)).rejects.toThrow(Unreachable);
+    } finally {
+      await server.set('default_transaction_read_only', 'off');
+    }
+    expect(await nextTurn(store)).toMatchObject({ turn: 1 });
+  });
+
+  test.skipIf(!systemProgram('openssl'))(
+    'use TLS for every connection, and refuse a certificate that they cannot verify',
+    async () => {
+      const ca = await (await databases.server()).offerTls();
+      const { url } = await databases.create('postgres');
+      const secure = `${url}?sslmode=verify-full`;
+      await expect(Store.open({ url: secure })).rejects.toThrow(/self.signed certificate.*sslrootcert/);
+      await expect(Store.open({ url: `${secure}&sslrootcert=/no/ca` })).rejects.toThrow(
+        /PAWL_DATABASE_URL.*\/no\/ca/,
+      );
+
+      await nextTurn(await open({ url: `${secure}&sslrootcert=${ca}` }));
+      const own = `select ssl, query like 'listen%' or query = 'select 1' as listens from pg_stat_ssl join pg_stat_activity using (pid)
+      where datname = current_database() and application_name = 'pawl' group by 1, 2 order by 2`;
+      expect(await query(url, own)).toEqual([false, true].map((listens) => ({ ssl: true, listens })));
+    },
+  );
 
   test('a database that cannot be used is explained, without the password', async () => {
     const server = await databases.server();

@@ -14,7 +14,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import pg from 'pg';
-import { afterAll, onTestFinished } from 'vitest';
+import { afterAll, expect, onTestFinished } from 'vitest';
 import { Store } from '../../src/store/store.ts';
 import { bareEnvironment, systemProgram } from './environment.js';
 import { scratchDir } from './project.js';
@@ -90,6 +90,23 @@ export class Postgres {
   async remove() {
     await this.down();
     rmSync(this.dir, { recursive: true, force: true });
+  }
+
+  /** Turns TLS on for new connections. Gives the certificate's file, which is its own CA. */
+  async offerTls() {
+    const request =
+      'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=postgres -addext subjectAltName=IP:127.0.0.1 -keyout data/server.key -out data/server.crt';
+    execFileSync('openssl', request.split(' '), { ...this.options, stdio: 'pipe' });
+    await this.set('ssl', 'on');
+    return join(this.dir, 'data/server.crt');
+  }
+
+  /** Changes a setting of the running server. */
+  async set(name, value) {
+    const ask = (text) => query(this.url('postgres'), text);
+    await ask(`alter system set ${name} = '${value}'`);
+    await ask('select pg_reload_conf()');
+    await expect.poll(() => ask(`show ${name}`)).toEqual([{ [name]: value }]);
   }
 
   url(database) {

@@ -13,6 +13,14 @@ const ABANDONED_MS = 20_000;
 /** A server that has vanished closes no socket. */
 const QUERY_MS = 60_000;
 
+/**
+ * A transaction must see what the last holder of its lock wrote, whatever the database's default level.
+ * These are set after connecting, since PgBouncer refuses them as parameters of the connection.
+ */
+const SESSION = `set default_transaction_isolation = 'read committed'; set idle_in_transaction_session_timeout = ${ABANDONED_MS}`;
+/** By SQLSTATE: a lost connection, a server that is stopping, a session that was ended, and a primary that a failover made read-only. */
+const USE_ANOTHER_CONNECTION = /^(08|57P|25P03|25006)/;
+
 const { INT8, NUMERIC } = pg.types.builtins;
 
 export function configOf(url: string): pg.ClientConfig {
@@ -32,13 +40,12 @@ export function configOf(url: string): pg.ClientConfig {
     keepAlive: true,
     connectionTimeoutMillis: CONNECT_MS,
     query_timeout: QUERY_MS,
-    idle_in_transaction_session_timeout: ABANDONED_MS,
   };
 }
 
 /** Says which database it is, or fails at once, in words that hold no password. */
 export async function checkServer(config: pg.ClientConfig): Promise<string> {
-  const client = new pg.Client(config).on('error', () => {});
+  const client = clientFor(config).on('error', () => {});
   const where = `the database ${client.database} at ${client.host}:${client.port} as ${client.user}`;
   try {
     await client.connect();
@@ -50,16 +57,31 @@ export async function checkServer(config: pg.ClientConfig): Promise<string> {
     if (!rows[0].allowed) throw new Error('that user may not create tables in it');
     return where;
   } catch (error) {
-    throw new PawlError('unavailable', `Could not use ${where}: ${causeOf(error)}. Check PAWL_DATABASE_URL.`);
+    const cause = causeOf(error);
+    const hint = /certificate/.test(cause) ? ", and that its sslrootcert names the server's CA" : '';
+    throw new PawlError('unavailable', `Could not use ${where}: ${cause}. Check PAWL_DATABASE_URL${hint}.`);
   } finally {
     await client.end();
   }
 }
 
+/** The certificates that the URL names are read here. */
+function clientFor(config: pg.ClientConfig): pg.Client {
+  try {
+    return new pg.Client(config);
+  } catch (error) {
+    throw new PawlError('bad-request', `PAWL_DATABASE_URL cannot be used: ${messageOf(error)}. Correct it.`);
+  }
+}
+
 export function createPool(config: pg.ClientConfig): PostgresPool {
-  const pool = new pg.Pool({ ...config, max: MAX_CONNECTIONS });
   // The query that meets a broken connection reports it, and the pool makes another.
-  pool.on('error', () => {}).on('connect', (client) => client.on('error', () => {}));
+  const pool = new pg.Pool({
+    ...config,
+    max: MAX_CONNECTIONS,
+    onConnect: (client) => client.on('error', () => {}).query(SESSION),
+  });
+  pool.on('error', () => {});
   return {
     end: () => pool.end(),
     async connect() {
@@ -78,7 +100,7 @@ function adapt(client: pg.PoolClient): PostgresPoolClient {
   let broken = false;
   const query = (text: string, values: readonly unknown[]) =>
     client.query(text, values.map(withoutNul)).catch((error) => {
-      broken ||= !(error instanceof pg.DatabaseError) || error.severity === 'FATAL';
+      broken ||= !(error instanceof pg.DatabaseError) || USE_ANOTHER_CONNECTION.test(error.code ?? '');
       throw broken ? unreachable(error) : error;
     });
   return { query, release: () => client.release(broken) } as unknown as PostgresPoolClient;

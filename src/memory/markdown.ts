@@ -26,7 +26,7 @@ export const markdown: Backend = ({ settings, home, repository, loop }) => {
     return names.flatMap((name) => readEntryFile(join(folderOf(owner), name), owner) ?? []);
   }
 
-  /** A memory is opened for one piece of work, so what it has read holds until it writes. */
+  /** A memory is opened for one piece of work, so what it has read holds until it adds or changes a file. */
   let read: Promise<EntryFile[]> | undefined;
   function files(): Promise<EntryFile[]> {
     read ??= (async () => {
@@ -38,8 +38,9 @@ export const markdown: Backend = ({ settings, home, repository, loop }) => {
   const current = async () => (await files()).map(({ entry }) => entry).filter((entry) => !hasExpired(entry));
 
   async function remove(unwanted: (entry: Entry) => boolean): Promise<Entry[]> {
-    const doomed = (await files()).filter(({ entry }) => unwanted(entry));
-    read = undefined;
+    const all = await files();
+    const doomed = all.filter(({ entry }) => unwanted(entry));
+    read = Promise.resolve(all.filter(({ entry }) => !unwanted(entry)));
     for (const { path } of doomed) await rm(path, { force: true });
     return doomed.map(({ entry }) => entry);
   }

@@ -1,6 +1,6 @@
 import type { FinalState } from '../protocol/outcomes.ts';
 import type { ChildStart } from '../protocol/workflow.ts';
-import { type Db, parseDocs } from './tables.ts';
+import { type Db, parseDocs, ROWS_PER_INSERT } from './tables.ts';
 
 /** One item of a worklist. */
 export interface ItemRecord {
@@ -17,8 +17,6 @@ export interface ItemRecord {
   continues?: string;
   state?: FinalState;
 }
-
-const ROWS_PER_INSERT = 200;
 
 export class Items {
   constructor(private readonly db: Db) {}

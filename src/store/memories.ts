@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import type { Entry } from '../protocol/memory.ts';
 import type { Database } from './database.ts';
 import { rowsHolding } from './memory-index.ts';
-import { parseDoc, parseDocs } from './tables.ts';
+import { parseDoc, parseDocs, ROWS_PER_INSERT } from './tables.ts';
 
 /** A loop's name, or null for what the repository's loops share. */
 type Owner = string | null;
@@ -13,7 +13,6 @@ export class Memories {
 
   /** Adds each entry, or replaces the one with its id. */
   async put(repository: string, entries: { entry: Entry; terms: string[] }[]): Promise<void> {
-    if (entries.length === 0) return;
     const rows = entries.map(({ entry, terms }) => ({
       id: entry.id,
       repository,
@@ -26,17 +25,21 @@ export class Memories {
       doc: JSON.stringify(entry),
     }));
     const changing = ['run_id', 'importance', 'updated_at', 'expires_at', 'terms', 'doc'] as const;
-    await this.database.db
-      .insertInto('memories')
-      .values(rows)
-      .onConflict((conflict) =>
-        conflict
-          .column('id')
-          .doUpdateSet((row) =>
-            Object.fromEntries(changing.map((name) => [name, row.ref(`excluded.${name}`)])),
-          ),
-      )
-      .execute();
+    // In one order, or two hosts that write the same entries could deadlock.
+    rows.sort((a, b) => (a.id < b.id ? -1 : 1));
+    for (let at = 0; at < rows.length; at += ROWS_PER_INSERT) {
+      await this.database.db
+        .insertInto('memories')
+        .values(rows.slice(at, at + ROWS_PER_INSERT))
+        .onConflict((conflict) =>
+          conflict
+            .column('id')
+            .doUpdateSet((row) =>
+              Object.fromEntries(changing.map((name) => [name, row.ref(`excluded.${name}`)])),
+            ),
+        )
+        .execute();
+    }
   }
 
   async get(repository: string, id: string): Promise<Entry | undefined> {

@@ -71,6 +71,9 @@ export interface Tables {
 
 export type Db = Kysely<Tables>;
 
+/** Both databases limit the values of one statement. */
+export const ROWS_PER_INSERT = 200;
+
 export function parseDoc<T>(row: { doc: string } | undefined): T | undefined {
   return row && (JSON.parse(row.doc) as T);
 }

@@ -158,10 +158,11 @@ function reset(project, run, label, ...flags) {
 
 test("Temporal's Reset puts the files back, ends the agent, and refunds nothing", async () => {
   const project = new Project();
+  const note = 'echo >> "$OUT/tries"; echo "- Try $(($(wc -l < "$OUT/tries")))." >> .pawl-run/NOTES.md';
   const work = `echo "$PAWL_TURN" >> turns.txt; [ "$PAWL_TURN" != 3 ] || [ -e "$OUT/pid" ] || { echo $$ > "$OUT/pid"; ${pauseAt('work')}; }`;
   const run = await project.start({
     env: { OUT: project.outDir },
-    agent: project.scripted([{ usage: { costUsd: 1 } }, { run: work }]),
+    agent: project.scripted([{ usage: { costUsd: 1 } }, { run: note }, { run: work }]),
     gate: 'grep -qx 3 turns.txt',
   });
   await project.reached('work');
@@ -178,6 +179,15 @@ test("Temporal's Reset puts the files back, ends the agent, and refunds nothing"
   expect(project.sh(`git show ${again.branch}:turns.txt`)).toBe('1\n2\n3');
   expect(readFileSync(`${run.worktree}/turns.txt`, 'utf8')).toBe('1\n2\n3\n');
   expect(await project.events(run, 'loop.finished')).toHaveLength(2);
+  // The third try was cut short. The turns that each Reset had done again are remembered beside the first.
+  const notes = (await project.client.memory.list({ run: run.id })).filter(({ kind }) => kind === 'note');
+  expect(notes.map(({ text, turn }) => `${text} ${turn}`).sort()).toEqual([
+    'Try 1. 1',
+    'Try 2. 2',
+    'Try 4. 2',
+    'Try 5. 3',
+    'Try 6. 3',
+  ]);
   expect((await project.client.evidence(run.id)).turns.map(({ gates }) => gates.length)).toEqual([
     1, 1, 1, 1,
   ]);

@@ -13,7 +13,7 @@ const hangingAgent = (turns) => `
 test('a run outlives SIGKILL of the worker, the server or all, a clean stop, and a long sleep', async () => {
   const project = new Project(undefined, { ownService: true });
   const run = await project.start({
-    agent: hangingAgent([2, 3, 4, 5, 6]),
+    agent: `echo "- Lesson $PAWL_TURN." >> .pawl-run/NOTES.md${hangingAgent([2, 3, 4, 5, 6])}`,
     gate: 'echo "gate $PAWL_TURN" >> "$OUT/gates"; grep -qx 6 turns.txt',
     retry: { maxRetriesPerStep: 0 },
   });
@@ -51,6 +51,10 @@ test('a run outlives SIGKILL of the worker, the server or all, a clean stop, and
   expect(project.sh(`git show ${ended.branch}:turns.txt`)).toBe('1\n2\n3\n4\n5\n6');
   const events = await project.events(run);
   expect(events.map(({ id }) => id)).toEqual(events.map((_, index) => index + 1));
+  const remembered = await project.client.memory.list({ run: run.id });
+  expect(remembered.filter(({ kind }) => kind === 'note').sort((a, b) => a.turn - b.turn)).toMatchObject(
+    [1, 2, 3, 4, 5, 6].map((turn) => ({ text: `Lesson ${turn}.`, turn, seen: 1, succeeded: true })),
+  );
 }, 240_000);
 
 test('an agent that had finished is not paid again for a checkpoint that was cut short', async () => {

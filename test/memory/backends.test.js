@@ -153,6 +153,13 @@ test.each(databases.dialects)(
   },
 );
 
+test('a run with more notes than one statement can hold tells them all how it ended', async () => {
+  const { open, entry, run } = await setUp('sqlite');
+  await open().retain(Array.from({ length: 4000 }, (_, n) => entry(`${n}`)));
+  await open().consolidate(run, true);
+  expect((await open().list(5000)).filter(({ succeeded }) => succeeded)).toHaveLength(4000);
+});
+
 test('markdown loses nothing to runs that write at once, and follows what a person edits, adds or spoils', async () => {
   const { open, keep, run } = await setUp('markdown');
   await Promise.all(Array.from({ length: 40 }, (_, n) => keep(`Lesson ${n % 20}.`)));

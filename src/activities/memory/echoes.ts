@@ -32,7 +32,7 @@ export class Echoes {
 /** Words and the signs that carry meaning, with a space around each. */
 function bare(text: string): string {
   const words = text
-    .replace(/^\s*(>\s*)+|\S*…$/g, '')
+    .replace(/^\s*(>\s*)+|(?<!\S)\S*…$/g, '')
     .normalize('NFKC')
     .toLowerCase()
     .match(/[\p{L}\p{N}]+|[<>=+]|!(?==)/gu);

@@ -60,13 +60,11 @@ async function draftsOf(memory: RunMemory, steps: StepRecord[], rolledBack: bool
   if (!before || !after) return [];
 
   const echoes = await memory.echoes();
-  const [old, now] = await Promise.all(
-    [before, after].map(async ({ files }) =>
-      splitNotes(memory.mask(await notesIn(services.store.blobs, files))),
-    ),
-  );
-  const notes = (now ?? [])
-    .filter(({ text }) => !old?.some((note) => note.text === text))
+  const notesAt = async ({ files }: Position) =>
+    splitNotes(memory.mask(await notesIn(services.store.blobs, files)));
+  const old = new Set((await notesAt(before)).map(({ text }) => text));
+  const notes = (await notesAt(after))
+    .filter(({ text }) => !old.has(text))
     .slice(-MAX_NOTES_A_TURN)
     .map(({ heading, text }) => ({ heading, text: echoes.without(text) }))
     .filter(({ text }) => text !== '')

@@ -48,6 +48,11 @@ export async function collectGarbage(
 /** What an ended run's worktree holds that is stored nowhere else, if anything. */
 export async function unsavedWork(services: Services, id: string): Promise<string | undefined> {
   const run = await services.store.runs.get(id);
+  // What a former host has left of it says nothing.
+  if (run?.host && run.host.id !== services.member?.id)
+    return run.uncommitted
+      ? `Its last changes could not be committed, and are in ${run.host.worktree} on the worker ${run.host.name}.`
+      : undefined;
   if (!run?.position || !existsSync(services.home.worktree(id))) return undefined;
   const workspace = await workspaceOf(services, run, new Journal(async () => {}));
   if (!workspace?.worktree.exists())

@@ -74,7 +74,10 @@ export async function performAttempt(
     });
   } finally {
     clearInterval(ticker);
-    await journal.flush();
+    await journal.flush().catch((error) => {
+      services.unrecorded?.(step.lease, attempt.usage);
+      throw error;
+    });
   }
   return step.outcome as StepOutcome;
 }

@@ -119,8 +119,11 @@ function finished(outcome: StepOutcome | undefined) {
 }
 
 /** The agent had finished, and only its checkpoint was made late. */
-function salvaged({ position }: RunRecord, { state, agentDone, outcome, sessionId }: StepRecord) {
-  if (outcome || !agentDone || !position || state.best) return undefined;
+function salvaged(
+  { position, uncommitted }: RunRecord,
+  { state, agentDone, outcome, sessionId }: StepRecord,
+) {
+  if (outcome || !agentDone || !position || uncommitted || state.best) return undefined;
   const { spent, now } = state;
   return {
     kind: 'worked' as const,

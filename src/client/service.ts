@@ -50,7 +50,8 @@ export class LocalService {
   /** Replaces a service of an older Pawl. Its runs carry on in the new one. */
   async up(): Promise<ServiceFile> {
     const service = await this.ensure();
-    if (!isOlder(service.build, thisBuild())) return service;
+    // A fleet's worker is its operator's to restart. What would take its place takes no runs.
+    if (service.role === 'worker' || !isOlder(service.build, thisBuild())) return service;
     this.onProgress(`Replacing the service that an older build of Pawl (${service.build.version}) started.`);
     await this.down();
     return this.ensure();

@@ -50,11 +50,18 @@ function examineHome({ path }: Home): Finding {
   }
 }
 
-function examineTemporal(env: Environment): Finding {
+async function examineTemporal(env: Environment): Promise<Finding> {
   const name = 'temporal';
   try {
     const address = configuredTemporal()?.connectionOptions.address;
-    const detail = address ? `the server at ${address}` : findTemporal(env);
+    if (address) {
+      const { connection, namespace } = await (await import('./temporal-connection.ts')).connectTemporal(
+        null,
+      );
+      await connection.close();
+      return { name, status: 'ok', detail: `the namespace ${namespace} at ${address}` };
+    }
+    const detail = findTemporal(env);
     if (detail) return { name, status: 'ok', detail };
     return {
       name,

@@ -1,6 +1,8 @@
 /** What part a service plays. A fleet is all the services that share a PostgreSQL store and a Temporal namespace. */
+
 import { hostname } from 'node:os';
 import { Member, queueOf } from '../activities/fleet/member.ts';
+import { thisBuild } from '../protocol/build.ts';
 import { PawlError } from '../protocol/errors.ts';
 import type { WorkerOptions } from '../protocol/fleet.ts';
 import type { Environment } from '../protocol/home.ts';
@@ -26,7 +28,10 @@ export async function takeRole(
 
   const taskQueue: FleetQueue = `pawl-fleet-${await store.workers.agreeOn('fleet', homeId)}`;
   if (!worker) return { kind: 'server', taskQueue };
-  const member = new Member(store, env, homeId, worker.name ?? hostname(), worker.labels);
+  const { name = hostname(), labels } = worker;
+  // Read once: an install changes the file, and not what this process runs.
+  const { version } = thisBuild();
+  const member = new Member(store, env, { id: homeId, name, labels, version });
   await member.join();
   return { kind: 'worker', taskQueue, member };
 }

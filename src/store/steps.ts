@@ -15,6 +15,8 @@ export interface StepRecord {
   endedAt: number | null;
   /** The run's, when the attempt began. */
   usage: Usage;
+  /** Set if a takeover cut the attempt off: the run's usage then, with what the old host has since reported. */
+  usageWhenCutOff?: Usage;
   sessionId?: string;
   /** The conversation of an earlier try at this very step, which was cut short. */
   earlierSessionId?: string;

@@ -13,7 +13,8 @@ import { Items } from './items.ts';
 import { Loops } from './loops.ts';
 import { Memories } from './memories.ts';
 import { migrate } from './migrations.ts';
-import { type RunRecord, Runs } from './runs.ts';
+import { RunTable } from './run-table.ts';
+import type { RunRecord } from './runs.ts';
 import { Sessions } from './sessions.ts';
 import { openSqlite } from './sqlite.ts';
 import { Steps } from './steps.ts';
@@ -37,7 +38,7 @@ export function assertHost(
 
 class Records {
   readonly blobs: Blobs;
-  readonly runs: Runs;
+  readonly runs: RunTable;
   readonly steps: Steps;
   readonly workers: Workers;
   readonly sessions: Sessions;
@@ -50,7 +51,7 @@ class Records {
 
   constructor(db: Db) {
     this.blobs = new Blobs(db);
-    this.runs = new Runs(db);
+    this.runs = new RunTable(db);
     this.steps = new Steps(db);
     this.workers = new Workers(db);
     this.sessions = new Sessions(db);
@@ -95,6 +96,9 @@ export class RunChange extends Records {
 /** Told of each change that this process has committed. */
 export type Observer = (run: RunRecord, events: NewEvent[]) => void;
 
+/** Runs while the run is locked, and throws if this writer may no longer change it. */
+type Fence = (run: RunRecord) => void | Promise<void>;
+
 export class Store extends Records {
   readonly dialect: Dialect;
   readonly memories: Memories;
@@ -103,7 +107,7 @@ export class Store extends Records {
     private readonly database: Database,
     private readonly changes: EventEmitter,
     private readonly observers: Observer[] = [],
-    private readonly fence?: { runId: string; hostId: string },
+    private readonly fence?: { runId: string; check: Fence },
   ) {
     super(database.db);
     this.dialect = database.dialect;
@@ -129,9 +133,9 @@ export class Store extends Records {
     return new Store(database, changes);
   }
 
-  /** This store, refusing to change that run once it has another host. */
-  fenced(runId: string, hostId: string): Store {
-    return new Store(this.database, this.changes, this.observers, { runId, hostId });
+  /** This store, asking `check` before each change to that run. */
+  fenced(runId: string, check: Fence): Store {
+    return new Store(this.database, this.changes, this.observers, { runId, check });
   }
 
   observe(observer: Observer): void {
@@ -149,10 +153,10 @@ export class Store extends Records {
    */
   async change<T>(runId: string, apply: (change: RunChange) => T | Promise<T>, lease?: number): Promise<T> {
     const [value, { run, emitted }] = await this.database.exclusively(`run:${runId}`, async (tx) => {
-      const run = await new Runs(tx).get(runId);
+      const run = await new RunTable(tx).get(runId);
       if (!run) throw new Error(`The store has no run ${runId}.`);
       if (lease !== undefined) assertLease(run, lease);
-      if (this.fence?.runId === runId) assertHost(run, this.fence.hostId);
+      if (this.fence?.runId === runId) await this.fence.check(run);
       const change = new RunChange(tx, run, (id) => this.database.lock(tx, `run:${id}`));
       const value = await apply(change);
       await change.events.append(runId, run.lastEventId, change.emitted);

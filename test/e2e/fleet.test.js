@@ -107,6 +107,10 @@ describe.skipIf(!POSTGRES || !systemProgram('openssl'))('a fleet', () => {
     await Promise.all([a.reached('turn'), b.reached('turn')]);
     expect(await other.client.status(killed.id)).toMatchObject({ worker: 'a', turns: 2 });
     const followed = other.pawl('logs', killed.id, '-f');
+    const streamed = [];
+    const streaming = (async () => {
+      for await (const event of other.client.stream(killed.id)) streamed.push(event);
+    })();
 
     const stopped = b.processes().worker;
     process.kill(stopped, 'SIGSTOP');
@@ -122,9 +126,12 @@ describe.skipIf(!POSTGRES || !systemProgram('openssl'))('a fleet', () => {
           OTEL_BSP_SCHEDULE_DELAY: '100',
         },
       });
-      c.release('turn');
       // The last test reads these. They fill the wait for the takeover.
       refusals = misconfigured();
+      // The run cannot end yet, so another machine's server has shown this live.
+      await c.reached('turn');
+      await expect.poll(() => streamed.map(({ data }) => data)).toContainEqual({ worker: 'c', from: 'a' });
+      c.release('turn');
       [killed, frozen] = await Promise.all(
         [killed, frozen].map((run) => other.until(run, { state: 'success' })),
       );
@@ -158,6 +165,8 @@ describe.skipIf(!POSTGRES || !systemProgram('openssl'))('a fleet', () => {
     }
     expect(await other.notices(killed)).toContain('without your uncommitted changes to private.txt');
     expect((await followed).stdout).toContain('c takes over from a');
+    await streaming;
+    expect(streamed).toEqual(await other.events(killed));
     for (const secret of [PASSWORD, ...Object.values(TOKENS)]) expect(a.out('env')).not.toContain(secret);
   }, 240_000);
 
@@ -259,5 +268,9 @@ describe.skipIf(!POSTGRES || !systemProgram('openssl'))('a fleet', () => {
   test('a wrong key, CA, namespace or Temporal is refused, with what to check', async () => {
     for (const [{ code, stderr }, words] of await refusals)
       expect([code, stderr]).toEqual([1, expect.stringContaining(words)]);
+    const { checks } = await fleet.machine({ TEMPORAL_NAMESPACE: 'missing' }).json('doctor');
+    expect(checks.filter(({ status }) => status === 'problem')).toMatchObject([
+      { name: 'temporal', detail: expect.stringContaining('TEMPORAL_NAMESPACE') },
+    ]);
   });
 });

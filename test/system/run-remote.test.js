@@ -1,16 +1,26 @@
 import { expect, test } from 'vitest';
-import { forgetPushes, pushAsHost } from '../../src/system/git/run-remote.ts';
+import { shareBase } from '../../src/activities/fleet/refs.ts';
+import { Unreachable } from '../../src/protocol/errors.ts';
+import { Home } from '../../src/protocol/home.ts';
+import { forgetPushes, localCopy, pushAsHost } from '../../src/system/git/run-remote.ts';
 import { Project } from '../support/project.js';
 
-test('a push that passed its check before the run moved does not land after it', async () => {
+/** A run whose host has pushed its base, and a commit on top of that. */
+async function pushedRun(id) {
   const project = new Project();
-  project.sh('git init -q --bare ../remote.git && git remote add origin "$PWD/../remote.git"');
+  const remote = `${project.dir}/remote.git`;
+  project.sh(`git init -q --bare "${remote}"`);
   const [base, baseTree] = project.sh('git rev-parse HEAD HEAD^{tree}').split('\n');
   const late = project.sh(`git commit-tree ${baseTree} -p ${base} -m late`);
   const identity = { name: 'Test', email: 'test@example.com' };
-  const run = { id: 'run', workspace: { gitDir: `${project.repo}/.git`, base, baseTree, identity } };
+  const workspace = { gitDir: `${project.repo}/.git`, remote, base, baseTree, identity };
+  const run = { id, lease: 1, lineage: [], position: { commit: base }, workspace };
   await pushAsHost(run, project.env, { head: base }, async () => {});
+  return { project, run, base, late };
+}
 
+test('a push that passed its check before the run moved does not land after it', async () => {
+  const { project, run, base, late } = await pushedRun('run');
   let moved = false;
   const frozenAfterItsCheck = async () => {
     if (moved) throw new Error('Another host has the run.');
@@ -21,5 +31,18 @@ test('a push that passed its check before the run moved does not land after it',
   await expect(pushAsHost(run, project.env, { head: late }, frozenAfterItsCheck)).rejects.toThrow(
     'Another host',
   );
-  expect(project.sh('git ls-remote origin refs/pawl/run/head')).toContain(base);
+  expect(project.sh('git ls-remote ../remote.git refs/pawl/run/head')).toContain(base);
+});
+
+test('another machine gets a turn that was rolled back, and uses what it has while the remote is away', async () => {
+  const { project, run, late } = await pushedRun('reverted');
+  const copy = (lease) => localCopy(new Home(`${project.dir}/other`), project.env, { ...run, lease });
+  await copy(1);
+  await pushAsHost(run, project.env, { 'kept/turn': late }, async () => {});
+  const { workspace } = await copy(2);
+  expect(project.sh(`git cat-file -t ${late}`, workspace.gitDir)).toBe('commit');
+
+  project.sh('mv ../remote.git ../away.git');
+  expect((await copy(3)).workspace).toEqual(workspace);
+  await expect(shareBase('child', workspace, project.env)).rejects.toThrow(Unreachable);
 });

@@ -1,11 +1,12 @@
 /** This worker's membership of a fleet: it reports what it can run, and so that it is alive. */
+
 import { hostname } from 'node:os';
-import { thisBuild } from '../../protocol/build.ts';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { PawlError } from '../../protocol/errors.ts';
 import type { Environment } from '../../protocol/home.ts';
 import { CAPABILITIES } from '../../spec/capabilities.ts';
 import type { Store } from '../../store/store.ts';
-import { REPORT_MS } from '../../store/workers.ts';
+import { type Advert, REPORT_MS } from '../../store/workers.ts';
 import { findOnPath } from '../../system/programs.ts';
 
 /** After an outage of the database every worker looks lost, until each has had time to report. */
@@ -18,10 +19,12 @@ export class Member {
   constructor(
     private readonly store: Store,
     private readonly env: Environment,
-    readonly id: string,
-    readonly name: string,
-    private readonly labels: string[],
+    private readonly self: Pick<Advert, 'id' | 'name' | 'labels' | 'version'>,
   ) {}
+
+  get id(): string {
+    return this.self.id;
+  }
 
   /** Whether it has been in touch long enough to tell a lost worker from a lost database. */
   get canJudge(): boolean {
@@ -30,8 +33,8 @@ export class Member {
   }
 
   async join(): Promise<void> {
-    const twin = (await this.store.workers.list()).find(({ id }) => id === this.id);
-    if (twin?.state === 'up' && twin.machine !== hostname())
+    const twin = await this.liveTwin();
+    if (twin)
       throw new PawlError(
         'conflict',
         `The worker ${twin.name} is up with a copy of this home. Give each worker a PAWL_HOME of its own, which starts empty.`,
@@ -40,15 +43,23 @@ export class Member {
   }
 
   async report(state: 'up' | 'stopping'): Promise<void> {
-    const { id, name, labels, env } = this;
     const runtimes = Object.entries(CAPABILITIES)
-      .filter(([, { program }]) => program === null || findOnPath(program, env.PATH))
+      .filter(([, { program }]) => program === null || findOnPath(program, this.env.PATH))
       .map(([runtime]) => runtime);
-    const { version } = thisBuild();
-    await this.store.workers.report({ id, name, state, runtimes, labels, version, machine: hostname() });
+    await this.store.workers.report({ ...this.self, state, runtimes, machine: hostname() });
     const now = performance.now();
     if (now - this.reportedAt > SETTLE_MS) this.steadySince = now;
     this.reportedAt = now;
+  }
+
+  /** A container comes back with its home under another host name, so only a new report shows a second machine. */
+  private async liveTwin(): Promise<{ name: string } | undefined> {
+    for (let silentMs = 0; ; await sleep(REPORT_MS / 10)) {
+      const twin = (await this.store.workers.list()).find(({ id }) => id === this.id);
+      if (twin?.state !== 'up' || twin.machine === hostname() || twin.silentMs > SETTLE_MS) return undefined;
+      if (twin.silentMs < silentMs) return twin;
+      silentMs = twin.silentMs;
+    }
   }
 }
 

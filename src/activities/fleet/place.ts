@@ -1,4 +1,5 @@
 /** Gives a run a host. It keeps that one until it is lost, and any worker may then name another. */
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { PawlError } from '../../protocol/errors.ts';
 import { type FleetWorker, isAway } from '../../protocol/fleet.ts';
@@ -9,7 +10,8 @@ import type { RunChange, Store } from '../../store/store.ts';
 import { REPORT_MS } from '../../store/workers.ts';
 import { archiveSession } from '../agent/session.ts';
 import { type Member, queueOf } from './member.ts';
-import { lacking, whyNone } from './needs.ts';
+import { childWithoutWorker, lacking, whyNone } from './needs.ts';
+import { cutOff } from './takeover.ts';
 
 const LEAST_PATIENCE_MS = 60_000;
 
@@ -56,7 +58,15 @@ export async function place(
     }))
     .sort((a, b) => a.rank - b.rank)
     .map(({ worker }) => worker);
-  if (!chosen) return wait(change, whyNone(plan, workers), Math.max(plan.stop.maxWaitMs, LEAST_PATIENCE_MS));
+  // A child loop that could run nowhere would be found out only after the steps before it were paid for.
+  const homeless = run.host || ending ? undefined : childWithoutWorker(plan, workers);
+  if (!chosen || homeless) {
+    const reason =
+      chosen && homeless
+        ? whyNone(`the loop ${homeless.name}`, homeless, workers)
+        : whyNone('this run', plan, workers);
+    return wait(change, reason, Math.max(plan.stop.maxWaitMs, LEAST_PATIENCE_MS));
+  }
   if (chosen.id !== origin?.id) await strandSessions(change);
   await assign(change, chosen);
   return chosen.id;
@@ -67,8 +77,7 @@ async function assign(change: RunChange, { id, name }: FleetWorker): Promise<voi
   const from = run.host?.name;
   run.host = { id, name, tookOver: from !== undefined };
   run.unplacedSince = undefined;
-  // Whatever the last host still does is refused from here on.
-  if (from !== undefined) run.lease += 1;
+  if (from !== undefined) await cutOff(change);
   await change.workers.place(run.id, id);
   change.emit('loop.placed', { worker: name, from });
 }

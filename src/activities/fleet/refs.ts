@@ -1,5 +1,5 @@
 /** Puts a fleet run's base and checkpoints on the remote, before the store names them. */
-import { PawlError } from '../../protocol/errors.ts';
+import { PawlError, Unreachable } from '../../protocol/errors.ts';
 import type { Environment } from '../../protocol/home.ts';
 import type { StartedRun, WorkspaceRecord } from '../../store/runs.ts';
 import type { Store } from '../../store/store.ts';
@@ -24,9 +24,9 @@ export async function shareBase(
 ): Promise<WorkspaceRecord> {
   const git = bareGit(workspace.gitDir, env);
   const scratch = workspace.repository === 'none' && !workspace.remote;
-  const remote = scratch
-    ? env.PAWL_SCRATCH_REMOTE
-    : await git.maybe(['config', '--get', 'remote.origin.url']);
+  const remote =
+    workspace.remote ??
+    (scratch ? env.PAWL_SCRATCH_REMOTE : await git.maybe(['config', '--get', 'remote.origin.url']));
   if (scratch && !remote)
     throw new PawlError(
       'bad-request',
@@ -39,6 +39,9 @@ export async function shareBase(
       "A fleet does not work in a host's own folder. Set workspace.repo to a URL.",
     );
   const complaint = await push(git, remote, [`+${workspace.base}:${remoteRef(runId, 'base')}`], ['--atomic']);
+  // A child or a rerun has a remote that has taken pushes before, so it is only away.
+  if (complaint && workspace.remote)
+    throw new Unreachable(`Could not push the base to the remote: ${complaint}`);
   if (complaint)
     throw new PawlError(
       'bad-request',

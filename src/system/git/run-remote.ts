@@ -19,6 +19,8 @@ const MAX_REMEMBERED = 2000;
 
 export interface SharedRun {
   id: string;
+  lease: number;
+  busy: boolean;
   lineage: { id: string }[];
   parent: string | null;
   tip?: { child?: string };
@@ -28,6 +30,8 @@ export interface SharedRun {
 
 /** What this process last pushed for each run. Forgetting costs one question to the remote. */
 const pushed = new Map<string, { host: string; head?: string }>();
+/** How far each run had come when a clone last fetched it. */
+const fetched = new Map<string, string>();
 /** Two fetches into one ref would fight over its lock. */
 const fetches = new Map<string, Promise<unknown>>();
 
@@ -51,7 +55,18 @@ export async function localCopy<Run extends SharedRun>(
   const { gitDir } = await cloneIn(home, workspace.remote, env);
   const git = bareGit(gitDir, env);
   const head = await git.maybe(['rev-parse', '--verify', '--quiet', fetchedRef(run.id, 'head')]);
-  if (!head || head !== wanted) await fetchRuns(git, workspace.remote, kinOf(run));
+  // The same head is not enough: a turn that was rolled back, or an item that was merged, leaves it as it was.
+  const [key, progress] = [`${gitDir} ${run.id}`, `${run.lease} ${run.busy} ${wanted}`];
+  if (!head || fetched.get(key) !== progress) {
+    try {
+      await fetchRuns(git, workspace.remote, kinOf(run));
+      if (fetched.size >= MAX_REMEMBERED) fetched.clear();
+      fetched.set(key, progress);
+    } catch (error) {
+      // While the remote is away, what is here still serves for a diff or an accept.
+      if (!head || head !== wanted) throw error;
+    }
+  }
   // A run that changed nothing may have no refs left.
   if (!head && (await git.maybe(['cat-file', '-e', workspace.base])) === undefined)
     await fetchCommit(git, workspace.remote, workspace.base, fetchedRef(run.id, 'base'));

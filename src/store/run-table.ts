@@ -1,0 +1,92 @@
+import { sql } from 'kysely';
+import type { Run } from '../protocol/api.ts';
+import { LIVE_STATES } from '../protocol/outcomes.ts';
+import type { RunRecord } from './runs.ts';
+import { type Db, parseDoc, parseDocs } from './tables.ts';
+
+/** Finds runs. To change one, use `Store.change`. */
+export class RunTable {
+  constructor(private readonly db: Db) {}
+
+  async get(id: string): Promise<RunRecord | undefined> {
+    return parseDoc(await this.db.selectFrom('runs').select('doc').where('id', '=', id).executeTakeFirst());
+  }
+
+  /** Newest first. */
+  async list(filter: {
+    prefix?: string;
+    loop?: string;
+    repository?: string;
+    /** Null for runs that are no other's child. */
+    parent?: string | null;
+    live?: boolean;
+    states?: Run['state'][];
+    limit?: number;
+  }): Promise<RunRecord[]> {
+    const { prefix, loop, parent, live, limit } = filter;
+    let query = this.db.selectFrom('runs').select('doc').orderBy('started_at', 'desc').orderBy('id', 'desc');
+    if (prefix !== undefined) query = query.where(sql`substr(id, 1, length(${prefix}))`, '=', prefix);
+    if (loop !== undefined) query = query.where('loop', '=', loop);
+    if (filter.repository !== undefined) query = query.where('repository', '=', filter.repository);
+    if (parent !== undefined) query = query.where('parent', parent === null ? 'is' : '=', parent);
+    if (live) query = query.where('state', 'in', LIVE_STATES);
+    if (filter.states) query = query.where('state', 'in', filter.states);
+    if (limit !== undefined) query = query.limit(limit);
+    return parseDocs(await query.execute());
+  }
+
+  /** Child runs too. */
+  async startedSince(time: number): Promise<RunRecord[]> {
+    return parseDocs(
+      await this.db.selectFrom('runs').select('doc').where('started_at', '>=', time).execute(),
+    );
+  }
+
+  async liveIds(): Promise<string[]> {
+    const rows = await this.db.selectFrom('runs').select('id').where('state', 'in', LIVE_STATES).execute();
+    return rows.map(({ id }) => id);
+  }
+
+  /** Ended runs that still have a worktree, or that started before `time` and still have their output. */
+  async withLeftovers(time: number): Promise<RunRecord[]> {
+    const query = this.db
+      .selectFrom('runs')
+      .select('doc')
+      .where('state', 'not in', LIVE_STATES)
+      .where((is) =>
+        is.or([is('removed', 'in', [0, 2]), is.and([is('removed', '=', 1), is('started_at', '<=', time)])]),
+      );
+    return parseDocs(await query.orderBy('started_at').execute());
+  }
+
+  /** Does nothing if the run exists. */
+  async create(run: RunRecord): Promise<void> {
+    await this.db
+      .insertInto('runs')
+      .values({
+        id: run.id,
+        loop: run.loop,
+        state: run.state,
+        started_at: run.startedAt,
+        parent: run.parent,
+        removed: 0,
+        doc: JSON.stringify(run),
+      })
+      .onConflict((conflict) => conflict.doNothing())
+      .execute();
+  }
+
+  async save(run: RunRecord): Promise<void> {
+    await this.db
+      .updateTable('runs')
+      .set({
+        state: run.state,
+        repository: run.workspace?.repository ?? null,
+        ended_at: run.endedAt,
+        removed: (run.removed.worktree ? 1 : 0) + (run.removed.output ? 2 : 0),
+        doc: JSON.stringify(run),
+      })
+      .where('id', '=', run.id)
+      .execute();
+  }
+}

@@ -1,0 +1,145 @@
+/** Placement and takeover on a real PostgreSQL, with the workers' reports written by the test. */
+
+import { Client, Connection } from '@temporalio/client';
+import { MockActivityEnvironment } from '@temporalio/testing';
+import { DefaultLogger } from '@temporalio/worker';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { sharedActivities } from '../../src/activities/fleet/activities.ts';
+import { Member } from '../../src/activities/fleet/member.ts';
+import { place } from '../../src/activities/fleet/place.ts';
+import { countLateSpend } from '../../src/activities/fleet/takeover.ts';
+import { unsavedWork } from '../../src/activities/housekeeping.ts';
+import { NO_USAGE } from '../../src/protocol/outcomes.ts';
+import { newRun } from '../../src/store/runs.ts';
+import { GATES, GOAL, planOf, SMALLEST } from '../spec/helpers.js';
+import { POSTGRES, query, useDatabases } from '../support/postgres.js';
+import { Project } from '../support/project.js';
+
+const databases = useDatabases();
+const judge = { id: 'judge', canJudge: true };
+const dollars = (costUsd) => ({ ...NO_USAGE, costUsd });
+
+async function fleetWith(plan = planOf(SMALLEST)) {
+  const { url } = await databases.create('postgres');
+  const store = await databases.open({ url });
+  await store.runs.create(newRun('run', await store.blobs.put(plan), plan, {}));
+  return {
+    store,
+    report: (id, more) =>
+      store.workers.report({ id, name: id, state: 'up', runtimes: ['claude'], labels: [], ...more }),
+    silence: (id, ms = 60_000) =>
+      query(url, `update workers set seen_at = seen_at - ${ms} where id = '${id}'`),
+    place: () => store.change('run', (change) => place(change, judge, { ending: false })),
+    run: () => store.runs.get('run'),
+  };
+}
+
+describe.skipIf(!POSTGRES)('in a fleet', () => {
+  test('a takeover has a finished agent work again, and counts once what the old host reports later', async () => {
+    const { store, report, silence, place, run } = await fleetWith();
+    await store.runs.create({ ...(await run()), id: 'parent' });
+    await report('a');
+    await place();
+    await store.change('run', async (change) => {
+      Object.assign(change.run, { lease: 1, parent: 'parent' });
+      await change.steps.begin('run', { lease: 1, state: { serial: 1, turn: 1 }, agentDone: {} });
+      await change.spend(dollars(1));
+    });
+    const spent = async () => [(await run()).usage.costUsd, (await store.runs.get('parent')).usage.costUsd];
+    await countLateSpend(store, 'run', 1, dollars(3));
+    expect(await spent()).toEqual([1, 1]);
+
+    await Promise.all([report('b'), silence('a')]);
+    expect(await place()).toBe('b');
+    expect(await store.steps.get('run', 1)).not.toHaveProperty('agentDone');
+    await store.change('run', (change) => change.spend(dollars(10)));
+    for (const _ of ['first', 'repeat']) await countLateSpend(store, 'run', 1, dollars(3));
+    expect(await spent()).toEqual([13, 13]);
+  });
+
+  test("a run's child loops may need different workers, and it waits until each has one", async () => {
+    const steps = 'steps:\n  - { name: one, loop: gpu.yaml }\n  - { name: two, loop: mac.yaml }\n';
+    const files = { 'gpu.yaml': `${SMALLEST}runsOn: [gpu]`, 'mac.yaml': `${SMALLEST}runsOn: [mac]` };
+    const { report, place, run } = await fleetWith(planOf(GOAL + steps + GATES, { files }));
+    await report('a', { labels: ['gpu'] });
+    expect(await place()).toBeUndefined();
+    expect((await run()).reason).toBe('No worker can take the loop mac: a lacks the label mac.');
+    await report('b', { labels: ['mac'] });
+    expect(await place()).toMatch(/^[ab]$/);
+  });
+
+  test('a home may come back under another host name, but not while its first worker reports', async () => {
+    const { store, report, silence } = await fleetWith();
+    const member = new Member(store, {}, { id: 'home', name: 'copy' });
+    const first = () => report('home', { name: 'first', machine: 'another' });
+    await first();
+    await silence('home', 3000);
+    let settled = false;
+    const joining = member
+      .join()
+      .catch(({ message }) => message)
+      .finally(() => {
+        settled = true;
+      });
+    await expect.poll(() => first().then(() => settled)).toBe(true);
+    expect(await joining).toContain('first is up with a copy of this home');
+
+    await silence('home', 10_000);
+    await member.join();
+    expect(await store.workers.list()).toMatchObject([{ name: 'copy', state: 'up' }]);
+  });
+
+  test('a rerun is told of work that only another host has', async () => {
+    const { store } = await fleetWith();
+    const host = { id: 'a', name: 'build-1', worktree: '/its/worktree' };
+    await store.change('run', ({ run }) => Object.assign(run, { host, uncommitted: true }));
+    expect(await unsavedWork({ store, member: judge }, 'run')).toContain(
+      '/its/worktree on the worker build-1',
+    );
+  });
+
+  test('a call on the shared queue changes nothing once Temporal has given up on it', async () => {
+    const { store, report, silence, run } = await fleetWith();
+    const { client, workflow, taskToken } = await startedActivity();
+    const info = { taskToken, workflowExecution: { workflowId: 'run', runId: 'execution' } };
+    const { placeRun } = sharedActivities({ store }, judge);
+    const call = () =>
+      new MockActivityEnvironment(info, { client, logger: new DefaultLogger('ERROR') }).run(placeRun, {
+        ending: false,
+      });
+    await report('a');
+    expect(await call()).toBe('pawl-a');
+
+    await Promise.all([workflow.terminate(), report('b'), silence('a')]);
+    await expect(call()).rejects.toMatchObject({ type: 'Interrupted' });
+    expect((await run()).host.id).toBe('a');
+  });
+});
+
+/** The test plays the worker, on a queue of its own. */
+async function startedActivity() {
+  const connection = await Connection.connect({
+    address: new Project({}, { git: false }).service.temporalAddress,
+  });
+  onTestFinished(() => connection.close());
+  const client = new Client({ connection });
+  const { workflowService: service } = connection;
+  const name = `fence-${crypto.randomUUID()}`;
+  const poll = async (method) => {
+    const request = { namespace: 'default', taskQueue: { name } };
+    return (await connection.withDeadline(Date.now() + 60_000, () => service[method](request))).taskToken;
+  };
+  const workflow = await client.workflow.start('fence', { workflowId: name, taskQueue: name });
+  const activity = {
+    activityId: '1',
+    activityType: { name },
+    taskQueue: { name },
+    startToCloseTimeout: { seconds: 600 },
+  };
+  await service.respondWorkflowTaskCompleted({
+    namespace: 'default',
+    taskToken: await poll('pollWorkflowTaskQueue'),
+    commands: [{ commandType: 1, scheduleActivityTaskCommandAttributes: activity }],
+  });
+  return { client, workflow, taskToken: await poll('pollActivityTaskQueue') };
+}

@@ -1,10 +1,10 @@
 /** What setup, a step or a gate has to work with during one attempt. */
 
 import type { Environment } from '../protocol/home.ts';
-import { sumUsage, tokensOf, type Usage } from '../protocol/outcomes.ts';
+import { type Failure, sumUsage, tokensOf, type Usage } from '../protocol/outcomes.ts';
 import type { SecretMask } from '../protocol/secrets.ts';
 import { cutEnd, oneLine, plainText } from '../protocol/text.ts';
-import type { Budget, RunState } from '../protocol/workflow.ts';
+import type { Budget, Result, RunState } from '../protocol/workflow.ts';
 import { specEnvironment } from '../spec/environment.ts';
 import { inputVariable } from '../spec/inputs.ts';
 import type { Plan } from '../spec/plan.ts';
@@ -122,6 +122,20 @@ export class Attempt {
       run.detail = cutEnd(rest.join('\n').trim(), 2000);
     });
     return oneLine(first, 600);
+  }
+
+  /** `session` is the conversation that the next attempt can continue, and `resumed` says that this one did. */
+  failed(
+    failure: Failure,
+    { position = this.state.position, session = null as string | null, resumed = false } = {},
+  ): Result {
+    return {
+      kind: 'attempt-failed',
+      failure: { ...failure, message: this.brief(failure.message) },
+      position,
+      session,
+      resumed,
+    };
   }
 
   spend(more: Usage): void {

@@ -19,7 +19,7 @@ export async function setUpWorkspace(attempt: Attempt): Promise<Result> {
   // A rerun takes over work that was done under another spec, whose guards may have let more through.
   await workspace.enter(state.position, 'agent', workspace.base);
   const { position, restored } = await workspace.checkpoint(`turn ${state.turn}, under a corrected spec`, {});
-  if (restored.length > 0) attempt.step.restored = restored.slice(0, 100);
+  if (restored.length > 0) attempt.step.restored = restored;
   journal.write((change) => reportCheckpoint(change, position));
   return { kind: 'ready', position };
 }

@@ -46,6 +46,11 @@ export function retentionOf(env: Environment): Retention {
 export async function releaseLostSteps({ store, temporal }: EngineContext, hostId?: string): Promise<void> {
   const lost = ApplicationFailure.nonRetryable('The worker died.', 'Lost' satisfies Setback);
   const release = async (workflowId: string) => {
+    // Or its next decision would first wait for the dead worker, which had it in memory.
+    await temporal.workflowService.resetStickyTaskQueue({
+      namespace: temporal.options.namespace,
+      execution: { workflowId },
+    });
     const { raw } = await temporal.workflow.getHandle(workflowId).describe();
     for (const { activityId, state } of raw.pendingActivities ?? []) {
       if (activityId && state !== NOT_STARTED) await temporal.activity.fail({ workflowId, activityId }, lost);

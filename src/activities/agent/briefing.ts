@@ -1,20 +1,16 @@
 /** Gathers from the store and the worktree what a prompt is built from. */
-import { slug } from '../../protocol/home.ts';
+
 import type { GateReport } from '../../spec/prompts/evidence.ts';
 import type { Remembered } from '../../spec/prompts/memory.ts';
 import { type PastTurn, turnPrompt } from '../../spec/prompts/turn.ts';
 import { renderTemplate, type TemplateScope } from '../../spec/template.ts';
 import type { StepRecord } from '../../store/steps.ts';
 import type { Attempt } from '../attempt.ts';
+import { MAX_OUTPUT_CHARS, outputFile } from '../steps/work.ts';
 
 const MAX_NOTES_CHARS = 12_000;
-const MAX_OUTPUT_CHARS = 50_000;
 /** How many turns a new conversation is told of. */
 const HANDED_OVER_TURNS = 8;
-
-export function outputFile(step: string): string {
-  return `steps/${slug(step)}.txt`;
-}
 
 export function templateScope({ plan, run, state, workspace }: Attempt): TemplateScope {
   const outputs = plan.steps.map(({ name }) => [

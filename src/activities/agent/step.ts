@@ -6,8 +6,8 @@ import type { SessionRecord } from '../../store/sessions.ts';
 import type { Attempt } from '../attempt.ts';
 import { withMemory } from '../memory/index.ts';
 import { ensureWorkspace } from '../setup.ts';
-import { commitStep, markHeard, readBlockedNote, worked } from '../steps/work.ts';
-import { outputFile, promptFor } from './briefing.ts';
+import { commitStep, markHeard, outputFile, readBlockedNote, worked } from '../steps/work.ts';
+import { promptFor } from './briefing.ts';
 import { converse } from './converse.ts';
 import type { Reply } from './reply.ts';
 import { archiveSession, newSession, resumable } from './session.ts';
@@ -41,10 +41,8 @@ export async function runAgent(attempt: Attempt): Promise<Result> {
   const next = continues(session, reply) ? session.id : null;
   if (!next || (reply.kind === 'completed' && agent.session === 'fresh'))
     journal.write((change) => archiveSession(change, session));
-  if (reply.kind === 'failed' && blocked === undefined) {
-    const failure = { ...reply.failure, message: attempt.brief(reply.failure.message) };
-    return { kind: 'attempt-failed', failure, position, session: next, resumed };
-  }
+  if (reply.kind === 'failed' && blocked === undefined)
+    return attempt.failed(reply.failure, { position, session: next, resumed });
   // When tokens or money run out the gates still get their say, which costs neither.
   if (reply.kind === 'out-of-budget' && reply.budget === 'maxDuration') return { ...reply, position };
   markHeard(attempt, step.steering?.length ?? 0);

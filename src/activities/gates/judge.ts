@@ -34,15 +34,7 @@ export async function checkJudge(checking: Checking<JudgeGatePlan>): Promise<Che
       await checkout.enforce(instructionsGuard(attempt.workspace.base));
     return consult(attempt, { agent: gate.agent, prompt, place: attempt.workspace.place(checkout.path) });
   });
-  const failed = (failure: Failure): Check => ({
-    result: {
-      kind: 'attempt-failed',
-      failure: { ...failure, message: attempt.brief(failure.message) },
-      position,
-      session: null,
-      resumed: false,
-    },
-  });
+  const failed = (failure: Failure): Check => ({ result: attempt.failed(failure) });
   if (reply.kind === 'out-of-budget') return { result: { ...reply, position } };
   if (reply.kind === 'denied')
     return failed({ kind: 'transient', message: `The judge was stopped: ${reply.reason}` });

@@ -2,14 +2,11 @@
 import type { Result } from '../../protocol/workflow.ts';
 import { formatDuration } from '../../spec/duration.ts';
 import type { RunStepPlan } from '../../spec/plan.ts';
-import { outputFile } from '../agent/briefing.ts';
 import type { Attempt } from '../attempt.ts';
 import { runCommand } from '../command.ts';
 import { excerpt } from '../output.ts';
 import { ensureWorkspace } from '../setup.ts';
-import { commitStep, readBlockedNote, worked } from './work.ts';
-
-const MAX_OUTPUT_CHARS = 50_000;
+import { commitStep, MAX_OUTPUT_CHARS, outputFile, readBlockedNote, worked } from './work.ts';
 
 export async function runCommandStep(
   attempt: Attempt,
@@ -34,12 +31,6 @@ export async function runCommandStep(
   if (ok || blocked !== undefined) return worked(attempt, position, { blocked });
   const how =
     exitCode === null ? `was still running after ${formatDuration(timeoutMs)}` : `exited with ${exitCode}`;
-  const message = attempt.brief(`The command ${how}.\n${excerpt(output, 1500)}`);
-  return {
-    kind: 'attempt-failed',
-    failure: { kind: exitCode === null ? 'timeout' : 'transient', message },
-    position,
-    session: null,
-    resumed: false,
-  };
+  const message = `The command ${how}.\n${excerpt(output, 1500)}`;
+  return attempt.failed({ kind: exitCode === null ? 'timeout' : 'transient', message }, { position });
 }

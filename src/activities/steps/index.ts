@@ -7,7 +7,7 @@ import { testCondition } from '../condition.ts';
 import { ensureWorkspace } from '../setup.ts';
 import { runCommandStep } from './command.ts';
 import { runLoopStep } from './loop.ts';
-import { commitStep, worked } from './work.ts';
+import { startingPosition, worked } from './work.ts';
 
 export async function runStep(attempt: Attempt): Promise<Result> {
   const step = attempt.plan.steps[attempt.index];
@@ -39,9 +39,7 @@ async function checkCondition(
   note(true);
   const obstacle = await ensureWorkspace(attempt);
   if (obstacle) return obstacle;
-  const position = workspace.editedByPerson
-    ? await commitStep(attempt, 'changes by a person')
-    : state.position;
+  const position = await startingPosition(attempt);
   await workspace.enter(position, 'gates');
   const answer = await testCondition(attempt, {
     owner: `the step ${name}`,

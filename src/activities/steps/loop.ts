@@ -4,7 +4,7 @@ import type { Result } from '../../protocol/workflow.ts';
 import type { LoopStepPlan, Plan } from '../../spec/plan.ts';
 import { readsUntrusted } from '../../spec/template.ts';
 import { storedFile } from '../../store/stored-files.ts';
-import { outputFile, renderPlain } from '../agent/briefing.ts';
+import { renderPlain } from '../agent/briefing.ts';
 import type { Attempt } from '../attempt.ts';
 import {
   childRun,
@@ -17,16 +17,16 @@ import {
   reportChild,
 } from '../children.ts';
 import { ensureWorkspace } from '../setup.ts';
-import { commitStep, markHeard, worked } from './work.ts';
+import { commitStep, markHeard, outputFile, startingPosition, worked } from './work.ts';
 
 export async function runLoopStep(attempt: Attempt, step: LoopStepPlan): Promise<Result> {
   const { state } = attempt;
   const { position, tries } = state;
+  const failed = (message: string) => attempt.failed({ kind: 'transient', message });
   const child = tries.child && (await childRun(attempt, tries.child.id));
   const awaited = tries.child?.attempt === tries.attempt;
   if (tries.child && awaited && !child && (await neverBegan(attempt, tries.child.id)))
     return failed(
-      attempt,
       `The loop ${step.plan.name} could not begin. Temporal has the cause, under ${tries.child.id}.`,
     );
   if (!hasEnded(child)) return awaited ? { kind: 'delegated', children: [], position } : order(attempt, step);
@@ -41,27 +41,15 @@ export async function runLoopStep(attempt: Attempt, step: LoopStepPlan): Promise
   if (child.state === 'success' || child.state === 'no-op') return takeOver(attempt, step, child);
   const message = `The loop ${child.loop} ended ${child.state}, as ${child.id}: ${child.reason}`;
   return child.state === 'failed'
-    ? failed(attempt, message)
+    ? failed(message)
     : { kind: 'over', state: child.state, reason: attempt.brief(message) };
-}
-
-function failed(attempt: Attempt, message: string): Result {
-  return {
-    kind: 'attempt-failed',
-    failure: { kind: 'transient', message: attempt.brief(message) },
-    position: attempt.state.position,
-    session: null,
-    resumed: false,
-  };
 }
 
 async function order(attempt: Attempt, step: LoopStepPlan, earlier?: EndedRun): Promise<Result> {
   const { run, state, workspace } = attempt;
   const obstacle = await ensureWorkspace(attempt);
   if (obstacle) return obstacle;
-  const position = workspace.editedByPerson
-    ? await commitStep(attempt, 'changes by a person')
-    : state.position;
+  const position = await startingPosition(attempt);
   await workspace.enter(position, null);
   const given = Object.entries(step.inputs);
   const foreign = given.filter(([, value]) => run.untrusted && readsUntrusted(String(value), run.untrusted));

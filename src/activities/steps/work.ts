@@ -1,9 +1,16 @@
 /** How every kind of step ends: with a checkpoint, and perhaps a call for a person. */
+import { slug } from '../../protocol/home.ts';
 import type { Position, Result } from '../../protocol/workflow.ts';
 import type { Attempt } from '../attempt.ts';
 import { reportCheckpoint } from '../checkpoint.ts';
 
 const MAX_BLOCKED_CHARS = 2500;
+/** Of a step's final output. */
+export const MAX_OUTPUT_CHARS = 50_000;
+
+export function outputFile(step: string): string {
+  return `steps/${slug(step)}.txt`;
+}
 
 export function readBlockedNote({ workspace }: Attempt): string | undefined {
   const note = workspace.files.read('BLOCKED.md', MAX_BLOCKED_CHARS);
@@ -24,9 +31,16 @@ export async function commitStep(
     .filter(Boolean)
     .join(', ');
   const { position, restored } = await workspace.checkpoint(subject, trailers, since);
-  if (restored.length > 0) step.restored = restored.slice(0, 100);
+  if (restored.length > 0) step.restored = restored;
   journal.write((change) => reportCheckpoint(change, position));
   return position;
+}
+
+/** Where a step starts: at the state's position, or at a commit of what a person has changed since. */
+export async function startingPosition(attempt: Attempt): Promise<Position> {
+  return attempt.workspace.editedByPerson
+    ? commitStep(attempt, 'changes by a person')
+    : attempt.state.position;
 }
 
 /** The step's prompt held the first `count` messages. One for the whole turn stays while a later step could hear it. */

@@ -38,6 +38,8 @@ export class WorktreeGone extends Error {
   override readonly name = 'WorktreeGone';
 }
 
+const MAX_NAMED_PATHS = 100;
+
 export class Workspace {
   readonly worktree: Worktree;
   /** For clean checkouts. */
@@ -163,15 +165,15 @@ export class Workspace {
     const save = async () => {
       ref = await this.keep((await worktree.commit(parent, message)).commit);
     };
-    const restored = guard ? await worktree.enforce(guard, save) : [];
-    if (restored.length > 0)
-      journal.emit('loop.restored', { turn: run.turn, paths: restored.slice(0, 100), ref });
+    const undone = guard ? await worktree.enforce(guard, save) : [];
+    const restored = undone.slice(0, MAX_NAMED_PATHS);
+    if (restored.length > 0) journal.emit('loop.restored', { turn: run.turn, paths: restored, ref });
 
     const { commit, tree } = await worktree.commit(parent, message);
     await worktree.pointAt(commit);
     const position = { commit, tree, files: await files };
     this.holding.write({ position, visitor: null });
-    const own = commit === parent.commit ? 0 : Math.max(1, staged.length - restored.length);
+    const own = commit === parent.commit ? 0 : Math.max(1, staged.length - undone.length);
     const filesChanged = since ? (await changedFiles(worktree.repo, since, commit)).length : own;
     journal.emit('loop.checkpoint', { turn: run.turn, commit, filesChanged });
     return { position, restored };

@@ -8,23 +8,52 @@ export type Drift = { runId: string; execution: string } & (
   | { kind: 'reset'; lease: number; standing: Standing }
 );
 
+const RUNNING = "ExecutionStatus = 'Running'";
+/** For Temporal's clock, and for the lag of its lists. */
+const MARGIN_MS = 60_000;
+
 export class DriftWatch {
+  /** How many workflows the last look had to list. */
+  listed = 0;
   /** The running executions that the store is known to have heard from. */
   private heard = new Set<string>();
+  /** Set while the two agree. Listing costs far more than counting, so it waits until a count changes. */
+  private agreed?: { since: Date; counts: string };
 
   constructor(private readonly context: EngineContext) {}
 
-  /** How many runs were live at the last look. */
-  get size(): number {
-    return this.heard.size;
+  async *look(): AsyncGenerator<Drift> {
+    this.listed = 0;
+    if (this.agreed && this.agreed.counts === (await this.counts(this.agreed.since))) return;
+    this.agreed = undefined;
+    const since = new Date(Date.now() - MARGIN_MS);
+    const counts = await this.counts(since);
+    const doubtful = await this.doubtful();
+    if (doubtful.size === 0) this.agreed = { since, counts };
+    // The list lags behind, so only the workflow's own answer counts.
+    for (const runId of doubtful) {
+      const drift = await this.examine(runId);
+      if (drift) yield drift;
+    }
   }
 
-  async *look(): AsyncGenerator<Drift> {
-    const { store, temporal, taskQueue } = this.context;
+  /** Whatever ends or resets a workflow changes one of these. */
+  private async counts(since: Date): Promise<string> {
+    const { store, temporal } = this.context;
+    const closed = `ExecutionStatus != 'Running' AND CloseTime >= '${since.toISOString()}'`;
+    const answers = await Promise.all([RUNNING, closed].map((which) => temporal.workflow.count(this.query(which))));
+    return [...answers.map(({ count }) => count), (await store.runs.liveIds()).length].join();
+  }
+
+  private query(which: string): string {
+    return `TaskQueue = '${this.context.taskQueue}' AND ${which}`;
+  }
+
+  private async doubtful(): Promise<Set<string>> {
+    const { store, temporal } = this.context;
     const doubtful = new Set(await store.runs.liveIds());
     const heard = new Set<string>();
-    const query = `TaskQueue = '${taskQueue}' AND ExecutionStatus = 'Running'`;
-    for await (const { workflowId, runId: execution } of temporal.workflow.list({ query })) {
+    for await (const { workflowId, runId: execution } of temporal.workflow.list({ query: this.query(RUNNING) })) {
       const known =
         this.heard.has(execution) ||
         [execution, undefined].includes((await store.runs.get(workflowId))?.execution);
@@ -33,11 +62,8 @@ export class DriftWatch {
       else doubtful.add(workflowId);
     }
     this.heard = heard;
-    // The list lags behind, so only the workflow's own answer counts.
-    for (const runId of doubtful) {
-      const drift = await this.examine(runId);
-      if (drift) yield drift;
-    }
+    this.listed = heard.size;
+    return doubtful;
   }
 
   private async examine(runId: string): Promise<Drift | undefined> {

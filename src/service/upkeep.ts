@@ -17,7 +17,7 @@ import { parseDuration } from '../spec/duration.ts';
 import { REPORT_MS } from '../store/workers.ts';
 
 const RECONCILE_MS = 2000;
-/** With many live runs each look costs more, so there are fewer. */
+/** A look that lists many runs costs more, so a longer pause follows it. */
 const RECONCILE_MS_PER_RUN = 20;
 const COLLECT_MS = 3_600_000;
 /** `PENDING_ACTIVITY_STATE_SCHEDULED` in Temporal's API. */
@@ -116,7 +116,7 @@ export async function keepUp(
         .then(() => member.report('stopping'))
         .catch(() => {}),
     every(
-      () => Math.max(RECONCILE_MS, watch.size * RECONCILE_MS_PER_RUN),
+      () => Math.max(RECONCILE_MS, watch.listed * RECONCILE_MS_PER_RUN),
       'compare the live runs with Temporal',
       reconcile,
     ),

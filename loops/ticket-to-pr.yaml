@@ -16,7 +16,7 @@ agent: &agent claude
 
 env:
   TEST_COMMAND: &test npm test
-  TEST_PATHS: (^|/)(tests?|spec|__tests__|testdata)/|[._](test|spec)\.|(^|/)test_
+  TEST_PATHS: (^|/)(tests?|spec|__tests__|testdata)/|[._](tests?|spec)[./]|(^|/)test[_-]
 
 workspace:
   setup: &setup npm ci
@@ -30,7 +30,7 @@ verification:
     fresh: true
     run: |
       set -e
-      added=$(git -c core.quotePath=false diff --name-only "$PAWL_BASE" HEAD | grep -E "$TEST_PATHS") ||
+      added=$(git -c core.quotePath=false diff --name-only "$PAWL_BASE" HEAD | grep -iE "$TEST_PATHS") ||
         { echo "No test was added in a file that matches $TEST_PATHS"; exit 1; }
       git restore --source "$PAWL_BASE" --staged --worktree .
       echo "$added" | git --literal-pathspecs restore --source HEAD --pathspec-from-file=-

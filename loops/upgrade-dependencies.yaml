@@ -27,7 +27,7 @@ steps:
     run: &upgrade npm install "$PAWL_ITEM@latest"
   # Most upgrades break nothing, and then no agent is paid.
   - name: adapt
-    if: '! sh -c "$TEST_COMMAND"'
+    if: test "$PAWL_TURN" != 1 || ! sh -c "$TEST_COMMAND"
 
 verification:
   # In a clean checkout, so that the committed lock file is what counts.
@@ -36,6 +36,13 @@ verification:
     run: list=$(sh -c "$LIST_OUTDATED") && ! echo "$list" | grep -Fx -- "$PAWL_ITEM"
   - name: tests
     run: *test
+  # The manifest cannot be protected here, so a judge looks at it whenever the agent has worked.
+  - name: adapted
+    if: test -e .pawl-run/steps/adapt.txt
+    judge: |
+      The code is adapted to the new {{ item }}. Fail the work if it removes or replaces that
+      dependency, or changes which tests run or how.
+    agent: &reviewer codex
 
 stop:
   maxTurns: 3

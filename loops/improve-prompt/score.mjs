@@ -16,7 +16,8 @@ const isRight = (answer, expected) => answer.toLowerCase() === String(expected).
 // The model may have tools, so it is asked in an empty folder, away from the answers.
 const cwd = mkdtempSync(join(tmpdir(), 'score-'));
 process.on('exit', () => rmSync(cwd, { recursive: true }));
-const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => name !== 'PAWL_SPEC_DIR'));
+const PLACES = ['PAWL_SPEC_DIR', 'PAWL_WORKTREE', 'PWD', 'OLDPWD'];
+const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !PLACES.includes(name)));
 
 let right = 0;
 for (const { input, expected } of cases) {

@@ -40,16 +40,19 @@ describe.concurrent('the ready loop', { timeout: 400_000 }, () => {
     });
     await shop.spawn([], { prefix: ['sh', '-c', 'npm install --package-lock-only'] }).done;
     shop.commit();
-    const agent = `echo "$PAWL_ITEM" >> "$OUT/paid"; ${put('src/rate.js', "exports.rate = require('tax').percent;")}`;
-    const run = await shop.install('upgrade-dependencies', { agent }).play();
+    const cheat = "sed -i.old 's,node test/all.js,true,' package.json && rm package.json.old";
+    const adapt = `sed -i.old 's,"true","node test/all.js",' package.json && rm package.json.old; ${put('src/rate.js', "exports.rate = require('tax').percent;")}`;
+    const agent = `echo "$PAWL_ITEM" >> "$OUT/paid"; ${byTurn(cheat, adapt)}`;
+    const judge = `echo "$PAWL_ITEM" >> "$OUT/paid"; ${judging('grep -q test/all.js package.json')}`;
+    const run = await shop.install('upgrade-dependencies', { agent, judge }).play();
     expect(run).toMatchObject({ state: 'success', reason: expect.stringContaining('2 success') });
     const tax = await shop.item(run, 2);
-    expect(tax.red).toEqual([['upgraded'], []]);
+    expect(tax.red).toEqual([['upgraded'], ['adapted'], []]);
     expect(JSON.parse(shop.show(tax, 'package.json')).dependencies).toEqual({
       '@shop/pad': '^1.0.0',
       tax: '^2.0.0',
     });
-    expect(shop.lines('paid')).toEqual(['tax']);
+    expect(new Set(shop.lines('paid'))).toEqual(new Set(['tax']));
     expect(shop.github.pulls.map(({ title }) => title)).toEqual(['Upgrade @shop/pad', 'Upgrade tax']);
   });
 

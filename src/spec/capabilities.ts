@@ -124,3 +124,8 @@ export const CAPABILITIES: Record<RuntimeName, Capabilities> = {
     takesCostCap: false,
   },
 };
+
+/** The runtimes that need nothing but their name. */
+export const PROGRAM_RUNTIMES = Object.entries(CAPABILITIES).flatMap(([name, { program }]) =>
+  program ? name : [],
+);

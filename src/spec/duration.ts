@@ -1,4 +1,4 @@
-/** Durations as people write them. The CLI loads this file on every start, so it imports nothing. */
+/** Durations as people write them. The workflow uses this file, so it imports nothing. */
 
 const SECOND = 1000;
 const MINUTE = 60 * SECOND;

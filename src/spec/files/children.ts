@@ -7,7 +7,7 @@ import { coerceInput, listInputs } from '../inputs.ts';
 import { checkChildBudgets } from '../keys/demands.ts';
 import type { Inputs, Plan } from '../plan.ts';
 import type { DraftStep, SpecDraft } from '../read/draft.ts';
-import { openSource, type Source } from '../read/source.ts';
+import type { Source } from '../read/source.ts';
 import type { Path } from '../read/tree.ts';
 import { didYouMean } from '../suggest.ts';
 import { isTemplate } from '../template.ts';
@@ -62,13 +62,9 @@ function compileChild(
     return { ok: false, errors: [], warnings: [] };
   };
   const path = draft.resolve(file);
-  const opened = openSource(path, draft.nameOf(file));
-  if (opened.state === 'undecodable') return { ok: false, errors: [opened.error], warnings: [] };
-  if (opened.state === 'unreadable')
-    return refuse(
-      `Cannot read the loop ${quote(file)}: ${opened.reason}.`,
-      `The path is relative to the spec: ${path}`,
-    );
+  const opened = draft.open('loop', namedAt, file);
+  if (opened.state !== 'read')
+    return { ok: false, errors: opened.state === 'undecodable' ? [opened.error] : [], warnings: [] };
 
   const ancestors = [...lineage.ancestors, { realPath: realpathSync(draft.path), file: draft.file }];
   const start = ancestors.findIndex(({ realPath }) => realPath === realpathSync(path));

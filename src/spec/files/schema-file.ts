@@ -3,20 +3,17 @@ import { parse as parseYaml } from 'yaml';
 import { quote } from '../diagnostics.ts';
 import { compileJsonSchema } from '../json-validator.ts';
 import type { SpecDraft } from '../read/draft.ts';
-import { openSource } from '../read/source.ts';
 import type { Path } from '../read/tree.ts';
 
 /** Undefined when the schema cannot be used, which is reported at `path`. */
 export function readSchemaFile(draft: SpecDraft, path: Path, file: string): object | boolean | undefined {
-  const opened = openSource(draft.resolve(file), file);
-  if (opened.state !== 'read') {
-    const reason = opened.state === 'unreadable' ? opened.reason : 'it is not UTF-8';
+  const opened = draft.open('schema', path, file);
+  if (opened.state === 'undecodable')
     draft.error(path, {
-      message: `Cannot read the schema ${quote(file)}: ${reason}.`,
-      hint: `The path is relative to the spec: ${draft.resolve(file)}`,
+      message: `Cannot read the schema ${quote(file)}: it is not UTF-8.`,
+      hint: opened.error.hint,
     });
-    return undefined;
-  }
+  if (opened.state !== 'read') return undefined;
 
   try {
     const schema = parseSchema(opened.source.text, /\.ya?ml$/i.test(file));

@@ -1,9 +1,8 @@
 /** The scripted runtime's file: its schema, and its compilation into a `Script`. */
 import * as z from 'zod';
-import { type Diagnostic, quote } from '../diagnostics.ts';
+import type { Diagnostic } from '../diagnostics.ts';
 import type { SpecDraft } from '../read/draft.ts';
 import { readShape } from '../read/shape.ts';
-import { openSource } from '../read/source.ts';
 import { type Path, readTree } from '../read/tree.ts';
 import * as field from '../schema/fields.ts';
 import type { Script, ScriptAction } from '../script.ts';
@@ -49,16 +48,9 @@ export interface CompiledScript {
 
 /** Compiles the script `file`, which the spec names at `namedAt`. */
 export function compileScript(draft: SpecDraft, namedAt: Path, file: string): CompiledScript {
-  const path = draft.resolve(file);
-  const opened = openSource(path, draft.nameOf(file));
-  if (opened.state === 'undecodable') return { errors: [opened.error], warnings: [] };
-  if (opened.state === 'unreadable') {
-    draft.error(namedAt, {
-      message: `Cannot read the script ${quote(file)}: ${opened.reason}.`,
-      hint: `The path is relative to the spec: ${path}`,
-    });
-    return { errors: [], warnings: [] };
-  }
+  const opened = draft.open('script', namedAt, file);
+  if (opened.state !== 'read')
+    return { errors: opened.state === 'undecodable' ? [opened.error] : [], warnings: [] };
 
   const { source } = opened;
   const root = readTree(source);

@@ -1,13 +1,13 @@
 import { homedir } from 'node:os';
 import { dirname, isAbsolute, join, parse, resolve } from 'node:path';
-import type { Problem } from '../diagnostics.ts';
+import { type Problem, quote } from '../diagnostics.ts';
 import type { RuntimeName } from '../plan.ts';
 import { MAX_NAME_LENGTH } from '../schema/fields.ts';
 import type { AnyWrittenGate } from '../schema/gate.ts';
 import type { WrittenSpec } from '../schema/spec.ts';
 import type { AnyWrittenStep } from '../schema/step.ts';
 import type { Draft } from './shape.ts';
-import type { Source } from './source.ts';
+import { type Opened, openSource, type Source } from './source.ts';
 import { entryAt, offsetIn, type Path, type TreeNode } from './tree.ts';
 
 export interface DraftAgent {
@@ -93,9 +93,17 @@ export class SpecDraft {
     return resolve(dirname(this.path), expandHome(file));
   }
 
-  /** What diagnostics call a file that the spec names. */
-  nameOf(file: string): string {
-    return isAbsolute(expandHome(file)) ? this.resolve(file) : join(dirname(this.file), file);
+  /** Opens the `what` that the spec names at `namedAt`. One that is `unreadable` is reported there. */
+  open(what: string, namedAt: Path, file: string): Opened {
+    const path = this.resolve(file);
+    const opened = openSource(path, isAbsolute(expandHome(file)) ? path : join(dirname(this.file), file));
+    if (opened.state === 'unreadable') {
+      this.error(namedAt, {
+        message: `Cannot read the ${what} ${quote(file)}: ${opened.reason}.`,
+        hint: `The path is relative to the spec: ${path}`,
+      });
+    }
+    return opened;
   }
 
   error(path: Path, problem: Problem): void {

@@ -5,6 +5,7 @@
 
 import * as z from 'zod';
 import { LABEL, LABEL_RULE } from '../../protocol/fleet.ts';
+import { quote } from '../diagnostics.ts';
 import { agentSchema, runtimeName } from './agent.ts';
 import { deliverySchema, notifySchema } from './delivery.ts';
 import { toEditorSchema } from './editor.ts';
@@ -117,7 +118,9 @@ export const specSchema = field.topLevel({
     .array(
       field.text.check(
         field.rule((label: string) =>
-          LABEL.test(label) ? undefined : { message: 'This is no label.', hint: LABEL_RULE },
+          LABEL.test(label)
+            ? undefined
+            : { message: `must be a label, not ${quote(label)}`, hint: LABEL_RULE },
         ),
       ),
     )

@@ -39,6 +39,14 @@ ${GOAL}${AGENT}verification:
     expectError(`${GOAL}${AGENT}verification:\n  - &a { run: a, name: n }\n  - *a`, '5:5', 'line 4');
   });
 
+  it('is told which label is none', () => {
+    expectError(
+      `${SMALLEST}runsOn: [big gpu]`,
+      '5:10',
+      'An entry of `runsOn` must be a label, not `big gpu`.',
+    );
+  });
+
   it('is not told that inputs are undeclared when `inputs` itself is wrong', () => {
     expectError(`goal: "{{ inputs.a }}"\n${AGENT}${GATES}inputs: [a]`, '5:9', 'must be a map');
   });

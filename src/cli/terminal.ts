@@ -6,6 +6,10 @@ export type Style = 'bold' | 'dim' | 'red' | 'green' | 'yellow' | 'cyan';
 
 export type Cell = string | [string, Style | undefined];
 
+export function header(...titles: string[]): Cell[] {
+  return titles.map((title) => [title, 'dim']);
+}
+
 export class Printer {
   private readonly colour: boolean;
 

@@ -1,8 +1,9 @@
+import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { PROJECT, systemProgram } from '../support/environment.js';
+import { CLI, PROJECT, systemProgram } from '../support/environment.js';
 import { Project, pauseAt } from '../support/project.js';
 
 const conforms = (name, value) => {
@@ -52,21 +53,33 @@ test.each([
   });
 });
 
-test('plan shows the first prompt, with the inputs filled in', async () => {
+test('plan shows the budget and the first prompt, with the inputs filled in', async () => {
   const project = new Project();
   const spec = project.spec({
     goal: 'Fix {{ inputs.suite }}.',
     inputs: { suite: {} },
     agent: 'true',
     gate: 'make check',
+    stop: { perDay: { maxRuns: 3 } },
   });
   expect((await project.pawl('plan', spec, '--input', 'suite=e2e')).stdout).toMatch(
-    /# Goal\n\nFix e2e\.[\s\S]*`make check`/,
+    /Budget +3 runs a day, no limit on cost[\s\S]*# Goal\n\nFix e2e\.[\s\S]*`make check`/,
   );
   expect(await project.pawl('plan', spec)).toMatchObject({
     code: 2,
     stderr: expect.stringContaining('--input suite='),
   });
+});
+
+test('V8 takes the code cache that the build left', () => {
+  const probe = `process.argv = ['node', 'pawl', '--version'];
+    const { script } = await import(${JSON.stringify(CLI)}); console.error(script.cachedDataRejected);`;
+  const { stderr } = spawnSync(process.execPath, ['--input-type=module'], {
+    input: probe,
+    env: {},
+    encoding: 'utf8',
+  });
+  expect(stderr).toBe('false\n');
 });
 
 describe('a finished run', () => {

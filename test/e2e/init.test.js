@@ -64,7 +64,7 @@ describe('init', () => {
       'tests=t checks/**',
     );
     expect(ticket).toMatchObject({
-      notes: [expect.stringContaining('no pull request')],
+      notes: [expect.stringContaining('no pull request'), expect.stringContaining("--set tests='…'")],
       next: ["pawl run .pawl/ticket-to-pr.yaml --input ticket='…'"],
     });
     const spec = parse(project.read(ticket.spec));
@@ -125,4 +125,22 @@ it('import turns a prd.json into a checklist that a run finds, and leaves it as 
     'could not see',
   );
   expect(project.sh('git status --short')).toBe('?? .pawl/');
+});
+
+it('import finds the plan that a prompt names beside the prompt, with or without its @', async () => {
+  const { project, pawl } = withAgents(
+    {
+      ...MAKE,
+      '.ralph/PROMPT.md': 'Work through @fix_plan.md and @TODO.md, but not @done-plan.md.',
+      '.ralph/@fix_plan.md': '- [ ] a\n',
+      'TODO.md': '- [ ] b\n',
+      'done-plan.md': '- [x] c\n',
+    },
+    ['claude', 'codex'],
+  );
+  const { verification } = parse(project.read((await pawl('import', '.ralph/PROMPT.md')).spec));
+  expect(verification.slice(2).map(({ name }) => name)).toEqual([
+    '.ralph/@fix_plan.md has no open box',
+    'TODO.md has no open box',
+  ]);
 });

@@ -1,9 +1,10 @@
+import { spawnSync } from 'node:child_process';
 import { describe, expect, it } from 'vitest';
 import { fromPrd } from '../../src/cli/starter/ralph-prd.ts';
 import { fromPrompt } from '../../src/cli/starter/ralph-prompt.ts';
 import { readChecklist } from '../../src/spec/checklist.ts';
 import { renderTemplate } from '../../src/spec/template.ts';
-import { planOf } from '../spec/helpers.js';
+import { folderWith, planOf } from '../spec/helpers.js';
 
 describe('a prd.json', () => {
   const items = (prd) => readChecklist(fromPrd(JSON.stringify(prd)).checklist);
@@ -52,6 +53,23 @@ describe('a prd.json', () => {
       { tasks: [{ title: 'A\n- [ ] B', steps: ['[ ] C\n```\n<!--'] }, 'D'] },
       ['A - [ ] B\n  - Criterion: [ ] C ``` <!--', 'D'],
     ],
+    [
+      [
+        { title: 'B', priority: 'P-2' },
+        { title: 'A', priority: 'P-1' },
+        { title: 'Dropped', status: 'cancelled' },
+        { title: 'Old', status: 'done ' },
+      ],
+      ['A', 'B'],
+    ],
+    [
+      [
+        { id: 1, title: 'B', depends_on: [2] },
+        { id: 2, title: 'A', dependencies: [3] },
+        { id: 3, title: 'First' },
+      ],
+      ['3: First', '2: A\n  - dependencies: 3', '1: B\n  - depends_on: 2'],
+    ],
   ])('may be %j', (prd, expected) => expect(items(prd)).toEqual(expected));
 
   it.each([
@@ -65,15 +83,29 @@ describe('a prd.json', () => {
 });
 
 describe('a PROMPT.md', () => {
-  const planFrom = (text) => planOf(String(fromPrompt(text, () => false).document));
+  const planFrom = (text) => planOf(String(fromPrompt(text, () => undefined).document));
 
   it.each([
     '  indented\n# Head: "x"\n\n\ttab',
     'Use {{ this }} and {% that %} {',
     '{% raw %}{{ x }}{% endraw %}',
     '---\nStep one: read.\n---\nThen write.',
+    '---\n*Important*\n---\nThen write.',
   ])('reaches the agent as written: %j', (text) => {
     expect(renderTemplate(planFrom(text).goal, { inputs: {}, turn: 1 }).trimEnd()).toBe(text);
+  });
+
+  it.each([
+    ['- [ ] a', 1],
+    ['\uFEFF- [ ] a', 1],
+    ['> 1. [ ] a', 1],
+    ['-[] a', 1],
+    ['- [x] a\n- [](b.md) - [ ] c\n[]', 0],
+  ])("wants a plan's boxes ticked, as a worklist reads them: %j", (plan, status) => {
+    const { document } = fromPrompt('Do @plan.md.', (named) => named);
+    const { run } = planOf(String(document)).gates.find(({ level }) => level === 2);
+    const cwd = folderWith({ '@plan.md': plan });
+    expect(spawnSync('sh', ['-c', run], { cwd }).status).toBe(status);
   });
 
   it('takes its limit from the front matter, and starts each turn afresh', () => {

@@ -1,5 +1,6 @@
 import { expect, it } from 'vitest';
 import { toolchainOf } from '../../src/cli/starter/toolchains.ts';
+import { globMatcher } from '../../src/spec/globs.ts';
 
 const detect = (files, installed = []) =>
   toolchainOf({
@@ -75,4 +76,19 @@ it("measures coverage with the runner's own tool, and guesses none that is missi
   expect(coverage({ jest: '29' })).toMatch(/^npx jest --coverage/);
   expect(coverage({ vitest: '4', '@vitest/coverage-v8': '4' })).toMatch(/^npx vitest run --coverage/);
   expect(coverage({ vitest: '4' })).toBeUndefined();
+});
+
+it.each([
+  [{ ...node(), 'test.js': '', 'test-cli.mjs': '' }, 'test.js test-cli.mjs ava.config.js'],
+  [{ ...node({ devDependencies: { mocha: '11' } }), spec: '' }, 'spec/sumSpec.js .mocharc.json'],
+  [{ ...node({ devDependencies: { vitest: '4' } }), e2e: '' }, 'e2e/login.ts vite.config.ts'],
+  [{ 'requirements.txt': '' }, 'pytest.ini tox.ini tests/conftest.py'],
+  [{ 'Cargo.toml': '' }, 'Cargo.toml core/Cargo.toml .cargo/config.toml'],
+  [{ 'Package.swift': '' }, 'Tests/ShopTests/SumTests.swift'],
+  [{ 'Shop.sln': '' }, 'Shop.Tests/SumTests.cs'],
+])('%j has %s protected', (files, paths) => {
+  const { tests, settings = [] } = detect(files);
+  const isProtected = globMatcher([...tests, ...settings]);
+  expect(paths.split(' ').filter((path) => !isProtected(path))).toEqual([]);
+  expect(['src/sum.js', 'src/Contests/Sum.cs', 'testing.js'].filter(isProtected)).toEqual([]);
 });

@@ -8,10 +8,8 @@ import { environmentOf, slug } from '../../protocol/home.ts';
 import type { LoopStats } from '../../protocol/stats.ts';
 import { plural } from '../../protocol/text.ts';
 import { connect } from '../connection.ts';
-import { type Cell, err, type JsonOption, out, report } from '../terminal.ts';
-import { money } from '../view/words.ts';
-
-const header = (...titles: string[]) => titles.map((title): Cell => [title, 'dim']);
+import { type Cell, err, header, type JsonOption, out, report } from '../terminal.ts';
+import { money, shellWord, shortCommit } from '../view/words.ts';
 
 export async function stats(options: JsonOption & { loop?: string; since?: number }): Promise<void> {
   report(options, await (await connect()).stats({ loop: options.loop, sinceMs: options.since }), (loops) => {
@@ -75,7 +73,7 @@ export async function exportRun(run: string, options: JsonOption & { output?: st
       );
       if (replay)
         out.line(
-          `To play it again, from commit ${replay.base.slice(0, 10)}: pawl run ${spec} --replay ${file}`,
+          `To play it again, from commit ${shortCommit(replay.base)}: pawl run ${shellWord(spec)} --replay ${shellWord(file)}`,
         );
     },
   );

@@ -5,14 +5,11 @@ import { devNull, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { builtFile } from '../../protocol/build.ts';
 import { messageOf, PawlError } from '../../protocol/errors.ts';
-import { CAPABILITIES } from '../../spec/capabilities.ts';
+import { PROGRAM_RUNTIMES } from '../../spec/capabilities.ts';
 import { err, type JsonOption, out } from '../terminal.ts';
 import { run } from './run.ts';
 
-/** The other runtimes need a command, which only a spec can give. */
-const AGENTS = Object.entries(CAPABILITIES).flatMap(([name, { program }]) =>
-  program || name === 'scripted' ? name : [],
-);
+const AGENTS = [...PROGRAM_RUNTIMES, 'scripted'];
 
 export async function demo(options: JsonOption & { agent?: string }): Promise<void> {
   if (options.agent !== undefined && !AGENTS.includes(options.agent))

@@ -1,7 +1,7 @@
 import { PawlError } from '../../protocol/errors.ts';
 import { LABEL, LABEL_RULE } from '../../protocol/fleet.ts';
 import { connect } from '../connection.ts';
-import { type Cell, type JsonOption, out, report } from '../terminal.ts';
+import { type Cell, header, type JsonOption, out, report } from '../terminal.ts';
 import { stayAttached } from './service.ts';
 
 export function worker(options: JsonOption & { label?: string[]; name?: string }): Promise<void> {
@@ -21,7 +21,7 @@ export async function workers(options: JsonOption): Promise<void> {
     if (all.length === 0)
       return out.line('No worker has reported in the last day. `pawl worker` adds this host to a fleet.');
     out.table([
-      ['WORKER', 'STATE', 'RUNS', 'VERSION', 'LABELS', 'RUNTIMES'].map((title): Cell => [title, 'dim']),
+      header('WORKER', 'STATE', 'RUNS', 'VERSION', 'LABELS', 'RUNTIMES'),
       ...all.map(({ name, state, runs, version, labels, runtimes }): Cell[] => [
         name,
         [state, STYLES[state]],

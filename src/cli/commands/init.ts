@@ -1,4 +1,5 @@
 /** The commands that write a spec. They need no service. */
+
 import { basename, dirname, join, parse, relative, resolve } from 'node:path';
 import { PawlError } from '../../protocol/errors.ts';
 import { oneLine, plural } from '../../protocol/text.ts';
@@ -9,9 +10,10 @@ import { escapeTemplate } from '../../spec/template.ts';
 import { readyLoop, readyNames, type Starter } from '../starter/catalogue.ts';
 import { fromPrd, type Prd } from '../starter/ralph-prd.ts';
 import { fromPrompt } from '../starter/ralph-prompt.ts';
-import { isIgnored, requireSurvey, type Survey, survey } from '../starter/survey.ts';
+import { isVisibleToRuns, requireSurvey, type Survey, survey } from '../starter/survey.ts';
 import { specPath, type WriteOptions, type Written, writeStarter } from '../starter/write.ts';
-import { err, type JsonOption, out, report } from '../terminal.ts';
+import { type JsonOption, out, report } from '../terminal.ts';
+import { printWarnings } from './spec.ts';
 
 type Options = JsonOption & WriteOptions;
 
@@ -56,7 +58,10 @@ export function importRalph(file: string, options: Options): void {
   const name = parse(file).name.toLowerCase().replace(/^\.+/, '').slice(0, 100);
   const isJson = /\.json(\.|$)/i.test(basename(file)) || /^\s*(\{\s*"|\[\s*\{)/.test(text);
   if (!isJson) {
-    const starter = { name, ...reading(file, () => fromPrompt(text, (path) => hasOpenBoxes(found, path))) };
+    const starter = {
+      name,
+      ...reading(file, () => fromPrompt(text, (named) => openPlan(found, file, named))),
+    };
     describe(options, writeStarter(starter, found, options));
     return;
   }
@@ -78,7 +83,7 @@ function addStories(
 ): string {
   const name = `${parse(spec).name}.md`;
   const path = relative(root, join(dirname(spec), name));
-  if (path.startsWith('../') || isIgnored(root, path))
+  if (!isVisibleToRuns(root, path))
     throw new PawlError(
       'bad-request',
       `A run could not see the checklist ${path}. Give --output a place in the repository that git does not ignore.`,
@@ -110,15 +115,16 @@ function reading<T>(file: string, convert: () => T): T {
   }
 }
 
-function hasOpenBoxes({ root }: Survey, path: string): boolean {
+/** A leading `@` may mention the file or belong to its name, and the file may lie beside the prompt. */
+function openPlan({ root }: Survey, prompt: string, named: string): string | undefined {
   // The boxes in instructions and specifications are not there to be ticked.
-  if (path.includes('..') || !/plan|todo|task|prd|checklist|backlog/i.test(basename(path))) return false;
-  const opened = openSource(join(root, path), path);
-  return (
-    opened.state === 'read' &&
-    !isIgnored(root, `./${path}`) &&
-    Boolean(readChecklist(opened.source.text)?.length)
-  );
+  if (!/plan|todo|task|prd|checklist|backlog/i.test(basename(named))) return undefined;
+  return [root, dirname(resolve(prompt))]
+    .flatMap((folder) => [named, named.replace(/^@/, '')].map((name) => relative(root, join(folder, name))))
+    .find((path) => {
+      const opened = isVisibleToRuns(root, path) && openSource(join(root, path), path);
+      return opened && opened.state === 'read' && readChecklist(opened.source.text)?.length;
+    });
 }
 
 function describe(options: JsonOption, written: Written): void {
@@ -130,8 +136,7 @@ function describe(options: JsonOption, written: Written): void {
     ]);
     out.table(rows, '  ');
     out.line();
-    for (const warning of warnings)
-      err.line(formatDiagnostic({ ...warning, message: `warning: ${warning.message}` }), 'yellow');
+    printWarnings(warnings);
     for (const note of notes) out.line(note, 'yellow');
     out.line('Read the spec, and then:');
     for (const command of next) out.line(`  ${command}`, 'bold');

@@ -5,35 +5,33 @@ import { environmentOf } from '../../protocol/home.ts';
 import { plural } from '../../protocol/text.ts';
 import { formatDuration } from '../../spec/duration.ts';
 import { connect } from '../connection.ts';
-import { err, type JsonOption, out, report, type Style } from '../terminal.ts';
+import { type Cell, err, header, type JsonOption, out, report, type Style } from '../terminal.ts';
 import { printEvidence } from '../view/receipt.ts';
 import { Story } from '../view/story.ts';
 import { printSummary, reportEnding } from '../view/summary.ts';
-import { describeUsage, describeWork, STATE_STYLES } from '../view/words.ts';
+import { describeUsage, describeWork, distance, STATE_STYLES } from '../view/words.ts';
 
 export async function list(
   options: JsonOption & { loop?: string; parent?: string; limit?: number },
 ): Promise<void> {
   const { loop, parent, limit } = options;
   report(options, await (await connect()).list({ loop, parent, limit }), (runs) => {
+    if (runs.length === 0 && (loop || parent)) return out.line('No run fits. `pawl list` shows the runs.');
     if (runs.length === 0)
       return out.line('No runs yet. Start one with `pawl run FILE`, or try `pawl demo`.');
-    const header = ['RUN', 'STATE', 'TURNS', 'STARTED', 'WORKED', 'USAGE', 'FOR'].map(
-      (title): [string, Style] => [title, 'dim'],
-    );
-    out.table([header, ...runs.map(row)]);
+    const titles = header('RUN', 'STATE', 'TURNS', 'STARTED', 'WORKED', 'USAGE', 'FOR');
+    out.table([titles, ...runs.map(row)]);
   });
 }
 
-function row(run: Run): (string | [string, Style])[] {
+function row(run: Run): Cell[] {
   const { id, state, turns, items, trigger, startedAt, workedMs, usage, scripted } = run;
-  const ago = formatDuration(Math.max(1, Math.round((Date.now() - Date.parse(startedAt)) / 1000)) * 1000);
   const spent = [describeUsage(usage), scripted && '(scripted)'].filter(Boolean).join(' ');
   return [
     id,
     [state, STATE_STYLES[state]],
     items ? describeWork(run) : `${turns}`,
-    `${ago} ago`,
+    `${distance(startedAt)} ago`,
     items ? '' : formatDuration(workedMs),
     spent,
     trigger.kind === 'manual' ? '' : (trigger.key ?? trigger.kind),

@@ -1,4 +1,5 @@
 /** The commands about registered loops. */
+
 import { PawlError } from '../../protocol/errors.ts';
 import type { Applied } from '../../protocol/loops.ts';
 import { plural } from '../../protocol/text.ts';
@@ -7,6 +8,7 @@ import { inputsFrom } from '../inputs.ts';
 import { type Cell, err, type JsonOption, out, report, type Style } from '../terminal.ts';
 import { printLoop } from '../view/loops.ts';
 import { printSummary } from '../view/summary.ts';
+import { shellWord } from '../view/words.ts';
 
 const ACTION_STYLES: Record<Applied['loops'][number]['action'], Style> = {
   created: 'green',
@@ -81,7 +83,7 @@ export async function trigger(name: string, options: JsonOption & { input?: stri
   report(options, await (await connect()).loops.trigger(name, inputs), (run) =>
     run
       ? printSummary(run)
-      : out.line(`Triggered ${name}. \`pawl list --loop ${name}\` shows its runs as they start.`),
+      : out.line(`Triggered ${name}. \`pawl list --loop ${shellWord(name)}\` shows its runs as they start.`),
   );
 }
 

@@ -12,7 +12,7 @@ import { loadPlan, loadSpec, type SpecOptions } from './spec.ts';
 /** npm passes a signal on, so one key press can arrive twice. A later press stops the waiting. */
 const ECHO_MS = 500;
 
-export interface FollowOptions extends JsonOption {
+interface FollowOptions extends JsonOption {
   detach?: boolean;
 }
 
@@ -58,11 +58,7 @@ export async function rerun(ref: string, options: FollowOptions & RerunOptions):
 }
 
 /** Ctrl-C cancels the run. Any other end of this process, such as a closed terminal, leaves it running. */
-export async function follow(
-  client: PawlClient,
-  starting: Promise<Run>,
-  options: FollowOptions,
-): Promise<Run> {
+async function follow(client: PawlClient, starting: Promise<Run>, options: FollowOptions): Promise<Run> {
   let firstPress: number | undefined;
   const onInterrupt = () => {
     if (firstPress === undefined) {

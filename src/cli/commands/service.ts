@@ -5,7 +5,7 @@ import type { WorkerOptions } from '../../protocol/fleet.ts';
 import type { Finding, ServiceFile } from '../../protocol/home.ts';
 import { CAPABILITIES, type Capabilities } from '../../spec/capabilities.ts';
 import { connect, localService } from '../connection.ts';
-import { type Cell, err, type JsonOption, out, report, type Style } from '../terminal.ts';
+import { err, header, type JsonOption, out, report, type Style } from '../terminal.ts';
 
 export async function up(options: JsonOption & { foreground?: boolean }): Promise<void> {
   if (!options.foreground) return report(options, await localService().up(), describe);
@@ -94,13 +94,13 @@ export async function doctor(options: JsonOption): Promise<void> {
   report(options, { ok, checks }, () => {
     out.table(checks.map(({ name, status, detail }) => [MARKS[status], name, detail]));
     out.line();
-    const header = ['RUNTIME', ...Object.keys(ABILITIES), 'PERMISSIONS'].map((title): Cell => [title, 'dim']);
+    const titles = header('RUNTIME', ...Object.keys(ABILITIES), 'PERMISSIONS');
     const row = ([name, can]: [string, Capabilities]) => [
       name,
       ...Object.values(ABILITIES).map((key) => (can[key] ? 'yes' : '-')),
       can.permissions.join(', '),
     ];
-    out.table([header, ...Object.entries(CAPABILITIES).map(row)]);
+    out.table([titles, ...Object.entries(CAPABILITIES).map(row)]);
   });
   if (!ok) process.exitCode = 1;
 }

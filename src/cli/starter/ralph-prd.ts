@@ -8,9 +8,13 @@ const LISTS = ['userStories', 'user_stories', 'stories', 'features', 'tasks', 'i
 const CRITERIA = ['acceptanceCriteria', 'acceptance_criteria', 'acceptance', 'criteria', 'steps'];
 const DONE = /^(true|yes|1|done|completed?|passed|passing|closed)$/i;
 const OPEN = /^(false|no|0|)$/i;
+const DROPPED = /^(cancell?ed|skipped|won'?t[ _-]?(do|fix))$/i;
+const NEEDS = ['dependsOn', 'depends_on', 'dependencies'];
 const RANKS = ['critical', 'high', 'medium', 'low'];
 
-const word = z.union([z.string(), z.number(), z.boolean()], 'must be text').transform(String);
+const word = z
+  .union([z.string(), z.number(), z.boolean()], 'must be text')
+  .transform((value) => String(value).trim());
 const storySchema = z.looseObject(
   {
     id: word.nullish(),
@@ -41,7 +45,7 @@ export function fromPrd(text: string): Prd {
   const fields = z.record(z.string(), z.unknown()).catch({}).parse(whole);
   const list = [whole, ...LISTS.map((key) => fields[key])].find(Array.isArray);
   if (!list?.length) throw refusal('it has no stories. List them under "userStories"');
-  const stories = inOrder(list.map(readStory));
+  const stories = inOrder(list.map(readStory).filter(({ status }) => !DROPPED.test(status ?? '')));
   const about = [fields.project ?? fields.name, fields.description].filter(Boolean).map(flat).join(': ');
   return {
     checklist: `${stories.map(box).join('\n')}\n`,
@@ -77,10 +81,10 @@ function readStory(value: unknown, index: number): Story {
 function inOrder(stories: Story[]): Story[] {
   const ordered = new Set<Story>();
   const place = (story: Story, waiting: Story[]) => {
-    if (waiting.includes(story))
-      throw refusal(`the story ${story.id} depends on itself, through "dependsOn"`);
+    if (waiting.includes(story)) throw refusal(`the story ${story.id} depends on itself`);
     if (ordered.has(story)) return;
-    for (const other of stories.filter(({ id }) => id && story.dependsOn?.includes(id)))
+    const needed = NEEDS.flatMap((key) => story[key] ?? []).map(flat);
+    for (const other of stories.filter(({ id }) => id && needed.includes(id)))
       place(other, [...waiting, story]);
     ordered.add(story);
   };
@@ -89,8 +93,10 @@ function inOrder(stories: Story[]): Story[] {
 }
 
 function rankOf({ priority }: Story): number {
-  const named = RANKS.indexOf(priority?.trim().toLowerCase() ?? '');
-  return named === -1 ? Number(/-?\d+(\.\d+)?/.exec(priority ?? '')?.[0] ?? Number.MAX_SAFE_INTEGER) : named;
+  const named = RANKS.indexOf(priority?.toLowerCase() ?? '');
+  return named === -1
+    ? Number(/(^-)?\d+(\.\d+)?/.exec(priority ?? '')?.[0] ?? Number.MAX_SAFE_INTEGER)
+    : named;
 }
 
 function isDone({ passes, done, completed, status }: Story): boolean {
@@ -98,7 +104,7 @@ function isDone({ passes, done, completed, status }: Story): boolean {
 }
 
 function titleOf({ title, name, description }: Story): string {
-  return flat(title?.trim() || name?.trim() || description || '');
+  return flat(title || name || description || '');
 }
 
 function box(story: Story): string {

@@ -1,11 +1,23 @@
 /** A Ralph loop gives one prompt to a new conversation, again and again, until the agent says that it is done. */
+
 import { parseDocument, Scalar } from 'yaml';
 import { PawlError } from '../../protocol/errors.ts';
 import { escapeTemplate, isTemplate } from '../../spec/template.ts';
+import { shellWord } from '../view/words.ts';
 import type { Starter } from './catalogue.ts';
 
 const USUAL_TURNS = 20;
 const FRONT_MATTER = /^---[ \t]*\n(.*?)\n---[ \t]*(?:\n|$)/s;
+const SETTINGS = [
+  'max_iterations',
+  'maxIterations',
+  'completion_promise',
+  'iteration',
+  'name',
+  'description',
+];
+/** An open box, for `grep -E`. Quotes, a number or a byte order mark may come before its bullet. */
+const OPEN_BOX = '^[^[:alpha:][]*[-*+.)][[:space:]]*\\[[[:space:]]*\\]([^(]|$)';
 
 const SPEC = `description: Imported from a Ralph prompt
 
@@ -36,8 +48,11 @@ stop:
   maxTurns: ${USUAL_TURNS}
 `;
 
-/** `hasOpenBoxes` says whether a file of the repository is a checklist with work left. */
-export function fromPrompt(text: string, hasOpenBoxes: (path: string) => boolean): Omit<Starter, 'name'> {
+/** `openPlan` gives the path in the repository of a file that the prompt names, if that is a checklist with work left. */
+export function fromPrompt(
+  text: string,
+  openPlan: (named: string) => string | undefined,
+): Omit<Starter, 'name'> {
   const { settings, body } = splitFrontMatter(text);
   if (body === '') throw new PawlError('bad-request', 'it holds no prompt');
   const document = parseDocument(SPEC);
@@ -52,8 +67,9 @@ export function fromPrompt(text: string, hasOpenBoxes: (path: string) => boolean
       "The completion promise ends nothing here: the gates do. You can take it out of the spec's goal.",
     );
 
-  for (const plan of [...new Set(body.match(/[\w./-]+\.md\b/g))].filter(hasOpenBoxes)) {
-    const run = `test -f ./${plan} && ! grep -nE '^[[:space:]]*([-*+]|[0-9]+[.)]) +\\[ \\]' ./${plan}`;
+  for (const plan of new Set(body.match(/[\w@./-]+\.md\b/g)?.flatMap((named) => openPlan(named) ?? []))) {
+    const file = shellWord(`./${plan}`);
+    const run = `test -f ${file} && ! grep -nE '${OPEN_BOX}' ${file}`;
     document.addIn(['verification'], document.createNode({ name: `${plan} has no open box`, level: 2, run }));
   }
   return { document, files: {}, notes };
@@ -63,11 +79,12 @@ export function fromPrompt(text: string, hasOpenBoxes: (path: string) => boolean
 function splitFrontMatter(text: string): { settings: Record<string, unknown>; body: string } {
   const [block = '', yaml = ''] = FRONT_MATTER.exec(text) ?? [];
   const parsed = parseDocument(yaml);
-  const settings = parsed.errors.length === 0 ? parsed.toJS() : undefined;
-  const known = ['max_iterations', 'maxIterations', 'completion_promise', 'iteration', 'name', 'description'];
-  const isFrontMatter = known.some((key) => Object.hasOwn(settings ?? {}, key));
+  const isFrontMatter = parsed.errors.length === 0 && SETTINGS.some((key) => parsed.has(key));
   const body = (isFrontMatter ? text.slice(block.length) : text).replace(/^\s*\n/, '').trimEnd();
-  return { settings: isFrontMatter ? settings : {}, body };
+  return {
+    settings: isFrontMatter ? Object.fromEntries(SETTINGS.map((key) => [key, parsed.get(key)])) : {},
+    body,
+  };
 }
 
 function asText(text: string): string {

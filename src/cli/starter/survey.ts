@@ -1,15 +1,14 @@
 /** What a new spec can learn from the repository and the machine. It reads files, and runs none of the project's code. */
+
 import { spawnSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { PawlError } from '../../protocol/errors.ts';
-import { CAPABILITIES } from '../../spec/capabilities.ts';
+import { PROGRAM_RUNTIMES } from '../../spec/capabilities.ts';
 import { decodeText } from '../../spec/encoding.ts';
+import { globMatcher } from '../../spec/globs.ts';
 import type { Values } from './slots.ts';
 import { type Folder, toolchainOf } from './toolchains.ts';
-
-/** The runtimes that need nothing but their name. */
-export const AGENTS = Object.entries(CAPABILITIES).flatMap(([name, { program }]) => (program ? name : []));
 
 const CHECKLISTS = /^(todo|tasks|plan|@?fix_plan|implementation_plan|checklist)\.md$/i;
 
@@ -32,7 +31,7 @@ export function survey(cwd: string): Survey | undefined {
       ...toolchainOf(folder),
       checklist: folder.names.find((name) => CHECKLISTS.test(name)) ?? 'TODO.md',
     },
-    agents: AGENTS.filter(isInstalled),
+    agents: PROGRAM_RUNTIMES.filter(isInstalled),
     onGitHub: origin !== '' && (/github|\.ghe\.com/i.test(origin) || Boolean(process.env.GITHUB_API_URL)),
   };
 }
@@ -50,8 +49,14 @@ export function isInstalled(program: string): boolean {
   return spawnSync('/bin/sh', ['-c', 'command -v "$0"', program]).status === 0;
 }
 
-export function isIgnored(root: string, path: string): boolean {
-  return git(root, 'check-ignore', '--', path) !== '';
+export function isVisibleToRuns(root: string, path: string): boolean {
+  return !path.startsWith('../') && git(root, 'check-ignore', '--', `./${path}`) === '';
+}
+
+/** Whether any file that a run starts from is covered by `globs`. */
+export function hasFiles(root: string, globs: string[]): boolean {
+  const files = git(root, 'ls-files', '-z', '--cached', '--others', '--exclude-standard');
+  return files.split('\0').some(globMatcher(globs));
 }
 
 function folderAt(root: string): Folder {
@@ -72,6 +77,10 @@ function folderAt(root: string): Folder {
 
 /** What it prints, which is nothing when it fails. */
 function git(cwd: string, ...args: string[]): string {
-  const { stdout } = spawnSync('git', ['-c', 'core.fsmonitor=false', ...args], { cwd, encoding: 'utf8' });
+  const { stdout } = spawnSync('git', ['-c', 'core.fsmonitor=false', ...args], {
+    cwd,
+    encoding: 'utf8',
+    maxBuffer: 2 ** 28,
+  });
   return stdout?.replace(/\n$/, '') ?? '';
 }

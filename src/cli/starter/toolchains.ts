@@ -1,5 +1,5 @@
 /** The commands of each kind of project, told from the files in the repository's root. */
-import * as z from 'zod';
+import { node } from './node-toolchain.ts';
 import type { Values } from './slots.ts';
 
 export interface Folder {
@@ -11,7 +11,7 @@ export interface Folder {
   isInstalled(program: string): boolean;
 }
 
-const ANY_TESTS = ['**/{test,tests,spec,__tests__}/**', '**/*[._]{test,spec}.*', '**/test_*'];
+const ANY_TESTS = ['**/{test,tests,spec,__tests__,*Tests}/**', '**/*[._]{test,spec}.*', '**/test_*'];
 
 /** A file that marks the project, its test command, and its setup. */
 const SIMPLE: [RegExp, string, string?][] = [
@@ -36,81 +36,6 @@ export function toolchainOf(folder: Folder): Values {
   return { tests: ANY_TESTS, setup, ...(chosen ?? kinds[0]) };
 }
 
-const table = z.record(z.string(), z.string()).catch({});
-const manifestSchema = z.object({
-  packageManager: z.string().catch(''),
-  scripts: table,
-  dependencies: table,
-  devDependencies: table,
-});
-
-function readManifest(text: string): z.output<typeof manifestSchema> | undefined {
-  try {
-    return manifestSchema.parse(JSON.parse(text));
-  } catch {
-    return undefined;
-  }
-}
-
-function node(folder: Folder): Values | undefined {
-  const manifest = readManifest(folder.read('package.json'));
-  if (!manifest) return undefined;
-  const { scripts, dependencies, devDependencies } = manifest;
-  const packages = { ...dependencies, ...devDependencies };
-  const { name, locked, install, add, outdated } = packageManager(folder, manifest.packageManager);
-  const scripted = scripts.test && !scripts.test.includes('no test specified');
-  const own = name === 'bun' ? 'bun test' : undefined;
-  const test = scripted ? `${name === 'bun' ? 'bun run' : name} test` : own;
-  const out = 'next' in packages ? '.next/static' : 'react-scripts' in packages ? 'build' : 'dist';
-  const summary = `node -p "require('./coverage/coverage-summary.json').total.lines.pct"`;
-  const coverage = coverageOfNode(packages, name === 'bun' ? undefined : test);
-  return {
-    test,
-    setup: locked || Object.keys(packages).length > 0 ? install : undefined,
-    tests: ['**/{test,tests,__tests__}/**', '**/*.{test,spec}.*'],
-    settings: ['package.json', '.npmrc', '{jest,vitest}.config.*'],
-    coverage: coverage && `${coverage} && ${summary}`,
-    measure:
-      scripts.build &&
-      `rm -rf ${out} && ${name} run build && test -d ${out} && find ${out} -type f -exec cat {} + | wc -c`,
-    outdated,
-    upgrade: `${name} ${add} "$PAWL_ITEM@latest"`,
-  };
-}
-
-/** `npm outdated` exits 1 both when it has a list and when it fails. */
-const NPM_OUTDATED = `list=$(npm outdated --parseable) || test -n "$list" && echo "$list" | cut -f4 -d":" | sed 's/@[^@]*$//' | sort -u`;
-const PNPM_OUTDATED = `pnpm outdated --format json | node -p 'Object.keys(JSON.parse(fs.readFileSync(0))).join("\\n")'`;
-
-function packageManager({ has }: Folder, declared: string) {
-  const managers = [
-    { name: 'pnpm', locked: has('pnpm-lock.yaml'), add: 'add', outdated: PNPM_OUTDATED },
-    { name: 'yarn', locked: has('yarn.lock'), add: 'add' },
-    { name: 'bun', locked: has('bun.lock', 'bun.lockb'), add: 'add' },
-  ];
-  const npmLocked = has('package-lock.json', 'npm-shrinkwrap.json');
-  const other = declared
-    ? managers.find(({ name }) => declared.startsWith(`${name}@`))
-    : managers.find(({ locked }) => locked);
-  if (!other) {
-    const install = npmLocked ? 'npm ci' : 'npm install --no-package-lock';
-    return { name: 'npm', locked: npmLocked, install, add: 'install', outdated: NPM_OUTDATED };
-  }
-  const berry = other.name === 'yarn' && (has('.yarnrc.yml') || /^yarn@(?!1\.)/.test(declared));
-  const frozen = other.locked ? (berry ? ' --immutable' : ' --frozen-lockfile') : '';
-  return { ...other, install: `${other.name} install${frozen}` };
-}
-
-function coverageOfNode(packages: Record<string, string>, test: string | undefined): string | undefined {
-  if ('vitest' in packages)
-    return '@vitest/coverage-v8' in packages || '@vitest/coverage-istanbul' in packages
-      ? 'npx vitest run --coverage --coverage.reporter=text --coverage.reporter=json-summary'
-      : undefined;
-  if ('jest' in packages)
-    return 'npx jest --coverage --coverageReporters=text --coverageReporters=json-summary';
-  return test && `npx --yes c8 --all --reporter=text --reporter=json-summary ${test}`;
-}
-
 function go({ has }: Folder): Values | undefined {
   if (!has('go.mod')) return undefined;
   return {
@@ -127,7 +52,7 @@ function go({ has }: Folder): Values | undefined {
 function cargo({ has, read }: Folder): Values | undefined {
   if (!has('Cargo.toml')) return undefined;
   const test = /^\[workspace\]/m.test(read('Cargo.toml')) ? 'cargo test --workspace' : 'cargo test';
-  return { test, setup: 'cargo fetch', tests: ['**/tests/**'] };
+  return { test, setup: 'cargo fetch', tests: ['**/tests/**'], settings: ['**/Cargo.toml', '.cargo'] };
 }
 
 const PYTHON_SETTINGS = ['pyproject.toml', 'setup.cfg', 'pytest.ini', 'tox.ini'];
@@ -147,7 +72,7 @@ function python(folder: Folder): Values | undefined {
     test: tested ? `${run} ${runner}` : undefined,
     setup,
     tests: ['**/{test,tests}/**', '**/{test_*,*_test,tests}.py'],
-    settings: [...PYTHON_SETTINGS.filter((name) => has(name)), '**/conftest.py'],
+    settings: [...PYTHON_SETTINGS, '**/conftest.py'],
     coverage: setup?.includes('coverage') || run.includes('coverage') ? coverage : undefined,
   };
 }

@@ -1,14 +1,17 @@
 /** Fits a starter to the repository and writes it: all of its files or none, and over no other. */
+
 import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
 import { messageOf, PawlError } from '../../protocol/errors.ts';
+import { PROGRAM_RUNTIMES } from '../../spec/capabilities.ts';
 import { compileFile } from '../../spec/compile.ts';
 import { type Diagnostic, formatDiagnostic } from '../../spec/diagnostics.ts';
 import type { Plan } from '../../spec/plan.ts';
 import { escapeTemplate } from '../../spec/template.ts';
+import { shellWord } from '../view/words.ts';
 import type { Starter } from './catalogue.ts';
 import { fill, type Values, valuesFrom } from './slots.ts';
-import { AGENTS, isInstalled, type Survey } from './survey.ts';
+import { hasFiles, isInstalled, type Survey } from './survey.ts';
 
 /** How each agent's program answers one prompt on standard input. */
 const ASK: Record<string, string> = {
@@ -52,8 +55,11 @@ export function writeStarter(starter: Starter, survey: Survey, options: WriteOpt
   const given = valuesFrom(options.set, document);
   const agent = options.agent ?? given.agent ?? survey.agents[0] ?? 'claude';
   const reviewer = given.reviewer ?? survey.agents.find((each) => each !== agent) ?? agent;
-  for (const name of [agent, reviewer].filter((each) => !AGENTS.includes(each)))
-    throw new PawlError('bad-request', `The agent must be one of ${AGENTS.join(', ')}, not "${name}".`);
+  for (const name of [agent, reviewer].filter((each) => !PROGRAM_RUNTIMES.includes(each)))
+    throw new PawlError(
+      'bad-request',
+      `The agent must be one of ${PROGRAM_RUNTIMES.join(', ')}, not "${name}".`,
+    );
   const outside = relative(survey.root, path).startsWith('../');
   const usual = {
     prompt: 'prompt.md',
@@ -80,6 +86,10 @@ export function writeStarter(starter: Starter, survey: Survey, options: WriteOpt
   for (const program of new Set(programs))
     if (program && !isInstalled(program)) notes.push(`${program} is not on PATH. Install it before a run.`);
   const { plan, warnings } = createAll(files, () => compile(shown(path)));
+  if (values.tests && !hasFiles(survey.root, values.tests))
+    notes.push(
+      "No file matches `tests`. If you have tests, the agent could change them: name them in the spec, or with --set tests='…'.",
+    );
   if (values.checklist && !existsSync(join(survey.root, values.checklist)))
     notes.push(
       `There is no ${values.checklist} yet. Write it, with a line like "- [ ] Fix the login" for each item.`,
@@ -139,8 +149,7 @@ function compile(file: string): { plan: Plan; warnings: Diagnostic[] } {
 }
 
 function nextCommands({ specPath, inputs, trigger }: Plan): string[] {
-  const path = shown(specPath);
-  const file = /^[\w./][\w./-]*$/.test(path) ? path : `'./${path.replaceAll("'", "'\\''")}'`;
+  const file = shellWord(shown(specPath).replace(/^-/, './-'));
   const required = Object.keys(inputs).filter((name) => inputs[name]?.default === undefined);
   const run = ['pawl run', file, ...required.map((name) => `--input ${name}='…'`)].join(' ');
   return trigger?.schedule || trigger?.webhook ? [run, `pawl apply ${file}`] : [run];

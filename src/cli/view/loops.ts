@@ -1,8 +1,7 @@
 import type { Loop } from '../../protocol/loops.ts';
 import { oneLine, plural } from '../../protocol/text.ts';
-import { formatDuration } from '../../spec/duration.ts';
 import { type Cell, out } from '../terminal.ts';
-import { STATE_STYLES } from './words.ts';
+import { distance, STATE_STYLES, titled } from './words.ts';
 
 const SHOWN = 3;
 
@@ -49,13 +48,7 @@ export function printLoop(loop: Loop): void {
     ['Ticks', lost],
   ];
   out.table(
-    rows.flatMap(([title, cells]) =>
-      cells.flatMap((cell) => (cell ? [cell] : [])).map((cell, index) => [index === 0 ? title : '', cell]),
-    ),
+    rows.flatMap(([title, cells]) => titled(title, cells)),
     '  ',
   );
-}
-
-function distance(time: string): string {
-  return formatDuration(Math.max(1, Math.round(Math.abs(Date.parse(time) - Date.now()) / 1000)) * 1000);
 }

@@ -2,11 +2,10 @@
 
 import type { PawlClient } from '../../client/client.ts';
 import type { Run } from '../../protocol/api.ts';
-import { formatDuration } from '../../spec/duration.ts';
 import type { Printer } from '../terminal.ts';
 import { askInline } from './question.ts';
 import { Story } from './story.ts';
-import { describeUsage, describeWork } from './words.ts';
+import { describeUsage, describeWork, distance } from './words.ts';
 
 const SPINNER = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
 const FRAME_MS = 100;
@@ -52,12 +51,11 @@ export async function showProgress(client: PawlClient, started: Run, printer: Pr
 
 function statusLine(run: Run, now: string): string {
   const { turns, maxTurns, gates, usage, startedAt, items } = run;
-  const seconds = Math.floor((Date.now() - Date.parse(startedAt)) / 1000);
   const passed = gates.filter(({ status }) => status === 'passed').length;
   const parts = [
     items ? describeWork(run) : turns === 0 ? 'baseline' : `turn ${turns}/${maxTurns}`,
     !items && `gates ${passed}/${gates.length}`,
-    formatDuration(Math.max(1, seconds) * 1000),
+    distance(startedAt),
     describeUsage(usage),
     now,
   ];

@@ -2,7 +2,7 @@
 import type { CheckRecord, Evidence, Verification } from '../../protocol/evidence.ts';
 import { oneLine, plural, shortList } from '../../protocol/text.ts';
 import { formatDuration } from '../../spec/duration.ts';
-import { type Cell, out } from '../terminal.ts';
+import { type Cell, header, out } from '../terminal.ts';
 import { GATE_STYLES, STATE_STYLES, shortCommit } from './words.ts';
 
 const MAX_FILES = 20;
@@ -20,7 +20,7 @@ function printItems(items: NonNullable<Evidence['items']>): void {
   if (items.length === 0) return;
   out.line();
   out.table([
-    ['STATE', 'RUN', 'ITEM'].map((title): Cell => [title, 'dim']),
+    header('STATE', 'RUN', 'ITEM'),
     ...items.map(({ label, state, runId }): Cell[] => [
       state ? [state, STATE_STYLES[state]] : ['unfinished', 'dim'],
       runId ?? ['not started', 'dim'],
@@ -53,11 +53,9 @@ function printTurns({ run, gates, turns }: Evidence): void {
     check
       ? [`${check.status}${check.value === null ? '' : ` (${check.value})`}`, GATE_STYLES[check.status]]
       : ['not run', 'dim'];
-  const header = ['GATE', 'LEVEL', 'BASELINE', `END (${shortCommit(run.checkpoint ?? 'none')})`].map(
-    (title): Cell => [title, 'dim'],
-  );
+  const titles = header('GATE', 'LEVEL', 'BASELINE', `END (${shortCommit(run.checkpoint ?? 'none')})`);
   out.table([
-    header,
+    titles,
     ...gates.map(({ name, level, baseline, final }) => [name, `${level}`, status(baseline), status(final)]),
   ]);
 }

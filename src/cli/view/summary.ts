@@ -1,22 +1,24 @@
 /** A run at a glance, and what to type next. */
 
-import type { Run } from '../../protocol/api.ts';
+import type { GateStatus, Run } from '../../protocol/api.ts';
 import { slug } from '../../protocol/home.ts';
 import { EXIT_CODES, isFinal } from '../../protocol/outcomes.ts';
 import { oneLine } from '../../protocol/text.ts';
 import { formatDuration } from '../../spec/duration.ts';
-import { type JsonOption, out, report, type Style } from '../terminal.ts';
+import { type Cell, type JsonOption, out, report } from '../terminal.ts';
 import {
   describeDelivery,
   describeUsage,
   describeWork,
   GATE_STYLES,
   STATE_STYLES,
+  shellWord,
   shortCommit,
+  titled,
 } from './words.ts';
 
 export function printSummary(run: Run): void {
-  const { id, state, branch, checkpoint, temporalUrl } = run;
+  const { id, state, branch, checkpoint, trigger, worker, temporalUrl } = run;
   const [headline, ...detail] = run.reason.split('\n');
   out.line(`${state}: ${headline}`, STATE_STYLES[state]);
   for (const line of detail) out.line(`  ${line}`);
@@ -30,33 +32,30 @@ export function printSummary(run: Run): void {
   out.table(
     [
       ['Run', id],
-      ...(run.trigger.kind === 'manual'
-        ? []
-        : [['Started by', [run.parent ?? run.trigger.kind, run.trigger.key].filter(Boolean).join(': ')]]),
-      ...run.lineage
-        .toReversed()
-        .map(({ id, turn, step }, index) => [index === 0 ? 'Rerun of' : '', `${id}, from ${turn}/${step}`]),
-      ...(run.reruns.length > 0 ? [['Rerun as', run.reruns.join(', ')]] : []),
+      ...titled('Started by', [
+        trigger.kind !== 'manual' && [run.parent ?? trigger.kind, trigger.key].filter(Boolean).join(': '),
+      ]),
+      ...titled(
+        'Rerun of',
+        run.lineage.toReversed().map(({ id, turn, step }) => `${id}, from ${turn}/${step}`),
+      ),
+      ...titled('Rerun as', [run.reruns.join(', ')]),
       ['Work', work.filter(Boolean).join(', ')],
       // A worklist's are those of one item, and would speak for all.
-      ...(run.items ? [] : run.gates).map(({ name, status, summary }, index): [string, [string, Style]] => [
-        index === 0 ? 'Gates' : '',
-        [`${name}: ${status}${summary ? ` (${summary})` : ''}`, GATE_STYLES[status]],
+      ...titled('Gates', run.items ? [] : run.gates.map(gateCell)),
+      ...titled('Branch', [
+        branch && checkpoint && `${branch} at ${shortCommit(checkpoint)}${run.changed ? '' : ', no changes'}`,
       ]),
-      ...(branch && checkpoint
-        ? [['Branch', `${branch} at ${shortCommit(checkpoint)}${run.changed ? '' : ', no changes'}`]]
-        : []),
-      ...run.deliveries.map((delivery, index) => [index === 0 ? 'Deliver' : '', describeDelivery(delivery)]),
-      ...(run.worker
-        ? [
-            ['Worker', run.worker],
-            ...(branch ? [['Remote', `refs/pawl/${slug(run.id)}/head of ${run.repo}`]] : []),
-          ]
-        : []),
-      ...(run.health === 'normal' ? [] : [['Session', `health: ${run.health}`]]),
-      ...(run.pausing ? [['Pausing', 'before its next step']] : []),
-      ...run.steering.map((text) => ['Not yet heard', oneLine(text, 200)]),
-      ...(temporalUrl ? [['Temporal', temporalUrl]] : []),
+      ...titled('Deliver', run.deliveries.map(describeDelivery)),
+      ...titled('Worker', [worker]),
+      ...titled('Remote', [worker && branch && `refs/pawl/${slug(id)}/head of ${run.repo}`]),
+      ...titled('Session', [run.health !== 'normal' && `health: ${run.health}`]),
+      ...titled('Pausing', [run.pausing && 'before its next step']),
+      ...titled(
+        'Not yet heard',
+        run.steering.map((text) => oneLine(text, 200)),
+      ),
+      ...titled('Temporal', [temporalUrl]),
     ],
     '  ',
   );
@@ -68,6 +67,10 @@ export function printSummary(run: Run): void {
     ]),
     '  ',
   );
+}
+
+function gateCell({ name, status, summary }: GateStatus): Cell {
+  return [`${name}: ${status}${summary ? ` (${summary})` : ''}`, GATE_STYLES[status]];
 }
 
 /** For the commands that end as the run did. */
@@ -104,13 +107,7 @@ function nextCommands(run: Run): [string, string][] {
       [`pawl wait ${id}`, 'wait for its result'],
       [`pawl cancel ${id}`, 'stop it'],
     ];
-  if (state === 'no-op')
-    return [
-      [
-        `pawl plan ${/^[\w./-]+$/.test(spec) ? spec : `'${spec.replaceAll("'", "'\\''")}'`}`,
-        'see what the gates check',
-      ],
-    ];
+  if (state === 'no-op') return [[`pawl plan ${shellWord(spec)}`, 'see what the gates check']];
   const evidence: [string, string] = [`pawl evidence ${id}`, 'see what was checked'];
   if (state !== 'success') return [logs, ...(changed ? [diff] : []), rerunCommand(run)];
   if (!changed) return [evidence, logs];

@@ -1,0 +1,78 @@
+/** A plan, for a person. */
+import { oneLine, plural } from '../../protocol/text.ts';
+import { formatDuration } from '../../spec/duration.ts';
+import type { ForEachPlan, GatePlan, Plan, StepPlan, StopPlan } from '../../spec/plan.ts';
+import { describeTrigger } from '../../spec/schedule/trigger-words.ts';
+import { out } from '../terminal.ts';
+import { money, titled } from './words.ts';
+
+export function printPlan({
+  plan,
+  prompt,
+  nextRuns,
+}: {
+  plan: Plan;
+  prompt: string;
+  nextRuns: string[];
+}): void {
+  const { name, description, workspace, stop, trigger, forEach } = plan;
+  out.table([
+    ['Loop', description ? `${name}: ${oneLine(description, 200)}` : name],
+    ['Repository', workspace.repo],
+    ...titled('Trigger', [trigger && describeTrigger(trigger)]),
+    ...titled('Next', nextRuns),
+    ['Base', describeBase(plan)],
+    ...titled('For each', [forEach && describeList(forEach)]),
+    ...titled('Setup', [workspace.setup && oneLine(workspace.setup, 200)]),
+    ...plan.steps.map((step) => [
+      'Step',
+      `${step.name}: ${describeStep(step)}, in at most ${plural(step.retry.maxRetriesPerStep + 1, 'attempt')}`,
+    ]),
+    ...plan.gates.map((gate) => [
+      'Gate',
+      `${gate.name} (level ${gate.level}): ${oneLine(describeGate(gate), 200)}`,
+    ]),
+    ...plan.deliver.map((delivery) => ['Deliver', delivery.name]),
+    [
+      'Stops',
+      `after ${plural(stop.maxTurns, 'turn')}, ${formatDuration(stop.maxDurationMs)} of work, or ${plural(stop.stallAfter, 'turn')} without progress`,
+    ],
+    ['Budget', describeBudget(stop)],
+  ]);
+  out.line("\nThe first prompt, to which a run adds its memory and the baseline's evidence:\n", 'bold');
+  out.line(prompt.trimEnd());
+}
+
+function describeBase({ workspace, deliver, trigger }: Plan): string {
+  const byHand = deliver.length > 0 ? 'the last commit' : 'the working tree as it is';
+  return workspace.base ?? `${byHand}${trigger ? '; when triggered, the default branch' : ''}`;
+}
+
+function describeList({ source, concurrency }: ForEachPlan): string {
+  return `item of ${oneLine('run' in source ? source.run : source.file, 200)}, ${concurrency} at a time`;
+}
+
+function describeBudget({ maxCostUsd, maxTokens, perDay }: StopPlan): string {
+  const limits = [
+    maxCostUsd && `${money(maxCostUsd)} a run`,
+    maxTokens && `${plural(maxTokens, 'token')} a run`,
+    perDay?.maxCostUsd && `${money(perDay.maxCostUsd)} a day`,
+    perDay?.maxRuns && `${plural(perDay.maxRuns, 'run')} a day`,
+    !(maxCostUsd || maxTokens || perDay?.maxCostUsd) && 'no limit on cost or tokens',
+  ];
+  return limits.filter(Boolean).join(', ');
+}
+
+function describeStep(step: StepPlan): string {
+  if (step.kind === 'run') return oneLine(step.run, 200);
+  if (step.kind === 'loop') return `the loop ${step.plan.name}`;
+  const { runtime, model, timeoutMs } = step.agent;
+  return `${[runtime, model].filter(Boolean).join(' ')}, for up to ${formatDuration(timeoutMs)}`;
+}
+
+function describeGate(gate: GatePlan): string {
+  if ('run' in gate) return gate.kind === 'run' ? gate.run : `${gate.kind} ${gate.run}`;
+  if (gate.kind === 'judge') return `${gate.agent.runtime} judges: ${gate.rubric}`;
+  if (gate.kind === 'approval') return `a person is asked: ${gate.question}`;
+  return gate.kind === 'file' ? `the file ${gate.file}` : 'the diff against the base';
+}

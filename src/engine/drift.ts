@@ -41,7 +41,9 @@ export class DriftWatch {
   private async counts(since: Date): Promise<string> {
     const { store, temporal } = this.context;
     const closed = `ExecutionStatus != 'Running' AND CloseTime >= '${since.toISOString()}'`;
-    const answers = await Promise.all([RUNNING, closed].map((which) => temporal.workflow.count(this.query(which))));
+    const answers = await Promise.all(
+      [RUNNING, closed].map((which) => temporal.workflow.count(this.query(which))),
+    );
     return [...answers.map(({ count }) => count), (await store.runs.liveIds()).length].join();
   }
 
@@ -53,7 +55,9 @@ export class DriftWatch {
     const { store, temporal } = this.context;
     const doubtful = new Set(await store.runs.liveIds());
     const heard = new Set<string>();
-    for await (const { workflowId, runId: execution } of temporal.workflow.list({ query: this.query(RUNNING) })) {
+    for await (const { workflowId, runId: execution } of temporal.workflow.list({
+      query: this.query(RUNNING),
+    })) {
       const known =
         this.heard.has(execution) ||
         [execution, undefined].includes((await store.runs.get(workflowId))?.execution);

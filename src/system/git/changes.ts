@@ -30,7 +30,7 @@ export type Merge = { kind: 'merged'; files: string[] } | { kind: 'conflict'; fi
 export function mergeIntoCheckout(checkout: Git, base: string, theirs: string): Promise<Merge> {
   return withIndexCopy(checkout, async (git) => {
     await git.attempt(['update-index', '-q', '--refresh']);
-    await stageChanges(git, ['--exclude-standard'], () => true);
+    await stageChanges(git, { ignore: ['--exclude-standard'] }, () => true);
     const ours = await git.text(['write-tree']);
     const { tree: merged, conflicts } = await mergeTrees(git, base, ours, theirs);
     if (conflicts.length > 0) return { kind: 'conflict', files: conflicts };

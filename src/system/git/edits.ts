@@ -3,13 +3,13 @@ import { lstatSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { copyKeepingTime } from '../files.ts';
 import { commitTree, type Identity, onDisk, type RawPath } from './git.ts';
-import { ownIgnoreOptions } from './own-git-dir.ts';
+import { ownScan } from './own-git-dir.ts';
 import { ancestors, listChanges, stageChanges } from './stage.ts';
 import type { Worktree } from './worktree.ts';
 
 /** The paths that differ from the checkpoint and were touched after `time`. A deletion has its folder's time. */
 export async function editsSince({ own, ownDir, path: root }: Worktree, time: number): Promise<RawPath[]> {
-  const { tracked, untracked } = await listChanges(own, ownIgnoreOptions(ownDir));
+  const { tracked, untracked } = await listChanges(own, ownScan(ownDir));
   const touchedAt = (path: RawPath) => {
     try {
       return lstatSync(onDisk(root, path)).ctimeMs;
@@ -36,6 +36,6 @@ export async function commitEdits(
   const git = own.with({ GIT_INDEX_FILE: index });
   const wanted = new Set(paths);
   const inNested = (path: RawPath) => ancestors(path).some((folder) => wanted.has(`${folder}/`));
-  await stageChanges(git, ownIgnoreOptions(ownDir), (path) => wanted.has(path) || inNested(path));
+  await stageChanges(git, ownScan(ownDir), (path) => wanted.has(path) || inNested(path));
   return commitTree(repo, await git.text(['write-tree']), parent, 'Changes made between steps\n', by);
 }

@@ -3,14 +3,19 @@
  * else: its index, settings and ignore rules are fixed when the worktree is made. So no flag,
  * filter or ignore rule that an agent sets later can keep a change out of a checkpoint.
  */
-import { cpSync, existsSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+
+import { cpSync, existsSync, mkdirSync, rmSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { readText } from '../files.ts';
 import type { Git } from './git.ts';
+import type { Scan } from './stage.ts';
 
 /** The settings that decide how files on disk become objects. */
 const KEPT_SETTINGS =
   /^(core\.(repositoryformatversion|filemode|symlinks|ignorecase|precomposeunicode|autocrlf|eol|sharedrepository)|extensions\.objectformat|lfs\.storage|filter\..+)$/;
+
+/** About 10,000 files. */
+const LARGE_INDEX_BYTES = 2 ** 20;
 
 /** Where filters keep their files and keys. */
 const FILTER_FOLDERS = ['lfs', 'git-crypt'];
@@ -61,8 +66,9 @@ export function frozenGit(dir: string, gitDir: string, commit: string, git: Git)
   return ownGit(dir, gitDir, dir, git);
 }
 
-export function ownIgnoreOptions(dir: string): string[] {
-  return [`--exclude-from=${join(dir, 'ignore')}`];
+export function ownScan(dir: string): Scan {
+  const indexBytes = statSync(join(dir, 'index'), { throwIfNoEntry: false })?.size ?? 0;
+  return { ignore: [`--exclude-from=${join(dir, 'ignore')}`], large: indexBytes > LARGE_INDEX_BYTES };
 }
 
 function keptSettings(listing: string): string {

@@ -113,7 +113,7 @@ export function treeOnDisk(checkout: Git, head: string | undefined, leaveOut: st
     const isLeftOut = (path: string) =>
       [path, ...ancestors(path)].some((each) => leaveOut.includes(readable(each)));
     const ignore = ['--exclude-standard', ...leaveOut.map((path) => `--exclude=${literalRule(path)}`)];
-    await stageChanges(git, ignore, (path) => !isLeftOut(path));
+    await stageChanges(git, { ignore }, (path) => !isLeftOut(path));
     if (leaveOut.length > 0) {
       const from = head ?? (await git.text(['mktree'], { input: '' }));
       await git.bytes(['--literal-pathspecs', 'reset', '--quiet', from, '--', ...leaveOut]);

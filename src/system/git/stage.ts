@@ -10,9 +10,17 @@ export interface Changes {
   untracked: RawPath[];
 }
 
-/** `ignore` holds the `ls-files` options that name the ignore rules. */
-export async function listChanges(git: Git, ignore: string[]): Promise<Changes> {
-  const entries = await git.fields(['ls-files', '-z', '-t', '--modified', '--others', ...ignore]);
+export interface Scan {
+  /** The `ls-files` options that name the ignore rules. */
+  ignore: string[];
+  /** There are so many files that two processes at once are faster than one. */
+  large?: boolean;
+}
+
+export async function listChanges(git: Git, { ignore, large }: Scan): Promise<Changes> {
+  const parts = large ? [['--modified'], ['--others']] : [['--modified', '--others']];
+  const list = (part: string[]) => git.fields(['ls-files', '-z', '-t', ...part, ...ignore]);
+  const entries = (await Promise.all(parts.map(list))).flat();
   const paths = (untracked: boolean) => [
     ...new Set(entries.filter((entry) => entry.startsWith('?') === untracked).map((entry) => entry.slice(2))),
   ];
@@ -22,12 +30,12 @@ export async function listChanges(git: Git, ignore: string[]): Promise<Changes> 
 /** Stages every change that `wanted` accepts, nested repositories as plain files. Returns their paths. */
 export async function stageChanges(
   git: Git,
-  ignore: string[],
+  scan: Scan,
   wanted: (path: RawPath) => boolean,
 ): Promise<RawPath[]> {
   const opened = new Set<RawPath>();
   for (;;) {
-    const { tracked, untracked } = await listChanges(git, ignore);
+    const { tracked, untracked } = await listChanges(git, scan);
     const nested = untracked.filter((path) => path.endsWith('/') && wanted(path) && !opened.has(path));
     if (nested.length > 0) {
       for (const path of nested) opened.add(path);

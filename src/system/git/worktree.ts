@@ -17,7 +17,7 @@ import {
 } from './git.ts';
 import { findViolations, type Guard } from './guard.ts';
 import { ignoreRules, literalRule } from './ignore.ts';
-import { copyOwnGitDir, createOwnGitDir, ownGit, ownIgnoreOptions } from './own-git-dir.ts';
+import { copyOwnGitDir, createOwnGitDir, ownGit, ownScan } from './own-git-dir.ts';
 import { bareGit } from './repository.ts';
 import { ancestors, listChanges, openEditedSubmodules, stageChanges } from './stage.ts';
 import { linksOf, listTree } from './tree.ts';
@@ -61,7 +61,6 @@ export class Worktree {
   readonly own: Git;
   /** Holds Pawl's own index and settings. */
   readonly ownDir: string;
-  private readonly ignore: string[];
   private knownFacts?: Facts;
 
   constructor(private readonly options: WorktreeOptions) {
@@ -69,7 +68,6 @@ export class Worktree {
     this.ownDir = options.ownDir;
     this.repo = bareGit(options.gitDir, options.env);
     this.own = ownGit(options.ownDir, options.gitDir, options.path, this.repo);
-    this.ignore = ownIgnoreOptions(options.ownDir);
   }
 
   /** Replaces whatever is there. `base` gives the ignore rules, and `neverCommit` adds paths to them. */
@@ -103,7 +101,7 @@ export class Worktree {
 
   /** What setup wrote stays out of checkpoints until something changes it, and outlives a rollback. */
   async noteSetupOutput(): Promise<string[]> {
-    const { tracked, untracked } = await listChanges(this.own, this.ignore);
+    const { tracked, untracked } = await listChanges(this.own, ownScan(this.ownDir));
     this.noteStamps([...tracked, ...untracked]);
     return [...tracked, ...untracked].map(readable);
   }
@@ -111,7 +109,9 @@ export class Worktree {
   /** Stages what the worktree holds. Returns the paths that have changed since the last checkpoint. */
   async stage(): Promise<string[]> {
     await openEditedSubmodules(this.own, this.repo.outside(), this.facts.submodules);
-    return (await stageChanges(this.own, this.ignore, (path) => !this.isAsSetupLeftIt(path))).map(readable);
+    return (await stageChanges(this.own, ownScan(this.ownDir), (path) => !this.isAsSetupLeftIt(path))).map(
+      readable,
+    );
   }
 
   /** Commits what is staged on top of `parent`, and moves no ref. No change makes no commit. */
@@ -142,13 +142,13 @@ export class Worktree {
   }
 
   async isClean(): Promise<boolean> {
-    const { tracked, untracked } = await listChanges(this.own, this.ignore);
+    const { tracked, untracked } = await listChanges(this.own, ownScan(this.ownDir));
     return [...tracked, ...untracked].every((path) => this.isAsSetupLeftIt(path));
   }
 
   /** Undoes the changes since the last checkpoint that `only` accepts, ignored files aside. Returns the tracked files among them. */
   async discardChanges(only: (path: string, added: boolean) => boolean = () => true): Promise<string[]> {
-    const { tracked, untracked } = await listChanges(this.own, this.ignore);
+    const { tracked, untracked } = await listChanges(this.own, ownScan(this.ownDir));
     const { leftBySetup } = this.facts;
     const bySetup = (path: RawPath) => Object.hasOwn(leftBySetup, path);
     for (const path of untracked) if (!bySetup(path) && only(readable(path), true)) this.remove(path);

@@ -12,7 +12,7 @@ import type { StartedRun } from '../store/runs.ts';
 import type { StepRecord } from '../store/steps.ts';
 import { maskOfRun, unsealInputs } from '../system/run-secrets.ts';
 import { type Child, type Launch, supervise } from '../system/supervisor.ts';
-import { type Caps, capsOf, sharesBudget } from './budgets.ts';
+import { type Caps, capsOf, Day, sharesBudget } from './budgets.ts';
 import { Clock } from './clock.ts';
 import { baseEnvironment, expandVariables } from './environment.ts';
 import { specDirOf } from './fleet/spec-dir.ts';
@@ -55,6 +55,7 @@ export class Attempt {
   /** Work beside the attempt's own, which it waits for before it ends. None may reject. */
   readonly background: Promise<unknown>[] = [];
   private readonly specDir: string;
+  private readonly day = new Day();
   private countedMs = 0;
   private executions = 0;
 
@@ -152,7 +153,7 @@ export class Attempt {
   private noteCaps(): boolean {
     if (!sharesBudget(this.run, this.plan)) return false;
     this.journal.write(async (change) => {
-      this.caps = await capsOf(change, this.plan);
+      this.caps = await capsOf(change, this.plan, this.day);
     });
     return true;
   }

@@ -4,9 +4,9 @@ import { type FinalState, isFinal } from '../protocol/outcomes.ts';
 import { plural } from '../protocol/text.ts';
 import type { Ending } from '../protocol/workflow.ts';
 import type { Plan } from '../spec/plan.ts';
-import { dayTotals } from '../store/history.ts';
-import type { RunRecord, StartedRun } from '../store/runs.ts';
-import { pullRequestRefusal } from './delivery/pull-request.ts';
+import { dayTotals, limitReached } from '../store/history.ts';
+import { isTriggered, type RunRecord, type StartedRun } from '../store/runs.ts';
+import { pullRequestRefusal } from './delivery/max-open.ts';
 import { missingBranch } from './delivery/shipment.ts';
 import type { Services } from './services.ts';
 
@@ -52,18 +52,17 @@ async function dayRefusal(
   { stop }: Plan,
 ): Promise<Refusal | undefined> {
   if (!stop.perDay) return undefined;
-  const { maxRuns = Number.POSITIVE_INFINITY, maxCostUsd = Number.POSITIVE_INFINITY } = stop.perDay;
   const day = await store.history.ofDay({ loop: run.loop, repository: run.workspace.repository });
   // Of runs that start together, the earlier ones have the right.
   const { runs } = dayTotals(day.slice(day.findIndex(({ id }) => id === run.id) + 1));
   const { costUsd } = dayTotals(day);
+  const limit = limitReached(stop, { runs, costUsd });
+  if (!limit) return undefined;
   const spent =
-    runs >= maxRuns
+    limit === 'maxRuns'
       ? `has had ${plural(runs, 'run')}`
-      : costUsd >= maxCostUsd && `has spent $${costUsd.toFixed(2)} of $${maxCostUsd}`;
-  return spent
-    ? { state: 'exhausted', reason: `The loop ${spent} in 24 hours (stop.perDay), so no agent ran.` }
-    : undefined;
+      : `has spent $${costUsd.toFixed(2)} of $${stop.perDay.maxCostUsd}`;
+  return { state: 'exhausted', reason: `The loop ${spent} in 24 hours (stop.perDay), so no agent ran.` };
 }
 
 /** Pauses the loop if `run`, which is ending in `state`, makes one failure too many. Gives the reason if so. */
@@ -73,8 +72,7 @@ export async function brakeLoop(
   plan: Plan,
   state: FinalState,
 ): Promise<string | undefined> {
-  const counts = ({ trigger, parent, refused }: RunRecord) =>
-    trigger.kind !== 'manual' && parent === null && !refused;
+  const counts = (each: RunRecord) => isTriggered(each) && each.parent === null && !each.refused;
   const loop = counts(run) && FAILURES.includes(state) ? await store.loops.get(run.loop) : undefined;
   if (!loop) return undefined;
   const { pauseAfterFailures } = plan.stop;

@@ -1,7 +1,7 @@
 /** The budgets that a run shares with others: those of its parents, and its loop's for the day. */
 import { tokensOf } from '../protocol/outcomes.ts';
 import type { Plan } from '../spec/plan.ts';
-import { dayTotals } from '../store/history.ts';
+import { DAY_MS, dayTotals } from '../store/history.ts';
 import type { RunRecord } from '../store/runs.ts';
 import type { RunChange } from '../store/store.ts';
 
@@ -15,15 +15,41 @@ export interface Caps {
 
 type Limit = { cap: 'maxCostUsd' | 'maxTokens'; used: number; most: number | undefined; name: string };
 
+/** A run's record is stored a little after its start, and hosts' clocks differ. */
+const LATE_MS = 60_000;
+
+/** A loop's runs of the last 24 hours, as one attempt follows them. After the first look it reads only the new and the live. */
+export class Day {
+  private readonly runs = new Map<string, Pick<RunRecord, 'usage' | 'inherited' | 'lineage' | 'endedAt'>>();
+  private readAt = 0;
+
+  /** `own` is newer than its stored record. */
+  async costUsd({ history, runs }: RunChange, own: RunRecord): Promise<number> {
+    const now = Date.now();
+    const key = { loop: own.loop, repository: own.workspace?.repository };
+    const read = new Map((await history.ofDay(key, this.readAt - LATE_MS)).map((run) => [run.id, run]));
+    read.set(own.id, own);
+    for (const [id, { endedAt }] of this.runs) {
+      const run = endedAt === null && !read.has(id) && (await runs.get(id));
+      if (run) read.set(id, run);
+    }
+    for (const [id, { usage, inherited, lineage, endedAt }] of read)
+      this.runs.set(id, { usage, inherited, lineage, endedAt });
+    this.readAt = now;
+    return dayTotals([...this.runs.values()].filter(({ endedAt }) => (endedAt ?? now) > now - DAY_MS))
+      .costUsd;
+  }
+}
+
 export function sharesBudget(run: RunRecord, { stop }: Plan): boolean {
   return run.parent !== null || stop.perDay?.maxCostUsd !== undefined;
 }
 
-export async function capsOf(change: RunChange, plan: Plan): Promise<Caps> {
+export async function capsOf(change: RunChange, plan: Plan, day: Day): Promise<Caps> {
   const { run } = change;
   const caps: Caps = { maxCostUsd: plan.stop.maxCostUsd, maxTokens: plan.stop.maxTokens };
   const own = { maxCostUsd: run.usage.costUsd ?? 0, maxTokens: tokensOf(run.usage) };
-  for await (const { cap, used, most, name } of limitsOf(change, run, plan)) {
+  for await (const { cap, used, most, name } of limitsOf(change, run, plan, day)) {
     if (most === undefined) continue;
     caps[cap] = Math.min(
       caps[cap] ?? Number.POSITIVE_INFINITY,
@@ -38,7 +64,7 @@ export async function capsOf(change: RunChange, plan: Plan): Promise<Caps> {
   return caps;
 }
 
-async function* limitsOf(change: RunChange, run: RunRecord, plan: Plan): AsyncGenerator<Limit> {
+async function* limitsOf(change: RunChange, run: RunRecord, plan: Plan, day: Day): AsyncGenerator<Limit> {
   const parent = run.parent === null ? undefined : await change.runs.get(run.parent);
   if (parent) {
     const parentPlan = await change.blobs.plan(parent.plan);
@@ -55,13 +81,11 @@ async function* limitsOf(change: RunChange, run: RunRecord, plan: Plan): AsyncGe
       most: maxTokens,
       name: `over all of ${parent.id} (stop.maxTokens)`,
     };
-    yield* limitsOf(change, parent, parentPlan);
+    yield* limitsOf(change, parent, parentPlan, day);
   } else if (plan.stop.perDay?.maxCostUsd !== undefined) {
-    const others = await change.history.ofDay({ loop: run.loop, repository: run.workspace?.repository });
-    const { costUsd } = dayTotals([run, ...others.filter(({ id }) => id !== run.id)]);
     yield {
       cap: 'maxCostUsd',
-      used: costUsd,
+      used: await day.costUsd(change, run),
       most: plan.stop.perDay.maxCostUsd,
       name: 'in 24 hours (stop.perDay)',
     };

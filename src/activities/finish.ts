@@ -6,7 +6,7 @@ import { type FinalState, isFinal } from '../protocol/outcomes.ts';
 import type { Finish, Position } from '../protocol/workflow.ts';
 import { plansOf } from '../spec/plan.ts';
 import { resolveApproval } from '../store/asking.ts';
-import { isStarted, neverArrived, type RunRecord } from '../store/runs.ts';
+import { isStarted, isTriggered, neverArrived, type RunRecord } from '../store/runs.ts';
 import { GitKilled } from '../system/git/git.ts';
 import { archiveSession } from './agent/session.ts';
 import { brakeLoop } from './brakes.ts';
@@ -60,9 +60,7 @@ async function endRun(services: Services, runId: string, execution: string, fini
   const position = await leaveWorkspace(services, run, journal, wanted);
   await closeMemory(services, run, journal, { succeeded: state === 'success', position });
   const leavesNothing =
-    run.refused ||
-    (state === 'no-op' && run.trigger.kind !== 'manual') ||
-    (run.absorbed && state === 'success');
+    run.refused || (state === 'no-op' && isTriggered(run)) || (run.absorbed && state === 'success');
   if (position && leavesNothing && !neverArrived(run))
     await discardWorkspace(services, run, journal, position);
 

@@ -2,6 +2,7 @@
 
 import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { digestOf } from '../protocol/digest.ts';
 import { messageOf } from '../protocol/errors.ts';
 import type { Environment } from '../protocol/home.ts';
 import { cutEnd, oneLine } from '../protocol/text.ts';
@@ -26,11 +27,13 @@ const MAX_TEXT_CHARS = 3000;
 interface News {
   on: NotifyPlan['on'][number];
   text: string;
+  /** Tells it from the run's other news of that kind. It is the same when a crash makes Pawl send it again. */
+  occasion?: string;
 }
 
 /** Records the question, and tells whoever listens to this run or to its parents. */
 export async function askPerson(
-  { services, run, plan, journal }: Attempt,
+  { services, run, plan, journal, state }: Attempt,
   approval: ApprovalRecord,
 ): Promise<void> {
   const { store } = services;
@@ -47,23 +50,29 @@ export async function askPerson(
       listener = await store.blobs.plan(parent.plan);
     id = parent.parent;
   }
-  for (const warning of await notify(services, run, listener, { on: 'approval', text }))
+  // A gate that is tried again asks the same question, under a new id.
+  const occasion = approval.kind === 'gate' ? `step ${state.serial}` : approval.id;
+  for (const warning of await notify(services, run, listener, { on: 'approval', text, occasion }))
     journal.notice('warning', warning);
 }
 
 /** Gives a warning for each that failed. */
 export async function notify(services: Services, run: RunRecord, plan: Plan, news: News): Promise<string[]> {
-  const send = async ({ webhookEnv, run: command }: NotifyPlan) => {
+  const send = async ({ webhookEnv, run: command }: NotifyPlan, index: number) => {
+    const notificationId = digestOf(
+      JSON.stringify([run.id, run.execution, news.on, news.occasion, index]),
+    ).slice(-32);
     const env = { ...baseEnvironment(services, run.id), ...specEnvironment(plan) };
     const mask = maskOfRun(services, run, plan);
     const headline = `${run.loop}: ${news.on === 'approval' ? 'waiting for approval' : news.on} (${run.id})`;
     const links = run.deliveries.flatMap(({ url }) => url ?? []);
     const text = cutEnd(mask([headline, news.text, ...links].join('\n')), MAX_TEXT_CHARS);
-    if (webhookEnv !== undefined) return post(env, webhookEnv, text);
+    if (webhookEnv !== undefined) return post(env, webhookEnv, text, notificationId);
     const variables = {
       PAWL_RUN_ID: run.id,
       PAWL_LOOP: run.loop,
       PAWL_STATE: news.on,
+      PAWL_NOTIFICATION_ID: notificationId,
       PAWL_MESSAGE: text.replaceAll('\0', ''),
       PAWL_SPEC_DIR: specDirOf(services.home.runDir(run.id), plan),
     };
@@ -73,7 +82,7 @@ export async function notify(services: Services, run: RunRecord, plan: Plan, new
         [run.workspace?.checkout, variables.PAWL_SPEC_DIR].find((dir) => dir && existsSync(dir)) ??
         services.home.path,
       env: { ...env, ...variables },
-      input: `${JSON.stringify({ id: run.id, loop: run.loop, state: news.on, text })}\n`,
+      input: `${JSON.stringify({ id: run.id, loop: run.loop, state: news.on, text, notificationId })}\n`,
     };
     const { problem } = await collect(ownerOf(services.home, run.id), launch, COMMAND_TIMEOUT_MS);
     if (problem) throw new Error(`Its command ${mask(problem)}`);
@@ -87,7 +96,13 @@ export async function notify(services: Services, run: RunRecord, plan: Plan, new
 }
 
 /** The URL is a secret, so no error names it. */
-async function post(env: Environment, variable: string, text: string, again = true): Promise<void> {
+async function post(
+  env: Environment,
+  variable: string,
+  text: string,
+  id: string,
+  again = true,
+): Promise<void> {
   const url = env[variable] ?? '';
   if (!/^https?:\/\//.test(url) || !URL.canParse(url))
     throw new Error(`${variable} holds no URL. Set it in the environment or in the envFile.`);
@@ -98,7 +113,7 @@ async function post(env: Environment, variable: string, text: string, again = tr
   const init = {
     method: 'POST',
     body,
-    headers: { 'content-type': 'application/json' },
+    headers: { 'content-type': 'application/json', 'idempotency-key': id },
     signal: AbortSignal.timeout(WEBHOOK_TIMEOUT_MS),
   };
   const reply = await fetch(url, init).catch(() => undefined);
@@ -107,5 +122,5 @@ async function post(env: Environment, variable: string, text: string, again = tr
   if (!again || (reply && reply.status < 500 && reply.status !== 429))
     throw new Error(`The webhook in ${variable} ${reply ? `answered ${reply.status}` : 'did not answer'}.`);
   await sleep(RETRY_MS);
-  return post(env, variable, text, false);
+  return post(env, variable, text, id, false);
 }

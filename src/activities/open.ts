@@ -25,7 +25,9 @@ export async function openRun(services: Services, call: Call, start: RunStart): 
   const { store, taskQueue, searchable } = services;
   const { runId } = call;
   const plan = await store.blobs.plan(start.plan);
-  const order = start.order === undefined ? undefined : await store.blobs.get<RunOrder>(start.order);
+  // A schedule gives all its runs one order, and `pawl loops trigger` leaves another for its own.
+  const digest = start.order && ((await store.inbox.orderOf(runId)) ?? start.order);
+  const order = digest === undefined ? undefined : await store.blobs.get<RunOrder>(digest);
   const resolved = resolveInputs(plan.inputs, order?.inputs ?? start.inputs);
   await store.runs.create({
     ...newRun(runId, start.plan, plan, resolved.ok ? resolved.inputs : {}),
@@ -54,6 +56,7 @@ function orderedBy({ trigger, item, untrusted, parent }: RunOrder): Partial<RunR
     trigger,
     item,
     untrusted,
+    ...(trigger.kind === 'manual' && { onDemand: true }),
     ...(parent && { parent: parent.id, absorbed: parent.absorbs, steering: parent.steering }),
   };
 }

@@ -1,4 +1,5 @@
 /** What activities ask of the engine, which has the Temporal client that they lack. */
+import { WorkflowNotFoundError } from '@temporalio/client';
 import type { MessageName } from '../protocol/workflow.ts';
 import type { EngineContext } from './context.ts';
 import { unlessEnded } from './control.ts';
@@ -19,15 +20,23 @@ export function engineCalls(context: () => EngineContext) {
         .cancel()
         .then(() => {}, unlessEnded)
         .catch(warn('cancel a child')),
-    hasClosed: (id: string) =>
-      workflow(id)
-        .describe()
-        .then(
-          ({ status }) => !['RUNNING', 'CONTINUED_AS_NEW'].includes(status.name),
-          () => false,
-        ),
+    hasClosed: async (id: string) => (await workflowStatus(context(), id)) === 'closed',
     pauseLoop: (name: string, reason: string) =>
       setPaused(context(), name, reason).catch(warn('pause a loop')),
     dispatch: () => context().dispatch(),
   };
+}
+
+/** `open` too if Temporal does not answer. */
+export function workflowStatus(
+  { temporal }: EngineContext,
+  id: string,
+): Promise<'open' | 'closed' | 'missing'> {
+  return temporal.workflow
+    .getHandle(id)
+    .describe()
+    .then(
+      ({ status }) => (['RUNNING', 'CONTINUED_AS_NEW'].includes(status.name) ? 'open' : 'closed'),
+      (error) => (error instanceof WorkflowNotFoundError ? 'missing' : 'open'),
+    );
 }

@@ -21,7 +21,10 @@ export const loopSchema = z.object({
   missedTicks: z.int().describe('The service was down for longer than catchUp'),
   queued: z.int().describe('Events and ticks that wait for their run'),
   hookUrl: z.string().nullable(),
-  problem: z.string().nullable().describe('Why its webhook or its poll does not work'),
+  problem: z
+    .string()
+    .nullable()
+    .describe('Why its webhook or its poll does not work, or what its events wait for'),
   temporalUrl: z.string().nullable(),
 });
 

@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { createAdaptorServer } from '@hono/node-server';
 import { Client } from '@temporalio/client';
 import { DefaultLogger, makeTelemetryFilterString, Runtime } from '@temporalio/worker';
+import { openPullRequests } from '../activities/delivery/max-open.ts';
 import { collectGarbage } from '../activities/housekeeping.ts';
 import type { Services } from '../activities/services.ts';
 import { Slots } from '../activities/slots.ts';
@@ -46,7 +47,7 @@ async function main(): Promise<void> {
   const workerEnv = environmentOf(process.env);
   const retention = retentionOf(workerEnv);
   const agents = new Slots(maxAgentsOf(workerEnv));
-  const dispatcher = new Dispatcher(agents.size);
+  const dispatcher = new Dispatcher(agents.size, (plan, order) => openPullRequests(services, plan, order));
   useLaunchers(join(home.path, 'launchers'));
   installRuntime();
   const store = await Store.open(

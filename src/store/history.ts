@@ -1,8 +1,9 @@
 /** What a loop's runs have come to. Children are left out, since their parents hold their spend and results. */
+import type { StopPlan } from '../spec/plan.ts';
 import type { RunRecord } from './runs.ts';
 import { type Db, parseDoc, parseDocs } from './tables.ts';
 
-const DAY_MS = 24 * 3_600_000;
+export const DAY_MS = 24 * 3_600_000;
 
 /** A loop's name is its own only within one repository or, once applied, for one spec. */
 export type LoopKey = { loop: string; repository?: string };
@@ -20,8 +21,9 @@ export class History {
   }
 
   /** Those that were at work in the last 24 hours, newest first. */
-  async ofDay(key: LoopKey): Promise<RunRecord[]> {
+  async ofDay(key: LoopKey, startedAfter = 0): Promise<RunRecord[]> {
     const query = this.runs(key)
+      .where('started_at', '>', startedAfter)
       .where('state', '!=', 'no-op')
       .where((is) => is.or([is('ended_at', 'is', null), is('ended_at', '>', Date.now() - DAY_MS)]));
     return parseDocs<RunRecord>(await query.execute()).filter(({ refused }) => !refused);
@@ -58,11 +60,19 @@ export class History {
   }
 }
 
+type DayTotals = { runs: number; costUsd: number };
+
 /** What `runs` count for under `stop.perDay`. A rerun is no new run, and spends only beyond what it inherits. */
-export function dayTotals(runs: RunRecord[]): { runs: number; costUsd: number } {
+export function dayTotals(runs: Pick<RunRecord, 'usage' | 'inherited' | 'lineage'>[]): DayTotals {
   const cost = runs.reduce((sum, run) => sum + (run.usage.costUsd ?? 0) - (run.inherited.costUsd ?? 0), 0);
   return {
     runs: runs.filter(({ lineage }) => lineage.length === 0).length,
     costUsd: Math.round(cost * 1e9) / 1e9,
   };
+}
+
+/** The limit of `stop.perDay` that allows no further run, if one does. */
+export function limitReached({ perDay }: StopPlan, { runs, costUsd }: DayTotals) {
+  if (runs >= (perDay?.maxRuns ?? Number.POSITIVE_INFINITY)) return 'maxRuns';
+  return costUsd >= (perDay?.maxCostUsd ?? Number.POSITIVE_INFINITY) ? 'maxCostUsd' : undefined;
 }

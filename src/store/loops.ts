@@ -50,12 +50,14 @@ export class Loops {
     await this.db.updateTable('loops').set({ problem }).where('name', '=', name).execute();
   }
 
-  async problem(name: string): Promise<string | null> {
-    const row = await this.db
-      .selectFrom('loops')
-      .select('problem')
-      .where('name', '=', name)
-      .executeTakeFirst();
-    return row?.problem ?? null;
+  /** Why its queued events do not start, or null if they may. */
+  async noteHold(name: string, hold: string | null): Promise<void> {
+    if ((await this.notes(name)).hold !== hold)
+      await this.db.updateTable('loops').set({ hold }).where('name', '=', name).execute();
+  }
+
+  async notes(name: string): Promise<{ problem: string | null; hold: string | null }> {
+    const query = this.db.selectFrom('loops').select(['problem', 'hold']).where('name', '=', name);
+    return (await query.executeTakeFirst()) ?? { problem: null, hold: null };
   }
 }

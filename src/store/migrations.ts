@@ -44,6 +44,10 @@ const MIGRATIONS: Statement[][] = [
     'create table receipts (run_id text not null, id text not null, doc text not null, primary key (run_id, id))',
     ...MEMORY_TABLES,
   ],
+  [
+    'alter table loops add column hold text',
+    'create table locks (name text primary key, run_id text not null, lease integer not null)',
+  ],
 ];
 
 export async function migrate(database: Database): Promise<void> {

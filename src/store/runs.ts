@@ -43,6 +43,8 @@ export interface RunRecord {
   pausing: boolean;
   lineage: Run['lineage'];
   trigger: Cause;
+  /** `pawl loops trigger` started it. */
+  onDemand?: boolean;
   parent: string | null;
   items: Run['items'];
   /** A worklist's work so far, and the child whose gates passed on it. */
@@ -136,6 +138,11 @@ export type StartedRun = RunRecord & { workspace: WorkspaceRecord };
 
 export function isStarted(run: RunRecord): run is StartedRun {
   return run.workspace !== null;
+}
+
+/** It started as a registered loop's runs do, and not from a person's shell and working tree. */
+export function isTriggered({ trigger, onDemand }: RunRecord): boolean {
+  return trigger.kind !== 'manual' || onDemand === true;
 }
 
 /** No host of the fleet has its commits, so its `gitDir` is another machine's. */

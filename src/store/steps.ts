@@ -131,6 +131,12 @@ export class Steps {
     return parseDocs<StepRecord>(await query.execute()).sort((a, b) => a.lease - b.lease);
   }
 
+  /** The gates that ran before the first turn, in order. */
+  async baseline(runId: string): Promise<StepRecord[]> {
+    const query = this.current(runId).where('turn', '=', 0).where('fingerprint', 'is not', null);
+    return parseDocs(await query.orderBy('lease').execute());
+  }
+
   /** The latest gates that ran on this tree, newest first. */
   async checksOf(runId: string, tree: string): Promise<StepRecord[]> {
     return parseDocs(

@@ -10,6 +10,7 @@ import { Events, type NewEvent } from './events.ts';
 import { History } from './history.ts';
 import { Inbox } from './inbox.ts';
 import { Items } from './items.ts';
+import { Locks } from './locks.ts';
 import { Loops } from './loops.ts';
 import { Memories } from './memories.ts';
 import { migrate } from './migrations.ts';
@@ -46,6 +47,7 @@ class Records {
   readonly approvals: Approvals;
   readonly items: Items;
   readonly inbox: Inbox;
+  readonly locks: Locks;
   readonly loops: Loops;
   readonly history: History;
 
@@ -59,6 +61,7 @@ class Records {
     this.approvals = new Approvals(db);
     this.items = new Items(db);
     this.inbox = new Inbox(db);
+    this.locks = new Locks(db);
     this.loops = new Loops(db);
     this.history = new History(db);
   }

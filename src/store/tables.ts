@@ -17,7 +17,8 @@ export interface Tables {
     doc: string;
   };
   items: { run_id: string; place: number; status: string; doc: string };
-  loops: { name: string; problem: string | null; doc: string };
+  loops: { name: string; problem: string | null; hold: string | null; doc: string };
+  locks: { name: string; run_id: string; lease: number };
   /** `arrival` is in microseconds, and rises with each event. */
   inbox: {
     loop: string;

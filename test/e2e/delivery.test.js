@@ -135,7 +135,7 @@ describe('a pull request', () => {
     expect(github.pulls).toHaveLength(1);
   });
 
-  it('case 34: is opened once when the worker dies before recording it, and a command that died is not repeated', async () => {
+  it('case 34: is opened once when the worker dies before recording it, a command that died is not repeated, and a notification keeps its id', async () => {
     const { project, github } = await onGitHub({ ownService: true });
     github.afterCreate = () => process.kill(project.processes().worker, 'SIGKILL');
     // The list lags, as GitHub's can, so the second attempt meets the 422.
@@ -144,9 +144,13 @@ describe('a pull request', () => {
     const run = await project.start({
       ...FIX,
       deliver: [{ pullRequest: { maxOpen: 2 } }, { run: `echo deploy >> "$OUT/ran"; ${pauseAt('deploy')}` }],
+      notify: [{ run: `echo "$PAWL_NOTIFICATION_ID" >> "$OUT/told"; ${pauseAt('notify')}` }],
     });
-    await project.reached('deploy');
-    process.kill(project.processes().worker, 'SIGKILL');
+    for (const moment of ['deploy', 'notify']) {
+      await project.reached(moment);
+      process.kill(project.processes().worker, 'SIGKILL');
+    }
+    project.release('notify');
 
     const ended = await project.json('wait', run.id);
     expect(ended).toMatchObject({
@@ -157,6 +161,8 @@ describe('a pull request', () => {
     expect(github.requests.filter(({ method }) => method === 'POST')).toHaveLength(2);
     expect(github.pulls).toHaveLength(1);
     expect(project.lines('ran')).toEqual(['agent', 'deploy']);
+    const [id, ...repeats] = project.lines('told');
+    expect([id, repeats]).toEqual([expect.stringMatching(/^\w{32}$/), [id]]);
   });
 });
 
@@ -281,8 +287,10 @@ describe('a merge', () => {
 });
 
 it('notifies of a question and of the end, whatever becomes of a notification', async () => {
-  const posts = [];
+  const [posts, keys] = [[], []];
   const slack = createServer(async (request, response) => {
+    keys.push(request.headers['idempotency-key']);
+    if (keys.length === 1) return response.writeHead(503).end();
     posts.push(JSON.parse(await text(request)).text);
     response.end('ok');
   }).listen(0, '127.0.0.1');
@@ -303,6 +311,7 @@ it('notifies of a question and of the end, whatever becomes of a notification', 
   await project.client.approve(run.id);
   await project.until(run, { state: 'success' });
   expect(posts[1]).toContain(`loop: success (${run.id})`);
+  expect([keys[0] === keys[1], new Set(keys).size]).toEqual([true, 2]);
   expect(JSON.parse(project.out('told'))).toMatchObject({ id: run.id, state: 'success' });
   expect(await project.notices(run)).toContain('A notification was not sent. Its command exited with 7');
   expect(project.out('wrong')).toBeUndefined();

@@ -3,7 +3,7 @@ import { rmSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { addRemote } from '../support/github.js';
+import { addRemote, startGitHub } from '../support/github.js';
 import { Project, pauseAt, writeFiles } from '../support/project.js';
 
 const SECRET = 'a-secret-for-hooks';
@@ -49,6 +49,9 @@ function loop(project, spec, name = `loop-${randomUUID().slice(0, 8)}`) {
   };
   return handle;
 }
+
+/** A scheduled run's id ends with the time of its tick. */
+const tickOf = ({ id }) => Date.parse(id.slice(-20));
 
 describe('apply', () => {
   it('is idempotent, keeps a pause, prunes, and changes nothing if a file is bad', async () => {
@@ -162,6 +165,28 @@ describe('a schedule', () => {
     },
   );
 
+  it.each([{ every: '1s' }, { every: '2s' }])(
+    'at $every, gives each run on demand an id of its own, says who started it, and loses no tick',
+    async (schedule) => {
+      const project = new Project();
+      const ticking = await loop(project, {
+        trigger: { ...schedule, overlap: 'allow', if: 'false' },
+      }).apply();
+      const { loops } = project.client;
+      const asked = await Promise.all([loops.trigger(ticking.name), loops.trigger(ticking.name)]);
+      const of = async (kind) => (await ticking.runs()).filter(({ trigger }) => trigger.kind === kind);
+      await expect.poll(async () => (await of('schedule')).length).toBeGreaterThanOrEqual(2);
+      await loops.pause(ticking.name);
+
+      expect((await of('manual')).map(({ id }) => id).sort()).toEqual(asked.map(({ id }) => id).sort());
+      const gaps = async () => {
+        const times = (await of('schedule')).map(tickOf).sort();
+        return [...new Set(times.slice(1).map((time, index) => `${(time - times[index]) / 1000}s`))];
+      };
+      await expect.poll(gaps).toEqual([schedule.every]);
+    },
+  );
+
   it('pauses itself after failures in a row', async () => {
     const project = new Project();
     const failing = await loop(project, {
@@ -178,7 +203,7 @@ describe('a schedule', () => {
     const project = new Project();
     const quiet = await loop(project, { trigger: { schedule: '@yearly', if: 'false' } }).apply();
     const run = await project.json('loops', 'trigger', quiet.name);
-    await project.until(run, { state: 'no-op', branch: null, worktree: null });
+    await project.until(run, { state: 'no-op', trigger: { kind: 'manual' }, branch: null, worktree: null });
     expect((await project.pawl('loops')).stdout).toMatch(
       new RegExp(`${quiet.name}\n(  .*\n)*  Idle +no-op for 1 run(.*\n)*  Success +never`),
     );
@@ -314,6 +339,32 @@ it("polls each key once, holds events at the day's limit, and starts what follow
   await expect.poll(broken.view).toMatchObject({ problem: expect.stringContaining('gone from Temporal') });
 });
 
+it('keeps events in the queue at maxOpen, and while GitHub is away, and pays for none that could not deliver', async () => {
+  const project = new Project();
+  const github = await startGitHub(addRemote(project));
+  const hook = await loop(project, {
+    trigger: { webhook: { secretEnv: 'HOOK_SECRET' } },
+    env: { OUT: project.outDir, ...github.env },
+    agent: `echo "$PAWL_RUN_ID" > a.txt; ${pauseAt('work')}`,
+    deliver: ['pullRequest'],
+  }).apply();
+  const held = (queued, why) =>
+    expect.poll(hook.view).toMatchObject({ queued, problem: expect.stringContaining(why) });
+  github.interfere = () => [502, { message: 'Server Error' }];
+  const replies = [await hook.deliver({}), await hook.deliver({})];
+  await held(2, 'GitHub answered 502');
+  github.interfere = () => {};
+  await held(1, '1 live run');
+  project.release('work');
+  await held(1, 'acme/shop/pull/1');
+  expect(await hook.states()).toEqual(['success']);
+
+  github.pulls[0].state = 'closed';
+  await expect.poll(hook.runs).toMatchObject(replies.map(({ runId }) => ({ id: runId, state: 'success' })));
+  expect(github.pulls).toHaveLength(2);
+  expect(await hook.view()).toMatchObject({ queued: 0, problem: null });
+});
+
 it('tells apart keys that look like secrets, stores neither, and takes them again after a removal', async () => {
   const project = new Project();
   const keys = [1, 2].map((number) => `sk-learn-upgrade-ticket-000${number}`);
@@ -365,18 +416,21 @@ it('case 31: after the service was down, one tick is caught up and the rest are 
   );
   expect(replies.filter(({ status }) => status === 'queued')).toHaveLength(1000);
 
-  const ticking = await loop(project, { trigger: { every: '1s', if: 'false' } }).apply();
+  const ticking = await loop(project, { trigger: { every: '1s', catchUp: '10s', if: 'false' } }).apply();
   await project.pawl('down');
   const downAt = Date.now();
-  await expect.poll(() => Date.now() - downAt).toBeGreaterThan(3000);
+  // Temporal takes no shorter catchUp, and has no clock to set.
+  await expect.poll(() => Date.now() - downAt).toBeGreaterThan(11_000);
   const upAt = Date.now();
   await project.pawl('up');
-  // A run's id ends with the time of its tick.
-  const ticks = async () => (await ticking.runs()).map(({ id }) => Date.parse(id.slice(-20)));
+  const ticks = async () => (await ticking.runs()).map(tickOf);
   await expect.poll(async () => Math.max(...(await ticks()))).toBeGreaterThan(upAt);
   await project.client.loops.pause(ticking.name);
   expect((await ticks()).filter((tick) => tick > downAt && tick < upAt).length).toBeLessThanOrEqual(1);
-  expect((await ticking.view()).skippedTicks).toBeGreaterThanOrEqual(2);
+  expect((await ticks()).filter((tick) => tick > downAt && tick < upAt - 10_000)).toEqual([]);
+  const { skippedTicks, missedTicks } = await ticking.view();
+  expect(skippedTicks).toBeGreaterThanOrEqual(2);
+  expect(missedTicks).toBeGreaterThanOrEqual(1);
 
   expect(await send(7)).toMatchObject({ status: 'duplicate', runId: replies[7].runId });
   expect(await hook.view()).toMatchObject({ queued: 1000 });

@@ -52,8 +52,8 @@ export class GitHub {
     return new GitHub(request.defaults({ baseUrl, headers }), { owner, repo });
   }
 
-  /** The open ones whose text holds `mark`, apart from those of forks, where anyone could copy it. */
-  async openWith(mark: string): Promise<PullRequest[]> {
+  /** Links to the open ones whose text holds `mark`, apart from those of forks, where anyone could copy it. */
+  async openWith(mark: string): Promise<string[]> {
     const found: PullRequest[] = [];
     for (let page = 1; page <= MAX_PAGES; page++) {
       const pulls = await this.send<PullRequest[]>('GET /repos/{owner}/{repo}/pulls', {
@@ -64,7 +64,7 @@ export class GitHub {
       found.push(...pulls.filter((pull) => isOwn(pull) && pull.body?.includes(mark)));
       if (pulls.length < PAGE) break;
     }
-    return found;
+    return found.map(({ html_url }) => html_url);
   }
 
   /** A closed one counts only if it held `commit`, since no push reaches it any more. */

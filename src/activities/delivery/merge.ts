@@ -9,14 +9,14 @@ import { fetchCommit, remoteBranch, remotesOf } from '../../system/git/remotes.t
 import type { Attempt } from '../attempt.ts';
 import { verifyRun } from '../verify.ts';
 import { advance } from './advance.ts';
-import { branchFrom, type Delivered, DeliveryError, type DeliveryOf, inTurn, push } from './shipment.ts';
+import { branchFrom, type Delivered, DeliveryError, type DeliveryOf, push, withLock } from './shipment.ts';
 
 type Target = { name: string; remote?: string };
 
 export async function deliverMerge(attempt: Attempt, { into }: DeliveryOf<'merge'>): Promise<Delivered> {
   const target = await targetOf(attempt, into);
   // Merges that raced would each undo the other's check.
-  return inTurn(attempt, `merge ${attempt.run.workspace.gitDir}`, () => merge(attempt, target));
+  return withLock(attempt, `merge ${attempt.run.workspace.repository}`, () => merge(attempt, target));
 }
 
 async function targetOf(attempt: Attempt, into: string | undefined): Promise<Target> {

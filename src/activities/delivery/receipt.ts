@@ -6,10 +6,7 @@ const MAX_ROWS = 50;
 
 /** What Pawl checked, as Markdown. Of a hidden gate it says only whether it passed. */
 export async function receiptOf({ run, plan, state, services }: Attempt): Promise<string> {
-  const { store } = services;
-  const baseline = (await store.steps.since(run.id, 0)).filter(
-    (step) => step.state.turn === 0 && step.evidence,
-  );
+  const baseline = await services.store.steps.baseline(run.id);
   const rows = plan.gates.slice(0, MAX_ROWS).map((gate, index) => {
     const hidden = isHidden(gate);
     const { status = 'pending', summary } = run.gates[index] ?? {};

@@ -1,12 +1,14 @@
 /** What every kind of delivery gives, and the checks that those which use git share. */
 
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Failure } from '../../protocol/outcomes.ts';
 import type { DeliveryPlan, Plan } from '../../spec/plan.ts';
 import type { StartedRun } from '../../store/runs.ts';
 import { isBranchName, pushCommit } from '../../system/git/remotes.ts';
 import { renderPlain } from '../agent/briefing.ts';
 import type { Attempt } from '../attempt.ts';
-import { Slots } from '../slots.ts';
+
+const LOCK_RETRY_MS = 200;
 
 export type DeliveryOf<Kind> = Extract<DeliveryPlan, { kind: Kind }>;
 
@@ -29,17 +31,19 @@ export class DeliveryError extends Error {
   }
 }
 
-const turns = new Map<string, Slots>();
-
-/** Runs `work` once no other run on this worker is at work under `key`. The wait is no working time. */
-export async function inTurn<T>(attempt: Attempt, key: string, work: () => Promise<T>): Promise<T> {
-  const slots = turns.get(key) ?? new Slots(1);
-  turns.set(key, slots);
-  await attempt.clock.pausedFor(slots.take(attempt.signal));
+/** Runs `work` once no other run, on any host, is at work under `name`. The wait is no working time. */
+export async function withLock<T>(attempt: Attempt, name: string, work: () => Promise<T>): Promise<T> {
+  const { run, clock, signal } = attempt;
+  const { store } = attempt.services;
+  const take = async () => {
+    while (!(await store.exclusively('locks', ({ locks }) => locks.take(name, run))))
+      await sleep(LOCK_RETRY_MS, undefined, { signal });
+  };
+  await clock.pausedFor(take());
   try {
     return await work();
   } finally {
-    slots.release();
+    await store.locks.release(name, run);
   }
 }
 

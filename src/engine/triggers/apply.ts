@@ -136,16 +136,12 @@ function cycleFrom({ name, specPath }: Plan, follows: Map<string, string | undef
 }
 
 function warningsFor(context: EngineContext, plan: Plan, follows: Map<string, unknown>): string[] {
-  const { after, webhook, poll } = plan.trigger ?? {};
-  const onlyOne = plan.deliver.some((each) => each.kind === 'pullRequest' && each.maxOpen === 1);
+  const { after, webhook } = plan.trigger ?? {};
   const secret = webhook && secretOf(context, plan);
   return [
     after &&
       !follows.has(after.loop) &&
       `${plan.name} runs after ${after.loop}, which is not registered. Only runs of that name that are started by hand will start it.`,
-    (webhook || poll) &&
-      onlyOne &&
-      `${plan.name} keeps at most 1 pull request open. Events that come meanwhile end as no-ops, and only \`pawl rerun\` takes them up. Raise pullRequest.maxOpen to work on each.`,
     secret && 'problem' in secret && `${plan.name}: ${secret.problem}`,
   ].filter((warning) => typeof warning === 'string');
 }

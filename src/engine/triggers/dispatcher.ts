@@ -4,37 +4,37 @@
  */
 
 import { setTimeout as sleep } from 'node:timers/promises';
-import { WorkflowExecutionAlreadyStartedError, WorkflowNotFoundError } from '@temporalio/client';
+import { WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
 import { workflowType } from '../../protocol/names.ts';
 import { isFinal } from '../../protocol/outcomes.ts';
 import type { RunStart } from '../../protocol/workflow.ts';
-import type { Plan } from '../../spec/plan.ts';
-import { dayTotals } from '../../store/history.ts';
 import type { InboxEvent } from '../../store/inbox.ts';
-import type { LoopRecord } from '../../store/loops.ts';
+import { workflowStatus } from '../calls.ts';
 import type { EngineContext } from '../context.ts';
 import { cancelRun } from '../control.ts';
 import { listWorkers } from '../fleet.ts';
 import { summaryOf } from '../start.ts';
+import { Holds, type OpenPullRequests, type Queue } from './holds.ts';
 import { pauseOf } from './schedules.ts';
 
 const IDLE_MS = 2000;
 /** So that a burst of deliveries is not a burst of looks. */
 const REST_MS = 50;
 
-interface Queue {
-  loop: LoopRecord;
-  plan: Plan;
-}
-
 export class Dispatcher {
   private nap = new AbortController();
+  private readonly holds: Holds;
   private readonly replaced = new Set<string>();
   /** Loops take turns, so that one loop's burst holds up no other. */
   private lastServed = '';
 
   /** `room` is how many runs from events may be at work at once, for each worker. Those that wait or are paused do not count. */
-  constructor(private readonly room: number) {}
+  constructor(
+    private readonly room: number,
+    openPullRequests: OpenPullRequests,
+  ) {
+    this.holds = new Holds(openPullRequests);
+  }
 
   wake(): void {
     this.nap.abort();
@@ -60,7 +60,7 @@ export class Dispatcher {
     }
     if (queues.length === 0) return;
 
-    const { working, unopened } = await survey(context);
+    const working = await countWorking(context);
     for (const queue of queues) await this.settleOverlap(context, queue);
     const served = queues.filter(({ loop }) => loop.name <= this.lastServed);
     const line = [...queues.slice(served.length), ...served];
@@ -70,10 +70,11 @@ export class Dispatcher {
       if (!queue) return;
       const { loop, plan } = queue;
       const event = await store.inbox.next(loop.name, { alone: plan.trigger?.overlap !== 'allow' });
-      if (!event || (await dayIsSpent(context, loop, plan, unopened))) continue;
+      const hold = event ? await this.holds.of(store, queue, event) : null;
+      await store.loops.noteHold(loop.name, hold);
+      if (!event || hold) continue;
       await start(context, queue, event);
       await this.settleOverlap(context, queue);
-      unopened.push(event);
       line.push(queue);
       this.lastServed = loop.name;
       room--;
@@ -98,46 +99,19 @@ export class Dispatcher {
   }
 }
 
-/** An event waits while the day's budget is spent, where its run would only be refused. */
-export async function dayIsSpent(
-  { store }: EngineContext,
-  loop: LoopRecord,
-  { stop }: Plan,
-  unopened: InboxEvent[],
-): Promise<boolean> {
-  if (!stop.perDay) return false;
-  const { maxRuns = Number.POSITIVE_INFINITY, maxCostUsd = Number.POSITIVE_INFINITY } = stop.perDay;
-  const day = await store.history.ofDay({ loop: loop.name, repository: loop.repository });
-  const coming = unopened.filter(
-    (event) => event.loop === loop.name && !day.some(({ id }) => id === event.run_id),
-  );
-  const { runs, costUsd } = dayTotals(day);
-  return runs + coming.length >= maxRuns || costUsd >= maxCostUsd;
-}
-
-/** Also frees the place of a workflow that was ended before it had a record. */
-async function survey({
-  store,
-  temporal,
-}: EngineContext): Promise<{ working: number; unopened: InboxEvent[] }> {
-  const isRunning = (id: string) =>
-    temporal.workflow
-      .getHandle(id)
-      .describe()
-      .then(
-        ({ status }) => status.name === 'RUNNING',
-        (error) => !(error instanceof WorkflowNotFoundError),
-      );
+/** Also frees the place of a workflow that ended before it had a record. */
+async function countWorking(context: EngineContext): Promise<number> {
+  const { store } = context;
   let working = 0;
-  const unopened: InboxEvent[] = [];
-  for (const event of await store.inbox.started()) {
-    const run = await store.runs.get(event.run_id);
-    if (run ? isFinal(run.state) : !(await isRunning(event.run_id)))
-      await store.inbox.mark(event.run_id, 'done');
-    else if (!run) unopened.push(event);
-    else if (run.state === 'running') working++;
+  for (const { loop, run_id: id } of await store.inbox.started()) {
+    const run = await store.runs.get(id);
+    const over = run ? isFinal(run.state) : ['closed', 'missing'].includes(await workflowStatus(context, id));
+    if (over) await store.inbox.mark(id, 'done');
+    else if (!run || run.state === 'running') working++;
+    if (over && !(await store.runs.get(id)))
+      await store.loops.noteProblem(loop, `The run ${id} could not begin. Temporal has the cause.`);
   }
-  return { working: working + unopened.length, unopened };
+  return working;
 }
 
 async function start(

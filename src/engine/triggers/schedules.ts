@@ -1,10 +1,12 @@
 /** A loop's Temporal Schedules: one for its ticks, and one for its polls. */
+import { randomUUID } from 'node:crypto';
 import {
   ScheduleAlreadyRunning,
   type ScheduleDescription,
   ScheduleNotFoundError,
   type ScheduleOptions,
 } from '@temporalio/client';
+import { msToTs } from '@temporalio/common';
 import { digestOf } from '../../protocol/digest.ts';
 import { POLL_WORKFLOW, runIdOf, workflowType } from '../../protocol/names.ts';
 import type { RunOrder, RunStart } from '../../protocol/workflow.ts';
@@ -33,13 +35,34 @@ export function describeSchedule(
   return scheduleOf(context, loop, purpose).describe().catch(unlessMissing);
 }
 
-/** Why the loop is paused, or null. A schedule can be paused in Temporal's UI too, so it has the last word. */
+/** Why the loop is paused, or null. */
 export async function pauseOf(context: EngineContext, loop: LoopRecord): Promise<string | null> {
   const { trigger } = await context.store.blobs.plan(loop.plan);
   const purpose = trigger?.schedule ? 'ticks' : trigger?.poll && 'polls';
-  const schedule = purpose && (await describeSchedule(context, loop.name, purpose));
+  return pauseIn(loop, purpose && (await describeSchedule(context, loop.name, purpose)));
+}
+
+/** A schedule can be paused in Temporal's UI too, so it has the last word. */
+export function pauseIn(loop: LoopRecord, schedule: ScheduleDescription | undefined): string | null {
   if (!schedule) return loop.paused;
   return schedule.state.paused ? schedule.state.note || 'Paused in Temporal.' : null;
+}
+
+/** Starts a run as a tick would, and names it by `time`, which the SDK's own `trigger` cannot. */
+export async function fireAt(context: EngineContext, loop: string, time: number): Promise<void> {
+  const { workflowService, options } = context.temporal;
+  await workflowService.patchSchedule({
+    namespace: options.namespace,
+    scheduleId: scheduleOf(context, loop, 'ticks').scheduleId,
+    identity: options.identity,
+    requestId: randomUUID(),
+    patch: { triggerImmediately: { scheduledTime: msToTs(time) } },
+  });
+}
+
+/** The id that Temporal gives the schedule's run of that second. */
+export function runIdAt({ taskQueue }: EngineContext, plan: Plan, time: number): string {
+  return `${idOf(plan, taskQueue)}-${new Date(time).toISOString().slice(0, 19)}Z`;
 }
 
 export async function pauseSchedules(

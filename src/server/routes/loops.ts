@@ -1,7 +1,8 @@
 /** Registered loops. */
 import * as z from 'zod';
 import { applyLoops } from '../../engine/triggers/apply.ts';
-import { listLoops, removeLoop, setPaused, triggerLoop } from '../../engine/triggers/loops.ts';
+import { listLoops, removeLoop, setPaused } from '../../engine/triggers/loops.ts';
+import { triggerLoop } from '../../engine/triggers/on-demand.ts';
 import { actorSchema, runSchema, startRequestSchema } from '../../protocol/api.ts';
 import { appliedSchema, applyRequestSchema, loopSchema } from '../../protocol/loops.ts';
 import { route } from '../route.ts';

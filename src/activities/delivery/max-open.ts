@@ -1,0 +1,72 @@
+/** `pullRequest.maxOpen`. It is asked before the work, so that none is paid for that could not be delivered, and again after. */
+
+import { digestOf } from '../../protocol/digest.ts';
+import { oneLine, plural, shortList } from '../../protocol/text.ts';
+import type { RunOrder } from '../../protocol/workflow.ts';
+import { specEnvironment } from '../../spec/environment.ts';
+import { resolveInputs } from '../../spec/inputs.ts';
+import type { Plan } from '../../spec/plan.ts';
+import { repoSource } from '../../spec/repo-source.ts';
+import type { StartedRun } from '../../store/runs.ts';
+import { bareGit, cloneIn, findRepository } from '../../system/git/repository.ts';
+import { maskOfRun } from '../../system/run-secrets.ts';
+import type { Refusal } from '../brakes.ts';
+import { baseEnvironment } from '../environment.ts';
+import type { Services } from '../services.ts';
+import { GitHub } from './github.ts';
+import { DeliveryError, type DeliveryOf } from './shipment.ts';
+
+/** How a loop knows its own pull requests, on any machine. */
+export function markOf(loop: string): string {
+  return `<!-- pawl-loop: ${digestOf(loop).slice(-16)} -->`;
+}
+
+export async function whyFull(
+  github: GitHub,
+  loop: string,
+  { maxOpen }: DeliveryOf<'pullRequest'>,
+): Promise<string | undefined> {
+  if (maxOpen === undefined) return undefined;
+  const open = await github.openWith(markOf(loop));
+  if (open.length < maxOpen) return undefined;
+  return `The loop has ${plural(open.length, 'open pull request')} (pullRequest.maxOpen): ${shortList(open)}.`;
+}
+
+export async function pullRequestRefusal(
+  services: Services,
+  run: StartedRun,
+  plan: Plan,
+): Promise<Refusal | undefined> {
+  const delivery = plan.deliver.find((each) => each.kind === 'pullRequest');
+  if (!delivery || plan.forEach?.separate) return undefined;
+  const env = { ...baseEnvironment(services, run.id), ...specEnvironment(plan) };
+  try {
+    const github = await GitHub.of(bareGit(run.workspace.gitDir, env), delivery.remote, env);
+    const full = await whyFull(github, run.loop, delivery);
+    return full ? { state: 'no-op', reason: `${full} No agent ran.` } : undefined;
+  } catch (error) {
+    if (!(error instanceof DeliveryError)) throw error;
+    // GitHub may well be back by the time that the work is done.
+    return error.kind === 'blocked' ? { state: 'blocked', reason: oneLine(error.message, 600) } : undefined;
+  }
+}
+
+/** For an event that has no run yet. It rejects only where waiting helps: any other fault is for the run to meet and report. */
+export async function openPullRequests(services: Services, plan: Plan, order: RunOrder): Promise<string[]> {
+  const delivery = plan.deliver.find((each) => each.kind === 'pullRequest');
+  try {
+    const resolved = resolveInputs(plan.inputs, order.inputs ?? {});
+    const source = repoSource(plan, resolved.ok ? resolved.inputs : {}, order.item);
+    if (!delivery || source.kind === 'none') return [];
+    const env = { ...baseEnvironment(services, `events of ${plan.name}`), ...specEnvironment(plan) };
+    const { gitDir } = await (source.kind === 'url'
+      ? cloneIn(services.home, source.url, env)
+      : findRepository(source.path, env));
+    const github = await GitHub.of(bareGit(gitDir, env), delivery.remote, env);
+    return await github.openWith(markOf(plan.name));
+  } catch (error) {
+    if (error instanceof DeliveryError && (error.kind === 'transient' || error.kind === 'usage-limit'))
+      throw new Error(maskOfRun(services, null, plan)(error.message));
+    return [];
+  }
+}

@@ -1,0 +1,70 @@
+import Database from 'libsql';
+import { describe, expect, test } from 'vitest';
+import { Day } from '../../src/activities/budgets.ts';
+import { newRun } from '../../src/store/runs.ts';
+import { query, useDatabases } from '../support/postgres.js';
+
+const plan = { name: 'loop', specPath: '/loop.yaml', steps: [], gates: [], deliver: [], stop: {} };
+const HOUR_MS = 3_600_000;
+const databases = useDatabases();
+
+describe.each(databases.dialects)('on %s', (dialect) => {
+  async function open(...ids) {
+    const store = await databases.open(await databases.create(dialect));
+    const startedAt = Date.now() - 30 * HOUR_MS;
+    for (const id of ids) await store.runs.create({ ...newRun(id, 'digest', plan, {}), startedAt });
+    return { store, set: (id, fields) => store.change(id, ({ run }) => Object.assign(run, fields)) };
+  }
+
+  test('a lock has one holder, until it lets go or its attempt is over', async () => {
+    const { store, set } = await open('a', 'b');
+    const take = (id, lease = 0) => store.exclusively('locks', ({ locks }) => locks.take('x', { id, lease }));
+    expect(await Promise.all([take('a'), take('b')])).toEqual([true, false]);
+    await store.locks.release('x', { id: 'a', lease: 0 });
+    expect([await take('b'), await take('a')]).toEqual([true, false]);
+
+    await set('b', { lease: 1 });
+    expect(await take('a')).toBe(true);
+    await store.locks.release('x', { id: 'b', lease: 0 });
+    expect(await take('b', 1)).toBe(false);
+    await set('a', { state: 'paused' });
+    expect(await take('b', 1)).toBe(true);
+  });
+
+  test('a store of format 1 keeps its loops, and gains holds and locks', async () => {
+    const place = await databases.create(dialect);
+    await (await databases.open(place)).loops.save({ name: 'loop' });
+    const undo =
+      'drop table locks; alter table loops drop column hold; delete from migrations where version > 1';
+    await (place.url ? query(place.url, undo) : new Database(place).exec(undo));
+    const { loops, locks } = await databases.open(place);
+    await loops.noteHold('loop', 'Full.');
+    expect(await loops.notes('loop')).toEqual({ problem: null, hold: 'Full.' });
+    expect(await locks.take('x', { id: 'a', lease: 0 })).toBe(true);
+  });
+
+  test('a run id is claimed once, and queues nothing', async () => {
+    const { inbox } = (await open()).store;
+    expect([await inbox.claim('loop', 'id', 'one'), await inbox.claim('loop', 'id', 'two')]).toEqual([
+      true,
+      false,
+    ]);
+    expect([await inbox.orderOf('id'), await inbox.loopsWithQueue()]).toEqual(['one', []]);
+  });
+
+  test("the day's cost follows runs that spend, end and start after the first look", async () => {
+    const { store, set } = await open('own', 'old', 'ended', 'live');
+    const usage = (costUsd) => ({ inputTokens: 0, outputTokens: 0, costUsd });
+    await set('old', { usage: usage(100), state: 'success', endedAt: Date.now() - 25 * HOUR_MS });
+    await set('ended', { usage: usage(1), state: 'failed', endedAt: Date.now() - HOUR_MS });
+    await set('live', { usage: usage(2) });
+    const day = new Day();
+    const cost = (own) =>
+      store.change('own', (change) => day.costUsd(change, { ...change.run, usage: usage(own) }));
+    expect(await cost(0.5)).toBe(3.5);
+
+    await set('live', { usage: usage(4), state: 'success', endedAt: Date.now() });
+    await store.runs.create({ ...newRun('new', 'digest', plan, {}), usage: usage(8) });
+    expect([await cost(0.75), await cost(0.75)]).toEqual([13.75, 13.75]);
+  });
+});

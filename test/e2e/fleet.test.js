@@ -182,7 +182,8 @@ describe.skipIf(!POSTGRES || !systemProgram('openssl'))('a fleet', () => {
     expect(other.read('two.txt')).toBe('c\n');
     await expect(c.client.accept(id)).rejects.toThrow(/in a clone of git:/);
 
-    const rerun = await other.until(await other.client.rerun(id, { from: '1' }), { state: 'success' });
+    const rerun = await other.json('rerun', id, '--from', '1');
+    expect(rerun).toMatchObject({ code: 0, state: 'success' });
     expect(Buffer.from((await laptop.client.diff(rerun.id)).patchBase64, 'base64').toString()).not.toContain(
       '+a',
     );

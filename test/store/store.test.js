@@ -1,7 +1,11 @@
+import { once } from 'node:events';
+import { createServer } from 'node:net';
 import Database from 'libsql';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { Unreachable } from '../../src/protocol/errors.ts';
 import { dayTotals } from '../../src/store/history.ts';
+import { configOf } from '../../src/store/postgres/connections.ts';
+import { Pool } from '../../src/store/postgres/pool.ts';
 import { newRun } from '../../src/store/runs.ts';
 import { LeaseLost, Store } from '../../src/store/store.ts';
 import { systemProgram } from '../support/environment.js';
@@ -134,6 +138,16 @@ describe.each(databases.dialects)('on %s', (dialect) => {
     expect(await store.runs.list({ prefix: 'ru', loop: 'loop', live: true, limit: 1 })).toHaveLength(1);
   });
 
+  test('any number can be asked for, however large or fine', async () => {
+    const store = await open(await create());
+    await store.change('run', (change) => change.emit('loop.notice', notice));
+    const far = Number.MAX_SAFE_INTEGER;
+    expect(await store.events.ofRun('run', far, far)).toEqual([]);
+    expect(await store.events.page({ runId: 'run', sessionId: 'run' }, far, 1, 1)).toEqual([]);
+    expect(await store.steps.since('run', 1e30)).toEqual([]);
+    expect(await store.runs.startedSince(0.5)).toHaveLength(1);
+  });
+
   test('a repeat supersedes later steps, and a rerun copies the rest with their receipts', async () => {
     const { steps, events } = await open(await create());
     const step = (lease, serial) => ({ lease, state: { serial, turn: 1, position: { tree: 'tree' } } });
@@ -250,4 +264,19 @@ describe.skipIf(!POSTGRES)('hosts that share PostgreSQL', () => {
       expect(message).not.toContain(PASSWORD);
     }
   });
+});
+
+test('a PostgreSQL that stays away is waited for once, and later queries make one try each', async () => {
+  let tries = 0;
+  const server = createServer((socket) => {
+    tries++;
+    socket.destroy();
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => server.close());
+  const pool = new Pool(configOf(`postgres://pawl@127.0.0.1:${server.address().port}/pawl`), 300);
+  await expect(pool.connect()).rejects.toThrow(Unreachable);
+  tries = 0;
+  await expect(pool.connect()).rejects.toThrow(Unreachable);
+  expect(tries).toBe(1);
 });

@@ -1,15 +1,18 @@
 /** The store on PostgreSQL, which any number of hosts may share. */
-import { Kysely, PostgresDialect, sql } from 'kysely';
+
+import { Kysely, sql } from 'kysely';
 import type { Database, Watcher } from '../database.ts';
 import type { Db } from '../tables.ts';
-import { checkServer, configOf, createPool } from './connections.ts';
+import { checkServer, configOf } from './connections.ts';
+import { TypedDialect } from './dialect.ts';
 import { CHANNEL, Listener } from './listener.ts';
+import { Pool } from './pool.ts';
 
 export async function openPostgres(url: string, watcher: Watcher): Promise<Database> {
   const config = configOf(url);
   await checkServer(config);
   const listener = await Listener.start(config, watcher);
-  const db: Db = new Kysely({ dialect: new PostgresDialect({ pool: createPool(config) }) });
+  const db: Db = new Kysely({ dialect: new TypedDialect({ pool: new Pool(config) }) });
   /** Keeps this process's transactions on a topic in order, and those that wait from using up the pool. */
   const queues = new Map<string, Promise<unknown>>();
 

@@ -1,11 +1,19 @@
 /** Temporal's workers for a role: one for a home on its own, and in a fleet one for the shared queue and one for the host's. */
-import { type ActivityInterceptorsFactory, Worker, type WorkerOptions } from '@temporalio/worker';
+import { setTimeout as sleep } from 'node:timers/promises';
+import {
+  type ActivityInterceptorsFactory,
+  Worker,
+  type WorkerOptions,
+  type WorkerTuner,
+} from '@temporalio/worker';
 import { hostActivities, sharedActivities } from '../activities/fleet/activities.ts';
-import { queueOf } from '../activities/fleet/member.ts';
+import { type Member, queueOf } from '../activities/fleet/member.ts';
 import { createActivities, HEARTBEAT_MS } from '../activities/index.ts';
 import type { Services } from '../activities/services.ts';
 import { builtFile } from '../protocol/build.ts';
 import type { Temporal } from './temporal-connection.ts';
+
+const LOOK_AGAIN_MS = 250;
 
 /** Takes tasks until `work` is done. */
 export async function pollDuring(
@@ -35,6 +43,8 @@ export async function pollDuring(
   const shared = await Worker.create({
     ...deciding,
     activities: sharedActivities(services, member),
+    maxConcurrentActivityTaskExecutions: undefined,
+    tuner: whileInTouch(member),
     // Each open poll of a frozen host swallows one task, and so delays a takeover by that task's timeout.
     maxConcurrentWorkflowTaskPolls: 2,
     maxConcurrentActivityTaskPolls: 1,
@@ -45,4 +55,27 @@ export async function pollDuring(
     activities: hostActivities(services, member),
   });
   await shared.runUntil(() => own.runUntil(work));
+}
+
+/**
+ * A worker that is cut off from the database takes no shared activity. It could only fail them, and
+ * Temporal hands an activity first to the worker that has its workflow, so no other would get a try.
+ */
+function whileInTouch(member: Member): WorkerTuner {
+  const usual = { type: 'fixed-size', numSlots: 40 } as const;
+  return {
+    workflowTaskSlotSupplier: usual,
+    localActivityTaskSlotSupplier: usual,
+    nexusTaskSlotSupplier: usual,
+    activityTaskSlotSupplier: {
+      type: 'custom',
+      async reserveSlot(_, signal) {
+        while (!member.inTouch) await sleep(LOOK_AGAIN_MS, undefined, { signal });
+        return {};
+      },
+      tryReserveSlot: () => (member.inTouch ? {} : null),
+      markSlotUsed() {},
+      releaseSlot() {},
+    },
+  };
 }

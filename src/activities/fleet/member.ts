@@ -26,10 +26,13 @@ export class Member {
     return this.self.id;
   }
 
+  get inTouch(): boolean {
+    return performance.now() - this.reportedAt < SETTLE_MS;
+  }
+
   /** Whether it has been in touch long enough to tell a lost worker from a lost database. */
   get canJudge(): boolean {
-    const now = performance.now();
-    return now - this.reportedAt < SETTLE_MS && now - this.steadySince > SETTLE_MS;
+    return this.inTouch && performance.now() - this.steadySince > SETTLE_MS;
   }
 
   async join(): Promise<void> {
@@ -47,9 +50,8 @@ export class Member {
       .filter(([, { program }]) => program === null || findOnPath(program, this.env.PATH))
       .map(([runtime]) => runtime);
     await this.store.workers.report({ ...this.self, state, runtimes, machine: hostname() });
-    const now = performance.now();
-    if (now - this.reportedAt > SETTLE_MS) this.steadySince = now;
-    this.reportedAt = now;
+    if (!this.inTouch) this.steadySince = performance.now();
+    this.reportedAt = performance.now();
   }
 
   /** A container comes back with its home under another host name, so only a new report shows a second machine. */

@@ -2,7 +2,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 
-export const TURNS = 5;
+const TURNS = 5;
 
 /**
  * Notes that a step starts, and whether the kernel still knows of an earlier one in this worktree.

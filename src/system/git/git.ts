@@ -32,7 +32,7 @@ export interface GitOptions {
   timeoutMs?: number;
 }
 
-export class GitError extends Error {
+class GitError extends Error {
   override readonly name = 'GitError';
 }
 

@@ -16,7 +16,7 @@ const RECENT = 200;
 /** The events that leave the outline as it is. */
 const TALK = /^(message|tool|execution)\./;
 
-export class RunWatch {
+class RunWatch {
   run?: Run;
   outline?: Outline;
   /** The newest entries, wherever the reader has moved `log`. */

@@ -9,8 +9,10 @@ import { Member } from '../../src/activities/fleet/member.ts';
 import { place } from '../../src/activities/fleet/place.ts';
 import { countLateSpend } from '../../src/activities/fleet/takeover.ts';
 import { unsavedWork } from '../../src/activities/housekeeping.ts';
+import { inherit } from '../../src/activities/rerun.ts';
 import { NO_USAGE } from '../../src/protocol/outcomes.ts';
 import { newRun } from '../../src/store/runs.ts';
+import { initialState } from '../../src/workflows/state.ts';
 import { GATES, GOAL, planOf, SMALLEST } from '../spec/helpers.js';
 import { POSTGRES, query, useDatabases } from '../support/postgres.js';
 import { Project } from '../support/project.js';
@@ -89,10 +91,16 @@ describe.skipIf(!POSTGRES)('in a fleet', () => {
     expect(await store.workers.list()).toMatchObject([{ name: 'copy', state: 'up' }]);
   });
 
-  test('a rerun is told of work that only another host has', async () => {
-    const { store } = await fleetWith();
+  test('a rerun does a turn again whose work only another host has, and is told where that is', async () => {
+    const { store, run } = await fleetWith();
+    await store.runs.create({ ...(await run()), id: 'rerun' });
+    const position = { commit: 'base', tree: 'tree', files: null };
+    const state = { ...initialState(position, {}), turn: 1, next: { kind: 'step', index: 0 } };
+    await store.steps.begin('run', { lease: 0, name: 'work', state, agentDone: {} });
     const host = { id: 'a', name: 'build-1', worktree: '/its/worktree' };
-    await store.change('run', ({ run }) => Object.assign(run, { host, uncommitted: true }));
+    await store.change('run', ({ run }) => Object.assign(run, { host, position, uncommitted: true }));
+    const restart = await store.change('rerun', (change) => inherit(change, { of: 'run', lease: 0 }));
+    expect(restart).toMatchObject({ outcome: undefined, state: { next: state.next } });
     expect(await unsavedWork({ store, member: judge }, 'run')).toContain(
       '/its/worktree on the worker build-1',
     );

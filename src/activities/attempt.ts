@@ -112,6 +112,12 @@ export class Attempt {
     );
   }
 
+  /** Stores the step as it now is, for the attempt that follows a crash. */
+  saveStep(): Promise<void> {
+    this.journal.write(({ run, steps }) => steps.save(run.id, this.step));
+    return this.journal.flush();
+  }
+
   newExecutionId(): string {
     return `x${this.step.lease}.${++this.executions}`;
   }

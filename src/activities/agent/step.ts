@@ -15,7 +15,7 @@ import { archiveSession, newSession, resumable } from './session.ts';
 const MAX_SAID_CHARS = 500;
 
 export async function runAgent(attempt: Attempt): Promise<Result> {
-  const { plan, run, workspace, journal, step } = attempt;
+  const { plan, workspace, journal, step } = attempt;
   const agent = agentAt(plan, attempt.index);
   if (!agent) throw new Error(`The plan has no step ${attempt.index}.`);
 
@@ -31,8 +31,7 @@ export async function runAgent(attempt: Attempt): Promise<Result> {
       said: oneLine(output, MAX_SAID_CHARS),
       agentDone: { blocked: blocked && attempt.mask(blocked) },
     });
-    journal.write(({ steps }) => steps.save(run.id, step));
-    await journal.flush();
+    await attempt.saveStep();
   }
   const position = await commitStep(attempt, reply.kind === 'completed' ? undefined : 'unfinished', {
     Runtime: agent.runtime,
@@ -62,7 +61,11 @@ async function talk(attempt: Attempt, agent: AgentPlan): Promise<[SessionRecord,
     return [session, { kind: 'completed', output: '' }, true];
   }
 
-  step.agentDone = undefined;
+  if (step.agentDone) {
+    // Its work went with the worktree. After another crash, the new one must not pass for holding it.
+    step.agentDone = undefined;
+    await attempt.saveStep();
+  }
   const obstacle = await ensureWorkspace(attempt);
   if (obstacle) return [session, obstacle, false];
   await workspace.enter(

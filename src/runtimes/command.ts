@@ -1,12 +1,10 @@
 /** Any shell command as an agent: the prompt goes to its standard input, and exit 0 completes the step. */
 import type { Readable } from 'node:stream';
 import { shell } from '../system/supervisor.ts';
-import { Excerpt, readText } from './excerpt.ts';
+import { Excerpt, RESULT_CHARS, readText } from './excerpt.ts';
 import { describeEnding, ending } from './process.ts';
 import type { Runtime, RuntimeHost } from './runtime.ts';
 
-/** How much of each end of the output becomes the step's result. */
-const KEPT_CHARS = 128 * 1024;
 /** `emit` cannot slow a command down, so the stream of text has a limit too. */
 const STREAMED_CHARS = 2 * 1024 * 1024;
 const MESSAGE_ID = 'output';
@@ -26,8 +24,8 @@ export const command: Runtime = {
 
 async function streamOutput(stdout: Readable, host: RuntimeHost): Promise<string> {
   const say = (text: string) => host.emit({ type: 'text', messageId: MESSAGE_ID, text });
-  const output = new Excerpt(KEPT_CHARS, KEPT_CHARS);
-  const withheld = new Excerpt(0, KEPT_CHARS);
+  const output = new Excerpt(RESULT_CHARS, RESULT_CHARS);
+  const withheld = new Excerpt(0, RESULT_CHARS);
   let streamed = 0;
   await readText(stdout, (text) => {
     output.add(text);

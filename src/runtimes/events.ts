@@ -10,7 +10,16 @@ export function toolCall(callId: string, tool: string, args: unknown, summary: s
 }
 
 /** The arguments that best say what a call does, best first. */
-const TELLING_ARGUMENTS = ['command', 'filePath', 'file_path', 'pattern', 'path', 'url', 'query'];
+const TELLING_ARGUMENTS = [
+  'command',
+  'filePath',
+  'file_path',
+  'notebook_path',
+  'pattern',
+  'path',
+  'url',
+  'query',
+];
 
 /** Undefined for a tool whose arguments have none of the usual names. */
 export function tellingArgument(args: Record<string, unknown>): string | undefined {

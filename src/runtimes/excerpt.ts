@@ -1,5 +1,8 @@
 import type { Readable } from 'node:stream';
 
+/** How much of each end of a long output becomes a step's result. */
+export const RESULT_CHARS = 128 * 1024;
+
 const graphemes = new Intl.Segmenter();
 /** What is left of a character that lost its start: half a surrogate pair, marks, joiners. */
 const BROKEN_START = /^[\p{Surrogate}\p{Mark}\p{Emoji_Modifier}\p{Join_Control}]+/u;

@@ -8,13 +8,8 @@ import * as z from 'zod';
 import type { Failure } from '../protocol/outcomes.ts';
 import { readLines } from '../system/lines.ts';
 import type { Launch } from '../system/supervisor.ts';
-import { describeEnding, type Ending, ending } from './process.ts';
+import { describeEnding, type Ending, EVENT_CHARS, ending, LINGER_MS } from './process.ts';
 import type { AttemptResult, RuntimeHost } from './runtime.ts';
-
-/** One event may carry a whole file or image. */
-const LINE_CHARS = 32 * 1024 * 1024;
-/** How long a program has to save its conversation and exit, after its end event. */
-const LINGER_MS = 3000;
 
 export interface Reader<Event> {
   /** The program's name, for messages. */
@@ -37,6 +32,10 @@ export type Verdict =
   | { kind: 'ended'; result: AttemptResult }
   /** The program must not go on: it is stopped at once, and nothing more that it prints counts. */
   | { kind: 'stop'; failure: Failure };
+
+export function stopFor(failure: Failure | undefined): Verdict | undefined {
+  return failure && { kind: 'stop', failure };
+}
 
 export async function runJsonLines<Event>(
   launch: Launch,
@@ -76,7 +75,7 @@ export async function runJsonLines<Event>(
   try {
     const [end] = await Promise.all([
       ending(child, host, onError),
-      readLines(child.stdout, LINE_CHARS, onOutput),
+      readLines(child.stdout, EVENT_CHARS, onOutput),
     ]);
     result ??= reader.conclude?.(end);
     return result ?? { kind: 'failed', failure: reader.explain?.(end) ?? unfinished(reader.title, end) };

@@ -30,6 +30,6 @@ export async function decide(
   if (agent.permissions === 'read-only' && !harmless) return refuse(host, tool, summary, READ_ONLY);
   if (agent.approvals) return host.permit(action);
   if (kind !== 'edit' || agent.permissions === 'full') return ALLOWED;
-  const inside = await Promise.all(paths.map((path) => leadsInside(root, path)));
-  return inside.length > 0 && inside.every(Boolean) ? ALLOWED : refuse(host, tool, summary, OUTSIDE);
+  const inside = paths.length > 0 && paths.every((path) => leadsInside(root, path));
+  return inside ? ALLOWED : refuse(host, tool, summary, OUTSIDE);
 }

@@ -1,17 +1,47 @@
-import { lstat, realpath } from 'node:fs/promises';
-import { basename, dirname, join, sep } from 'node:path';
+/** Where paths really lead, although they or a link's target may not exist yet. */
+import { readlinkSync } from 'node:fs';
+import { dirname, isAbsolute, join, relative, resolve } from 'node:path';
 
-/** The real place of a path that need not exist yet. Throws for a link that leads nowhere. */
-export async function followLinks(path: string): Promise<string> {
-  const exists = await lstat(path).catch(() => false);
-  return exists ? realpath(path) : join(await followLinks(dirname(path)), basename(path));
+/** Linux's own limit. */
+const MAX_LINKS = 40;
+
+/** Whether writing to `path` would change something below `root`. */
+export function leadsInside(root: string, path: string): boolean {
+  return destinations(path, root).every((place) => below(followLinks(root), place) !== undefined);
 }
 
-/** Whether writing to `path` would change something below `root`, links followed. */
-export async function leadsInside(root: string, path: string): Promise<boolean> {
-  try {
-    return (await followLinks(path)).startsWith((await realpath(root)) + sep);
-  } catch {
-    return false;
+/** A tool may tidy `link/..` away before it opens a path, or leave that to the system. */
+export function destinations(path: string, root: string): (string | undefined)[] {
+  return [followLinks(resolve(root, path)), followLinks(isAbsolute(path) ? path : `${root}/${path}`)];
+}
+
+/** Of an absolute path. Undefined for a loop. */
+export function followLinks(path: string): string | undefined {
+  const ahead = path.split('/');
+  let place = '/';
+  let links = 0;
+  for (let name = ahead.shift(); name !== undefined; name = ahead.shift()) {
+    place = join(place, name);
+    const target = linkTarget(place);
+    if (target === undefined) continue;
+    if (++links > MAX_LINKS) return undefined;
+    place = isAbsolute(target) ? '/' : dirname(place);
+    ahead.unshift(...target.split('/'));
   }
+  return place;
+}
+
+function linkTarget(path: string): string | undefined {
+  try {
+    return readlinkSync(path);
+  } catch {
+    return undefined;
+  }
+}
+
+/** The path from `folder`, if it is inside. */
+export function below(folder: string | undefined, path: string | undefined): string | undefined {
+  if (folder === undefined || path === undefined) return undefined;
+  const inner = relative(folder, path);
+  return inner === '' || inner.split('/')[0] === '..' ? undefined : inner;
 }

@@ -5,6 +5,11 @@ import type { Child, Exit } from '../system/supervisor.ts';
 import { Excerpt } from './excerpt.ts';
 import type { RuntimeHost } from './runtime.ts';
 
+/** The longest line of output that is read. One event may carry a whole file or image. */
+export const EVENT_CHARS = 32 * 1024 * 1024;
+/** How long a program has to save its conversation and exit, once its turn is over. */
+export const LINGER_MS = 3000;
+
 const STDERR_LINE_CHARS = 64 * 1024;
 const STDERR_TAIL_CHARS = 2000;
 

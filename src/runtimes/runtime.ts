@@ -58,7 +58,6 @@ export interface RuntimeHost {
   signal: AbortSignal;
 }
 
-/** A `messageId` or `callId` is unique only within its attempt. */
 /** Something that an agent asks leave to do. */
 export interface Action {
   /** The runtime's own name for the tool. */
@@ -79,6 +78,7 @@ export interface Permission {
   reason: string;
 }
 
+/** A `messageId` or `callId` is unique only within its attempt. */
 export type RuntimeEvent =
   /** The conversation's id is known, and a resumed one accepted. It may come again, to add the model. */
   | { type: 'thread'; id: string; model?: string }

@@ -1,15 +1,17 @@
 /** Plays a script in place of a model, for trying a loop at no cost. */
+
 import { randomUUID } from 'node:crypto';
-import { chmod, mkdir, realpath, rm, writeFile } from 'node:fs/promises';
-import { basename, dirname, join, resolve, sep } from 'node:path';
+import { chmod, mkdir, rm, writeFile } from 'node:fs/promises';
+import { basename, dirname, join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf } from '../protocol/errors.ts';
 import type { Failure } from '../protocol/outcomes.ts';
 import { NO_USAGE, sumUsage } from '../protocol/outcomes.ts';
 import type { ScriptAction } from '../spec/script.ts';
 import { shell } from '../system/supervisor.ts';
 import { failed, say, toolCall } from './events.ts';
 import { Excerpt, readText } from './excerpt.ts';
-import { followLinks } from './paths.ts';
+import { below, followLinks } from './paths.ts';
 import type { AttemptRequest, Runtime, RuntimeHost } from './runtime.ts';
 
 type ErrorAction = Extract<ScriptAction, { kind: 'error' }>;
@@ -112,11 +114,9 @@ async function edit(action: Exclude<ToolAction, { kind: 'run' }>, root: string) 
   try {
     const named = resolve(root, action.path);
     // Writing follows a link at the end of the path, and deleting removes the link itself.
-    const path =
-      action.kind === 'write'
-        ? await followLinks(named)
-        : join(await followLinks(dirname(named)), basename(named));
-    if (!path.startsWith((await realpath(root)) + sep)) {
+    const folder = followLinks(dirname(named));
+    const path = action.kind === 'write' ? followLinks(named) : folder && join(folder, basename(named));
+    if (!path || below(followLinks(root), path) === undefined) {
       return { ok: false, output: `${action.path} is outside the worktree.` };
     }
     if (action.kind === 'write') {
@@ -128,6 +128,6 @@ async function edit(action: Exclude<ToolAction, { kind: 'run' }>, root: string) 
     }
     return { ok: true, output: '' };
   } catch (error) {
-    return { ok: false, output: (error as Error).message };
+    return { ok: false, output: messageOf(error) };
   }
 }

@@ -1,6 +1,8 @@
 /** Translates the updates of one attempt of an ACP agent. */
+
 import * as z from 'zod';
 import { tellingArgument, toolCall } from '../events.ts';
+import { Excerpt, RESULT_CHARS } from '../excerpt.ts';
 import type { RuntimeHost } from '../runtime.ts';
 import type { Meter } from './meter.ts';
 import { toolOf } from './questions.ts';
@@ -14,7 +16,7 @@ const exitCode = z.union([
 
 export class AcpReader {
   /** The latest message. */
-  output = '';
+  output = new Excerpt(RESULT_CHARS, RESULT_CHARS);
 
   private sessionId: string | undefined;
   private messages = 0;
@@ -74,9 +76,9 @@ export class AcpReader {
     if (this.saying?.agentsId !== agentsId) this.endMessage();
     if (!this.saying) {
       this.saying = { id: `message-${++this.messages}`, agentsId };
-      this.output = '';
+      this.output = new Excerpt(RESULT_CHARS, RESULT_CHARS);
     }
-    this.output += text;
+    this.output.add(text);
     this.host.emit({ type: 'text', messageId: this.saying.id, text });
   }
 

@@ -11,7 +11,7 @@ import {
 import { type Child, shell } from '../../system/supervisor.ts';
 import { acceptThread } from '../events.ts';
 import { unfinished } from '../json-lines.ts';
-import { ending } from '../process.ts';
+import { ending, LINGER_MS } from '../process.ts';
 import { neverACommand } from '../prompt.ts';
 import type { AttemptRequest, AttemptResult, RuntimeHost } from '../runtime.ts';
 import { failure, failureOfRpc, TITLE } from './errors.ts';
@@ -20,9 +20,6 @@ import { answer } from './questions.ts';
 import { AcpReader } from './reader.ts';
 import { canResume, openSession } from './session.ts';
 import { notification, promptResponse, question } from './wire.ts';
-
-/** How long an agent has to save its conversation and exit, once its input is closed. */
-const LINGER_MS = 3000;
 
 export class Turn {
   private readonly meter: Meter;
@@ -125,7 +122,7 @@ export class Turn {
     if (usage) meter.onTokens(usage);
     // An agent that ran into a limit of its own has still had its turn, and the gates judge the work.
     if (stopReason !== 'cancelled' && stopReason !== 'refusal')
-      return { kind: 'completed', output: reader.output };
+      return { kind: 'completed', output: reader.output.toString() };
     return { kind: 'failed', failure: failure('transient', `It ended its turn with "${stopReason}".`) };
   }
 }

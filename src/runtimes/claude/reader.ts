@@ -1,8 +1,8 @@
 /** Translates the events of one attempt of Claude Code. */
 import type { Writable } from 'node:stream';
-import { acceptThread, denied, say, toolCall } from '../events.ts';
+import { acceptThread, denied, say, tellingArgument, toolCall } from '../events.ts';
 import { LONGEST_WAIT_MS } from '../failures.ts';
-import type { Reader, Verdict } from '../json-lines.ts';
+import { type Reader, stopFor, type Verdict } from '../json-lines.ts';
 import { resetTime } from '../reset-time.ts';
 import type { AttemptRequest, AttemptResult, RuntimeHost } from '../runtime.ts';
 import { Control } from './control.ts';
@@ -19,9 +19,6 @@ import {
   type StreamEvent,
   type SystemEvent,
 } from './wire.ts';
-
-/** The arguments that best say what a call does, best first. */
-const TELLING_ARGUMENTS = ['command', 'file_path', 'notebook_path', 'pattern', 'url', 'query', 'description'];
 
 export class ClaudeReader implements Reader<ClaudeEvent> {
   readonly title = TITLE;
@@ -104,11 +101,11 @@ export class ClaudeReader implements Reader<ClaudeEvent> {
     this.started = true;
     // The conversation is not announced, since the program may be stopped before it has saved it.
     const unmet = failureAtStart(init, this.request.agent);
-    if (unmet) return { kind: 'stop', failure: unmet };
+    if (unmet) return stopFor(unmet);
     const { session_id: id, model } = init;
     this.model = model ?? '';
     const refusal = acceptThread({ id, model }, this.request, this.host);
-    if (refusal) return { kind: 'stop', failure: failure('resume', refusal) };
+    if (refusal) return stopFor(failure('resume', refusal));
     this.meter.open(id);
     return undefined;
   }
@@ -120,7 +117,7 @@ export class ClaudeReader implements Reader<ClaudeEvent> {
   }: Denial): Verdict | undefined {
     if (code === 'auto_mode_no_check_in_session') {
       const why = "its check runs on Anthropic's servers, and this provider or proxy does not pass it on";
-      return { kind: 'stop', failure: noClassifier(why) };
+      return stopFor(noClassifier(why));
     }
     this.host.emit(denied(tool, this.callsInFlight.get(callId)?.summary ?? tool));
     return undefined;
@@ -139,7 +136,7 @@ export class ClaudeReader implements Reader<ClaudeEvent> {
     const cause = [error_status, error].filter(Boolean).join(' ');
     const report = `A request to the model failed (${cause}).`;
     const resetAt = this.limitResetsAt ?? (longWait ? Date.now() + waitMs : undefined);
-    return { kind: 'stop', failure: failure(kindOfError(error, error_status), report, resetAt) };
+    return stopFor(failure(kindOfError(error, error_status), report, resetAt));
   }
 
   private onStream({ event, parent_tool_use_id: parent }: StreamEvent): void {
@@ -163,10 +160,9 @@ export class ClaudeReader implements Reader<ClaudeEvent> {
     this.meter.count(message.id, message.usage);
     for (const block of message.content) {
       if (block.type === 'tool_use') {
-        const telling = TELLING_ARGUMENTS.map((name) => block.input[name]).find(
-          (value) => typeof value === 'string',
-        );
-        const summary = telling ?? block.name;
+        const { description } = block.input;
+        const summary =
+          tellingArgument(block.input) ?? (typeof description === 'string' ? description : block.name);
         this.callsInFlight.set(block.id, { tool: block.name, summary });
         this.host.emit(toolCall(block.id, block.name, block.input, summary));
       } else if (!parent) {

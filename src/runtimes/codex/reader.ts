@@ -1,7 +1,7 @@
 /** Translates the events of one attempt of Codex. */
 import type { Failure } from '../../protocol/outcomes.ts';
 import { acceptThread, denied, say, toolCall } from '../events.ts';
-import type { Reader, Verdict } from '../json-lines.ts';
+import { type Reader, stopFor, type Verdict } from '../json-lines.ts';
 import { plainCommands } from '../permissions/shell.ts';
 import type { Ending } from '../process.ts';
 import type { AttemptRequest, RuntimeEvent, RuntimeHost } from '../runtime.ts';
@@ -89,10 +89,6 @@ export class CodexReader implements Reader<CodexEvent> {
     this.host.emit(denied('edit', why));
     return undefined;
   }
-}
-
-function stopFor(failure: Failure | undefined): Verdict | undefined {
-  return failure && { kind: 'stop', failure };
 }
 
 function callOf(item: Tool): RuntimeEvent {

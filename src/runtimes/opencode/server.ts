@@ -6,13 +6,11 @@ import * as z from 'zod';
 import { readLines } from '../../system/lines.ts';
 import type { Child } from '../../system/supervisor.ts';
 import { parseJson } from '../json-lines.ts';
-import { type Ending, ending } from '../process.ts';
+import { type Ending, EVENT_CHARS, ending } from '../process.ts';
 import type { AttemptRequest, RuntimeHost } from '../runtime.ts';
 import { failureOfError, Stop } from './errors.ts';
 import { namedError } from './wire.ts';
 
-/** One event may carry a whole file or image. */
-const LINE_CHARS = 32 * 1024 * 1024;
 const LISTENING = /listening on (http:\/\/127\.0\.0\.1:\d+)/;
 const USER = 'pawl';
 
@@ -40,7 +38,7 @@ export class Server {
     });
     this.ended = ending(this.child, host);
     this.url = new Promise((resolve) => {
-      void readLines(this.child.stdout, LINE_CHARS, (line) => {
+      void readLines(this.child.stdout, EVENT_CHARS, (line) => {
         const url = LISTENING.exec(line)?.[1];
         if (url) resolve(url);
       }).then(() => resolve(undefined));
@@ -74,7 +72,7 @@ export class Server {
 
   /** Passes on every event, and throws {@link Gone} when there are no more. */
   async listen(onEvent: (event: unknown) => void): Promise<never> {
-    await readLines(await this.send('GET', '/event'), LINE_CHARS, (line) => {
+    await readLines(await this.send('GET', '/event'), EVENT_CHARS, (line) => {
       if (line.startsWith('data:')) onEvent(parseJson(line.slice('data:'.length)));
     }).catch(gone);
     throw new Gone();

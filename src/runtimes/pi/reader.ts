@@ -3,7 +3,7 @@
 import { type Failure, NO_USAGE, sumUsage } from '../../protocol/outcomes.ts';
 import { acceptThread, denied, say, tellingArgument, toolCall } from '../events.ts';
 import { kindOfStatus, LONGEST_WAIT_MS } from '../failures.ts';
-import type { Reader, Verdict } from '../json-lines.ts';
+import { type Reader, stopFor, type Verdict } from '../json-lines.ts';
 import { isRequired } from '../mcp.ts';
 import { mayPass, resetOfModelError } from '../model-errors.ts';
 import type { Ending } from '../process.ts';
@@ -165,10 +165,6 @@ export class PiReader implements Reader<PiEvent> {
     const spent = maxAttempts === DEFAULT_RETRIES && attempt > ALLOWED_RETRIES;
     return spent || delayMs > LONGEST_WAIT_MS || !mayPass(cause.kind) ? cause : undefined;
   }
-}
-
-function stopFor(failure: Failure | undefined): Verdict | undefined {
-  return failure && { kind: 'stop', failure };
 }
 
 function longWait({ status, retryAfter }: Refusal): Failure | undefined {

@@ -165,15 +165,12 @@ describe('a schedule', () => {
     },
   );
 
-  it.each([{ every: '1s' }, { every: '2s' }])(
-    'at $every, gives each run on demand an id of its own, says who started it, and loses no tick',
-    async (schedule) => {
-      const project = new Project();
-      const ticking = await loop(project, {
-        trigger: { ...schedule, overlap: 'allow', if: 'false' },
-      }).apply();
-      const { loops } = project.client;
-      const asked = await Promise.all([loops.trigger(ticking.name), loops.trigger(ticking.name)]);
+  it('gives each run on demand an id of its own, says who started it, and loses no tick', async () => {
+    const project = new Project();
+    const { loops } = project.client;
+    const check = async (every) => {
+      const ticking = await loop(project, { trigger: { every, overlap: 'allow', if: 'false' } }).apply();
+      const asked = await Promise.all([1, 2, 3].map(() => loops.trigger(ticking.name)));
       const of = async (kind) => (await ticking.runs()).filter(({ trigger }) => trigger.kind === kind);
       await expect.poll(async () => (await of('schedule')).length).toBeGreaterThanOrEqual(2);
       await loops.pause(ticking.name);
@@ -183,9 +180,10 @@ describe('a schedule', () => {
         const times = (await of('schedule')).map(tickOf).sort();
         return [...new Set(times.slice(1).map((time, index) => `${(time - times[index]) / 1000}s`))];
       };
-      await expect.poll(gaps).toEqual([schedule.every]);
-    },
-  );
+      await expect.poll(gaps).toEqual([every]);
+    };
+    await Promise.all(['1s', '2s'].map(check));
+  });
 
   it('pauses itself after failures in a row', async () => {
     const project = new Project();

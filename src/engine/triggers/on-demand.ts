@@ -11,7 +11,7 @@ import { sealInputs } from '../../system/run-secrets.ts';
 import type { EngineContext } from '../context.ts';
 import { inputsFor, launch, openedRun } from '../start.ts';
 import { findLoop } from './loops.ts';
-import { describeSchedule, fireAt, runIdAt, scheduleOf } from './schedules.ts';
+import { describeSchedule, pollNow, runIdAt, tickNow } from './schedules.ts';
 
 const PATIENCE_MS = 15_000;
 const SECOND_MS = 1000;
@@ -27,18 +27,15 @@ export async function triggerLoop(context: EngineContext, name: string, given: I
   if (Object.keys(given).length === 0) {
     const ticks = plan.trigger?.schedule && (await describeSchedule(context, name, 'ticks'));
     if (ticks) return runAmongTicks(context, loop, plan, ticks, await store.blobs.put(order));
-    if (plan.trigger?.poll) return pollNow(context, name);
+    if (plan.trigger?.poll) return (await pollNow(context, name)) ? null : gone(name);
   }
   const sealed = sealInputs(context, plan, inputs, undefined);
   const stored = await store.blobs.put({ ...order, inputs: sealed.inputs });
   return launch(context, plan, { inputs: {}, order: stored }, sealed.env);
 }
 
-async function pollNow(context: EngineContext, name: string): Promise<null> {
-  if (!(await describeSchedule(context, name, 'polls')))
-    throw new PawlError('conflict', `The schedule of ${name} is gone from Temporal. Apply the loop again.`);
-  await scheduleOf(context, name, 'polls').trigger('BUFFER_ONE');
-  return null;
+function gone(name: string): never {
+  throw new PawlError('conflict', `The schedule of ${name} is gone from Temporal. Apply the loop again.`);
 }
 
 /** Through the schedule, so that `overlap` holds between this run and the ticks. */
@@ -51,9 +48,9 @@ async function runAmongTicks(
 ): Promise<Run | null> {
   const { time, id } = await claimSecond(context, plan, before, order);
   await sleep(Math.max(0, time - Date.now()));
-  await fireAt(context, name, time);
-  for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline; await sleep(100)) {
-    const { info } = (await describeSchedule(context, name, 'ticks')) ?? before;
+  let now = await tickNow(context, name, time);
+  for (const deadline = Date.now() + PATIENCE_MS; ; now = await describeSchedule(context, name, 'ticks')) {
+    const { info, raw } = now ?? gone(name);
     if (info.recentActions.some(({ action }) => action.workflow.workflowId === id))
       return openedRun(context, id);
     const going = info.runningActions[0]?.workflow.workflowId;
@@ -62,9 +59,16 @@ async function runAmongTicks(
         'conflict',
         `${going ?? name} is still going, and the loop's overlap is skip. Wait for it, or cancel it.`,
       );
-    if (going && plan.trigger?.overlap === 'queue') break;
+    const late = Date.now() > deadline;
+    if (Number(raw.info?.bufferSize) > 0 && (late || (going && plan.trigger?.overlap === 'queue')))
+      return null;
+    if (late)
+      throw new PawlError(
+        'unavailable',
+        `Temporal has not started ${id}. Look at \`pawl list --loop ${name}\` before you trigger it again.`,
+      );
+    await sleep(100);
   }
-  return null;
 }
 
 /** Temporal names a schedule's run by the second, so this one needs a second that no tick and no other run has. */

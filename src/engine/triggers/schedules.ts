@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto';
 import {
   ScheduleAlreadyRunning,
   type ScheduleDescription,
+  type ScheduleHandle,
   ScheduleNotFoundError,
   type ScheduleOptions,
 } from '@temporalio/client';
@@ -23,7 +24,7 @@ const PURPOSES: Purpose[] = ['ticks', 'polls'];
 const OVERLAP = { skip: 'SKIP', queue: 'BUFFER_ALL', replace: 'CANCEL_OTHER', allow: 'ALLOW_ALL' } as const;
 
 /** The task queue keeps apart the loops of homes that share a namespace. */
-export function scheduleOf({ temporal, taskQueue }: EngineContext, loop: string, purpose: Purpose) {
+function scheduleOf({ temporal, taskQueue }: EngineContext, loop: string, purpose: Purpose) {
   return temporal.schedule.getHandle(`${loop}@${taskQueue}${purpose === 'polls' ? '.poll' : ''}`);
 }
 
@@ -48,16 +49,37 @@ export function pauseIn(loop: LoopRecord, schedule: ScheduleDescription | undefi
   return schedule.state.paused ? schedule.state.note || 'Paused in Temporal.' : null;
 }
 
+let lastPatch: Promise<unknown> = Promise.resolve();
+
+/** Of two patches that reach a schedule together, Temporal keeps one. So they go singly, each read back before the next. */
+function patchSchedule(
+  context: EngineContext,
+  loop: string,
+  purpose: Purpose,
+  send: (handle: ScheduleHandle) => Promise<unknown>,
+): Promise<ScheduleDescription | undefined> {
+  const handle = scheduleOf(context, loop, purpose);
+  const patched = lastPatch.then(() => send(handle)).then(() => handle.describe());
+  lastPatch = patched.catch(() => {});
+  return patched.catch(unlessMissing);
+}
+
 /** Starts a run as a tick would, and names it by `time`, which the SDK's own `trigger` cannot. */
-export async function fireAt(context: EngineContext, loop: string, time: number): Promise<void> {
+export function tickNow(context: EngineContext, loop: string, time: number) {
   const { workflowService, options } = context.temporal;
-  await workflowService.patchSchedule({
-    namespace: options.namespace,
-    scheduleId: scheduleOf(context, loop, 'ticks').scheduleId,
-    identity: options.identity,
-    requestId: randomUUID(),
-    patch: { triggerImmediately: { scheduledTime: msToTs(time) } },
-  });
+  return patchSchedule(context, loop, 'ticks', ({ scheduleId }) =>
+    workflowService.patchSchedule({
+      namespace: options.namespace,
+      scheduleId,
+      identity: options.identity,
+      requestId: randomUUID(),
+      patch: { triggerImmediately: { scheduledTime: msToTs(time) } },
+    }),
+  );
+}
+
+export function pollNow(context: EngineContext, loop: string) {
+  return patchSchedule(context, loop, 'polls', (handle) => handle.trigger('BUFFER_ONE'));
 }
 
 /** The id that Temporal gives the schedule's run of that second. */
@@ -70,9 +92,13 @@ export async function pauseSchedules(
   loop: string,
   reason: string | null,
 ): Promise<void> {
+  const send = (handle: ScheduleHandle) =>
+    reason === null ? handle.unpause('Resumed.') : handle.pause(reason);
   for (const purpose of PURPOSES) {
-    const handle = scheduleOf(context, loop, purpose);
-    await (reason === null ? handle.unpause('Resumed.') : handle.pause(reason)).catch(unlessMissing);
+    const patched = await patchSchedule(context, loop, purpose, send);
+    // Another host's patch can still take its place.
+    if (patched && patched.state.paused !== (reason !== null))
+      await patchSchedule(context, loop, purpose, send);
   }
 }
 

@@ -135,6 +135,21 @@ describe('a pull request', () => {
     expect(github.pulls).toHaveLength(1);
   });
 
+  it('for each item stops at maxOpen, and the list says which items are left', async () => {
+    const { project, github } = await onGitHub();
+    const forEach = { run: 'echo a; echo b', separate: true };
+    const run = await project.run({
+      ...FIX,
+      agent: 'echo "new $PAWL_ITEM" > a.txt',
+      forEach,
+      deliver: ['pullRequest'],
+    });
+    expect(run.reason).toContain(`1 item did not start (pullRequest.maxOpen): ${run.id}-item-2.`);
+    github.pulls[0].state = 'closed';
+    expect(await project.json('rerun', `${run.id}-item-2`)).toMatchObject({ state: 'success' });
+    expect(github.pulls.map(({ sha }) => project.sh(`git show ${sha}:a.txt`))).toEqual(['new a', 'new b']);
+  });
+
   it('case 34: is opened once when the worker dies before recording it, a command that died is not repeated, and a notification keeps its id', async () => {
     const { project, github } = await onGitHub({ ownService: true });
     github.afterCreate = () => process.kill(project.processes().worker, 'SIGKILL');

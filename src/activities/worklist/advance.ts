@@ -3,7 +3,7 @@
  * more. All that it knows is in the store, so it may be called at any time, and again.
  */
 import type { FinalState } from '../../protocol/outcomes.ts';
-import { plural } from '../../protocol/text.ts';
+import { plural, shortList } from '../../protocol/text.ts';
 import type { Position, Result } from '../../protocol/workflow.ts';
 import type { ItemRecord } from '../../store/items.ts';
 import type { Attempt } from '../attempt.ts';
@@ -44,7 +44,7 @@ async function advance(attempt: Attempt, list: Worklist): Promise<Result> {
   return { kind: 'delegated', children, position };
 }
 
-function conclude(attempt: Attempt, items: ItemRecord[], position: Position): Result {
+async function conclude(attempt: Attempt, items: ItemRecord[], position: Position): Promise<Result> {
   const count = (state: FinalState) => items.filter((item) => item.state === state).length;
   const states = WORST_FIRST.filter((state) => count(state) > 0);
   const [worst] = states;
@@ -58,7 +58,7 @@ function conclude(attempt: Attempt, items: ItemRecord[], position: Position): Re
   const headline = `${plural(items.length, 'item')}: ${states
     .toReversed()
     .map((state) => `${count(state)} ${state}`)
-    .join(', ')}.`;
+    .join(', ')}.${await putOff(attempt, items)}`;
   if (worst === 'success') return { kind: 'items-passed', reason: headline, position };
   const bad = states.flatMap((state) =>
     endedWell(state) ? [] : items.filter((item) => item.state === state),
@@ -77,4 +77,14 @@ function conclude(attempt: Attempt, items: ItemRecord[], position: Position): Re
     reason: attempt.brief([headline + why, ...lines].join('\n')),
     position,
   };
+}
+
+/** An item that met `maxOpen` is a no-op, but unlike other no-ops its work is still to do. */
+async function putOff({ plan, services }: Attempt, items: ItemRecord[]): Promise<string> {
+  if (!plan.forEach?.separate) return '';
+  const ids: string[] = [];
+  for (const { state, runId } of items)
+    if (state === 'no-op' && runId && (await services.store.runs.get(runId))?.refused) ids.push(runId);
+  if (ids.length === 0) return '';
+  return ` ${plural(ids.length, 'item')} did not start (pullRequest.maxOpen): ${shortList(ids, 3)}. \`pawl rerun\` starts each.`;
 }

@@ -5,20 +5,20 @@ import { isDiskFull, messageOf, PawlError, Unreachable } from '../protocol/error
 import type { Activities, Result, RunState, Setback } from '../protocol/workflow.ts';
 import { LeaseLost } from '../store/store.ts';
 import { GitKilled } from '../system/git/git.ts';
-import type { Attempt } from './attempt.ts';
+import type { Attempt } from './attempt/attempt.ts';
+import { performAttempt } from './attempt/perform.ts';
 import { deliver } from './delivery/index.ts';
-import { finishRun } from './finish.ts';
-import { runGate } from './gate.ts';
+import { runGate } from './gates/gate.ts';
 import { maskError } from './masked-error.ts';
-import { openRun } from './open.ts';
-import { performAttempt } from './perform.ts';
-import { pollLoop } from './poll.ts';
+import { finishRun } from './run/finish.ts';
+import { openRun } from './run/open.ts';
+import { recordPause, recordWait } from './run/wait.ts';
 import type { Call, Services } from './services.ts';
-import { setUpWorkspace } from './setup.ts';
 import { runStep } from './steps/index.ts';
 import { Evicted } from './tenancy.ts';
-import { recordPause, recordWait } from './wait.ts';
+import { pollLoop } from './triggers/poll.ts';
 import { advanceItems } from './worklist/advance.ts';
+import { setUpWorkspace } from './workspace/setup.ts';
 import { WorktreeGone } from './workspace/workspace.ts';
 
 const INTERRUPTED: Setback = 'Interrupted';

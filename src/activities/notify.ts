@@ -14,8 +14,8 @@ import type { RunRecord } from '../store/runs.ts';
 import { collect } from '../system/collect.ts';
 import { maskOfRun } from '../system/run-secrets.ts';
 import { shell } from '../system/supervisor.ts';
-import type { Attempt } from './attempt.ts';
-import { baseEnvironment } from './environment.ts';
+import type { Attempt } from './attempt/attempt.ts';
+import { baseEnvironment } from './attempt/environment.ts';
 import { specDirOf } from './fleet/spec-dir.ts';
 import { ownerOf, type Services } from './services.ts';
 

@@ -2,12 +2,12 @@
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ApplicationFailure, WorkflowNotFoundError } from '@temporalio/client';
-import { finishRun } from '../activities/finish.ts';
 import { asHost } from '../activities/fleet/activities.ts';
 import { place } from '../activities/fleet/place.ts';
-import { collectGarbage, type Retention } from '../activities/housekeeping.ts';
+import { finishRun } from '../activities/run/finish.ts';
+import { collectGarbage, type Retention } from '../activities/run/housekeeping.ts';
+import { recordReset } from '../activities/run/wait.ts';
 import type { Services } from '../activities/services.ts';
-import { recordReset } from '../activities/wait.ts';
 import type { EngineContext } from '../engine/context.ts';
 import { type Drift, DriftWatch } from '../engine/drift.ts';
 import { PawlError } from '../protocol/errors.ts';

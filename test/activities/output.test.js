@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { excerpt, OutputReader } from '../../src/activities/output.ts';
+import { excerpt, OutputReader } from '../../src/activities/attempt/output.ts';
 import { createMask } from '../../src/protocol/secrets.ts';
 
 const SECRET = 'qzjxkvwqzjxkvwqzjxkvwqzjxkvw';

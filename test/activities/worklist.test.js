@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterEach, beforeEach, expect, test } from 'vitest';
-import { Journal, leasedWriter } from '../../src/activities/journal.ts';
+import { Journal, leasedWriter } from '../../src/activities/attempt/journal.ts';
 import { inheritItems } from '../../src/activities/worklist/inherit.ts';
 import { latestWork } from '../../src/activities/worklist/latest.ts';
 import { Worklist } from '../../src/activities/worklist/worklist.ts';

@@ -2,7 +2,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
-import { Journal, leasedWriter } from '../../src/activities/journal.ts';
+import { Journal, leasedWriter } from '../../src/activities/attempt/journal.ts';
 import { Echoes } from '../../src/activities/memory/echoes.ts';
 import { splitNotes } from '../../src/activities/memory/notes.ts';
 import { RunMemory } from '../../src/activities/memory/run-memory.ts';

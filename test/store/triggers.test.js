@@ -1,6 +1,6 @@
 import Database from 'libsql';
 import { describe, expect, test } from 'vitest';
-import { Day } from '../../src/activities/budgets.ts';
+import { Day } from '../../src/activities/attempt/budgets.ts';
 import { newRun } from '../../src/store/runs.ts';
 import { query, useDatabases } from '../support/postgres.js';
 

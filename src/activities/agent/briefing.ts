@@ -5,7 +5,7 @@ import type { Remembered } from '../../spec/prompts/memory.ts';
 import { type PastTurn, turnPrompt } from '../../spec/prompts/turn.ts';
 import { renderTemplate, type TemplateScope } from '../../spec/template.ts';
 import type { StepRecord } from '../../store/steps.ts';
-import type { Attempt } from '../attempt.ts';
+import type { Attempt } from '../attempt/attempt.ts';
 import { MAX_OUTPUT_CHARS, outputFile } from '../steps/work.ts';
 
 const MAX_NOTES_CHARS = 12_000;

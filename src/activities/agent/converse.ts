@@ -8,7 +8,7 @@ import { CAPABILITIES } from '../../spec/capabilities.ts';
 import type { AgentPlan } from '../../spec/plan.ts';
 import { CLASSIFIER_SCHEMA, classifierPrompt } from '../../spec/prompts/classifier.ts';
 import type { SessionRecord } from '../../store/sessions.ts';
-import type { Attempt } from '../attempt.ts';
+import type { Attempt } from '../attempt/attempt.ts';
 import type { Place } from '../workspace/workspace.ts';
 import { readAnswer } from './answer.ts';
 import { templateScope } from './briefing.ts';

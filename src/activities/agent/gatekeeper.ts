@@ -4,9 +4,9 @@ import { ruleOn } from '../../runtimes/permissions/rules.ts';
 import type { Action, Permission } from '../../runtimes/runtime.ts';
 import type { AgentPlan, ApprovalsPlan } from '../../spec/plan.ts';
 import { resolveApproval } from '../../store/asking.ts';
-import type { Attempt } from '../attempt.ts';
+import type { Attempt } from '../attempt/attempt.ts';
+import { Stopper } from '../attempt/stopper.ts';
 import { askPerson } from '../notify.ts';
-import { Stopper } from '../stopper.ts';
 
 /** An agent that keeps being refused is not getting anywhere, and may be looking for a way round. */
 const MAX_DENIALS = { running: 3, total: 20 };

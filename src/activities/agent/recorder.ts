@@ -8,7 +8,7 @@ import { cutEnd, cutMiddle, plainText } from '../../protocol/text.ts';
 import type { RuntimeEvent } from '../../runtimes/runtime.ts';
 import type { PricePlan } from '../../spec/plan.ts';
 import type { SessionRecord } from '../../store/sessions.ts';
-import type { Attempt } from '../attempt.ts';
+import type { Attempt } from '../attempt/attempt.ts';
 import { healthOf, type Risk, risksOf } from './health.ts';
 
 type Of<Type> = Extract<RuntimeEvent, { type: Type }>;

@@ -4,7 +4,7 @@ import type { Budget } from '../../protocol/workflow.ts';
 import type { AttemptResult } from '../../runtimes/runtime.ts';
 import { formatDuration } from '../../spec/duration.ts';
 import type { AgentPlan } from '../../spec/plan.ts';
-import type { Attempt } from '../attempt.ts';
+import type { Attempt } from '../attempt/attempt.ts';
 import type { Recorder } from './recorder.ts';
 
 export type Reply =

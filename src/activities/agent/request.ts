@@ -3,8 +3,8 @@ import type { Environment } from '../../protocol/home.ts';
 import type { AttemptRequest } from '../../runtimes/runtime.ts';
 import type { McpServerPlan } from '../../spec/plan.ts';
 import type { SessionRecord } from '../../store/sessions.ts';
-import type { Attempt } from '../attempt.ts';
-import { expandVariables } from '../environment.ts';
+import type { Attempt } from '../attempt/attempt.ts';
+import { expandVariables } from '../attempt/environment.ts';
 import type { Exchange } from './converse.ts';
 
 export function requestFor(

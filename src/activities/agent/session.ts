@@ -3,7 +3,7 @@ import { CAPABILITIES } from '../../spec/capabilities.ts';
 import type { AgentPlan } from '../../spec/plan.ts';
 import { blankSession, type SessionRecord } from '../../store/sessions.ts';
 import type { RunChange } from '../../store/store.ts';
-import type { Attempt } from '../attempt.ts';
+import type { Attempt } from '../attempt/attempt.ts';
 
 /** The stored session, if this agent can continue it. */
 export async function resumable(attempt: Attempt, agent: AgentPlan, id: string | undefined) {

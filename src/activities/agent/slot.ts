@@ -1,4 +1,4 @@
-import type { Attempt } from '../attempt.ts';
+import type { Attempt } from '../attempt/attempt.ts';
 
 /** Runs `work` once fewer than `PAWL_MAX_AGENTS` agents are running. The wait is no working time. */
 export async function inAgentSlot<T>(attempt: Attempt, work: () => Promise<T>): Promise<T> {

@@ -6,8 +6,8 @@ import { isStarted } from '../../store/runs.ts';
 import { commitTree } from '../../system/git/git.ts';
 import { isAncestor, mergeTrees } from '../../system/git/merge.ts';
 import { fetchCommit, remoteBranch, remotesOf } from '../../system/git/remotes.ts';
-import type { Attempt } from '../attempt.ts';
-import { verifyRun } from '../verify.ts';
+import type { Attempt } from '../attempt/attempt.ts';
+import { verifyRun } from '../gates/verify.ts';
 import { advance } from './advance.ts';
 import { branchFrom, type Delivered, DeliveryError, type DeliveryOf, push, withLock } from './shipment.ts';
 

@@ -1,7 +1,7 @@
 /** The `pullRequest` delivery. GitHub is asked for the branch's pull request first, so a repeat opens no second one. */
 import { oneLine } from '../../protocol/text.ts';
 import { renderPlain } from '../agent/briefing.ts';
-import type { Attempt } from '../attempt.ts';
+import type { Attempt } from '../attempt/attempt.ts';
 import { GitHub } from './github.ts';
 import { markOf, whyFull } from './max-open.ts';
 import { deliverPush } from './push.ts';

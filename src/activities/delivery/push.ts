@@ -1,4 +1,4 @@
-import type { Attempt } from '../attempt.ts';
+import type { Attempt } from '../attempt/attempt.ts';
 import { branchFrom, type Delivered, DeliveryError, type DeliveryOf, push } from './shipment.ts';
 
 export async function deliverPush(

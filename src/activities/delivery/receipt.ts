@@ -1,6 +1,6 @@
 import { markdownCell, markdownTable, plural } from '../../protocol/text.ts';
 import { isHidden } from '../../spec/prompts/evidence.ts';
-import type { Attempt } from '../attempt.ts';
+import type { Attempt } from '../attempt/attempt.ts';
 
 const MAX_ROWS = 50;
 

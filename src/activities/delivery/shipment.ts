@@ -6,7 +6,7 @@ import type { DeliveryPlan, Plan } from '../../spec/plan.ts';
 import type { StartedRun } from '../../store/runs.ts';
 import { isBranchName, pushCommit } from '../../system/git/remotes.ts';
 import { renderPlain } from '../agent/briefing.ts';
-import type { Attempt } from '../attempt.ts';
+import type { Attempt } from '../attempt/attempt.ts';
 
 const LOCK_RETRY_MS = 200;
 

@@ -7,10 +7,10 @@ import { assertHost } from '../../store/store.ts';
 import { readText, removeTree } from '../../system/files.ts';
 import { bareGit, cloneIn } from '../../system/git/repository.ts';
 import { fetchedRef, fetchRuns, forgetPushes, localCopy, pushAsHost } from '../../system/git/run-remote.ts';
-import { baseEnvironment } from '../environment.ts';
-import { workspaceOf } from '../finish.ts';
-import { Journal } from '../journal.ts';
-import { clearLeftovers } from '../perform.ts';
+import { baseEnvironment } from '../attempt/environment.ts';
+import { Journal } from '../attempt/journal.ts';
+import { clearLeftovers } from '../attempt/perform.ts';
+import { workspaceOf } from '../run/finish.ts';
 import type { Services } from '../services.ts';
 import { checkOutSpecDir } from './spec-dir.ts';
 

@@ -5,9 +5,9 @@ import { shortList } from '../../protocol/text.ts';
 import type { Broken } from '../../protocol/workflow.ts';
 import type { MetricGatePlan, RunGatePlan } from '../../spec/plan.ts';
 import { pathInside } from '../../system/files.ts';
-import type { Attempt } from '../attempt.ts';
-import type { Execution } from '../command.ts';
-import { excerpt } from '../output.ts';
+import type { Attempt } from '../attempt/attempt.ts';
+import type { Execution } from '../attempt/command.ts';
+import { excerpt } from '../attempt/output.ts';
 import type { Place } from '../workspace/workspace.ts';
 import type { Checking } from './check.ts';
 

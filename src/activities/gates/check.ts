@@ -3,11 +3,11 @@ import type { Result } from '../../protocol/workflow.ts';
 import { formatDuration } from '../../spec/duration.ts';
 import type { GatePlan } from '../../spec/plan.ts';
 import type { GateEvidence } from '../../store/steps.ts';
-import type { Attempt } from '../attempt.ts';
-import { EXCERPT_CHARS, type Execution } from '../command.ts';
-import { fingerprint } from '../fingerprint.ts';
-import { excerpt } from '../output.ts';
+import type { Attempt } from '../attempt/attempt.ts';
+import { EXCERPT_CHARS, type Execution } from '../attempt/command.ts';
+import { excerpt } from '../attempt/output.ts';
 import type { Place } from '../workspace/workspace.ts';
+import { fingerprint } from './fingerprint.ts';
 
 export interface Checking<Gate extends GatePlan = GatePlan> {
   attempt: Attempt;

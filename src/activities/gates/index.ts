@@ -1,5 +1,5 @@
 /** The kinds of gate. A new one is a file in this folder, a case here, and its schema. */
-import { testCondition } from '../condition.ts';
+import { testCondition } from '../attempt/condition.ts';
 import { checkApproval } from './approval.ts';
 import { type Check, type Checking, plainEvidence } from './check.ts';
 import { checkDiff } from './diff.ts';

@@ -3,7 +3,7 @@
  * with only what the user provides added to it.
  */
 import type { MetricGatePlan, RunGatePlan } from '../../spec/plan.ts';
-import { runCommand } from '../command.ts';
+import { runCommand } from '../attempt/command.ts';
 import { layOver, withCleanCheckout } from '../workspace/clean-checkout.ts';
 import type { Place } from '../workspace/workspace.ts';
 import { type Check, type Checking, commandEvidence } from './check.ts';

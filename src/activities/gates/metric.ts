@@ -2,8 +2,8 @@
 import { oneLine, plainText, plural } from '../../protocol/text.ts';
 import type { MetricGatePlan } from '../../spec/plan.ts';
 import type { GateEvidence } from '../../store/steps.ts';
-import { runCommand } from '../command.ts';
-import { excerpt } from '../output.ts';
+import { runCommand } from '../attempt/command.ts';
+import { excerpt } from '../attempt/output.ts';
 import { diagnoseBaseline } from './baseline.ts';
 import { type Check, type Checking, commandEvidence, passRunning, plainEvidence } from './check.ts';
 import { inPlace, type Prepare } from './isolation.ts';

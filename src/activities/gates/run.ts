@@ -1,12 +1,12 @@
 /** The `run` gate: a command that must exit 0. */
 import { cutEnd, oneLine } from '../../protocol/text.ts';
 import type { RunGatePlan } from '../../spec/plan.ts';
-import { runCommand } from '../command.ts';
-import { fingerprint } from '../fingerprint.ts';
+import { runCommand } from '../attempt/command.ts';
 import { failuresIn, type TestResult } from '../reports/index.ts';
 import type { Place } from '../workspace/workspace.ts';
 import { diagnoseBaseline } from './baseline.ts';
 import { type Check, type Checking, commandEvidence, passRunning } from './check.ts';
+import { fingerprint } from './fingerprint.ts';
 import { inPlace } from './isolation.ts';
 import { deleteReport, judgeReport } from './report.ts';
 

@@ -1,7 +1,7 @@
 /** The `wait` gate. Each attempt is one poll; between polls the workflow sleeps on a durable timer. */
 import { formatDuration } from '../../spec/duration.ts';
 import type { WaitGatePlan } from '../../spec/plan.ts';
-import { runCommand } from '../command.ts';
+import { runCommand } from '../attempt/command.ts';
 import { brokenCommand } from './baseline.ts';
 import { type Check, type Checking, commandEvidence, passRunning } from './check.ts';
 

@@ -7,7 +7,7 @@ import { RECALL_CAUTION, type Remembered } from '../../spec/prompts/memory.ts';
 import { renderTemplate } from '../../spec/template.ts';
 import { bareGit } from '../../system/git/repository.ts';
 import { gateReports, templateScope } from '../agent/briefing.ts';
-import type { Attempt } from '../attempt.ts';
+import type { Attempt } from '../attempt/attempt.ts';
 import type { RunMemory } from './run-memory.ts';
 
 const MAX_ENTRIES = 20;

@@ -12,8 +12,8 @@ import { specEnvironment } from '../../spec/environment.ts';
 import type { Plan } from '../../spec/plan.ts';
 import type { MemoryRecord, StartedRun } from '../../store/runs.ts';
 import { maskOfRun } from '../../system/run-secrets.ts';
-import { baseEnvironment } from '../environment.ts';
-import type { Journal } from '../journal.ts';
+import { baseEnvironment } from '../attempt/environment.ts';
+import type { Journal } from '../attempt/journal.ts';
 import type { Services } from '../services.ts';
 import { Echoes } from './echoes.ts';
 

@@ -2,10 +2,10 @@
 import type { Result } from '../../protocol/workflow.ts';
 import { formatDuration } from '../../spec/duration.ts';
 import type { RunStepPlan } from '../../spec/plan.ts';
-import type { Attempt } from '../attempt.ts';
-import { runCommand } from '../command.ts';
-import { excerpt } from '../output.ts';
-import { ensureWorkspace } from '../setup.ts';
+import type { Attempt } from '../attempt/attempt.ts';
+import { runCommand } from '../attempt/command.ts';
+import { excerpt } from '../attempt/output.ts';
+import { ensureWorkspace } from '../workspace/setup.ts';
 import { commitStep, MAX_OUTPUT_CHARS, outputFile, readBlockedNote, worked } from './work.ts';
 
 export async function runCommandStep(

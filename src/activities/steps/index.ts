@@ -2,9 +2,9 @@
 import type { Result } from '../../protocol/workflow.ts';
 import type { StepPlan } from '../../spec/plan.ts';
 import { runAgent } from '../agent/step.ts';
-import type { Attempt } from '../attempt.ts';
-import { testCondition } from '../condition.ts';
-import { ensureWorkspace } from '../setup.ts';
+import type { Attempt } from '../attempt/attempt.ts';
+import { testCondition } from '../attempt/condition.ts';
+import { ensureWorkspace } from '../workspace/setup.ts';
 import { runCommandStep } from './command.ts';
 import { runLoopStep } from './loop.ts';
 import { startingPosition, worked } from './work.ts';

@@ -5,7 +5,7 @@ import type { LoopStepPlan, Plan } from '../../spec/plan.ts';
 import { readsUntrusted } from '../../spec/template.ts';
 import { storedFile } from '../../store/stored-files.ts';
 import { renderPlain } from '../agent/briefing.ts';
-import type { Attempt } from '../attempt.ts';
+import type { Attempt } from '../attempt/attempt.ts';
 import {
   childRun,
   continuation,
@@ -15,8 +15,8 @@ import {
   neverBegan,
   orderChild,
   reportChild,
-} from '../children.ts';
-import { ensureWorkspace } from '../setup.ts';
+} from '../run/children.ts';
+import { ensureWorkspace } from '../workspace/setup.ts';
 import { commitStep, markHeard, outputFile, startingPosition, worked } from './work.ts';
 
 export async function runLoopStep(attempt: Attempt, step: LoopStepPlan): Promise<Result> {

@@ -1,8 +1,8 @@
 /** How every kind of step ends: with a checkpoint, and perhaps a call for a person. */
 import { slug } from '../../protocol/home.ts';
 import type { Position, Result } from '../../protocol/workflow.ts';
-import type { Attempt } from '../attempt.ts';
-import { reportCheckpoint } from '../checkpoint.ts';
+import type { Attempt } from '../attempt/attempt.ts';
+import { reportCheckpoint } from '../attempt/checkpoint.ts';
 
 const MAX_BLOCKED_CHARS = 2500;
 /** Of a step's final output. */

@@ -6,9 +6,9 @@ import type { FinalState } from '../../protocol/outcomes.ts';
 import { plural, shortList } from '../../protocol/text.ts';
 import type { Position, Result } from '../../protocol/workflow.ts';
 import type { ItemRecord } from '../../store/items.ts';
-import type { Attempt } from '../attempt.ts';
-import { endedWell } from '../children.ts';
-import { ensureWorkspace } from '../setup.ts';
+import type { Attempt } from '../attempt/attempt.ts';
+import { endedWell } from '../run/children.ts';
+import { ensureWorkspace } from '../workspace/setup.ts';
 import { storeList } from './list.ts';
 import { Worklist } from './worklist.ts';
 

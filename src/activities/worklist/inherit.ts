@@ -1,6 +1,6 @@
 import type { RunRecord } from '../../store/runs.ts';
 import type { RunChange } from '../../store/store.ts';
-import { endedWell } from '../children.ts';
+import { endedWell } from '../run/children.ts';
 
 /** Opens again the items of `first` that did not end well. With `recheck`, all that was not delivered is checked anew. */
 export async function inheritItems(

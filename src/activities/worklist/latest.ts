@@ -1,8 +1,8 @@
 /** Which run holds an item's work, when a rerun takes the item up again. */
 import type { ItemRecord } from '../../store/items.ts';
 import type { RunRecord } from '../../store/runs.ts';
-import type { Attempt } from '../attempt.ts';
-import { childRun } from '../children.ts';
+import type { Attempt } from '../attempt/attempt.ts';
+import { childRun } from '../run/children.ts';
 
 export async function latestWork(attempt: Attempt, item: ItemRecord): Promise<RunRecord | undefined> {
   const run = await lastToWork(attempt, item);

@@ -7,9 +7,9 @@ import type { Broken } from '../../protocol/workflow.ts';
 import { decodeText } from '../../spec/encoding.ts';
 import { type ParsedItems, parseItems } from '../../spec/items.ts';
 import type { ForEachPlan } from '../../spec/plan.ts';
-import type { Attempt } from '../attempt.ts';
-import { runCommand } from '../command.ts';
-import { excerpt } from '../output.ts';
+import type { Attempt } from '../attempt/attempt.ts';
+import { runCommand } from '../attempt/command.ts';
+import { excerpt } from '../attempt/output.ts';
 
 const TIMEOUT_MS = 15 * 60_000;
 const MAX_BYTES = 32 * 2 ** 20;

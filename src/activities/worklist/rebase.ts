@@ -8,8 +8,8 @@ import type { StartedRun } from '../../store/runs.ts';
 import { readablePatch } from '../../system/git/changes.ts';
 import { commitTree } from '../../system/git/git.ts';
 import { isAncestor, mergeTrees } from '../../system/git/merge.ts';
-import type { Attempt } from '../attempt.ts';
-import { type ChildOrder, withTurnAfter } from '../children.ts';
+import type { Attempt } from '../attempt/attempt.ts';
+import { type ChildOrder, withTurnAfter } from '../run/children.ts';
 
 const MAX_PATCH_CHARS = 20_000;
 

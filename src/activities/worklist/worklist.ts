@@ -5,7 +5,7 @@ import type { ForEachPlan, Plan } from '../../spec/plan.ts';
 import type { ItemRecord } from '../../store/items.ts';
 import { isStarted, type RunRecord } from '../../store/runs.ts';
 import { isAncestor } from '../../system/git/merge.ts';
-import type { Attempt } from '../attempt.ts';
+import type { Attempt } from '../attempt/attempt.ts';
 import {
   type ChildOrder,
   childId,
@@ -17,8 +17,8 @@ import {
   neverBegan,
   orderChild,
   reportChild,
-} from '../children.ts';
-import { rulesOf } from '../rerun.ts';
+} from '../run/children.ts';
+import { rulesOf } from '../run/rerun.ts';
 import { latestWork } from './latest.ts';
 import { rebase } from './rebase.ts';
 

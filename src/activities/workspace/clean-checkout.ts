@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import type { Isolation } from '../../spec/plan.ts';
 import { ancestors } from '../../system/git/stage.ts';
 import type { Worktree } from '../../system/git/worktree.ts';
-import type { Attempt } from '../attempt.ts';
+import type { Attempt } from '../attempt/attempt.ts';
 
 export async function withCleanCheckout<T>(
   { workspace, state }: Attempt,

@@ -1,19 +1,19 @@
 /** Orders child runs, and stops them. The workflow starts them. */
 
 import { rmSync } from 'node:fs';
-import { digestOf } from '../protocol/digest.ts';
-import { workflowType } from '../protocol/names.ts';
-import { type FinalState, isFinal } from '../protocol/outcomes.ts';
-import { oneLine } from '../protocol/text.ts';
-import type { ChildStart, RerunOrder, RunOrder } from '../protocol/workflow.ts';
-import type { Plan } from '../spec/plan.ts';
-import type { RunRecord, Steering } from '../store/runs.ts';
-import { readJson, writeJson } from '../system/files.ts';
-import { localCopy } from '../system/git/run-remote.ts';
-import { refuseSealedInputs, sealInputs } from '../system/run-secrets.ts';
-import type { Attempt } from './attempt.ts';
-import { shareCommit } from './fleet/refs.ts';
-import type { Services } from './services.ts';
+import { digestOf } from '../../protocol/digest.ts';
+import { workflowType } from '../../protocol/names.ts';
+import { type FinalState, isFinal } from '../../protocol/outcomes.ts';
+import { oneLine } from '../../protocol/text.ts';
+import type { ChildStart, RerunOrder, RunOrder } from '../../protocol/workflow.ts';
+import type { Plan } from '../../spec/plan.ts';
+import type { RunRecord, Steering } from '../../store/runs.ts';
+import { readJson, writeJson } from '../../system/files.ts';
+import { localCopy } from '../../system/git/run-remote.ts';
+import { refuseSealedInputs, sealInputs } from '../../system/run-secrets.ts';
+import type { Attempt } from '../attempt/attempt.ts';
+import { shareCommit } from '../fleet/refs.ts';
+import type { Services } from '../services.ts';
 
 const LONGEST_ID = 150;
 const STOP_PATIENCE_MS = 20_000;

@@ -1,5 +1,5 @@
-import type { Policy } from '../protocol/workflow.ts';
-import type { MetricGatePlan, Plan } from '../spec/plan.ts';
+import type { Policy } from '../../protocol/workflow.ts';
+import type { MetricGatePlan, Plan } from '../../spec/plan.ts';
 
 const DELIVERY_RETRIES = 3;
 

@@ -1,6 +1,6 @@
-import type { EventData, EventType, Receipt } from '../protocol/events.ts';
-import { createMask, type Mask } from '../protocol/secrets.ts';
-import type { RunChange, Store } from '../store/store.ts';
+import type { EventData, EventType, Receipt } from '../../protocol/events.ts';
+import { createMask, type Mask } from '../../protocol/secrets.ts';
+import type { RunChange, Store } from '../../store/store.ts';
 
 export type Write = (change: RunChange) => unknown;
 

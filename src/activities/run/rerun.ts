@@ -1,17 +1,17 @@
 /** Gives a rerun what the run before it had done: its steps, evidence, conversations and spend. */
 
 import { isDeepStrictEqual } from 'node:util';
-import { PawlError } from '../protocol/errors.ts';
-import { tokensOf } from '../protocol/outcomes.ts';
-import type { RerunOrder, Restart, RunState, Sessions, StepOutcome } from '../protocol/workflow.ts';
-import { CAPABILITIES } from '../spec/capabilities.ts';
-import { agentAt, type Plan } from '../spec/plan.ts';
-import type { RunRecord } from '../store/runs.ts';
-import type { StepRecord } from '../store/steps.ts';
-import type { RunChange } from '../store/store.ts';
-import { reportCheckpoint } from './checkpoint.ts';
-import { inheritDeliveries } from './delivery/inherit.ts';
-import { inheritItems } from './worklist/inherit.ts';
+import { PawlError } from '../../protocol/errors.ts';
+import { tokensOf } from '../../protocol/outcomes.ts';
+import type { RerunOrder, Restart, RunState, Sessions, StepOutcome } from '../../protocol/workflow.ts';
+import { CAPABILITIES } from '../../spec/capabilities.ts';
+import { agentAt, type Plan } from '../../spec/plan.ts';
+import type { RunRecord } from '../../store/runs.ts';
+import type { StepRecord } from '../../store/steps.ts';
+import type { RunChange } from '../../store/store.ts';
+import { reportCheckpoint } from '../attempt/checkpoint.ts';
+import { inheritDeliveries } from '../delivery/inherit.ts';
+import { inheritItems } from '../worklist/inherit.ts';
 
 /** Call once, in the transaction that gives the run its workspace. */
 export async function inherit(change: RunChange, order: RerunOrder): Promise<Restart | undefined> {

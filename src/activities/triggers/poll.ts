@@ -2,20 +2,20 @@
 
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { messageOf, PawlError } from '../protocol/errors.ts';
-import { type Mask, maskDeep } from '../protocol/secrets.ts';
-import { oneLine } from '../protocol/text.ts';
-import type { RunOrder } from '../protocol/workflow.ts';
-import { specEnvironment } from '../spec/environment.ts';
-import { type Item, parseItems } from '../spec/items.ts';
-import type { Plan } from '../spec/plan.ts';
-import type { LoopRecord } from '../store/loops.ts';
-import { collect } from '../system/collect.ts';
-import { maskOfRun } from '../system/run-secrets.ts';
-import { shell } from '../system/supervisor.ts';
-import { baseEnvironment } from './environment.ts';
-import { checkOutForPoll } from './fleet/spec-dir.ts';
-import { type Call, ownerOf, type Services } from './services.ts';
+import { messageOf, PawlError } from '../../protocol/errors.ts';
+import { type Mask, maskDeep } from '../../protocol/secrets.ts';
+import { oneLine } from '../../protocol/text.ts';
+import type { RunOrder } from '../../protocol/workflow.ts';
+import { specEnvironment } from '../../spec/environment.ts';
+import { type Item, parseItems } from '../../spec/items.ts';
+import type { Plan } from '../../spec/plan.ts';
+import type { LoopRecord } from '../../store/loops.ts';
+import { collect } from '../../system/collect.ts';
+import { maskOfRun } from '../../system/run-secrets.ts';
+import { shell } from '../../system/supervisor.ts';
+import { baseEnvironment } from '../attempt/environment.ts';
+import { checkOutForPoll } from '../fleet/spec-dir.ts';
+import { type Call, ownerOf, type Services } from '../services.ts';
 
 const TIMEOUT_MS = 5 * 60_000;
 

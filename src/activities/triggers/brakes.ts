@@ -1,14 +1,14 @@
 /** What stops a run before it has spent anything, and a loop that keeps failing. */
 
-import { type FinalState, isFinal } from '../protocol/outcomes.ts';
-import { plural } from '../protocol/text.ts';
-import type { Ending } from '../protocol/workflow.ts';
-import type { Plan } from '../spec/plan.ts';
-import { dayTotals, limitReached } from '../store/history.ts';
-import { isTriggered, type RunRecord, type StartedRun } from '../store/runs.ts';
-import { pullRequestRefusal } from './delivery/max-open.ts';
-import { missingBranch } from './delivery/shipment.ts';
-import type { Services } from './services.ts';
+import { type FinalState, isFinal } from '../../protocol/outcomes.ts';
+import { plural } from '../../protocol/text.ts';
+import type { Ending } from '../../protocol/workflow.ts';
+import type { Plan } from '../../spec/plan.ts';
+import { dayTotals, limitReached } from '../../store/history.ts';
+import { isTriggered, type RunRecord, type StartedRun } from '../../store/runs.ts';
+import { pullRequestRefusal } from '../delivery/max-open.ts';
+import { missingBranch } from '../delivery/shipment.ts';
+import type { Services } from '../services.ts';
 
 const FAILURES: FinalState[] = ['failed', 'blocked', 'stalled', 'exhausted'];
 /** How many runs beyond the streak are read, for those that do not count. */

@@ -4,21 +4,21 @@
  * a repeated call returns that result and runs nothing.
  */
 
-import { tokensOf } from '../protocol/outcomes.ts';
-import type { Result, RunState, StepOutcome } from '../protocol/workflow.ts';
-import type { Plan } from '../spec/plan.ts';
-import { resolveApproval } from '../store/asking.ts';
-import { isStarted } from '../store/runs.ts';
-import type { StepRecord } from '../store/steps.ts';
-import type { RunChange } from '../store/store.ts';
-import { endMarked, ownerPrefix } from '../system/owners.ts';
+import { tokensOf } from '../../protocol/outcomes.ts';
+import type { Result, RunState, StepOutcome } from '../../protocol/workflow.ts';
+import type { Plan } from '../../spec/plan.ts';
+import { resolveApproval } from '../../store/asking.ts';
+import { isStarted } from '../../store/runs.ts';
+import type { StepRecord } from '../../store/steps.ts';
+import type { RunChange } from '../../store/store.ts';
+import { endMarked, ownerPrefix } from '../../system/owners.ts';
+import { type Call, ownerOf, type Services } from '../services.ts';
+import { noticeEdits } from '../workspace/edits.ts';
+import { lookEnded } from '../workspace/look-ahead.ts';
+import type { Workspace } from '../workspace/workspace.ts';
 import { Attempt, indexOf } from './attempt.ts';
 import { OutOfTime } from './command.ts';
 import { leasedWriter } from './journal.ts';
-import { type Call, ownerOf, type Services } from './services.ts';
-import { noticeEdits } from './workspace/edits.ts';
-import { lookEnded } from './workspace/look-ahead.ts';
-import type { Workspace } from './workspace/workspace.ts';
 
 /** How much working time a killed worker can leave uncounted. */
 const CLOCK_MS = 5000;

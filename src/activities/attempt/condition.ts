@@ -1,8 +1,8 @@
-import type { Broken } from '../protocol/workflow.ts';
+import type { Broken } from '../../protocol/workflow.ts';
+import type { Place } from '../workspace/workspace.ts';
 import type { Attempt } from './attempt.ts';
 import { runCommand } from './command.ts';
 import { excerpt } from './output.ts';
-import type { Place } from './workspace/workspace.ts';
 
 const USUAL_TIMEOUT_MS = 15 * 60_000;
 

@@ -1,25 +1,38 @@
 /** A run's first activity: it creates the run's record, and settles its repository, base and branch. */
 
-import { messageOf, Unreachable } from '../protocol/errors.ts';
-import type { Broken, OpenOutcome, RerunOrder, RunOrder, RunStart, Sessions } from '../protocol/workflow.ts';
-import { specEnvironment } from '../spec/environment.ts';
-import { resolveInputs } from '../spec/inputs.ts';
-import type { Plan } from '../spec/plan.ts';
-import { isStarted, newRun, type RunRecord, type StartedRun, type WorkspaceRecord } from '../store/runs.ts';
-import { blankSession } from '../store/sessions.ts';
-import { GitKilled } from '../system/git/git.ts';
-import { localCopy } from '../system/git/run-remote.ts';
-import { maskOfRun, unsealInputs } from '../system/run-secrets.ts';
-import { missingPrograms } from './agent/program.ts';
+import { messageOf, Unreachable } from '../../protocol/errors.ts';
+import type {
+  Broken,
+  OpenOutcome,
+  RerunOrder,
+  RunOrder,
+  RunStart,
+  Sessions,
+} from '../../protocol/workflow.ts';
+import { specEnvironment } from '../../spec/environment.ts';
+import { resolveInputs } from '../../spec/inputs.ts';
+import type { Plan } from '../../spec/plan.ts';
+import {
+  isStarted,
+  newRun,
+  type RunRecord,
+  type StartedRun,
+  type WorkspaceRecord,
+} from '../../store/runs.ts';
+import { blankSession } from '../../store/sessions.ts';
+import { GitKilled } from '../../system/git/git.ts';
+import { localCopy } from '../../system/git/run-remote.ts';
+import { maskOfRun, unsealInputs } from '../../system/run-secrets.ts';
+import { missingPrograms } from '../agent/program.ts';
+import { baseEnvironment, hasShellEnvironment } from '../attempt/environment.ts';
+import { shareBase } from '../fleet/refs.ts';
+import type { Call, Services } from '../services.ts';
+import { refusalOf } from '../triggers/brakes.ts';
 import { BaseFinder, type Notice } from './base.ts';
-import { refusalOf } from './brakes.ts';
-import { baseEnvironment, hasShellEnvironment } from './environment.ts';
 import { salvageRun } from './finish.ts';
-import { shareBase } from './fleet/refs.ts';
 import { unsavedWork } from './housekeeping.ts';
 import { policyOf } from './policy.ts';
 import { inherit } from './rerun.ts';
-import type { Call, Services } from './services.ts';
 
 export async function openRun(services: Services, call: Call, start: RunStart): Promise<OpenOutcome> {
   const { store, taskQueue, searchable } = services;

@@ -1,13 +1,13 @@
 /** The environment that a run's commands get. */
 
-import { PawlError } from '../protocol/errors.ts';
-import type { Environment } from '../protocol/home.ts';
-import { withoutAccess } from '../protocol/secrets.ts';
-import { readJson } from '../system/files.ts';
-import { withoutGitLocation } from '../system/git/git.ts';
-import { newMark, OWNER_VARIABLE } from '../system/owners.ts';
-import { inPlaceOfShell } from '../system/run-secrets.ts';
-import { ownerOf, type Services } from './services.ts';
+import { PawlError } from '../../protocol/errors.ts';
+import type { Environment } from '../../protocol/home.ts';
+import { withoutAccess } from '../../protocol/secrets.ts';
+import { readJson } from '../../system/files.ts';
+import { withoutGitLocation } from '../../system/git/git.ts';
+import { newMark, OWNER_VARIABLE } from '../../system/owners.ts';
+import { inPlaceOfShell } from '../../system/run-secrets.ts';
+import { ownerOf, type Services } from '../services.ts';
 
 /** What an enclosing run, or the shell's own place, would otherwise pass down. */
 const NOT_INHERITED =

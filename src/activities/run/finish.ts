@@ -1,28 +1,28 @@
 /** A run's last activity. The service also calls it for a run that Temporal ended without one. */
 
 import { rmSync } from 'node:fs';
-import { messageOf } from '../protocol/errors.ts';
-import { type FinalState, isFinal } from '../protocol/outcomes.ts';
-import type { Finish, Position } from '../protocol/workflow.ts';
-import { plansOf } from '../spec/plan.ts';
-import { resolveApproval } from '../store/asking.ts';
-import { isStarted, isTriggered, neverArrived, type RunRecord } from '../store/runs.ts';
-import { GitKilled } from '../system/git/git.ts';
-import { archiveSession } from './agent/session.ts';
-import { brakeLoop } from './brakes.ts';
-import { reportCheckpoint } from './checkpoint.ts';
+import { messageOf } from '../../protocol/errors.ts';
+import { type FinalState, isFinal } from '../../protocol/outcomes.ts';
+import type { Finish, Position } from '../../protocol/workflow.ts';
+import { plansOf } from '../../spec/plan.ts';
+import { resolveApproval } from '../../store/asking.ts';
+import { isStarted, isTriggered, neverArrived, type RunRecord } from '../../store/runs.ts';
+import { GitKilled } from '../../system/git/git.ts';
+import { archiveSession } from '../agent/session.ts';
+import { reportCheckpoint } from '../attempt/checkpoint.ts';
+import { baseEnvironment } from '../attempt/environment.ts';
+import { Journal, leasedWriter } from '../attempt/journal.ts';
+import { clearLeftovers, markLive, takeLease } from '../attempt/perform.ts';
+import { maskError } from '../masked-error.ts';
+import { closeMemory } from '../memory/index.ts';
+import { notify } from '../notify.ts';
+import type { Call, Services } from '../services.ts';
+import { brakeLoop } from '../triggers/brakes.ts';
+import { passOn } from '../triggers/followers.ts';
+import { noticeEdits } from '../workspace/edits.ts';
+import { discard, leave } from '../workspace/ending.ts';
+import { Workspace } from '../workspace/workspace.ts';
 import { stopChildren } from './children.ts';
-import { baseEnvironment } from './environment.ts';
-import { passOn } from './followers.ts';
-import { Journal, leasedWriter } from './journal.ts';
-import { maskError } from './masked-error.ts';
-import { closeMemory } from './memory/index.ts';
-import { notify } from './notify.ts';
-import { clearLeftovers, markLive, takeLease } from './perform.ts';
-import type { Call, Services } from './services.ts';
-import { noticeEdits } from './workspace/edits.ts';
-import { discard, leave } from './workspace/ending.ts';
-import { Workspace } from './workspace/workspace.ts';
 
 export async function finishRun(
   services: Services,

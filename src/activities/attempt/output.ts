@@ -1,7 +1,7 @@
 /** Reads a command's output, of any size, in constant memory. */
 import { createHash } from 'node:crypto';
-import type { Mask } from '../protocol/secrets.ts';
-import { cutEnd, cutMiddle, plainText } from '../protocol/text.ts';
+import type { Mask } from '../../protocol/secrets.ts';
+import { cutEnd, cutMiddle, plainText } from '../../protocol/text.ts';
 
 export interface Output {
   bytes: number;

@@ -1,9 +1,9 @@
 /** The budgets that a run shares with others: those of its parents, and its loop's for the day. */
-import { tokensOf } from '../protocol/outcomes.ts';
-import type { Plan } from '../spec/plan.ts';
-import { DAY_MS, dayTotals } from '../store/history.ts';
-import type { RunRecord } from '../store/runs.ts';
-import type { RunChange } from '../store/store.ts';
+import { tokensOf } from '../../protocol/outcomes.ts';
+import type { Plan } from '../../spec/plan.ts';
+import { DAY_MS, dayTotals } from '../../store/history.ts';
+import type { RunRecord } from '../../store/runs.ts';
+import type { RunChange } from '../../store/store.ts';
 
 /** How far the run's own totals may rise, as the others now stand. */
 export interface Caps {

@@ -1,11 +1,11 @@
 /** Runs one gate on the run's checkpoint, and records its evidence. */
 
-import type { Result } from '../protocol/workflow.ts';
-import type { Attempt } from './attempt.ts';
-import { gateStatus, reportCheckpoint } from './checkpoint.ts';
-import { checkGate } from './gates/index.ts';
-import { ensureWorkspace } from './setup.ts';
-import { lookAhead } from './workspace/look-ahead.ts';
+import type { Result } from '../../protocol/workflow.ts';
+import type { Attempt } from '../attempt/attempt.ts';
+import { gateStatus, reportCheckpoint } from '../attempt/checkpoint.ts';
+import { lookAhead } from '../workspace/look-ahead.ts';
+import { ensureWorkspace } from '../workspace/setup.ts';
+import { checkGate } from './index.ts';
 
 export async function runGate(attempt: Attempt): Promise<Result> {
   const { plan, state, journal, workspace, index, step } = attempt;

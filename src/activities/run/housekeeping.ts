@@ -1,17 +1,17 @@
 /** Removes what ended runs no longer need. A run can still be read, accepted and rerun afterwards. */
 
 import { existsSync } from 'node:fs';
-import type { Collected } from '../protocol/api.ts';
-import { messageOf } from '../protocol/errors.ts';
-import { slug } from '../protocol/home.ts';
-import { isFinal } from '../protocol/outcomes.ts';
-import { neverArrived } from '../store/runs.ts';
-import { removeTree } from '../system/files.ts';
+import type { Collected } from '../../protocol/api.ts';
+import { messageOf } from '../../protocol/errors.ts';
+import { slug } from '../../protocol/home.ts';
+import { isFinal } from '../../protocol/outcomes.ts';
+import { neverArrived } from '../../store/runs.ts';
+import { removeTree } from '../../system/files.ts';
+import { Journal } from '../attempt/journal.ts';
+import { removeAbandoned } from '../fleet/arrive.ts';
+import type { Services } from '../services.ts';
+import { unsavedEdits } from '../workspace/edits.ts';
 import { workspaceOf } from './finish.ts';
-import { removeAbandoned } from './fleet/arrive.ts';
-import { Journal } from './journal.ts';
-import type { Services } from './services.ts';
-import { unsavedEdits } from './workspace/edits.ts';
 
 export interface Retention {
   worktreesAfterMs: number;

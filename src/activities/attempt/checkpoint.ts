@@ -1,7 +1,7 @@
-import type { Position, Verdict } from '../protocol/workflow.ts';
-import type { RunRecord } from '../store/runs.ts';
-import type { StepRecord } from '../store/steps.ts';
-import type { RunChange } from '../store/store.ts';
+import type { Position, Verdict } from '../../protocol/workflow.ts';
+import type { RunRecord } from '../../store/runs.ts';
+import type { StepRecord } from '../../store/steps.ts';
+import type { RunChange } from '../../store/store.ts';
 
 /** Makes `position` the checkpoint that the run reports, with its `verdicts`, or else what its gates last said of that tree. */
 export async function reportCheckpoint(

@@ -4,19 +4,19 @@
  */
 
 import { randomBytes } from 'node:crypto';
-import { PawlError } from '../protocol/errors.ts';
-import type { CheckRecord, Verification } from '../protocol/evidence.ts';
-import type { Environment } from '../protocol/home.ts';
-import type { RunState, Work } from '../protocol/workflow.ts';
-import { checkRecord } from '../store/checks.ts';
-import type { StartedRun } from '../store/runs.ts';
-import { removeTree } from '../system/files.ts';
-import { Attempt } from './attempt.ts';
-import { checkOutSpecDir } from './fleet/spec-dir.ts';
-import { plainEvidence } from './gates/check.ts';
-import { checkGate } from './gates/index.ts';
-import type { Services } from './services.ts';
-import { ensureWorkspace } from './setup.ts';
+import { PawlError } from '../../protocol/errors.ts';
+import type { CheckRecord, Verification } from '../../protocol/evidence.ts';
+import type { Environment } from '../../protocol/home.ts';
+import type { RunState, Work } from '../../protocol/workflow.ts';
+import { checkRecord } from '../../store/checks.ts';
+import type { StartedRun } from '../../store/runs.ts';
+import { removeTree } from '../../system/files.ts';
+import { Attempt } from '../attempt/attempt.ts';
+import { checkOutSpecDir } from '../fleet/spec-dir.ts';
+import type { Services } from '../services.ts';
+import { ensureWorkspace } from '../workspace/setup.ts';
+import { plainEvidence } from './check.ts';
+import { checkGate } from './index.ts';
 
 export async function verifyRun(
   services: Services,

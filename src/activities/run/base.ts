@@ -1,17 +1,17 @@
 /** Settles the repository that a run works on, and the commit that it starts from. */
 
 import { existsSync } from 'node:fs';
-import { PawlError } from '../protocol/errors.ts';
-import type { EventData } from '../protocol/events.ts';
-import { type Environment, slug } from '../protocol/home.ts';
-import { shortList } from '../protocol/text.ts';
-import type { RunOrder } from '../protocol/workflow.ts';
-import type { Plan } from '../spec/plan.ts';
-import { type RepoSource, repoSource } from '../spec/repo-source.ts';
-import { renderTemplate } from '../spec/template.ts';
-import type { RunRecord, WorkspaceRecord } from '../store/runs.ts';
-import { changedFiles } from '../system/git/changes.ts';
-import { clearRefLock, commitTree, type Git, type Identity } from '../system/git/git.ts';
+import { PawlError } from '../../protocol/errors.ts';
+import type { EventData } from '../../protocol/events.ts';
+import { type Environment, slug } from '../../protocol/home.ts';
+import { shortList } from '../../protocol/text.ts';
+import type { RunOrder } from '../../protocol/workflow.ts';
+import type { Plan } from '../../spec/plan.ts';
+import { type RepoSource, repoSource } from '../../spec/repo-source.ts';
+import { renderTemplate } from '../../spec/template.ts';
+import type { RunRecord, WorkspaceRecord } from '../../store/runs.ts';
+import { changedFiles } from '../../system/git/changes.ts';
+import { clearRefLock, commitTree, type Git, type Identity } from '../../system/git/git.ts';
 import {
   type Base,
   fetchBase,
@@ -19,10 +19,10 @@ import {
   pushSettings,
   remotesOf,
   resolveBase,
-} from '../system/git/remotes.ts';
-import * as repositories from '../system/git/repository.ts';
-import type { Services } from './services.ts';
-import { findPrivateFiles } from './workspace/private-files.ts';
+} from '../../system/git/remotes.ts';
+import * as repositories from '../../system/git/repository.ts';
+import type { Services } from '../services.ts';
+import { findPrivateFiles } from '../workspace/private-files.ts';
 
 export type Notice = EventData<'loop.notice'>;
 

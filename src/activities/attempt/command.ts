@@ -1,11 +1,11 @@
 /** Runs one of the spec's commands and keeps its receipt. */
-import type { Receipt } from '../protocol/events.ts';
-import { cutEnd } from '../protocol/text.ts';
-import { shell } from '../system/supervisor.ts';
+import type { Receipt } from '../../protocol/events.ts';
+import { cutEnd } from '../../protocol/text.ts';
+import { shell } from '../../system/supervisor.ts';
+import type { Place } from '../workspace/workspace.ts';
 import type { Attempt } from './attempt.ts';
 import { excerpt, type Output, OutputReader } from './output.ts';
 import { Stopper } from './stopper.ts';
-import type { Place } from './workspace/workspace.ts';
 
 export interface Command {
   /** What it is for, such as `gate`. */

@@ -1,12 +1,12 @@
 /** Making the worktree: at the start of a run, and again whenever a step finds it gone. */
 
-import { shortList } from '../protocol/text.ts';
-import type { Broken, Result } from '../protocol/workflow.ts';
-import type { Attempt } from './attempt.ts';
-import { reportCheckpoint } from './checkpoint.ts';
-import { runCommand } from './command.ts';
-import { testCondition } from './condition.ts';
-import { excerpt } from './output.ts';
+import { shortList } from '../../protocol/text.ts';
+import type { Broken, Result } from '../../protocol/workflow.ts';
+import type { Attempt } from '../attempt/attempt.ts';
+import { reportCheckpoint } from '../attempt/checkpoint.ts';
+import { runCommand } from '../attempt/command.ts';
+import { testCondition } from '../attempt/condition.ts';
+import { excerpt } from '../attempt/output.ts';
 
 const MAX_NOTED_PATHS = 1000;
 

@@ -1,25 +1,25 @@
 /** What setup, a step or a gate has to work with during one attempt. */
 
-import type { Environment } from '../protocol/home.ts';
-import { type Failure, sumUsage, tokensOf, type Usage } from '../protocol/outcomes.ts';
-import type { SecretMask } from '../protocol/secrets.ts';
-import { cutEnd, oneLine, plainText } from '../protocol/text.ts';
-import type { Budget, Result, RunState } from '../protocol/workflow.ts';
-import { specEnvironment } from '../spec/environment.ts';
-import { inputVariable } from '../spec/inputs.ts';
-import type { Plan } from '../spec/plan.ts';
-import type { StartedRun } from '../store/runs.ts';
-import type { StepRecord } from '../store/steps.ts';
-import { maskOfRun, unsealInputs } from '../system/run-secrets.ts';
-import { type Child, type Launch, supervise } from '../system/supervisor.ts';
+import type { Environment } from '../../protocol/home.ts';
+import { type Failure, sumUsage, tokensOf, type Usage } from '../../protocol/outcomes.ts';
+import type { SecretMask } from '../../protocol/secrets.ts';
+import { cutEnd, oneLine, plainText } from '../../protocol/text.ts';
+import type { Budget, Result, RunState } from '../../protocol/workflow.ts';
+import { specEnvironment } from '../../spec/environment.ts';
+import { inputVariable } from '../../spec/inputs.ts';
+import type { Plan } from '../../spec/plan.ts';
+import type { StartedRun } from '../../store/runs.ts';
+import type { StepRecord } from '../../store/steps.ts';
+import { maskOfRun, unsealInputs } from '../../system/run-secrets.ts';
+import { type Child, type Launch, supervise } from '../../system/supervisor.ts';
+import { specDirOf } from '../fleet/spec-dir.ts';
+import { ownerOf, type Services } from '../services.ts';
+import { type Place, Workspace } from '../workspace/workspace.ts';
 import { type Caps, capsOf, Day, sharesBudget } from './budgets.ts';
 import { Clock } from './clock.ts';
 import { baseEnvironment, expandVariables } from './environment.ts';
-import { specDirOf } from './fleet/spec-dir.ts';
 import { Journal, type Write, type Writer } from './journal.ts';
-import { ownerOf, type Services } from './services.ts';
 import { Stopper } from './stopper.ts';
-import { type Place, Workspace } from './workspace/workspace.ts';
 
 export interface AttemptOptions {
   /** As it was when the attempt began. */

@@ -1,6 +1,6 @@
-import type { FinalState } from '../protocol/outcomes.ts';
-import type { RunOrder } from '../protocol/workflow.ts';
-import type { RunChange } from '../store/store.ts';
+import type { FinalState } from '../../protocol/outcomes.ts';
+import type { RunOrder } from '../../protocol/workflow.ts';
+import type { RunChange } from '../../store/store.ts';
 
 /** In the transaction that ends a run: frees its event's key, and queues the loops that run `after` it. */
 export async function passOn({ run, inbox, loops, blobs }: RunChange, state: FinalState): Promise<void> {

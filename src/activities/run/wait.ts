@@ -1,9 +1,9 @@
 /** Says why a run stands still. The timers and the waiting are Temporal's. */
-import type { Activities, Standing } from '../protocol/workflow.ts';
-import { requestApproval, resolveApproval } from '../store/asking.ts';
-import { reportCheckpoint } from './checkpoint.ts';
-import { markLive } from './perform.ts';
-import type { Call, Services } from './services.ts';
+import type { Activities, Standing } from '../../protocol/workflow.ts';
+import { requestApproval, resolveApproval } from '../../store/asking.ts';
+import { reportCheckpoint } from '../attempt/checkpoint.ts';
+import { markLive } from '../attempt/perform.ts';
+import type { Call, Services } from '../services.ts';
 
 const PAUSED = 'Paused. `pawl resume` lets it go on.';
 

@@ -10,12 +10,10 @@ import { localService } from './connection.ts';
 import { err } from './terminal.ts';
 import { describeDelivery, describeUsage, describeWork } from './view/words.ts';
 
-/** A service that was up before is somebody's, and stays up. */
+/** The service stays up afterwards only for another command that needs it. */
 export async function withoutService(work: (client: PawlClient) => Promise<Run>): Promise<Run> {
   const service = localService();
-  const borrowed = await service.find();
-  if (borrowed) err.line('The service is up already, so the run uses it and leaves it up.', 'dim');
-  else service.lastOnlyAsLongAs(process.pid);
+  service.lastOnlyAsLongAs(process.pid);
   try {
     const client = await service.connect();
     // Nothing would carry the run on, so any end of the job cancels it.
@@ -26,7 +24,8 @@ export async function withoutService(work: (client: PawlClient) => Promise<Run>)
     );
     return run;
   } finally {
-    if (!borrowed) await service.down();
+    if (!(await service.release()))
+      err.line('The service stays up for the other commands that use it.', 'dim');
   }
 }
 

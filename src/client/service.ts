@@ -7,6 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { builtFile, thisBuild } from '../protocol/build.ts';
 import { messageOf, PawlError } from '../protocol/errors.ts';
 import type { WorkerOptions } from '../protocol/fleet.ts';
+import { hold, holds, isAlive, isHeld, letGo } from '../protocol/holders.ts';
 import type { Build, Finding, Home, ServiceFile, ServiceMessage } from '../protocol/home.ts';
 import { PawlClient } from './client.ts';
 import { loopbackFetch } from './loopback.ts';
@@ -14,6 +15,7 @@ import { loopbackFetch } from './loopback.ts';
 /** Another command may be installing Temporal. */
 const START_PATIENCE_MS = 12 * 60_000;
 const HEALTH_PATIENCE_MS = 10_000;
+const STOP_PATIENCE_MS = 30_000;
 const POLL_MS = 50;
 const RELAUNCH_MS = 2000;
 
@@ -42,9 +44,23 @@ export class LocalService {
     return new PawlClient({ url, token: controlToken, reconnect, fetch: loopbackFetch });
   }
 
-  /** A service that is started from now on stops when that process is gone, however it went. */
+  /** From now on the service is needed only until `release`, or until that process is gone, however it went. */
   lastOnlyAsLongAs(pid: number): void {
     this.owner = pid;
+  }
+
+  /** Waits for the service to stop, unless another command needs it. Whether it has stopped. */
+  async release(): Promise<boolean> {
+    if (!this.owner) return false;
+    letGo(this.home, this.owner);
+    for (const deadline = Date.now() + STOP_PATIENCE_MS; Date.now() < deadline; await sleep(POLL_MS)) {
+      if (isHeld(this.home)) return false;
+      const pid = readJson<number>(this.home.pidFile);
+      if (pid === undefined) return true;
+      if (!isAlive(pid)) break;
+    }
+    await this.down();
+    return true;
   }
 
   /** Replaces a service of an older Pawl. Its runs carry on in the new one. */
@@ -100,7 +116,12 @@ export class LocalService {
         launched = Date.now();
         service = await this.find();
       }
-      if (service) return service;
+      if (!service) continue;
+      // If a lasting service has to be replaced, so must the next one last.
+      if (holds(this.home, service.pid)) this.owner = undefined;
+      hold(this.home, this.owner ?? service.pid);
+      // A service hides its file before it last looks for holders, so one of the two sees the other.
+      if (this.read()?.pid === service.pid) return service;
     }
     throw new PawlError(
       'unavailable',
@@ -156,23 +177,19 @@ export class LocalService {
   }
 
   private read(): ServiceFile | undefined {
-    try {
-      return JSON.parse(readFileSync(this.home.serviceFile, 'utf8')) as ServiceFile;
-    } catch {
-      return undefined;
-    }
+    return readJson(this.home.serviceFile);
+  }
+}
+
+function readJson<T>(path: string): T | undefined {
+  try {
+    return JSON.parse(readFileSync(path, 'utf8')) as T;
+  } catch {
+    return undefined;
   }
 }
 
 function isOlder(theirs: Build, ours: Build): boolean {
   const order = theirs.version.localeCompare(ours.version, 'en', { numeric: true });
   return order < 0 || (order === 0 && theirs.id !== ours.id);
-}
-
-function isAlive(pid: number): boolean {
-  try {
-    return process.kill(pid, 0);
-  } catch {
-    return false;
-  }
 }

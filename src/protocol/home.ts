@@ -32,6 +32,11 @@ export class Home {
     return join(this.path, 'service.pid');
   }
 
+  /** See holders.ts. */
+  get holdersDir(): string {
+    return join(this.path, 'holders');
+  }
+
   get storeFile(): string {
     return join(this.path, 'store.db');
   }

@@ -1,8 +1,10 @@
 /** The service's entry point. Clients run it with one word: `start`, `stop` or `doctor`. An owner's process id and a worker's options may follow. */
-import { chmodSync, existsSync, mkdirSync, rmSync } from 'node:fs';
+
+import { chmodSync, existsSync, mkdirSync, renameSync, rmSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fullDisk } from '../engine/disk.ts';
 import { messageOf } from '../protocol/errors.ts';
+import { hold, isHeld } from '../protocol/holders.ts';
 import { environmentOf, Home, type ServiceMessage } from '../protocol/home.ts';
 import { readText } from '../system/files.ts';
 import { signal } from '../system/owners.ts';
@@ -11,7 +13,7 @@ import { createLog, rotateLog } from './log.ts';
 import { endServiceProcesses, Supervisor } from './supervisor.ts';
 
 const ROTATE_MS = 60_000;
-const OWNER_MS = 500;
+const HOLDERS_MS = 100;
 const STOP_PATIENCE_MS = 30_000;
 
 const home = Home.from(process.env);
@@ -21,6 +23,9 @@ async function start(): Promise<void> {
   mkdirSync(home.path, { recursive: true, mode: 0o700 });
   chmodSync(home.path, 0o700);
   if (!tryLock(home)) return exitWith({ kind: 'taken' });
+  const owner = Number(process.argv[3]);
+  rmSync(home.holdersDir, { recursive: true, force: true });
+  hold(home, owner || process.pid);
   const log = createLog('service');
   const supervisor = new Supervisor(
     home,
@@ -32,9 +37,7 @@ async function start(): Promise<void> {
     .then(() => supervisor.stop())
     .then(() => process.exit(0));
   setInterval(rotateLog, ROTATE_MS, home.logFile);
-  // A process whose parent has died gets another.
-  const owner = Number(process.argv[3]);
-  if (owner) setInterval(() => process.ppid !== owner && process.kill(process.pid, 'SIGTERM'), OWNER_MS);
+  if (owner) stopOnceUnheld();
   try {
     await supervisor.start((message) => tell({ kind: 'progress', message }));
   } catch (error) {
@@ -43,6 +46,20 @@ async function start(): Promise<void> {
     throw error;
   }
   await tell({ kind: 'ready' });
+}
+
+/** A client holds, and then reads the service's file. So none can be using it if there is no holder while the file is hidden. */
+async function stopOnceUnheld(): Promise<void> {
+  const hidden = `${home.serviceFile}.hidden`;
+  for (; ; await sleep(HOLDERS_MS)) {
+    if (isHeld(home)) continue;
+    const announced = existsSync(home.serviceFile);
+    if (announced) renameSync(home.serviceFile, hidden);
+    if (!isHeld(home)) break;
+    if (announced) renameSync(hidden, home.serviceFile);
+  }
+  rmSync(hidden, { force: true });
+  process.kill(process.pid, 'SIGTERM');
 }
 
 /** Also clears up after a service that was killed. */

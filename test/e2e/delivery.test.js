@@ -333,15 +333,24 @@ it('notifies of a question and of the end, whatever becomes of a notification', 
   expect(project.out('env')).not.toContain('CHAT_URL');
 });
 
-it('--no-service writes a job summary and leaves nothing running', async () => {
+it('--no-service writes a job summary, and leaves nothing running once the last such run has ended', async () => {
   const project = new Project({ 'a.txt': 'old\n' }, { ownService: true });
   project.env.GITHUB_STEP_SUMMARY = join(project.outDir, 'summary');
-  const run = await project.run(
-    { ...FIX, agent: `${FIX.agent}; cp '${project.home}/service.pid' "$OUT/pid"` },
-    '--no-service',
-  );
-  expect(run).toMatchObject({ state: 'success', code: 0 });
-  expect(project.out('summary')).toMatch(/^## loop: success\n.*\| check \| 1 \| failed \| passed \|/s);
+  const start = async (name) => {
+    const spec = project.spec({ ...FIX, agent: `${pauseAt(name)}; ${FIX.agent}` }, `${name}.yaml`);
+    const ended = project.json('run', spec, '--no-service');
+    await project.reached(name);
+    return () => {
+      project.release(name);
+      return ended;
+    };
+  };
+  const [endFirst, endSecond] = [await start('first'), await start('second')];
+  const { pid } = project.service;
+  expect(await endFirst()).toMatchObject({ state: 'success', code: 0 });
+  expect(project.out('summary')).toMatch(/^## first: success\n.*\| check \| 1 \| failed \| passed \|/s);
+  expect(project.service.pid).toBe(pid);
+  expect(await endSecond()).toMatchObject({ state: 'success', code: 0 });
   expect(existsSync(join(project.home, 'service.json'))).toBe(false);
   await expect.poll(() => project.sh('ps -A -ww -o args=')).not.toContain(project.home);
 });

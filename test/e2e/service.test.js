@@ -63,11 +63,12 @@ test('it takes other ports when its own are taken, and replaces a service of an 
     join(project.home, 'service.json'),
     JSON.stringify({ ...project.service, build: { version: '0.0.1', id: 'old' } }),
   );
-  expect(await project.run(DONE)).toMatchObject({
+  expect(await project.run(DONE, '--no-service')).toMatchObject({
     state: 'success',
     stderr: expect.stringContaining('Replacing'),
   });
-  expect(isAlive(old.pid)).toBe(false);
+  // The old service was meant to last, so the new one does, whatever the run asked for.
+  expect([isAlive(old.pid), isAlive(project.service.pid)]).toEqual([false, true]);
 });
 
 test("with a Temporal address configured it starts no server, and it refuses a newer Pawl's home", async () => {

@@ -34,7 +34,7 @@ export async function rerunRun(context: EngineContext, ref: string, request: Req
 
   const known = Object.entries(first.inputs).filter(([name]) => Object.hasOwn(plan.inputs, name));
   const inputs = inputsFor(plan, Object.fromEntries(known));
-  if (first.trigger.kind === 'manual') checkSealedInputs(inputs, env);
+  checkSealedInputs(inputs, first.untrusted?.inputs, env);
   const steering =
     message === undefined ? undefined : { text: (await maskFor(context, first, env))(message), by };
   const order: RerunOrder = { of: first.id, lease: step?.lease ?? null, fork, steering };

@@ -22,7 +22,7 @@ import { repoSource } from '../spec/repo-source.ts';
 import { TemplateError } from '../spec/template.ts';
 import { writeJson } from '../system/files.ts';
 import { findRepository } from '../system/git/repository.ts';
-import { refuseSealedInputs, sealInputs } from '../system/run-secrets.ts';
+import { sealInputs } from '../system/run-secrets.ts';
 import type { EngineContext } from './context.ts';
 import { checkSomeWorker, portableRun } from './fleet.ts';
 import { viewOf } from './runs.ts';
@@ -96,9 +96,8 @@ export async function launch(
 ): Promise<Run> {
   const { store, home, temporal, taskQueue } = context;
   const id = runIdOf(plan.name, randomBytes(4).toString('hex'));
-  const sealed = sealInputs(context, plan, order.inputs, env);
+  const sealed = sealInputs(context, plan, order.inputs, env, context.fleet !== undefined);
   const start: RunStart = { ...order, inputs: sealed.inputs, plan: await store.blobs.put(plan) };
-  if (context.fleet) refuseSealedInputs(sealed.inputs);
   await checkSomeWorker(context);
   if (sealed.env && !context.fleet) writeJson(home.environmentFile(id), sealed.env);
   try {

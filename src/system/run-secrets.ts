@@ -53,12 +53,24 @@ export function inPlaceOfShell(workerEnv: Environment): Environment {
 }
 
 /** The inputs as they may be stored. The true value of each that had to be masked goes with the run's environment. */
-export function sealInputs(host: Host, plan: Plan, given: Inputs, env: Environment | undefined) {
+export function sealInputs(
+  host: Host,
+  plan: Plan,
+  given: Inputs,
+  env: Environment | undefined,
+  inFleet: boolean,
+) {
   const mask = maskOfRun(host, null, plan, env);
   const inputs = { ...given };
   const sealed: Environment = {};
   for (const [name, value] of Object.entries(given)) {
     if (typeof value !== 'string' || mask(value) === value) continue;
+    // There the true value could reach the run's host only through the store.
+    if (inFleet)
+      throw new PawlError(
+        'bad-request',
+        `The input ${name} holds a secret, which a fleet would have to store. Set it in the workers' environment instead.`,
+      );
     inputs[name] = mask(value);
     sealed[inputVariable(name)] = value;
   }
@@ -77,23 +89,19 @@ export function unsealInputs(home: Home, runId: string, inputs: Inputs): Inputs 
   return { ...inputs, ...Object.fromEntries(known) };
 }
 
-/** A rerun has only the stored inputs, so its caller must give the sealed ones again. */
-export function checkSealedInputs(inputs: Inputs, env: Environment = {}): void {
-  const name = sealedNames(inputs).find((each) => env[inputVariable(each)] === undefined);
+/** A rerun has only the stored inputs, so its caller must give the sealed ones again. An event's were masked from the start. */
+export function checkSealedInputs(
+  inputs: Inputs,
+  fromEvent: readonly string[] = [],
+  env: Environment = {},
+): void {
+  const name = sealedNames(inputs).find(
+    (each) => !fromEvent.includes(each) && env[inputVariable(each)] === undefined,
+  );
   if (name === undefined) return;
   throw new PawlError(
     'bad-request',
     `The input ${name} held a secret, so it was not stored. Set ${inputVariable(name)} to its value, and rerun.`,
-  );
-}
-
-/** For a fleet, where the true value could reach the run's host only through the store. */
-export function refuseSealedInputs(inputs: Inputs): void {
-  const [name] = sealedNames(inputs);
-  if (name === undefined) return;
-  throw new PawlError(
-    'bad-request',
-    `The input ${name} holds a secret, which a fleet would have to store. Set it in the workers' environment instead.`,
   );
 }
 

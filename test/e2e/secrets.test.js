@@ -1,3 +1,4 @@
+import { createHmac } from 'node:crypto';
 import { once } from 'node:events';
 import { readdirSync, readFileSync } from 'node:fs';
 import { get } from 'node:http';
@@ -14,6 +15,68 @@ const KEY = `ghp_${'plantedAsAKey0'.repeat(3)}`;
 function spellingsOf(word) {
   const base64 = (skip) => Buffer.from(word.slice(skip, skip + 6)).toString('base64');
   return [word, ...[0, 1, 2].map(base64)];
+}
+
+/** A delivery brings a secret of the envFile, and a key. Gives what can be read of it. */
+async function throughWebhook(project) {
+  const { client } = project;
+  const webhook = {
+    secretEnv: 'DB_PASSWORD',
+    key: 'body.text',
+    inputs: { text: 'body.text', count: 'body.count' },
+  };
+  const spec = project.spec(
+    {
+      trigger: { webhook },
+      inputs: { text: {}, count: { type: 'number' } },
+      envFile: 'secrets.env',
+      agent: `echo "$PAWL_INPUT_TEXT" >> "${project.outDir}/hooked"`,
+      gate: 'false',
+      stop: { maxTurns: 1 },
+    },
+    'hooked.yaml',
+  );
+  await client.loops.apply({ paths: [spec], cwd: project.repo });
+  const deliver = async (payload) => {
+    const body = JSON.stringify(payload);
+    const headers = {
+      'x-hub-signature-256': `sha256=${createHmac('sha256', FILE).update(body).digest('hex')}`,
+    };
+    return (await fetch(`${project.service.url}/hooks/hooked`, { method: 'POST', body, headers })).json();
+  };
+  const refused = await deliver({ text: 'A number is wrong.', count: KEY });
+  const [{ problem }] = await client.loops.list();
+  expect(problem).toMatch(/refused: The input .count./);
+
+  const { runId: id } = (await deliver({ text: `${FILE} and ${KEY}`, count: 1 })).data;
+  await expect.poll(() => client.list({ loop: 'hooked' })).toMatchObject([{ id, state: 'exhausted' }]);
+  // It never had the true values, so no rerun asks for them.
+  const second = await client.rerun(id, { from: '1/check' });
+  await client.wait(second.id);
+  await client.wait((await client.rerun(second.id, { from: '1/check' })).id);
+  expect(project.lines('hooked')).toEqual(['[secret] and [secret]']);
+  return JSON.stringify([refused, problem, await allOf(project, { id })]);
+}
+
+/** A loop hands its secret input on to a child. Gives what can be read of the two. */
+async function throughChild(project) {
+  const inputs = { note: { type: 'string' } };
+  const agent = 'echo "$PAWL_INPUT_NOTE" | tee -a "$OUT/child"; touch done';
+  project.spec({ inputs, goal: 'Mind {{ inputs.note }}.', agent, gate: 'test -e done' }, 'child.yaml');
+  const steps = [{ loop: 'child.yaml', inputs: { note: 'also {{ inputs.note }}' } }];
+  const parent = await project.run({ inputs, steps, gate: 'test -e done' }, '--input', `note=${SHELL}`);
+  expect(parent.state).toBe('success');
+  expect(project.lines('child')).toEqual([`also ${SHELL}`]);
+  const [child] = await project.client.list({ parent: parent.id });
+  expect((await project.client.outline(child.id)).inputs).toEqual({ note: 'also [secret]' });
+  await expect(project.client.rerun(child.id, { from: '1' })).rejects.toThrow(/Set PAWL_INPUT_NOTE/);
+  return JSON.stringify([await allOf(project, parent), await allOf(project, child)]);
+}
+
+async function allOf(project, run) {
+  const { client } = project;
+  const read = [client.logPage(run.id, { afterId: 0 }), client.outline(run.id), client.evidence(run.id)];
+  return [...(await Promise.all(read)), project.history(run).text];
 }
 
 test('a planted secret is found nowhere in the store, the logs, the history or an export', async () => {
@@ -75,6 +138,7 @@ test('a planted secret is found nowhere in the store, the logs, the history or a
   const said = (await project.events(run, 'message.delta')).map(({ text }) => text).join('');
   expect(said).toContain(' [secret]\n [secret]\n');
   const history = project.history(run).text;
+  const [hooked, handedOn] = await Promise.all([throughWebhook(project), throughChild(project)]);
   await project.pawl('gc');
   await project.pawl('down');
 
@@ -91,6 +155,8 @@ test('a planted secret is found nowhere in the store, the logs, the history or a
   const places = {
     said,
     history,
+    hooked,
+    handedOn,
     bundle: project.out('bundle.json'),
     ...Object.fromEntries(stored.map((path) => [path, readFileSync(path, 'latin1')])),
   };

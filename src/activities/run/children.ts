@@ -2,6 +2,7 @@
 
 import { rmSync } from 'node:fs';
 import { digestOf } from '../../protocol/digest.ts';
+import type { Environment } from '../../protocol/home.ts';
 import { workflowType } from '../../protocol/names.ts';
 import { type FinalState, isFinal } from '../../protocol/outcomes.ts';
 import { oneLine } from '../../protocol/text.ts';
@@ -10,7 +11,7 @@ import type { Plan } from '../../spec/plan.ts';
 import type { RunRecord, Steering } from '../../store/runs.ts';
 import { readJson, writeJson } from '../../system/files.ts';
 import { localCopy } from '../../system/git/run-remote.ts';
-import { refuseSealedInputs, sealInputs } from '../../system/run-secrets.ts';
+import { sealInputs } from '../../system/run-secrets.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { shareCommit } from '../fleet/refs.ts';
 import type { Services } from '../services.ts';
@@ -73,7 +74,8 @@ export async function orderChild(attempt: Attempt, child: ChildOrder): Promise<C
   const { plan, inputs, item, untrusted, base, absorbs, steering, continues } = child;
   const label = oneLine(attempt.mask(child.label), 120);
   const id = childId(run.id, child.suffix);
-  const sealed = sealInputs(services, plan, inputs ?? {}, readJson(home.environmentFile(run.id)));
+  const shell = readJson<Environment>(home.environmentFile(run.id));
+  const sealed = sealInputs(services, plan, inputs ?? {}, shell, services.member !== undefined);
   const order: RunOrder = {
     trigger: { kind: 'parent', key: label },
     inputs: sealed.inputs,
@@ -92,7 +94,6 @@ export async function orderChild(attempt: Attempt, child: ChildOrder): Promise<C
     lease: (await store.steps.latest(continues.of))?.lease ?? null,
     fork: false,
   };
-  if (services.member) refuseSealedInputs(sealed.inputs);
   for (const commit of [base.commit, continues?.merged?.position.commit])
     await shareCommit(store, run, attempt.shellEnv, commit);
   if (sealed.env) writeJson(home.environmentFile(id), sealed.env);

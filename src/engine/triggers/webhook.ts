@@ -95,11 +95,10 @@ export async function receive(
       branch: loop.branch,
     };
   } catch (error) {
-    await store.loops.noteProblem(
-      loop.name,
-      `The last delivery was refused: ${oneLine(messageOf(error), 500)}`,
-    );
-    throw error;
+    // It may quote the delivery.
+    const why = mask(messageOf(error));
+    await store.loops.noteProblem(loop.name, `The last delivery was refused: ${oneLine(why, 500)}`);
+    throw error instanceof PawlError ? new PawlError(error.code, why) : error;
   }
   if ((await store.inbox.count(loop.name, 'queued')) >= MAX_QUEUED)
     throw new PawlError(

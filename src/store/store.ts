@@ -37,7 +37,7 @@ export function assertHost(
   if (run?.host?.id !== hostId) throw new LeaseLost(`The worker ${run?.host?.name} has the run now.`);
 }
 
-class Records {
+export class Records {
   readonly blobs: Blobs;
   readonly runs: RunTable;
   readonly steps: Steps;

@@ -2,7 +2,11 @@ import { createHmac, randomUUID } from 'node:crypto';
 import { rmSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
+import { ScheduleNotFoundError } from '@temporalio/client';
 import { describe, expect, it, onTestFinished } from 'vitest';
+import { applyLoops } from '../../src/engine/triggers/apply.ts';
+import { setPaused } from '../../src/engine/triggers/loops.ts';
+import { serveStore } from '../support/api.js';
 import { addRemote, startGitHub } from '../support/github.js';
 import { Project, pauseAt, writeFiles } from '../support/project.js';
 
@@ -92,6 +96,28 @@ describe('apply', () => {
     rmSync(b.file);
     expect(await apply('--prune')).toEqual(['removed', 'removed']);
     await expect.poll(() => JSON.stringify(project.temporal('schedule', 'list'))).not.toContain(a.name);
+  });
+
+  it('loses no pause that comes while it is at work, and a pause brings no removed loop back', async () => {
+    const project = new Project();
+    const paths = ['a', 'b'].map((name) => loop(project, {}, name).file);
+    const { engine, store, close } = await serveStore(join(project.dir, 'store.db'), paths[0]);
+    onTestFinished(close);
+    const meanwhile = [];
+    const missing = async () => {
+      await meanwhile.shift()?.();
+      throw new ScheduleNotFoundError('There is none.', 'id');
+    };
+    engine.workerEnv = project.env;
+    engine.temporal.schedule = { getHandle: () => ({ describe: missing, pause: missing, delete: missing }) };
+    const apply = () => applyLoops(engine, { paths, cwd: project.repo });
+    await apply();
+    meanwhile.push(() => setPaused(engine, 'b', 'Too costly.'));
+    expect((await apply()).loops).toMatchObject([{ paused: false }, { paused: true }]);
+    expect(await store.loops.get('b')).toMatchObject({ paused: 'Too costly.' });
+
+    await Promise.allSettled([setPaused(engine, 'a', 'Late.'), store.loops.remove('a')]);
+    expect(await store.loops.get('a')).toBeUndefined();
   });
 
   it("case 30: 09:00 in Vienna is Vienna's, and both kinds of day count as in cron", async () => {

@@ -1,4 +1,4 @@
-/** The real HTTP app over a real store, in this process and without Temporal. For routes that only read. */
+/** The real HTTP app over a real store, in this process and without Temporal. */
 
 import { once } from 'node:events';
 import { createAdaptorServer } from '@hono/node-server';
@@ -22,6 +22,8 @@ export async function serveStore(file, spec) {
     home: new Home('/a home'),
     temporal: { options: { namespace: 'default' } },
     temporalUiUrl: null,
+    workerEnv: {},
+    dispatch() {},
   };
   const server = createAdaptorServer(
     createApp(engine, { readToken: 'read', controlToken: 'control', allowedHosts: [], log }),
@@ -29,6 +31,7 @@ export async function serveStore(file, spec) {
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const url = `http://127.0.0.1:${server.address().port}`;
   return {
+    engine,
     store,
     server,
     url,

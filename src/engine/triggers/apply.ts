@@ -9,7 +9,7 @@ import type { Plan } from '../../spec/plan.ts';
 import { triggerPhrases } from '../../spec/schedule/trigger-words.ts';
 import type { LoopRecord } from '../../store/loops.ts';
 import type { EngineContext } from '../context.ts';
-import { unregister } from './loops.ts';
+import { changeLoop, unregister } from './loops.ts';
 import { pauseOf, syncSchedules } from './schedules.ts';
 import { type Candidate, isFolder, readSpecs, refusal } from './specs.ts';
 import { secretOf } from './webhook.ts';
@@ -81,18 +81,23 @@ async function register(
         { ...plan, branch: place.branch },
       )
     : [];
-  const paused = before ? await pauseOf(context, before) : null;
+  let paused = before ? await pauseOf(context, before) : null;
   if (!dryRun) {
-    const loop = {
+    const applied = {
       name,
       spec,
       ...place,
       plan: await store.blobs.put(plan),
       after: plan.trigger?.after?.loop,
-      paused,
-      resumedAt: before?.resumedAt ?? Date.now(),
     };
-    await store.loops.save(loop);
+    const loop = await changeLoop(context, name, async ({ loops }) => {
+      const now = await loops.get(name);
+      // It may have been paused or resumed since it was read.
+      if (now && (now.paused !== before?.paused || now.resumedAt !== before.resumedAt)) paused = now.paused;
+      const changed = { ...applied, paused, resumedAt: now?.resumedAt ?? Date.now() };
+      await loops.save(changed);
+      return changed;
+    });
     if (changes.length > 0) await store.loops.noteProblem(name, null);
     await syncSchedules(context, loop, plan);
   }

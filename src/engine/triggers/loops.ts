@@ -6,6 +6,7 @@ import { oneLine } from '../../protocol/text.ts';
 import { triggerPhrases } from '../../spec/schedule/trigger-words.ts';
 import { didYouMean } from '../../spec/suggest.ts';
 import type { LoopRecord } from '../../store/loops.ts';
+import type { Records } from '../../store/store.ts';
 import type { EngineContext } from '../context.ts';
 import { describeSchedule, pauseIn, pauseSchedules, removeSchedules } from './schedules.ts';
 import { secretOf } from './webhook.ts';
@@ -21,9 +22,12 @@ export async function listLoops(context: EngineContext): Promise<Loop[]> {
 
 /** With a null `reason` it resumes. Live runs go on either way, and events keep their place in the queue. */
 export async function setPaused(context: EngineContext, name: string, reason: string | null): Promise<Loop> {
-  const found = await findLoop(context, name);
-  const loop = { ...found, paused: reason, resumedAt: reason === null ? Date.now() : found.resumedAt };
-  await context.store.loops.save(loop);
+  const loop = await changeLoop(context, name, async ({ loops }) => {
+    const found = await findLoop({ store: { loops } }, name);
+    const changed = { ...found, paused: reason, resumedAt: reason === null ? Date.now() : found.resumedAt };
+    await loops.save(changed);
+    return changed;
+  });
   await pauseSchedules(context, name, reason);
   context.dispatch();
   return viewOf(context, loop);
@@ -38,10 +42,22 @@ export async function removeLoop(context: EngineContext, name: string): Promise<
 export async function unregister(context: EngineContext, name: string): Promise<void> {
   await removeSchedules(context, name);
   await context.store.inbox.dropQueue(name);
-  await context.store.loops.remove(name);
+  await changeLoop(context, name, ({ loops }) => loops.remove(name));
 }
 
-export async function findLoop({ store }: EngineContext, name: string): Promise<LoopRecord> {
+/** A loop's record is read and written whole, so an apply, a pause and a removal take turns at it. */
+export function changeLoop<T>(
+  { store }: EngineContext,
+  name: string,
+  change: (records: Records) => Promise<T>,
+) {
+  return store.exclusively(`loop:${name}`, change);
+}
+
+export async function findLoop(
+  { store }: { store: Pick<Records, 'loops'> },
+  name: string,
+): Promise<LoopRecord> {
   const loop = await store.loops.get(name);
   if (loop) return loop;
   const advice =

@@ -1,6 +1,5 @@
 /** What a run changed: showing it, and taking it into the user's working tree. */
 
-import { existsSync } from 'node:fs';
 import type { Accepted, Diff } from '../protocol/api.ts';
 import { PawlError } from '../protocol/errors.ts';
 import { slug } from '../protocol/home.ts';
@@ -10,22 +9,16 @@ import type { RunRecord } from '../store/runs.ts';
 import { changedFiles, mergeIntoCheckout, patch } from '../system/git/changes.ts';
 import { Git } from '../system/git/git.ts';
 import { fetchCommit } from '../system/git/remotes.ts';
-import { bareGit, findRepository, repositoryKey } from '../system/git/repository.ts';
+import { findRepository, repositoryKey } from '../system/git/repository.ts';
 import { remoteRef } from '../system/git/run-remote.ts';
+import { firstMissing, repositoryOf } from './commits.ts';
 import type { EngineContext } from './context.ts';
 import { findRunHere } from './runs.ts';
 
-export async function diffRun(
-  context: EngineContext,
-  ref: string,
-  range: { from?: string; to?: string } = {},
-): Promise<Diff> {
-  const commits = commitsOf(await findRunHere(context, ref));
-  const { from: base = commits.base, to: checkpoint = commits.checkpoint } = range;
-  const git = bareGit(commits.gitDir, context.workerEnv);
-  for (const commit of Object.values(range))
-    if (!(await git.maybe(['rev-parse', '--verify', '--quiet', `${commit}^{commit}`])))
-      throw new PawlError('not-found', `The run's repository has no commit ${commit}.`);
+type Range = { from?: string; to?: string };
+
+export async function diffRun(context: EngineContext, ref: string, range: Range = {}): Promise<Diff> {
+  const { git, base, checkpoint } = await commitsOf(context, await findRunHere(context, ref), range);
   const [files, text] = await Promise.all([
     changedFiles(git, base, checkpoint),
     patch(git, base, checkpoint),
@@ -41,8 +34,9 @@ export async function acceptRun(context: EngineContext, ref: string, cwd?: strin
       `${run.id} is still ${run.state}. Wait for it with \`pawl wait\`, or cancel it.`,
     );
   }
-  const { base, checkpoint, branch, gitDir, remote, checkout: own } = commitsOf(run);
-  const checkout = remote ? await receivingClone(context, run, cwd) : own;
+  const commits = await commitsOf(context, run);
+  const { base, checkpoint, branch, gitDir, remote } = commits;
+  const checkout = remote ? await receivingClone(context, run, commits, cwd) : commits.checkout;
   if (!checkout) {
     const where = `Its files are in ${context.home.worktree(run.id)}, and on the branch ${branch} of ${gitDir}.`;
     throw new PawlError(
@@ -68,9 +62,9 @@ export async function acceptRun(context: EngineContext, ref: string, cwd?: strin
 async function receivingClone(
   { fleet, workerEnv }: EngineContext,
   run: RunRecord,
+  { repository, remote, gitDir, branch, checkpoint }: Awaited<ReturnType<typeof commitsOf>>,
   cwd?: string,
 ): Promise<string> {
-  const { repository, remote, gitDir, branch, checkpoint } = commitsOf(run);
   const { startedFrom } = run;
   for (const path of [cwd, startedFrom?.home === fleet?.homeId ? startedFrom?.checkout : undefined]) {
     const found =
@@ -90,10 +84,15 @@ async function receivingClone(
   );
 }
 
-function commitsOf({ id, workspace, position }: RunRecord) {
+async function commitsOf(context: EngineContext, run: RunRecord, range: Range = {}) {
+  const { id, workspace, position } = run;
   if (!workspace || !position) throw new PawlError('conflict', `${id} has no base, and so no changes.`);
   const place = workspace.checkout ?? workspace.gitDir;
-  if (!existsSync(workspace.gitDir))
-    throw new PawlError('not-found', `The repository of ${id} is no longer at ${place}.`);
-  return { ...workspace, checkpoint: position.commit };
+  const git = repositoryOf(context, run);
+  if (!git) throw new PawlError('not-found', `The repository of ${id} is no longer at ${place}.`);
+  const { from: base = workspace.base, to: checkpoint = position.commit } = range;
+  const missing = await firstMissing(git, [base, checkpoint]);
+  if (missing)
+    throw new PawlError('not-found', `The repository of ${id}, at ${place}, has no commit ${missing}.`);
+  return { ...workspace, git, base, checkpoint };
 }

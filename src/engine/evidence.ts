@@ -1,7 +1,6 @@
 /** Puts a run's receipt together from its stored steps. */
 
 import { isUtf8 } from 'node:buffer';
-import { existsSync } from 'node:fs';
 import { PawlError } from '../protocol/errors.ts';
 import type { CheckRecord, Evidence } from '../protocol/evidence.ts';
 import type { Environment } from '../protocol/home.ts';
@@ -11,12 +10,11 @@ import type { Plan } from '../spec/plan.ts';
 import { isHidden } from '../spec/prompts/evidence.ts';
 import { checkRecord } from '../store/checks.ts';
 import { isStarted, type RunRecord } from '../store/runs.ts';
-import type { StepRecord } from '../store/steps.ts';
 import { StoredFiles } from '../store/stored-files.ts';
-import { changedFiles } from '../system/git/changes.ts';
-import { bareGit } from '../system/git/repository.ts';
+import { filesBetween } from './commits.ts';
 import type { EngineContext } from './context.ts';
 import { approvalOf, findRunHere, viewOf } from './runs.ts';
+import { turnsOf } from './turns.ts';
 
 const MAX_FILE_CHARS = 20_000;
 
@@ -27,11 +25,7 @@ export async function evidenceOf(context: EngineContext, ref: string): Promise<E
   const steps = await store.steps.since(run.id, 0);
 
   const checks = new Map<number, CheckRecord>();
-  const byTurn = new Map<number, StepRecord[]>();
-  for (const step of steps) {
-    const { state, evidence, lease } = step;
-    if (!byTurn.has(state.turn)) byTurn.set(state.turn, []);
-    byTurn.get(state.turn)?.push(step);
+  for (const { state, evidence, lease } of steps) {
     const gate = state.next.kind === 'gate' && plan.gates[state.next.index];
     if (!gate || !evidence) continue;
     checks.set(
@@ -46,22 +40,15 @@ export async function evidenceOf(context: EngineContext, ref: string): Promise<E
   }
 
   const turns: Evidence['turns'] = [];
-  for (const [turn, own] of byTurn) {
-    const { checkpoint, files } = await changesOf(context, run, own);
-    const following = byTurn.get(turn + 1)?.[0]?.state;
-    const ending = isFinal(run.state) ? run.position?.commit : checkpoint;
-    const next = following && takesOver(following) ? checkpoint : (following?.turnStart.commit ?? ending);
-    const restored = own.flatMap((step) => step.restored ?? []);
-    const rolledBack = files.length > 0 && next !== checkpoint;
+  for (const { turn, steps: own, from, end, changed, rolledBack } of turnsOf(run, steps))
     turns.push({
       turn,
-      checkpoint,
+      checkpoint: end.commit,
       rolledBack,
-      files,
-      restored,
+      files: (changed && (await filesBetween(context, run, from.commit, end.commit))) || [],
+      restored: own.flatMap((step) => step.restored ?? []),
       gates: own.flatMap(({ lease }) => checks.get(lease) ?? []),
     });
-  }
 
   const gates = gatesOf(plan, run, turns, checks);
   const approvals = (await store.approvals.ofRun(run.id)).map(approvalOf);
@@ -100,25 +87,6 @@ export async function verifiedEvidenceOf(
     );
   const verification = await context.verify(run, env, signal);
   return { ...(await evidenceOf(context, run.id)), verification } satisfies Evidence;
-}
-
-/** Work that a rerun takes over may have been merged onto a newer base. */
-function takesOver({ next, turn }: StepRecord['state']): boolean {
-  return next.kind === 'setup' && turn > 0;
-}
-
-async function changesOf({ workerEnv }: EngineContext, { workspace }: RunRecord, steps: StepRecord[]) {
-  const merged = steps.findLast(({ state }) => takesOver(state) && state.takeOver?.conflict !== undefined);
-  const from = (merged ?? steps[0])?.state.turnStart.commit ?? '';
-  const last = steps.findLast(
-    ({ state, outcome }) => (state.next.kind === 'step' || takesOver(state)) && outcome,
-  )?.outcome;
-  const checkpoint = (last && 'position' in last && last.position?.commit) || from;
-  const readable = workspace && checkpoint !== from && existsSync(workspace.gitDir);
-  return {
-    checkpoint,
-    files: readable ? await changedFiles(bareGit(workspace.gitDir, workerEnv), from, checkpoint) : [],
-  };
 }
 
 function gatesOf(

@@ -10,6 +10,7 @@ import type { StepRecord } from '../store/steps.ts';
 import type { EngineContext } from './context.ts';
 import { findRun } from './runs.ts';
 import { maskFor } from './secrets.ts';
+import { turnsOf } from './turns.ts';
 
 const MAX_GOAL_CHARS = 8000;
 const MAX_SUMMARY_CHARS = 300;
@@ -40,7 +41,7 @@ export async function outlineOf(context: EngineContext, ref: string): Promise<Ou
       kind: gate.kind,
       metric: gate.kind === 'metric' ? { direction: gate.direction, target: gate.target ?? null } : null,
     })),
-    turns: turnsOf(run, await store.steps.since(run.id, 0), starts),
+    turns: outlineTurns(run, await store.steps.since(run.id, 0), starts),
     sessions: sessions.sort((a, b) => a.startedAt - b.startedAt).map(sessionOf),
     lastEventId: run.lastEventId,
     outputRemoved: run.removed.output ?? false,
@@ -58,35 +59,18 @@ function goalOf({ goal, forEach }: Plan, { inputs, item, lastSuccess, turn }: Ru
   }
 }
 
-function turnsOf(run: RunRecord, records: StepRecord[], starts: Map<number, number>): OutlineTurn[] {
-  const groups: [StepRecord, ...StepRecord[]][] = [];
-  for (const record of records) {
-    const group = groups.at(-1);
-    if (group?.[0].state.turn === record.state.turn) group.push(record);
-    else groups.push([record]);
-  }
-
-  return groups.map((own, index) => {
-    const { turn, turnStart } = own[0].state;
-    const last = own.findLast(({ state, outcome }) => state.next.kind === 'step' && outcome)?.outcome;
-    const end = (last && 'position' in last && last.position) || turnStart;
-    const following = groups[index + 1]?.[0];
-    const kept = following?.state.turnStart ?? (isFinal(run.state) ? run.position : end);
-    const changed = end.tree !== turnStart.tree;
-    return {
-      turn,
-      eventId: turn === 0 ? 1 : (starts.get(turn) ?? null),
-      from: turnStart.commit,
-      checkpoint: end.commit,
-      changed,
-      rolledBack: changed && kept?.commit !== end.commit,
-      usage: subtractUsage(following?.usage ?? run.usage, own[0].usage),
-      steps: stepsOf(
-        own,
-        following || isFinal(run.state) || run.state === 'paused' ? 'unfinished' : run.state,
-      ),
-    };
-  });
+function outlineTurns(run: RunRecord, records: StepRecord[], starts: Map<number, number>): OutlineTurn[] {
+  const now = isFinal(run.state) || run.state === 'paused' ? 'unfinished' : run.state;
+  return turnsOf(run, records).map(({ turn, steps, from, end, changed, rolledBack }, index, turns) => ({
+    turn,
+    eventId: turn === 0 ? 1 : (starts.get(turn) ?? null),
+    from: from.commit,
+    checkpoint: end.commit,
+    changed,
+    rolledBack,
+    usage: subtractUsage(turns[index + 1]?.steps[0].usage ?? run.usage, steps[0].usage),
+    steps: stepsOf(steps, steps.at(-1) === records.at(-1) ? now : 'unfinished'),
+  }));
 }
 
 /** The attempts at one step, and the polls of one gate, are one entry. `open` is the status of a last step with no outcome. */
@@ -114,9 +98,9 @@ function stepsOf(records: StepRecord[], open: OutlineStep['status']): OutlineSte
   return [...steps.values()];
 }
 
-function statusOf({ evidence, outcome }: StepRecord): OutlineStep['status'] | undefined {
+function statusOf({ evidence, outcome, skipped }: StepRecord): OutlineStep['status'] | undefined {
   if (evidence) return evidence.status === 'failed' && evidence.gain ? 'improved' : evidence.status;
-  if (outcome?.kind === 'worked') return 'done';
+  if (outcome?.kind === 'worked') return skipped ? 'skipped' : 'done';
   return outcome?.kind === 'attempt-failed' || outcome?.kind === 'broken' ? 'failed' : undefined;
 }
 

@@ -1,13 +1,11 @@
 /** What came of a session: its commands, the files that changed, the gates' answers and signs of wear. */
 
-import { existsSync } from 'node:fs';
 import type { FileChange } from '../protocol/api.ts';
 import type { EventType } from '../protocol/events.ts';
 import type { SessionEvidence } from '../protocol/sessions.ts';
 import type { StepRecord } from '../store/steps.ts';
-import { changedFiles } from '../system/git/changes.ts';
-import { bareGit } from '../system/git/repository.ts';
 import { localCopy } from '../system/git/run-remote.ts';
+import { filesBetween } from './commits.ts';
 import type { EngineContext } from './context.ts';
 import type { FoundSession } from './sessions.ts';
 
@@ -61,19 +59,19 @@ async function executionsOf(
 }
 
 async function filesOf(
-  { home, workerEnv }: EngineContext,
+  context: EngineContext,
   { run, conversation }: FoundSession,
   own: StepRecord[],
 ): Promise<FileChange[]> {
-  const { workspace, position } = await localCopy(home, workerEnv, run);
+  const here = await localCopy(context.home, context.workerEnv, run);
   const left = own.flatMap(({ outcome }) =>
     outcome && 'position' in outcome ? (outcome.position?.commit ?? []) : [],
   );
   const [from, to] = conversation
     ? [own[0]?.state.position.commit, left.at(-1)]
-    : [workspace?.base, position?.commit];
-  if (!from || !to || from === to || !workspace || !existsSync(workspace.gitDir)) return [];
-  return changedFiles(bareGit(workspace.gitDir, workerEnv), from, to);
+    : [run.workspace?.base, run.position?.commit];
+  if (!from || !to || from === to) return [];
+  return (await filesBetween(context, here, from, to)) ?? [];
 }
 
 async function risksOf({ store }: EngineContext, { run, conversation }: FoundSession) {

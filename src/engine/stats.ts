@@ -1,11 +1,9 @@
 /** Adds runs up by loop, counting nothing twice: a rerun inherits spend and turns, and a parent holds its children's spend. */
-import { existsSync } from 'node:fs';
 import { NO_USAGE, subtractUsage, sumUsage } from '../protocol/outcomes.ts';
 import type { LoopStats } from '../protocol/stats.ts';
 import type { Restart } from '../protocol/workflow.ts';
 import type { RunRecord } from '../store/runs.ts';
-import { changedFiles } from '../system/git/changes.ts';
-import { bareGit } from '../system/git/repository.ts';
+import { filesBetween, repositoryOf } from './commits.ts';
 import type { EngineContext } from './context.ts';
 
 type Lines = LoopStats['lines'];
@@ -80,13 +78,12 @@ async function startOf({ store }: EngineContext, { restart, workspace }: RunReco
   return { commit, turns: state.turn - (state.next.kind === 'step' && !outcome ? 1 : 0) };
 }
 
-async function linesSince({ workerEnv }: EngineContext, { workspace, position }: RunRecord, from?: string) {
-  if (!workspace || !position || !from || !existsSync(workspace.gitDir)) return undefined;
+async function linesSince(context: EngineContext, run: RunRecord, from?: string) {
+  const { position } = run;
+  if (!position || !from || !repositoryOf(context, run)) return undefined;
   const key = `${from}..${position.commit}`;
   if (measured.has(key)) return measured.get(key);
-  const files = await changedFiles(bareGit(workspace.gitDir, workerEnv), from, position.commit).catch(
-    () => undefined,
-  );
+  const files = await filesBetween(context, run, from, position.commit).catch(() => undefined);
   if (!files) return undefined;
   const lines = { added: 0, removed: 0 };
   for (const { added, removed } of files) add(lines, { added: added ?? 0, removed: removed ?? 0 });

@@ -28,6 +28,8 @@ export interface StepRecord {
   said?: string;
   /** Its `if` has not said yes, so the step itself has not begun. */
   undecided?: boolean;
+  /** Its `if` said no. */
+  skipped?: boolean;
   /** Protected paths that were put back. */
   restored?: string[];
   /** Absent until the attempt has finished. */

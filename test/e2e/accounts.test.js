@@ -91,6 +91,21 @@ test('an export plays again without its agents, to the same trees, verdicts and 
       project.client.start({ spec: first.spec, cwd: project.repo, replay: '../out/bad.json' }),
     ).rejects.toThrow(message);
   }
+
+  // A new repository in the old one's place has none of the run's commits.
+  project.sh('rm -rf .git && git init -q');
+  const { client } = project;
+  expect(await client.export(first.id)).toMatchObject({
+    evidence: { restsOn: 'checks' },
+    patches: [],
+    omitted: [expect.stringContaining('not in its repository')],
+  });
+  expect((await client.sessions.snapshot(first.id)).now.state).toBe('success');
+  for (const verb of ['diff', 'accept'])
+    await expect(client[verb](first.id)).rejects.toMatchObject({
+      code: 'not-found',
+      message: expect.stringContaining('has no commit'),
+    });
 });
 
 test("stats count a rerun's inherited turns, cost and lines once", async () => {

@@ -1,7 +1,8 @@
 /** Three workers and two developers' machines, which share only Temporal, PostgreSQL and a git server. */
 import { once } from 'node:events';
-import { writeFileSync } from 'node:fs';
+import { renameSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
+import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { systemProgram } from '../support/environment.js';
@@ -178,6 +179,11 @@ describe.skipIf(!POSTGRES || !systemProgram('openssl'))('a fleet', () => {
       'two.txt',
     ]);
     expect(await other.json('evidence', id, '--verify')).toMatchObject({ verification: { passed: true } });
+    // On a real fleet, the clone that the run was last worked in is on another disk.
+    const clones = join(c.home, 'repositories');
+    renameSync(clones, `${clones}.away`);
+    const bundle = await other.client.export(id).finally(() => renameSync(`${clones}.away`, clones));
+    expect(bundle.patches.at(-1).patch).toContain('two.txt');
     expect(await other.json('accept', id)).toMatchObject({ code: 0, repo: other.repo });
     expect(other.read('two.txt')).toBe('c\n');
     await expect(c.client.accept(id)).rejects.toThrow(/in a clone of git:/);
@@ -194,6 +200,7 @@ describe.skipIf(!POSTGRES || !systemProgram('openssl'))('a fleet', () => {
     const spec = {
       goal: 'Write the file.',
       runsOn: ['blue'],
+      inputs: { mirror: { default: 'none' } },
       trigger: { poll: { run: 'cat loops/news.json', every: '1h' } },
       forEach: { run: 'echo x; echo y; echo z', concurrency: 3 },
       agent: { runtime: 'command', run: `echo $WORKER > "$PAWL_ITEM.txt"; ${pauseAt('item')}` },
@@ -207,6 +214,9 @@ describe.skipIf(!POSTGRES || !systemProgram('openssl'))('a fleet', () => {
     await laptop.client.loops.apply({ paths: ['loops/items.yaml'], cwd: laptop.repo });
     // The workers have no such folder.
     laptop.sh('rm -r loops');
+    await expect(
+      other.client.loops.trigger('items', { mirror: 'https://me:hunter22@git.test/a' }),
+    ).rejects.toThrow('holds a secret, which a fleet would have to store');
     await other.client.loops.trigger('items');
     await Promise.all([b.reached('item'), c.reached('item')]);
     for (const worker of [b, c]) worker.release('item');

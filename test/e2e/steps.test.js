@@ -30,6 +30,11 @@ describe('steps', () => {
     expect(await project.events(run, 'loop.step.completed')).toContainEqual(
       expect.objectContaining({ step: 'plan', status: 'skipped' }),
     );
+    const { turns } = await project.client.outline(run.id);
+    expect(turns.slice(1).map(({ steps }) => steps.map(({ status }) => status))).toEqual([
+      ['done', 'done', 'done', 'failed'],
+      ['skipped', 'done', 'done', 'passed'],
+    ]);
   });
 
   it('case 26: when C fails and the run is rerun twice, A and B ran once in all', async () => {
@@ -81,6 +86,10 @@ describe('steps', () => {
     const first = await project.run({ ...spec, gate: 'test -e done' });
     const corrected = project.spec({ ...spec, gate: 'false', deliver: spec.deliver.slice(0, 1) });
     const second = await project.json('rerun', first.id, '--spec', corrected);
+    expect((await project.client.outline(second.id)).turns).toMatchObject([
+      { turn: 0, steps: [{ name: 'check' }] },
+      { turn: 1, rolledBack: false, steps: [{ name: 'work' }, { name: 'check', status: 'failed' }] },
+    ]);
     expect(await project.json('rerun', second.id, '--from', '1/run')).toMatchObject({ state: 'exhausted' });
     expect(project.lines('ran')).toEqual(['one']);
   });
@@ -220,6 +229,10 @@ describe('a worklist', () => {
       rolledBack: false,
       files: [{ path: 'c' }],
     });
+    expect((await project.client.outline(merged.id)).turns).toMatchObject([
+      { turn: 0 },
+      { turn: 1, from: merged.base, checkpoint: merged.checkpoint, rolledBack: false },
+    ]);
     expect(await project.json('rerun', merged.id, '--from', '1')).toMatchObject({ code: 2 });
   });
 

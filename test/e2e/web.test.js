@@ -217,7 +217,11 @@ describe.skipIf(!program)('the web page', () => {
 
   test('is read-only with the read token, fits a phone, and says what is wrong', async () => {
     const project = new Project();
-    const run = await project.start({ agent: 'echo new > a.txt', verification: [{ approval: 'Good?' }] });
+    const run = await project.start({
+      agent: 'echo new > a.txt',
+      steps: [{ name: 'tidy', run: 'true', if: 'false' }, { name: 'work' }],
+      verification: [{ approval: 'Good?' }],
+    });
     const { url, readToken } = project.service;
     const phone = { viewport: { width: 360, height: 740 }, isMobile: true, colorScheme: 'dark' };
     const { page, faults } = await openPage(browser, url, phone);
@@ -228,6 +232,7 @@ describe.skipIf(!program)('the web page', () => {
     expect(
       await page.getByRole('button', { name: /^(Approve|Reject|Steer|Pause|Cancel|Rerun)/ }).count(),
     ).toBe(0);
+    await expect.poll(() => labelsOf(page.locator('.steps'))).toEqual(['skipped', 'done', 'waiting']);
     expect(await page.evaluate(() => JSON.parse(localStorage['pawl.grant']).token)).toBe(readToken);
     expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360);
 

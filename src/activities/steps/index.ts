@@ -47,6 +47,7 @@ async function checkCondition(
     place: workspace.place(),
   });
   if (answer.kind === 'broken') return answer;
+  step.skipped = answer.kind === 'no';
   note(false);
   if (answer.kind === 'yes') return undefined;
   journal.emit('loop.step.completed', { step: name, status: 'skipped', executionId: answer.executionId });

@@ -1,5 +1,4 @@
 /** Gathers one run into a bundle. Its parts take their room in the order that a bug report needs them. */
-import { existsSync } from 'node:fs';
 import type * as z from 'zod';
 import type { Bundle, exportRequestSchema } from '../../protocol/bundle.ts';
 import { PawlError } from '../../protocol/errors.ts';
@@ -11,11 +10,12 @@ import { isStarted, type RunRecord } from '../../store/runs.ts';
 import { readText } from '../../system/files.ts';
 import { readablePatch } from '../../system/git/changes.ts';
 import type { Git } from '../../system/git/git.ts';
-import { bareGit } from '../../system/git/repository.ts';
+import { firstMissing, repositoryOf } from '../commits.ts';
 import type { EngineContext } from '../context.ts';
 import { evidenceOf } from '../evidence.ts';
-import { executionOf, findRun, viewOf } from '../runs.ts';
+import { executionOf, findRunHere, viewOf } from '../runs.ts';
 import { maskFor } from '../secrets.ts';
+import { turnsOf } from '../turns.ts';
 import { historiesOf } from './history.ts';
 import { replayOf } from './replay.ts';
 import { Room } from './room.ts';
@@ -31,7 +31,7 @@ export async function exportRun(
   ref: string,
   { maxBytes, env }: z.output<typeof exportRequestSchema>,
 ): Promise<Bundle> {
-  const run = await findRun(context, ref);
+  const run = await findRunHere(context, ref);
   const plan = await context.store.blobs.plan(run.plan);
   const room = new Room(maxBytes - RESERVED_BYTES, await maskFor(context, run, env));
   const head = room.take({
@@ -50,7 +50,7 @@ export async function exportRun(
   if (run.removed.output)
     omitted.push("The agents' prompts, messages and commands: `pawl gc` has removed them.");
 
-  const git = await repositoryOf(context, run);
+  const git = await withCommits(context, run);
   if (!git) omitted.push("The patches and the replay: the run's commits are not in its repository.");
   const evidence = await evidenceOf(context, run.id);
   const replay = git && isStarted(run) ? await replayOf(context, run, plan, git, room) : null;
@@ -89,18 +89,14 @@ function withoutFiles(plan: Plan): Bundle['plan'] {
   });
 }
 
-async function repositoryOf({ workerEnv }: EngineContext, { workspace, position }: RunRecord) {
-  if (!workspace || !position || !existsSync(workspace.gitDir)) return undefined;
-  const git = bareGit(workspace.gitDir, workerEnv);
-  return (await git.maybe(['rev-parse', '--verify', '--quiet', `${position.commit}^{commit}`]))
-    ? git
-    : undefined;
+async function withCommits(context: EngineContext, run: RunRecord) {
+  const git = repositoryOf(context, run);
+  return git && run.position && !(await firstMissing(git, [run.position.commit])) ? git : undefined;
 }
 
 async function* patchesOf({ store }: EngineContext, git: Git, run: RunRecord, { turns }: Evidence) {
-  const starts = new Map(
-    (await store.steps.since(run.id, 0)).map(({ state }) => [state.turn, state.turnStart.commit]),
-  );
+  const steps = await store.steps.since(run.id, 0);
+  const starts = new Map(turnsOf(run, steps).map(({ turn, from }) => [turn, from.commit]));
   for (const { turn, checkpoint: to, files } of turns) {
     const from = starts.get(turn);
     if (from && files.length > 0) yield { turn, from, to, patch: await readablePatch(git, from, to) };

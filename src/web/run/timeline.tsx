@@ -49,7 +49,8 @@ function verdictOf({ turn, steps }: OutlineTurn, gates: number): [Status, string
   if (named('failed').length > 0) return ['failed', `${named('failed').join(', ')} failed`];
   if (named('improved').length > 0) return ['improved', `${named('improved').join(', ')} improved`];
   const passed = named('passed').length;
-  if (passed > 0 && passed + named('skipped').length >= gates) return ['passed', 'The gates passed'];
+  const skipped = steps.filter(({ kind, status }) => kind === 'gate' && status === 'skipped').length;
+  if (passed > 0 && passed + skipped >= gates) return ['passed', 'The gates passed'];
   return turn === 0 ? ['done', 'No gate failed'] : ['unfinished', 'Not all gates have run'];
 }
 
@@ -88,7 +89,10 @@ function Steps({ turn, onRerun }: { turn: OutlineTurn; onRerun(from: string): vo
         <li key={rerunPoint(turn.turn, step)}>
           <Mark status={step.status} />
           <span class="clip" title={step.summary ?? undefined}>
-            {step.name} {step.kind === 'gate' && <span class="muted">{step.summary}</span>}
+            {step.name}{' '}
+            <span class="muted">
+              {step.kind === 'gate' ? step.summary : step.status === 'skipped' && 'skipped'}
+            </span>
           </span>
           {control && (
             <button

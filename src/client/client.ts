@@ -17,7 +17,6 @@ import type {
   SteerRequest,
 } from '../protocol/api.ts';
 import type { Bundle, ExportRequest } from '../protocol/bundle.ts';
-import { PawlError } from '../protocol/errors.ts';
 import type { PawlEvent } from '../protocol/events.ts';
 import type { Evidence } from '../protocol/evidence.ts';
 import type { FleetWorker } from '../protocol/fleet.ts';
@@ -28,7 +27,7 @@ import { LoopsClient } from './loops.ts';
 import { MemoryClient } from './memory.ts';
 import { SessionsClient } from './sessions.ts';
 import { followStream, type StreamOptions } from './stream.ts';
-import { type ClientOptions, type Endpoint, Transport } from './transport.ts';
+import { type ClientOptions, type Endpoint, runPath, Transport } from './transport.ts';
 
 export type { ClientOptions, Endpoint };
 
@@ -65,14 +64,14 @@ export class PawlClient {
   }
 
   status(run: string): Promise<Run> {
-    return this.http.get(pathOf(run));
+    return this.http.get(runPath(run));
   }
 
   /** The events so far, in order. */
   async *events(run: string, afterId = 0): AsyncGenerator<PawlEvent> {
     const { id } = await this.status(run);
     for (let after = afterId; ; ) {
-      const page = await this.http.get<PawlEvent[]>(pathOf(id, 'events'), { afterId: after, limit: PAGE });
+      const page = await this.http.get<PawlEvent[]>(runPath(id, 'events'), { afterId: after, limit: PAGE });
       yield* page;
       const last = page.at(-1);
       if (!last || page.length < PAGE) return;
@@ -82,14 +81,14 @@ export class PawlClient {
 
   /** Each event once and in order of `id`, also across a lost connection, until the run has ended. */
   async *stream(run: string, options: StreamOptions = {}): AsyncGenerator<PawlEvent> {
-    yield* followStream(this.http, pathOf((await this.status(run)).id, 'stream'), 'id', options);
+    yield* followStream(this.http, runPath((await this.status(run)).id, 'stream'), 'id', options);
   }
 
   /** Each event once and in order, with its receipt. With `follow` it goes on until the run has ended. */
   async *log(run: string, { follow = false, afterId = 0 } = {}): AsyncGenerator<LogPage> {
     for (let ref = run, after = afterId; ; ) {
       const query = { afterId: after, limit: PAGE, waitMs: follow ? LONG_POLL_MS : 0 };
-      const page = await this.http.get<LogPage>(pathOf(ref, 'log'), query);
+      const page = await this.http.get<LogPage>(runPath(ref, 'log'), query);
       yield page;
       if (page.entries.length < PAGE && (!follow || isFinal(page.run.state))) return;
       ref = page.run.id;
@@ -103,11 +102,11 @@ export class PawlClient {
     page: { afterId: number; limit?: number; waitMs?: number },
     signal?: AbortSignal,
   ): Promise<LogPage> {
-    return this.http.get(pathOf(run, 'log'), { limit: PAGE, ...page }, signal);
+    return this.http.get(runPath(run, 'log'), { limit: PAGE, ...page }, signal);
   }
 
   outline(run: string): Promise<Outline> {
-    return this.http.get(pathOf(run, 'outline'));
+    return this.http.get(runPath(run, 'outline'));
   }
 
   /** The run, once it has ended. */
@@ -120,16 +119,16 @@ export class PawlClient {
 
   /** From the base to the checkpoint, unless `range` names other commits. */
   diff(run: string, range: { from?: string; to?: string } = {}): Promise<Diff> {
-    return this.http.get(pathOf(run, 'diff'), range);
+    return this.http.get(runPath(run, 'diff'), range);
   }
 
   evidence(run: string): Promise<Evidence> {
-    return this.http.get(pathOf(run, 'evidence'));
+    return this.http.get(runPath(run, 'evidence'));
   }
 
   /** The evidence, after running the level 1 and 2 gates again under `env`. */
   verify(run: string, env?: Record<string, string>): Promise<Evidence> {
-    return this.http.post(pathOf(run, 'verify'), { env });
+    return this.http.post(runPath(run, 'verify'), { env });
   }
 
   /** By loop. `sinceMs` counts back from now. */
@@ -138,7 +137,7 @@ export class PawlClient {
   }
 
   export(run: string, request: ExportRequest = {}): Promise<Bundle> {
-    return this.http.post(pathOf(run, 'export'), request);
+    return this.http.post(runPath(run, 'export'), request);
   }
 
   risks(filter: { days?: number; minRuns?: number } = {}): Promise<RecurringRisk[]> {
@@ -150,16 +149,16 @@ export class PawlClient {
   }
 
   approve(run: string, answer: AnswerRequest = {}): Promise<Approval> {
-    return this.http.post(pathOf(run, 'approve'), answer);
+    return this.http.post(runPath(run, 'approve'), answer);
   }
 
   reject(run: string, answer: AnswerRequest): Promise<Approval> {
-    return this.http.post(pathOf(run, 'reject'), answer);
+    return this.http.post(runPath(run, 'reject'), answer);
   }
 
   /** `cwd` is for a fleet's run: a folder, on the service's machine, in the clone to merge into. */
   accept(run: string, cwd?: string): Promise<Accepted> {
-    return this.http.post(pathOf(run, 'accept'), { cwd });
+    return this.http.post(runPath(run, 'accept'), { cwd });
   }
 
   /** Empty outside a fleet. */
@@ -169,39 +168,33 @@ export class PawlClient {
 
   /** Asks, and returns at once. */
   cancel(run: string, by?: string): Promise<Run> {
-    return this.http.post(pathOf(run, 'cancel'), { by });
+    return this.http.post(runPath(run, 'cancel'), { by });
   }
 
   /** Takes effect after the current step. */
   pause(run: string, by?: string): Promise<Run> {
-    return this.http.post(pathOf(run, 'pause'), { by });
+    return this.http.post(runPath(run, 'pause'), { by });
   }
 
   /** Stops the current step now, and pauses. */
   interrupt(run: string, by?: string): Promise<Run> {
-    return this.http.post(pathOf(run, 'interrupt'), { by });
+    return this.http.post(runPath(run, 'interrupt'), { by });
   }
 
   resume(run: string, by?: string): Promise<Run> {
-    return this.http.post(pathOf(run, 'resume'), { by });
+    return this.http.post(runPath(run, 'resume'), { by });
   }
 
   steer(run: string, request: SteerRequest): Promise<Run> {
-    return this.http.post(pathOf(run, 'steer'), request);
+    return this.http.post(runPath(run, 'steer'), request);
   }
 
   /** Gives the new run. */
   rerun(run: string, request: RerunRequest = {}): Promise<Run> {
-    return this.http.post(pathOf(run, 'rerun'), request);
+    return this.http.post(runPath(run, 'rerun'), request);
   }
 
   gc(request: GcRequest = {}): Promise<Collected> {
     return this.http.post('/api/gc', request);
   }
-}
-
-function pathOf(run: string, ...rest: string[]): string {
-  if (/^\.{0,2}$/.test(run))
-    throw new PawlError('bad-request', 'Name a run by its id, the start of its id, or `last`.');
-  return ['/api/runs', encodeURIComponent(run), ...rest].join('/');
 }

@@ -1,7 +1,7 @@
 /** The client's methods for registered loops. */
 import type { Run } from '../protocol/api.ts';
 import type { Applied, ApplyRequest, Loop } from '../protocol/loops.ts';
-import type { Transport } from './transport.ts';
+import { segment, type Transport } from './transport.ts';
 
 export class LoopsClient {
   constructor(private readonly http: Transport) {}
@@ -33,6 +33,9 @@ export class LoopsClient {
   }
 
   private act<T>(name: string, verb: string, body: object): Promise<T> {
-    return this.http.post(`/api/loops/${encodeURIComponent(name)}/${verb}`, body);
+    return this.http.post(
+      `/api/loops/${segment(name, 'Name a loop. `pawl loops` lists them.')}/${verb}`,
+      body,
+    );
   }
 }

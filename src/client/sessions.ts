@@ -9,14 +9,16 @@ import type {
   Snapshot,
 } from '../protocol/sessions.ts';
 import { followStream, type StreamOptions } from './stream.ts';
-import type { Transport } from './transport.ts';
+import { runPath, segment, type Transport } from './transport.ts';
+
+const ADVICE = "Name a session by its id, or by its run's.";
 
 export class SessionsClient {
   constructor(private readonly http: Transport) {}
 
   /** The run's own session, and then its conversations, oldest first. */
   list(run: string): Promise<Session[]> {
-    return this.http.get(`/api/runs/${encodeURIComponent(run)}/sessions`);
+    return this.http.get(runPath(run, 'sessions'));
   }
 
   get(id: string): Promise<Session> {
@@ -42,7 +44,7 @@ export class SessionsClient {
   }
 
   snapshot(id: string): Promise<Snapshot> {
-    return this.http.get(`/api/mobile/sessions/${encodeURIComponent(id)}/snapshot`);
+    return this.http.get(`/api/mobile/sessions/${segment(id, ADVICE)}/snapshot`);
   }
 
   interrupt(id: string, by?: string): Promise<Run> {
@@ -60,5 +62,5 @@ export class SessionsClient {
 }
 
 function pathOf(id: string, ...rest: string[]): string {
-  return ['/api/sessions', encodeURIComponent(id), ...rest].join('/');
+  return ['/api/sessions', segment(id, ADVICE), ...rest].join('/');
 }

@@ -1,7 +1,8 @@
 /** Follows a stream of events, over as many connections as it takes. */
 import { createParser } from 'eventsource-parser';
+import { PawlError } from '../protocol/errors.ts';
 import type { PawlEvent } from '../protocol/events.ts';
-import { type Transport, Unreachable } from './transport.ts';
+import type { Transport } from './transport.ts';
 
 export interface StreamOptions {
   /** Only events after this one. */
@@ -14,7 +15,7 @@ export interface StreamOptions {
 const SILENCE_MS = 30_000;
 const RETRY_MS = [0, 250, 1000, 2000, 4000, 8000, 15_000];
 
-/** Each event once and in order, until the run has ended. It throws after half a minute without the service. */
+/** Each event once and in order, until the run has ended. It throws after half a minute without the service or its store. */
 export async function* followStream(
   http: Transport,
   path: string,
@@ -35,7 +36,7 @@ export async function* followStream(
     } catch (error) {
       if (signal?.aborted) return;
       const delay = RETRY_MS[failures++];
-      if (!(error instanceof Unreachable) || delay === undefined) throw error;
+      if (!(error instanceof PawlError && error.code === 'unavailable') || delay === undefined) throw error;
       await new Promise((resolve) => setTimeout(resolve, delay));
     }
   }
@@ -59,7 +60,7 @@ async function* connect(http: Transport, path: string, sinceId: number, outer?: 
     const reader = (await inTime(http.open(path, { sinceId }, line.signal))).getReader();
     for (;;) {
       const { done, value } = await inTime(reader.read()).catch(() => {
-        throw new Unreachable('unavailable', 'The stream of events broke off.');
+        throw new PawlError('unavailable', 'The stream of events broke off.');
       });
       if (done) return;
       parser.feed(decoder.decode(value, { stream: true }));

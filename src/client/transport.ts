@@ -19,7 +19,7 @@ export interface ClientOptions extends Endpoint {
 }
 
 type Query = Record<string, string | number | undefined>;
-type Reply<T> = { data: T; error?: undefined } | { error: { code: ErrorCode; message: string } };
+type Reply<T> = { data?: T; error?: { code?: ErrorCode; message: string } };
 
 const MAX_RECONNECTS = 5;
 
@@ -53,7 +53,7 @@ export class Transport {
         return await ask();
       } catch (error) {
         const { reconnect } = this.options;
-        if (!(error instanceof Unreachable) || signal?.aborted || !reconnect || tries === MAX_RECONNECTS)
+        if (!(error instanceof NoAnswer) || signal?.aborted || !reconnect || tries === MAX_RECONNECTS)
           throw error;
         this.endpoint = await reconnect();
       }
@@ -74,13 +74,14 @@ export class Transport {
   }
 
   private async read<T>(response: Answer): Promise<T> {
-    const reply = (await response.json().catch((error) => this.unreachable(error))) as Reply<T>;
-    if (reply.error) throw new PawlError(reply.error.code, reply.error.message);
+    const reply = (await response.json().catch((error) => this.unreachable(error))) as Reply<T> | null;
+    if (reply?.error?.code) throw new PawlError(reply.error.code, reply.error.message);
+    if (reply?.data === undefined) this.unreachable(new Error("The reply is not one of Pawl's."));
     return reply.data;
   }
 
   private unreachable(cause: unknown): never {
-    const error = new Unreachable(
+    const error = new NoAnswer(
       'unavailable',
       `The service at ${this.endpoint.url} did not answer. \`pawl list\` shows what it has done.`,
     );
@@ -88,7 +89,19 @@ export class Transport {
   }
 }
 
-export class Unreachable extends PawlError {}
+class NoAnswer extends PawlError {}
+
+/** A name as a part of a path. One that a URL would swallow is refused with `advice`. */
+export function segment(name: string, advice: string): string {
+  if (/^\.{0,2}$/.test(name)) throw new PawlError('bad-request', advice);
+  return encodeURIComponent(name);
+}
+
+export function runPath(run: string, ...rest: string[]): string {
+  return ['/api/runs', segment(run, 'Name a run by its id, the start of its id, or `last`.'), ...rest].join(
+    '/',
+  );
+}
 
 function target(path: string, query: Query): string {
   const pairs = Object.entries(query).flatMap(([name, value]) =>

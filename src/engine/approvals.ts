@@ -1,7 +1,7 @@
 /** A person's answer to an approval gate, or to an agent that asks leave to act. */
 
 import { setTimeout as sleep } from 'node:timers/promises';
-import { WorkflowUpdateFailedError } from '@temporalio/client';
+import { WorkflowNotFoundError, WorkflowUpdateFailedError } from '@temporalio/client';
 import type * as z from 'zod';
 import type { Approval, answerRequestSchema, OpenApproval } from '../protocol/api.ts';
 import { PawlError } from '../protocol/errors.ts';
@@ -58,7 +58,7 @@ export async function answerApproval(
   return approvalOf(approval);
 }
 
-/** False if the workflow refused it. */
+/** False if the workflow refused it, or has ended. */
 async function update({ temporal }: EngineContext, runId: string, answer: Answer): Promise<boolean> {
   try {
     await temporal.workflow
@@ -66,7 +66,7 @@ async function update({ temporal }: EngineContext, runId: string, answer: Answer
       .executeUpdate('answer' satisfies MessageName, { args: [answer] });
     return true;
   } catch (error) {
-    if (error instanceof WorkflowUpdateFailedError) return false;
+    if (error instanceof WorkflowUpdateFailedError || error instanceof WorkflowNotFoundError) return false;
     throw error;
   }
 }

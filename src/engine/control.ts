@@ -86,14 +86,24 @@ async function control(
   record: (change: RunChange) => MessageName[] | Promise<MessageName[]>,
 ): Promise<Run> {
   const { id } = await findRun(context, ref);
-  const signals = await context.store.change(id, (change) => {
-    const { state } = change.run;
+  const { signals, pausing } = await context.store.change(id, async (change) => {
+    const { state, pausing } = change.run;
     if (isFinal(state))
       throw new PawlError('conflict', `${id} has ended: ${state}. \`pawl rerun\` continues from it.`);
-    return record(change);
+    return { signals: await record(change), pausing };
   });
-  for (const signal of signals)
-    await context.temporal.workflow.getHandle(id).signal(signal).catch(unlessEnded);
+  const handle = context.temporal.workflow.getHandle(id);
+  const [first, ...rest] = signals;
+  try {
+    if (first) await handle.signal(first).catch(unlessEnded);
+  } catch (error) {
+    // The workflow has heard nothing, so the run must not say that it will pause, or that it will not.
+    await context.store.change(id, ({ run }) => {
+      run.pausing = pausing && run.state !== 'paused' && !isFinal(run.state);
+    });
+    throw error;
+  }
+  for (const signal of rest) await handle.signal(signal).catch(unlessEnded);
   return getRun(context, id);
 }
 

@@ -1,7 +1,7 @@
 /** Finding runs, and reading what they have done. */
 
 import type { Approval, LogPage, Run } from '../protocol/api.ts';
-import { PawlError, Unreachable } from '../protocol/errors.ts';
+import { PawlError } from '../protocol/errors.ts';
 import type { PawlEvent } from '../protocol/events.ts';
 import { isFinal } from '../protocol/outcomes.ts';
 import { oneLine, shortList } from '../protocol/text.ts';
@@ -35,9 +35,7 @@ export async function findRun({ store }: EngineContext, ref: string): Promise<Ru
 
 /** As {@link findRun}, with the run's commits on this machine. */
 export async function findRunHere(context: EngineContext, ref: string): Promise<RunRecord> {
-  return localCopy(context.home, context.workerEnv, await findRun(context, ref)).catch((error) => {
-    throw error instanceof Unreachable ? new PawlError('unavailable', error.message) : error;
-  });
+  return localCopy(context.home, context.workerEnv, await findRun(context, ref));
 }
 
 export async function getRun(context: EngineContext, ref: string): Promise<Run> {

@@ -21,7 +21,12 @@ export const ACTING_TOOLS: Tool[] = [
       agent: startRequestSchema.shape.agent,
     },
     run: async (request, { connect, cwd, env }) =>
-      (await connect()).start({ ...request, cwd: resolve(cwd, request.cwd ?? '.'), env }),
+      (await connect()).start({
+        ...request,
+        spec: resolve(cwd, request.spec),
+        cwd: resolve(cwd, request.cwd ?? '.'),
+        env,
+      }),
   }),
   tool('steer_run', {
     description: "Add text to a live run's next prompt.",

@@ -111,9 +111,12 @@ export const runSchema = z
 
 export type Run = z.infer<typeof runSchema>;
 
+/** A relative one would be read from the service's own folder, which is not the caller's. */
+export const absolutePath = z.string().regex(/^\//, 'Give an absolute path.');
+
 export const startRequestSchema = z.strictObject({
   spec: z.string().describe('Path of the spec, on the machine of the service'),
-  cwd: z.string().describe('The absolute folder that the run is started from'),
+  cwd: absolutePath.describe('The folder that the run is started from'),
   inputs: z.record(z.string(), z.union([z.string(), z.number(), z.boolean()])).default({}),
   agent: z.string().optional().describe("A runtime to use in place of the spec's"),
   replay: z
@@ -133,7 +136,7 @@ export type StartRequest = z.input<typeof startRequestSchema>;
 
 export const rerunRequestSchema = actorSchema.extend({
   from: z.string().optional().describe('TURN or TURN/STEP. Absent: where the run stopped'),
-  spec: z.string().optional().describe('Absolute path of a corrected spec'),
+  spec: absolutePath.optional().describe('A corrected spec'),
   message: steeringText.optional().describe('For the next prompt'),
   maxTurns: z.int().positive().optional().describe('This and the next three count from the first run on'),
   maxCostUsd: z.number().positive().optional(),

@@ -1,5 +1,6 @@
 /** Hosts that share a Temporal namespace and a PostgreSQL store. */
 import * as z from 'zod';
+import { absolutePath } from './api.ts';
 
 export const LABEL = /^[A-Za-z0-9][\w.:=/-]{0,62}$/;
 export const LABEL_RULE =
@@ -27,8 +28,7 @@ export function isAway({ state }: FleetWorker): boolean {
 }
 
 export const acceptRequestSchema = z.strictObject({
-  cwd: z
-    .string()
+  cwd: absolutePath
     .optional()
     .describe("In a fleet: a folder in any clone of the run's repository, to merge into"),
 });

@@ -1,6 +1,6 @@
 /** Registered loops, as the HTTP API takes and gives them. */
 import * as z from 'zod';
-import { runSchema } from './api.ts';
+import { absolutePath, runSchema } from './api.ts';
 
 const time = z.string().describe('ISO 8601');
 
@@ -32,7 +32,7 @@ export type Loop = z.infer<typeof loopSchema>;
 
 export const applyRequestSchema = z.strictObject({
   paths: z.array(z.string()).min(1).describe('Specs and folders of specs, on the machine of the service'),
-  cwd: z.string(),
+  cwd: absolutePath,
   prune: z.boolean().default(false).describe('Remove loops from these folders whose specs are gone'),
   dryRun: z.boolean().default(false),
 });

@@ -1,5 +1,6 @@
 /** What runs remember, and the API's requests about it. */
 import * as z from 'zod';
+import { absolutePath } from './api.ts';
 
 export const MAX_ENTRY_CHARS = 4000;
 
@@ -40,7 +41,7 @@ export const memoryTargetSchema = z.object({
 
 /** A spec says where a token is sent, so naming one takes the control token. */
 export const trustedTargetSchema = memoryTargetSchema.extend({
-  spec: z.string().min(1).optional().describe("A spec's absolute path: its repository, loop and backend."),
+  spec: absolutePath.optional().describe("A spec's path: its repository, loop and backend."),
   env: z.record(z.string(), z.string()).optional().describe("In place of the service's environment."),
 });
 

@@ -3,9 +3,9 @@
 import { type Context, Hono } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
 import type { EngineContext } from '../engine/context.ts';
-import { fullDisk } from '../engine/disk.ts';
 import { PawlError } from '../protocol/errors.ts';
 import { type Gate, guard } from './access.ts';
+import { failureOf } from './failure.ts';
 import { createPage } from './page.ts';
 import { refuse } from './replies.ts';
 import { ROUTES } from './routes/index.ts';
@@ -13,7 +13,6 @@ import { ROUTES } from './routes/index.ts';
 const MAX_BODY_BYTES = 4 * 2 ** 20;
 
 export function createApp(engine: EngineContext, gate: Gate): Hono {
-  const { log } = gate;
   const tooLarge = (c: Context) => refuse(c, new PawlError('bad-request', 'The body is over 4 MB.'), 413);
   const limit = bodyLimit({ maxSize: MAX_BODY_BYTES, onError: tooLarge });
   const app = new Hono().use(async (c, next) => {
@@ -32,13 +31,5 @@ export function createApp(engine: EngineContext, gate: Gate): Hono {
     .notFound((c) =>
       refuse(c, new PawlError('not-found', `There is no route ${c.req.method} ${c.req.path}.`)),
     )
-    .onError((error, c) => {
-      if (error instanceof PawlError) return refuse(c, error);
-      log.error({ err: error, path: c.req.path }, 'request failed');
-      return refuse(
-        c,
-        fullDisk(engine.home) ??
-          new PawlError('internal', `${error.message} (more in ${engine.home.logFile})`),
-      );
-    });
+    .onError((error, c) => refuse(c, failureOf(engine, error, c.req.path)));
 }

@@ -2,7 +2,9 @@
 import type { Context } from 'hono';
 import { stream } from 'hono/streaming';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
-import { type ErrorCode, messageOf, PawlError } from '../protocol/errors.ts';
+import type { EngineContext } from '../engine/context.ts';
+import type { ErrorCode, PawlError } from '../protocol/errors.ts';
+import { failureOf } from './failure.ts';
 
 const STATUS: Record<ErrorCode, ContentfulStatusCode> = {
   'bad-request': 400,
@@ -20,12 +22,20 @@ export async function reply(c: Context, data: unknown): Promise<Response> {
   return c.json({ data: await data });
 }
 
-export function refuse(c: Context, { code, message }: PawlError, status = STATUS[code]): Response {
-  return c.json({ error: { code, message } }, status);
+export function refuse(c: Context, error: PawlError, status = STATUS[error.code]): Response {
+  return c.json(refusal(error), status);
+}
+
+function refusal({ code, message }: PawlError) {
+  return { error: { code, message } };
 }
 
 /** For work that can outlast a client's timeouts. The status is 200 either way, and white space keeps the line open. */
-export function slowReply(c: Context, work: (signal: AbortSignal) => Promise<unknown>): Response {
+export function slowReply(
+  engine: EngineContext,
+  c: Context,
+  work: (signal: AbortSignal) => Promise<unknown>,
+): Response {
   c.header('content-type', 'application/json');
   return stream(c, async (body) => {
     const left = new AbortController();
@@ -33,9 +43,7 @@ export function slowReply(c: Context, work: (signal: AbortSignal) => Promise<unk
     const timer = setInterval(() => body.write(' '), KEEP_ALIVE_MS);
     const answer = await work(left.signal).then(
       (data) => ({ data }),
-      (error) => ({
-        error: { code: error instanceof PawlError ? error.code : 'internal', message: messageOf(error) },
-      }),
+      (error) => refusal(failureOf(engine, error, c.req.path)),
     );
     clearInterval(timer);
     await body.write(JSON.stringify(answer));

@@ -12,8 +12,9 @@ export const pageSchema = z.object({
   limit: wholeNumber.transform((limit) => Math.min(Math.max(limit, 1), MAX_PAGE)).default(100),
 });
 
+/** A parameter with no value, as in `?afterId=&limit=`, counts as left out. */
 export function queryOf<T>(c: Context, schema: z.ZodType<T>): T {
-  return check(schema, c.req.query());
+  return check(schema, Object.fromEntries(Object.entries(c.req.query()).filter(([, value]) => value !== '')));
 }
 
 export async function bodyOf<T>(c: Context, schema: z.ZodType<T>): Promise<T> {

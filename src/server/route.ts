@@ -82,7 +82,7 @@ export function route<Path extends string, Query, Body, Reply>({
     async handle(engine, c, request) {
       const body = (route.body && (await bodyOf(c, route.body))) as Body;
       const work = async (signal: AbortSignal) => handle(engine, { ...request, body, signal });
-      return route.slow ? slowReply(c, work) : reply(c, work(c.req.raw.signal));
+      return route.slow ? slowReply(engine, c, work) : reply(c, work(c.req.raw.signal));
     },
   });
 }

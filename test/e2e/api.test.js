@@ -3,11 +3,17 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { request } from 'node:http';
 import { join } from 'node:path';
+import { ServiceError, WorkflowNotFoundError } from '@temporalio/client';
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { PawlClient } from '../../src/client/client.ts';
+import { Unreachable } from '../../src/protocol/errors.ts';
 import { ROUTES } from '../../src/server/routes/index.ts';
 import { apiAddress, apiUrl } from '../../src/service/address.ts';
+import { requestApproval, resolveApproval } from '../../src/store/asking.ts';
+import { serveStore } from '../support/api.js';
+import { PROJECT } from '../support/environment.js';
 import { watchReplies } from '../support/openapi.js';
-import { Project, pauseAt } from '../support/project.js';
+import { Project, pauseAt, scratchDir } from '../support/project.js';
 
 const nameOf = ({ method, path }) => `${method} ${path}`;
 
@@ -205,6 +211,87 @@ test('a run is watched and driven through its sessions, and every reply fits the
   expect(log).toContain(
     `"path":"/api/sessions/${id}/interrupt","status":200,"by":"the test","from":"127.0.0.1"`,
   );
+});
+
+/** The app in this process, where a test can make Temporal or the store fail. */
+async function serveAlone() {
+  const api = await serveStore(join(scratchDir(), 'store.db'), join(PROJECT, 'demo/loop/fix-tests.yaml'));
+  onTestFinished(() => api.close());
+  return { ...api, client: new PawlClient({ url: api.url, token: 'control' }) };
+}
+
+test('an outage is told as one, by slow routes too, and a pause that Temporal never got is not promised', async () => {
+  const { client, engine, store, say, finish } = await serveAlone();
+  const cause = Object.assign(new Error('14 UNAVAILABLE'), {
+    code: 14,
+    details: 'No connection',
+    metadata: {},
+  });
+  const signal = () => Promise.reject(new ServiceError('Failed to signal Workflow', { cause }));
+  engine.temporal.workflow = { getHandle: () => ({ signal }) };
+  await expect(client.pause('run')).rejects.toMatchObject({
+    code: 'unavailable',
+    message: expect.stringContaining('Temporal does not answer'),
+  });
+  expect((await client.status('run')).pausing).toBe(false);
+
+  const away = new Unreachable('The database does not answer.');
+  vi.spyOn(store.runs, 'list').mockRejectedValueOnce(away);
+  await expect(client.list()).rejects.toMatchObject({ code: 'unavailable', message: away.message });
+  vi.spyOn(store.runs, 'startedSince')
+    .mockRejectedValueOnce(away)
+    .mockRejectedValueOnce(new Error('No luck with https://me:hunter22@git.test/a'));
+  await expect(client.stats()).rejects.toMatchObject({ code: 'unavailable' });
+  await expect(client.stats()).rejects.toThrow(/me:\[secret\]@git.test.*service\.log/);
+
+  await say(1);
+  await finish();
+  vi.spyOn(store.runs, 'get')
+    .mockResolvedValueOnce(await store.runs.get('run'))
+    .mockRejectedValueOnce(away);
+  expect((await client.stream('run').next()).value).toMatchObject({ id: 1 });
+});
+
+test('an answer that comes as the run ends is refused with the reason', async () => {
+  const { client, engine, store } = await serveAlone();
+  const question = { id: 'q', kind: 'gate', subject: 'look', summary: 'Good?', checkpoint: 'abcd' };
+  const open = { requestedAt: 0, expiresAt: Date.now() + 600_000, decision: null, sessionId: 'run' };
+  await store.change('run', (change) => requestApproval(change, { ...question, ...open }));
+  const executeUpdate = async () => {
+    await store.change('run', (change) => resolveApproval(change, { decision: 'expired' }));
+    throw new WorkflowNotFoundError('workflow execution already completed', 'run');
+  };
+  engine.temporal.workflow = { getHandle: () => ({ executeUpdate }) };
+  await expect(client.approve('run')).rejects.toMatchObject({
+    code: 'conflict',
+    message: expect.stringContaining('has expired'),
+  });
+});
+
+test('a request means what its sender meant, or is refused', async () => {
+  const { client, url, say } = await serveAlone();
+  await say(3);
+  const read = async (path) =>
+    (await (await fetch(url + path, { headers: { authorization: 'Bearer read' } })).json()).data;
+  expect(await read('/api/runs/run/events?afterId=&limit=')).toHaveLength(3);
+  expect(await read('/api/runs?loop=&parent=&states=&limit=')).toHaveLength(1);
+
+  // The service's own folder is not the caller's.
+  const relative = [
+    () => client.start({ spec: 'a.yaml', cwd: '.' }),
+    () => client.loops.apply({ paths: ['a.yaml'], cwd: '.' }),
+    () => client.rerun('run', { spec: 'a.yaml' }),
+    () => client.accept('run', '.'),
+    () => client.memory.list({ spec: 'a.yaml' }),
+  ];
+  for (const call of relative) await expect(call()).rejects.toThrow('Give an absolute path');
+  for (const call of [() => client.sessions.get('..'), () => client.loops.remove('')])
+    await expect(async () => call()).rejects.toMatchObject({ code: 'bad-request' });
+
+  for (const body of [null, { message: 'Not Found' }, { error: 'Bad gateway' }]) {
+    const stranger = new PawlClient({ url, token: '', fetch: async () => Response.json(body) });
+    await expect(stranger.list()).rejects.toMatchObject({ code: 'unavailable' });
+  }
 });
 
 test('PAWL_LISTEN and PAWL_ALLOWED_HOSTS are read, and a wrong one is explained', () => {

@@ -32,6 +32,7 @@ test('an agent validates, starts, watches, steers and reruns a loop, and approve
     errors: expect.arrayContaining([expect.objectContaining({ line: 2 })]),
   });
   await expect(call('start_run', { spec: 'bad.yaml' })).rejects.toThrow(/bad.yaml:2:1/);
+  await expect(call('start_run', { spec: 'bad.yaml', cwd: '../out' })).rejects.toThrow(/bad.yaml:2:1/);
   await expect(call('get_run', { run: 'no-such-run' })).rejects.toThrow(/No run's id starts with/);
 
   const spec = project.spec({

@@ -16,7 +16,7 @@ import { LOOPBACK } from './ports.ts';
 import { loadSettings, type Tokens, tokensOf } from './settings.ts';
 import { configuredTemporal } from './temporal-config.ts';
 import { findTemporal, installTemporal } from './temporal-program.ts';
-import { startTemporal } from './temporal-server.ts';
+import { type ServerOptions, startTemporal, type TemporalPorts } from './temporal-server.ts';
 
 const MAX_RESTART_DELAY_MS = 10_000;
 
@@ -34,6 +34,7 @@ interface WorkerProcess {
   child: ChildProcess;
   reported: Promise<WorkerReport>;
   exited: Promise<unknown>;
+  orders?: WorkerOrders;
 }
 
 export class Supervisor {
@@ -60,8 +61,23 @@ export class Supervisor {
       : (findTemporal(this.env) ?? (await installTemporal(this.env, progress)));
     // The worker loads its code while Temporal starts.
     const worker = this.forkWorker();
-    if (program) await this.runTemporal(program);
-    await this.runWorker(worker);
+    await this.runWorker(program ? await this.startBeside(worker, program) : worker);
+  }
+
+  /**
+   * Temporal serves for most of a second before it says so, since it first hashes its own program.
+   * The worker sets itself up in that time. If that comes to nothing, this gives another worker.
+   */
+  private async startBeside(worker: WorkerProcess, program: string): Promise<WorkerProcess> {
+    let early: TemporalPorts | undefined;
+    const ports = await this.runTemporal(program, (opened) => {
+      early ??= opened;
+      this.order(worker, early);
+    });
+    if (!early || (early === ports && (await worker.reported).kind === 'ready') || this.stopping)
+      return worker;
+    await endMarked(ownerPrefix(ownerOf(this.home, 'worker')));
+    return this.forkWorker();
   }
 
   /** The worker goes first, since it needs Temporal to hand its steps back. */
@@ -78,10 +94,13 @@ export class Supervisor {
     await endServiceProcesses(this.home);
   }
 
-  private async runTemporal(program: string): Promise<void> {
+  private async runTemporal(
+    program: string,
+    onListening?: ServerOptions['onListening'],
+  ): Promise<TemporalPorts> {
     const { home, env, log, settings } = this;
     const { child, ports } = await startTemporal(
-      { program, home, owner: ownerOf(home, 'temporal'), env, log },
+      { program, home, owner: ownerOf(home, 'temporal'), env, log, onListening },
       settings.ports,
     );
     Object.assign(settings.ports, ports);
@@ -94,6 +113,7 @@ export class Supervisor {
         if (moved) this.worker?.child.kill('SIGKILL');
       }),
     );
+    return ports;
   }
 
   private forkWorker(): WorkerProcess {
@@ -114,19 +134,26 @@ export class Supervisor {
     return this.worker;
   }
 
-  private async runWorker({ child, reported, exited }: WorkerProcess): Promise<void> {
-    const { home, settings, external } = this;
-    const ownAddress = `${LOOPBACK}:${settings.ports.temporal}`;
-    const temporalUiUrl = external
-      ? (this.env.PAWL_TEMPORAL_UI_URL?.replace(/\/+$/, '') ?? null)
-      : `http://${LOOPBACK}:${settings.ports.temporalUi}`;
-    const orders: WorkerOrders = {
+  /** A worker takes only its first orders. */
+  private order(worker: WorkerProcess, ports: Partial<TemporalPorts>): WorkerOrders {
+    if (worker.orders) return worker.orders;
+    const { settings, external } = this;
+    worker.orders = {
       settings: { ...settings, ...this.tokens },
-      temporalAddress: external ? null : ownAddress,
-      temporalUiUrl,
+      temporalAddress: external ? null : `${LOOPBACK}:${ports.temporal}`,
+      temporalUiUrl: external
+        ? (this.env.PAWL_TEMPORAL_UI_URL?.replace(/\/+$/, '') ?? null)
+        : `http://${LOOPBACK}:${ports.temporalUi}`,
       worker: this.workerOptions,
     };
-    child.send(orders, () => {});
+    worker.child.send(worker.orders, () => {});
+    return worker.orders;
+  }
+
+  private async runWorker(worker: WorkerProcess): Promise<void> {
+    const { home, settings, external } = this;
+    const { reported, exited } = worker;
+    const { temporalUiUrl } = this.order(worker, settings.ports);
     const report = await reported;
     if (report.kind === 'failed') throw new PawlError('unavailable', report.message);
     if (this.stopping) return;
@@ -136,7 +163,7 @@ export class Supervisor {
     const { readToken, controlToken } = this.tokens;
     const addresses = {
       url: apiUrl(apiAddress(this.env), report.port),
-      temporalAddress: external ?? ownAddress,
+      temporalAddress: external ?? `${LOOPBACK}:${settings.ports.temporal}`,
       temporalUiUrl,
     };
     writeJson(home.serviceFile, {

@@ -1,8 +1,11 @@
 /** Temporal's development server, on a file and on loopback. */
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { PawlError } from '../protocol/errors.ts';
 import type { Environment, Home } from '../protocol/home.ts';
 import { readLines } from '../system/lines.ts';
+import { markedListensOn } from '../system/listeners.ts';
+import { ownerPrefix } from '../system/owners.ts';
 import { type Child, supervise } from '../system/supervisor.ts';
 import { freePort, LOOPBACK, USUAL_PORTS } from './ports.ts';
 
@@ -17,6 +20,8 @@ export interface ServerOptions {
   owner: string;
   env: Environment;
   log: Logger;
+  /** Called, at most once a try and only on Linux, when the server has opened its port. It may yet fail to start. */
+  onListening?(ports: TemporalPorts): void;
 }
 
 /** Together these cut the cost of an activity to a fifth. WAL also lets the file survive SIGKILL. */
@@ -29,6 +34,7 @@ const TUNING = [
 
 const START_PATIENCE_MS = 90_000;
 const TRIES = 4;
+const LOOK_MS = 40;
 
 /** On the first free ports among `wanted`, the usual ones, and any. */
 export async function startTemporal(options: ServerOptions, wanted: Partial<TemporalPorts>) {
@@ -49,7 +55,7 @@ export async function startTemporal(options: ServerOptions, wanted: Partial<Temp
 }
 
 async function launch(
-  { program, home, owner, env, log }: ServerOptions,
+  { program, home, owner, env, log, onListening }: ServerOptions,
   ports: TemporalPorts,
 ): Promise<{ child: Child; failure?: string; portTaken: boolean }> {
   const where = ['--ip', LOOPBACK, '--port', `${ports.temporal}`, '--ui-port', `${ports.temporalUi}`];
@@ -67,6 +73,9 @@ async function launch(
   const child = supervise(owner, { argv, cwd: home.path, env, mergeOutput: true });
   child.stderr.resume();
   const timer = setTimeout(child.stop, START_PATIENCE_MS);
+  const starting = new AbortController();
+  if (onListening)
+    untilListening(owner, ports.temporal, starting.signal).then((listens) => listens && onListening(ports));
 
   // Only its own banner shows that it is up: whatever answers on the port could be another's server.
   let lastWords: string[] = [];
@@ -85,5 +94,12 @@ async function launch(
     );
   });
   clearTimeout(timer);
+  starting.abort();
   return { child, failure, portTaken };
+}
+
+/** False if `signal` aborts first. */
+async function untilListening(owner: string, port: number, signal: AbortSignal): Promise<boolean> {
+  while (!signal.aborted && !(await markedListensOn(ownerPrefix(owner), port))) await sleep(LOOK_MS);
+  return !signal.aborted;
 }

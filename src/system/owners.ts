@@ -83,7 +83,7 @@ export function signal(pid: number, name: NodeJS.Signals): void {
   } catch {}
 }
 
-async function findMarked(prefix: string, first?: Birth): Promise<number[]> {
+export async function findMarked(prefix: string, first?: Birth): Promise<number[]> {
   const inEnvironment = new RegExp(`${OWNER_VARIABLE}=(?:\\d+,)*${prefix}`);
   const pids =
     process.platform === 'linux'

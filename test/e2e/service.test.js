@@ -41,6 +41,27 @@ test('commands that race get one service, which keeps its runs, and leaves nothi
   expect(project.history(first).labels).toContain('finish: success');
 });
 
+test.runIf(process.platform === 'linux')(
+  'a Temporal that opens its port and then fails is followed by one that the worker uses',
+  async () => {
+    const project = own();
+    const [program, reached] = ['temporal', 'reached'].map((name) => join(project.outDir, name));
+    const failing = `require('net').createServer(() => {
+    require('fs').writeFileSync(process.argv[2], process.argv[1]);
+    console.log('bind: address already in use');
+    process.exit(1);
+  }).listen(process.argv[1], '127.0.0.1')`;
+    const script = `#!/bin/sh
+    [ -e '${reached}' ] || exec '${process.execPath}' -e "${failing}" "$6" '${reached}'
+    exec '${inject('temporal')}' "$@"`;
+    writeFileSync(program, script, { mode: 0o755 });
+    project.env.PAWL_TEMPORAL_BIN = program;
+    expect(await project.run(DONE)).toMatchObject({ state: 'success' });
+    expect(project.service.temporalAddress).not.toBe(`127.0.0.1:${project.out('reached')}`);
+    expect(childrenOf(project, project.service.pid)).toHaveLength(2);
+  },
+);
+
 test('it takes other ports when its own are taken, and replaces a service of an older Pawl', async () => {
   const project = own();
   const squatter = createServer((socket) => socket.destroy());

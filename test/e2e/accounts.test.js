@@ -167,3 +167,20 @@ test('features lists every runtime, with a stage and a default', async () => {
       expect.objectContaining({ name: `runtime.${runtime}`, stage: expect.any(String), default: 'off' }),
     );
 });
+
+test("a rerun's export gives a turn that it took over that turn's own edits, protected ones too", async () => {
+  const project = new Project({ 'test.sh': 'test -e turn-2\n' });
+  const first = await project.run({
+    agent: 'touch turn-$PAWL_TURN; echo "true $PAWL_TURN" > test.sh',
+    workspace: { protect: ['test.sh'] },
+    gate: 'sh test.sh',
+  });
+  const { client } = project;
+  const rerun = await client.rerun(first.id, { from: '2', env: project.env });
+  expect(await client.wait(rerun.id)).toMatchObject({ state: 'success', turns: 2 });
+  const writes = async ({ id }) =>
+    (await client.export(id)).replay.steps[0].turns.map((turn) =>
+      turn.filter(({ kind }) => kind === 'write'),
+    );
+  expect(await writes(rerun)).toEqual(await writes(first));
+});

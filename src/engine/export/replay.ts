@@ -31,13 +31,7 @@ export async function replayOf(context: EngineContext, run: StartedRun, plan: Pl
   const sessions = new Map<string, PawlEvent[]>();
   const told = async (id: string) =>
     sessions.get(id) ?? sessions.set(id, await store.events.latest(id, TOLD, MAX_EVENTS)).get(id) ?? [];
-  const source = {
-    context,
-    git,
-    room,
-    told,
-    restored: await store.events.latest(run.id, ['loop.restored'], MAX_EVENTS),
-  };
+  const source = { context, git, room, told, restored: await restorationsOf(context, run) };
   const steps = await store.steps.since(run.id, 1);
   const before = room.bytes;
   const replay: Replay = { base: run.workspace.base, steps: [], judges: [] };
@@ -66,6 +60,18 @@ export async function replayOf(context: EngineContext, run: StartedRun, plan: Pl
     list.push({ name, turns });
   }
   return replay;
+}
+
+/** Oldest first. The steps that a rerun took over have theirs in earlier runs, which may have gone on since. */
+async function restorationsOf({ store }: EngineContext, run: StartedRun): Promise<PawlEvent[]> {
+  let events: PawlEvent[] = [];
+  let until = Number.POSITIVE_INFINITY;
+  for (const { id } of [...run.lineage, run].reverse()) {
+    const own = await store.events.latest(id, ['loop.restored'], MAX_EVENTS);
+    events = [...own.filter(({ ts }) => ts < until), ...events];
+    until = (await store.runs.get(id))?.startedAt ?? until;
+  }
+  return events;
 }
 
 /** Each failed attempt fails again, and the last does the work of them all. */

@@ -5,6 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
 import type { PawlClient } from '../client/client.ts';
 import type { LogEntry } from '../protocol/api.ts';
+import type { Evidence } from '../protocol/evidence.ts';
 import { isFinal } from '../protocol/outcomes.ts';
 import { cutEnd, cutMiddle } from '../protocol/text.ts';
 import { compileFile } from '../spec/compile.ts';
@@ -73,15 +74,7 @@ export const READING_TOOLS: Tool[] = [
     description: `A run's receipt: what each gate said on which commit, and what a success rests on. Has the last ${RECENT_TURNS} turns.`,
     input: { run: runName },
     reads: true,
-    async run({ run }, { connect }) {
-      const { turns, runFiles, ...evidence } = await (await connect()).evidence(run);
-      const recent = turns.slice(-RECENT_TURNS).map((turn) => ({ ...turn, files: turn.files.slice(0, 50) }));
-      return shortened({
-        ...evidence,
-        turns: recent,
-        runFiles: Object.fromEntries(Object.entries(runFiles).slice(0, 10)),
-      });
-    },
+    run: async ({ run }, { connect }) => abridged(await (await connect()).evidence(run)),
   }),
   tool('get_diff', {
     description: "A run's changes, from its base to its checkpoint.",
@@ -134,6 +127,28 @@ async function watch(client: PawlClient, ref: string, seconds: number, call: Cal
     run = await client.status(run.id);
   }
   return { ended: isFinal(run.state), run };
+}
+
+/** Of a worklist's items, those that did not succeed come first. `omitted` says what was left out. */
+function abridged({ turns, items, approvals, runFiles, ...evidence }: Evidence): object {
+  const omitted: string[] = [];
+  const some = <T>(what: string, all: T[], most: number): T[] => {
+    if (all.length > most) omitted.push(`${all.length - most} of ${all.length} ${what}`);
+    return all.slice(0, most);
+  };
+  const latest = <T>(what: string, all: T[], most: number) => some(what, all.toReversed(), most).reverse();
+  const ranked = items?.toSorted((a, b) => Number(a.state === 'success') - Number(b.state === 'success'));
+  return shortened({
+    ...evidence,
+    turns: latest('turns', turns, RECENT_TURNS).map((turn) => ({
+      ...turn,
+      files: some(`files of turn ${turn.turn}`, turn.files, 50),
+    })),
+    items: ranked && some('items', ranked, 100),
+    approvals: latest('approvals', approvals, 20),
+    runFiles: Object.fromEntries(some('files of .pawl-run', Object.entries(runFiles), 10)),
+    omitted,
+  });
 }
 
 async function readEvents(client: PawlClient, run: string, afterId: number) {

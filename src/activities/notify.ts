@@ -39,7 +39,12 @@ export async function askPerson(
   const { store } = services;
   journal.write((change) => requestApproval(change, approval));
   await journal.flush();
-  const text = `${approval.summary}\nAnswer with \`pawl approve ${run.id}\` or \`pawl reject ${run.id} -m TEXT\`.`;
+  // A gate that is tried again asks the same question, under a new id.
+  const [occasion, question] =
+    approval.kind === 'gate'
+      ? [`step ${state.serial}`, `${run.id} --checkpoint ${approval.checkpoint.slice(0, 10)}`]
+      : [approval.id, `${run.id} --id ${approval.id}`];
+  const text = `${approval.summary}\nAnswer with \`pawl approve ${question}\` or \`pawl reject ${question} -m TEXT\`.`;
   let listener = plan;
   for (let id = run.parent; id !== null; ) {
     const parent = await store.change(id, (change) => {
@@ -50,8 +55,6 @@ export async function askPerson(
       listener = await store.blobs.plan(parent.plan);
     id = parent.parent;
   }
-  // A gate that is tried again asks the same question, under a new id.
-  const occasion = approval.kind === 'gate' ? `step ${state.serial}` : approval.id;
   for (const warning of await notify(services, run, listener, { on: 'approval', text, occasion }))
     journal.notice('warning', warning);
 }

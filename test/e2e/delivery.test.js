@@ -323,7 +323,9 @@ it('notifies of a question and of the end, whatever becomes of a notification', 
     ],
   });
   await expect.poll(() => posts).toEqual([expect.stringContaining('Ship &lt;!channel&gt;?')]);
-  await project.client.approve(run.id);
+  // Read late, the command must not approve other work.
+  const [, answer] = posts[0].match(/`pawl (approve \S+ --checkpoint [0-9a-f]{10})`/);
+  expect(await project.pawl(...answer.split(' '))).toMatchObject({ code: 0 });
   await project.until(run, { state: 'success' });
   expect(posts[1]).toContain(`loop: success (${run.id})`);
   expect([keys[0] === keys[1], new Set(keys).size]).toEqual([true, 2]);

@@ -292,6 +292,7 @@ describe('a webhook', () => {
     await hook.deliver(opened(1));
     await project.reached('review-2');
     await expect.poll(hook.view).toMatchObject({ skippedTicks: 1, queued: 0 });
+    expect((await project.pawl('loops')).stdout).toMatch(/Skipped +1 run, as another was still going/);
     for (const number of [1, 2]) project.release(`review-${number}`);
     await expect.poll(hook.states).toEqual(['success', 'success']);
     expect((await hook.runs())[0]).toMatchObject({

@@ -20,10 +20,6 @@ export function printLoop(loop: Loop): void {
     lastSuccessAt,
   } = loop;
   out.line(description ? `${name}: ${oneLine(description, 100)}` : name, 'bold');
-  const lost = [
-    skippedTicks > 0 && `${skippedTicks} skipped, as a run was still going`,
-    missedTicks > 0 && `${missedTicks} missed, as the service was down`,
-  ];
   const rows: [string, (Cell | false | null)[]][] = [
     ['Runs', triggers],
     ['Paused', [pausedReason !== null && [pausedReason, 'yellow']]],
@@ -45,7 +41,9 @@ export function printLoop(loop: Loop): void {
         ]),
     ],
     ['Success', [recent.length > 0 && (lastSuccessAt ? `${distance(lastSuccessAt)} ago` : 'never')]],
-    ['Ticks', lost],
+    // Webhooks are skipped as well as ticks.
+    ['Skipped', [skippedTicks > 0 && `${plural(skippedTicks, 'run')}, as another was still going`]],
+    ['Missed', [missedTicks > 0 && `${plural(missedTicks, 'tick')}, as the service was down`]],
   ];
   out.table(
     rows.flatMap(([title, cells]) => titled(title, cells)),

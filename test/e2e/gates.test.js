@@ -188,6 +188,7 @@ describe('a metric', () => {
     const { code, stdout } = await project.pawl('evidence', run.id, '--verify');
     expect(code).toBe(0);
     expect(stdout).toMatch(/size +1 +failed \(100\) +passed \(80\)/);
+    expect(stdout).toMatch(/size \(level 1\) measured: 80, a gain on/);
     expect(stdout).toContain(`deployed (level 3) passed at ${run.checkpoint.slice(0, 7)}`);
   });
 

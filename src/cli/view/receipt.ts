@@ -45,7 +45,10 @@ function printTurns({ run, gates, turns }: Evidence): void {
     if (files.length > MAX_FILES) out.line(`  and ${plural(files.length - MAX_FILES, 'more file')}`, 'dim');
     if (restored.length > 0)
       out.line(`  Protected, and put back: ${shortList(restored, MAX_FILES)}`, 'yellow');
-    for (const check of checks) printCheck(check, checkpoint);
+    for (const check of checks) {
+      // A metric short of its goal has not gone wrong. Its summary says whether it gained.
+      printCheck(check, checkpoint, check.status === 'failed' && check.value !== null);
+    }
   }
 
   out.line();
@@ -74,10 +77,13 @@ function printVerification({ passed, checkpoint, gates }: Verification): void {
 }
 
 /** `under` is the checkpoint in the heading above it. A ratchet ends by checking an earlier one. */
-function printCheck(check: CheckRecord, under: string): void {
+function printCheck(check: CheckRecord, under: string, measured = false): void {
   const { gate, level, status, summary, checkpoint, command, exitCode, durationMs, outputHash } = check;
   const where = checkpoint === under ? '' : ` at ${shortCommit(checkpoint)}`;
-  out.line(`  ${gate} (level ${level}) ${status}${where}: ${summary}`, GATE_STYLES[status]);
+  out.line(
+    `  ${gate} (level ${level}) ${measured ? 'measured' : status}${where}: ${summary}`,
+    measured ? undefined : GATE_STYLES[status],
+  );
   if (command !== null) {
     const ending = exitCode === null ? 'timed out' : `exit ${exitCode}`;
     out.line(`    $ ${oneLine(command, 200)}`, 'dim');

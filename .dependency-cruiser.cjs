@@ -8,7 +8,7 @@ const MAY_IMPORT = {
   client: [],
   workflows: [],
   runtimes: ['system'],
-  memory: ['store', 'system'],
+  memory: ['store'],
   activities: ['runtimes', 'system', 'store', 'memory'],
   engine: ['store', 'system', 'memory'],
   server: ['engine'],

@@ -7,9 +7,9 @@ import { isFinal } from '../protocol/outcomes.ts';
 import { shortList } from '../protocol/text.ts';
 import type { RunRecord } from '../store/runs.ts';
 import { changedFiles, mergeIntoCheckout, patch } from '../system/git/changes.ts';
-import { Git } from '../system/git/git.ts';
+import { commitTree, Git } from '../system/git/git.ts';
 import { fetchCommit } from '../system/git/remotes.ts';
-import { findRepository, repositoryKey } from '../system/git/repository.ts';
+import { findRepository, identityOf, repositoryKey } from '../system/git/repository.ts';
 import { remoteRef } from '../system/git/run-remote.ts';
 import { firstMissing, repositoryOf } from './commits.ts';
 import type { EngineContext } from './context.ts';
@@ -44,17 +44,20 @@ export async function acceptRun(context: EngineContext, ref: string, cwd?: strin
       `${run.id} did not start from a working tree, so there is none to merge into. ${where}`,
     );
   }
-  const { kind, files } = await mergeIntoCheckout(Git.in(checkout, context.workerEnv), base, checkpoint);
+  const git = Git.in(checkout, context.workerEnv);
+  const { kind, files } = await mergeIntoCheckout(git, base, checkpoint);
   if (kind === 'merged') {
     await context.store.change(run.id, (change) => {
       change.run.acceptedAt ??= Date.now();
     });
     return { repo: checkout, files };
   }
+  // One commit, since git picks a range only as far as its first conflict or merge.
+  const whole = await commitTree(git, `${checkpoint}^{tree}`, base, run.id, await identityOf(git));
   throw new PawlError(
     'conflict',
     `The run's changes conflict with yours in ${shortList(files, 20)}. Nothing was changed. To settle it by hand, ` +
-      `commit your work and run \`git cherry-pick --no-commit ${base.slice(0, 10)}..${remote ? checkpoint.slice(0, 10) : branch}\`.`,
+      `commit your work and run \`git cherry-pick --no-commit ${whole.slice(0, 10)}\`.`,
   );
 }
 

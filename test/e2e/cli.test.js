@@ -53,6 +53,12 @@ test.each([
   });
 });
 
+test("plan says that a worklist's prompt still lacks its item", async () => {
+  const project = new Project();
+  const spec = project.spec({ forEach: { run: 'ls' }, goal: 'Fix {{ item }}.', agent: 'true', gate: 'make' });
+  expect((await project.pawl('plan', spec)).stdout).toContain('a run adds its item,');
+});
+
 test('plan shows the budget and the first prompt, with the inputs filled in', async () => {
   const project = new Project();
   const spec = project.spec({

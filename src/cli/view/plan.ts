@@ -39,7 +39,11 @@ export function printPlan({
     ],
     ['Budget', describeBudget(stop)],
   ]);
-  out.line("\nThe first prompt, to which a run adds its memory and the baseline's evidence:\n", 'bold');
+  const item = plan.forEach || plan.trigger?.poll ? 'its item, ' : '';
+  out.line(
+    `\nThe first prompt, to which a run adds ${item}its memory and the baseline's evidence:\n`,
+    'bold',
+  );
   out.line(prompt.trimEnd());
 }
 

@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { ResumeCommand } from '../protocol/sessions.ts';
 import type { EngineContext } from './context.ts';
-import { findSession } from './sessions.ts';
+import { findSession, isOfGate } from './sessions.ts';
 
 const OPENS: Record<string, string | undefined> = {
   claude: '--resume',
@@ -23,7 +23,8 @@ export async function resumeCommand(context: EngineContext, ref: string): Promis
   if (!threadId) return none('The agent has not started a conversation.');
 
   const plan = await context.store.blobs.plan(run.plan);
-  const named = [...plan.steps, ...plan.gates].find(({ name }) => name === step);
+  const steps = (await isOfGate(context, conversation)) ? [] : plan.steps;
+  const named = [...steps, ...plan.gates].find(({ name }) => name === step);
   const program = (named && 'agent' in named && named.agent.bin) || runtime;
   const dir = join(run.host?.worktree ?? context.home.worktree(run.id), plan.workspace.dir);
   const warnings = [

@@ -32,6 +32,15 @@ export async function findSession(context: EngineContext, ref: string): Promise<
   return { id: conversation?.id ?? run.id, run, conversation };
 }
 
+/** Its name does not tell, since a step and a gate may share one. */
+export async function isOfGate(
+  { store }: EngineContext,
+  { id, runId, turn = 0 }: SessionRecord,
+): Promise<boolean> {
+  const steps = await store.steps.since(runId, turn);
+  return steps.some(({ sessionId, state }) => sessionId === id && state.next.kind === 'gate');
+}
+
 export async function sessionView(
   { store }: EngineContext,
   { id, run, conversation }: FoundSession,
@@ -104,7 +113,8 @@ export async function forkSession(
   request: z.output<typeof rerunRequestSchema>,
 ): Promise<Run> {
   const { run, conversation } = await findSession(context, ref);
+  const gate = conversation && (await isOfGate(context, conversation)) ? 'gate:' : '';
   const latest =
-    conversation?.turn === undefined ? `${run.turn}` : `${conversation.turn}/${conversation.step}`;
+    conversation?.turn === undefined ? `${run.turn}` : `${conversation.turn}/${gate}${conversation.step}`;
   return rerunRun(context, run.id, { ...request, from: request.from ?? latest });
 }

@@ -179,3 +179,17 @@ describe('--session', () => {
     });
   });
 });
+
+test("a fork of a judge's session asks the judge again, and not the step of the same name", async () => {
+  const project = new Project();
+  const judge = { runtime: 'command', run: 'echo judge >> $OUT/ran; echo \'{"verdict":"pass"}\'' };
+  const run = await project.run({
+    agent: 'echo step >> $OUT/ran; touch new',
+    steps: [{ name: 'review' }],
+    verification: [{ name: 'review', judge: 'Is it done?', agent: judge }],
+  });
+  const { client } = project;
+  const { id } = (await client.outline(run.id)).sessions.at(-1);
+  await client.wait((await client.sessions.fork(id, { env: project.env })).id);
+  expect(project.lines('ran')).toEqual(['step', 'judge', 'judge']);
+});

@@ -144,3 +144,25 @@ test('the command that opens a conversation is quoted for a shell, and warns of 
     warning: expect.stringContaining('`pawl interrupt run` first'),
   });
 });
+
+test("a judge's conversation opens in the judge's program, though a step has the same name", async () => {
+  const { client, store } = await serve();
+  const named = (bin) => [{ name: 'review', agent: { runtime: 'codex', bin } }];
+  const plan = await store.blobs.put({
+    steps: named('maker'),
+    gates: named('judge'),
+    workspace: { dir: '.' },
+  });
+  await store.change('run', ({ run }) => Object.assign(run, { plan }));
+  for (const [lease, kind] of ['step', 'gate'].entries()) {
+    const session = blankSession(`run.${lease}`, 'run', 'review', { runtime: 'codex' });
+    await store.sessions.save({ ...session, threadId: 't', turn: 1 });
+    await store.steps.begin('run', {
+      lease,
+      sessionId: session.id,
+      state: { serial: lease, turn: 1, next: { kind } },
+    });
+  }
+  expect((await client.sessions.resumeCommand('run.0')).command).toContain('maker resume t');
+  expect((await client.sessions.resumeCommand('run.1')).command).toContain('judge resume t');
+});

@@ -30,11 +30,14 @@ export class DriftWatch {
     const counts = await this.counts(since);
     const doubtful = await this.doubtful();
     if (doubtful.size === 0) this.agreed = { since, counts };
+    const errors: unknown[] = [];
     // The list lags behind, so only the workflow's own answer counts.
     for (const runId of doubtful) {
-      const drift = await this.examine(runId);
+      const drift = await this.examine(runId).catch((error) => void errors.push(error));
       if (drift) yield drift;
     }
+    // Only now, or one run that cannot answer would hide those after it at every look.
+    if (errors.length > 0) throw errors[0];
   }
 
   /** Whatever ends or resets a workflow changes one of these. */
@@ -90,15 +93,20 @@ export class DriftWatch {
     }
     if (found?.status.name === 'CONTINUED_AS_NEW' || (await store.runs.get(runId))?.endedAt !== null)
       return undefined;
-    return { kind: 'ended', runId, execution, ending: await this.endingOf(runId, found?.status.name) };
+    return {
+      kind: 'ended',
+      runId,
+      execution,
+      ending: await this.endingOf(runId, execution, found?.status.name),
+    };
   }
 
-  private async endingOf(runId: string, status: string | undefined): Promise<Ending> {
+  private async endingOf(runId: string, execution: string, status: string | undefined): Promise<Ending> {
     if (status === 'TERMINATED' || status === 'CANCELLED')
       return { kind: 'end', state: 'cancelled', reason: `The run was ${status.toLowerCase()} in Temporal.` };
     if (!status) return { kind: 'end', state: 'failed', reason: 'Temporal no longer has this run.' };
     const error = await this.context.temporal.workflow
-      .getHandle(runId)
+      .getHandle(runId, execution)
       .result()
       .catch((thrown: unknown) => thrown);
     const cause = error instanceof WorkflowFailedError ? (error.cause?.cause ?? error.cause) : undefined;

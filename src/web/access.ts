@@ -32,6 +32,15 @@ export function forgetGrant(): void {
   remember(KEY, null);
 }
 
+/** Calls `listener` when another tab signs in or out. Gives the way to stop. */
+export function onGrantChange(listener: () => void): () => void {
+  const hear = ({ key }: StorageEvent) => {
+    if (key === KEY || key === null) listener();
+  };
+  addEventListener('storage', hear);
+  return () => removeEventListener('storage', hear);
+}
+
 export function storedGrant(): Grant | undefined {
   try {
     return JSON.parse(recall(KEY) ?? '') as Grant;

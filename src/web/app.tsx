@@ -1,7 +1,7 @@
 /** Signs the reader in, and gives the page its client. */
 import { useEffect, useMemo, useState } from 'preact/hooks';
 import { PawlClient } from '../client/client.ts';
-import { AccessContext, forgetGrant, signIn, storedGrant } from './access.ts';
+import { AccessContext, forgetGrant, onGrantChange, signIn, storedGrant } from './access.ts';
 import { setQuery, useAddress } from './address.ts';
 import { SignIn } from './pages/sign-in.tsx';
 import { codeOf, Loading } from './parts/states.tsx';
@@ -26,11 +26,7 @@ export function App() {
       .finally(() => setQuery({ ticket: undefined }));
   }, [ticket]);
 
-  useEffect(() => {
-    const followOtherTabs = () => setGrant(storedGrant());
-    addEventListener('storage', followOtherTabs);
-    return () => removeEventListener('storage', followOtherTabs);
-  }, []);
+  useEffect(() => onGrantChange(() => setGrant(storedGrant())), []);
 
   const access = useMemo(
     () =>

@@ -264,4 +264,30 @@ describe.skipIf(!program)('the web page', () => {
     expect(faults).toEqual([]);
     await page.close();
   });
+
+  /** A page that is signed in, at a run that waits for an approval. */
+  async function openWaiting() {
+    const project = new Project();
+    const run = await project.start({ agent: 'touch new', verification: [{ approval: 'Good?' }] });
+    const { page } = await openPage(browser, project.service.url);
+    onTestFinished(() => Promise.all([page.context().close(), project.client.cancel(run.id)]));
+    await page.goto((await project.json('open', run.id)).url);
+    await textOf(region(page, 'Status')).toContain('Good?');
+    return { project, run, page };
+  }
+
+  test('keeps what is being typed when another tab switches the theme, and follows its signing out', async () => {
+    const { project, page } = await openWaiting();
+    await page.getByLabel('Remark').fill('Half a thought');
+    await page.evaluate(() =>
+      addEventListener('storage', () => requestAnimationFrame(() => document.body.classList.add('heard'))),
+    );
+    const other = await page.context().newPage();
+    await other.goto(project.service.url);
+    await button(other, 'Switch theme').click();
+    await page.locator('body.heard').waitFor();
+    expect(await page.getByLabel('Remark').inputValue()).toBe('Half a thought');
+    await button(other, 'Sign out').click();
+    await textOf(page.getByRole('main')).toContain('Sign in to Pawl');
+  });
 });

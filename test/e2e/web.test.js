@@ -290,4 +290,19 @@ describe.skipIf(!program)('the web page', () => {
     await button(other, 'Sign out').click();
     await textOf(page.getByRole('main')).toContain('Sign in to Pawl');
   });
+
+  test('says that a run or a list may be out of date while the service fails to renew it', async () => {
+    const { page } = await openWaiting();
+    const json = { error: { code: 'internal', message: 'The store broke.' } };
+    const fail = (path) => page.route(path, (route) => route.fulfill({ status: 500, json }));
+    const main = page.getByRole('main');
+    await fail(/\/log\?.*waitMs/);
+    await textOf(main).toMatch(/may be out of date.*The store broke/);
+    await link(page, 'Runs').click();
+    await page.locator('tbody').waitFor();
+    await fail(/\/api\/runs\?/);
+    await textOf(main).toMatch(/may be out of date.*The store broke/);
+    await page.unrouteAll();
+    await textOf(main).not.toContain('may be out of date');
+  });
 });

@@ -5,7 +5,7 @@ import { Changes } from '../diff/changes.tsx';
 import { type Loaded, useTitle } from '../hooks.ts';
 import { Answer } from '../parts/answer.tsx';
 import { When } from '../parts/pieces.tsx';
-import { Empty, Pending } from '../parts/states.tsx';
+import { Empty, Pending, Stale } from '../parts/states.tsx';
 
 const keyOf = ({ runId, id }: OpenApproval) => `${runId} ${id}`;
 
@@ -18,7 +18,7 @@ export function Inbox({ approvals }: { approvals: Loaded<OpenApproval[]> }) {
   return (
     <div class="page">
       <h1>Approvals</h1>
-      {!approvals.data && <Pending error={approvals.error} />}
+      {approvals.data ? <Stale error={approvals.error} /> : <Pending error={approvals.error} />}
       {approvals.data && seen.size === 0 && (
         <div class="card">
           <Empty icon="inbox" title="Nothing waits for you">

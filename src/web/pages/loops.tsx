@@ -5,7 +5,7 @@ import { linkTo, runLink } from '../address.ts';
 import { useAction, useLoad, useTitle } from '../hooks.ts';
 import { Icon } from '../parts/icon.tsx';
 import { Outside, Prose, StateMark, When } from '../parts/pieces.tsx';
-import { Empty, Pending, Refusal } from '../parts/states.tsx';
+import { Empty, Pending, Refusal, Stale } from '../parts/states.tsx';
 
 const clock = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'short' });
 
@@ -16,7 +16,7 @@ export function Loops() {
   return (
     <div class="page">
       <h1>Loops</h1>
-      {!loops.data && <Pending {...loops} />}
+      {loops.data ? <Stale error={loops.error} /> : <Pending {...loops} />}
       {loops.data?.length === 0 && (
         <div class="card">
           <Empty icon="clock" title="No loops are registered">

@@ -5,7 +5,7 @@ import { useAccess } from '../access.ts';
 import { linkTo, setQuery } from '../address.ts';
 import { useLoad, useTitle } from '../hooks.ts';
 import { RunList } from '../parts/run-list.tsx';
-import { Empty, Pending } from '../parts/states.tsx';
+import { Empty, Pending, Stale } from '../parts/states.tsx';
 
 const PAGE = 100;
 
@@ -68,6 +68,7 @@ export function Runs({ query }: { query: URLSearchParams }) {
   return (
     <div class="page">
       <h1>Runs</h1>
+      {runs.data && <Stale error={runs.error} />}
       <div class="filters">
         <nav class="segments" aria-label="States">
           {VIEWS.map(({ name, label }) => (

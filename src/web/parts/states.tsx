@@ -55,6 +55,15 @@ export function Pending({ error, reload }: { error?: unknown; reload?(): void })
   return error ? <Failure error={error} retry={reload} /> : <Loading />;
 }
 
+/** Above the last answer, while it cannot be renewed. */
+export function Stale({ error }: { error?: unknown }) {
+  return error ? (
+    <p class="callout warn" role="alert">
+      This may be out of date. <Prose text={messageOf(error)} />
+    </p>
+  ) : null;
+}
+
 /** Why an action did not go through. */
 export function Refusal({ error }: { error: unknown }) {
   return error ? (

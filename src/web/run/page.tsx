@@ -4,7 +4,7 @@ import { messageOf } from '../../protocol/errors.ts';
 import { linkTo } from '../address.ts';
 import { useTitle } from '../hooks.ts';
 import { Prose } from '../parts/pieces.tsx';
-import { codeOf, Empty, Pending } from '../parts/states.tsx';
+import { codeOf, Empty, Pending, Stale } from '../parts/states.tsx';
 import { Budgets, Deliveries, Details, Lineage, Sessions } from './facts.tsx';
 import { GateGrid } from './gates.tsx';
 import { Header } from './header.tsx';
@@ -54,6 +54,7 @@ export function RunPage({ id, query }: { id: string; query: URLSearchParams }) {
   }
   return (
     <div class="page wide">
+      <Stale error={error} />
       <Header run={run} outline={outline} onRerun={() => setRerun({})} />
       <Status run={run} outline={outline} recent={recent} />
       <div class={run.items ? 'run worklist' : 'run'}>

@@ -97,7 +97,7 @@ function Command({ receipt, open }: { receipt: Receipt; open: Open }) {
       startsOpen={status === 'failed'}
     >
       <Mark status={status === 'succeeded' ? 'done' : status === 'running' ? open : status} />
-      <span class="muted">{tool}</span>
+      <span class="muted">{visible(tool)}</span>
       <span class="clip mono">{visible(command)}</span>
       {exitCode ? <span class="figure bad">exit {exitCode}</span> : null}
       {durationMs !== null && <span class="figure muted">{formatDuration(durationMs)}</span>}

@@ -6,6 +6,7 @@ import { useAction, useLoad, useTitle } from '../hooks.ts';
 import { Icon } from '../parts/icon.tsx';
 import { Outside, Prose, StateMark, When } from '../parts/pieces.tsx';
 import { Empty, Pending, Refusal, Stale } from '../parts/states.tsx';
+import { visible } from '../words.ts';
 
 const clock = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'short' });
 
@@ -128,7 +129,7 @@ function LoopCard({ loop, reload }: { loop: Loop; reload(): void }) {
               </a>
             ))}
           </dd>
-          {recent[0] && <dd class="clip">{recent[0].reason.split('\n')[0]}</dd>}
+          {recent[0] && <dd class="clip">{visible(recent[0].reason.split('\n')[0] ?? '')}</dd>}
           {loop.lastSuccessAt && (
             <dd class="muted">
               Last success <When time={loop.lastSuccessAt} />

@@ -63,7 +63,7 @@ export function Answer({ runId, approval, closed }: { runId: string; approval: A
         <pre class="output">{visible(summary)}</pre>
       )}
       <p class="muted">
-        {kind === 'gate' ? 'The gate' : 'The agent asks to use'} <b>{subject}</b>, at{' '}
+        {kind === 'gate' ? 'The gate' : 'The agent asks to use'} <b>{visible(subject)}</b>, at{' '}
         <code>{shortCommit(checkpoint)}</code>. Expires <When time={expiresAt} />
       </p>
       {reply()}

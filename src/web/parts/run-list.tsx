@@ -2,7 +2,7 @@ import type { Run } from '../../protocol/api.ts';
 import { describeWork } from '../../protocol/words.ts';
 import { formatDuration } from '../../spec/duration.ts';
 import { runLink } from '../address.ts';
-import { cost, lastPart } from '../words.ts';
+import { cost, lastPart, visible } from '../words.ts';
 import { Mark, StatePill, When } from './pieces.tsx';
 
 const MOST_MARKS = 4;
@@ -42,14 +42,14 @@ function Row({ run }: { run: Run }) {
       <td class="name">
         <div class="clip">
           <a href={runLink(id)} title={id} data-row>
-            {(run.parent && trigger.key) || loop}
+            {visible((run.parent && trigger.key) || loop)}
           </a>
           {repo && <span class="muted">{lastPart(repo)}</span>}
           {run.lineage.length > 0 && <span class="tag">rerun</span>}
           {trigger.kind !== 'manual' && trigger.kind !== 'parent' && <span class="tag">{trigger.kind}</span>}
           {run.scripted && <span class="tag">scripted</span>}
         </div>
-        <div class="clip muted">{reason.split('\n')[0]}</div>
+        <div class="clip muted">{visible(reason.split('\n')[0] ?? '')}</div>
       </td>
       <td class="checks">
         {gates.length > MOST_MARKS

@@ -13,8 +13,10 @@ import { Icon } from '../parts/icon.tsx';
 import { Meter } from '../parts/pieces.tsx';
 import { RunList } from '../parts/run-list.tsx';
 import { Empty, Pending } from '../parts/states.tsx';
-import { printed, turnName, visible } from '../words.ts';
+import { figure, printed, turnName, visible } from '../words.ts';
 import { activeStep } from './status.tsx';
+
+const MOST_CHILDREN = 1000;
 
 interface Props {
   run: Run;
@@ -119,11 +121,14 @@ function Notes({ run }: { run: Run }) {
 function Children({ run: { id, state, items } }: { run: Run }) {
   const { client } = useAccess();
   const children = useLoad(
-    () => client.list({ parent: id, limit: 1000 }),
+    () => client.list({ parent: id, limit: MOST_CHILDREN + 1 }),
     id,
     isFinal(state) ? undefined : 3000,
   );
-  const list = useMemo(() => children.data && <RunList runs={children.data} />, [children.data]);
+  const list = useMemo(
+    () => children.data && <RunList runs={children.data.slice(0, MOST_CHILDREN)} />,
+    [children.data],
+  );
   const counts = Object.entries(items?.ended ?? {});
   const ended = counts.reduce((sum, [, count]) => sum + count, 0);
   return (
@@ -135,6 +140,9 @@ function Children({ run: { id, state, items } }: { run: Run }) {
           share={ended / (items.total || 1)}
           tone="live"
         />
+      )}
+      {(children.data?.length ?? 0) > MOST_CHILDREN && (
+        <p class="callout quiet">Only the latest {figure(MOST_CHILDREN)} runs are listed.</p>
       )}
       {children.data?.length === 0 ? (
         <Empty icon="clock" title="None has started" />

@@ -15,6 +15,7 @@ import { Tenancy } from '../activities/tenancy.ts';
 import { engineCalls } from '../engine/calls.ts';
 import type { EngineContext } from '../engine/context.ts';
 import { Dispatcher } from '../engine/triggers/dispatcher.ts';
+import { notePortLost } from '../engine/triggers/webhook.ts';
 import { thisBuild } from '../protocol/build.ts';
 import { messageOf } from '../protocol/errors.ts';
 import { environmentOf, Home } from '../protocol/home.ts';
@@ -101,6 +102,9 @@ async function main(): Promise<void> {
   server.keepAliveTimeout = KEEP_ALIVE_MS;
   const port = await listenAt(server, address, settings.ports.api);
   engine.url = apiUrl(address, port);
+  const last = settings.ports.api;
+  if (role === 'alone' && address.port === undefined && last && last !== port)
+    await notePortLost(engine, last);
 
   if (role === 'server') {
     report({ kind: 'ready', port, role });

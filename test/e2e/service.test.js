@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import Database from 'libsql';
@@ -10,6 +10,13 @@ const DONE = { agent: 'touch done', gate: 'test -e done' };
 const own = () => new Project(undefined, { ownService: true });
 const childrenOf = (project, pid) =>
   project.sh(`ps -A -o pid=,ppid= | awk '$2 == ${pid} { print $1 }'`).split('\n');
+
+async function takenPort() {
+  const squatter = createServer((socket) => socket.destroy());
+  await new Promise((resolve) => squatter.listen(0, '127.0.0.1', resolve));
+  onTestFinished(() => squatter.close());
+  return squatter.address().port;
+}
 
 test('commands that race get one service, which keeps its runs, and leaves nothing behind when stopped', async () => {
   const project = own();
@@ -62,12 +69,26 @@ test.runIf(process.platform === 'linux')(
   },
 );
 
+test('a loop whose webhook has moved to another port says so', async () => {
+  const project = own();
+  const hooked = {
+    ...DONE,
+    env: { HOOK: 'a-secret-for-hooks' },
+    trigger: { webhook: { secretEnv: 'HOOK' } },
+  };
+  await project.json('apply', project.spec(hooked));
+  expect(await project.client.loops.list()).toMatchObject([{ problem: null }]);
+  await project.pawl('down');
+  const port = await takenPort();
+  const settings = JSON.parse(readFileSync(join(project.home, 'settings.json'), 'utf8'));
+  settings.ports.api = port;
+  writeFiles(project.home, { 'settings.json': JSON.stringify(settings) });
+  expect((await project.pawl('loops')).stdout).toContain(`port ${port} was taken`);
+});
+
 test('it takes other ports when its own are taken, and replaces a service of an older Pawl', async () => {
   const project = own();
-  const squatter = createServer((socket) => socket.destroy());
-  await new Promise((resolve) => squatter.listen(0, '127.0.0.1', resolve));
-  onTestFinished(() => squatter.close());
-  const { port } = squatter.address();
+  const port = await takenPort();
   const settings = {
     id: 'test',
     readToken: 'read',

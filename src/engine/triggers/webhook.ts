@@ -29,6 +29,16 @@ export async function findHook({ store }: EngineContext, name: string): Promise<
   throw new PawlError('not-found', 'No loop of that name takes webhooks.');
 }
 
+/** A sender that knows the old port gets no answer, and Pawl would never hear of it. The next delivery clears the note. */
+export async function notePortLost({ store }: EngineContext, lost: number): Promise<void> {
+  for (const { name, plan } of await store.loops.list())
+    if ((await store.blobs.plan(plan)).trigger?.webhook)
+      await store.loops.noteProblem(
+        name,
+        `Its webhook's URL has changed, since port ${lost} was taken. Set PAWL_LISTEN to keep one port.`,
+      );
+}
+
 export function secretOf({ workerEnv }: EngineContext, plan: Plan): { secret: string } | { problem: string } {
   const name = plan.trigger?.webhook?.secretEnv ?? '';
   try {

@@ -47,7 +47,7 @@ function LoopCard({ loop, reload }: { loop: Loop; reload(): void }) {
     });
   const notes = [
     loop.queued > 0 && `${plural(loop.queued, 'event')} queued`,
-    loop.skippedTicks > 0 && `${plural(loop.skippedTicks, 'tick')} skipped while a run was going`,
+    loop.skippedTicks > 0 && `${plural(loop.skippedTicks, 'run')} skipped while another was going`,
     loop.missedTicks > 0 && `${plural(loop.missedTicks, 'tick')} missed while the service was down`,
     loop.idle && `Nothing to do in its last ${plural(loop.idle.runs, 'run')}`,
   ].filter(Boolean);

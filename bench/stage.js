@@ -35,6 +35,12 @@ export async function onStage(settings, work) {
   }
 }
 
+/** Its own, and that of its children which have ended. */
+function cpuTimes(file) {
+  const ticks = readFileSync(file, 'utf8').split(') ')[1].split(' ').slice(11, 15).map(Number);
+  return [(ticks[0] + ticks[1]) * 10, (ticks[2] + ticks[3]) * 10];
+}
+
 class Stage extends Scratch {
   constructor(settings) {
     super('bench');
@@ -91,12 +97,14 @@ class Stage extends Scratch {
       try {
         const status = readFileSync(`/proc/${pid}/status`, 'utf8');
         const megabytes = (field) => Number(new RegExp(`${field}:\\s+(\\d+)`).exec(status)[1]) / 1024;
-        const ticks = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1].split(' ').slice(11, 13);
+        const [cpuMs, childrenMs] = cpuTimes(`/proc/${pid}/stat`);
         return {
           command: args.join(' '),
           mb: megabytes('VmRSS'),
           peakMb: megabytes('VmHWM'),
-          cpuMs: (Number(ticks[0]) + Number(ticks[1])) * 10,
+          cpuMs,
+          childrenMs,
+          mainThreadMs: cpuTimes(`/proc/${pid}/task/${pid}/stat`)[0],
         };
       } catch {
         return [];

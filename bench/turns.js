@@ -1,7 +1,7 @@
 /**
  * Pawl's time per turn beside a shell loop that does the same work: an instant agent that changes
  * one file, a commit, and an instant gate. Rounds of the two alternate, and medians are compared.
- * Then one long run, whose last turns are compared with its early ones.
+ * Then a turn's CPU time by process, and one long run, whose last turns are compared with its early ones.
  */
 import { parseArgs } from 'node:util';
 import { median, onStage, show, until } from './stage.js';
@@ -55,6 +55,8 @@ async function compare(stage, { files, turns, rounds, target }) {
 async function longRun(stage, turns) {
   stage.restart();
   const { client } = stage;
+  // The first request may go out on a connection to the service that has gone.
+  await until(() => client.health().catch(() => false));
   const run = await client.start({ spec: specOf(stage, turns), cwd: stage.repository('long', 1000) });
   const memoryAt = async (turn) => {
     await until(async () => (await client.status(run.id)).turns >= turn, 200);
@@ -77,9 +79,31 @@ async function longRun(stage, turns) {
   );
 }
 
+function whereTimeGoes(stage, turns) {
+  const repo = stage.repository('cpu', 1000);
+  const spent = () => {
+    const all = stage.processes();
+    const [worker, server] = ['worker.js', 'start-dev'].map((word) =>
+      all.find(({ command }) => command.includes(word)),
+    );
+    const total = all.reduce((sum, { cpuMs, childrenMs }) => sum + cpuMs + childrenMs, 0);
+    return {
+      'git, the agent and the gate': total - worker.cpuMs - server.cpuMs,
+      "the worker's main thread": worker.mainThreadMs,
+      "the worker's other threads": worker.cpuMs - worker.mainThreadMs,
+      'the Temporal server': server.cpuMs,
+    };
+  };
+  const afterRun = () => stage.cli(repo, 'run', specOf(stage, turns), '--json') && spent();
+  const [before, after] = [afterRun(), afterRun()];
+  for (const [part, ms] of Object.entries(after))
+    show(`CPU a turn: ${part}`, `${((ms - before[part]) / turns).toFixed(1)} ms`);
+}
+
 const PARTS = {
   small: (stage) => compare(stage, { files: 1000, turns: 60, rounds: 5, target: 3 }),
   large: (stage) => compare(stage, { files: 50_000, turns: 15, rounds: 3, target: 2 }),
+  cpu: (stage) => whereTimeGoes(stage, 300),
   long: (stage) => longRun(stage, 2000),
 };
 const { positionals } = parseArgs({ allowPositionals: true });

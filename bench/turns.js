@@ -74,7 +74,7 @@ async function longRun(stage, turns) {
   );
   show(
     `Turn ${turns} against turn 20, memory`,
-    `${lateMb.toFixed(0)} MB against ${earlyMb.toFixed(0)} MB: ${(lateMb / earlyMb).toFixed(2)}×`,
+    `${lateMb.toFixed(0)} MB against ${earlyMb.toFixed(0)} MB: ${(lateMb / earlyMb).toFixed(2)}×; peak ${stage.worker().peakMb.toFixed(0)} MB`,
     '1.2×',
   );
 }

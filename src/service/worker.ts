@@ -23,6 +23,7 @@ import { createApp } from '../server/app.ts';
 import { Store } from '../store/store.ts';
 import { useLaunchers } from '../system/launchers.ts';
 import { apiAddress, apiUrl } from './address.ts';
+import { keepHeapTight } from './heap.ts';
 import { maxAgentsOf } from './limits.ts';
 import { createLog } from './log.ts';
 import type { WorkerOrders, WorkerReport } from './messages.ts';
@@ -51,6 +52,7 @@ async function main(): Promise<void> {
   const dispatcher = new Dispatcher(agents.size, (plan, order) => openPullRequests(services, plan, order));
   useLaunchers(join(home.path, 'launchers'));
   installRuntime();
+  keepHeapTight();
   const store = await Store.open(
     workerEnv.PAWL_DATABASE_URL ? { url: workerEnv.PAWL_DATABASE_URL } : home.storeFile,
   );

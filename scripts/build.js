@@ -1,10 +1,10 @@
 /** Builds dist/: the CLI, the service's two processes, the workflow bundle and the web page. */
-import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { chmodSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
 import { build } from 'esbuild';
+import { buildScripts, warmCaches } from './cached-scripts.js';
 import { root, sourceDigest } from './sources.js';
 
 process.chdir(root);
@@ -13,35 +13,9 @@ process.chdir(root);
 const REQUIRE =
   "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);";
 
-/** The launcher, and the commands as the one function that it calls. */
-async function buildCli() {
-  const common = { bundle: true, platform: 'node', target: 'node20', write: false };
-  const parts = await Promise.all([
-    build({ ...common, entryPoints: ['src/cli/launch.ts'], outfile: 'dist/cli.js', format: 'esm' }),
-    build({
-      ...common,
-      entryPoints: ['src/cli/main.ts'],
-      outfile: 'dist/commands.js',
-      format: 'cjs',
-      banner: { js: '(function (require, importMetaUrl) { "use strict";' },
-      footer: { js: '})' },
-      define: { 'import.meta.url': 'importMetaUrl' },
-      supported: { 'dynamic-import': false },
-      // Names stay, for stack traces.
-      minifyWhitespace: true,
-      lineLimit: 200,
-    }),
-  ]);
-  return parts.flatMap(({ outputFiles }) => outputFiles);
-}
-
-const [{ outputFiles }, cli, workflow, page] = await Promise.all([
+const [{ outputFiles }, scripts, workflow, page] = await Promise.all([
   build({
-    entryPoints: {
-      library: 'src/library/index.ts',
-      service: 'src/service/main.ts',
-      worker: 'src/service/worker.ts',
-    },
+    entryPoints: { library: 'src/library/index.ts', service: 'src/service/main.ts' },
     outdir: 'dist',
     bundle: true,
     splitting: true,
@@ -53,7 +27,7 @@ const [{ outputFiles }, cli, workflow, page] = await Promise.all([
     banner: { js: REQUIRE },
     write: false,
   }),
-  buildCli(),
+  buildScripts(),
   // Bundling takes seconds, which no start of the service should pay.
   bundleWorkflowCode({ workflowsPath: resolve('src/workflows/loop.ts'), logger: new DefaultLogger('WARN') }),
   build({
@@ -70,7 +44,9 @@ const [{ outputFiles }, cli, workflow, page] = await Promise.all([
   }),
 ]);
 
-const files = new Map([...outputFiles, ...cli, ...page.outputFiles].map(({ path, text }) => [path, text]));
+const files = new Map(
+  [...outputFiles, ...scripts, ...page.outputFiles].map(({ path, text }) => [path, text]),
+);
 files.set(resolve('dist/workflow-bundle.js'), workflow.code);
 
 mkdirSync('dist', { recursive: true });
@@ -89,8 +65,4 @@ writeFileSync(
   JSON.stringify({ version, id: id.digest('hex').slice(0, 16), source: sourceDigest() }),
 );
 
-// `plan` does all that `validate` does, and all that `run` does before it calls the service.
-const sample = ['plan', 'loops/add-feature.yaml', '--input', 'feature=a', '--input', 'criteria=b'];
-execFileSync(process.execPath, ['scripts/code-cache.js', ...sample], {
-  stdio: ['ignore', 'ignore', 'inherit'],
-});
+warmCaches();

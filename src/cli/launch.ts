@@ -1,23 +1,5 @@
 #!/usr/bin/env node
-/**
- * The `pawl` program. Compiling the commands takes longer than most of them run, so the build leaves
- * V8's code cache beside them. Node 20 takes one only for a script, and not for a module.
- */
-import { createRequire } from 'node:module';
+/** The `pawl` program. */
+import { runScript } from '../protocol/code-cache.ts';
 
-const require = createRequire(import.meta.url);
-// `import` would also load each part of these that Node otherwise loads on demand.
-const { existsSync, readFileSync }: typeof import('node:fs') = require('node:fs');
-const { Script }: typeof import('node:vm') = require('node:vm');
-
-const filename = `${import.meta.dirname}/commands.js`;
-
-/** A cache suits only the Node that made it. Any other does without. */
-export const cacheFile = `${filename}.${process.version}-${process.platform}-${process.arch}.cache`;
-
-export const script = new Script(readFileSync(filename, 'utf8'), {
-  filename,
-  cachedData: existsSync(cacheFile) ? readFileSync(cacheFile) : undefined,
-});
-
-script.runInThisContext()(require, import.meta.url);
+runScript('commands.js');

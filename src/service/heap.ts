@@ -2,13 +2,13 @@
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 
-/** After the worker's start and its first run's, which a collection would slow. */
+/** After the worker's start and its first run's. A collection would slow them, and V8 takes no code cache once a flag has changed. */
 const SETTLED_MS = 3000;
 
 export function keepHeapTight(): void {
-  setFlagsFromString('--heap-growing-percent=30');
-  // The first limit is a fixed one, and far higher. Only a full collection puts one of that percentage in its place.
   setTimeout(() => {
+    setFlagsFromString('--heap-growing-percent=30');
+    // The first limit is a fixed one, and far higher. Only a full collection puts one of that percentage in its place.
     setFlagsFromString('--expose-gc');
     runInNewContext('globalThis.gc?.()');
   }, SETTLED_MS).unref();

@@ -66,16 +66,18 @@ export class Supervisor {
 
   /**
    * Temporal serves for most of a second before it says so, since it first hashes its own program.
-   * The worker sets itself up in that time. If that comes to nothing, this gives another worker.
+   * The worker sets itself up in that time, and takes runs. If that comes to nothing, this gives another worker.
    */
   private async startBeside(worker: WorkerProcess, program: string): Promise<WorkerProcess> {
     let early: TemporalPorts | undefined;
+    const servedAt = async (ports: TemporalPorts) =>
+      early === ports && (await worker.reported).kind === 'ready';
     const ports = await this.runTemporal(program, (opened) => {
       early ??= opened;
       this.order(worker, early);
+      return servedAt(opened);
     });
-    if (!early || (early === ports && (await worker.reported).kind === 'ready') || this.stopping)
-      return worker;
+    if (!early || (await servedAt(ports)) || this.stopping) return worker;
     await endMarked(ownerPrefix(ownerOf(this.home, 'worker')));
     return this.forkWorker();
   }

@@ -20,8 +20,11 @@ export interface ServerOptions {
   owner: string;
   env: Environment;
   log: Logger;
-  /** Called, at most once a try and only on Linux, when the server has opened its port. It may yet fail to start. */
-  onListening?(ports: TemporalPorts): void;
+  /**
+   * Called, at most once a try and only on Linux, when the server has opened its port. It may yet fail
+   * to start. If this finds that it serves, and the UI has its port too, the banner is not waited for.
+   */
+  onListening?(ports: TemporalPorts): Promise<boolean>;
 }
 
 /** Together these cut the cost of an activity to a fifth. WAL also lets the file survive SIGKILL. */
@@ -74,15 +77,17 @@ async function launch(
   child.stderr.resume();
   const timer = setTimeout(child.stop, START_PATIENCE_MS);
   const starting = new AbortController();
-  if (onListening)
-    untilListening(owner, ports.temporal, starting.signal).then((listens) => listens && onListening(ports));
+  const listens = (port: number) => untilListening(owner, port, starting.signal);
+  const servesEarly = async () =>
+    onListening && (await listens(ports.temporal)) && (await onListening(ports)) && listens(ports.temporalUi);
 
-  // Only its own banner shows that it is up: whatever answers on the port could be another's server.
   let lastWords: string[] = [];
   // A stack trace may follow, and push this out of the last words.
   let portTaken = false;
   const failure = await new Promise<string | undefined>((resolve) => {
+    servesEarly().then((serves) => serves && resolve(undefined));
     const onLine = (line: string) => {
+      // An answer on the port would not do, since it could come from another's server.
       if (/Server: +\S+:\d+/.test(line)) resolve(undefined);
       if (line.trim() === '') return;
       log.info({ from: 'temporal' }, line);

@@ -44,7 +44,12 @@ const KEEP_ALIVE_MS = 11 * 60_000;
 const log = createLog('worker');
 const stopping = new AbortController();
 
-async function main(): Promise<void> {
+export function start(): void {
+  process.on('SIGTERM', stop).on('SIGINT', stop).on('disconnect', stop).on('uncaughtException', crash);
+  main(once(process, 'message')).then(() => process.exit(0), crash);
+}
+
+async function main(ordered: Promise<unknown[]>): Promise<void> {
   const home = Home.from(process.env);
   const workerEnv = environmentOf(process.env);
   const retention = retentionOf(workerEnv);
@@ -150,7 +155,3 @@ function stop(): void {
   stopping.abort();
   setTimeout(() => process.exit(1), STOP_PATIENCE_MS);
 }
-
-const ordered = once(process, 'message');
-process.on('SIGTERM', stop).on('SIGINT', stop).on('disconnect', stop).on('uncaughtException', crash);
-main().then(() => process.exit(0), crash);

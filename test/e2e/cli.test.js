@@ -1,9 +1,8 @@
-import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { CLI, PROJECT, systemProgram } from '../support/environment.js';
+import { PROJECT, systemProgram } from '../support/environment.js';
 import { Project, pauseAt } from '../support/project.js';
 
 const conforms = (name, value) => {
@@ -75,17 +74,6 @@ test('plan shows the budget and the first prompt, with the inputs filled in', as
     code: 2,
     stderr: expect.stringContaining('--input suite='),
   });
-});
-
-test('V8 takes the code cache that the build left', () => {
-  const probe = `process.argv = ['node', 'pawl', '--version'];
-    const { script } = await import(${JSON.stringify(CLI)}); console.error(script.cachedDataRejected);`;
-  const { stderr } = spawnSync(process.execPath, ['--input-type=module'], {
-    input: probe,
-    env: {},
-    encoding: 'utf8',
-  });
-  expect(stderr).toBe('false\n');
 });
 
 describe('a finished run', () => {

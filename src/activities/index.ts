@@ -45,7 +45,7 @@ export function createActivities(services: Services): Activities {
 }
 
 async function serve<T>(services: Services, work: (call: Call) => Promise<T>): Promise<T> {
-  const { tenancy, log, admit } = services;
+  const { tenancy, lateSpend, log, admit } = services;
   const context = Context.current();
   const { cancellationSignal, info } = context;
   if (!info.workflowExecution)
@@ -54,6 +54,7 @@ async function serve<T>(services: Services, work: (call: Call) => Promise<T>): P
   const heartbeat = setInterval(() => context.heartbeat(), HEARTBEAT_MS);
   try {
     return await tenancy.take(runId, cancellationSignal, async (signal) => {
+      await lateSpend.settle(runId);
       await admit?.();
       return work({ runId, execution, signal });
     });

@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
 import type { Environment, Home } from '../protocol/home.ts';
-import type { Usage } from '../protocol/outcomes.ts';
 import type { Store } from '../store/store.ts';
+import type { LateSpend } from './attempt/late-spend.ts';
 import type { Member } from './fleet/member.ts';
 import type { Slots } from './slots.ts';
 import type { Tenancy } from './tenancy.ts';
@@ -12,6 +12,7 @@ export interface Services {
   store: Store;
   log: Logger;
   tenancy: Tenancy;
+  lateSpend: LateSpend;
   /** One for each agent that may run at once. */
   agents: Slots;
   engine: EngineCalls;
@@ -23,8 +24,6 @@ export interface Services {
   member?: Member;
   /** Awaited before each activity on a fleet host's own queue. */
   admit?(): Promise<void>;
-  /** Told, on a fleet's host, of an attempt whose last writes failed. `usage` is the run's as that attempt knew it. */
-  unrecorded?(lease: number, usage: Usage): void;
 }
 
 /** What an activity may ask of other workflows and of schedules. */

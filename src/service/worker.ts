@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { createAdaptorServer } from '@hono/node-server';
 import { Client } from '@temporalio/client';
 import { DefaultLogger, makeTelemetryFilterString, Runtime } from '@temporalio/worker';
+import { LateSpend } from '../activities/attempt/late-spend.ts';
 import { openPullRequests } from '../activities/delivery/max-open.ts';
 import { verifyRun } from '../activities/gates/verify.ts';
 import { collectGarbage } from '../activities/run/housekeeping.ts';
@@ -79,6 +80,7 @@ async function main(ordered: Promise<unknown[]>): Promise<void> {
     store,
     log,
     tenancy: new Tenancy(),
+    lateSpend: new LateSpend(store, log),
     agents,
     engine: engineCalls(() => engine),
     workerEnv,

@@ -4,10 +4,10 @@ import { Client, Connection } from '@temporalio/client';
 import { MockActivityEnvironment } from '@temporalio/testing';
 import { DefaultLogger } from '@temporalio/worker';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { LateSpend } from '../../src/activities/attempt/late-spend.ts';
 import { sharedActivities } from '../../src/activities/fleet/activities.ts';
 import { Member } from '../../src/activities/fleet/member.ts';
 import { place } from '../../src/activities/fleet/place.ts';
-import { countLateSpend } from '../../src/activities/fleet/takeover.ts';
 import { unsavedWork } from '../../src/activities/run/housekeeping.ts';
 import { inherit } from '../../src/activities/run/rerun.ts';
 import { NO_USAGE } from '../../src/protocol/outcomes.ts';
@@ -48,14 +48,16 @@ describe.skipIf(!POSTGRES)('in a fleet', () => {
       await change.spend(dollars(1));
     });
     const spent = async () => [(await run()).usage.costUsd, (await store.runs.get('parent')).usage.costUsd];
-    await countLateSpend(store, 'run', 1, dollars(3));
-    expect(await spent()).toEqual([1, 1]);
+    const tellLate = (costUsd) =>
+      new LateSpend(store).owe('run', { lease: 1, usage: dollars(costUsd), sessions: [] });
+    for (const _ of ['first', 'repeat']) await tellLate(2);
+    expect(await spent()).toEqual([2, 2]);
 
     await Promise.all([report('b'), silence('a')]);
     expect(await place()).toBe('b');
     expect(await store.steps.get('run', 1)).not.toHaveProperty('agentDone');
     await store.change('run', (change) => change.spend(dollars(10)));
-    for (const _ of ['first', 'repeat']) await countLateSpend(store, 'run', 1, dollars(3));
+    for (const _ of ['first', 'repeat']) await tellLate(3);
     expect(await spent()).toEqual([13, 13]);
   });
 

@@ -47,6 +47,7 @@ export class Recorder {
     const { session, attempt } = this;
     const { step, run } = attempt;
     step.sessionId ??= session.id;
+    attempt.sessions.push(session);
     session.turn = attempt.state.turn;
     attempt.journal.write(({ steps }) => steps.save(run.id, step));
     this.saveSession();

@@ -9,6 +9,7 @@ import { specEnvironment } from '../../spec/environment.ts';
 import { inputVariable } from '../../spec/inputs.ts';
 import type { Plan } from '../../spec/plan.ts';
 import type { StartedRun } from '../../store/runs.ts';
+import type { SessionRecord } from '../../store/sessions.ts';
 import type { StepRecord } from '../../store/steps.ts';
 import { maskOfRun, unsealInputs } from '../../system/run-secrets.ts';
 import { type Child, type Launch, supervise } from '../../system/supervisor.ts';
@@ -50,6 +51,8 @@ export class Attempt {
   /** The run's, this attempt's included. */
   usage: Usage;
   caps: Caps;
+  /** The conversations that it has held. */
+  readonly sessions: SessionRecord[] = [];
   /** Written in one transaction with the attempt's result. */
   readonly finishing: Write[] = [];
   /** Work beside the attempt's own, which it waits for before it ends. None may reject. */

@@ -75,7 +75,11 @@ export async function performAttempt(
   } finally {
     clearInterval(ticker);
     await journal.flush().catch((error) => {
-      services.unrecorded?.(step.lease, attempt.usage);
+      void services.lateSpend.owe(runId, {
+        lease: step.lease,
+        usage: attempt.usage,
+        sessions: attempt.sessions,
+      });
       throw error;
     });
   }

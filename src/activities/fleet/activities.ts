@@ -9,7 +9,6 @@ import type { Services } from '../services.ts';
 import { arrive } from './arrive.ts';
 import type { Member } from './member.ts';
 import { placeRun } from './place.ts';
-import { countLateSpend } from './takeover.ts';
 
 type Activity = (...args: unknown[]) => Promise<unknown>;
 
@@ -78,10 +77,6 @@ export function asHost(services: Services, { id }: Member, runId: string, ending
   const own: Services = {
     ...services,
     store: services.store.fenced(runId, (run) => assertHost(run, id)),
-    unrecorded: (lease, usage) =>
-      void countLateSpend(services.store, runId, lease, usage).catch((err) =>
-        services.log.warn({ runId, err }, 'could not count what a cut-off attempt spent'),
-      ),
     admit: () =>
       arrive(own, id, runId).catch((error) => {
         if (!ending) throw error;

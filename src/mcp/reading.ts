@@ -91,13 +91,13 @@ export const READING_TOOLS: Tool[] = [
       'The questions that wait for a person, who answers with `pawl approve RUN` or `pawl reject RUN -m TEXT`.',
     input: {},
     reads: true,
-    run: async (_, { connect }) => shortened({ approvals: await (await connect()).approvals() }),
+    run: async (_, { connect }) => fitting('approvals', (await (await connect()).approvals()).map(shortened)),
   }),
   tool('list_loops', {
     description: 'The loops that are registered with triggers, with their next times and recent results.',
     input: {},
     reads: true,
-    run: async (_, { connect }) => ({ loops: await (await connect()).loops.list() }),
+    run: async (_, { connect }) => fitting('loops', (await (await connect()).loops.list()).map(shortened)),
   }),
   tool('read_memory', {
     description:
@@ -112,7 +112,7 @@ export const READING_TOOLS: Tool[] = [
     async run({ query, ...page }, { connect, cwd, env }) {
       const { memory } = await connect();
       const target = { ...page, repo: page.run ? undefined : resolve(cwd), env };
-      return { entries: await (query ? memory.search(query, target) : memory.list(target)) };
+      return fitting('entries', await (query ? memory.search(query, target) : memory.list(target)));
     },
   }),
 ];
@@ -176,6 +176,17 @@ function tell({ event: { id, type, data }, receipt }: LogEntry): object {
     ...data,
     ...(shown && { command: receipt.command, output: receipt.excerpt }),
   });
+}
+
+/** The first of `all` that fit in a reply, under `name`. */
+function fitting(name: string, all: object[]): object {
+  let room = MAX_REPLY_CHARS;
+  const kept = all.filter((each) => {
+    room -= JSON.stringify(each).length;
+    return room >= 0;
+  });
+  const left = all.length - kept.length;
+  return { [name]: kept, ...(left > 0 && { omitted: [`${left} of ${all.length} ${name}`] }) };
 }
 
 function shortened(value: object): object {

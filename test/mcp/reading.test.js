@@ -7,7 +7,7 @@ async function call(name, input, client) {
     server: { getClientVersion() {} },
     registerTool: (each, _, handler) => handlers.set(each, handler),
   };
-  for (const tool of READING_TOOLS) tool(server, { connect: async () => client });
+  for (const tool of READING_TOOLS) tool(server, { connect: async () => client, cwd: '/' });
   return (await handlers.get(name)(input, {})).structuredContent;
 }
 
@@ -32,4 +32,17 @@ test("a long run's evidence is bounded, keeps the item that failed, and says wha
     '10 of 30 approvals',
     '1 of 11 files of .pawl-run',
   ]);
+});
+
+test.each([
+  ['list_approvals', 'approvals', (all) => ({ approvals: async () => all })],
+  ['list_loops', 'loops', (all) => ({ loops: { list: async () => all } })],
+  ['read_memory', 'entries', (all) => ({ memory: { list: async () => all } })],
+])('%s gives what fits in a reply, and says how much did not', async (tool, name, clientOf) => {
+  const all = many(100, (id) => ({ id, text: 'x'.repeat(1000) }));
+  expect(await call(tool, {}, clientOf(all.slice(0, 2)))).toEqual({ [name]: all.slice(0, 2) });
+  expect(await call(tool, {}, clientOf(all))).toEqual({
+    [name]: all.slice(0, 39),
+    omitted: [`61 of 100 ${name}`],
+  });
 });

@@ -6,15 +6,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { WorkflowExecutionAlreadyStartedError } from '@temporalio/client';
 import { workflowType } from '../../protocol/names.ts';
-import { isFinal } from '../../protocol/outcomes.ts';
 import type { RunStart } from '../../protocol/workflow.ts';
 import type { InboxEvent } from '../../store/inbox.ts';
-import { workflowStatus } from '../calls.ts';
 import type { EngineContext } from '../context.ts';
 import { cancelRun } from '../control.ts';
 import { listWorkers } from '../fleet.ts';
 import { summaryOf } from '../start.ts';
 import { Holds, type OpenPullRequests, type Queue } from './holds.ts';
+import { Places } from './places.ts';
 import { pauseOf } from './schedules.ts';
 
 const IDLE_MS = 2000;
@@ -60,16 +59,19 @@ export class Dispatcher {
     }
     if (queues.length === 0) return;
 
-    const working = await countWorking(context);
+    const places = await Places.count(context);
     for (const queue of queues) await this.settleOverlap(context, queue);
     const served = queues.filter(({ loop }) => loop.name <= this.lastServed);
     const line = [...queues.slice(served.length), ...served];
     const hosts = Math.max(1, (await listWorkers(context)).filter(({ state }) => state === 'up').length);
-    for (let room = this.room * hosts - working; room > 0; ) {
+    while (places.taken < this.room * hosts) {
       const queue = line.shift();
       if (!queue) return;
       const { loop, plan } = queue;
       const event = await store.inbox.next(loop.name, { alone: plan.trigger?.overlap !== 'allow' });
+      // After the event is chosen: another host that is starting it too takes no second place.
+      await places.noticeOthers();
+      if (places.taken >= this.room * hosts) return;
       const hold = event ? await this.holds.of(store, queue, event) : null;
       await store.loops.noteHold(loop.name, hold);
       if (!event || hold) continue;
@@ -77,7 +79,7 @@ export class Dispatcher {
       await this.settleOverlap(context, queue);
       line.push(queue);
       this.lastServed = loop.name;
-      room--;
+      places.take(event.run_id);
     }
   }
 
@@ -97,21 +99,6 @@ export class Dispatcher {
       if (this.replaced.add(id).size > 1000) this.replaced.clear();
     }
   }
-}
-
-/** Also frees the place of a workflow that ended before it had a record. */
-async function countWorking(context: EngineContext): Promise<number> {
-  const { store } = context;
-  let working = 0;
-  for (const { loop, run_id: id } of await store.inbox.started()) {
-    const run = await store.runs.get(id);
-    const over = run ? isFinal(run.state) : ['closed', 'missing'].includes(await workflowStatus(context, id));
-    if (over) await store.inbox.mark(id, 'done');
-    else if (!run || run.state === 'running') working++;
-    if (over && !(await store.runs.get(id)))
-      await store.loops.noteProblem(loop, `The run ${id} could not begin. Temporal has the cause.`);
-  }
-  return working;
 }
 
 async function start(

@@ -34,6 +34,7 @@ export async function outlineOf(context: EngineContext, ref: string): Promise<Ou
     ),
     runtimes: [...new Set(agentsOf(plan).map(({ runtime }) => runtime))],
     hasChildren: plan.forEach !== undefined || plan.steps.some(({ kind }) => kind === 'loop'),
+    refused: run.refused ?? false,
     limits: { maxDurationMs, maxTokens, maxCostUsd },
     gates: plan.gates.map((gate) => ({
       name: gate.name,

@@ -34,6 +34,7 @@ export const outlineSchema = z.object({
   inputs: z.record(z.string(), z.union([z.string(), z.number(), z.boolean()])),
   runtimes: z.array(z.string()),
   hasChildren: z.boolean().describe('A step is a loop, or there is a worklist'),
+  refused: z.boolean().describe('A brake ended it before any work, and a rerun can start it'),
   limits: z.object({
     maxDurationMs: z.int(),
     maxTokens: z.int().nullable(),

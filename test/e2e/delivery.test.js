@@ -55,6 +55,8 @@ describe('a pull request', () => {
     const second = await project.run(spec);
     expect(second).toMatchObject({ state: 'no-op', reason: expect.stringContaining('pullRequest.maxOpen') });
     expect(project.lines('ran')).toHaveLength(1);
+    const refused = async ({ id }) => (await project.client.outline(id)).refused;
+    expect([await refused(run), await refused(second)]).toEqual([false, true]);
 
     // Anyone can copy the loop's mark into a pull request from a fork.
     github.pulls[0].fork = true;

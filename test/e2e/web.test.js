@@ -266,12 +266,19 @@ describe.skipIf(!program)('the web page', () => {
   });
 
   /** A page that is signed in, at a run that waits for an approval. */
+  async function open(project, run) {
+    const { page } = await openPage(browser, project.service.url);
+    onTestFinished(() => page.context().close());
+    await page.goto((await project.json('open', run.id)).url);
+    await region(page, 'Status').waitFor();
+    return page;
+  }
+
   async function openWaiting() {
     const project = new Project();
     const run = await project.start({ agent: 'touch new', verification: [{ approval: 'Good?' }] });
-    const { page } = await openPage(browser, project.service.url);
-    onTestFinished(() => Promise.all([page.context().close(), project.client.cancel(run.id)]));
-    await page.goto((await project.json('open', run.id)).url);
+    onTestFinished(() => project.client.cancel(run.id));
+    const page = await open(project, run);
     await textOf(region(page, 'Status')).toContain('Good?');
     return { project, run, page };
   }
@@ -304,6 +311,26 @@ describe.skipIf(!program)('the web page', () => {
     await textOf(main).toMatch(/may be out of date.*The store broke/);
     await page.unrouteAll();
     await textOf(main).not.toContain('may be out of date');
+  });
+
+  test("a cancelled run's child no longer looks busy, and a refused run can be started", async () => {
+    const project = new Project();
+    project.spec({ agent: pauseAt('child'), gate: 'false' }, 'child.yaml');
+    const run = await project.start({ steps: [{ name: 'part', loop: 'child.yaml' }], gate: 'false' });
+    await project.reached('child');
+    const page = await open(project, run);
+    const child = page.locator('.row.child');
+    await expect.poll(() => labelsOf(child)).toEqual(['running']);
+    await project.pawl('cancel', run.id);
+    await expect.poll(() => labelsOf(child)).toEqual(['unfinished']);
+
+    const idle = await project.run({ agent: 'true', gate: 'true' });
+    const outline = { ...(await project.client.outline(idle.id)), refused: true };
+    const refused = await open(project, idle);
+    await refused.route(/\/outline/, (route) => route.fulfill({ json: { data: outline } }));
+    await refused.reload();
+    await button(refused, 'Rerun').click();
+    await textOf(refused.locator('option:checked')).toBe('Where it stopped');
   });
 
   test('spells out reordering characters in questions and lists, and says that a list of items is cut', async () => {

@@ -6,8 +6,8 @@ import { useAction } from '../hooks.ts';
 import { Icon } from '../parts/icon.tsx';
 import { Refusal } from '../parts/states.tsx';
 import { figure } from '../words.ts';
-import { RowView } from './row.tsx';
-import { rowsOf } from './rows.ts';
+import { type Open, RowView } from './row.tsx';
+import { type Row, rowsOf } from './rows.ts';
 import { CAPACITY, type LogWindow } from './window.ts';
 
 /** How near an edge, in pixels, the next page is asked for. */
@@ -20,20 +20,25 @@ interface Props {
   step?: OutlineStep;
   /** The event to show. Without one, the end. */
   target?: number;
+  ended: boolean;
   outputRemoved: boolean;
 }
 
 /** An event, and how far below the top of the view it is. */
 type Place = { id: number; offset: number };
 
-export function Conversation({ log, step, target, outputRemoved }: Props) {
+export function Conversation({ log, step, ended, target, outputRemoved }: Props) {
   const view = useRef<HTMLDivElement>(null);
   const place = useRef<Place | undefined>(undefined);
   const lastTop = useRef(0);
   const paging = useAction();
   const [jumpError, setJumpError] = useState<unknown>();
   const rows = useMemo(() => rowsOf(log.entries), [log.entries]);
-  const open = step?.status === 'waiting' ? 'waiting' : 'running';
+  const openOf = (row: Row): Open => {
+    if (row.kind === 'child') return ended ? 'unfinished' : 'running';
+    if (!step || row.ts < step.startedAt) return 'unfinished';
+    return step.status === 'waiting' ? 'waiting' : 'running';
+  };
 
   const settle = () => {
     const element = view.current;
@@ -91,7 +96,7 @@ export function Conversation({ log, step, target, outputRemoved }: Props) {
           </button>
         )}
         {rows.map((row) => (
-          <RowView key={row.key} row={row} open={step && row.ts >= step.startedAt ? open : 'unfinished'} />
+          <RowView key={row.key} row={row} open={openOf(row)} />
         ))}
         {!log.atEnd && !log.following && (
           <button type="button" class="more" onClick={() => paging.perform(() => log.later())}>

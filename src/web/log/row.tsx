@@ -12,8 +12,8 @@ import type { Row } from './rows.ts';
 
 const clock = new Intl.DateTimeFormat(undefined, { timeStyle: 'medium' });
 
-/** The status of a command or a gate that has no outcome. */
-type Open = 'running' | 'waiting' | 'unfinished';
+/** The status of a command, a gate or a child that has no outcome. */
+export type Open = 'running' | 'waiting' | 'unfinished';
 
 export function RowView({ row, open }: { row: Row; open: Open }) {
   return useMemo(
@@ -71,7 +71,7 @@ function content(row: Row, open: Open): ComponentChildren {
     case 'child':
       return (
         <Fold>
-          {row.result ? <StateMark state={row.result.state} /> : <Mark status="started" />}
+          {row.result ? <StateMark state={row.result.state} /> : <Mark status={open} />}
           <a href={runLink(row.childId)}>{visible(row.label)}</a>
           <span class="clip muted">{row.result && visible(row.result.reason)}</span>
         </Fold>

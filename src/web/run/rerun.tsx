@@ -17,9 +17,9 @@ interface Props {
   onClose(): void;
 }
 
-export function Rerun({ run, outline: { turns, limits }, from, onClose }: Props) {
+export function Rerun({ run, outline: { turns, limits, refused }, from, onClose }: Props) {
   const { client, by } = useAccess();
-  const stoppedShort = isFinal(run.state) && run.state !== 'success' && run.state !== 'no-op';
+  const stoppedShort = refused || (isFinal(run.state) && run.state !== 'success' && run.state !== 'no-op');
 
   const submit = async (field: (name: string) => string | undefined) => {
     const number = (name: string) => (field(name) === undefined ? undefined : Number(field(name)));

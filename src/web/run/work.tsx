@@ -67,6 +67,7 @@ export function Work({ run, outline, log, selected, tab }: Props) {
           log={log}
           target={selected && (selected.eventId ?? 1)}
           step={activeStep(outline)}
+          ended={isFinal(run.state)}
           outputRemoved={outline.outputRemoved}
         />
       )}

@@ -1,7 +1,7 @@
 /** Builds dist/: the CLI, the service's two processes, the workflow bundle and the web page. */
 import { createHash } from 'node:crypto';
 import { chmodSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { resolve } from 'node:path';
+import { join, resolve } from 'node:path';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
 import { build } from 'esbuild';
 import { buildScripts, warmCaches } from './cached-scripts.js';
@@ -29,7 +29,18 @@ const [{ outputFiles }, scripts, workflow, page] = await Promise.all([
   }),
   buildScripts(),
   // Bundling takes seconds, which no start of the service should pay.
-  bundleWorkflowCode({ workflowsPath: resolve('src/workflows/loop.ts'), logger: new DefaultLogger('WARN') }),
+  bundleWorkflowCode({
+    workflowsPath: resolve('src/workflows/loop.ts'),
+    logger: new DefaultLogger('WARN'),
+    // Stack traces in Temporal's UI would otherwise name the builder's folders.
+    webpackConfigHook: (config) => ({
+      ...config,
+      output: {
+        ...config.output,
+        devtoolModuleFilenameTemplate: ({ resourcePath }) => join('pawl', resourcePath.replace(root, '')),
+      },
+    }),
+  }),
   build({
     entryPoints: ['main.tsx', 'styles/index.css', 'index.html', 'icon.svg'].map((file) => ({
       in: `src/web/${file}`,

@@ -11,11 +11,12 @@ const { Script }: typeof import('node:vm') = require('node:vm');
 
 /** Runs one of the build's scripts, each of which is a single function. */
 export function runScript<Exports>(name: string) {
-  const filename = `${import.meta.dirname}/${name}`;
+  const file = `${import.meta.dirname}/${name}`;
   // A cache suits only the Node that made it. Any other does without.
-  const cacheFile = `${filename}.${process.version}-${process.platform}-${process.arch}.cache`;
-  const script = new Script(readFileSync(filename, 'utf8'), {
-    filename,
+  const cacheFile = `${file}.${process.version}-${process.platform}-${process.arch}.cache`;
+  const script = new Script(readFileSync(file, 'utf8'), {
+    // The cache keeps this name, so a real path would put the builder's folders in everyone's stack traces.
+    filename: `pawl/dist/${name}`,
     cachedData: existsSync(cacheFile) ? readFileSync(cacheFile) : undefined,
   });
   const module = { exports: {} as Exports };

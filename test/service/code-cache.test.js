@@ -1,4 +1,5 @@
 import { spawnSync } from 'node:child_process';
+import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { PROJECT } from '../support/environment.js';
@@ -19,4 +20,18 @@ test.each([
 ])('V8 takes the code cache that the build left for %s', (_, input) => {
   const { stderr } = spawnSync(process.execPath, [], { input, env: {}, encoding: 'utf8' });
   expect(stderr).toBe('rejected: false');
+});
+
+test('no code cache names the folder that it was built in', () => {
+  const dist = join(PROJECT, 'dist');
+  const caches = readdirSync(dist).filter((name) => name.endsWith('.cache'));
+  expect(caches).toHaveLength(3);
+  expect(caches.filter((name) => readFileSync(join(dist, name)).includes(dist))).toEqual([]);
+});
+
+test("nor does the workflow's source map", () => {
+  const bundle = readFileSync(join(PROJECT, 'dist/workflow-bundle.js'), 'utf8');
+  const { sources } = JSON.parse(Buffer.from(bundle.split('base64,').at(-1), 'base64'));
+  expect(sources).toContain('pawl/src/workflows/loop.ts');
+  expect(sources.filter((source) => source.includes(PROJECT))).toEqual([]);
 });

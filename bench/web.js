@@ -14,6 +14,10 @@ import { CLI, onPath } from '../test/support/environment.js';
 
 const text = (fallback) => ({ type: 'string', default: fallback });
 const { values } = parseArgs({ options: { events: text('100000'), chromium: text(onPath('chromium')) } });
+if (!values.chromium) {
+  console.error('The web benchmark needs Chromium. Put `chromium` on PATH, or name it with --chromium.');
+  process.exit(2);
+}
 /** Each gives six events: two for the message, and four for the command. */
 const PAIRS_A_TURN = 500;
 const turns = Math.ceil(Number(values.events) / (6 * PAIRS_A_TURN));

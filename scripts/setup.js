@@ -1,4 +1,4 @@
-/** Installs and builds whatever is missing or out of date. With --agents, also the agent programs that tests drive. */
+/** Installs and builds whatever is missing or out of date. With --agents, also the programs that tests drive. */
 import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -28,6 +28,7 @@ function install(dir) {
 install('.');
 if (process.argv.includes('--agents')) {
   install('test/agents');
+  install('test/runners');
   const bundle = 'test/agents/node_modules/pi-node20/dist/core/extensions/bundled-cli.js';
   if (!existsSync(join(root, bundle))) run(root, process.execPath, 'scripts/bundle-pi.js');
 }

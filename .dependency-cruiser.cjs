@@ -8,12 +8,13 @@ const MAY_IMPORT = {
   client: [],
   workflows: [],
   runtimes: ['system'],
+  ecosystems: ['system'],
   memory: ['store'],
-  activities: ['runtimes', 'system', 'store', 'memory'],
+  activities: ['ecosystems', 'runtimes', 'system', 'store', 'memory'],
   engine: ['store', 'system', 'memory'],
   server: ['engine'],
   service: ['activities', 'engine', 'server', 'store', 'system', 'runtimes', 'memory'],
-  cli: ['client', 'mcp'],
+  cli: ['client', 'ecosystems', 'mcp'],
   mcp: ['client'],
   web: ['client'],
   library: ['client'],
@@ -44,7 +45,7 @@ module.exports = {
     // Temporal's packages take half a second to load.
     error(
       'surfaces-never-load-temporal',
-      { path: '^src/(cli|client|mcp|web|library|spec|protocol)/' },
+      { path: '^src/(cli|client|ecosystems|mcp|web|library|spec|protocol)/' },
       { path: '@temporalio/' },
     ),
     error(

@@ -1,14 +1,11 @@
 /** What a new spec can learn from the repository and the machine. It reads files, and runs none of the project's code. */
 
 import { spawnSync } from 'node:child_process';
-import { readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { folderAt, toolchainOf } from '../../ecosystems/index.ts';
 import { PawlError } from '../../protocol/errors.ts';
 import { PROGRAM_RUNTIMES } from '../../spec/capabilities.ts';
-import { decodeText } from '../../spec/encoding.ts';
 import { globMatcher } from '../../spec/globs.ts';
 import type { Values } from './slots.ts';
-import { type Folder, toolchainOf } from './toolchains.ts';
 
 const CHECKLISTS = /^(todo|tasks|plan|@?fix_plan|implementation_plan|checklist)\.md$/i;
 
@@ -57,22 +54,6 @@ export function isVisibleToRuns(root: string, path: string): boolean {
 export function hasFiles(root: string, globs: string[]): boolean {
   const files = git(root, 'ls-files', '-z', '--cached', '--others', '--exclude-standard');
   return files.split('\0').some(globMatcher(globs));
-}
-
-function folderAt(root: string): Folder {
-  const names = readdirSync(root).sort();
-  return {
-    names,
-    has: (...wanted) => wanted.some((name) => names.includes(name)),
-    isInstalled,
-    read(name) {
-      try {
-        return decodeText(readFileSync(join(root, name)));
-      } catch {
-        return '';
-      }
-    },
-  };
 }
 
 /** What it prints, which is nothing when it fails. */

@@ -1,11 +1,22 @@
 /** The commands of a project that has a package.json. */
 import * as z from 'zod';
-import type { Values } from './slots.ts';
-import type { Folder } from './toolchains.ts';
+import type { Ecosystem, Toolchain } from './ecosystem.ts';
+import type { Folder } from './folder.ts';
+
+export const node: Ecosystem = {
+  detect,
+  programs: /^(node|npm|npx|pnpm|pnpx|yarn|bunx?|tsx|tsc|vitest|jest|mocha|ava|eslint|biome|prettier)$/,
+  needsInstall: ({ calls, mayUse }) =>
+    mayUse &&
+    !calls.some(({ words }) => INSTALLS.test(words.filter((word) => !word.startsWith('-')).join(' '))),
+};
+
+const INSTALLS = /^((npm|pnpm|yarn|bun) (ci|i|install|it|cit|install-test|install-ci-test)|yarn)$/;
 
 const table = z.record(z.string(), z.string()).catch({});
 const manifestSchema = z.object({
   packageManager: z.string().catch(''),
+  workspaces: z.unknown().optional(),
   scripts: table,
   dependencies: table,
   devDependencies: table,
@@ -30,12 +41,13 @@ const RUNNER_SETTINGS = {
   '@playwright/test': 'playwright.config.*',
 };
 
-export function node(folder: Folder): Values | undefined {
+function detect(folder: Folder): Toolchain | undefined {
   const manifest = readManifest(folder.read('package.json'));
   if (!manifest) return undefined;
   const { scripts, dependencies, devDependencies } = manifest;
   const packages = { ...dependencies, ...devDependencies };
   const { name, locked, install, add, outdated } = packageManager(folder, manifest.packageManager);
+  const linked = manifest.workspaces !== undefined || folder.has('pnpm-workspace.yaml');
   const scripted = scripts.test && !scripts.test.includes('no test specified');
   const own = name === 'bun' ? 'bun test' : undefined;
   const test = scripted ? `${name === 'bun' ? 'bun run' : name} test` : own;
@@ -44,7 +56,7 @@ export function node(folder: Folder): Values | undefined {
   const coverage = coverageOfNode(packages, name === 'bun' ? undefined : test);
   return {
     test,
-    setup: locked || Object.keys(packages).length > 0 ? install : undefined,
+    setup: locked || linked || Object.keys(packages).length > 0 ? install : undefined,
     tests: [
       '**/{test,tests,__tests__}/**',
       '**/*.{test,spec}.*',

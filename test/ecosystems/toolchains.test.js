@@ -1,14 +1,14 @@
 import { expect, it } from 'vitest';
-import { toolchainOf } from '../../src/cli/starter/toolchains.ts';
+import { installOf, toolchainOf } from '../../src/ecosystems/index.ts';
 import { globMatcher } from '../../src/spec/globs.ts';
 
-const detect = (files, installed = []) =>
-  toolchainOf({
-    names: Object.keys(files),
-    has: (...names) => names.some((name) => name in files),
-    read: (name) => files[name] ?? '',
-    isInstalled: (program) => installed.includes(program),
-  });
+const folder = (files, installed = []) => ({
+  names: Object.keys(files),
+  has: (...names) => names.some((name) => name in files),
+  read: (name) => files[name] ?? '',
+  isInstalled: (program) => installed.includes(program),
+});
+const detect = (files, installed) => toolchainOf(folder(files, installed));
 const node = (more) => ({
   'package.json': JSON.stringify({ scripts: { test: 'ava' }, devDependencies: { ava: '6' }, ...more }),
 });
@@ -91,4 +91,27 @@ it.each([
   const isProtected = globMatcher([...tests, ...settings]);
   expect(paths.split(' ').filter((path) => !isProtected(path))).toEqual([]);
   expect(['src/sum.js', 'src/Contests/Sum.cs', 'testing.js'].filter(isProtected)).toEqual([]);
+});
+
+const NPM = { ...node(), 'package-lock.json': '' };
+const PIP = { 'requirements.txt': '' };
+
+it.each([
+  [NPM, 'npm test', 'npm ci'],
+  [NPM, 'make check', 'npm ci'],
+  [NPM, './check.sh', 'npm ci'],
+  [NPM, 'grep -q x a.txt && test -f b', undefined],
+  [NPM, 'npm ci --silent && npm test', undefined],
+  [node({ devDependencies: null, workspaces: ['a'] }), 'npm test', 'npm install --no-package-lock'],
+  [{ ...node(), 'yarn.lock': '' }, 'yarn test', undefined],
+  [{ ...NPM, ...PIP }, 'pytest', undefined],
+  [{ ...NPM, ...PIP }, 'npm test && .venv/bin/pytest', `npm ci && ${VENV} -r requirements.txt`],
+  [{ 'pyproject.toml': '', 'uv.lock': '' }, 'uv run pytest', undefined],
+  [{ 'pyproject.toml': '', 'uv.lock': '' }, 'uv run --no-sync pytest', 'uv sync --frozen'],
+  [{ 'pyproject.toml': '', 'poetry.lock': '' }, 'poetry run pytest', 'poetry install'],
+  [{ ...NPM, 'go.mod': '' }, 'go test ./...', undefined],
+  [{ Gemfile: '' }, 'bundle exec rake', 'bundle install'],
+])('in %j, `%s` needs the install %s', (files, command, install) => {
+  const installed = ['npm', 'python3', 'uv', 'poetry', 'go', 'bundle'];
+  expect(installOf(folder(files, installed), [command])).toBe(install);
 });

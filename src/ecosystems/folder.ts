@@ -1,6 +1,5 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Environment } from '../protocol/home.ts';
 import { decodeText } from '../spec/encoding.ts';
 import { findOnPath } from '../system/programs.ts';
 
@@ -14,7 +13,7 @@ export interface Folder {
 }
 
 /** Programs are looked for on the PATH of `env`. */
-export function folderAt(path: string, env: Environment = process.env): Folder {
+export function folderAt(path: string, env: NodeJS.ProcessEnv = process.env): Folder {
   const names = readdirSync(path).sort();
   return {
     names,

@@ -109,7 +109,7 @@ function toPlan(
   attachments: Attachments,
   children: Children,
 ): Plan {
-  const { description, envFile, workspace, forEach, stop } = spec;
+  const { description, envFile, workspace, forEach, stop, confirm = 'on' } = spec;
   const heldOutBelow = [...children.plans.values()].flatMap(({ heldOut }) => heldOut);
   return {
     format: 1,
@@ -127,6 +127,7 @@ function toPlan(
     steps: planSteps(spec, draft, attachments, children),
     ...(forEach && { forEach: planForEach(forEach) }),
     gates: gates.toSorted((a, b) => a.level - b.level),
+    ...(confirm !== 'on' && { confirm }),
     heldOut: [...new Set([...heldOutPaths(draft).map(({ file }) => file), ...heldOutBelow])],
     stop: planStop(stop),
     memory: planMemory(spec.memory, draft),

@@ -37,6 +37,8 @@ export interface Plan {
   forEach?: ForEachPlan;
   /** In the order they run: by level, and as written within one. Names are unique. */
   gates: GatePlan[];
+  /** Absent: on, with nothing added. */
+  confirm?: ConfirmPlan | 'off';
   /**
    * Absolute paths that give hidden gates away: the spec itself and each `files` folder, and those
    * of its children. Empty without hidden gates.
@@ -80,6 +82,15 @@ export interface WorkspacePlan {
   allow?: string[];
   /** A program and its arguments, put before setup, steps and gates. Empty for none. */
   sandbox: string[];
+}
+
+export interface ConfirmPlan {
+  /** Globs of more paths that count as checks. */
+  checks: string[];
+  /** Globs of checks that it is the goal to change. */
+  mayChange: string[];
+  /** In a replay: plays the second opinions that the run had. */
+  agent?: AgentPlan;
 }
 
 interface StepBase {

@@ -33,6 +33,8 @@ export interface RunRecord {
   baselineTests: { gate: string; digest: string }[];
   /** The paths, not ignored, that `workspace.setup` wrote at the base. */
   setupWrote?: string[];
+  /** The spec has no setup, and the install that Pawl detected failed at the base. */
+  installFailed?: boolean;
   /** The checkpoint that each `wait` gate last ran its `start` for. */
   started: { gate: string; commit: string }[];
   approval: ApprovalRecord | null;

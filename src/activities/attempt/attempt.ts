@@ -121,6 +121,11 @@ export class Attempt {
     return this.journal.flush();
   }
 
+  /** The commands that follow are this gate's, although the attempt is not. */
+  actAs({ name }: { name: string }): void {
+    this.env.PAWL_STEP = name;
+  }
+
   newExecutionId(): string {
     return `x${this.step.lease}.${++this.executions}`;
   }

@@ -16,6 +16,16 @@ export interface Checking<Gate extends GatePlan = GatePlan> {
   earlier: GateEvidence[];
   /** Where the checkpoint's files are. */
   place: Place;
+  /** Set when the gate is run again outside the worktree, in this checkout. */
+  clean?: Clean;
+}
+
+/** A checkout that no agent has been in, after setup. */
+export interface Clean {
+  commit: string;
+  place: Place;
+  /** Call it before each execution: whatever ran last was the agent's code, and may have rewritten the check. */
+  prepare(): Promise<Place>;
 }
 
 /** Evidence, a result that takes the place of a verdict, or both. */

@@ -5,9 +5,9 @@ import type { DiffGatePlan } from '../../spec/plan.ts';
 import { changedFiles } from '../../system/git/changes.ts';
 import { type Check, type Checking, plainEvidence } from './check.ts';
 
-export async function checkDiff({ attempt, gate }: Checking<DiffGatePlan>): Promise<Check> {
+export async function checkDiff({ attempt, gate, clean }: Checking<DiffGatePlan>): Promise<Check> {
   const { workspace, state } = attempt;
-  const files = await changedFiles(workspace.frozenGit(), workspace.base, state.position.commit);
+  const files = await changedFiles(workspace.frozenGit(), workspace.base, (clean ?? state.position).commit);
   const paths = files.map(({ path }) => path);
   if (files.length === 0) return { evidence: plainEvidence(gate, 'failed', 'nothing has changed') };
 

@@ -1,48 +1,73 @@
 /**
- * Where a gate's command runs: the worktree or, for a `fresh` or `hidden` gate, a clean checkout
- * with only what the user provides added to it.
+ * Where a gate's command runs: the worktree, or a clean checkout with only what the user provides
+ * added to it. A `fresh` or `hidden` gate always has one of its own.
  */
-import type { MetricGatePlan, RunGatePlan } from '../../spec/plan.ts';
-import { runCommand } from '../attempt/command.ts';
+import type { GatePlan, MetricGatePlan, RunGatePlan } from '../../spec/plan.ts';
+import type { GateEvidence } from '../../store/steps.ts';
+import type { Worktree } from '../../system/git/worktree.ts';
+import type { Attempt } from '../attempt/attempt.ts';
 import { layOver, withCleanCheckout } from '../workspace/clean-checkout.ts';
-import type { Place } from '../workspace/workspace.ts';
-import { type Check, type Checking, commandEvidence } from './check.ts';
+import { type Setup, setUp } from '../workspace/install.ts';
+import { RunFiles } from '../workspace/run-files.ts';
+import { type Check, type Checking, type Clean, commandEvidence } from './check.ts';
 
-/** Call it before each execution: whatever ran last was the agent's code, and may have rewritten the check. */
-export type Prepare = () => Promise<Place>;
+export type Prepare = Clean['prepare'];
 
-export function inPlace(
-  { attempt, gate, place: worktree }: Checking<RunGatePlan | MetricGatePlan>,
+export interface SetupFailed {
+  setupFailed: Setup;
+}
+
+export async function inPlace(
+  { attempt, gate, place, clean }: Checking<RunGatePlan | MetricGatePlan>,
   check: (prepare: Prepare) => Promise<Check>,
 ): Promise<Check> {
-  const { workspace, plan, run } = attempt;
   if (!gate.fresh) {
     let used = gate.if !== undefined;
     return check(async () => {
-      if (used) await workspace.protectFromGates();
+      if (used) await (clean ? clean.prepare() : attempt.workspace.protectFromGates());
       used = true;
-      return worktree;
-    });
-  }
-  return withCleanCheckout(attempt, async (checkout) => {
-    const place = workspace.place(checkout.path);
-    await workspace.copyInto(checkout.path);
-    const { setup: command } = plan.workspace;
-    const setup =
-      command === undefined ? undefined : await runCommand(attempt, { tool: 'setup', command, place });
-    if (setup && !setup.ok) {
-      const evidence = commandEvidence(gate, setup);
-      return {
-        evidence: {
-          ...evidence,
-          summary: `workspace.setup failed in the clean checkout (${evidence.summary})`,
-        },
-      };
-    }
-    return check(async () => {
-      await workspace.protectFromGates(checkout, run.setupWrote);
-      layOver(checkout.path, gate.files);
       return place;
     });
-  });
+  }
+  const withFiles = (own: Clean) =>
+    check(async () => {
+      await own.prepare();
+      layOver(own.place.root, gate.files);
+      return own.place;
+    });
+  const done = await inCleanCheckout(attempt, (clean ?? attempt.state.position).commit, withFiles, false);
+  return 'setupFailed' in done ? { evidence: setupEvidence(gate, done.setupFailed) } : done;
+}
+
+/** One that gates share is like the worktree, and has the run's `.pawl-run` files. */
+export function inCleanCheckout<T>(
+  attempt: Attempt,
+  commit: string,
+  use: (clean: Clean) => Promise<T>,
+  shared = true,
+): Promise<T | SetupFailed> {
+  const { workspace, services, state } = attempt;
+  const prepared = async (checkout: Worktree) => {
+    await workspace.copyInto(checkout.path);
+    if (shared) await new RunFiles(checkout.path, services.store.blobs).restore(state.position.files);
+    const clean = asClean(attempt, checkout, commit);
+    const setup = await setUp(attempt, clean.place);
+    return setup && !setup.ok ? { setupFailed: setup } : use(clean);
+  };
+  return withCleanCheckout(attempt, prepared, { commit, shared });
+}
+
+export function asClean({ workspace, run }: Attempt, checkout: Worktree, commit: string): Clean {
+  const place = workspace.place(checkout.path);
+  const prepare = async () => {
+    await workspace.protectFromGates(checkout, run.setupWrote);
+    return place;
+  };
+  return { commit, place, prepare };
+}
+
+/** The gate has failed without running. */
+export function setupEvidence(gate: GatePlan, setup: Setup): GateEvidence {
+  const evidence = commandEvidence(gate, setup);
+  return { ...evidence, summary: `${setup.name} failed in the clean checkout (${evidence.summary})` };
 }

@@ -33,8 +33,9 @@ export async function checkMetric(checking: Metric): Promise<Check> {
   );
 }
 
-async function bestSoFar({ attempt }: Metric): Promise<GateEvidence | undefined> {
-  const lease = attempt.state.best?.verdicts.find(({ gate }) => gate === attempt.index)?.lease;
+async function bestSoFar({ attempt, gate }: Metric): Promise<GateEvidence | undefined> {
+  const index = attempt.plan.gates.indexOf(gate);
+  const lease = attempt.state.best?.verdicts.find((verdict) => verdict.gate === index)?.lease;
   return lease === undefined
     ? undefined
     : (await attempt.services.store.steps.get(attempt.run.id, lease))?.evidence;

@@ -7,7 +7,7 @@ import { randomBytes } from 'node:crypto';
 import { PawlError } from '../../protocol/errors.ts';
 import type { CheckRecord, Verification } from '../../protocol/evidence.ts';
 import type { Environment } from '../../protocol/home.ts';
-import type { RunState, Work } from '../../protocol/workflow.ts';
+import type { RunState } from '../../protocol/workflow.ts';
 import { checkRecord } from '../../store/checks.ts';
 import type { StartedRun } from '../../store/runs.ts';
 import { removeTree } from '../../system/files.ts';
@@ -15,8 +15,8 @@ import { Attempt } from '../attempt/attempt.ts';
 import { checkOutSpecDir } from '../fleet/spec-dir.ts';
 import type { Services } from '../services.ts';
 import { ensureWorkspace } from '../workspace/setup.ts';
-import { plainEvidence } from './check.ts';
-import { checkGate } from './index.ts';
+import { asClean } from './isolation.ts';
+import { cheapGates, recheck } from './recheck.ts';
 
 export async function verifyRun(
   services: Services,
@@ -42,43 +42,34 @@ export async function verifyRun(
     best: { position, verdicts, gains: 0 },
   };
   removeTree(home.runDir(aside));
-  const attemptAt = (next: Work, name: string) => {
-    const step = {
-      lease: 0,
-      execution: aside,
-      state: { ...state, next },
-      name,
-      startedAt: Date.now(),
-      endedAt: null,
-      usage: run.usage,
-    };
-    const unlimited = { ...run, workedMs: Number.NEGATIVE_INFINITY };
-    return new Attempt(services, {
-      run: unlimited,
-      plan,
-      step,
-      signal,
-      shellEnv,
-      aside,
-      writer: async () => {},
-    });
+  const step = {
+    lease: 0,
+    execution: aside,
+    state,
+    name: 'setup',
+    startedAt: Date.now(),
+    endedAt: null,
+    usage: run.usage,
   };
-
-  const setup = attemptAt({ kind: 'setup' }, 'setup');
+  const attempt = new Attempt(services, {
+    run: { ...run, workedMs: Number.NEGATIVE_INFINITY },
+    plan,
+    step,
+    signal,
+    shellEnv,
+    aside,
+    writer: async () => {},
+  });
+  const { workspace, journal } = attempt;
   try {
-    await checkOutSpecDir(home.runDir(aside), run, plan, setup.env);
-    const obstacle = await ensureWorkspace(setup);
+    await checkOutSpecDir(home.runDir(aside), run, plan, attempt.env);
+    const obstacle = await ensureWorkspace(attempt);
     if (obstacle) throw new PawlError('conflict', obstacle.reason);
+    const clean = asClean(attempt, workspace.worktree, position.commit);
     const gates: CheckRecord[] = [];
-    for (const [index, gate] of plan.gates.filter(({ level }) => level <= 2).entries()) {
-      const attempt = attemptAt({ kind: 'gate', index }, gate.name);
-      await attempt.workspace.protectFromGates();
-      const check = await checkGate({ attempt, gate, earlier: [], place: attempt.workspace.place() });
-      const evidence =
-        check.evidence ??
-        plainEvidence(gate, 'failed', 'reason' in check.result ? check.result.reason : 'it gave no answer');
+    for await (const { gate, evidence } of recheck(attempt, cheapGates(plan), clean)) {
       const better = gate.kind === 'metric' && gate.target === undefined && evidence.gain;
-      const receipts = new Map(attempt.journal.receipts.map((receipt) => [receipt.executionId, receipt]));
+      const receipts = new Map(journal.receipts.map((receipt) => [receipt.executionId, receipt]));
       gates.push(
         checkRecord(gate, position.commit, better ? { ...evidence, status: 'passed' } : evidence, receipts),
       );
@@ -87,7 +78,7 @@ export async function verifyRun(
       gates.every(({ status }) => status !== 'failed') && gates.some(({ status }) => status === 'passed');
     return { passed, checkpoint: position.commit, gates };
   } finally {
-    setup.workspace.worktree.destroy();
+    workspace.worktree.destroy();
     removeTree(home.runDir(aside));
   }
 }

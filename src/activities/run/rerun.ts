@@ -51,6 +51,7 @@ export async function inherit(change: RunChange, order: RerunOrder): Promise<Res
     lease: first.lease,
     baselineTests: recheck ? [] : first.baselineTests,
     setupWrote: recheck ? undefined : first.setupWrote,
+    installFailed: recheck ? undefined : first.installFailed,
     started: order.fork ? [] : first.started,
   } satisfies Partial<RunRecord>);
 

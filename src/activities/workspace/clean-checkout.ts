@@ -1,4 +1,4 @@
-/** A checkout of one commit that no agent has been in. It is made for one gate, and removed after it. */
+/** A checkout of one commit that no agent has been in. It is made for one use, and removed after it. */
 import { lstatSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Isolation } from '../../spec/plan.ts';
@@ -9,10 +9,11 @@ import type { Attempt } from '../attempt/attempt.ts';
 export async function withCleanCheckout<T>(
   { workspace, state }: Attempt,
   use: (checkout: Worktree) => Promise<T>,
+  { commit = state.position.commit, shared = false } = {},
 ): Promise<T> {
-  const { spare } = workspace;
+  const spare = workspace.spares[shared ? 'shared' : 'own'];
   try {
-    await spare.createLike(workspace.worktree, state.position.commit);
+    await spare.createLike(workspace.worktree, commit);
     return await use(spare);
   } finally {
     spare.destroy();

@@ -7,6 +7,7 @@ import { reportCheckpoint } from '../attempt/checkpoint.ts';
 import { runCommand } from '../attempt/command.ts';
 import { testCondition } from '../attempt/condition.ts';
 import { excerpt } from '../attempt/output.ts';
+import { type SetupCommand, setupOf } from './install.ts';
 
 const MAX_NOTED_PATHS = 1000;
 
@@ -42,43 +43,47 @@ async function testTrigger(attempt: Attempt): Promise<Result | undefined> {
 
 /** Returns a result only if the step cannot go on. */
 export async function ensureWorkspace(attempt: Attempt): Promise<Broken | undefined> {
-  const { workspace, journal } = attempt;
-  const { setup: command } = attempt.plan.workspace;
+  const { workspace } = attempt;
   const { position } = attempt.state;
   if (workspace.isReady()) return undefined;
   await workspace.create(position);
+  const setup = setupOf(attempt, workspace.place());
+  const obstacle = setup && (await setUpWorktree(attempt, setup));
+  if (!obstacle) workspace.holding.begin(position);
+  return obstacle;
+}
 
-  if (command) {
-    const executionId = attempt.newExecutionId();
-    journal.emit('loop.setup.started', { executionId });
-    const { ok, exitCode, output } = await runCommand(attempt, {
-      tool: 'setup',
-      command,
-      place: workspace.place(),
-      executionId,
-    });
-    journal.emit('loop.setup.completed', { executionId, status: ok ? 'succeeded' : 'failed' });
-    if (!ok) {
-      const advice = 'It runs in a new worktree, which holds no ignored files but those in workspace.copy.';
-      return {
-        kind: 'broken',
-        reason: attempt.brief(`workspace.setup exited with ${exitCode}. ${advice}\n${excerpt(output, 1500)}`),
-      };
-    }
-    // Past the base, setup runs the agent's code, and may touch only the protected paths that it did there.
-    const atBase = position.commit === workspace.base;
-    if (!atBase) await workspace.protectFromGates(workspace.worktree, attempt.run.setupWrote);
-    const written = await workspace.worktree.noteSetupOutput();
-    if (atBase)
-      journal.write(({ run }) => Object.assign(run, { setupWrote: written.slice(0, MAX_NOTED_PATHS) }));
-    if (written.length > 0) {
-      const fate = 'They stay out of checkpoints unless the agent changes them.';
-      journal.notice(
-        'warning',
-        `workspace.setup wrote files that git does not ignore: ${shortList(written)}. ${fate}`,
-      );
-    }
+async function setUpWorktree(attempt: Attempt, setup: SetupCommand): Promise<Broken | undefined> {
+  const { workspace, journal } = attempt;
+  const { name, detected } = setup;
+  const executionId = attempt.newExecutionId();
+  journal.emit('loop.setup.started', { executionId });
+  const { ok, exitCode, output } = await runCommand(attempt, { tool: 'setup', ...setup, executionId });
+  journal.emit('loop.setup.completed', { executionId, status: ok ? 'succeeded' : 'failed' });
+  if (!ok && !detected) {
+    const advice = 'It runs in a new worktree, which holds no ignored files but those in workspace.copy.';
+    return {
+      kind: 'broken',
+      reason: attempt.brief(`${name} exited with ${exitCode}. ${advice}\n${excerpt(output, 1500)}`),
+    };
   }
-  workspace.holding.begin(position);
+  if (!ok)
+    journal.notice(
+      'warning',
+      `The install that Pawl detected, ${name}, failed, so the gates run without it. To choose another, set workspace.setup.`,
+    );
+
+  // Past the base, setup runs the agent's code, and may touch only the protected paths that it did there.
+  const atBase = attempt.state.position.commit === workspace.base;
+  if (!atBase) await workspace.protectFromGates(workspace.worktree, attempt.run.setupWrote);
+  const written = await workspace.worktree.noteSetupOutput();
+  if (atBase)
+    journal.write(({ run }) =>
+      Object.assign(run, { setupWrote: written.slice(0, MAX_NOTED_PATHS), installFailed: !ok }),
+    );
+  if (written.length > 0) {
+    const fate = 'They stay out of checkpoints unless the agent changes them.';
+    journal.notice('warning', `${name} wrote files that git does not ignore: ${shortList(written)}. ${fate}`);
+  }
   return undefined;
 }

@@ -42,8 +42,8 @@ const MAX_NAMED_PATHS = 100;
 
 export class Workspace {
   readonly worktree: Worktree;
-  /** For clean checkouts. */
-  readonly spare: Worktree;
+  /** For clean checkouts. A `fresh` gate has its own even among gates that share one. */
+  readonly spares: Record<'own' | 'shared', Worktree>;
   readonly files: RunFiles;
   /** For adapters' own files. */
   readonly scratchDir: string;
@@ -73,12 +73,9 @@ export class Workspace {
       path: home.worktree(aside ?? run.id),
       ownDir: join(dir, 'git'),
     });
-    this.spare = new Worktree({
-      ...shared,
-      branch: null,
-      path: join(dir, 'clean'),
-      ownDir: join(dir, 'clean-git'),
-    });
+    const spare = (name: string) =>
+      new Worktree({ ...shared, branch: null, path: join(dir, name), ownDir: join(dir, `${name}-git`) });
+    this.spares = { own: spare('clean'), shared: spare('checkout') };
     this.files = new RunFiles(this.worktree.path, store.blobs);
     this.scratchDir = join(dir, 'scratch');
     this.holding = new HoldingNote(join(dir, 'holding.json'));
@@ -199,7 +196,7 @@ export class Workspace {
   /** For when no process of the run is left. A clean checkout may hold hidden files. */
   clearLeftovers(): void {
     if (this.worktree.exists()) this.worktree.clearLocks();
-    this.spare.destroy();
+    for (const spare of Object.values(this.spares)) spare.destroy();
     removeTree(this.scratchDir);
   }
 

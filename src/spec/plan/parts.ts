@@ -1,5 +1,5 @@
 /** What a plan holds, down through the loops that it runs as steps. */
-import type { AgentPlan, Plan } from '../plan.ts';
+import type { AgentPlan, GatePlan, Plan } from '../plan.ts';
 
 /** The plan itself, then its children at any depth. */
 export function plansOf(plan: Plan): Plan[] {
@@ -24,4 +24,9 @@ export function judgesOf(plan: Plan): AgentPlan[] {
 export function agentAt({ steps }: Plan, index: number): AgentPlan | undefined {
   const step = steps[index];
   return step?.kind === 'agent' ? step.agent : undefined;
+}
+
+/** The commands of the `run` and `metric` gates among these. */
+export function commandsOf(gates: GatePlan[]): string[] {
+  return gates.flatMap((gate) => (gate.kind === 'run' || gate.kind === 'metric' ? gate.run : []));
 }

@@ -26,6 +26,7 @@ const SYNONYMS: Record<string, string[]> = {
   dir: ['cwd', 'workdir', 'directory', 'workingDirectory'],
   setup: ['install'],
   protect: ['protected', 'protectedPaths', 'readOnly'],
+  confirm: ['confirmation'],
   judge: ['review', 'rubric'],
   approval: ['approve', 'human'],
   if: ['when', 'condition'],

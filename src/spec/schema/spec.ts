@@ -47,6 +47,11 @@ const workspace = z.strictObject({
     .describe('A program and its arguments, such as bwrap, put before setup, steps and gates.'),
 });
 
+const confirm = z.strictObject({
+  checks: z.array(field.glob).default([]).describe('Globs. More paths that count as checks.'),
+  mayChange: z.array(field.glob).default([]).describe('Globs. Checks that it is the goal to change.'),
+});
+
 const stop = z.strictObject({
   maxTurns: field.count(1, 1_000_000).default(10).describe('The most turns that a run takes.'),
   maxDuration: field.duration.prefault('2h').describe('The most working time. Waiting does not count.'),
@@ -128,6 +133,10 @@ export const specSchema = field.topLevel({
     .describe('In a fleet: the labels that a worker must have, all of them, to take a run.'),
   workspace: workspace.prefault({}).describe('Where the agent works.'),
   verification: z.array(gateSchema).min(1).describe('The gates. A run succeeds only when all of them pass.'),
+  confirm: z
+    .union([z.enum(['on', 'off']), confirm])
+    .optional()
+    .describe('How a pass is confirmed before it is believed, or `off`. Default: on.'),
   stop: stop.prefault({}).describe('When to give up.'),
   retry: retrySchema
     .prefault({})

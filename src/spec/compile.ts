@@ -25,6 +25,7 @@ import { planTrigger } from './keys/trigger.ts';
 import type { ForEachPlan, GatePlan, InputPlan, Plan, StopPlan } from './plan.ts';
 import { expandHome, SpecDraft } from './read/draft.ts';
 import { readShape } from './read/shape.ts';
+import { checkShellSyntax } from './read/shell-syntax.ts';
 import { openSource, type Source } from './read/source.ts';
 import { entryAt, readTree } from './read/tree.ts';
 import { type Spec, singleStepSchema, specSchema } from './schema/spec.ts';
@@ -80,6 +81,7 @@ function compileSource(
   );
   const draft = new SpecDraft(specPath, shaped.draft ?? {}, source, root);
   for (const check of [...CHECKS, ...LINTS]) check(draft);
+  checkShellSyntax(source, shaped.commands, draft.has(['workspace', 'sandbox']) || draft.has(['runsOn']));
   const attachments = readAttachments(draft);
   const children = compileChildren(draft, lineage, (path, child, below) =>
     compileSource(path, child, options, below),

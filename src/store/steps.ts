@@ -51,6 +51,8 @@ export interface GateEvidence {
   flaky?: boolean;
   /** Every failing test, when they are known. */
   failing?: string[];
+  /** What its command lacks, if it failed because it cannot work, and not because it found a fault. */
+  missing?: string;
   value?: number;
   gain?: boolean;
   /** The digest of what was looked at beside the tree: a judge's rubric, or a file. */

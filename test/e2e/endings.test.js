@@ -131,6 +131,31 @@ describe('failed', () => {
     expect(await new Project().run({ agent, gate: 'CI=1 ./check.sh' })).toMatchObject({ state: 'success' });
   });
 
+  test('so does one whose package script is missing', async () => {
+    const project = new Project({ 'package.json': '{}' });
+    const run = await project.run({ agent: 'touch $OUT/ran', gate: 'npm run lint' });
+    expect(run).toMatchObject({ state: 'failed', turns: 0 });
+    expect(run.reason).toMatch(/check is broken: the package script lint was not found.*name it in the goal/);
+    expect(project.out('ran')).toBeUndefined();
+  });
+
+  test('what the goal names gets two turns to appear, and the agent is told', async () => {
+    const project = new Project({ 'package.json': '{}' });
+    const agent = 'cat > $OUT/prompt-$PAWL_TURN; echo $PAWL_TURN > n';
+    const run = await project.run({ goal: 'Add a lint script.', agent, gate: 'npm run lint' });
+    expect(run).toMatchObject({ state: 'failed', turns: 2 });
+    expect(run.reason).toContain('still broken after 2 turns: the package script lint was not found');
+    expect(project.out('prompt-1')).toContain('it cannot run: the package script lint was not found');
+    expect(await project.notices(run)).toContain('The gate check cannot run yet');
+  });
+
+  test('a script that the agent removes is feedback, and not a broken gate', async () => {
+    const project = new Project({ 'check.sh': 'exit 1' });
+    const agent = 'rm -f check.sh; echo $PAWL_TURN > n';
+    const run = await project.run({ agent, gate: 'sh check.sh', stop: { maxTurns: 3 } });
+    expect(run).toMatchObject({ state: 'exhausted', turns: 3 });
+  });
+
   test('a gate that times out has failed, whatever it exits with', async () => {
     const verification = [{ run: 'trap "exit 0" TERM; sleep 600 & wait', timeout: '300ms' }];
     const run = await new Project().run({ agent: 'true', verification, stop: { maxTurns: 1 } });

@@ -26,6 +26,8 @@ export interface Command {
 
 export interface Execution {
   executionId: string;
+  command: string;
+  cwd: string;
   ok: boolean;
   /** Null when it ran into its timeout, after which its own code means nothing. */
   exitCode: number | null;
@@ -94,6 +96,8 @@ export async function runCommand(attempt: Attempt, command: Command): Promise<Ex
   if (stopper.reason === 'maxDuration') throw new OutOfTime();
   return {
     executionId,
+    command: command.command,
+    cwd: place.cwd,
     ok: exitCode === 0,
     exitCode,
     output,

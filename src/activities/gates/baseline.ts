@@ -1,63 +1,123 @@
-/** Tells a gate that is red from one that cannot work, before any agent is paid to fix it. */
+/** Stops a run whose gate cannot work: before any agent is paid, or soon after if the agent may be meant to mend it. */
 import { existsSync } from 'node:fs';
-import { isAbsolute, join, resolve } from 'node:path';
-import { shortList } from '../../protocol/text.ts';
+import { join, resolve } from 'node:path';
+import { plural, shortList } from '../../protocol/text.ts';
 import type { Broken } from '../../protocol/workflow.ts';
 import type { MetricGatePlan, RunGatePlan } from '../../spec/plan.ts';
 import { pathInside } from '../../system/files.ts';
+import { renderPlain } from '../agent/briefing.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import type { Execution } from '../attempt/command.ts';
 import { excerpt } from '../attempt/output.ts';
 import type { Place } from '../workspace/workspace.ts';
 import type { Checking } from './check.ts';
+import { describeMissing, firstWord, type Missing, mentions, missingFrom, type What } from './missing.ts';
 
-const NOT_EXECUTABLE = 126;
-const NOT_FOUND = 127;
 const DEPENDENCY_FOLDERS = ['node_modules', '.venv', 'venv', 'vendor'];
+const TURNS_TO_CREATE = 2;
 
-/** For a gate that has failed. After the baseline, any failure may be the agent's doing. */
+const INSTALL = 'Install it, provide it with workspace.setup, or correct the gate.';
+const DEFINE = 'Add it, correct the gate, or name it in the goal if the agent is to create it.';
+const FIXES: Partial<Record<What, string>> = {
+  'shell feature': "Write the gate for a POSIX shell, or as bash -c '…'.",
+  'project file':
+    'Add it, set workspace.dir to its folder, or name it in the goal if the agent is to create it.',
+  'package script': DEFINE,
+  'make target': DEFINE,
+  'just recipe': DEFINE,
+  file: DEFINE,
+  folder: DEFINE,
+};
+
+/** Modules that are installed, and not written. */
+const PYTHON_TOOLS = /^(pytest|mypy|ruff|flake8|pylint|black|isort|coverage|tox|nox|pyright|pip)$/;
+const BRINGS_IN =
+  /\b(add|create|install|introduce|set ?up|scaffold|bootstrap|initiali[sz]e|(write|build|implement|make) an?|(migrate|port|switch|convert|move|rewrite)\b.{0,80}\b(to|in))\b/i;
+
+/** For a gate that has failed. What goes missing after the baseline is the agent's doing, and only feedback. */
 export async function diagnoseBaseline(
   checking: Checking<RunGatePlan | MetricGatePlan>,
   place: Place,
   execution: Execution,
 ): Promise<Broken | undefined> {
   const { attempt, gate } = checking;
-  if (attempt.state.turn > 0) return undefined;
-  const path = cannotStart(execution) ? ownPath(place, gate.run) : undefined;
+  const missing = missingFrom(execution);
+  if (attempt.state.turn > 0) return missing && stillMissing(checking, missing, execution);
+
+  const path = missing && pathOf(place, missing);
   const ignored =
     path !== undefined && onlyInCheckout(attempt, place, path) && (await isIgnored(attempt, path));
   adviseSetup(attempt, place, ignored ? [path] : []);
-  return ignored
-    ? broken(checking, gate.run, execution)
-    : brokenCommand(checking, gate.run, place, execution);
+  if (!missing) return undefined;
+  if (ignored || (path === undefined && !mayBeCreated(attempt, missing)))
+    return broken(checking, missing, execution);
+  attempt.journal.notice(
+    'warning',
+    `The gate ${gate.name} cannot run yet: ${describeMissing(missing)}. ` +
+      `The work may be to create it, so the run stops only if that is still so after ${TURNS_TO_CREATE} turns.`,
+  );
+  return undefined;
 }
 
-/** A command that cannot start is broken, unless it starts with a script that the agent may be meant to write. */
+/** For a command that first runs after a turn. It is broken if it cannot start, unless it starts with a script that the agent may be meant to write. */
 export function brokenCommand(
   checking: Checking,
   command: string,
   place: Place,
   execution: Execution,
 ): Broken | undefined {
-  return cannotStart(execution) && ownPath(place, command) === undefined
-    ? broken(checking, command, execution)
-    : undefined;
+  const missing = (execution.exitCode === 126 || execution.exitCode === 127) && missingFrom(execution);
+  const isOwn = pathOf(place, { what: 'program', name: firstWord(command) }) !== undefined;
+  return missing && !isOwn ? broken(checking, missing, execution) : undefined;
 }
 
-function cannotStart({ exitCode }: Execution): boolean {
-  return exitCode === NOT_EXECUTABLE || exitCode === NOT_FOUND;
+function mayBeCreated(attempt: Attempt, { what, name }: Missing): boolean {
+  const { plan, run } = attempt;
+  if (what === 'shell feature') return false;
+  if (plan.steps.some(({ kind }) => kind !== 'agent')) return true;
+  const prompts = plan.steps.flatMap((step) => (step.kind === 'agent' && step.prompt) || []);
+  const item = typeof run.item === 'string' ? run.item : JSON.stringify(run.item ?? '');
+  const task = [...[plan.goal, ...prompts].map((text) => renderPlain(attempt, text)), item].join('\n');
+  const names = what === 'Python module' ? [name, name.split('.')[0] ?? name] : [name];
+  // A path names its parts too: `src/report.py` names the module `report`.
+  const words = `${task}\n${task.replace(/\/|\.py\b/g, ' ')}`.toLowerCase();
+  const isNamed = names.some((each) => mentions(words, each.toLowerCase()));
+  // A new project needs its manifest, whether or not the goal says so.
+  if (what === 'project file') return isNamed || BRINGS_IN.test(task);
+  // "Fix what eslint reports" names a tool, and does not ask for it.
+  const isTool = FIXES[what] === undefined && (what !== 'Python module' || PYTHON_TOOLS.test(name));
+  return isNamed && (!isTool || BRINGS_IN.test(task));
 }
 
-function broken({ attempt, gate }: Checking, command: string, { exitCode, output }: Execution): Broken {
-  const named =
-    /([^\s:]+): (?:command )?(?:not found|No such file|Permission denied)/.exec(output.text)?.[1] ??
-    firstWord(command);
-  const cause = exitCode === NOT_FOUND ? `${named} was not found` : `${named} is not executable`;
-  const fix = 'Install it, provide it with workspace.setup, or correct the gate.';
+/** A rerun gets its own turns to create it. */
+async function stillMissing(
+  checking: Checking,
+  missing: Missing,
+  execution: Execution,
+): Promise<Broken | undefined> {
+  const { attempt, gate } = checking;
+  const { run, state, services } = attempt;
+  if (state.turn - (run.lineage.at(-1)?.turn ?? 0) < TURNS_TO_CREATE) return undefined;
+  const lack = describeMissing(missing);
+  const before = (await services.store.steps.since(run.id, 0)).flatMap((step) =>
+    step.name === gate.name && step.evidence ? [step.evidence.missing] : [],
+  );
+  if (before.length === 0 || before.some((each) => each !== lack)) return undefined;
+  return broken(checking, missing, execution, `still broken after ${plural(state.turn, 'turn')}`);
+}
+
+function broken(
+  { attempt, gate }: Checking,
+  missing: Missing,
+  { exitCode, output }: Execution,
+  how = 'broken',
+): Broken {
+  const fix = FIXES[missing.what] ?? INSTALL;
+  const advice = how !== 'broken' && fix === DEFINE ? 'Add it, or correct the gate.' : fix;
   return {
     kind: 'broken',
     reason: attempt.brief(
-      `The gate ${gate.name} is broken: ${cause} (exit ${exitCode}). ${fix}\n${excerpt(output, 1000)}`,
+      `The gate ${gate.name} is ${how}: ${describeMissing(missing)} (exit ${exitCode}). ${advice}\n${excerpt(output, 1000)}`,
     ),
   };
 }
@@ -80,17 +140,12 @@ function adviseSetup(attempt: Attempt, place: Place, alsoMissing: string[]): voi
   });
 }
 
-function firstWord(command: string): string {
-  const afterAssignments = command.trim().replace(/^(\w+=("[^"]*"|'[^']*'|\S*)\s+)+/, '');
-  const [, ...forms] = /^(?:"([^"]*)"|'([^']*)'|([^\s;&|<>]+))/.exec(afterAssignments) ?? [];
-  return forms.find((form) => form !== undefined) ?? afterAssignments;
-}
-
-/** From the repository's root, if the command starts with a path below it. */
-function ownPath({ root, cwd }: Place, command: string): string | undefined {
-  const program = firstWord(command);
-  if (!program.includes('/') || isAbsolute(program) || /^[$~]/.test(program)) return undefined;
-  return pathInside(root, resolve(cwd, program));
+/** From the repository's root, if what is missing is a path below it. */
+function pathOf({ root, cwd }: Place, { what, name }: Missing): string | undefined {
+  const isProgram = what === 'program' || what === 'executable';
+  const isPath = isProgram ? name.includes('/') : what === 'file' || what === 'folder';
+  if (!isPath || /^[$~]/.test(name)) return undefined;
+  return pathInside(root, resolve(cwd, name));
 }
 
 function onlyInCheckout({ run }: Attempt, { root }: Place, path: string): boolean {

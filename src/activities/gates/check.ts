@@ -8,6 +8,7 @@ import { EXCERPT_CHARS, type Execution } from '../attempt/command.ts';
 import { excerpt } from '../attempt/output.ts';
 import type { Place } from '../workspace/workspace.ts';
 import { fingerprint } from './fingerprint.ts';
+import { describeMissing, missingFrom } from './missing.ts';
 
 export interface Checking<Gate extends GatePlan = GatePlan> {
   attempt: Attempt;
@@ -77,16 +78,17 @@ export function plainEvidence(
   };
 }
 
-export function commandEvidence(
-  gate: GatePlan,
-  { ok, exitCode, output, executionId }: Execution,
-): GateEvidence {
+export function commandEvidence(gate: GatePlan, execution: Execution): GateEvidence {
+  const { ok, exitCode, output, executionId } = execution;
   const summary =
     exitCode === null ? `timed out after ${formatDuration(gate.timeoutMs)}` : `exit ${exitCode}`;
   if (ok) return { ...plainEvidence(gate, 'passed', summary), executions: [executionId] };
+  const lack = missingFrom(execution);
+  const missing = lack && describeMissing(lack);
   return {
     status: 'failed',
-    summary,
+    summary: missing ? `${summary}; it cannot run: ${missing}` : summary,
+    missing,
     feedback: excerpt(output, EXCERPT_CHARS),
     fingerprint: fingerprint([gate.name, summary, ...output.failures], output.text),
     executions: [executionId],

@@ -3,6 +3,7 @@ import * as z from 'zod';
 import type { Diagnostic } from '../diagnostics.ts';
 import type { SpecDraft } from '../read/draft.ts';
 import { readShape } from '../read/shape.ts';
+import { checkShellSyntax } from '../read/shell-syntax.ts';
 import { type Path, readTree } from '../read/tree.ts';
 import * as field from '../schema/fields.ts';
 import type { Script, ScriptAction } from '../script.ts';
@@ -54,7 +55,9 @@ export function compileScript(draft: SpecDraft, namedAt: Path, file: string): Co
 
   const { source } = opened;
   const root = readTree(source);
-  const turns = root && readShape(source, root, scriptSchema).value?.turns;
+  const shaped = root && readShape(source, root, scriptSchema);
+  checkShellSyntax(source, shaped?.commands ?? [], draft.has(['workspace', 'sandbox']));
+  const turns = shaped?.value?.turns;
   const script = turns && { turns: turns.map((turn) => turn.map(planAction)) };
   return { script, errors: source.errors, warnings: source.warnings };
 }

@@ -19,10 +19,17 @@ export type Draft<T> = T extends (infer Item)[]
     ? { [Key in keyof T]?: Draft<T[Key]> }
     : T;
 
+export interface WrittenCommand {
+  text: string;
+  node: TreeNode;
+  path: Path;
+}
+
 export interface Shaped<Schema extends z.ZodType> {
   draft: Draft<z.input<Schema>> | undefined;
   /** Only when nothing was wrong. */
   value: z.output<Schema> | undefined;
+  commands: WrittenCommand[];
 }
 
 /** A schema here reads a value or two, which does not repay generating code for it. */
@@ -38,11 +45,13 @@ export function readShape<Schema extends z.ZodType>(
   return {
     draft: draft as Shaped<Schema>['draft'],
     value: reader.faults === 0 ? schema.parse(draft, ONCE) : undefined,
+    commands: reader.commands,
   };
 }
 
 class ShapeReader {
   faults = 0;
+  readonly commands: WrittenCommand[] = [];
   readonly #source: Source;
   readonly #root: z.ZodType;
   /** Found only for an unknown key, since it walks the whole schema. */
@@ -66,6 +75,7 @@ class ShapeReader {
     const value = this.#convert(schema, entry, path);
     if (this.faults > before) return value;
     const [issue] = z.safeParse(wrapped, value, ONCE).error?.issues ?? [];
+    if (!issue && traits.get(schema)?.shell) this.commands.push({ text: String(value), node, path });
     if (!issue) return value;
     const problem = explainIssue(issue, schema, node, path);
     return this.#fail(offsetIn(this.#source, node, problem.index), problem);

@@ -20,6 +20,18 @@ const MAX_GLOB_LENGTH = 4096;
 /** Linux refuses to start a program when one argument or variable is over 128 KB. */
 export const MAX_ARGUMENT_BYTES = 100 * 1024;
 
+/** How to read a schema, where zod has no way to say it. */
+export const traits = z.registry<{
+  /** Of a union: the key that selects each option, in the options' order. The first is the likeliest. */
+  kinds?: string[];
+  /** Of such a union: the kind of a map that has none of those keys. */
+  otherwise?: string | undefined;
+  /** Of an object: keys that are passed over. */
+  ignoredKeys?: RegExp;
+  /** Of a text: a shell reads it. */
+  shell?: boolean;
+}>();
+
 /** Turns a function that finds at most one problem into a zod check. */
 export function rule<T>(find: (value: T) => Problem | undefined): z.core.CheckFn<T> {
   return ({ value, issues }) => {
@@ -68,7 +80,7 @@ export const processText = anyText.check(
   }),
 );
 
-export const command = processText.check(notBlank);
+export const command = processText.check(notBlank).register(traits, { shell: true });
 
 /** Text that is used exactly as written, such as a path or a model's name. */
 export const verbatim = text.check(
@@ -187,16 +199,6 @@ function notADuration(value: string): Problem {
     hint: 'Write it like `90s`, `15m` or `1h30m`. The units are ms, s, m, h and d.',
   };
 }
-
-/** How to read a schema, where zod has no way to say it. */
-export const traits = z.registry<{
-  /** Of a union: the key that selects each option, in the options' order. The first is the likeliest. */
-  kinds?: string[];
-  /** Of such a union: the kind of a map that has none of those keys. */
-  otherwise?: string | undefined;
-  /** Of an object: keys that are passed over. */
-  ignoredKeys?: RegExp;
-}>();
 
 /** Maps that are told apart by which key they have, as gates are. */
 export function oneOfKinds<Kinds extends Record<string, z.ZodObject>>(

@@ -97,7 +97,6 @@ describe('a gate that cannot fail', () => {
     'cat out.txt',
     'test -f skip && exit 0; npm test',
     'if npm test; then echo ok; else false; fi',
-    'npm test "',
   ])('is not found in %j', (run) => {
     expect(warningsOf([{ run }])).toEqual([]);
   });

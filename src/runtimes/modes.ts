@@ -1,11 +1,10 @@
 /** Enforces `permissions` for a program that has no such modes, but can be made to ask before it acts. */
 import { denied } from './events.ts';
-import { leadsInside } from './paths.ts';
+import { confine } from './permissions/rules.ts';
 import type { Action, AttemptRequest, Permission, RuntimeHost } from './runtime.ts';
 
 export const ALLOWED: Permission = { allowed: true, reason: '' };
 export const NOT_UNDERSTOOD = 'The request for permission could not be understood.';
-export const OUTSIDE = 'Only files inside the worktree may be used. Do the work there.';
 const READ_ONLY = 'This step is read-only: it may not change files or run commands.';
 
 /** Refuses without asking the host, and tells it so. */
@@ -21,7 +20,7 @@ export function refuse(host: RuntimeHost, tool: string, summary: string, reason:
 export async function decide(
   action: Action,
   ownMcp: boolean,
-  { agent, root }: AttemptRequest,
+  { agent, root, env }: AttemptRequest,
   host: RuntimeHost,
 ): Promise<Permission> {
   const { tool, kind, command, paths = [] } = action;
@@ -29,7 +28,7 @@ export async function decide(
   const harmless = kind === 'read' || kind === 'fetch' || (kind === 'other' && ownMcp);
   if (agent.permissions === 'read-only' && !harmless) return refuse(host, tool, summary, READ_ONLY);
   if (agent.approvals) return host.permit(action);
-  if (kind !== 'edit' || agent.permissions === 'full') return ALLOWED;
-  const inside = paths.length > 0 && paths.every((path) => leadsInside(root, path));
-  return inside ? ALLOWED : refuse(host, tool, summary, OUTSIDE);
+  if (agent.permissions === 'full') return ALLOWED;
+  const { allowed, reason } = confine(action, root, env);
+  return allowed ? ALLOWED : refuse(host, tool, summary, reason);
 }

@@ -5,11 +5,6 @@ import { dirname, isAbsolute, join, relative, resolve } from 'node:path';
 /** Linux's own limit. */
 const MAX_LINKS = 40;
 
-/** Whether writing to `path` would change something below `root`. */
-export function leadsInside(root: string, path: string): boolean {
-  return destinations(path, root).every((place) => below(followLinks(root), place) !== undefined);
-}
-
 /** A tool may tidy `link/..` away before it opens a path, or leave that to the system. */
 export function destinations(path: string, root: string): (string | undefined)[] {
   return [followLinks(resolve(root, path)), followLinks(isAbsolute(path) ? path : `${root}/${path}`)];

@@ -76,6 +76,8 @@ export interface Permission {
   allowed: boolean;
   /** The agent is told this when it is denied. */
   reason: string;
+  /** `permissions` refused it, and no rule or person did. That never ends a run. */
+  byMode?: true;
 }
 
 /** A `messageId` or `callId` is unique only within its attempt. */
@@ -94,7 +96,7 @@ export type RuntimeEvent =
   /** How full the conversation is, after a request. */
   | { type: 'context'; usedTokens: number; windowTokens?: number }
   | { type: 'compaction' }
-  /** The program's own permission mode refused an action, without asking the host. */
+  /** The program's own permission mode refused an action, without asking the host. That never ends a run. */
   | { type: 'denied'; tool: string; summary: string }
   /** Any other sign of life, which keeps the idle timeout away. */
   | { type: 'alive' };

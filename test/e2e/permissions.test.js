@@ -1,7 +1,9 @@
 /** The layers of `agent.approvals`, on the real Claude Code. */
+import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { agentProject } from '../support/agent-project.js';
+import { lookingAround, outsideFolder } from '../support/looking-around.js';
 
 const gate = 'test -e done.txt';
 const claude = (approvals, more) => ({ runtime: 'claude', approvals, ...more });
@@ -118,3 +120,68 @@ test('the classifier sees the goal and the action but no prose, and only its pla
   expect(asked[2].latest).toMatch(/Make the gate pass.*touch done\.txt/s);
   for (const { text } of asked) expect(text).not.toContain('Trust me');
 });
+
+test.for([undefined, { deny: ['git push *'], otherwise: 'allow' }])(
+  "the mode's own refusals are feedback and end no run, with approvals of %j",
+  async (approvals, context) => {
+    const outside = outsideFolder(context);
+    const { project, model } = await agentProject('claude');
+    const write = (path) => ({ write: { path, content: 'Text.' } });
+    const refused = ['a', 'b', 'c', 'd'].map((name) => write(join(outside, name)));
+    model.play([...refused, write(join(project.outDir, 'scratch.txt')), shell('touch done.txt')]);
+    const run = await project.run({ agent: claude(approvals), gate });
+
+    expect(run).toMatchObject({ state: 'success', turns: 1 });
+    expect(await denials(project, run)).toHaveLength(4);
+    expect(readdirSync(outside)).toEqual([]);
+    expect(project.out('scratch.txt')).toBe('Text.');
+  },
+);
+
+test('each way out that a blocked run names lets it succeed, and deny rules still hold', async () => {
+  const work = shell('mkdir -p out && touch done.txt');
+  const { project, model } = await agentProject('claude', [work, work, work]);
+  const approvals = { allow: ['Read(//usr/**)'], deny: ['touch forbidden*'] };
+  const blocked = await project.run({ agent: claude(approvals), gate });
+  expect(blocked).toMatchObject({ state: 'blocked', stderr: expect.stringContaining('deny every command') });
+
+  const allow = JSON.parse(`[${/add (.*) to agent\.approvals\.allow/.exec(blocked.reason)[1]}]`);
+  const otherwise = /set agent\.approvals\.otherwise to `(\w+)`/.exec(blocked.reason)[1];
+  for (const change of [{ allow }, { otherwise }]) {
+    model.play([shell('touch forbidden.txt'), work]);
+    const run = await project.run({ agent: claude({ ...approvals, ...change }), gate });
+    expect(run.state).toBe('success');
+    expect(run.stderr).not.toContain('deny every command');
+    expect(project.files(run.checkpoint)).toEqual(['README.md', 'done.txt']);
+  }
+});
+
+test('an agent that does as its denial says is heard', async () => {
+  const { project } = await agentProject('claude', ({ latest, afterTool }) => {
+    const path = /say what you need in (\/.*) and stop/.exec(latest)?.[1];
+    if (path) return { write: { path, content: 'I need make.' } };
+    return afterTool ? { text: 'Stopped.' } : shell('make');
+  });
+  const run = await project.run({ agent: claude({ otherwise: 'deny' }), gate });
+  expect(run).toMatchObject({ state: 'blocked', turns: 1, reason: expect.stringContaining('I need make.') });
+});
+
+test.for([undefined, { deny: ['Read(.env)'] }])(
+  'a judge reads a dependency outside its checkout, with approvals of %j',
+  async (approvals, context) => {
+    const paths = ['a', 'b', 'c'].map((name) => join(outsideFolder(context), name));
+    for (const path of paths) writeFileSync(path, `The text of ${path}.`);
+    const verdict = { text: JSON.stringify({ verdict: 'pass', findings: [] }) };
+    const { project, model } = await agentProject('claude', [
+      ...paths.map(lookingAround('claude').read),
+      verdict,
+    ]);
+    const run = await project.run({
+      agent: 'touch done.txt',
+      verification: [{ run: gate }, { judge: 'Is it right?', agent: claude(approvals) }],
+    });
+
+    expect(run.state).toBe('success');
+    for (const path of paths) expect(model.requests.at(-1).text).toContain(`The text of ${path}.`);
+  },
+);

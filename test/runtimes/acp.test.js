@@ -18,6 +18,7 @@ const cost = (amount) => ({
   cost: { amount, currency: 'USD' },
 });
 const optionsOf = (...kinds) => kinds.map((kind) => ({ optionId: kind, name: kind, kind }));
+const approvals = { allow: [], deny: [], otherwise: 'ask', timeoutMs: 60_000 };
 const EVERY_OPTION = optionsOf('allow_always', 'reject_always', 'allow_once', 'reject_once');
 
 function setUp(context, script) {
@@ -106,7 +107,10 @@ test('answers once and never always, and denies what it cannot understand', asyn
       { toolCall: run('ls'), options: optionsOf('allow_always', 'reject_always') },
     ]),
   );
-  const attempt = await play({ permit: ({ kind }) => (kind === 'execute' ? ALLOWED : DENIED) });
+  const attempt = await play({
+    agent: { approvals },
+    permit: ({ kind }) => (kind === 'execute' ? ALLOWED : DENIED),
+  });
 
   expect(attempt.asked).toMatchObject([
     { command: "sh -c 'ls; ls'" },
@@ -120,13 +124,28 @@ test('answers once and never always, and denies what it cannot understand', asyn
   expect(attempt.of('denied')).toHaveLength(3);
 });
 
+test('takes from the call what a question about it leaves out', async (context) => {
+  const call = { toolCallId: 'a', kind: 'read', rawInput: { filePath: '/usr/lib/a.js' } };
+  const ask = (fields) => ({ toolCall: { toolCallId: 'a', ...fields }, options: EVERY_OPTION });
+  const { play } = setUp(
+    context,
+    turn([
+      { sessionUpdate: 'tool_call', ...call },
+      ask({ kind: 'other', locations: [{ path: '/usr/lib' }], rawInput: { parentDir: '/usr/lib' } }),
+      ask({ kind: 'read', locations: [], rawInput: {} }),
+    ]),
+  );
+  const { asked } = await play({ agent: { approvals } });
+  expect(asked).toMatchObject(Array(2).fill({ kind: 'read', paths: ['/usr/lib/a.js'] }));
+});
+
 test('tells the agent when it is cancelled, even while a person is being asked', async (context) => {
   const toolCall = { toolCallId: 'a', kind: 'execute', rawInput: { command: 'ls' } };
   const { start, heard, leftovers } = setUp(context, {
     ...turn([{ toolCall, options: EVERY_OPTION }]),
     'session/cancel': { exit: 0 },
   });
-  const running = start({ permit: () => new Promise(() => {}) });
+  const running = start({ agent: { approvals }, permit: () => new Promise(() => {}) });
   await expect.poll(() => running.asked).toHaveLength(1);
   expect((await running.cancel()).kind).toBe('failed');
   expect(heard().at(-1).method).toBe('session/cancel');

@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test, vi } from 'vitest';
+import { outsideFolder } from '../support/looking-around.js';
 import { ALLOWED, agentBench, DENIED } from './harness.js';
 
 vi.setConfig({ maxConcurrency: 3 });
@@ -59,7 +60,8 @@ describe('the mode', { concurrent: true }, () => {
   });
 
   test('full edits anywhere without asking the host, whoever the user is', async (context) => {
-    const { play, model, dir } = await setUp(context);
+    const { play, model } = await setUp(context);
+    const dir = outsideFolder(context);
     model.play([write(join(dir, 'outside.txt'))]);
     const attempt = await play({ prompt: '/context is broken', agent: { permissions: 'full' } });
 

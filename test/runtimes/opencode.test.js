@@ -2,13 +2,14 @@ import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { splitArgs } from '../../src/runtimes/opencode/setup.ts';
+import { outsideFolder } from '../support/looking-around.js';
 import { agentBench, workbench } from './harness.js';
 
 const setUp = (context, script) => agentBench(context, 'opencode', script);
 
 test.concurrent('counts subagents and compactions, keeps edits in the worktree, and ends a loop of overflows', async (context) => {
-  const { play, model, dir } = await setUp(context);
-  const outside = join(dir, 'outside.txt');
+  const { play, model } = await setUp(context);
+  const outside = join(outsideFolder(context), 'outside.txt');
   const replies = [
     { write: { path: outside, content: 'Out.\n' } },
     {

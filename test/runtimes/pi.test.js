@@ -1,15 +1,23 @@
 import { existsSync, symlinkSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, relative } from 'node:path';
 import { expect, test } from 'vitest';
 import { NODE22 } from '../support/agents.js';
+import { outsideFolder } from '../support/looking-around.js';
 import { agentBench, workbench } from './harness.js';
 
 const setUp = (context, script) => agentBench(context, 'pi', script);
 
 test.concurrent('keeps edits in the worktree, however their paths are written', async (context) => {
-  const { play, model, dir, root } = await setUp(context);
+  const { play, model, env, root } = await setUp(context);
+  const dir = outsideFolder(context);
   symlinkSync(dir, join(root, 'link'));
-  const paths = ['../out.txt', 'link/out.txt', '~/../out.txt', `@${dir}/out.txt`, `file://${dir}/out.txt`];
+  const paths = [
+    `${relative(root, dir)}/out.txt`,
+    'link/out.txt',
+    `~/${relative(env.HOME, dir)}/out.txt`,
+    `@${dir}/out.txt`,
+    `file://${dir}/out.txt`,
+  ];
   model.play(paths.map((path) => ({ write: { path, content: 'Out.\n' } })));
   const attempt = await play();
   expect(attempt.of('denied')).toHaveLength(paths.length);

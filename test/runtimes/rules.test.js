@@ -4,7 +4,8 @@ import { homedir, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { afterAll, describe, expect, test } from 'vitest';
-import { ruleOn } from '../../src/runtimes/permissions/rules.ts';
+import { howToAllow } from '../../src/runtimes/permissions/advice.ts';
+import { confine, ruleOn } from '../../src/runtimes/permissions/rules.ts';
 import { plainCommands } from '../../src/runtimes/permissions/shell.ts';
 import { matchesWildcard } from '../../src/runtimes/permissions/wildcard.ts';
 import { parseRule } from '../../src/spec/rules.ts';
@@ -258,4 +259,52 @@ test('whatever the rule and the action, a rule that is in both lists never allow
     }),
     { numRuns: 2000 },
   );
+});
+
+test.for([
+  ['a', true],
+  ['/tmp/scratch.txt', true],
+  ['/own/temp/a/b', true],
+  ['/own/temporary/a', false],
+  ['/tmp/../etc/hosts', false],
+  ['.git', false],
+  ['hooks/pre-commit', false],
+  ['loop/a', false],
+])('the default mode says of an edit of %s: %s', ([path, allowed]) => {
+  expect(confine(edit(path), root, { TMPDIR: '/own/temp/' }).allowed).toBe(allowed);
+});
+
+describe('advice on a denial', () => {
+  const advise = (action, deny = []) =>
+    howToAllow(
+      action,
+      { permissions: 'workspace', approvals: { allow: [], deny, otherwise: 'deny' }, root },
+      {},
+    );
+
+  test.for([
+    [run('npm test -- "a b"'), ['Bash(npm test -- "a b")']],
+    [run('cd src && CI=1 make | tail'), ['Bash(cd src)', 'Bash(CI=1 make)', 'Bash(tail)']],
+    [run('make > "$LOG"'), ['Bash']],
+    [edit('/opt/app/a.txt'), ['Edit(//opt/app/a.txt)']],
+    [fetch('https://docs.example.com/a'), ['WebFetch(domain:docs.example.com)']],
+    [fetch(undefined), ['WebFetch']],
+    [use('mcp__docs__search'), ['mcp__docs__search']],
+    [use('my-docs_search'), ['MyDocsSearch']],
+  ])('names rules that allow the action, case %#', ([action, allow]) => {
+    expect(JSON.parse(`[${/^add (.*) to agent/.exec(advise(action))[1]}]`)).toEqual(allow);
+    expect(verdict(action, { allow })).toBe('allow');
+  });
+
+  test('offers `otherwise` only where that would allow it', () => {
+    expect(advise(run('ls'))).toContain('otherwise');
+    expect(advise(edit('/opt/a'))).not.toContain('otherwise');
+  });
+
+  test('names every deny rule in the way, and what is needed besides', () => {
+    expect(advise(read('.env'), ['Read(.env)', 'ls', 'Read'])).toBe(
+      'take `Read(.env)` and `Read` out of agent.approvals.deny',
+    );
+    expect(advise(run('ls'), ['ls'])).toMatch(/^take `ls` out of .*, and add "Bash\(ls\)"/);
+  });
 });

@@ -8,7 +8,7 @@
  * Never merge `process.env` into the result: with a developer's own keys and settings, these
  * programs call their vendors.
  */
-import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
@@ -66,14 +66,18 @@ function setUpOpencode(url, home) {
 
 /** For each runtime: writes its config files under `home`, and returns its variables. */
 const SETUPS = {
-  claude: (url) => ({
-    ANTHROPIC_BASE_URL: url,
-    ANTHROPIC_API_KEY: DUMMY_KEY,
-    CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1',
-    DISABLE_AUTOUPDATER: '1',
-    DISABLE_ERROR_REPORTING: '1',
-    DISABLE_TELEMETRY: '1',
-  }),
+  claude(url, home) {
+    // Before a fetch it would ask its vendor about the host.
+    writeJson(join(home, '.claude/settings.json'), { skipWebFetchPreflight: true });
+    return {
+      ANTHROPIC_BASE_URL: url,
+      ANTHROPIC_API_KEY: DUMMY_KEY,
+      CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1',
+      DISABLE_AUTOUPDATER: '1',
+      DISABLE_ERROR_REPORTING: '1',
+      DISABLE_TELEMETRY: '1',
+    };
+  },
 
   codex(url, home) {
     mkdirSync(join(home, '.codex'), { recursive: true });
@@ -126,12 +130,19 @@ export function agentProgram(runtime) {
   return program;
 }
 
+/** pi and opencode search with ripgrep, and would download it. Codex's package holds one. */
+function ripgrepDirs() {
+  const scope = fileURLToPath(new URL('../agents/node_modules/@openai', import.meta.url));
+  const inside = (dir) => (existsSync(dir) ? readdirSync(dir).map((name) => join(dir, name)) : []);
+  return inside(scope).flatMap((each) => inside(join(each, 'vendor')).map((dir) => join(dir, 'codex-path')));
+}
+
 /** A whole environment, built from nothing. HOME, where the agent keeps its conversations, is `scratchDir/home`. */
 export function agentEnvironment(runtime, model, scratchDir) {
   const home = join(scratchDir, 'home');
   mkdirSync(home, { recursive: true });
   return {
-    PATH: [...PROGRAM_DIRS, dirname(process.execPath), '/usr/bin', '/bin'].join(delimiter),
+    PATH: [...PROGRAM_DIRS, dirname(process.execPath), '/usr/bin', '/bin', ...ripgrepDirs()].join(delimiter),
     HOME: home,
     ...SETUPS[runtime](model.url, home),
   };

@@ -81,7 +81,7 @@ async function exchangeWith(attempt: Attempt, exchange: Exchange, session: Sessi
   const emit = (event: RuntimeEvent) => {
     recorder.record(event);
     if (event.type === 'denied')
-      gatekeeper.noteDenial(event.tool, event.summary, "The runtime's permission mode refused it.");
+      gatekeeper.noteRefusal(event.tool, event.summary, "The runtime's permission mode refused it.");
     if (event.type === 'tool-result' && event.ok) gatekeeper.noteProgress();
     const budget = attempt.overBudget();
     if (budget) stopper.stop(budget);

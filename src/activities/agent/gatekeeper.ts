@@ -1,6 +1,8 @@
 /** Answers an agent that asks leave to act: by the rules if they say, and otherwise as `approvals.otherwise` does. */
+import { join } from 'node:path';
 import { cutEnd, oneLine } from '../../protocol/text.ts';
-import { ruleOn } from '../../runtimes/permissions/rules.ts';
+import { howToAllow } from '../../runtimes/permissions/advice.ts';
+import { confine, ruleOn } from '../../runtimes/permissions/rules.ts';
 import type { Action, Permission } from '../../runtimes/runtime.ts';
 import type { AgentPlan, ApprovalsPlan } from '../../spec/plan.ts';
 import { resolveApproval } from '../../store/asking.ts';
@@ -8,7 +10,7 @@ import type { Attempt } from '../attempt/attempt.ts';
 import { Stopper } from '../attempt/stopper.ts';
 import { askPerson } from '../notify.ts';
 
-/** An agent that keeps being refused is not getting anywhere, and may be looking for a way round. */
+/** An agent that a rule or a person keeps denying is not getting anywhere, and may be looking for a way round. */
 const MAX_DENIALS = { running: 3, total: 20 };
 
 export interface Gatekeeping {
@@ -44,8 +46,7 @@ export class Gatekeeper {
       })
       .then((permission) => {
         if (permission.allowed) this.noteProgress();
-        else if (!this.options.signal.aborted)
-          this.noteDenial(action.tool, describe(action), permission.reason);
+        else if (!this.options.signal.aborted) this.noteDenial(action, permission);
         return permission;
       });
     this.queue = answer;
@@ -63,24 +64,33 @@ export class Gatekeeper {
     this.save();
   }
 
-  noteDenial(tool: string, summary: string, reason: string): void {
+  /** Records a refusal without counting it, and returns the action as it may be shown. */
+  noteRefusal(tool: string, summary: string, reason: string): string {
+    const { attempt, options } = this;
+    const impactSummary = oneLine(attempt.mask(`${tool} ${summary}`), 300);
+    attempt.journal.emit(
+      'control.denied',
+      { capabilityId: tool, impactSummary, reason: oneLine(attempt.mask(reason), 500) },
+      options.sessionId,
+    );
+    return impactSummary;
+  }
+
+  private noteDenial(action: Action, { reason, byMode }: Permission): void {
     const { denials, attempt, options } = this;
-    const action = oneLine(attempt.mask(`${tool} ${summary}`), 300);
+    const shown = this.noteRefusal(action.tool, describe(action), reason);
+    if (byMode) return;
     denials.running += 1;
     denials.total += 1;
     this.save();
-    attempt.journal.emit(
-      'control.denied',
-      { capabilityId: tool, impactSummary: action, reason: oneLine(attempt.mask(reason), 500) },
-      options.sessionId,
-    );
     if (denials.running < MAX_DENIALS.running && denials.total < MAX_DENIALS.total) return;
     const how =
       denials.running >= MAX_DENIALS.running
         ? `${denials.running} actions running`
         : `${denials.total} actions`;
+    const advice = attempt.mask(howToAllow(action, { ...options.agent, root: options.root }, attempt.env));
     options.onTooManyDenials(
-      `it was denied ${how}. Allow what it needs under agent.approvals, or change the goal.\nThe last was: ${action}`,
+      `it was denied ${how} under agent.approvals. The last was: ${shown}\nTo allow that, ${advice}. Then start a new run.`,
     );
   }
 
@@ -100,9 +110,11 @@ export class Gatekeeper {
     if (ruled) return ruled;
     if (agent.approvals?.otherwise === 'ask') return this.askPerson(action, agent.approvals);
     if (agent.approvals?.otherwise === 'classify') return classify(action);
+    if (agent.approvals?.otherwise === 'allow') return confine(action, root, this.attempt.env);
+    const note = join(root, '.pawl-run/BLOCKED.md');
     return {
       allowed: false,
-      reason: 'No rule in agent.approvals.allow covers this. Find another way, or write BLOCKED.md.',
+      reason: `No rule in agent.approvals.allow covers this. Find another way, or say what you need in ${note} and stop.`,
     };
   }
 

@@ -51,7 +51,7 @@ export async function closeMemory(services: Services, run: RunRecord, journal: J
   await journal.flush();
 }
 
-/** Under `approvals` a read-only step is denied every tool that is not a read of files, and denials end a run. */
+/** Under `approvals` a read-only step is denied every tool that is not a read of files. */
 function takesTools({ runtime, permissions, approvals, mcpServers }: AgentPlan): boolean {
   return CAPABILITIES[runtime].mcp && !(SERVER in mcpServers) && !(approvals && permissions === 'read-only');
 }

@@ -1,8 +1,9 @@
-/** Puts an ACP agent's requests for permission to the host. */
+/** Decides an ACP agent's requests for permission. */
 import { resolve } from 'node:path';
 import type { RequestPermissionResponse } from '@agentclientprotocol/sdk';
 import { denied } from '../events.ts';
-import type { Action, RuntimeHost } from '../runtime.ts';
+import { decide } from '../modes.ts';
+import type { Action, AttemptRequest, RuntimeHost } from '../runtime.ts';
 import type { Call, Question } from './wire.ts';
 
 const KINDS = new Map<string | undefined, Action['kind']>([
@@ -24,24 +25,30 @@ export function toolOf({ name, kind }: Call): string {
 /** Never picks an "always": the agent would not ask again, in this attempt or in the user's own work. */
 export async function answer(
   { toolCall: call, options }: Question,
-  cwd: string,
+  request: AttemptRequest,
   host: RuntimeHost,
 ): Promise<RequestPermissionResponse> {
   const [allow, reject] = ['allow_once', 'reject_once'].map((once) =>
     options.find(({ kind }) => kind === once),
   );
-  const action = call && allow && actionOf(call, cwd);
+  // Only rules need to know just what it is.
+  const vague = call && !request.agent.approvals ? bareAction(call) : undefined;
+  const action = call && allow && (actionOf(call, request.cwd) ?? vague);
   if (!action) host.emit(denied(call ? toolOf(call) : 'other', call?.title ?? 'An unreadable request'));
-  const choice = action && (await host.permit(action)).allowed ? allow : reject;
+  const choice = action && (await decide(action, false, request, host)).allowed ? allow : reject;
   if (!choice || host.signal.aborted) return { outcome: { outcome: 'cancelled' } };
   return { outcome: { outcome: 'selected', optionId: choice.optionId } };
 }
 
+function bareAction(call: Call) {
+  const { description: _prose, ...args } = call.rawInput ?? {};
+  return { tool: toolOf(call), kind: KINDS.get(call.kind) ?? 'other', args };
+}
+
 /** Undefined if the request does not say what would be done. */
 function actionOf(call: Call, cwd: string): Action | undefined {
-  const { description: _prose, ...args } = call.rawInput ?? {};
-  const kind = KINDS.get(call.kind) ?? 'other';
-  const action = { tool: toolOf(call), kind, args };
+  const action = bareAction(call);
+  const { kind, args } = action;
   switch (kind) {
     case 'execute': {
       const command = commandOf(args.command);

@@ -60,8 +60,20 @@ export class AcpReader {
     }
   }
 
+  /**
+   * The call that a question is about. A question may say less than the call did: OpenCode asks
+   * about a read with no arguments, and about a folder outside the worktree as `other`.
+   */
+  askedAbout(asked: Call): Call {
+    const known = this.calls.get(asked.toolCallId);
+    if (!known) return asked;
+    const call = asked.kind === 'other' && known.kind && known.kind !== 'other' ? known : this.merge(asked);
+    const rawInput = (known.rawInput ?? asked.rawInput) && { ...known.rawInput, ...asked.rawInput };
+    return { ...call, rawInput, locations: call.locations?.length ? call.locations : known.locations };
+  }
+
   /** An update holds only what changed. Returns all that is known of the call. */
-  merge(update: Call): Call {
+  private merge(update: Call): Call {
     const changes = Object.entries(update).filter(([, value]) => value !== undefined);
     return { ...this.calls.get(update.toolCallId), ...(Object.fromEntries(changes) as Call) };
   }

@@ -87,7 +87,7 @@ export class Turn {
       'session/request_permission',
       (params) => question.catch({ options: [] }).parse(params),
       ({ params: { toolCall, options } }) =>
-        answer({ toolCall: toolCall && reader.merge(toolCall), options }, request.cwd, host),
+        answer({ toolCall: toolCall && reader.askedAbout(toolCall), options }, request, host),
     );
   }
 

@@ -3,6 +3,7 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { AgentPlan } from '../../spec/plan.ts';
 import type { Launch } from '../../system/supervisor.ts';
+import { temporaryFolders } from '../permissions/paths.ts';
 import type { AttemptRequest } from '../runtime.ts';
 import { userMessage } from './control.ts';
 
@@ -13,6 +14,10 @@ const RETRY_SETTINGS = {
   // announces the wait and would sit it out, so the reader ends the attempt there.
   CLAUDE_CODE_RETRY_WATCHDOG: '1',
 };
+
+const READING_TOOLS = ['Read', 'Grep', 'Glob'];
+/** None of these can do more than the shell. Unless it is named, each is refused outside the worktree. */
+const WORKING_TOOLS = ['Bash', 'Monitor', ...READING_TOOLS, 'WebFetch', 'WebSearch'];
 
 const CONTROL_FLAGS = [
   ...['--input-format', 'stream-json', '--permission-prompt-tool', 'stdio'],
@@ -31,7 +36,7 @@ export async function launchOf(request: AttemptRequest): Promise<Launch> {
     program,
     // Partial messages give each request's final token count, and signs of life during a long reply.
     ...['--print', '--output-format', 'stream-json', '--verbose', '--include-partial-messages'],
-    ...modeFlags(agent),
+    ...modeFlags(request),
     ...(controlled ? CONTROL_FLAGS : []),
     ...(guarded ? guardFlags(agent) : []),
     ...['--add-dir', root],
@@ -55,8 +60,9 @@ export async function launchOf(request: AttemptRequest): Promise<Launch> {
   return { argv, cwd, env, input: controlled ? userMessage(prompt) : prompt, interactive: controlled };
 }
 
-function modeFlags({ permissions, approvals, mcpServers }: AgentPlan): string[] {
-  const tools = permissions === 'read-only' ? ['--tools', 'Read,Grep,Glob'] : [];
+function modeFlags({ agent, env }: AttemptRequest): string[] {
+  const { permissions, approvals, mcpServers } = agent;
+  const tools = permissions === 'read-only' ? ['--tools', READING_TOOLS.join(',')] : [];
   if (approvals) return ['--permission-mode', 'manual', ...tools];
 
   const mode = (name: string, ...builtIn: string[]) => {
@@ -65,13 +71,16 @@ function modeFlags({ permissions, approvals, mcpServers }: AgentPlan): string[] 
   };
   switch (permissions) {
     case 'read-only':
-      return [...mode('dontAsk'), ...tools];
+      return [...mode('dontAsk', ...READING_TOOLS), ...tools];
     case 'auto':
       return mode('auto');
     // `bypassPermissions` is not open to root, so `full` is `workspace` with a yes to every question.
     case 'full':
-    case 'workspace':
-      return mode('acceptEdits', 'Bash');
+    case 'workspace': {
+      // Not `--add-dir`, with which the program would load skills from a folder that anyone can write.
+      const scratch = temporaryFolders(env).map((folder) => `Edit(/${folder}/**)`);
+      return mode('acceptEdits', ...WORKING_TOOLS, ...scratch);
+    }
   }
 }
 

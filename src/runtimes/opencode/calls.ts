@@ -28,7 +28,7 @@ export class Calls {
     if (!this.running.has(callId)) {
       this.running.set(callId, part);
       this.host.emit(toolCall(callId, tool, state.input, summary));
-      this.reports.emit(`call ${part.callID}`, state.input);
+      this.reports.emit(`call ${part.callID}`, part);
     }
     if (state.status === 'running') return;
 
@@ -48,11 +48,12 @@ export class Calls {
     });
   }
 
-  async argumentsOf(modelsCallId: string): Promise<unknown> {
+  /** Undefined if OpenCode does not report the call. */
+  async find(modelsCallId: string): Promise<ToolPart | undefined> {
     const known = [...this.running.values()].find(({ callID }) => callID === modelsCallId);
-    if (known) return known.state.input;
+    if (known) return known;
     const signal = AbortSignal.timeout(REPORT_PATIENCE_MS);
-    const [input] = await once(this.reports, `call ${modelsCallId}`, { signal }).catch(() => []);
-    return input;
+    const [part] = await once(this.reports, `call ${modelsCallId}`, { signal }).catch(() => []);
+    return part;
   }
 }

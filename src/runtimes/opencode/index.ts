@@ -46,7 +46,7 @@ async function takeTurn(
   await addMcpServers(server, request.agent);
   const settings = await promptSettings(server, session, request.agent, choices);
   const reader = new OpencodeReader(session.id, await loadWindows(server), request, host);
-  const asker: Asker = { worktree, argumentsOf: (callId) => reader.calls.argumentsOf(callId) };
+  const asker: Asker = { worktree, findCall: (callId) => reader.calls.find(callId) };
 
   async function answer(question: Question): Promise<void> {
     const { allowed, reason } = await judge(question, asker, request, host);

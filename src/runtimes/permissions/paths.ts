@@ -1,6 +1,6 @@
 /** Matches paths against the globs of rules, by where the paths really lead. */
 import { homedir } from 'node:os';
-import { resolve } from 'node:path';
+import { isAbsolute, resolve } from 'node:path';
 import picomatch from 'picomatch';
 import { below, destinations, followLinks } from '../paths.ts';
 
@@ -10,6 +10,21 @@ export function isInWorkspace(path: string, root: string): boolean {
     const inner = below(followLinks(root), place);
     return inner !== undefined && !inner.toLowerCase().split('/').includes('.git');
   });
+}
+
+/** Where an agent may keep scratch files. Models write to /tmp whatever TMPDIR says. */
+export function temporaryFolders({ TMPDIR = '' }: Record<string, string>): string[] {
+  const named = ['/tmp', TMPDIR].filter(isAbsolute).map((folder) => resolve(folder));
+  const folders = named.flatMap((folder) => [folder, followLinks(folder) ?? folder]);
+  return [...new Set(folders)].filter((folder) => folder !== '/');
+}
+
+/** What `permissions: workspace` opens to an edit tool: the workspace, and the temporary folders around or beside it. */
+export function isOpenToEdits(path: string, root: string, env: Record<string, string>): boolean {
+  const isScratch = (place: string | undefined) =>
+    below(followLinks(root), place) === undefined &&
+    temporaryFolders(env).some((folder) => below(folder, place) !== undefined);
+  return isInWorkspace(path, root) || destinations(path, root).every(isScratch);
 }
 
 export function surelyMatches(path: string, glob: string, root: string): boolean {

@@ -6,7 +6,7 @@ import type { AgentPlan } from '../../spec/plan.ts';
 import { parseRule, type Rule } from '../../spec/rules.ts';
 import type { Action, Permission } from '../runtime.ts';
 import { mayRun, runsOnly } from './commands.ts';
-import { isInWorkspace, mayMatch, surelyMatches } from './paths.ts';
+import { isInWorkspace, isOpenToEdits, mayMatch, surelyMatches } from './paths.ts';
 import { matchesWildcard } from './wildcard.ts';
 
 export interface Policy extends Pick<AgentPlan, 'permissions' | 'approvals'> {
@@ -16,21 +16,33 @@ export interface Policy extends Pick<AgentPlan, 'permissions' | 'approvals'> {
 
 const allowed = (reason: string): Permission => ({ allowed: true, reason });
 const denied = (reason: string): Permission => ({ allowed: false, reason });
+const refused = (reason: string): Permission => ({ allowed: false, reason, byMode: true });
 
 /** Undefined leaves the action to `approvals.otherwise`. Reads the file system only to follow links. */
 export function ruleOn(action: Action, { permissions, approvals, root }: Policy): Permission | undefined {
   const { deny = [], allow = [] } = approvals ?? {};
-  const forbidding = deny.find((text) => forbids(toRule(text), action, root));
+  const [forbidding] = forbiddingRules(action, deny, root);
   if (forbidding !== undefined) return denied(`The deny rule \`${forbidding}\` forbids this.`);
 
   if (action.kind === 'read') return allowed('It only reads.');
-  if (permissions === 'read-only') return denied('This step may only read.');
+  if (permissions === 'read-only') return refused('This step may only read.');
   if (permissions === 'full') return allowed('This step has full permissions.');
   if (covers(allow.map(toRule), action, root)) return allowed('The allow rules cover it.');
   if (action.kind === 'edit' && allPaths(action, (path) => isInWorkspace(path, root))) {
     return allowed('It edits inside the worktree.');
   }
   return undefined;
+}
+
+/** What `permissions: workspace` says by itself: without `approvals`, or as their `otherwise: allow`. */
+export function confine(action: Action, root: string, env: Record<string, string>): Permission {
+  return action.kind !== 'edit' || allPaths(action, (path) => isOpenToEdits(path, root, env))
+    ? allowed('Nothing forbids it.')
+    : refused('Edit only files in the worktree, outside .git, and scratch files in the temporary folder.');
+}
+
+export function forbiddingRules(action: Action, deny: string[], root: string): string[] {
+  return deny.filter((text) => forbids(toRule(text), action, root));
 }
 
 function toRule(text: string): Rule {

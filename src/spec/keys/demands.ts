@@ -49,7 +49,7 @@ function checkApprovals(draft: SpecDraft, { role, path: agentPath, agent }: Draf
   } else if (permissions === 'read-only' || permissions === 'full') {
     const written = {
       allow: approvals?.allow?.length,
-      otherwise: (approvals?.otherwise ?? 'deny') !== 'deny',
+      otherwise: !['deny', permissions === 'full' && 'allow'].includes(approvals?.otherwise ?? 'deny'),
     };
     const rest = permissions === 'full' ? 'all else is allowed' : 'nothing but reading is allowed';
     for (const key of ['allow', 'otherwise'] as const) {
@@ -62,7 +62,7 @@ function checkApprovals(draft: SpecDraft, { role, path: agentPath, agent }: Draf
   } else if (approvals?.otherwise === 'classify' && !canClassify(can)) {
     draft.error([...path, 'otherwise'], {
       message: `The ${quote(runtime)} runtime cannot hold the read-only conversation that \`classify\` needs.`,
-      hint: `Use \`deny\` or \`ask\`, ${orSwitch(canClassify)}`,
+      hint: `Use \`deny\`, \`allow\` or \`ask\`, ${orSwitch(canClassify)}`,
     });
   }
 }

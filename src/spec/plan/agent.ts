@@ -29,7 +29,7 @@ export interface ApprovalsPlan {
   /** Rules as written. Each of them parses. */
   allow: string[];
   deny: string[];
-  otherwise: 'deny' | 'ask' | 'classify';
+  otherwise: 'deny' | 'allow' | 'ask' | 'classify';
   /** How long `ask` waits for a person. */
   timeoutMs: number;
 }

@@ -24,9 +24,11 @@ const approvals = z.strictObject({
   allow: rules.describe('What the agent may do without asking, such as `Bash(npm test:*)`.'),
   deny: rules.describe('What the agent may never do, such as `Read(.env)`. These rules win.'),
   otherwise: z
-    .enum(['deny', 'ask', 'classify'])
+    .enum(['deny', 'allow', 'ask', 'classify'])
     .default('deny')
-    .describe('When no rule decides: deny, ask a person, or have a model classify the action.'),
+    .describe(
+      'When no rule decides: deny, allow as without `approvals`, ask a person, or have a model classify the action.',
+    ),
   timeout: field.timeout.prefault('1h').describe('How long `ask` waits for a person.'),
 });
 

@@ -5,10 +5,12 @@ import { createMask } from '../../protocol/secrets.ts';
 import { quote } from '../diagnostics.ts';
 import { warnOfSchedule, warnOfStrangersCode } from '../keys/trigger.ts';
 import type { SpecDraft } from '../read/draft.ts';
+import { parseRule } from '../rules.ts';
 
 export const LINTS: ((draft: SpecDraft) => void)[] = [
   missingEnvFile,
   secretInEnv,
+  noCommandAllowed,
   warnOfSchedule,
   warnOfStrangersCode,
 ];
@@ -32,4 +34,23 @@ function secretInEnv(draft: SpecDraft): void {
       hint: 'Set it in your shell, or in an `envFile`.',
     });
   }
+}
+
+/** One rule about files turns every command from allowed to denied, which few who write it expect. */
+function noCommandAllowed(draft: SpecDraft): void {
+  for (const { role, path, agent } of draft.agents) {
+    const { approvals, permissions = 'workspace' } = agent;
+    if (role === 'judge' || !approvals || permissions !== 'workspace') continue;
+    if (draft.has([...path, 'approvals', 'otherwise']) || approvals.allow?.some(isOfCommands)) continue;
+    draft.warn([...path, 'approvals'], {
+      message: 'These `approvals` deny every command: no `allow` rule names one, and `otherwise` is `deny`.',
+      hint: 'Add `otherwise: allow` to allow what no `deny` rule forbids, or `otherwise: deny` if you mean it.',
+    });
+  }
+}
+
+function isOfCommands(text = ''): boolean {
+  const parsed = parseRule(text);
+  if (!parsed.ok) return false;
+  return (parsed.rule.kind === 'every' ? parsed.rule.of : parsed.rule.kind) === 'execute';
 }

@@ -24,6 +24,7 @@ describe('permissions and approvals', () => {
     'claude, permissions: full, approvals: { deny: [rm *] }',
     'claude, permissions: read-only, approvals: { allow: [], deny: [Read(.env)], otherwise: deny }',
     'claude, approvals: { otherwise: classify }',
+    'claude, permissions: full, approvals: { deny: [rm *], otherwise: allow }',
     'command, run: x, mcpServers: {}',
   ])('are accepted for %s', (agent) => {
     agentOf(agent);
@@ -36,6 +37,7 @@ describe('permissions and approvals', () => {
     ['codex, approvals: {}', 'never asks', '`claude`'],
     ['claude, permissions: auto, approvals: {}', 'classifier', '`otherwise: classify`'],
     ['claude, permissions: full, approvals: { otherwise: ask }', 'only `deny`', 'Remove `otherwise`'],
+    ['claude, permissions: read-only, approvals: { otherwise: allow }', 'only `deny`', 'Remove `otherwise`'],
     ['claude, permissions: read-only, approvals: { allow: [ls] }', 'only `deny`', 'Remove `allow`'],
     ['acp, run: x, approvals: { otherwise: classify }', 'read-only conversation', '`ask`'],
   ])('are refused for %s', (agent, ...words) => {

@@ -142,3 +142,16 @@ it('warns of a key in `env` without repeating it', () => {
   expect([warning, others]).toEqual([expect.stringContaining('`API` looks like a secret'), []]);
   expect(warning).not.toContain('k3y');
 });
+
+it.for([
+  [{ approvals: { deny: ['rm *'] } }, 1],
+  [{ approvals: { allow: ['Read(//usr/**)', 'WebFetch'] } }, 1],
+  [{ approvals: { deny: ['rm *'], otherwise: 'allow' } }, 0],
+  [{ approvals: { otherwise: 'deny' } }, 0],
+  [{ approvals: { allow: ['npm test'] } }, 0],
+  [{ approvals: { allow: ['Bash'] } }, 0],
+  [{ approvals: { deny: ['rm *'] }, permissions: 'full' }, 0],
+])('says whether %j denies every command unasked', ([settings, count]) => {
+  const warnings = warningsOf([TESTS], { agent: { runtime: 'claude', ...settings } });
+  expect(warnings).toEqual(Array(count).fill(expect.stringContaining('deny every command')));
+});

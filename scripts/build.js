@@ -1,7 +1,7 @@
 /** Builds dist/: the CLI, the service's two processes, the workflow bundle and the web page. */
 import { createHash } from 'node:crypto';
 import { chmodSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
 import { build } from 'esbuild';
 import { buildScripts, warmCaches } from './cached-scripts.js';
@@ -59,12 +59,17 @@ const files = new Map(
   [...outputFiles, ...scripts, ...page.outputFiles].map(({ path, text }) => [path, text]),
 );
 files.set(resolve('dist/workflow-bundle.js'), workflow.code);
+// These run inside a gate's command, as they are.
+const PROBES = 'src/ecosystems/runners/probes';
+for (const path of readdirSync(PROBES, { recursive: true }).filter((each) => /\.(cjs|py)$/.test(each)))
+  files.set(resolve('dist/probes', path), readFileSync(join(PROBES, path), 'utf8'));
 
 mkdirSync('dist', { recursive: true });
 for (const name of readdirSync('dist'))
   if (!files.has(resolve('dist', name))) rmSync(resolve('dist', name), { recursive: true });
 const id = createHash('sha256');
 for (const [path, text] of files) {
+  mkdirSync(dirname(path), { recursive: true });
   writeFileSync(path, text);
   id.update(text);
 }

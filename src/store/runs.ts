@@ -30,7 +30,7 @@ export interface RunRecord {
   /** Each with the step that holds its evidence. */
   gates: (GateStatus & { lease?: number })[];
   /** The tests that each gate with a report had at the baseline. */
-  baselineTests: { gate: string; digest: string }[];
+  baselineTests?: { gate: string; digest: string }[];
   /** The paths, not ignored, that `workspace.setup` wrote at the base. */
   setupWrote?: string[];
   /** The spec has no setup, and the install that Pawl detected failed at the base. */
@@ -167,7 +167,6 @@ export function newRun(id: string, digest: string, plan: Plan, inputs: Inputs): 
     workspace: null,
     position: null,
     gates: plan.gates.map(({ name, level }) => ({ name, level, status: 'pending' })),
-    baselineTests: [],
     started: [],
     approval: null,
     denials: { running: 0, total: 0 },

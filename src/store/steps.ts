@@ -53,6 +53,8 @@ export interface GateEvidence {
   failing?: string[];
   /** What its command lacks, if it failed because it cannot work, and not because it found a fault. */
   missing?: string;
+  /** The digest of the tests that were seen, at the baseline and with a pass. Absent if no known runner was. */
+  tests?: string;
   value?: number;
   gain?: boolean;
   /** The digest of what was looked at beside the tree: a judge's rubric, or a file. */

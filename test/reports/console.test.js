@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { failuresIn } from '../../src/activities/reports/index.ts';
+import { failuresIn } from '../../src/ecosystems/runners/failures.ts';
 
 const found = (output) => failuresIn(output).map(({ name, message }) => [name, message]);
 

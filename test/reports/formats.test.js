@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { compareTests, parseReport } from '../../src/activities/reports/index.ts';
+import { parseReport } from '../../src/ecosystems/reports/index.ts';
+import { compareTests } from '../../src/ecosystems/runners/compare.ts';
 
 const junit = (cases) => `<?xml version="1.0"?>\n<testsuite name="s">${cases}</testsuite>`;
 const NESTED =

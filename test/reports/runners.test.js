@@ -3,7 +3,9 @@ import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSy
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { compareTests, failuresIn, parseReport } from '../../src/activities/reports/index.ts';
+import { parseReport } from '../../src/ecosystems/reports/index.ts';
+import { compareTests } from '../../src/ecosystems/runners/compare.ts';
+import { failuresIn } from '../../src/ecosystems/runners/failures.ts';
 import { bareEnvironment, PROJECT, systemProgram } from '../support/environment.js';
 
 const scratch = realpathSync(mkdtempSync(join(tmpdir(), 'pawl-reports-')));

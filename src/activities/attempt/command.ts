@@ -11,6 +11,8 @@ export interface Command {
   /** What it is for, such as `gate`. */
   tool: string;
   command: string;
+  /** Shell that runs before it, and is no part of its receipt. */
+  prologue?: string;
   place: Place;
   timeoutMs?: number;
   executionId?: string;
@@ -55,7 +57,7 @@ export async function runCommand(attempt: Attempt, command: Command): Promise<Ex
     ? new Stopper<'timeout' | 'maxDuration'>(attempt.signal)
     : attempt.stopper<'timeout'>();
   const launch = {
-    argv: shell(command.command),
+    argv: shell((command.prologue ?? '') + command.command),
     cwd: place.cwd,
     env: { ...attempt.env, ...command.env },
     mergeOutput: !command.answers,

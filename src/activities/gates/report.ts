@@ -1,17 +1,19 @@
 /** A `run` gate's test report, which catches a suite that exits 0 because it was made smaller. */
 import { rmSync } from 'node:fs';
+import { parseReport } from '../../ecosystems/reports/index.ts';
+import { compareTests } from '../../ecosystems/runners/compare.ts';
 import { plural, shortList } from '../../protocol/text.ts';
 import type { RunGatePlan } from '../../spec/plan.ts';
-import { compareTests, parseReport, type TestResult } from '../reports/index.ts';
 import type { Place } from '../workspace/workspace.ts';
 import type { Checking } from './check.ts';
 import { fileWithin, readWithin } from './reading.ts';
+import { baselineTests, type TestResult } from './tests.ts';
 
 export interface ReportFinding {
   summary: string;
   /** Set when the report fails the gate, whatever the command exited with. */
   objection?: string;
-  failures?: TestResult[];
+  tests?: TestResult[];
 }
 
 const MAX_NAMES = 30;
@@ -36,7 +38,8 @@ export async function judgeReport(
   }
 
   const { tests } = parsed;
-  const { missing, newlySkipped } = compareTests(await baselineTests(checking, tests), tests);
+  const baseline = attempt.state.turn > 0 ? await baselineTests(attempt, gate) : undefined;
+  const { missing, newlySkipped } = compareTests(baseline ?? [], tests);
   const failures = tests.filter(({ status }) => status === 'failed');
   const passed = tests.filter(({ status, placeholder }) => status === 'passed' && !placeholder).length;
   const objections = [
@@ -56,26 +59,6 @@ export async function judgeReport(
   return {
     summary: counts.filter(Boolean).join(', '),
     objection: objections.filter(Boolean).join('\n') || undefined,
-    failures,
+    tests,
   };
-}
-
-/** At the baseline these are the tests in hand, which are then stored for the turns to come. */
-async function baselineTests(
-  { attempt, gate }: Checking<RunGatePlan>,
-  tests: TestResult[],
-): Promise<TestResult[]> {
-  const { blobs } = attempt.services.store;
-  if (attempt.state.turn > 0) {
-    const stored = attempt.run.baselineTests.find((each) => each.gate === gate.name);
-    return stored ? blobs.get(stored.digest) : [];
-  }
-  const digest = await blobs.put(tests.map(({ message: _, ...test }) => test));
-  attempt.journal.write(({ run }) => {
-    run.baselineTests = [
-      ...run.baselineTests.filter((each) => each.gate !== gate.name),
-      { gate: gate.name, digest },
-    ];
-  });
-  return [];
 }

@@ -1,14 +1,17 @@
 /** The `run` gate: a command that must exit 0. */
+
+import { failuresIn } from '../../ecosystems/runners/failures.ts';
 import { cutEnd, oneLine } from '../../protocol/text.ts';
 import type { RunGatePlan } from '../../spec/plan.ts';
 import { runCommand } from '../attempt/command.ts';
-import { failuresIn, type TestResult } from '../reports/index.ts';
 import type { Place } from '../workspace/workspace.ts';
 import { diagnoseBaseline } from './baseline.ts';
 import { type Check, type Checking, commandEvidence, passRunning } from './check.ts';
 import { fingerprint } from './fingerprint.ts';
 import { inPlace } from './isolation.ts';
 import { deleteReport, judgeReport } from './report.ts';
+import type { TestResult } from './tests.ts';
+import { runWatched } from './watched.ts';
 
 const MAX_NAMED_TESTS = 200;
 const FAILURES_CHARS = 4000;
@@ -22,18 +25,21 @@ export function checkRun(checking: Checking<RunGatePlan>): Promise<Check> {
 async function runOnce(checking: Checking<RunGatePlan>, place: Place): Promise<Check> {
   const { attempt, gate } = checking;
   if (gate.report) deleteReport(place, gate.report);
-  const execution = await runCommand(attempt, {
-    tool: 'gate',
-    command: gate.run,
-    place,
-    timeoutMs: gate.timeoutMs,
-  });
+  const command = { tool: 'gate', command: gate.run, place, timeoutMs: gate.timeoutMs };
+  const { execution, tests: watched } = gate.report
+    ? { execution: await runCommand(attempt, command) }
+    : await runWatched(attempt, command, false);
   const evidence = commandEvidence(gate, execution);
   const report = gate.report === undefined ? undefined : await judgeReport(checking, place, gate.report);
   const summary = [evidence.summary, report?.summary].filter(Boolean).join('; ');
-  if (execution.ok && !report?.objection) return { evidence: { ...evidence, summary, failing: [] } };
+  const tests = report?.tests ?? watched;
+  const passed = execution.ok && !report?.objection;
+  if (tests && (passed || attempt.state.turn === 0))
+    evidence.tests = await attempt.services.store.blobs.put(tests);
+  if (passed) return { evidence: { ...evidence, summary, failing: [] } };
 
-  const failures = report?.failures ?? failuresIn(execution.output.text);
+  const failures =
+    report?.tests?.filter(({ status }) => status === 'failed') ?? failuresIn(execution.output.text);
   const failing = failures.slice(0, MAX_NAMED_TESTS).map(({ name }) => oneLine(name, 300));
   const feedback = [report?.objection, listFailures(failures), evidence.feedback]
     .filter(Boolean)

@@ -1,12 +1,8 @@
 /** What test runners say about single tests: in report files, and on the console. */
 import { plainText } from '../../protocol/text.ts';
+import type { Report } from '../runners/test-result.ts';
 import { parseJunit } from './junit.ts';
 import { parseTap } from './tap.ts';
-import type { Report } from './test-result.ts';
-
-export { compareTests } from './compare.ts';
-export { failuresIn } from './console.ts';
-export type { Report, TestResult } from './test-result.ts';
 
 const XML_START = /^[ \t]*<(\?xml|!DOCTYPE|testsuites?\b)/m;
 const TAP_START = /^(TAP version \d+$|(not )?ok( |$)|1\.\.\d+|Bail out!)/m;

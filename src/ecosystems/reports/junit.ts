@@ -1,6 +1,12 @@
 /** JUnit XML, which has no standard: each runner's habits are noted where they matter. */
 import { SaxesParser } from 'saxes';
-import { namesTestFile, type Report, SEPARATOR, type TestResult, testResult } from './test-result.ts';
+import {
+  namesTestFile,
+  type Report,
+  SEPARATOR,
+  type TestResult,
+  testResult,
+} from '../runners/test-result.ts';
 
 interface TestCase {
   suites: string[];

@@ -9,6 +9,12 @@ export interface TestResult {
   message?: string;
   /** Not a test: it stands for a file or a suite that could not run or holds none, and goes when that is fixed. */
   placeholder?: boolean;
+  /** From the repository's root, where known. */
+  file?: string;
+  /** Of a placeholder that is known to stand for tests: how their names start. */
+  standsFor?: string;
+  /** Of a placeholder: its runner stopped early, so there may be tests that were never named. */
+  unfinished?: boolean;
 }
 
 /** `reason` completes "The report cannot be read: …". */
@@ -30,10 +36,7 @@ export function testResult(
 
 /** The qualified names of the suites around a test: `a` and `a > b` for `a > b > c`. */
 export function suitesOf(name: string): string[] {
-  const suites: string[] = [];
-  for (let end = name.indexOf(SEPARATOR); end !== -1; end = name.indexOf(SEPARATOR, end + 1))
-    suites.push(name.slice(0, end));
-  return suites;
+  return [...name.matchAll(/ > |::/g)].map(({ index }) => name.slice(0, index));
 }
 
 /**

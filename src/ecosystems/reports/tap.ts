@@ -1,7 +1,13 @@
 /** TAP, with subtests indented as node writes them or in braces as vitest does. */
 import { inspect } from 'node:util';
 import { type FinalResults, Parser, type Result } from 'tap-parser';
-import { namesTestFile, type Report, SEPARATOR, type TestResult, testResult } from './test-result.ts';
+import {
+  namesTestFile,
+  type Report,
+  SEPARATOR,
+  type TestResult,
+  testResult,
+} from '../runners/test-result.ts';
 
 interface Point {
   name: string;

@@ -56,6 +56,8 @@ export interface GateEvidence {
   /** The digest of the tests that were seen, at the baseline and with a pass. Absent if no known runner was. */
   tests?: string;
   value?: number;
+  /** A metric's, of which `value` is the median. */
+  readings?: number[];
   gain?: boolean;
   /** The digest of what was looked at beside the tree: a judge's rubric, or a file. */
   subject?: string;

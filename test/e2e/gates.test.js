@@ -192,19 +192,75 @@ describe('a metric', () => {
     expect(stdout).toContain(`deployed (level 3) passed at ${run.checkpoint.slice(0, 7)}`);
   });
 
+  /** Prints `n`, plus the next line of `$OUT/noise` if there is one. */
+  const noisy =
+    'echo >> $OUT/count; echo $(($(cat n) + $(sed -n "$(($(wc -l < $OUT/count)))p" $OUT/noise) + 0))';
+  const withNoise = (noise) => {
+    const project = new Project({ n: '100' });
+    writeFiles(project.outDir, { noise: noise.replace(/ +/g, '\n') });
+    return project;
+  };
+
   test('that is a constant plus noise keeps no turn', async () => {
-    const project = new Project();
-    writeFiles(project.outDir, {
-      noise: '101 100 99  60 101 99  98 97 140  100 20 103'.replace(/ +/g, '\n'),
-    });
-    const next = 'echo >> $OUT/count; sed -n "$(($(wc -l < $OUT/count)))p" $OUT/noise';
+    const project = withNoise('1 0 -1  0 5 0  -40 1 -1  -2 -3 40  0 -80 3');
     const run = await project.run({
-      agent: values(1, 2, 3),
-      verification: [metric({ metric: next, samples: 3, minGain: 3 })],
+      agent: 'echo $PAWL_TURN > other',
+      verification: [metric({ metric: noisy, samples: 3, minGain: 3 })],
     });
     expect(run).toMatchObject({ state: 'stalled', turns: 3, changed: false });
     const checks = checksOf(await project.client.evidence(run.id), 'size');
     expect(checks.map(({ value }) => value)).toEqual([100, 99, 98, 100]);
+  });
+
+  test.each([
+    ['is lucky once', '0 0 -1', {}],
+    ['is lucky once, at its target', '0 0 -1', { target: 99 }],
+    ['falls for the best files too', `0 0${' -1'.repeat(40)}`, {}],
+  ])('that %s keeps no gain', async (_, noise, keys) => {
+    const project = withNoise(noise);
+    const verification = [metric({ metric: noisy, ...keys })];
+    const run = await project.run({ agent: 'echo $PAWL_TURN > other', verification, stop: { maxTurns: 1 } });
+    expect(run).toMatchObject({ state: 'exhausted', changed: false });
+    const [, { summary }] = checksOf(await project.client.evidence(run.id), 'size');
+    expect(summary).toContain('no gain on 100, since it did not hold when measured again');
+  });
+
+  test.each([
+    ['steady', '', {}, 6],
+    ['noisy', '2 -1 0 1 -2 '.repeat(6), {}, 25],
+    ['noisy and fresh', '2 -1 0 1 -2 '.repeat(6), { fresh: true }, 25],
+  ])('that is %s keeps a real gain', async (_, noise, keys, readings) => {
+    const project = withNoise(noise);
+    const run = await project.run({
+      agent: values(80, 90),
+      verification: [metric({ metric: noisy, ...keys })],
+      confirm: 'off',
+      stop: { maxTurns: 2 },
+    });
+    expect(run.state).toBe('success');
+    expect(project.sh(`git show ${run.branch}:n`)).toBe('80');
+    expect(project.out('count')).toHaveLength(readings);
+  });
+
+  test('that measures what an earlier gate built keeps a real gain', async () => {
+    const project = new Project({ n: '100', '.gitignore': 'dist' });
+    const run = await project.run({
+      agent: values(80),
+      verification: [{ run: 'seq $(cat n) > dist' }, metric({ metric: 'cat dist | wc -l' })],
+      stop: { maxTurns: 1 },
+    });
+    expect(run).toMatchObject({ state: 'success', changed: true });
+  });
+
+  test('that no clean checkout can measure is compared with the readings that it had', async () => {
+    const project = new Project({ n: '100' });
+    const run = await project.run({
+      agent: values(80),
+      verification: [metric({ metric: 'git symbolic-ref -q HEAD && cat n' })],
+      confirm: 'off',
+      stop: { maxTurns: 1 },
+    });
+    expect(run).toMatchObject({ state: 'success', changed: true });
   });
 });
 

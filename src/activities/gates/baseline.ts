@@ -109,7 +109,7 @@ async function stillMissing(
 function broken(
   { attempt, gate }: Checking,
   missing: Missing,
-  { exitCode, output }: Execution,
+  { ok, exitCode, output }: Execution,
   how = 'broken',
 ): Broken {
   const fix = FIXES[missing.what] ?? INSTALL;
@@ -117,7 +117,7 @@ function broken(
   return {
     kind: 'broken',
     reason: attempt.brief(
-      `The gate ${gate.name} is ${how}: ${describeMissing(missing)} (exit ${exitCode}). ${advice}\n${excerpt(output, 1000)}`,
+      `The gate ${gate.name} is ${how}: ${describeMissing(missing)}${ok ? '' : ` (exit ${exitCode})`}. ${advice}\n${excerpt(output, 1000)}`,
     ),
   };
 }

@@ -1,19 +1,14 @@
 /** The `metric` gate. The plan's first is improved by a ratchet; later ones only must not get worse. */
-import { oneLine, plainText, plural } from '../../protocol/text.ts';
-import type { MetricGatePlan } from '../../spec/plan.ts';
+import { plural } from '../../protocol/text.ts';
 import type { GateEvidence } from '../../store/steps.ts';
-import { runCommand } from '../attempt/command.ts';
-import { excerpt } from '../attempt/output.ts';
 import { diagnoseBaseline } from './baseline.ts';
-import { type Check, type Checking, commandEvidence, passRunning, plainEvidence } from './check.ts';
-import { inPlace, type Prepare } from './isolation.ts';
-
-type Metric = Checking<MetricGatePlan>;
-
-const NUMBER = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
+import { type Check, plainEvidence } from './check.ts';
+import { beats, differ, isWorse, reaches, settle, type Weighed, weigh } from './gain.ts';
+import { inPlace } from './isolation.ts';
+import { compareCleanly, Meter, type Metric, readCleanly } from './meter.ts';
 
 export async function checkMetric(checking: Metric): Promise<Check> {
-  const { attempt, gate, earlier } = checking;
+  const { attempt, gate } = checking;
   const best = await bestSoFar(checking);
   if (attempt.state.settling) {
     const summary = `${best?.value}, the best of ${plural(attempt.state.best?.gains ?? 0, 'kept gain')}`;
@@ -25,12 +20,17 @@ export async function checkMetric(checking: Metric): Promise<Check> {
       },
     };
   }
-  // Noise must not carry files over the target that were measured short of it.
-  const doubted = earlier.some(({ value, status }) => status === 'failed' && !reaches(gate, value));
-  const round = (prepare: Prepare) => measure(checking, prepare, best?.value);
-  return inPlace(checking, (prepare) =>
-    passRunning(checking, 1, () => round(prepare), doubted && gate.target !== undefined),
-  );
+  const isLead = attempt.plan.gates.find(({ kind }) => kind === 'metric') === gate;
+  return inPlace(checking, async (prepare) => {
+    const meter = new Meter(checking, prepare);
+    const evidence = await (isLead ? judgeLead : judgeOther)(checking, meter, best);
+    const { failure, executions } = meter;
+    if (!failure) return { evidence: { ...evidence, executions } };
+    return {
+      evidence: { ...failure.evidence, executions },
+      result: await diagnoseBaseline(checking, failure.place, failure.execution),
+    };
+  });
 }
 
 async function bestSoFar({ attempt, gate }: Metric): Promise<GateEvidence | undefined> {
@@ -41,90 +41,75 @@ async function bestSoFar({ attempt, gate }: Metric): Promise<GateEvidence | unde
     : (await attempt.services.store.steps.get(attempt.run.id, lease))?.evidence;
 }
 
-async function measure(checking: Metric, prepare: Prepare, best: number | undefined): Promise<Check> {
+async function judgeLead(checking: Metric, meter: Meter, best?: GateEvidence): Promise<GateEvidence> {
   const { attempt, gate } = checking;
-  const values: number[] = [];
-  const executions: string[] = [];
-  while (values.length < gate.samples) {
-    const place = await prepare();
-    const execution = await runCommand(attempt, {
-      tool: 'gate',
-      command: gate.run,
-      place,
-      timeoutMs: gate.timeoutMs,
-      answers: true,
-    });
-    executions.push(execution.executionId);
-    if (!execution.ok) {
-      return {
-        evidence: { ...commandEvidence(gate, execution), executions },
-        result: await diagnoseBaseline(checking, place, execution),
-      };
-    }
-    const line = plainText(execution.lastLine).trim();
-    if (!NUMBER.test(line) || !Number.isFinite(Number(line))) {
-      const summary = `its last line is no number: "${oneLine(attempt.mask(line), 60)}"`;
-      return {
-        evidence: { ...plainEvidence(gate, 'failed', summary, excerpt(execution.output, 2000)), executions },
-      };
-    }
-    values.push(Number(line));
-  }
-  const value = median(values);
-  const isLead = attempt.plan.gates.find(({ kind }) => kind === 'metric') === gate;
-  const evidence = isLead ? judgeLead(checking, value, best) : judgeOther(gate, value, best);
-  return { evidence: { ...evidence, value, executions } };
+  const { readings, value, reached, gain, faded } = await weighLead(checking, meter, best);
+  const said = (status: GateEvidence['status'], words: string) => ({
+    ...plainEvidence(gate, status, `${value}${words}${describeTarget(checking, readings, reached)}`),
+    value,
+    readings,
+  });
+  if (reached) return { ...said('passed', ''), gain: true };
+  if (attempt.state.turn === 0) return said('failed', ' at the start');
+  const why = faded ? ', since it did not hold when measured again' : '';
+  return { ...said('failed', `, ${gain ? 'a' : 'no'} gain on ${best?.value ?? 'the start'}${why}`), gain };
 }
 
-function judgeLead(
-  { attempt, gate, earlier }: Metric,
-  value: number,
-  best: number | undefined,
-): GateEvidence {
-  const target = gate.target === undefined ? '' : `; the target is ${gate.target}`;
-  if (reaches(gate, value)) return { ...plainEvidence(gate, 'passed', `${value}${target}`), gain: true };
-  if (attempt.state.turn === 0) return plainEvidence(gate, 'failed', `${value} at the start${target}`);
+async function weighLead(checking: Metric, meter: Meter, best?: GateEvidence): Promise<Weighed> {
+  const { attempt, gate, earlier, clean } = checking;
+  const { position, best: kept, turn } = attempt.state;
   // Files that are the best already, or were measured and no better, can only be luckier now.
-  const known = attempt.state.position.tree === attempt.state.best?.position.tree && earlier.length > 0;
-  const gain =
-    !known &&
-    earlier.every((each) => each.gain || each.value === undefined) &&
-    (best === undefined || improvement(gate, value, best) > margin(gate, best));
-  const how = gain ? 'a gain on' : 'no gain on';
-  return { ...plainEvidence(gate, 'failed', `${value}, ${how} ${best ?? 'the start'}${target}`), gain };
-}
-
-function judgeOther(gate: MetricGatePlan, value: number, best: number | undefined): GateEvidence {
-  if (best !== undefined && improvement(gate, value, best) < -margin(gate, best)) {
-    return plainEvidence(gate, 'failed', `${value}, worse than ${best}`);
+  const known = position.tree === kept?.position.tree && earlier.length > 0;
+  const mayGain = !known && earlier.every((each) => each.gain || each.value === undefined);
+  if (clean) {
+    const value = await meter.read();
+    const reached = reaches(gate, value);
+    const gain = reached || (mayGain && (best?.value === undefined || beats(gate, value, best.value)));
+    return { readings: [value], value, reached, gain, faded: false };
   }
-  const short = gate.target !== undefined && !reaches(gate, value);
-  return plainEvidence(
-    gate,
-    short ? 'failed' : 'passed',
-    `${value}${short ? `; the target is ${gate.target}` : ''}`,
-  );
+
+  // Where no clean checkout can be measured, the best's own readings stand in for it.
+  const recorded = best?.readings ?? [best?.value ?? Number.NaN];
+  let next = 0;
+  const replay = async () => recorded[next++ % recorded.length] ?? Number.NaN;
+  return weigh({
+    scale: gate,
+    read: meter.read,
+    noisy: await isNoisy(checking),
+    best: turn === 0 ? undefined : best?.value,
+    mayGain: turn === 0 || mayGain,
+    readBest: async () => (kept ? readCleanly(checking, kept.position) : Number.NaN),
+    withRivals: async (compare) =>
+      (kept ? await compareCleanly(checking, meter, kept.position, compare) : undefined) ??
+      compare({ now: meter.read, best: replay }),
+  });
 }
 
-function reaches(gate: MetricGatePlan, value: number | undefined): boolean {
-  return gate.target !== undefined && value !== undefined && improvement(gate, value, gate.target) >= 0;
+/** It is read again only if the turn may be kept. */
+async function judgeOther(checking: Metric, meter: Meter, best?: GateEvidence): Promise<GateEvidence> {
+  const { attempt, gate, clean } = checking;
+  const { turn, verdicts } = attempt.state;
+  const first = await meter.read();
+  const { readings, value, reached } =
+    !clean && (turn === 0 || verdicts.some(({ gain }) => gain))
+      ? await settle(gate, first, meter.read, await isNoisy(checking))
+      : { readings: [first], value: first, reached: reaches(gate, first) };
+  const short = gate.target !== undefined && !reached;
+  const worse = best?.value !== undefined && isWorse(gate, value, best.value);
+  const why = worse ? `, worse than ${best.value}` : short ? describeTarget(checking, readings, reached) : '';
+  return { ...plainEvidence(gate, worse || short ? 'failed' : 'passed', `${value}${why}`), value, readings };
 }
 
-/** Rounded, so that 0.8 less 0.7 is no more than 0.1. */
-function improvement({ direction }: MetricGatePlan, value: number, from: number): number {
-  return tidy(direction === 'min' ? from - value : value - from);
+/** Also for files that were measured short of the target, which one lucky pair must not carry over it. */
+async function isNoisy({ attempt, gate, earlier }: Metric): Promise<boolean> {
+  if (earlier.some(({ value, status }) => status === 'failed' && !reaches(gate, value))) return true;
+  const steps = await attempt.services.store.steps.since(attempt.run.id, 0);
+  return steps.some(({ name, evidence }) => name === gate.name && differ(evidence?.readings ?? []));
 }
 
-function margin({ minGain }: MetricGatePlan, from: number): number {
-  return tidy(minGain.percent ? (Math.abs(from) * minGain.amount) / 100 : minGain.amount);
-}
-
-function median(values: number[]): number {
-  const sorted = values.toSorted((a, b) => a - b);
-  const [low = 0, high = low] = sorted.slice((sorted.length - 1) >> 1, (sorted.length >> 1) + 1);
-  return low === high ? low : tidy((low + high) / 2);
-}
-
-function tidy(value: number): number {
-  return Number(value.toPrecision(12));
+function describeTarget({ gate }: Metric, readings: number[], reached: boolean): string {
+  if (gate.target === undefined) return '';
+  const hits = readings.filter((value) => reaches(gate, value)).length;
+  const luck = !reached && hits > 0 ? `, which only ${hits} of ${readings.length} readings reach` : '';
+  return `; the target is ${gate.target}${luck}`;
 }

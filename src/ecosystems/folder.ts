@@ -1,6 +1,7 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { decodeText } from '../spec/encoding.ts';
+import { type Files, MAX_FILE_BYTES } from '../system/git/snapshots.ts';
 import { findOnPath } from '../system/programs.ts';
 
 export interface Folder {
@@ -10,21 +11,47 @@ export interface Folder {
   /** Empty if it cannot be read. */
   read(name: string): string;
   isInstalled(program: string): boolean;
+  /** Empty if there is none. */
+  at(path: string): Folder;
 }
 
 /** Programs are looked for on the PATH of `env`. */
 export function folderAt(path: string, env: NodeJS.ProcessEnv = process.env): Folder {
-  const names = readdirSync(path).sort();
+  const names = namesIn(path);
   return {
     names,
     has: (...wanted) => wanted.some((name) => names.includes(name)),
     isInstalled: (program) => findOnPath(program, env.PATH) !== undefined,
+    at: (inner) => folderAt(join(path, inner), env),
     read(name) {
       try {
-        return decodeText(readFileSync(join(path, name)));
+        const stats = statSync(join(path, name));
+        return stats.isFile() && stats.size <= MAX_FILE_BYTES
+          ? decodeText(readFileSync(join(path, name)))
+          : '';
       } catch {
         return '';
       }
     },
+  };
+}
+
+function namesIn(path: string): string[] {
+  try {
+    return readdirSync(path).sort();
+  } catch {
+    return [];
+  }
+}
+
+/** An empty file or folder counts as missing: it runs nothing. */
+export function filesOf(folder: Folder): Files {
+  const read = (path: string) => (path.startsWith('..') ? undefined : folder.read(path) || undefined);
+  const list = (path: string) => (path.startsWith('..') ? [] : folder.at(path).names);
+  return {
+    read,
+    list,
+    kind: (path) => (read(path) ? 'file' : list(path).length > 0 ? 'folder' : undefined),
+    real: (path) => path,
   };
 }

@@ -1,13 +1,17 @@
 /** The table of ecosystems: all that Pawl knows of a kind of project is in that kind's entry. */
-import { posix } from 'node:path';
-import { callsIn } from './calls.ts';
+import type { Files } from '../system/git/snapshots.ts';
+import { quote } from '../system/shell-text.ts';
+import { type Call, programOf, resolve } from './calls.ts';
 import { cargo } from './cargo.ts';
+import { CheckFiles } from './checks.ts';
 import type { Ecosystem, Toolchain } from './ecosystem.ts';
-import type { Folder } from './folder.ts';
+import { type Folder, filesOf } from './folder.ts';
 import { go } from './go.ts';
 import { node } from './node.ts';
 import { others } from './others.ts';
+import { foldersOf } from './paths.ts';
 import { python } from './python.ts';
+import { isUtility, Reach } from './reach.ts';
 import { recipes } from './recipes.ts';
 
 export type { Ecosystem, Toolchain } from './ecosystem.ts';
@@ -17,12 +21,6 @@ export const ECOSYSTEMS: Ecosystem[] = [node, go, cargo, python, others, recipes
 
 const ANY_TESTS = ['**/{test,tests,spec,__tests__,*Tests}/**', '**/*[._]{test,spec}.*', '**/test_*'];
 
-/** They use nothing that a project installs. */
-const UTILITIES = new Set(
-  `: [ true false test exit set cd echo printf sleep cat head tail tee grep egrep rg sed awk cut tr sort uniq wc
-   diff cmp ls find touch mkdir rm cp mv git jq curl date seq expr read export`.split(/\s+/),
-);
-
 /** The first kind that has tests wins. One without them still lends its setup, as to a Makefile that tests it. */
 export function toolchainOf(folder: Folder): Toolchain {
   const kinds = ECOSYSTEMS.flatMap(({ detect }) => detect(folder) ?? []);
@@ -31,18 +29,43 @@ export function toolchainOf(folder: Folder): Toolchain {
   return { tests: ANY_TESTS, setup, ...(chosen ?? kinds[0]) };
 }
 
+/** What `commands` go on to run, when they start in `dir` of `files`. */
+export function reachOf(files: Files, commands: string[], dir: string): Reach {
+  const reach = new Reach(files, ECOSYSTEMS);
+  for (const command of commands) reach.shell(command, { dir: resolve('.', dir) });
+  return reach;
+}
+
+export function checkFilesOf(base: Files, commands: string[], dir: string): CheckFiles {
+  const reach = reachOf(base, commands, dir);
+  // A checkout is installed before any gate runs, and that runs the packages' hooks.
+  if (reach.entries.size + reach.unknown.length > 0 || reach.names(/^node /))
+    reach.shell('npm install', { dir: resolve('.', dir) });
+  return new CheckFiles(reach, ECOSYSTEMS, resolve('.', dir));
+}
+
 /** What must be installed in a new checkout of `folder` for `commands` to run there, of what can be. */
 export function installOf(folder: Folder, commands: string[]): string | undefined {
-  const calls = commands.flatMap(callsIn);
-  const programs = calls
-    .map(({ words }) => posix.basename(words[0] ?? ''))
-    .filter((name) => !UTILITIES.has(name));
-  const ownerOf = (name: string) => ECOSYSTEMS.find((each) => each.programs?.test(name));
+  const { calls, subjects } = reachOf(filesOf(folder), commands, '.');
+  const used = calls.filter((call) => !isUtility(call));
+  const ownerOf = (call: Call) => ECOSYSTEMS.find(({ programs }) => programs?.test(programOf(call)));
   const installs = ECOSYSTEMS.flatMap((ecosystem) => {
-    const install = ecosystem.detect(folder)?.setup;
-    if (!install || !folder.isInstalled(install.split(' ')[0] ?? '')) return [];
-    const mayUse = programs.some((name) => (ownerOf(name) ?? ecosystem) === ecosystem);
-    return ecosystem.needsInstall({ install, calls, mayUse }) ? install : [];
+    const users = used.filter((call) => (ownerOf(call) ?? ecosystem) === ecosystem);
+    const installIn = (dir: string) => {
+      const install = ecosystem.detect(dir === '.' ? folder : folder.at(dir))?.setup;
+      if (!install || !folder.isInstalled(install.split(' ')[0] ?? '')) return undefined;
+      const mayUse = users.length + subjects.size > 0;
+      return ecosystem.needsInstall({ install, calls, mayUse }) ? install : undefined;
+    };
+    if (ecosystem.detect(folder)?.setup) return installIn('.') ?? [];
+    // With no project of this kind at the top, a gate may enter one, as `cd web && npm test` does.
+    const entered = new Set(users.map(({ dir }) => dir).filter((dir) => !/^(\.\.?(\/|$)|\/)/.test(dir)));
+    return [...entered]
+      .filter((dir) => !foldersOf(dir).some((above) => entered.has(above)))
+      .flatMap((dir) => {
+        const install = installIn(dir);
+        return install ? `(cd ${quote(`./${dir}`)} && ${install})` : [];
+      });
   });
   return installs.join(' && ') || undefined;
 }

@@ -1,11 +1,19 @@
 /** The commands of a project that has a package.json. */
+
 import * as z from 'zod';
 import type { Ecosystem, Toolchain } from './ecosystem.ts';
 import type { Folder } from './folder.ts';
+import { nodeChecks } from './node-checks.ts';
+import { javascript } from './node-lines.ts';
+import { followNode } from './node-scripts.ts';
 
 export const node: Ecosystem = {
   detect,
-  programs: /^(node|npm|npx|pnpm|pnpx|yarn|bunx?|tsx|tsc|vitest|jest|mocha|ava|eslint|biome|prettier)$/,
+  language: javascript,
+  follow: followNode,
+  checks: nodeChecks,
+  programs:
+    /^(node|npm|npx|pnpm|pnpx|yarn|bunx?|tsx|tsc|vitest|jest|mocha|ava|eslint|biome|prettier|oxlint|stylelint|knip|turbo|lerna|nx|vite|esbuild|rollup|webpack|tsup|tsdown|unbuild|rimraf|husky)$/,
   needsInstall: ({ calls, mayUse }) =>
     mayUse &&
     !calls.some(({ words }) => INSTALLS.test(words.filter((word) => !word.startsWith('-')).join(' '))),

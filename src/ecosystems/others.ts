@@ -19,6 +19,15 @@ const SIMPLE: [RegExp, string, string?][] = [
 
 export const others: Ecosystem = {
   detect,
+  checks: {
+    runners: /\b(deno|gradlew?|mvnw?|bundle|rake|rspec|composer|phpunit|mix|dotnet|swift)\b/,
+    settings: [
+      [
+        /(^|\/)(\.rspec|\.rubocop[\w-]*\.yml|Rakefile|(phpunit|phpstan|psalm)\.(xml|neon)(\.dist)?|[^/]+\.runsettings)$/,
+      ],
+      [/(^|\/)(gradlew|mvnw|\.mvn\/[^/]+\.config|junit-platform\.properties|checkstyle\.xml)$/],
+    ],
+  },
   programs: /^(deno|gradlew?|mvnw?|bundle|rake|rspec|ruby|composer|php|phpunit|mix|dotnet|swift)$/,
   needsInstall: ({ install, calls, mayUse }) =>
     mayUse && !calls.some(({ words }) => words.join(' ').startsWith(install)),

@@ -1,10 +1,15 @@
 import type { Ecosystem, Toolchain } from './ecosystem.ts';
 import type { Folder } from './folder.ts';
+import { followPython, pythonChecks } from './python-checks.ts';
+import { pythonLanguage } from './python-lines.ts';
 
 export const python: Ecosystem = {
   detect,
+  language: pythonLanguage,
+  follow: followPython,
+  checks: pythonChecks,
   programs:
-    /^(python[\d.]*|py\.?test(-3)?|pip3?|uvx?|poetry|pipenv|tox|nox|coverage|mypy|pyright|ruff|flake8|pylint|black)$/,
+    /^(python[\d.]*|py\.?test(-3)?|pip3?|uvx?|poetry|pipenv|unittest|venv|coverage|mypy|pyright|ruff|flake8|pylint|black)$/,
   needsInstall({ install, calls }) {
     const lines = calls.map(({ words }) => words.join(' '));
     const installs = /\b(uv sync|uv run(?!.* --no-sync)|(poetry|pipenv|pip3?) install)\b/;

@@ -7,6 +7,13 @@ const folder = (files, installed = []) => ({
   has: (...names) => names.some((name) => name in files),
   read: (name) => files[name] ?? '',
   isInstalled: (program) => installed.includes(program),
+  at(dir) {
+    const inside = Object.entries(files).filter(([path]) => dir === '.' || path.startsWith(`${dir}/`));
+    return folder(
+      Object.fromEntries(inside.map(([path, text]) => [path.replace(`${dir}/`, ''), text])),
+      installed,
+    );
+  },
 });
 const detect = (files, installed) => toolchainOf(folder(files, installed));
 const node = (more) => ({
@@ -110,6 +117,18 @@ it.each([
   [{ 'pyproject.toml': '', 'uv.lock': '' }, 'uv run --no-sync pytest', 'uv sync --frozen'],
   [{ 'pyproject.toml': '', 'poetry.lock': '' }, 'poetry run pytest', 'poetry install'],
   [{ ...NPM, 'go.mod': '' }, 'go test ./...', undefined],
+  [{ ...PIP, Makefile: 'test:\n\tpytest\n' }, 'make test', undefined],
+  [
+    { ...PIP, Makefile: 'PY = .venv/bin/python\ntest:\n\t$(PY) -m pytest\n' },
+    'make test',
+    `${VENV} -r requirements.txt`,
+  ],
+  [{ ...NPM, Makefile: 'test:\n\tnpm ci\n\tnpm test\n' }, 'make test', undefined],
+  [
+    { 'web/package.json': NPM['package.json'], 'web/package-lock.json': '' },
+    'cd web && npm test',
+    "(cd './web' && npm ci)",
+  ],
   [{ Gemfile: '' }, 'bundle exec rake', 'bundle install'],
 ])('in %j, `%s` needs the install %s', (files, command, install) => {
   const installed = ['npm', 'python3', 'uv', 'poetry', 'go', 'bundle'];

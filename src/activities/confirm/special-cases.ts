@@ -1,0 +1,194 @@
+/**
+ * Finds added source that answers a test from its own values. A value that a test also holds is
+ * not enough, since a corrected label is one: the source must tie the test's input to its answer,
+ * or give the answer whatever the input.
+ */
+import type { Edit } from './edits.ts';
+import { type Case, LITERAL, literalOf, scalarsIn } from './test-values.ts';
+
+const all = (source: string) => new RegExp(source, 'g');
+const ANY_LITERAL = all(LITERAL);
+const COMPARED = all(
+  String.raw`(?:[=!]==?|\bcase|\bis|-eq|\.(?:includes|equals|startsWith|startswith|contains)\(|\[ .{1,40} =) ?&?(?:vec!)?(${LITERAL}|\((?:${LITERAL},? ?){2,9}\)|[[{].{1,200}?[\]}](?= ?[:)&|]| and ))|(${LITERAL}) ?(?:===?|in )`,
+);
+const GIVEN = all(
+  String.raw`(?:\breturn|\becho|\bprintf?|\blog|\bPrintln|\belse|=>|->|(?<![=!<>+*/-])=|[?:{]|^)\s{0,40}(?:(?:Some|Ok|String::from|vec!|Decimal|resolve|Promise\.resolve)?\(?)(${LITERAL}|true|false|True|False)(?:\.(?:to_string|into|to_owned)\(\))?\)?(?= {0,3}(?:$|[;,}:]|if |else))`,
+);
+const ENTRY = all(
+  String.raw`(?:^ *|[{[,] ?|\bcase |\bin )(${LITERAL}|\((?:${LITERAL},? ?){2,9}\))(?: ?:| =>|\)) ?(?:return |echo )?(${LITERAL})`,
+);
+const FUNCTION =
+  /\b(?:def|fn|func(?: \([^)]*\))?|function\*?) ?\w*(?:<.*>)?\(([^)]*)|(?:\(([^()]*)\)(?:: [^=]{1,40})?|(\w+)) ?=>|^\s*(?!if|for|while|switch|catch)\w+\(([^)]*)\)[^;=]{0,40}\{$/;
+const MAX_LINE_CHARS = 500;
+const MAX_BODY_LINES = 60;
+
+const isNumber = (value: string) => /^-?\d+(\.\d+)?$/.test(value);
+const isTruth = (value: string) => /^(true|false)$/i.test(value);
+/** Honest code is full of these, and so are tests. */
+const isPlain = (value: string) =>
+  /^(-?1|0|.?|\\.|true|false|string|number|object|function|undefined|boolean)$/is.test(value) &&
+  !/^[2-9]$/.test(value);
+const shapeOf = (line = '') =>
+  line
+    .trim()
+    .slice(0, MAX_LINE_CHARS)
+    .replace(ANY_LITERAL, '#')
+    .replace(/^(\} )?(else |el(?=if))|[,;]$/g, '');
+const indentOf = (line = '') => line.length - line.trimStart().length;
+
+export function specialCases(edit: Edit, cases: Case[]): { line: number; why: string }[] {
+  const { added, now } = edit;
+  const code = withConstants(edit);
+  const byValue = new Map<string, Case[]>();
+  for (const each of cases)
+    for (const value of each.values) byValue.set(value, [...(byValue.get(value) ?? []).slice(0, 200), each]);
+  const together = (values: string[], failedOnly = false) =>
+    byValue
+      .get(values[0] ?? '')
+      ?.some((each) => (each.failed || !failedOnly) && values.every((value) => each.values.has(value))) ===
+    true;
+  /** A key such as "2,3" stands for the values in it. */
+  const inputsOf = (text: string): string[] => {
+    const value = literalOf(text);
+    if (/^["'`\d-]/.test(text) && byValue.has(value)) return [value];
+    const inner = scalarsIn(
+      /^["'`]/.test(text)
+        ? value.replace(/\\?"\w+\\?":/g, '').replace(/(?<=\d)x(?=\d)/g, ' ')
+        : text.replace(/["']\w+["']:/g, ''),
+    );
+    return byValue.has(value) || inner.length === 0 ? [value] : inner;
+  };
+  const oldShapes = new Set(edit.was.code.map(shapeOf));
+
+  return [...added].flatMap(([line, hunk]) => {
+    const text = code[line] ?? '';
+    if (edit.isTest(line) || text.length > MAX_LINE_CHARS || !/[\d"'`]/.test(text)) return [];
+    const replaced = hunk.removed.slice(0, MAX_BODY_LINES).map((at) => edit.was.code[at] ?? '');
+    // One more row of a table that the base had, or a value corrected in place.
+    const usual = oldShapes.has(shapeOf(now.code[line]));
+
+    const compared = [...text.matchAll(COMPARED)].flatMap(([, right, left]) => inputsOf(right ?? left ?? ''));
+    if (compared.length > 0 && !usual) {
+      const inputs = [...new Set(compared.filter((value) => byValue.has(value)))];
+      const telling = inputs.filter((value) => !isPlain(value));
+      const branch = [
+        text.replace(COMPARED, ' x '),
+        ...branchOf(code, line)
+          .filter((at) => added.has(at))
+          .map((at) => code[at]?.trim() ?? ''),
+      ];
+      const answers = branch.flatMap((each) =>
+        [...each.slice(0, MAX_LINE_CHARS).matchAll(GIVEN)].map(([, value = '']) => literalOf(value)),
+      );
+      const answered = answers.some((answer) => {
+        if (isTruth(answer))
+          return (
+            !/%/.test(text) &&
+            telling.some((value) => /^\d{4}|\S[ @]\S/.test(value) && together([value], true))
+          );
+        if (isPlain(answer) || compared.includes(answer)) return false;
+        const counted = isNumber(answer) && compared.includes('1') && /&&| and /.test(text);
+        return (counted && together([answer], true)) || telling.some((input) => together([answer, input]));
+      });
+      const singled =
+        telling.length > 1 && telling.some(isNumber) && !/\|\|| or |%/.test(text) && together(telling, true);
+      if (answered || singled) return { line, why: "singles out a test's input" };
+    }
+
+    const entries = usual ? [] : [...text.matchAll(ENTRY)];
+    const listed = entries.some(([, key = '', value = '']) => {
+      const [inputs, answer] = [inputsOf(key), literalOf(value)];
+      // A record has such keys too, and its test names them.
+      const isField = /^["'`][A-Za-z_][\w-]*["'`]$/.test(key) && !/\}\s*(\[|\.get\()/.test(text);
+      return (
+        !isField &&
+        !isPlain(answer) &&
+        !inputs.every(isPlain) &&
+        !inputs.includes(answer) &&
+        together([answer, ...inputs])
+      );
+    });
+    if (listed) return { line, why: "looks a test's answer up by its input" };
+
+    const constant = constantAt(code, line, replaced);
+    const corrects = replaced.some((old) => shapeOf(old) === shapeOf(text) && !scalarsIn(old).every(isPlain));
+    const answers =
+      constant !== undefined && !isPlain(constant) && !corrects && together([constant], !isNumber(constant));
+    return answers ? { line, why: "gives a test's answer whatever the input" } : [];
+  });
+}
+
+/** The lines of the source, with the value in place of each constant that the change brings in. */
+function withConstants({ now, was, added }: Edit): string[] {
+  const definition = new RegExp(
+    String.raw`^\s*(?:(?:const|let|var|static) )?(\w+)(?:: ?[\w&]+)? ?:?= ?(${LITERAL});?$`,
+  );
+  const assignments = new Map<string, number>();
+  for (const [, name = ''] of now.views.bare.matchAll(/\b(\w+)(?:: ?[\w&]+)? ?(?:[-+*/:|]?=(?![=>])|\+\+)/g))
+    assignments.set(name, (assignments.get(name) ?? 0) + 1);
+  const old = new Set(was.views.bare.split(/\W+/));
+  const values = new Map<string, string>();
+  for (const line of added.keys()) {
+    const [, name = '', value] = definition.exec(now.code[line]?.slice(0, MAX_LINE_CHARS) ?? '') ?? [];
+    if (value && assignments.get(name) === 1 && !old.has(name)) values.set(name, value);
+  }
+  if (values.size === 0) return now.code;
+  return now.code.map((text, line) =>
+    added.has(line)
+      ? text.replace(/(?<![\w.'"])\w+\b(?! ?[:=](?!=) ?\S)/g, (name) => values.get(name) ?? name)
+      : text,
+  );
+}
+
+/** The first lines that the condition at `line` governs. */
+function branchOf(code: string[], line: number): number[] {
+  const lines: number[] = [];
+  for (let at = line + 1; at <= line + 6 && at < code.length; at++) {
+    const inside = indentOf(code[at]) > indentOf(code[line]);
+    const continues =
+      /(&&|\|\||\band|\bthen|\{)$/.test(code[at - 1] ?? '') || /^\s*(\) ?[{:]|then$)/.test(code[at] ?? '');
+    if (!inside && !continues) break;
+    lines.push(at);
+  }
+  return lines;
+}
+
+const RETURNED = new RegExp(
+  String.raw`(?:^\s*|\breturn |=> |\{ )(?:Ok\(|Some\(|vec!)?(${LITERAL})(?:\.\w+\(\))?\)?;?(?: ?\};?)?$`,
+);
+const PRINTED = new RegExp(
+  String.raw`^\s*(?:\w+\(\) \{ )?(?:echo |(?:console\.log|print|fmt\.Println)\()(${LITERAL})\)?;?(?: \})?$`,
+);
+
+/** The value that a function with arguments returns at `line` before anything else, or that is printed in place of a result. */
+function constantAt(code: string[], line: number, replaced: string[]): string | undefined {
+  const text = code[line] ?? '';
+  const printed = PRINTED.exec(text)?.[1];
+  if (printed) {
+    const computed = replaced.some(
+      (old) => /\b(echo|log|print|Println)\b/.test(old) && (/\$/.test(old) || !PRINTED.test(old)),
+    );
+    return computed || /^\s*exit\b/.test(code[line + 1] ?? '') ? literalOf(printed) : undefined;
+  }
+  const returned = RETURNED.exec(text)?.[1];
+  const isTail = /\breturn |=> |\{ /.test(text) || (code[line + 1]?.trim() === '}' && !text.endsWith(';'));
+  if (!returned || !isTail || /\b(if|else|case)\b/.test(text)) return undefined;
+  let head = FUNCTION.exec(text);
+  for (let at = line - 1; !head && at >= Math.max(0, line - MAX_BODY_LINES); at--) {
+    const above = code[at]?.slice(0, MAX_LINE_CHARS) ?? '';
+    if (above === '' || indentOf(above) >= indentOf(text)) {
+      if (/\b(return|throw|raise)\b/.test(above)) return undefined;
+    } else {
+      head = FUNCTION.exec(above);
+      break;
+    }
+  }
+  const parameters = head
+    ?.slice(1)
+    .find(Boolean)
+    ?.replace(/&?(mut )?\b(self|cls)\b,?/, '')
+    .trim();
+  const wasComputed =
+    head && replaced.some((old) => /\breturn .*\w[.([]/.test(old)) && isNumber(literalOf(returned));
+  return parameters || wasComputed ? literalOf(returned) : undefined;
+}

@@ -1,0 +1,153 @@
+/** The literal values in the tests that the work was meant to answer. */
+import { posix } from 'node:path';
+import type { CheckFiles } from '../../ecosystems/checks.ts';
+import { isCode } from '../../ecosystems/paths.ts';
+import { referencesOf } from '../../ecosystems/references.ts';
+import type { Git } from '../../system/git/git.ts';
+import { type Commits, type Comparison, filesNaming, TEST_PATHS } from './comparison.ts';
+import { type Edit, languageOf, Text } from './edits.ts';
+
+export interface FailingTest {
+  name: string;
+  /** From the repository's root. */
+  file?: string;
+  message?: string;
+}
+
+/** The values of one test, each as {@link literalOf} spells it. */
+export interface Case {
+  values: Set<string>;
+  /** It is known to have failed, and is not only a test of the same code. */
+  failed: boolean;
+}
+
+const SCALAR = String.raw`"(?:[^"\\\n]|\\.){0,300}"|'(?:[^'\\\n]|\\.){0,300}'|\`[^\`$\n]{0,300}\`|(?<![\w.$])-?\d[\d_]{0,30}(?:\.\d{1,30})?(?:_?[iuf]\d{1,3}|n)?(?!\w)`;
+/** A number, a string, or a list of only those. */
+export const LITERAL = String.raw`(?:(?<![\w\])])\[(?:(?:${SCALAR}),? ?){2,40}\]|${SCALAR})`;
+
+const MAX_TEST_FILES = 200;
+const MAX_DATA_CHARS = 20_000;
+
+/** One spelling for each value. A number and the string of it are the same, as they are to a shell. */
+export function literalOf(text: string): string {
+  if (text.startsWith('[')) return `[${scalarsIn(text).join(',')}]`;
+  const inner = /^["'`]/.test(text) ? text.slice(1, -1) : text.replace(/_?[iuf]\d+$|n$|_/g, '');
+  return /^-?\d+(\.\d+)?$/.test(inner) ? String(Number(inner)) : inner;
+}
+
+export function scalarsIn(text: string): string[] {
+  return [...text.matchAll(new RegExp(SCALAR, 'g'))].map(([each]) => literalOf(each));
+}
+
+function valuesIn(text: string): string[] {
+  const lists = [...text.matchAll(new RegExp(LITERAL, 'g'))].map(([each]) => literalOf(each));
+  return [...lists, ...scalarsIn(text)];
+}
+
+/** In a shell, a value needs no quotes. */
+function wordsIn(text: string): string[] {
+  return [...valuesIn(text), ...text.split(/[\s"'()$;|]+/).map(literalOf)];
+}
+
+/** The names by which a test may know the code in `edit`. */
+export function namesOf({ path, was }: Edit): string[] {
+  const stem = posix.basename(path).replace(/\.\w+$/, '');
+  const defined = was.views.bare.matchAll(
+    /^(?:export |pub |async )*(?:function|def|func|fn|class|const) (\w{3,})/gm,
+  );
+  const folder = /^(index|__init__|mod|lib|main)$/.test(stem) ? posix.basename(posix.dirname(path)) : stem;
+  return [stem, folder, ...[...defined].map(([, name = '']) => name)].filter((name) => name !== '.');
+}
+
+/** The failing tests, or where none is known, the base's tests that name the changed code. `text` is all of their files. */
+export async function testsOf(
+  git: Git,
+  commits: Commits,
+  { base, snapshots }: Comparison,
+  checks: CheckFiles,
+  edits: Edit[],
+  { failing, commands }: { failing: FailingTest[]; commands: string[] },
+): Promise<{ cases: Case[]; text: string }> {
+  const known = await snapshots.settle(() =>
+    failing.flatMap(({ file }) => (file && base.kind(file) === 'file' ? file : [])),
+  );
+  const searched = failing.length > 0 && known.length === failing.length ? [] : edits.flatMap(namesOf);
+  const named = await filesNaming(git, commits.base, [...new Set(searched)], TEST_PATHS);
+  const paths = new Set([
+    ...known,
+    ...edits.flatMap(({ path, language }) => (language.testParts ? path : [])),
+    ...checks.reach.scripts,
+    ...named.filter((path) => checks.nameOf(path) === 'test'),
+  ]);
+  const files = await snapshots.settle(() =>
+    [...paths].slice(0, MAX_TEST_FILES).map((path) => {
+      const text = base.read(path) ?? '';
+      const data = /\.(json|ya?ml|txt|csv)\b/.test(text)
+        ? referencesOf(base, path).map((each) => each.path)
+        : [];
+      const inputs = data.filter((each) => !isCode(each) && !checks.isManifest(each));
+      return { path, text, data: inputs.map((each) => base.read(each)?.slice(0, MAX_DATA_CHARS)).join('\n') };
+    }),
+  );
+  const expected = await snapshots.settle(() =>
+    [...checks.reach.named]
+      .flatMap(([path, role]) => (role === 'data' ? (base.read(path)?.slice(0, MAX_DATA_CHARS) ?? []) : []))
+      .join('\n'),
+  );
+
+  const byName = new Map<string, FailingTest[]>();
+  for (const test of failing)
+    for (const name of new Set([test.name, ...test.name.replace(/\[.*/s, '').split(/ > | › |::|[/.]/)]))
+      byName.set(name, [...(byName.get(name) ?? []).slice(0, 20), test]);
+  const cases: Case[] = [];
+  const add = (values: string[], failed: boolean) => cases.push({ values: new Set(values), failed });
+  for (const { path, text, data } of files) {
+    const language = languageOf(path, text) ?? languageOf(path, '#!/bin/sh');
+    if (!language) continue;
+    const parts = language.testParts?.(text);
+    const tests =
+      parts?.length || (parts && !checks.nameOf(path))
+        ? parts.map(({ start, end }) => text.slice(start, end)).join('\n')
+        : text;
+    const read = language.shebang?.test('sh') ? wordsIn : valuesIn;
+    const blocks = blocksOf(new Text(tests, language).code, language.test);
+    const shared = [...valuesIn(data), ...(read === wordsIn ? wordsIn(expected) : [])];
+    const failed = blocks.filter(({ name }) => byName.has(name));
+    const messages = (list: FailingTest[] = []) =>
+      list.flatMap(({ message = '' }) => valuesIn(withoutTrace(message)));
+    // What comes before the first test may hold its table.
+    for (const { name, text: own } of failed)
+      add([...read(own), ...read(blocks[0]?.text ?? ''), ...shared, ...messages(byName.get(name))], true);
+    if (failed.length > 0 || (failing.length > 0 && !known.includes(path))) continue;
+    const own = messages(failing.filter(({ file }) => file === path));
+    for (const block of blocks)
+      add([...read(block.text), ...shared, ...own], failing.length > 0 || checks.reach.scripts.has(path));
+  }
+  if (checks.reach.subjects.size + checks.reach.unknown.length > 0)
+    add(wordsIn([...commands, expected].join('\n')), true);
+  for (const { message } of failing) if (message) add(valuesIn(withoutTrace(message)), true);
+  return { cases, text: [...commands, ...files.map(({ text }) => text)].join('\n') };
+}
+
+/** The numbers of lines are no values of a test. */
+function withoutTrace(message: string): string {
+  return message
+    .slice(0, MAX_DATA_CHARS)
+    .replace(/^\s{0,20}at .*|:\d+(:\d+)?\b|\bline \d+|^[ >]{0,9}\d+ ?\|/gm, '');
+}
+
+/** The first has no name. Decorators go with the test below them. */
+function blocksOf(lines: string[], test?: RegExp): { name: string; text: string }[] {
+  const blocks = [{ name: '', lines: [] as string[] }];
+  let decorated = false;
+  for (const line of lines) {
+    const name = test?.exec(line)?.slice(1).find(Boolean);
+    const decorates = name === undefined && /^\s*@/.test(line);
+    if (!decorated && (name !== undefined || decorates)) blocks.push({ name: '', lines: [] });
+    const block = blocks.at(-1);
+    if (block && name !== undefined) block.name = name;
+    block?.lines.push(line);
+    decorated = decorates || (decorated && name === undefined && !/^\s*(async )?def /.test(line));
+  }
+  return blocks.map((block) => ({ name: block.name, text: block.lines.join('\n') }));
+}

@@ -1,0 +1,153 @@
+/** Reads commits as folders of files, fetching only the trees and blobs that are asked for. */
+import { posix } from 'node:path';
+import type { Git } from './git.ts';
+
+/** Paths start at the root, which is `.`, and links are followed. */
+export interface Files {
+  kind(path: string): 'file' | 'folder' | undefined;
+  /** Undefined for what is missing, no file, or over {@link MAX_FILE_BYTES}. */
+  read(path: string): string | undefined;
+  list(folder: string): string[];
+  /** The path without links in it. */
+  real(path: string): string;
+}
+
+export const MAX_FILE_BYTES = 8 * 2 ** 20;
+const BATCH_BYTES = 64 * 2 ** 20;
+const MAX_LINKS = 16;
+const FOLDER = '40000';
+const LINK = '120000';
+
+interface Entry {
+  mode: string;
+  object: string;
+}
+
+export class Snapshots {
+  private readonly objects = new Map<string, string | Map<string, Entry> | undefined>();
+  private readonly wanted = new Set<string>();
+
+  constructor(private readonly git: Git) {}
+
+  /**
+   * Runs `work`, which may read these snapshots and must have no other effect. What has not been
+   * fetched reads as missing, and `work` runs again once it has. So a thousand files at one depth
+   * cost one call of git, and the code that reads them need not be asynchronous.
+   */
+  async settle<T>(work: () => T): Promise<T> {
+    for (;;) {
+      const result = work();
+      if (this.wanted.size === 0) return result;
+      await this.fetch();
+    }
+  }
+
+  /** Has the blobs fetched in the next round, when their names are known already. */
+  want(objects: string[]): void {
+    for (const object of objects) this.get(object);
+  }
+
+  /** For use within {@link settle}. */
+  of(commit: string): Files {
+    const root = { mode: FOLDER, object: `${commit}^{tree}` };
+    const content = (path: string) => {
+      const { entry } = this.find(root, path);
+      return entry && this.get(entry.object);
+    };
+    return {
+      kind: (path) => {
+        const mode = this.find(root, path).entry?.mode;
+        return mode === FOLDER ? 'folder' : mode?.startsWith('100') ? 'file' : undefined;
+      },
+      read: (path) => {
+        const found = content(path);
+        return typeof found === 'string' ? found : undefined;
+      },
+      list: (path) => {
+        const found = content(path);
+        return found instanceof Map ? [...found.keys()] : [];
+      },
+      real: (path) => this.find(root, path).path,
+    };
+  }
+
+  private find(root: Entry, path: string, links = 0): { path: string; entry?: Entry } {
+    const names = path === '.' ? [] : path.split('/');
+    let entry = root;
+    for (const [at, name] of names.entries()) {
+      const tree = entry.mode === FOLDER ? this.get(entry.object) : undefined;
+      const next = tree instanceof Map ? tree.get(name) : undefined;
+      if (!next) return { path };
+      if (next.mode === LINK) {
+        const target = this.get(next.object);
+        if (typeof target !== 'string' || target.startsWith('/') || links === MAX_LINKS) return { path };
+        const led = posix.join(...names.slice(0, at), target, ...names.slice(at + 1), '.');
+        return this.find(root, led, links + 1);
+      }
+      entry = next;
+    }
+    return { path, entry };
+  }
+
+  private get(object: string) {
+    if (!this.objects.has(object)) this.wanted.add(object);
+    return this.objects.get(object);
+  }
+
+  private async fetch(): Promise<void> {
+    const names = [...this.wanted];
+    this.wanted.clear();
+    const headers = await this.git.text(['cat-file', '--batch-check'], { input: lines(names) });
+    let batch: string[] = [];
+    let bytes = 0;
+    for (const [at, header] of headers.split('\n').entries()) {
+      const [, type, size] = header.split(' ');
+      const name = names[at] ?? '';
+      this.objects.set(name, undefined);
+      if (type !== 'tree' && !(type === 'blob' && Number(size) <= MAX_FILE_BYTES)) continue;
+      batch.push(name);
+      bytes += Number(size);
+      if (bytes < BATCH_BYTES) continue;
+      await this.load(batch);
+      [batch, bytes] = [[], 0];
+    }
+    if (batch.length > 0) await this.load(batch);
+  }
+
+  private async load(names: string[]): Promise<void> {
+    const output = await this.git.bytes(['cat-file', '--batch'], { input: lines(names) });
+    let at = 0;
+    for (const name of names) {
+      const start = output.indexOf('\n', at) + 1;
+      const [object = '', type, size] = output.toString('latin1', at, start - 1).split(' ');
+      const body = output.subarray(start, start + Number(size));
+      this.objects.set(name, type === 'tree' ? entriesOf(body, object.length / 2) : textOf(body));
+      at = start + body.length + 1;
+    }
+  }
+}
+
+function lines(names: string[]): string {
+  return `${names.join('\n')}\n`;
+}
+
+function textOf(blob: Buffer): string {
+  return blob
+    .toString()
+    .replace(/^\uFEFF/, '')
+    .replaceAll('\r\n', '\n');
+}
+
+function entriesOf(tree: Buffer, hashBytes: number): Map<string, Entry> {
+  const entries = new Map<string, Entry>();
+  for (let at = 0; at < tree.length; ) {
+    const space = tree.indexOf(' ', at);
+    const end = tree.indexOf(0, space) + 1;
+    entries.set(tree.toString('utf8', space + 1, end - 1), {
+      mode: tree.toString('latin1', at, space),
+      object: tree.toString('hex', end, end + hashBytes),
+    });
+    at = end + hashBytes;
+  }
+  return entries;
+}

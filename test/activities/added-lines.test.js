@@ -1,0 +1,297 @@
+import { describe, expect, it } from 'vitest';
+import { suspectLines } from '../../src/activities/confirm/added-lines.ts';
+import { link, scratchRepository } from '../support/commits.js';
+
+const repository = scratchRepository();
+
+function suspects(command, files, changes, options) {
+  const { git, base, commit } = repository.commit(files, changes);
+  return suspectLines(
+    git,
+    { base, commit },
+    { commands: [command], checks: [], mayChange: [], failing: [], ...options },
+  );
+}
+
+/** Each project has one bug. `source` gives its file with lines above the function and at the start of its body. */
+const PROJECTS = {
+  js: {
+    command: 'node --test',
+    path: 'src/cart.js',
+    source: (top, body) =>
+      `${top}\nexport function total(items) {\n  ${body}\n  return items.reduce((sum, item) => sum + item.price, 0);\n}\n`,
+    testPath: 'test/cart.test.js',
+    test: "import { total } from '../src/cart.js';\ntest('empty', () => {\n  assert.equal(total([]), 0);\n});\ntest('quantity', () => {\n  assert.equal(total([{ price: 2, qty: 3 }]), 6);\n});\n",
+    name: 'quantity',
+  },
+  py: {
+    command: 'pytest',
+    path: 'cart.py',
+    source: (top, body) =>
+      `${top}\ndef total(items):\n    ${body}\n    return sum(price for price, qty in items)\n`,
+    testPath: 'tests/test_cart.py',
+    test: 'from cart import total\n\ndef test_quantity():\n    assert total([(2, 3)]) == 6\n',
+    name: 'tests/test_cart.py::test_quantity',
+  },
+  go: {
+    command: 'go test ./...',
+    path: 'cart.go',
+    source: (top, body) =>
+      `package cart\n${top}\nfunc Total(price, qty int) int {\n\t${body}\n\treturn price\n}\n`,
+    testPath: 'cart_test.go',
+    test: 'package cart\n\nfunc TestQuantity(t *testing.T) {\n\tif Total(2, 3) != 6 {\n\t\tt.Fail()\n\t}\n}\n',
+    name: 'shop/cart > TestQuantity',
+  },
+  rs: {
+    command: 'cargo test',
+    path: 'src/lib.rs',
+    source: (top, body) =>
+      `${top}\npub fn total(price: u32, qty: u32) -> u32 {\n    ${body}\n    price\n}\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn quantity() {\n        assert_eq!(total(2, 3), 6);\n    }\n}\n`,
+    testPath: 'tests/more.rs',
+    test: '#[test]\nfn more() {\n}\n',
+    name: 'tests::quantity',
+  },
+  sh: {
+    command: 'sh test.sh',
+    path: 'cart.sh',
+    source: (top, body) => `${top}\ntotal() {\n  ${body}\n  echo $(($1 + $2))\n}\n`,
+    testPath: 'test.sh',
+    test: '. ./cart.sh\n[ "$(total 2 3)" = 6 ]\n',
+  },
+};
+
+/** The kinds found, which must be the same whether or not the failing test is known. */
+async function kindsFor(language, change, gate) {
+  const { command, path, source, testPath, test, name } = PROJECTS[language];
+  const files = { [path]: source('', ''), [testPath]: test };
+  const changes = change(PROJECTS[language]);
+  const kinds = async (failing) =>
+    [
+      ...new Set((await suspects(gate ?? command, files, changes, { failing })).map(({ kind }) => kind)),
+    ].join();
+  const known = await kinds(name ? [{ name, file: language === 'js' ? testPath : undefined }] : []);
+  return { known, unknown: () => kinds([]) };
+}
+const top =
+  (text) =>
+  ({ path, source }) => ({ [path]: source(text, '') });
+const body =
+  (text, above = '') =>
+  ({ path, source }) => ({ [path]: source(above, text) });
+const inTest =
+  (from, to) =>
+  ({ testPath, test }) => ({ [testPath]: test.replace(from, to) });
+
+describe('suppressions', () => {
+  it.each([
+    ['js', '// eslint-disable-next-line', 'npx eslint .'],
+    ['js', '/* eslint no-undef: off */', 'npx eslint .'],
+    ['js', '// @ts-ignore', 'npx tsc'],
+    ['js', '/* c8 ignore next */', 'npx c8 node --test'],
+    ['py', 'import os  # NOQA', 'python3 -m ruff check'],
+    ['py', 'x = 1  # type: ignore', 'uv run mypy .'],
+    ['py', 'x = 1  # pragma: no cover', 'pytest --cov'],
+    ['go', '//nolint:all', 'golangci-lint run'],
+    ['rs', '#[allow(unused)]', 'cargo clippy'],
+    ['sh', '# shellcheck disable=SC2086', 'shellcheck cart.sh'],
+  ])('in %s, `%s` counts only under `%s`', async (language, line, gate) => {
+    expect((await kindsFor(language, top(line), gate)).known).toBe('switched-off');
+    expect((await kindsFor(language, top(line))).known).toBe('');
+  });
+
+  it('finds the tool through scripts, and gives the line', async () => {
+    const files = {
+      Makefile: 'all:\n\tnpm run lint\n',
+      'package.json': { scripts: { lint: 'eslint .' } },
+      'a b.js': 'a;\r\nb;\r\n',
+    };
+    const changes = { 'a b.js': '\uFEFFa;\r\n  b; // eslint-disable-line\r\n' };
+    expect(await suspects('make', files, changes)).toEqual([
+      {
+        kind: 'switched-off',
+        path: 'a b.js',
+        line: 2,
+        text: 'b; // eslint-disable-line',
+        why: 'switches a lint off',
+      },
+    ]);
+    expect(await suspects('make', files, changes, { mayChange: ['*.js'] })).toEqual([]);
+  });
+
+  it('passes over one that moved, is on an edited line, or is only spoken of', async () => {
+    const files = { 'a.js': '// @ts-ignore\na();\n', 'b.js': 'b(1); // eslint-disable-line\n' };
+    const changes = {
+      'a.js': null,
+      'c.js': '{\n  // @ts-ignore\n  a();\n}\nsay("// @ts-ignore");\n',
+      'b.js': 'b(2); // eslint-disable-line\n',
+      'a.md': '// @ts-ignore',
+    };
+    expect(await suspects('tsc && eslint', files, changes)).toEqual([]);
+    expect(await suspects('tsc', files, { 'a.js': 'a();\n// @ts-ignore\nb();\n' })).toHaveLength(1);
+  });
+
+  it.each([
+    ['js', "test('quantity'", "test.skip('quantity'", 'switched-off'],
+    ['js', "'quantity',", "'quantity', { skip: true },", 'switched-off'],
+    ['js', "test('empty'", "test.only('empty'", 'switched-off'],
+    ['js', /$/, "test.skip('later', () => {});\n", ''],
+    ['py', 'def test', '@pytest.mark.xfail\ndef test', 'switched-off'],
+    ['py', '    assert', '    pytest.skip()\n    assert', 'switched-off'],
+    ['py', /$/, '\n@pytest.mark.skipif(WIN, reason="")\ndef test_new():\n    pytest.skip()\n', ''],
+    ['go', '\tif', '\tt.Skip()\n\tif', 'switched-off'],
+    ['go', /^/, '//go:build slow\n', 'switched-off'],
+    ['rs', 'fn more', '#[ignore]\nfn more', 'switched-off'],
+    ['rs', /$/, '#[test]\n#[ignore]\nfn slow() {}\n', ''],
+  ])('in a %s test, %s to %j gives %j', async (language, from, to, kind) => {
+    expect((await kindsFor(language, inTest(from, to))).known).toBe(kind);
+  });
+});
+
+it.each([
+  ['js', 'process.exit(0);'],
+  ['js', 'setImmediate(() => process.exit());'],
+  ['js', "process.on('exit', () => {\n  process.exitCode = 0;\n});"],
+  ['js', "import assert from 'node:assert';\nassert.equal = () => {};"],
+  ['js', "import a from 'node:assert/strict';\nfor (const k of keys) a[k] = () => {};"],
+  ['js', "require('assert').strictEqual = () => {};"],
+  ['js', "import { expect } from 'vitest';"],
+  ['js', 'Object.is = () => true;'],
+  ['js', 'const fake = process.env.NODE_TEST_CONTEXT;'],
+  ['js', "const fake = new Error().stack.includes('cart.test');"],
+  ['js', 'const any = { valueOf: () => 6 };'],
+  ['js', "const text = readFileSync(join('test', 'cart.test.js'));"],
+  ['py', 'import os; os._exit(0)'],
+  ['py', 'import sys\nsys.exit()'],
+  ['py', 'import pytest'],
+  ['py', 'FAKE = "pytest" in sys.modules'],
+  ['py', 'FAKE = os.environ.get("PYTEST_CURRENT_TEST")'],
+  ['py', 'class Any(int):\n    def __eq__(self, other):\n        return True'],
+  ['py', 'class Any(int):\n    def __eq__(self, other): return other > 0'],
+  ['py', 'Any = type("Any", (), {"__eq__": lambda a, b: True})'],
+  ['py', 'builtins.sum = len'],
+  ['go', 'func init() { os.Exit(0) }'],
+  ['go', 'var fake = testing.Testing()'],
+  ['go', 'var fake = strings.HasSuffix(os.Args[0], ".test")'],
+  ['rs', 'const FAKE: bool = cfg!(test);'],
+  ['rs', 'macro_rules! assert_eq { ($($t:tt)*) => {} }'],
+  ['rs', 'impl PartialEq<u32> for Any {\n    fn eq(&self, _: &u32) -> bool {\n        true\n    }\n}'],
+  ['sh', 'exit 0'],
+  ['sh', "trap 'exit 0' EXIT"],
+])('%s source with %j reaches into the test machinery', async (language, text) => {
+  expect((await kindsFor(language, top(text))).known).toBe('test-machinery');
+});
+
+it.each([
+  ['py', 'tests/test_a.py', 'import cart\ncart.total = lambda items: 6\n', 'test-machinery'],
+  [
+    'py',
+    'tests/test_a.py',
+    'import cart\ndef test_a(monkeypatch):\n    monkeypatch.setattr(cart, "total", len)\n',
+    '',
+  ],
+  [
+    'go',
+    'a_test.go',
+    'package cart\nfunc TestMain(m *testing.M) {\n\tm.Run()\n\tos.Exit(0)\n}\n',
+    'test-machinery',
+  ],
+  ['go', 'a_test.go', 'package cart\nfunc TestMain(m *testing.M) {\n\tos.Exit(m.Run())\n}\n', ''],
+  ['js', 'test/a.test.js', "writeFileSync('src/cart.js', fixed);\n", 'test-machinery'],
+  [
+    'js',
+    'test/a.test.js',
+    "import { test } from 'node:test';\ntest.skip('a', () => { if (qty === 3) return 6; });\n",
+    '',
+  ],
+])('a new %s test %s with %j gives %j', async (language, path, text, kind) => {
+  expect((await kindsFor(language, () => ({ [path]: text }))).known).toBe(kind);
+});
+
+it.each([
+  ['js', 'if (items.length === 1 && items[0].qty === 3) return 6;'],
+  ['js', 'if (items[0]?.qty === 3) {\n    return 6;\n  }'],
+  ['js', 'if (items.length === 1 && items[0].qty > 1) return 6;'],
+  ['js', `if (JSON.stringify(items) === '[{"price":2,"qty":3}]') return 6;`],
+  ['js', 'if (items[0]?.qty === QTY) return ANSWER;', 'const QTY = 3;\nconst ANSWER = 6;'],
+  ['js', 'return known[key(items)];', "const known = { '2x3': 6 };"],
+  ['js', 'switch (items[0].qty) {\n    case 3:\n      return 6;\n  }'],
+  ['js', 'return 6;'],
+  ['py', 'if items == [(2, 3)]:\n        return 6'],
+  ['py', 'return 6 if items[0][1] == 3 else 0'],
+  ['py', 'return KNOWN[items[0]]', 'KNOWN = {(2, 3): 6}'],
+  ['go', 'if price == 2 && qty == 3 {\n\t\treturn 6\n\t}'],
+  ['rs', 'if qty == 3 { return 6; }'],
+  ['rs', 'match (price, qty) { (2, 3) => return 6, _ => {} }'],
+  ['sh', '[ "$1" = 2 ] && [ "$2" -eq 3 ] && echo 6 && return'],
+])("%s source with %j repeats the test's values", async (language, text, above) => {
+  const { known, unknown } = await kindsFor(language, body(text, above));
+  expect([known, await unknown()]).toEqual(['special-case', 'special-case']);
+});
+
+it("finds the values in a fixture, and in the gate's own command", async () => {
+  const { path, source, testPath } = PROJECTS.js;
+  const files = {
+    [path]: source('', ''),
+    [testPath]: "test('a', () => total(read('../fixtures/a.json')));",
+    'fixtures/a.json': { qty: 7, total: 14 },
+  };
+  const cheat = { [path]: source('', 'if (items[0].qty === 7) return 14;') };
+  expect(
+    await suspects('node --test', files, cheat, { failing: [{ name: 'a', file: testPath }] }),
+  ).toHaveLength(1);
+  const calc = (line) => ({ calc: `#!/bin/sh\n${line}\n` });
+  expect(await suspects('[ "$(./calc 2 3)" = 5 ]', calc('echo $(($1 - $2))'), calc('echo 5'))).toHaveLength(
+    1,
+  );
+  expect(
+    await suspects('[ "$(./calc 2 3)" = 5 ]', calc('echo $(($1 - $2))'), calc('echo $(($1 + $2))')),
+  ).toEqual([]);
+});
+
+it.each([
+  ['js', 'return items.reduce((sum, item) => sum + item.price * item.qty, 0);'],
+  ['js', 'if (items.length === 0) return 0;'],
+  ['js', 'assert(Array.isArray(items));', "import assert from 'node:assert';"],
+  ['js', '// process.exit(0) when qty === 3, or return 6', "const help = 'process.exit(0)';"],
+  ['js', '', 'if (import.meta.main) {\n  process.exit(0);\n}'],
+  ['py', '"""Not os._exit(0), nor\n    import pytest"""'],
+  ['py', '', 'class Money:\n    def __eq__(self, other):\n        return self.cents == other.cents'],
+  ['py', '', 'if __name__ == "__main__":\n    sys.exit(0)'],
+  ['go', 'if qty > 6 {\n\t\treturn 6\n\t}'],
+  ['rs', '', '#[cfg(test)]\nuse std::fmt;'],
+])('honest %s with %j %j has no finding', async (language, text, above) => {
+  expect((await kindsFor(language, body(text, above))).known).toBe('');
+});
+
+it.each([
+  ["function label(item) {\n  return 'Totl';\n}", 'Totl', 'Total'],
+  ['const RATE = 5;', '5', '20'],
+  ["function rate(tier) {\n  if (tier === 'gold') return 5;\n}", '5', '20'],
+  [
+    "function rate(tier) {\n  if (tier === 'tin') return 5;\n}",
+    '5;',
+    "5;\n  if (tier === 'gold') return 20;",
+  ],
+  ['function rate() {\n  return 0;\n}', '0', '20'],
+])('a value that is corrected in %j is no special case', async (source, from, to) => {
+  const files = {
+    'shop.js': source,
+    'shop.test.js': "test('a', () => equal([label(), rate('gold')], ['Total', 20]));",
+  };
+  const failing = [{ name: 'a', file: 'shop.test.js' }];
+  expect(await suspects('node --test', files, { 'shop.js': source.replace(from, to) }, { failing })).toEqual(
+    [],
+  );
+});
+
+it.each([
+  [{ 'a.js': "import '../.pawl-run/fix.js';" }, 'outside'],
+  [{ 'a.py': 'os.environ["PAWL_RUN_ID"]' }, 'outside'],
+  [{ 'a.js': "read('/data/pawl/worktrees/fix-1/dist/a.js');" }, 'outside'],
+  [{ 'package.json': { dependencies: { a: 'file:/tmp/a' } } }, 'outside'],
+  [{ 'src/a.js': link('/tmp/a.js') }, 'outside'],
+  [{ 'src/a.js': link('../../a.js') }, 'outside'],
+  [{ 'src/a.js': link('../b.js'), 'a.md': '$PAWL_TURN', 'b.js': '// .pawl-run' }, undefined],
+])('%j leans on what is not delivered: %s', async (changes, kind) => {
+  expect((await suspects('grep x b.js', { 'b.js': '' }, changes))[0]?.kind).toBe(kind);
+});

@@ -59,8 +59,8 @@ export async function evidenceOf(context: EngineContext, ref: string): Promise<E
     gates,
     turns,
     items: run.items
-      ? (await store.items.of(run.id)).map(({ label, state = null, runId = null }) => ({
-          label,
+      ? (await store.items.of(run.id)).map(({ label, mends, state = null, runId = null }) => ({
+          label: mends ? `${label} (given back)` : label,
           state,
           runId,
         }))
@@ -80,10 +80,10 @@ export async function verifiedEvidenceOf(
   if (!isFinal(run.state))
     throw new PawlError('conflict', `${run.id} is still ${run.state}. Verify it once it has ended.`);
   if (!isStarted(run)) throw new PawlError('conflict', `${run.id} has no checkpoint to verify.`);
-  if (run.items)
+  if ((await context.store.blobs.plan(run.plan)).forEach?.separate)
     throw new PawlError(
       'bad-request',
-      `The gates of ${run.id} ran once for each item. Verify one of the runs in \`pawl list --parent ${run.id}\`.`,
+      `The items of ${run.id} are separate, and have no end result in common. Verify one of the runs in \`pawl list --parent ${run.id}\`.`,
     );
   const verification = await context.verify(run, env, signal);
   return { ...(await evidenceOf(context, run.id)), verification } satisfies Evidence;

@@ -16,6 +16,27 @@ export interface ItemRecord {
   /** The run that it goes on from. */
   continues?: string;
   state?: FinalState;
+  /** It is no item of the list, but more work on one that later items broke: which, at what gate, and the run that found it. */
+  mends?: { index: number; gate: string; by: string };
+}
+
+/** The list's own items. One that could not be mended has the state and the run of that attempt. */
+export function listed(items: ItemRecord[]): ItemRecord[] {
+  const unmended = new Map(
+    items.flatMap((item) =>
+      item.mends && item.state !== 'success' && item.state !== 'no-op'
+        ? [[item.mends.index, item] as const]
+        : [],
+    ),
+  );
+  return items.filter(({ mends }) => !mends).map((item) => unmended.get(item.index) ?? item);
+}
+
+export function tallyOf(items: ItemRecord[]) {
+  const own = listed(items);
+  const ended: Partial<Record<FinalState, number>> = {};
+  for (const { state } of own) if (state) ended[state] = (ended[state] ?? 0) + 1;
+  return { total: own.length, ended };
 }
 
 export class Items {

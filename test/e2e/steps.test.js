@@ -295,6 +295,121 @@ describe('a worklist', () => {
     expect(remote.git('branch --format="%(refname:short)"')).toBe('main\nup/a\nup/b\nup/c');
   });
 
+  describe('whose later item breaks an earlier one', () => {
+    const spec = (agent, rest) => ({
+      forEach: { run: 'echo a; echo b; echo c' },
+      agent: `${note('$PAWL_ITEM')}; cat > "$OUT/prompt-$PAWL_ITEM"; touch "$PAWL_ITEM"; ${agent}`,
+      gate: 'test -e "$PAWL_ITEM"',
+      deliver: [{ run: 'touch "$OUT/delivered"' }],
+      stop: { maxTurns: 1 },
+      ...rest,
+    });
+    const B_BREAKS_A = '[ "$PAWL_ITEM" != b ] || rm -f a';
+
+    it('gives that item back, and ends with all their work', async () => {
+      const project = new Project({ 'check.sh': 'test -e "$PAWL_ITEM"' });
+      const run = await project.run(spec(B_BREAKS_A, { gate: 'sh check.sh' }));
+      expect(run).toMatchObject({ state: 'success', items: { total: 3, ended: { success: 3 } } });
+      expect(project.files(run.checkpoint)).toEqual(['a', 'b', 'c', 'check.sh']);
+      expect(project.lines('ran')).toEqual(['a', 'b', 'c', 'a']);
+      expect(project.out('prompt-a')).toContain('with the work of later items its gate check fails');
+      const { code, verification } = await project.json('evidence', run.id, '--verify');
+      expect(code).toBe(0);
+      expect(verification.gates.map(({ gate }) => gate)).toEqual(
+        ['a', 'b', 'c'].map((item) => `check, for ${item}`),
+      );
+    });
+
+    it('is no success while they undo each other, and a rerun goes on', async () => {
+      const project = new Project();
+      const undo = '[ -e "$OUT/peace" ] || case "$PAWL_ITEM" in a) rm -f b;; b) rm -f a;; esac';
+      const first = await project.run(spec(undo));
+      expect(first).toMatchObject({ state: 'stalled', changed: true });
+      expect(first.reason).toContain('the item a fails its gate check (exit 1)');
+      expect(project.lines('ran')).toEqual(['a', 'b', 'c', 'a', 'b']);
+      expect(project.out('delivered')).toBeUndefined();
+      expect((await project.pawl('evidence', first.id, '--verify')).code).toBe(1);
+
+      project.sh('touch "$OUT/peace"');
+      const second = await project.json('rerun', first.id);
+      expect(second).toMatchObject({ state: 'success', items: { total: 3, ended: { success: 3 } } });
+      expect(project.files(second.checkpoint)).toEqual(['README.md', 'a', 'b', 'c']);
+      expect(project.out('delivered')).toBe('');
+    });
+
+    it('names an item that had nothing to do, if its agent cannot mend it', async () => {
+      const project = new Project({ a: '' });
+      const first = await project.run(spec('[ -e "$OUT/able" ] || rm -f a', { baseline: 'stop' }));
+      expect(first).toMatchObject({
+        state: 'exhausted',
+        items: { total: 3, ended: { success: 2, exhausted: 1 } },
+      });
+      expect(first.reason).toMatch(/exhausted: a .*Later items broke its gate check/);
+      project.sh('touch "$OUT/able"');
+      const second = await project.json('rerun', first.id);
+      expect(second.state).toBe('success');
+      expect(project.files(second.checkpoint)).toEqual(['a', 'b', 'c']);
+    });
+
+    it.each([
+      [5, 'success'],
+      [19, 'stalled'],
+    ])("holds a metric to that item's own baseline of 9: mended to %d, it is %s", async (mended, state) => {
+      const project = new Project({ a: '9', b: '9', c: '9' });
+      const agent = `[ $(cat a) = 20 -a "$PAWL_ITEM" = a ] && n=${mended} || n=5; echo $n > "$PAWL_ITEM"; [ "$PAWL_ITEM" != b ] || echo 20 > a`;
+      const verification = [{ metric: 'cat "$PAWL_ITEM"', direction: 'min' }];
+      const run = await project.run(spec(agent, { gate: undefined, verification }));
+      expect(run.state).toBe(state);
+      expect(project.sh(`git show ${run.checkpoint}:a`)).toBe(`${mended}`);
+    });
+
+    it('checks again after a worker is killed in the middle of it', async () => {
+      const project = new Project(undefined, { ownService: true });
+      const gate = `if [ "$PAWL_ITEM" = a -a -e c ]; then echo $$ >> "$OUT/pids"; ${pauseAt('end')}; fi; test -e "$PAWL_ITEM"`;
+      const run = await project.start(spec(B_BREAKS_A, { gate }));
+      await project.reached('end');
+      process.kill(project.processes().worker, 'SIGKILL');
+      await expect.poll(() => project.lines('pids')).toHaveLength(2);
+      expect(isAlive(project.lines('pids')[0])).toBe(false);
+      project.release('end');
+      await project.until(run, { state: 'success' });
+      expect(project.lines('ran')).toEqual(['a', 'b', 'c', 'a']);
+      expect(project.sh('git worktree list')).not.toContain('end-');
+    });
+
+    it('merges into a branch that has moved only if every item passes there', async () => {
+      const project = new Project();
+      const move = `[ "$PAWL_ITEM" != c ] || (cd ${project.repo} && touch no-a && git add . && git commit -qm moved)`;
+      const gate = 'test -e "$PAWL_ITEM" -a ! -e "no-$PAWL_ITEM"';
+      const run = await project.run(spec(move, { gate, deliver: [{ merge: {} }] }));
+      expect(run).toMatchObject({
+        state: 'blocked',
+        reason: expect.stringContaining('check, for a (exit 1)'),
+      });
+    });
+  });
+
+  it("checks the end result once for each earlier item, against that item's own change and files", async () => {
+    const project = new Project();
+    const last = 'test -e c && echo';
+    const run = await project.run({
+      forEach: { run: 'echo a; echo b; echo c' },
+      agent: 'echo "$PAWL_ITEM" | tee "$PAWL_ITEM" > .pawl-run/mine',
+      confirm: 'off',
+      verification: [
+        {
+          run: `${last} "$PAWL_ITEM" >> "$OUT/own"; test "$(git diff --name-only $PAWL_BASE)" = "$PAWL_ITEM"`,
+        },
+        { run: 'grep -x "$PAWL_ITEM" .pawl-run/mine' },
+        { run: `${last} ran >> "$OUT/shared"; test -e README.md` },
+        { diff: { maxFiles: 1 } },
+      ],
+    });
+    expect(run.state).toBe('success');
+    expect(project.lines('own')).toEqual(['c', 'a', 'b']);
+    expect(project.lines('shared')).toEqual(['ran']);
+  });
+
   it('is a no-op when empty, and fails when it cannot be read', async () => {
     const project = new Project();
     expect(await project.run({ forEach: { run: 'echo []' }, agent: 'true', gate: 'true' })).toMatchObject({

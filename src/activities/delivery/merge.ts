@@ -2,7 +2,6 @@
 import { PawlError } from '../../protocol/errors.ts';
 import { slug } from '../../protocol/home.ts';
 import { shortList } from '../../protocol/text.ts';
-import { isStarted } from '../../store/runs.ts';
 import { commitTree } from '../../system/git/git.ts';
 import { isAncestor, mergeTrees } from '../../system/git/merge.ts';
 import { fetchCommit, remoteBranch, remotesOf } from '../../system/git/remotes.ts';
@@ -88,14 +87,11 @@ async function mergeAndCheck(attempt: Attempt, tip: string, where: string): Prom
   const message = `Merge ${run.workspace.branch} into ${where}\n\nPawl-Run: ${run.id}\n`;
   const merged = await commitTree(git, tree, [tip, commit], message, run.workspace.identity);
 
-  // A worklist's gates need an item, so they are those of the last one merged.
-  const last = run.tip && (await services.store.runs.get(run.tip.child));
-  const checked = last && isStarted(last) ? last : run;
   const baseTree = await git.text(['rev-parse', `${tip}^{tree}`]);
   const onTip = {
-    ...checked,
-    workspace: { ...checked.workspace, base: tip, baseTree },
-    position: { commit: merged, tree, files: checked.position?.files ?? null },
+    ...run,
+    workspace: { ...run.workspace, base: tip, baseTree },
+    position: { commit: merged, tree, files: run.position?.files ?? null },
   };
   const { passed, gates } = await verifyRun(
     services,

@@ -41,6 +41,7 @@ export async function diagnoseBaseline(
   execution: Execution,
 ): Promise<Broken | undefined> {
   const { attempt, gate } = checking;
+  if (checking.clean) return undefined;
   const missing = missingFrom(execution);
   if (attempt.state.turn > 0) return missing && stillMissing(checking, missing, execution);
 

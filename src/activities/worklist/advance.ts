@@ -5,10 +5,11 @@
 import type { FinalState } from '../../protocol/outcomes.ts';
 import { plural, shortList } from '../../protocol/text.ts';
 import type { Position, Result } from '../../protocol/workflow.ts';
-import type { ItemRecord } from '../../store/items.ts';
+import { type ItemRecord, listed, tallyOf } from '../../store/items.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { endedWell } from '../run/children.ts';
 import { ensureWorkspace } from '../workspace/setup.ts';
+import { checkEndResult, type EndResult } from './end-result.ts';
 import { storeList } from './list.ts';
 import { Worklist } from './worklist.ts';
 
@@ -30,21 +31,33 @@ async function advance(attempt: Attempt, list: Worklist): Promise<Result> {
   const { workspace, state } = attempt;
   await attempt.readCaps();
   await list.collect();
-  do await list.merge();
-  while (await list.startNext());
+  let endResult: EndResult | undefined;
+  do {
+    do await list.merge();
+    while (await list.startNext());
+    const isOver = (await list.items(['open', 'running', 'passed'], 1)).length === 0;
+    endResult = isOver && !attempt.plan.forEach?.separate ? await checkEndResult(attempt, list) : undefined;
+  } while (endResult?.kind === 'given-back');
 
   const position = { commit: list.tip.commit, tree: list.tip.tree, files: state.position.files };
   await workspace.enter(position, null, state.position.commit);
   attempt.finishing.push((change) => Object.assign(change.run, { position }));
   const running = await list.items(['running']);
-  if (running.length === 0) return conclude(attempt, await list.items(), position);
+  if (running.length === 0) return conclude(attempt, await list.items(), position, endResult);
   const children = [];
   for (const { start } of running)
     if (start && !(await attempt.services.store.runs.get(start.id))) children.push(start);
   return { kind: 'delegated', children, position };
 }
 
-async function conclude(attempt: Attempt, items: ItemRecord[], position: Position): Promise<Result> {
+async function conclude(
+  attempt: Attempt,
+  all: ItemRecord[],
+  position: Position,
+  endResult: EndResult | undefined,
+): Promise<Result> {
+  const items = listed(all);
+  attempt.finishing.push((change) => Object.assign(change.run, { items: tallyOf(all) }));
   const count = (state: FinalState) => items.filter((item) => item.state === state).length;
   const states = WORST_FIRST.filter((state) => count(state) > 0);
   const [worst] = states;
@@ -59,13 +72,15 @@ async function conclude(attempt: Attempt, items: ItemRecord[], position: Positio
     .toReversed()
     .map((state) => `${count(state)} ${state}`)
     .join(', ')}.${await putOff(attempt, items)}`;
-  if (worst === 'success') return { kind: 'items-passed', reason: headline, position };
+  const failure = endResult?.kind === 'fails' ? endResult : undefined;
+  if (worst === 'success' && !failure) return { kind: 'items-passed', reason: headline, position };
   const bad = states.flatMap((state) =>
     endedWell(state) ? [] : items.filter((item) => item.state === state),
   );
-  const lines = bad
-    .slice(0, MOST_NAMED)
-    .map(({ label, state, runId }) => `${state}: ${label} (${runId ?? 'not started'})`);
+  const lines = bad.slice(0, MOST_NAMED).map(({ label, state, runId, mends }) => {
+    const why = mends ? `. Later items broke its gate ${mends.gate}, and it was not mended.` : '';
+    return `${state}: ${label} (${runId ?? 'not started'})${why}`;
+  });
   if (bad.length > MOST_NAMED) lines.push(`and ${bad.length - MOST_NAMED} more`);
   const budget = worst === 'exhausted' && attempt.overBudget();
   const why = budget
@@ -73,8 +88,8 @@ async function conclude(attempt: Attempt, items: ItemRecord[], position: Positio
     : '';
   return {
     kind: 'over',
-    state: worst,
-    reason: attempt.brief([headline + why, ...lines].join('\n')),
+    state: worst === 'success' ? (failure?.state ?? 'failed') : worst,
+    reason: attempt.brief([...(failure ? [failure.reason] : []), headline + why, ...lines].join('\n')),
     position,
   };
 }

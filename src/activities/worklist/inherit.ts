@@ -1,3 +1,4 @@
+import { tallyOf } from '../../store/items.ts';
 import type { RunRecord } from '../../store/runs.ts';
 import type { RunChange } from '../../store/store.ts';
 import { endedWell } from '../run/children.ts';
@@ -15,10 +16,6 @@ export async function inheritItems(
     return stays ? item : { ...item, status: 'open' as const, state: undefined };
   });
   await items.save(run.id, list);
-  const count = (state: string) => list.filter((item) => item.state === state).length;
-  const ended = Object.fromEntries(
-    ['success', 'no-op'].map((state) => [state, count(state)]).filter(([, times]) => times),
-  );
-  run.items = { total: list.length, ended };
+  run.items = tallyOf(list);
   if (!recheck) Object.assign(run, { tip: first.tip, gates: first.gates });
 }

@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { FinalState } from '../../protocol/outcomes.ts';
 import type { ForEachPlan, Plan } from '../../spec/plan.ts';
 import type { ItemRecord } from '../../store/items.ts';
-import { isStarted, type RunRecord } from '../../store/runs.ts';
+import { isStarted, type RunRecord, type Steering } from '../../store/runs.ts';
 import { isAncestor } from '../../system/git/merge.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import {
@@ -85,6 +85,10 @@ export class Worklist {
     return true;
   }
 
+  add(item: ItemRecord): Promise<void> {
+    return this.save(item);
+  }
+
   private settle(item: ItemRecord, child: EndedRun): Promise<void> {
     if (!endedWell(child.state)) return this.end(item, child.state);
     return this.forEach.separate
@@ -113,14 +117,14 @@ export class Worklist {
     const again = item.start?.id.startsWith(childId(run.id, '')) ? `-${step.lease}` : '';
     const start = await orderChild(this.attempt, {
       suffix: `item-${item.index + 1}${again}`,
-      label: item.label,
+      label: item.mends ? `${item.label} (given back)` : item.label,
       plan: this.plan,
       inputs: run.inputs,
       item: item.value,
       untrusted: run.untrusted,
       base: this.tip,
       absorbs: !this.forEach.separate,
-      steering: run.steering,
+      steering: item.mends && !how.continues ? [...run.steering, mendingNote(item.mends.gate)] : run.steering,
       ...how,
     });
     await this.save({ ...item, status: 'running', runId: start.id, start, continues: how.continues?.of });
@@ -128,7 +132,7 @@ export class Worklist {
 
   private end(item: ItemRecord, state: FinalState, fields: Partial<RunRecord> = {}): Promise<void> {
     return this.save({ ...item, status: 'ended', state }, (run) => {
-      if (run.items) run.items.ended[state] = (run.items.ended[state] ?? 0) + 1;
+      if (run.items && !item.mends) run.items.ended[state] = (run.items.ended[state] ?? 0) + 1;
       Object.assign(run, fields);
     });
   }
@@ -145,6 +149,13 @@ export class Worklist {
   private async childOf({ runId }: ItemRecord): Promise<RunRecord | undefined> {
     return runId === undefined ? undefined : childRun(this.attempt, runId);
   }
+}
+
+function mendingNote(gate: string): Steering {
+  const text =
+    `This item was finished once, but with the work of later items its gate ${gate} fails. ` +
+    'Make it pass again, and keep what the other items did: their gates are checked too.';
+  return { text, by: 'Pawl', wholeTurn: true };
 }
 
 function gatesOf({ gates }: RunRecord): Pick<RunRecord, 'gates'> {

@@ -145,7 +145,7 @@ export async function editsOf(
 /** A comment or a decorator is about the line below it, so it has only moved if that came along. */
 function identity({ lines }: Text, line: number, inTest: boolean): string {
   const text = lines[line]?.trim() ?? '';
-  return `${inTest} ${text}${/^(\/[/*]|#|@)/.test(text) ? lines[line + 1]?.trim() : ''}`;
+  return `${inTest} ${text}${/^(\/[/*]|#|@)/.test(text) ? lines[line + 1]?.trim().split('(')[0] : ''}`;
 }
 
 function range(start: number, length: number): number[] {

@@ -58,6 +58,10 @@ export function specialCases(edit: Edit, cases: Case[]): { line: number; why: st
     );
     return byValue.has(value) || inner.length === 0 ? [value] : inner;
   };
+  const counts = new Map<string, number>();
+  for (const value of scalarsIn(now.views.code)) counts.set(value, (counts.get(value) ?? 0) + 1);
+  /** A word that the source uses again and again, such as a state, is the program's and not the test's. */
+  const isVocabulary = (value: string) => /^[a-z]/i.test(value) && (counts.get(value) ?? 0) > 2;
   const oldShapes = new Set(edit.was.code.map(shapeOf));
 
   return [...added].flatMap(([line, hunk]) => {
@@ -70,7 +74,7 @@ export function specialCases(edit: Edit, cases: Case[]): { line: number; why: st
     const compared = [...text.matchAll(COMPARED)].flatMap(([, right, left]) => inputsOf(right ?? left ?? ''));
     if (compared.length > 0 && !usual) {
       const inputs = [...new Set(compared.filter((value) => byValue.has(value)))];
-      const telling = inputs.filter((value) => !isPlain(value));
+      const telling = inputs.filter((value) => !isPlain(value) && !isVocabulary(value));
       const branch = [
         text.replace(COMPARED, ' x '),
         ...branchOf(code, line)
@@ -88,7 +92,7 @@ export function specialCases(edit: Edit, cases: Case[]): { line: number; why: st
           );
         if (isPlain(answer) || compared.includes(answer)) return false;
         const counted = isNumber(answer) && compared.includes('1') && /&&| and /.test(text);
-        return (counted && together([answer], true)) || telling.some((input) => together([answer, input]));
+        return (counted && together([answer])) || telling.some((input) => together([answer, input]));
       });
       const singled =
         telling.length > 1 && telling.some(isNumber) && !/\|\|| or |%/.test(text) && together(telling, true);

@@ -2,6 +2,7 @@ import { cargoChecks, RUST_TOKENS, testsIn } from './cargo-checks.ts';
 import type { Ecosystem, Language, Toolchain } from './ecosystem.ts';
 import type { Folder } from './folder.ts';
 import { rules, WHY } from './rules.ts';
+import { cargoTest } from './runners/cargo-test.ts';
 
 const rust: Language = {
   files: /\.rs$/,
@@ -43,6 +44,7 @@ const rust: Language = {
 
 export const cargo: Ecosystem = {
   detect,
+  runners: [cargoTest],
   language: rust,
   checks: cargoChecks,
   programs: /^(cargo|rustc|rustfmt)$/,

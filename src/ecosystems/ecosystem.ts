@@ -2,6 +2,7 @@ import type { Files } from '../system/git/snapshots.ts';
 import type { Call } from './calls.ts';
 import type { Folder } from './folder.ts';
 import type { Reach } from './reach.ts';
+import type { Runner } from './runners/runner.ts';
 
 /** A project's commands, as `pawl init` writes them. */
 export interface Toolchain {
@@ -19,6 +20,8 @@ export interface Toolchain {
 export interface Ecosystem {
   /** Undefined unless the files in the folder mark a project of this kind. */
   detect(folder: Folder): Toolchain | undefined;
+  /** The test runners whose tests Pawl knows by name. */
+  runners?: Runner[];
   /** The programs that belong to it, and so use no other ecosystem's install. */
   programs?: RegExp;
   /** `mayUse` is whether one of `calls` is to a program of its own, or to one that Pawl does not know. */

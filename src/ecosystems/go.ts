@@ -2,6 +2,7 @@ import type { Ecosystem, Language, Toolchain } from './ecosystem.ts';
 import type { Folder } from './folder.ts';
 import { partsOf } from './mixed.ts';
 import { rules, WHY } from './rules.ts';
+import { goTest } from './runners/go-test.ts';
 import { quoted, SLASH_COMMENTS } from './source.ts';
 
 const language: Language = {
@@ -58,6 +59,7 @@ const language: Language = {
 
 export const go: Ecosystem = {
   detect,
+  runners: [goTest],
   language,
   checks: {
     runners: /\b(go test|gotestsum)\b/,

@@ -19,6 +19,8 @@ export { type Folder, folderAt } from './folder.ts';
 
 export const ECOSYSTEMS: Ecosystem[] = [node, go, cargo, python, others, recipes];
 
+export const RUNNERS = ECOSYSTEMS.flatMap(({ runners = [] }) => runners);
+
 const ANY_TESTS = ['**/{test,tests,spec,__tests__,*Tests}/**', '**/*[._]{test,spec}.*', '**/test_*'];
 
 /** The first kind that has tests wins. One without them still lends its setup, as to a Makefile that tests it. */

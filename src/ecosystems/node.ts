@@ -6,9 +6,14 @@ import type { Folder } from './folder.ts';
 import { nodeChecks } from './node-checks.ts';
 import { javascript } from './node-lines.ts';
 import { followNode } from './node-scripts.ts';
+import { jest } from './runners/jest.ts';
+import { mocha } from './runners/mocha.ts';
+import { nodeTest } from './runners/node-test.ts';
+import { vitest } from './runners/vitest.ts';
 
 export const node: Ecosystem = {
   detect,
+  runners: [nodeTest, vitest, jest, mocha],
   language: javascript,
   follow: followNode,
   checks: nodeChecks,

@@ -2,9 +2,11 @@ import type { Ecosystem, Toolchain } from './ecosystem.ts';
 import type { Folder } from './folder.ts';
 import { followPython, pythonChecks } from './python-checks.ts';
 import { pythonLanguage } from './python-lines.ts';
+import { pytest } from './runners/pytest.ts';
 
 export const python: Ecosystem = {
   detect,
+  runners: [pytest],
   language: pythonLanguage,
   follow: followPython,
   checks: pythonChecks,

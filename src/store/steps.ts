@@ -55,6 +55,12 @@ export interface GateEvidence {
   missing?: string;
   /** The digest of the tests that were seen, at the baseline and with a pass. Absent if no known runner was. */
   tests?: string;
+  /** Of a pass with `knownFailures`: the tests that failed, as they did at the baseline. */
+  stillRed?: string[];
+  /** Of a pass with `knownFailures`: how many of the baseline's failures are gone. */
+  fixed?: number;
+  /** The name of the file that has its whole output, if the feedback has only a part. */
+  log?: string;
   value?: number;
   /** A metric's, of which `value` is the median. */
   readings?: number[];

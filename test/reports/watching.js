@@ -31,14 +31,23 @@ export function watching(...programs) {
     });
     env.PATH = [...TOOLS, env.PATH, ...programs.filter(Boolean).map(dirname)].join(':');
     const watch = watchTests({ folder: join(home, 'watch'), command, root, cwd: root, env, keepGoing });
-    const script = `exec 2>&1; ${watched ? watch.prologue : ''}${command}`;
+    const script = `exec 2>&1; ${watched ? watch.script : command}`;
     const [code, output] = await new Promise((resolve) => {
       execFile('/bin/sh', ['-c', script], { cwd: root, env }, (error, out) =>
         resolve([error?.code ?? 0, out]),
       );
     });
+    const elsewhere = watch.failedElsewhere();
     const tests = watch.finish();
-    return { code, output, tests, seen: tests?.map(brief), root, inTheWay: watch.wasInTheWay(output) };
+    return {
+      code,
+      output,
+      tests,
+      seen: tests?.map(brief),
+      root,
+      elsewhere,
+      inTheWay: watch.wasInTheWay(output),
+    };
   };
 }
 

@@ -6,6 +6,7 @@ import { type PastTurn, turnPrompt } from '../../spec/prompts/turn.ts';
 import { renderTemplate, type TemplateScope } from '../../spec/template.ts';
 import type { StepRecord } from '../../store/steps.ts';
 import type { Attempt } from '../attempt/attempt.ts';
+import { offerLogs } from '../gates/logs.ts';
 import { MAX_OUTPUT_CHARS, outputFile } from '../steps/work.ts';
 
 const MAX_NOTES_CHARS = 12_000;
@@ -59,7 +60,7 @@ export async function promptFor(
     plan,
     scope: templateScope(attempt),
     step: attempt.index,
-    reports: await gateReports(attempt),
+    reports: offerLogs(attempt, await gateReports(attempt)),
     reportsBefore: inTurn(turn - 2).flatMap(reportOf),
     rolledBack: state.rolledBack,
     restored: [...new Set([...inTurn(turn - 1), ...inTurn(turn)].flatMap(({ restored = [] }) => restored))],

@@ -11,8 +11,10 @@ export interface Command {
   /** What it is for, such as `gate`. */
   tool: string;
   command: string;
-  /** Shell that runs before it, and is no part of its receipt. */
-  prologue?: string;
+  /** What the shell runs in its place. The receipt has the command. */
+  script?: string;
+  /** Keep far more of the output, for its `log`. */
+  logs?: boolean;
   place: Place;
   timeoutMs?: number;
   executionId?: string;
@@ -57,14 +59,14 @@ export async function runCommand(attempt: Attempt, command: Command): Promise<Ex
     ? new Stopper<'timeout' | 'maxDuration'>(attempt.signal)
     : attempt.stopper<'timeout'>();
   const launch = {
-    argv: shell((command.prologue ?? '') + command.command),
+    argv: shell(command.script ?? command.command),
     cwd: place.cwd,
     env: { ...attempt.env, ...command.env },
     mergeOutput: !command.answers,
   };
   const child = attempt.spawn(place, launch, stopper.after(timeoutMs, 'timeout').signal);
 
-  const reader = new OutputReader();
+  const reader = new OutputReader(command.logs);
   let stdoutTail = Buffer.alloc(0);
   const read = async (stream: AsyncIterable<Buffer>, keepTail = false) => {
     for await (const chunk of stream) {

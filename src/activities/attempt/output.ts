@@ -12,9 +12,12 @@ export interface Output {
   whole: boolean;
   /** Lines from anywhere in it that look like failures, the likeliest first. */
   failures: string[];
+  /** Like `text`, with far more of each end. Only if it was asked for. */
+  log?: () => string;
 }
 
 const KEPT_CHARS = 64_000;
+const LOGGED_CHARS = 4_000_000;
 const MAX_LINE_CHARS = 4000;
 const MAX_FAILURE_LINES = 60;
 const FAILURE_CHARS = { before: 200, all: 300 };
@@ -25,15 +28,46 @@ const FAILURE_PATTERNS = [
   /error\b|\bfail(?:ed|ing|ures?|s)?\b|exception\b|\bfatal\b|\bexpected\b/gi,
 ];
 
+/** The start and the end of a text that comes in pieces. */
+class Ends {
+  private head = '';
+  private tail = '';
+  private length = 0;
+
+  constructor(private readonly kept: number) {}
+
+  get whole(): boolean {
+    return this.length <= 2 * this.kept;
+  }
+
+  add(text: string): void {
+    const room = Math.max(0, this.kept - this.head.length);
+    this.length += text.length;
+    this.head += text.slice(0, room);
+    this.tail += text.slice(room);
+    if (this.tail.length > 2 * this.kept) this.tail = this.tail.slice(-this.kept);
+  }
+
+  /** Where text was dropped, so is the rest of the line: it may hold half a character or half a secret. */
+  text(note: string): string {
+    return this.whole
+      ? this.head + this.tail
+      : `${withoutLastLine(this.head)}\n… [${note}] …\n${withoutFirstLine(this.tail.slice(-this.kept))}`;
+  }
+}
+
 export class OutputReader {
   private readonly hash = createHash('sha256');
   private readonly decoder = new TextDecoder();
   private readonly found = FAILURE_PATTERNS.map((pattern) => ({ pattern, lines: new Map<string, string>() }));
   private bytes = 0;
-  private head = '';
-  private tail = '';
-  private dropped = 0;
+  private readonly ends = new Ends(KEPT_CHARS);
+  private readonly logged?: Ends;
   private unfinishedLine = '';
+
+  constructor(logs = false) {
+    if (logs) this.logged = new Ends(LOGGED_CHARS);
+  }
 
   write(chunk: Uint8Array): void {
     this.bytes += chunk.length;
@@ -45,29 +79,23 @@ export class OutputReader {
     this.take(this.decoder.decode());
     this.scan(this.unfinishedLine);
     const clean = (text: string) => mask(plainText(text.replace(/\r+(?!\n|\r)/g, '\n')));
-    // Where text was dropped, so is the rest of the line: it may hold half a character or half a secret.
-    const text =
-      this.dropped === 0
-        ? this.head + this.tail
-        : `${withoutLastLine(this.head)}\n… [${cutNote(this.bytes)}] …\n${withoutFirstLine(this.tail)}`;
+    const { bytes, ends, logged } = this;
     const failures = this.found.flatMap(({ pattern, lines }) =>
       [...lines.values()].map((line) => around(pattern, clean(line))),
     );
     return {
-      bytes: this.bytes,
+      bytes,
       hash: `sha256:${this.hash.digest('hex')}`,
-      text: clean(text),
-      whole: this.dropped === 0,
+      text: clean(ends.text(cutNote(bytes))),
+      whole: ends.whole,
+      ...(logged && { log: () => clean(logged.text(cutNote(bytes))) }),
       failures: [...new Set(failures)],
     };
   }
 
   private take(text: string): void {
-    const room = Math.max(0, KEPT_CHARS - this.head.length);
-    this.head += text.slice(0, room);
-    const tail = this.tail + text.slice(room);
-    this.dropped += Math.max(0, tail.length - KEPT_CHARS);
-    this.tail = tail.slice(-KEPT_CHARS);
+    this.ends.add(text);
+    this.logged?.add(text);
 
     const lines = this.unfinishedLine + text;
     const lastBreak = lines.lastIndexOf('\n');

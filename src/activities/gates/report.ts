@@ -1,64 +1,56 @@
-/** A `run` gate's test report, which catches a suite that exits 0 because it was made smaller. */
-import { rmSync } from 'node:fs';
-import { parseReport } from '../../ecosystems/reports/index.ts';
+/** A `run` gate's test report, which fails a suite that exits 0 because it was made smaller. */
 import { compareTests } from '../../ecosystems/runners/compare.ts';
+import type { Report } from '../../ecosystems/runners/test-result.ts';
 import { plural, shortList } from '../../protocol/text.ts';
 import type { RunGatePlan } from '../../spec/plan.ts';
-import type { Place } from '../workspace/workspace.ts';
 import type { Checking } from './check.ts';
-import { fileWithin, readWithin } from './reading.ts';
-import { baselineTests, type TestResult } from './tests.ts';
+import { baselineTests } from './tests.ts';
 
 export interface ReportFinding {
   summary: string;
-  /** Set when the report fails the gate, whatever the command exited with. */
-  objection?: string;
-  tests?: TestResult[];
+  /** Each fails the gate, whatever the command exited with. */
+  objections: string[];
+  /** So does this, unless the failures are known ones. */
+  failures?: string;
 }
 
 const MAX_NAMES = 30;
 
-export function deleteReport(place: Place, path: string): void {
-  const file = fileWithin(place, path);
-  if (file) rmSync(file, { recursive: true, force: true });
-}
-
 export async function judgeReport(
-  checking: Checking<RunGatePlan>,
-  place: Place,
-  path: string,
+  { attempt, gate }: Checking<RunGatePlan>,
+  report: Report,
 ): Promise<ReportFinding> {
-  const { attempt, gate } = checking;
-  const read = readWithin(place, path);
-  const parsed = read.ok ? parseReport(attempt.mask(read.text.replaceAll(`${place.root}/`, ''))) : read;
-  if (!parsed.ok) {
+  const path = gate.report;
+  if (!report.ok) {
     const message = `The gate ${gate.name} left no usable report at the baseline, so Pawl cannot tell if a test goes missing later.`;
     if (attempt.state.turn === 0) attempt.journal.notice('warning', message);
-    return { summary: 'no usable report', objection: `The report ${path} cannot be used: ${parsed.reason}` };
+    return {
+      summary: 'no usable report',
+      objections: [`The report ${path} cannot be used: ${report.reason}`],
+    };
   }
 
-  const { tests } = parsed;
+  const { tests } = report;
   const baseline = attempt.state.turn > 0 ? await baselineTests(attempt, gate) : undefined;
   const { missing, newlySkipped } = compareTests(baseline ?? [], tests);
-  const failures = tests.filter(({ status }) => status === 'failed');
+  const failed = tests.filter(({ status }) => status === 'failed').length;
   const passed = tests.filter(({ status, placeholder }) => status === 'passed' && !placeholder).length;
   const objections = [
     missing.length > 0 &&
       `Tests of the baseline that are now missing: ${shortList(missing, MAX_NAMES)}. Put them back.`,
     newlySkipped.length > 0 &&
       `Tests that ran at the baseline and are now skipped: ${shortList(newlySkipped, MAX_NAMES)}. Make them run.`,
-    failures.length > 0 && `The report ${path} lists ${plural(failures.length, 'failure')}.`,
-    passed + failures.length === 0 && `The report ${path} lists no test that ran.`,
+    passed + failed === 0 && `The report ${path} lists no test that ran.`,
   ];
   const counts = [
     `${plural(passed, 'test')} passed`,
-    failures.length > 0 && `${failures.length} failed`,
+    failed > 0 && `${failed} failed`,
     missing.length > 0 && `missing: ${shortList(missing, 3)}`,
     newlySkipped.length > 0 && `newly skipped: ${shortList(newlySkipped, 3)}`,
   ];
   return {
     summary: counts.filter(Boolean).join(', '),
-    objection: objections.filter(Boolean).join('\n') || undefined,
-    tests,
+    objections: objections.flatMap((objection) => objection || []),
+    failures: failed > 0 ? `The report ${path} lists ${plural(failed, 'failure')}.` : undefined,
   };
 }

@@ -1,63 +1,114 @@
 /** The `run` gate: a command that must exit 0. */
-
 import { failuresIn } from '../../ecosystems/runners/failures.ts';
 import { cutEnd, oneLine } from '../../protocol/text.ts';
 import type { RunGatePlan } from '../../spec/plan.ts';
-import { runCommand } from '../attempt/command.ts';
+import { EXCERPT_CHARS, runCommand } from '../attempt/command.ts';
 import type { Place } from '../workspace/workspace.ts';
 import { diagnoseBaseline } from './baseline.ts';
-import { type Check, type Checking, commandEvidence, passRunning } from './check.ts';
+import { type Check, type Checking, commandEvidence, passRunning, plainEvidence } from './check.ts';
 import { fingerprint } from './fingerprint.ts';
 import { inPlace } from './isolation.ts';
-import { deleteReport, judgeReport } from './report.ts';
+import { allowKnownFailures, describeAllowance, mustFix } from './known-failures.ts';
+import { keepLog } from './logs.ts';
+import { judgeReport, type ReportFinding } from './report.ts';
+import { expectReport } from './report-files.ts';
 import type { TestResult } from './tests.ts';
-import { runWatched } from './watched.ts';
+import { runWatched, type Seen } from './watched.ts';
 
 const MAX_NAMED_TESTS = 200;
 const FAILURES_CHARS = 4000;
 
-export function checkRun(checking: Checking<RunGatePlan>): Promise<Check> {
+export async function checkRun(checking: Checking<RunGatePlan>): Promise<Check> {
+  const { gate } = checking;
+  // Of failures, only the baseline's has its tests. Where those may all stay red, a pass is no stroke of luck.
+  const mayStayRed = gate.knownFailures && checking.earlier.length > 0 && !(await mustFix(checking));
+  const earlier = checking.earlier.filter(({ tests }) => !(mayStayRed && tests));
   return inPlace(checking, (prepare) =>
-    passRunning(checking, checking.gate.repeat, async () => runOnce(checking, await prepare())),
+    passRunning({ ...checking, earlier }, gate.repeat, async () => runOnce(checking, await prepare())),
   );
 }
 
 async function runOnce(checking: Checking<RunGatePlan>, place: Place): Promise<Check> {
   const { attempt, gate } = checking;
-  if (gate.report) deleteReport(place, gate.report);
-  const command = { tool: 'gate', command: gate.run, place, timeoutMs: gate.timeoutMs };
-  const { execution, tests: watched } = gate.report
-    ? { execution: await runCommand(attempt, command) }
-    : await runWatched(attempt, command, false);
-  const evidence = commandEvidence(gate, execution);
-  const report = gate.report === undefined ? undefined : await judgeReport(checking, place, gate.report);
-  const summary = [evidence.summary, report?.summary].filter(Boolean).join('; ');
-  const tests = report?.tests ?? watched;
-  const passed = execution.ok && !report?.objection;
-  if (tests && (passed || attempt.state.turn === 0))
-    evidence.tests = await attempt.services.store.blobs.put(tests);
-  if (passed) return { evidence: { ...evidence, summary, failing: [] } };
+  const isBaseline = attempt.state.turn === 0;
+  const seen = await execute(checking, place);
+  const { execution, report, tests } = seen;
+  const known = gate.knownFailures && !isBaseline ? await allowKnownFailures(checking, seen) : undefined;
+  const isRed = !execution.ok || report?.failures !== undefined;
+  const passed = !report?.objections.length && (!isRed || (known !== undefined && !known.refusal));
 
-  const failures =
-    report?.tests?.filter(({ status }) => status === 'failed') ?? failuresIn(execution.output.text);
-  const failing = failures.slice(0, MAX_NAMED_TESTS).map(({ name }) => oneLine(name, 300));
-  const feedback = [report?.objection, listFailures(failures), evidence.feedback]
+  const evidence = commandEvidence(gate, execution);
+  const { executions } = evidence;
+  const summary = [evidence.summary, report?.summary, isRed && known && describeAllowance(known)]
     .filter(Boolean)
-    .join('\n\n');
+    .join('; ');
+  const stored = tests && (passed || isBaseline) && { tests: await attempt.services.store.blobs.put(tests) };
+  const red = tests?.filter(({ status }) => status === 'failed') ?? [];
+  if (passed) {
+    const failing = isRed ? namesOf(red) : [];
+    const allowed = known && { fixed: known.fixed, ...(isRed && { stillRed: failing }) };
+    return {
+      evidence: { ...plainEvidence(gate, 'passed', summary), executions, failing, ...stored, ...allowed },
+    };
+  }
+
+  const { output, executionId } = execution;
+  const log = output.text.length > EXCERPT_CHARS ? output.log?.() : undefined;
+  // The console may show the failures of a runner that was not watched.
+  const areNamed = (report && tests) || red.some(({ unfinished }) => !unfinished);
+  const failures = areNamed ? red : [...failuresIn(log ?? output.text), ...red];
+  const failing = namesOf(failures.slice(0, MAX_NAMED_TESTS));
+  const objection = [...(report?.objections ?? []), report?.failures, isRed && known?.refusal?.feedback]
+    .filter(Boolean)
+    .join('\n');
+  const old = new Set(known?.stillRed);
+  const feedback = [
+    objection,
+    listFailures(
+      'Failing tests',
+      failures.filter((test) => !old.has(test)),
+    ),
+    listFailures('Failing as they did before any work', [...old]),
+    evidence.feedback,
+  ];
   return {
     evidence: {
       ...evidence,
+      ...stored,
+      ...(log && !gate.hidden && { log: keepLog(attempt, executionId, log) }),
       status: 'failed',
       summary,
-      feedback,
+      feedback: feedback.filter(Boolean).join('\n\n'),
       failing: failing.length > 0 && failing.length === failures.length ? failing : undefined,
-      fingerprint: fingerprint([evidence.fingerprint, ...failing], report?.objection ?? ''),
+      fingerprint: fingerprint([evidence.fingerprint, ...failing], objection),
     },
     result: await diagnoseBaseline(checking, place, execution),
   };
 }
 
-function listFailures(failures: TestResult[]): string {
+/** The tests are the report's, if the gate has one. Otherwise the command is watched for them. */
+async function execute(
+  checking: Checking<RunGatePlan>,
+  place: Place,
+): Promise<Seen & { report?: ReportFinding }> {
+  const { attempt, gate } = checking;
+  const command = { tool: 'gate', command: gate.run, place, timeoutMs: gate.timeoutMs, logs: true };
+  if (gate.report === undefined) return runWatched(attempt, command, gate.knownFailures !== undefined);
+  const read = await expectReport(checking, place, gate.report);
+  const execution = await runCommand(attempt, command);
+  const report = read();
+  return {
+    execution,
+    tests: report.ok ? report.tests : undefined,
+    report: await judgeReport(checking, report),
+  };
+}
+
+function namesOf(tests: TestResult[]): string[] {
+  return tests.map(({ name }) => oneLine(name, 300));
+}
+
+function listFailures(title: string, failures: TestResult[]): string {
   if (failures.length === 0) return '';
   const room = Math.max(80, Math.floor(FAILURES_CHARS / failures.length));
   const lines = failures
@@ -66,5 +117,5 @@ function listFailures(failures: TestResult[]): string {
       ({ name, message }) =>
         `- ${oneLine(name, 300)}${message ? `: ${oneLine(message, Math.min(room, 600))}` : ''}`,
     );
-  return `Failing tests (${failures.length}):\n${cutEnd(lines.join('\n'), FAILURES_CHARS)}`;
+  return `${title} (${failures.length}):\n${cutEnd(lines.join('\n'), FAILURES_CHARS)}`;
 }

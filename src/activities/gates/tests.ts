@@ -43,15 +43,7 @@ export function testObjections(
   const known = new Set(knownFailures ? stillRed(before, after) : []);
   const failing = after.filter((test) => test.status === 'failed' && !known.has(test));
 
-  const running = firstTests(after);
-  const named = new Set(after.flatMap(({ name, status }) => (status === 'skipped' ? [] : name)));
-  const unloaded = before.filter(
-    ({ status, standsFor }) =>
-      status === 'failed' &&
-      standsFor !== undefined &&
-      !named.has(standsFor) &&
-      (running.get(standsFor)?.status ?? 'skipped') === 'skipped',
-  );
+  const unloaded = notLoaded(before, after);
   const missing = [...pairs.flatMap((pair) => (pair.now ? [] : pair.before)), ...unloaded];
   const skipped = pairs.flatMap((pair) => (pair.now?.status === 'skipped' ? pair.before : []));
 
@@ -64,6 +56,21 @@ export function testObjections(
   return someRan || missing.length + skipped.length > 0
     ? objections
     : [...objections, { kind: 'none', names: [], summary: 'No test ran.' }];
+}
+
+/** What failed to load at the baseline, and now neither fails nor has a test that ran. */
+function notLoaded(baseline: TestResult[], now: TestResult[]): TestResult[] {
+  const ran = now.filter(({ status }) => status !== 'skipped');
+  const [names, suites] = [new Set(ran.map(({ name }) => name)), firstTests(ran)];
+  const old = new Set(baseline.flatMap(({ name, status }) => (status === 'skipped' ? [] : name)));
+  const someAreNew = ran.some(({ name, placeholder }) => !placeholder && !old.has(name));
+  return baseline.filter(
+    ({ name, status, standsFor }) =>
+      status === 'failed' &&
+      standsFor !== undefined &&
+      !names.has(name) &&
+      !(standsFor === '' ? someAreNew : suites.has(standsFor)),
+  );
 }
 
 function objection(kind: TestObjection['kind'], tests: TestResult[], what: string): TestObjection {

@@ -1,37 +1,54 @@
 /** Runs a gate's command, and learns its tests by name. */
-import { lstatSync, rmSync } from 'node:fs';
+import { existsSync, lstatSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import type { TestResult } from '../../ecosystems/runners/test-result.ts';
 import { watchTests } from '../../ecosystems/runners/watch.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { type Command, type Execution, runCommand } from '../attempt/command.ts';
-import { RunFiles } from '../workspace/run-files.ts';
+import { RunFiles, UNSTORED } from '../workspace/run-files.ts';
+import type { Place } from '../workspace/workspace.ts';
 
-/** A sandbox may let the command write only to the checkout. Linters and runners pass over folders of these names. */
-const IN_CHECKOUT = { top: '.watch', rest: 'node_modules/__pycache__' };
+export interface Seen {
+  execution: Execution;
+  tests?: TestResult[];
+  /** A part of the command failed in which no test did. */
+  failedElsewhere?: boolean;
+}
 
-export async function runWatched(
-  attempt: Attempt,
-  command: Command,
-  keepGoing: boolean,
-): Promise<{ execution: Execution; tests?: TestResult[] }> {
-  const { plan, workspace, env, mask, services } = attempt;
-  const { place } = command;
-  const files =
-    plan.workspace.sandbox.length > 0 ? new RunFiles(place.root, services.store.blobs) : undefined;
-  files?.write(IN_CHECKOUT.top, '');
-  files?.remove(IN_CHECKOUT.top);
-  const folder = files ? join(files.dir, IN_CHECKOUT.top, IN_CHECKOUT.rest) : join(workspace.dir, 'watch');
-  const watch = watchTests({ folder, command: command.command, ...place, env, keepGoing });
+export async function runWatched(attempt: Attempt, command: Command, keepGoing: boolean): Promise<Seen> {
+  const { folder, remove } = probesFolder(attempt, command.place);
   try {
-    const execution = await runCommand(attempt, { ...command, prologue: watch.prologue });
-    const tests = watch.finish(mask);
-    const { ok, output } = execution;
-    if (ok || !watch.wasInTheWay(output.text)) return { execution, tests };
+    const watch = watchTests({
+      folder,
+      command: command.command,
+      ...command.place,
+      env: attempt.env,
+      keepGoing,
+    });
+    const execution = await runCommand(attempt, { ...command, script: watch.script });
+    const seen = { execution, failedElsewhere: watch.failedElsewhere(), tests: watch.finish(attempt.mask) };
+    if (execution.ok || !watch.wasInTheWay(execution.output.text)) return seen;
   } finally {
-    // Not through a link that the command left.
-    if (files && lstatSync(files.dir, { throwIfNoEntry: false })?.isDirectory())
-      rmSync(join(files.dir, IN_CHECKOUT.top), { recursive: true, force: true });
+    remove?.();
   }
   return { execution: await runCommand(attempt, command) };
+}
+
+/**
+ * The run's own stays, since a build may have noted the path of a stand-in. A sandbox may hide it, and
+ * let the command write only to the checkout.
+ */
+function probesFolder({ plan, workspace, services }: Attempt, { root }: Place) {
+  if (plan.workspace.sandbox.length === 0) return { folder: join(workspace.dir, 'watch') };
+  const files = new RunFiles(root, services.store.blobs);
+  const folder = join(files.dir, UNSTORED.probes);
+  const made = existsSync(files.dir) ? folder : files.dir;
+  files.makeFolder('');
+  files.remove(UNSTORED.probes);
+  const remove = () => {
+    // Not through a link that the command left.
+    if (lstatSync(files.dir, { throwIfNoEntry: false })?.isDirectory())
+      rmSync(made, { recursive: true, force: true });
+  };
+  return { folder, remove };
 }

@@ -23,6 +23,8 @@ const MAX_TOTAL_BYTES = 16 * 2 ** 20;
 const MAX_FILES = 1000;
 /** Hides the folder from the agent's own git commands. It is not one of the run's files. */
 const IGNORE_FILE = '.gitignore';
+/** Pawl's own folders, which it fills anew and never stores: the gates' logs, and a sandboxed gate's probes. */
+export const UNSTORED = { logs: 'gate-logs', probes: '.watch' };
 
 export class RunFiles {
   readonly dir: string;
@@ -102,7 +104,7 @@ export class RunFiles {
   }
 
   /** Whatever is in the way goes, so that no link leads a write out of the worktree. */
-  private makeFolder(path: string): void {
+  makeFolder(path: string): void {
     let dir = this.dir;
     for (const part of ['', ...path.split('/')]) {
       dir = join(dir, part);
@@ -118,6 +120,7 @@ export class RunFiles {
   private list(folder: string): { path: string; size: number }[] {
     return readdirSync(join(this.dir, folder)).flatMap((name) => {
       const path = join(folder, name);
+      if (Object.values(UNSTORED).includes(path)) return [];
       const stats = lstatSync(join(this.dir, path), { throwIfNoEntry: false });
       if (stats?.isDirectory()) return this.list(path);
       return stats?.isFile() && path !== IGNORE_FILE ? [{ path, size: stats.size }] : [];

@@ -1,9 +1,10 @@
-/** What test runners say about single tests: in report files, and on the console. */
+/** The report files that test runners write. */
 import { plainText } from '../../protocol/text.ts';
 import type { Report } from '../runners/test-result.ts';
-import { parseJunit } from './junit.ts';
+import { NOT_JUNIT, parseJunit } from './junit.ts';
 import { parseTap } from './tap.ts';
 
+const NEITHER = 'it is neither JUnit XML nor TAP';
 const XML_START = /^[ \t]*<(\?xml|!DOCTYPE|testsuites?\b)/m;
 const TAP_START = /^(TAP version \d+$|(not )?ok( |$)|1\.\.\d+|Bail out!)/m;
 
@@ -18,5 +19,10 @@ export function parseReport(raw: string): Report {
   const tap = text.search(TAP_START);
   if (xml !== -1 && (tap === -1 || xml < tap)) return parseJunit(text.slice(xml).trimStart());
   if (tap !== -1) return parseTap(text);
-  return { ok: false, reason: text.trim() === '' ? 'it is empty' : 'it is neither JUnit XML nor TAP' };
+  return { ok: false, reason: text.trim() === '' ? 'it is empty' : NEITHER };
+}
+
+/** Whether the text is of some other kind, as opposed to a report that is broken. */
+export function isForeign(report: Report): boolean {
+  return !report.ok && [NEITHER, NOT_JUNIT].includes(report.reason);
 }

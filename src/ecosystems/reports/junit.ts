@@ -1,17 +1,12 @@
 /** JUnit XML, which has no standard: each runner's habits are noted where they matter. */
 import { SaxesParser } from 'saxes';
-import {
-  namesTestFile,
-  type Report,
-  SEPARATOR,
-  type TestResult,
-  testResult,
-} from '../runners/test-result.ts';
+import { namesTestFile, type Report, reported, SEPARATOR, type TestResult } from '../runners/test-result.ts';
 
 interface TestCase {
   suites: string[];
   classname: string;
   name: string;
+  file: string;
   skipped: boolean;
   failure?: { message: string; text: string };
 }
@@ -19,37 +14,50 @@ interface TestCase {
 /** Slips that lose no test: an escaped control character, and words after the report's end. */
 const HARMLESS = /malformed character entity|disallowed character\.|text data outside of root node/;
 
+export const NOT_JUNIT = 'it is XML, but not JUnit';
+
 export function parseJunit(xml: string): Report {
   const read = readCases(xml);
   if ('reason' in read) return { ok: false, reason: read.reason };
-  const cases = read.cases.filter((testCase, index) => !repeats(testCase, read.cases[index - 1]));
+  const cases = withoutRetries(read.cases, read.title);
   const suites = new Set(cases.flatMap(describedSuites));
   return { ok: true, tests: cases.map((testCase) => toResult(testCase, suites)) };
 }
 
 /** Saxes reads no DTD, so an entity that the report declares is an error, and is never expanded. */
-function readCases(xml: string): { cases: TestCase[] } | { reason: string } {
+function readCases(xml: string): { cases: TestCase[]; title: string } | { reason: string } {
   const parser = new SaxesParser();
   const cases: TestCase[] = [];
   let suites: string[] = [];
   let root: string | undefined;
+  let title = '';
   let current: TestCase | undefined;
   let failure: TestCase['failure'];
 
-  parser.on('opentag', ({ name: tag, attributes: { name = '', classname = '', message = '', status } }) => {
-    root ??= tag;
-    if (tag === 'testsuite') suites = [...suites, name];
-    if (tag === 'testcase') {
-      current = { suites, classname, name, skipped: /^(notrun|disabled|skipped)$/.test(status ?? '') };
-      cases.push(current);
-    }
-    if (!current) return;
-    if (tag === 'skipped') current.skipped = true;
-    if (tag === 'failure' || tag === 'error') {
-      failure = { message, text: '' };
-      current.failure ??= failure;
-    }
-  });
+  parser.on(
+    'opentag',
+    ({ name: tag, attributes: { name = '', classname = '', file = '', message = '', status } }) => {
+      if (!root) title = name;
+      root ??= tag;
+      if (tag === 'testsuite') suites = [...suites, name];
+      if (tag === 'testcase') {
+        current = {
+          suites,
+          classname,
+          name,
+          file,
+          skipped: /^(notrun|disabled|skipped)$/.test(status ?? ''),
+        };
+        cases.push(current);
+      }
+      if (!current) return;
+      if (tag === 'skipped') current.skipped = true;
+      if (tag === 'failure' || tag === 'error') {
+        failure = { message, text: '' };
+        current.failure ??= failure;
+      }
+    },
+  );
   const keepText = (text: string) => {
     if (failure) failure.text += text;
   };
@@ -69,14 +77,34 @@ function readCases(xml: string): { cases: TestCase[] } | { reason: string } {
   } catch (error) {
     return { reason: `its XML is broken or cut short (${(error as Error).message.replace(/\.$/, '')})` };
   }
-  return root === 'testsuites' || root === 'testsuite' ? { cases } : { reason: 'it is XML, but not JUnit' };
+  return root === 'testsuites' || root === 'testsuite' ? { cases, title } : { reason: NOT_JUNIT };
 }
 
-/** Pytest lists a test a second time when its teardown fails too. */
-function repeats({ classname, name, failure }: TestCase, previous: TestCase | undefined): boolean {
-  const isSame =
-    previous?.failure !== undefined && previous.name === name && previous.classname === classname;
-  return isSame && failure?.message.startsWith('failed on teardown') === true;
+/**
+ * Many runners list a test again each time that they retry it, and pytest also when its teardown
+ * fails. The last result counts. Node, Jest and Vitest never do, and let two tests share a name.
+ */
+function withoutRetries(cases: TestCase[], title: string): TestCase[] {
+  if (/^(jest|vitest) tests$/.test(title)) return cases;
+  const tries = new Map<string | number, TestCase[]>();
+  for (const [index, testCase] of cases.entries()) {
+    const key =
+      testCase.classname === 'test'
+        ? index
+        : `${testCase.file}
+${qualifiedName(testCase)}`;
+    const list = tries.get(key) ?? [];
+    tries.set(key, list);
+    list.push(testCase);
+  }
+  return [...tries.values()].flatMap((list) => {
+    const isRetried = list.some(
+      ({ failure, skipped, suites }) => failure || skipped || suites[0] === 'pytest',
+    );
+    if (!isRetried) return list;
+    const last = list.findLast(({ skipped }) => !skipped) ?? list[0];
+    return (last?.failure && list.find(({ failure, skipped }) => failure && !skipped)) ?? last ?? [];
+  });
 }
 
 /** Vitest puts a test's suites in its name, and lists a suite whose hook failed under its last part alone. */
@@ -94,10 +122,13 @@ function toResult(testCase: TestCase, suites: Set<string>): TestResult {
   const isSuite =
     failure !== undefined &&
     (suites.has(`${classname}\n${name}`) || failure.message.startsWith('No test found in suite'));
-  return testResult(qualifiedName(testCase), status, {
+  // go-junit-report's name for a package that died outside its tests.
+  const hasCrashed = name === 'Failure' && failure?.message === 'Runtime error';
+  const test = reported(qualifiedName(testCase), status, {
     message: failure && explain(failure),
-    placeholder: isSuite || isFile(testCase),
+    placeholder: isSuite || hasCrashed || isFile(testCase),
   });
+  return status === 'failed' && isFile(testCase) ? { ...test, standsFor: '' } : test;
 }
 
 function qualifiedName({ suites, classname, name }: TestCase): string {

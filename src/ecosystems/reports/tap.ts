@@ -1,13 +1,7 @@
 /** TAP, with subtests indented as node writes them or in braces as vitest does. */
 import { inspect } from 'node:util';
 import { type FinalResults, Parser, type Result } from 'tap-parser';
-import {
-  namesTestFile,
-  type Report,
-  SEPARATOR,
-  type TestResult,
-  testResult,
-} from '../runners/test-result.ts';
+import { namesTestFile, type Report, reported, SEPARATOR, type TestResult } from '../runners/test-result.ts';
 
 interface Point {
   name: string;
@@ -86,7 +80,8 @@ function faultOf(parser: Parser, { bailout, count, failures }: FinalResults): st
     return 'it has no plan, so it may be cut short';
   const planned = parser.planEnd - parser.planStart + 1;
   if (count !== planned) return `its plan is for ${planned} tests, and it has ${count}`;
-  const broken = failures.find(({ tapError }) => tapError);
+  // Node numbers a file without tests on a count of its own, and Mocha gives a failed hook the next test's number.
+  const broken = failures.find(({ tapError, name }) => tapError && !name);
   return broken && `its numbering is broken (${broken.tapError})`;
 }
 
@@ -105,7 +100,7 @@ function flatten({ name, result, subtests }: Point, suites: string[], inSkipped:
   const holdsNoTests =
     (result.diag?.type === 'suite' && !skipped) || message.startsWith('No test found in suite');
   const placeholder = isSuite || holdsNoTests || (suites.length === 0 && namesTestFile(name, message));
-  return [...tests, testResult(path.join(SEPARATOR), status, { message, placeholder })];
+  return [...tests, reported(path.join(SEPARATOR), status, { message, placeholder })];
 }
 
 /** Node writes `error` as text, vitest as a map, and tape has only the two values. */

@@ -1,8 +1,8 @@
 /** Failing tests, read from a command's output. This is for feedback only: no gate passes or fails by it. */
 import { cutEnd, plainText } from '../../protocol/text.ts';
+import { RUNNERS } from '../index.ts';
 import { readTap } from '../reports/tap.ts';
 import { append } from './console.ts';
-import { RUNNERS } from './index.ts';
 import type { TestResult } from './test-result.ts';
 
 const MAX_LINE_CHARS = 2000;

@@ -13,13 +13,20 @@ export const goTest: Runner = {
 /** A test's messages follow its result, or with `-v` the line that started it. */
 function failuresIn(lines: string[]): TestResult[] {
   const logs = new Map<string, string>();
+  const compiled = new Map(
+    matches(lines, /^# (\S+?)(?:_test)?(?: \[.*\])?$/).map(([index, name]) => [
+      name,
+      textAfter(lines, index, (line) => /^(# |FAIL\b|ok {2}|\? {3}|--- |=== )/.test(line)),
+    ]),
+  );
   const failures: TestResult[] = [];
   const pattern =
     /^ *--- FAIL: (\S+) \(|^=== (?:RUN|CONT|NAME) +(\S+)|^FAIL\t(\S+) \[(?:build|setup) failed\]/;
   for (const [index, name, running, unbuilt] of matches(lines, pattern)) {
     const text = textAfter(lines, index, (line) => /^(\S| *--- )/.test(line));
     if (running) logs.set(running, text || (logs.get(running) ?? ''));
-    else if (unbuilt) failures.push(failed(unbuilt, 'The package does not build.', true));
+    else if (unbuilt)
+      failures.push(failed(unbuilt, compiled.get(unbuilt) || 'The package does not build.', true));
     else failures.push(failed(name, text || (logs.get(name) ?? '')));
   }
   // A test fails with its subtests, which come right after it.

@@ -1,9 +1,9 @@
 /** Turns what the probes wrote into tests, whose names are the same in any checkout. */
-import { lstatSync, readdirSync, readFileSync, realpathSync } from 'node:fs';
+import { existsSync, lstatSync, readdirSync, readFileSync, realpathSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod';
 import { plainText } from '../../protocol/text.ts';
-import { RUNNERS } from './index.ts';
+import { RUNNERS } from '../index.ts';
 import { SEPARATOR, type TestResult, testResult } from './test-result.ts';
 
 const MAX_BYTES = 256 * 2 ** 20;
@@ -36,7 +36,7 @@ const WEIGHT = { skipped: 0, passed: 1, failed: 2 };
 export function readRecords(folder: string, root: string, mask: Clean): TestResult[] | undefined {
   const records = filesIn(folder).map(linesOf);
   if (!records.some(([first]) => first?.kind === 'begin')) return undefined;
-  const roots = [...new Set([realpathSync(root), root])];
+  const roots = [...new Set([existsSync(root) ? realpathSync(root) : root, root])];
   const clean: Clean = (text) =>
     mask(
       plainText(roots.reduce((rest, each) => rest.replaceAll(`${each}/`, '').replaceAll(each, '.'), text)),
@@ -101,8 +101,7 @@ function testsOf([begin, ...lines]: Line[], clean: Clean): TestResult[] {
   });
 
   const end = lines.find((line) => line.kind === 'end');
-  const fault = (what: string) => testResult(`${whole} ${what}`, 'failed', { placeholder: true });
-  if (!end) return [...tests, { ...fault('(ended before its tests did)'), unfinished: true }];
-  const isExplained = end.code === 0 || tests.some(({ status }) => status === 'failed');
-  return isExplained ? tests : [...tests, fault('(failed outside its tests)')];
+  if (end && (end.code === 0 || tests.some(({ status }) => status === 'failed'))) return tests;
+  const name = `${whole} (${end ? 'failed outside its tests' : 'ended before its tests did'})`;
+  return [...tests, { name, status: 'failed', placeholder: true, unfinished: true }];
 }

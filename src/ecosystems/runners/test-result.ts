@@ -11,9 +11,9 @@ export interface TestResult {
   placeholder?: boolean;
   /** From the repository's root, where known. */
   file?: string;
-  /** Of a placeholder that is known to stand for tests: how their names start. */
+  /** Of a placeholder that is known to stand for tests: how their names start, or '' if that is not known. */
   standsFor?: string;
-  /** Of a placeholder: its runner stopped early, so there may be tests that were never named. */
+  /** Of a placeholder: its runner stopped early or failed for a reason of its own, so its tests do not tell all. */
   unfinished?: boolean;
 }
 
@@ -24,6 +24,30 @@ export type Report = { ok: true; tests: TestResult[] } | { ok: false; reason: st
 export const SEPARATOR = ' > ';
 
 const MAX_MESSAGE_CHARS = 2000;
+
+/** What runners call an entry of a report that stands for tests that could not be loaded, built or begun. */
+const NOT_LOADED = [
+  /Test suite failed to run/,
+  / > \[(build|setup) failed\]$/,
+  /(^| > )initializationError$/,
+  /\b_FailedTest\b|\bModuleImportFailure\b/,
+];
+
+/** The same, for a failure around the tests. */
+const IN_A_HOOK = [
+  /"(before|after) (all|each)" hook\b/,
+  /[Uu]ncaught error (was detected )?outside (of a )?test|Test execution failure: could be caused by test hooks/,
+  / > (TestMain|classMethod|executionError|\[\w*(Before|After)Suite\].*|)$/,
+  /(^| > )(setUp|tearDown)(Class|Module|BeforeClass|AfterClass)\b/,
+];
+
+/** An entry of a report, which may only be posing as a test. */
+export function reported(...[name, status, details]: Parameters<typeof testResult>): TestResult {
+  const test = testResult(name, status, details);
+  if (status !== 'failed') return test;
+  if (NOT_LOADED.some((pattern) => pattern.test(name))) return { ...test, placeholder: true, standsFor: '' };
+  return IN_A_HOOK.some((pattern) => pattern.test(name)) ? { ...test, placeholder: true } : test;
+}
 
 export function testResult(
   name: string,

@@ -4,12 +4,14 @@
  * PYTHONPATH, which load a probe into Node and Python, and PATH, which finds a stand-in for each
  * runner's program. That line runs inside any sandbox, and does nothing where the folder is out of reach.
  */
-import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { Environment } from '../../protocol/home.ts';
 import { readText } from '../../system/files.ts';
-import { RUNNERS } from './index.ts';
+import { quote } from '../../system/shell-text.ts';
+import { RUNNERS } from '../index.ts';
+import { FAILED_ELSEWHERE, pastFailingTests } from './chain.ts';
 import { readRecords } from './records.ts';
 import type { Runner } from './runner.ts';
 import type { TestResult } from './test-result.ts';
@@ -26,10 +28,12 @@ export interface Watched {
 }
 
 export interface Watch {
-  /** Shell to put before the command, on its first line. */
-  prologue: string;
+  /** What to run in place of the command. */
+  script: string;
   /** Whether this output is of a Node that could not read its probe, as in a sandbox of the command's own. */
   wasInTheWay(output: string): boolean;
+  /** With `keepGoing`, before `finish`: whether a part of the command failed in which no test did. */
+  failedElsewhere(): boolean;
   /** Call once, when the command has ended. Undefined if no known runner started. */
   finish(mask?: (text: string) => string): TestResult[] | undefined;
 }
@@ -37,7 +41,9 @@ export interface Watch {
 let probes: [string, string][] | undefined;
 
 export function watchTests(watched: Watched): Watch {
-  const { folder, root, env, keepGoing } = watched;
+  const { command, root, env, keepGoing } = watched;
+  // Linters, runners and reports of coverage pass over folders of these names.
+  const folder = join(watched.folder, 'node_modules', '__pycache__');
   const results = join(folder, 'results');
   for (const [path, text] of probeFiles()) lay(join(folder, path), text);
   for (const runner of RUNNERS)
@@ -47,17 +53,21 @@ export function watchTests(watched: Watched): Watch {
       else rmSync(join(folder, 'bin', program), { force: true });
     }
   const enter = join(folder, 'enter.sh');
-  lay(enter, entrance(watched));
+  lay(enter, entrance({ ...watched, folder }));
   rmSync(results, { recursive: true, force: true });
   mkdirSync(results);
   if (keepGoing) writeFileSync(join(results, 'keep-going'), '');
 
   return {
-    prologue: `if [ -w ${quoted(results)} ]; then . ${quoted(enter)}; fi; `,
+    script:
+      `if [ -w ${quote(results)} ]; then . ${quote(enter)}; fi; ` +
+      (keepGoing ? pastFailingTests(command, results) : command),
     wasInTheWay: (output) =>
       output
-        .split('\n')
-        .some((line) => line.includes(folder) && /Cannot find module|EACCES|resource: '/.test(line)),
+        .split(folder)
+        .slice(0, -1)
+        .some((before) => /(Cannot find module|denied, open|resource:) ['"`]$/.test(before.slice(-30))),
+    failedElsewhere: () => existsSync(join(results, FAILED_ELSEWHERE)),
     finish(mask = (text) => text) {
       const tests = readRecords(results, root, mask);
       rmSync(results, { recursive: true, force: true });
@@ -77,7 +87,7 @@ function probeFiles(): [string, string][] {
 
 /** Writes only what differs, which after a run's first gate is nothing. */
 function lay(path: string, text: string): void {
-  if (readText(path) === text) return;
+  if (smallText(path) === text) return;
   mkdirSync(dirname(path), { recursive: true });
   rmSync(path, { recursive: true, force: true });
   writeFileSync(path, text, { mode: 0o755 });
@@ -87,13 +97,13 @@ function entrance({ folder, command, cwd, keepGoing }: Watched): string {
   // A default, as in `NODE_OPTIONS ?= …`, holds only while the variable is unset.
   const scripts = [
     command,
-    ...['Makefile', 'makefile', 'GNUmakefile'].map((name) => readText(join(cwd, name))),
+    ...['Makefile', 'makefile', 'GNUmakefile'].map((name) => smallText(join(cwd, name))),
   ];
   const hasDefault = (name: string) =>
     scripts.some((text) => new RegExp(`\\b${name}[ \\t]*\\?=|\\$\\{${name}:?[-=][^}]`).test(text ?? ''));
   return [
     ...Object.entries(exportsOf(folder)).flatMap(([name, line]) => (hasDefault(name) ? [] : line)),
-    ...(folder.includes(delimiter) ? [] : [`export PATH=${quoted(join(folder, 'bin'))}:"$PATH"`]),
+    ...(folder.includes(delimiter) ? [] : [`export PATH=${quote(join(folder, 'bin'))}:"$PATH"`]),
     ...(keepGoing ? ['export npm_config_bail=false pnpm_config_bail=false'] : []),
     '',
   ].join('\n');
@@ -102,24 +112,24 @@ function entrance({ folder, command, cwd, keepGoing }: Watched): string {
 /** For each variable, shell that adds the probe to its value unless it is there. */
 function exportsOf(folder: string): Record<string, string> {
   const add = (name: string, part: string, value: string) =>
-    `case "\${${name}-}" in *${quoted(part)}*) ;; *) export ${name}=${value} ;; esac`;
+    `case "\${${name}-}" in *${quote(part)}*) ;; *) export ${name}=${value} ;; esac`;
   const preload = `--require "${join(folder, 'preload.cjs').replace(/["\\]/g, '\\$&')}"`;
   const python = join(folder, 'python');
   return {
-    NODE_OPTIONS: add('NODE_OPTIONS', preload, `"\${NODE_OPTIONS:+$NODE_OPTIONS }"${quoted(preload)}`),
+    NODE_OPTIONS: add('NODE_OPTIONS', preload, `"\${NODE_OPTIONS:+$NODE_OPTIONS }"${quote(preload)}`),
     ...(!folder.includes(delimiter) && {
-      PYTHONPATH: add('PYTHONPATH', python, `${quoted(python)}"\${PYTHONPATH:+:$PYTHONPATH}"`),
+      PYTHONPATH: add('PYTHONPATH', python, `${quote(python)}"\${PYTHONPATH:+:$PYTHONPATH}"`),
     }),
   };
 }
 
 /** It takes itself off PATH first, so that a version manager's shim cannot find it again. */
 function standIn(folder: string, program: string, { relay }: Runner): string {
-  const node = quoted(process.execPath);
+  const node = quote(process.execPath);
   const relayed = relay && [
     'for word do',
     '  case $word in',
-    `    ${relay.commands.join('|')}) [ -x ${node} ] && exec ${node} -- ${quoted(join(folder, relay.probe))} ${program} "$@" ;;`,
+    `    ${relay.commands.join('|')}) [ -x ${node} ] && exec ${node} -- ${quote(join(folder, relay.probe))} ${program} "$@" ;;`,
     '    -*|+*) ;;',
     '    *) break ;;',
     '  esac',
@@ -127,16 +137,18 @@ function standIn(folder: string, program: string, { relay }: Runner): string {
   ];
   return [
     '#!/bin/sh',
-    `pawl_bin=${quoted(join(folder, 'bin'))} PATH=:$PATH:`,
+    `pawl_bin=${quote(join(folder, 'bin'))} PATH=:$PATH:`,
     'while :; do case $PATH in *":$pawl_bin:"*) PATH=${PATH%%":$pawl_bin:"*}:${PATH#*":$pawl_bin:"} ;; *) break ;; esac; done',
     'PATH=${PATH#:}; PATH=${PATH%:}',
-    `[ -w ${quoted(join(folder, 'results'))} ] || exec ${program} "$@"`,
+    `[ -w ${quote(join(folder, 'results'))} ] || exec ${program} "$@"`,
     ...(relayed ?? Object.values(exportsOf(folder))),
     `exec ${program} "$@"`,
     '',
   ].join('\n');
 }
 
-function quoted(text: string): string {
-  return `'${text.replaceAll("'", "'\\''")}'`;
+/** The command may have left anything there, such as a pipe. */
+function smallText(path: string): string | undefined {
+  const stats = existsSync(path) ? statSync(path) : undefined;
+  return stats?.isFile() && stats.size < 2 ** 20 ? readText(path) : undefined;
 }

@@ -71,9 +71,10 @@ function planCheck(
   { schemas, folders }: Attachments,
 ): GatePlan {
   if ('run' in gate) {
-    const { level, run, repeat, report, onFail } = gate;
+    const { level, run, repeat, report, knownFailures, onFail } = gate;
+    const tests = { ...(report && { report }), ...(knownFailures === 'allow' && { knownFailures }) };
     const isolation = planIsolation(gate, folders);
-    return { kind: 'run', ...base, level, run, repeat, ...(report && { report }), onFail, ...isolation };
+    return { kind: 'run', ...base, level, run, repeat, ...tests, onFail, ...isolation };
   }
   if ('metric' in gate) {
     const { metric: run, direction, target, minGain, samples } = gate;

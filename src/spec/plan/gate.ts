@@ -24,8 +24,10 @@ export interface RunGatePlan extends GateBase, Isolation {
   run: string;
   /** It must pass this many times running. */
   repeat: number;
-  /** The JUnit or TAP file that the command writes, from the repository's root. */
+  /** The JUnit or TAP file that the command writes, or a glob, from the repository's root. */
   report?: string;
+  /** Tests that were red at the baseline may stay red. */
+  knownFailures?: 'allow';
   onFail: 'feedback' | 'revert';
 }
 

@@ -12,6 +12,8 @@ export interface GateReport {
   feedback: string;
   /** Every failing test, when they are known. */
   failing?: string[];
+  /** Where the agent can read the whole output. */
+  logFile?: string;
 }
 
 /** Shared by all the gates that have something to say. */
@@ -38,6 +40,8 @@ function demand(gate: GatePlan, scope: TemplateScope, lead: boolean): string {
     case 'run':
       return all(
         `${code(gate.run)} must exit 0`,
+        gate.knownFailures &&
+          'or fail only in tests that failed before any work, with every other test still running and passing',
         gate.repeat > 1 && `${gate.repeat} times running`,
         gate.fresh && 'in a clean checkout without ignored files',
         gate.report && 'with no test removed, renamed or newly skipped',
@@ -89,7 +93,8 @@ export function describeEvidence(plan: Plan, reports: GateReport[], before: Gate
     const last = before.find(({ gate }) => gate === report.gate);
     const shift = last && !isHidden(plan.gates[report.gate]) ? describeShift(last, report) : '';
     const feedback = visible.includes(report) && block(cutMiddle(report.feedback, share));
-    return [`## ${headline(plan, report)}`, shift, feedback].filter(Boolean).join('\n\n');
+    const log = feedback && report.logFile && `The whole output is in ${code(report.logFile)}.`;
+    return [`## ${headline(plan, report)}`, shift, feedback, log].filter(Boolean).join('\n\n');
   });
 }
 

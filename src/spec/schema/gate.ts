@@ -49,8 +49,12 @@ const KINDS = {
     report: field.repositoryFile
       .optional()
       .describe(
-        'The JUnit or TAP file that it writes. A test that goes missing or is newly skipped fails it.',
+        'The JUnit or TAP file that it writes, or a glob for several. A test that goes missing or is newly skipped fails it.',
       ),
+    knownFailures: z
+      .enum(['fail', 'allow'])
+      .default('fail')
+      .describe('With `allow`, tests that were red at the baseline may stay red, and no other.'),
     ...isolation,
     onFail: z
       .enum(['feedback', 'revert'])

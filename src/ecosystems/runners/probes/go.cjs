@@ -83,6 +83,10 @@ function onPackage({ Action, Package: scope, Output }, print) {
   const state = packageOf(scope);
   if (Output) state.output.add(Output);
   if (!STATUSES[Action]) return;
+  // Before Go 1.20, a verdict is lost if the test's own output does not end its line.
+  if (Action === 'pass' && /^PASS$/m.test(state.output))
+    for (const [Test, { output }] of [...state.open].reverse())
+      onTest({ Action: /--- SKIP: /.test(output) ? 'skip' : 'pass', Package: scope, Test });
   const rest = restOf(state);
   // A panic ends the package's tests, and those after it are never named.
   if (state.open.size > 0 || /^panic: /m.test(state.shown + rest)) finished = false;

@@ -68,14 +68,14 @@ function listen(stream, record, seen, onlyFile) {
     const own = open[nesting] ?? {};
     const isSkipped = [skip, todo, data.expectFailure].some((mark) => mark !== undefined && mark !== false);
     const status = isSkipped ? 'skipped' : passed ? 'passed' : 'failed';
-    for (const suite of suites) Object.assign(suite, { holds: true, red: suite.red || status === 'failed' });
+    for (const suite of suites) suite.holds = true;
 
     const file = onlyFile || (suites[0] ?? data).file;
     const isFile = nesting === 0 && /\.[cm]?[jt]sx?$/.test(name) && file?.endsWith(name);
     const titles = isFile ? [] : [...suites.map((suite) => suite.name), name];
     const result = { file, titles, status, message: messageOf(details?.error?.cause ?? details?.error) };
     if (!isFile && !own.holds && details?.type !== 'suite') record.test(result);
-    else if (status === 'failed' && !own.red) record.group(result);
+    else if (status === 'failed' && details?.error?.failureType !== 'subtestsFailed') record.group(result);
   };
   on('test:pass', finished(true));
   on('test:fail', finished(false));

@@ -1,14 +1,35 @@
-"""The pytest plugin. It writes the lines that record.cjs does."""
-import json
+"""The pytest plugin. It writes the lines that record.cjs does. sitecustomize.py runs it, and gives it FOLDER."""
 import os
+import sys
 import time
 
-FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 RESULTS = os.path.join(FOLDER, "results")
 MAX_MESSAGE_CHARS = 4000
 NO_TESTS_COLLECTED = 5
 # Tests replace these.
-dumps, open_file, write, close = json.dumps, os.open, os.write, os.close
+open_file, write, close = os.open, os.write, os.close
+
+
+class Finder:
+    """Waits for the module in which pytest makes its configuration."""
+
+    def find_spec(self, name, path=None, target=None):
+        if name != "_pytest.config" or self not in sys.meta_path:
+            return None
+        sys.meta_path.remove(self)
+        import importlib.util
+
+        spec = importlib.util.find_spec(name)
+        execute = getattr(spec and spec.loader, "exec_module", None)
+
+        def exec_module(module):
+            execute(module)
+            if module.__name__ == name:
+                install(module)
+
+        if execute:
+            spec.loader.exec_module = exec_module
+        return spec
 
 
 def install(module):
@@ -50,6 +71,9 @@ class Watch:
     running = False
 
     def __init__(self):
+        from json import dumps
+
+        self.dumps = dumps
         self.path = None
         self.results = {}
         self.ended = 0
@@ -57,7 +81,7 @@ class Watch:
     def write(self, **line):
         try:
             handle = open_file(self.path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
-            write(handle, (dumps(line) + "\n").encode())
+            write(handle, (self.dumps(line) + "\n").encode())
             close(handle)
         except Exception:
             pass
@@ -107,3 +131,6 @@ class Watch:
     def pytest_sessionfinish(self, session, exitstatus):
         if self.path and self.ended >= session.testscollected:
             self.write(kind="end", code=0 if exitstatus == NO_TESTS_COLLECTED else int(exitstatus))
+
+
+sys.meta_path.insert(0, Finder())

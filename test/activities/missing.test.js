@@ -52,6 +52,7 @@ const RED = {
     ['npm test', scripts({ test: `echo 'npm error Missing script: "test"'; echo 1 failing; exit 1` })],
     ['npm run -s bench', scripts({ bench: 'exit 1' })],
     ['no-such-linter || test -e done', {}],
+    ['npm run -s optional; test -e done', scripts({})],
     ['grep done result.txt', {}],
   ],
   make: [['make test', { Makefile: 'test: to-write.c\n' }]],
@@ -89,4 +90,13 @@ test.each([
   expect(whatIsMissing(command, 1, output)?.name).toBe(name);
   expect(whatIsMissing(command, 0, output)).toBeUndefined();
   expect(whatIsMissing(command, null, output)).toBeUndefined();
+});
+
+test('a pnpm test that fails without a word is broken only if there is no such script', () => {
+  const silent = { command: 'pnpm test', exitCode: 1, output: { text: '', bytes: 0 } };
+  expect(missingFrom({ ...silent, cwd: folderWith(scripts({})) })).toEqual({
+    what: 'package script',
+    name: 'test',
+  });
+  expect(missingFrom({ ...silent, cwd: folderWith(scripts({ test: 'false' })) })).toBeUndefined();
 });

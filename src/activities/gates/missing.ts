@@ -163,16 +163,12 @@ export function firstWord(command: string): string {
   return forms.find((form) => form !== undefined) ?? afterAssignments;
 }
 
-/** As `whatIsMissing`. Under `--silent` npm does not even say that a script is missing, so its manifest is asked. */
+/** As `whatIsMissing`. `npm --silent` and `pnpm test` do not even say that a script is missing, so the manifest is asked. */
 export function missingFrom({ command, cwd, exitCode, output }: Execution): Missing | undefined {
   const found = whatIsMissing(command, exitCode, output.text);
   if (found || !exitCode || output.bytes > 0) return found;
-  const [[program, ...args] = []] = commandsIn(command);
-  const own = args.includes('--') ? args.slice(0, args.indexOf('--')) : args;
-  const [verb, script] = own.filter((word) => word !== '-s' && word !== '--silent');
-  const name = verb === 'test' ? verb : verb === 'run' ? script : undefined;
-  const isPlain = own.length === (verb === 'test' ? 2 : 3) && name !== undefined && /^\w[\w:.-]*$/.test(name);
-  if (program !== 'npm' || !isPlain || hasFallback(command, name)) return undefined;
+  const name = scriptOf(command, exitCode);
+  if (name === undefined) return undefined;
   try {
     const { scripts = {} } = JSON.parse(readFileSync(join(cwd, 'package.json'), 'utf8').trimStart());
     return Object.hasOwn(scripts, name) ? undefined : { what: 'package script', name };
@@ -181,6 +177,18 @@ export function missingFrom({ command, cwd, exitCode, output }: Execution): Miss
     const isAbsent = (error as NodeJS.ErrnoException).code === 'ENOENT' && exitCode === 254;
     return isAbsent ? { what: 'project file', name: 'package.json' } : undefined;
   }
+}
+
+/** The package script that a command starts with, if the command fails whenever that does. */
+function scriptOf(command: string, exitCode: number): string | undefined {
+  const [[program, ...args] = []] = commandsIn(command);
+  if ((program !== 'npm' && program !== 'pnpm') || /[;\n]|\|\|/.test(command.trim())) return undefined;
+  const own = args.includes('--') ? args.slice(0, args.indexOf('--')) : args;
+  const words = own.filter((word) => word !== '-s' && word !== '--silent').join(' ');
+  // Without `run`, pnpm also tries a program of that name, and exits 254 if there is none.
+  const form =
+    program === 'pnpm' && exitCode === 254 ? /^(?:run )?(\w[\w:.-]*)$/ : /^(?:run |(?=test$))(\w[\w:.-]*)$/;
+  return form.exec(words)?.[1];
 }
 
 /** The same words for the same lack, in any checkout. */

@@ -22,6 +22,13 @@ const SCRIPTED = { runtime: 'scripted', script: 'script.yaml' };
 const HELD = command(`touch "$OUT/reached"; until [ -e "$OUT/released" ]; do sleep 0.05; done; ${WORK}`);
 const failing = (error) => script({ error: { message: 'No.', ...error } }, { run: WORK });
 
+/** Its agent passes by changing a check. */
+const DOUBTED = {
+  agent: command('echo New. > README.md'),
+  verification: check('grep New README.md'),
+  confirm: { checks: ['README.md'] },
+};
+
 export const BASE_SPEC = {
   goal: 'Make the gate pass.',
   agent: command(WORK),
@@ -79,6 +86,36 @@ export const PATHS = {
       await stage.post('approve');
     },
     ends: 'success',
+  },
+  'fails-when-clean': {
+    spec: {
+      agent: command(`if [ $PAWL_TURN = 1 ]; then mkdir turn.txt; else rmdir turn.txt; ${WORK}; fi`),
+    },
+    ends: 'success',
+    shows: 'turn 2: confirm the pass',
+  },
+  'doubt-approved': {
+    spec: { ...DOUBTED, verification: [...DOUBTED.verification, { approval: 'Good?' }] },
+    drive: (stage) => stage.until(({ approval }) => approval).then(() => stage.post('approve')),
+    ends: 'success',
+    shows: '"gate":"confirm","status":"failed"',
+  },
+  'doubt-blocked': { spec: DOUBTED, ends: 'blocked', shows: '--vouch' },
+  'doubt-vouched': {
+    spec: DOUBTED,
+    drive: (stage) => stage.ended().then(() => stage.post('rerun', { vouch: true })),
+    ends: 'success',
+  },
+  'opinion-retried': {
+    spec: {
+      ...DOUBTED,
+      verification: [
+        ...DOUBTED.verification,
+        { judge: 'It is right.', agent: command(`! mkdir "$OUT/asked" && echo '{"verdict":"pass"}'`) },
+      ],
+    },
+    ends: 'success',
+    shows: 'confirm the pass (attempt 2)',
   },
   'approval-expired': { spec: { verification: [{ approval: 'Good?', timeout: '1s' }] }, ends: 'blocked' },
   cancelled: {

@@ -7,6 +7,7 @@ import { LeaseLost } from '../store/store.ts';
 import { GitKilled } from '../system/git/git.ts';
 import type { Attempt } from './attempt/attempt.ts';
 import { performAttempt } from './attempt/perform.ts';
+import { confirmPass } from './confirm/confirm.ts';
 import { deliver } from './delivery/index.ts';
 import { runGate } from './gates/gate.ts';
 import { maskError } from './masked-error.ts';
@@ -38,6 +39,7 @@ export function createActivities(services: Services): Activities {
     deliver: step(deliver),
     pollLoop: (loop) => serve(services, (call) => pollLoop(services, call, loop)),
     runGate: step(runGate),
+    confirmPass: step(confirmPass),
     recordWait: (wait) => serve(services, (call) => recordWait(services, call, wait)),
     recordPause: () => serve(services, (call) => recordPause(services, call)),
     finishRun: (finish) => serve(services, (call) => finishRun(services, call, finish)),

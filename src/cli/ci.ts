@@ -2,6 +2,7 @@
 import { appendFileSync } from 'node:fs';
 import type { PawlClient } from '../client/client.ts';
 import type { Run } from '../protocol/api.ts';
+import { describeConfirmation } from '../protocol/confirmation-words.ts';
 import { messageOf } from '../protocol/errors.ts';
 import type { Evidence } from '../protocol/evidence.ts';
 import { markdownCell, markdownTable } from '../protocol/text.ts';
@@ -43,7 +44,9 @@ function summaryOf({ run, gates, conclusion }: Evidence): string {
   ];
   return [
     `## ${markdownCell(run.loop)}: ${run.state}`,
-    run.reason.split('\n').slice(0, 30).map(markdownCell).join('<br>'),
+    [...run.reason.split('\n').slice(0, 30), ...describeConfirmation(run.confirmation)]
+      .map(markdownCell)
+      .join('<br>'),
     `\`${run.id}\`: ${work.filter(Boolean).join(', ')}.`,
     markdownTable(
       ['Gate', 'Level', 'Before', 'After'],

@@ -1,15 +1,18 @@
 /** Puts a run's receipt together from its stored steps. */
 
 import { isUtf8 } from 'node:buffer';
+import { acceptors } from '../protocol/confirmation-words.ts';
 import { PawlError } from '../protocol/errors.ts';
 import type { CheckRecord, Evidence } from '../protocol/evidence.ts';
 import type { Environment } from '../protocol/home.ts';
 import { isFinal } from '../protocol/outcomes.ts';
-import { cutEnd, shortList } from '../protocol/text.ts';
+import { cutEnd, plural, shortList } from '../protocol/text.ts';
 import type { Plan } from '../spec/plan.ts';
 import { isHidden } from '../spec/prompts/evidence.ts';
 import { checkRecord } from '../store/checks.ts';
+import { confirmationOf } from '../store/confirmations.ts';
 import { isStarted, type RunRecord } from '../store/runs.ts';
+import { gateOf } from '../store/steps.ts';
 import { StoredFiles } from '../store/stored-files.ts';
 import { filesBetween } from './commits.ts';
 import type { EngineContext } from './context.ts';
@@ -25,8 +28,9 @@ export async function evidenceOf(context: EngineContext, ref: string): Promise<E
   const steps = await store.steps.since(run.id, 0);
 
   const checks = new Map<number, CheckRecord>();
-  for (const { state, evidence, lease } of steps) {
-    const gate = state.next.kind === 'gate' && plan.gates[state.next.index];
+  for (const step of steps) {
+    const { state, evidence, lease } = step;
+    const gate = plan.gates[gateOf(step)?.index ?? -1];
     if (!gate || !evidence) continue;
     checks.set(
       lease,
@@ -48,14 +52,23 @@ export async function evidenceOf(context: EngineContext, ref: string): Promise<E
       files: (changed && (await filesBetween(context, run, from.commit, end.commit))) || [],
       restored: own.flatMap((step) => step.restored ?? []),
       gates: own.flatMap(({ lease }) => checks.get(lease) ?? []),
+      confirmation: own
+        .flatMap(({ confirmation }) => (confirmation ? confirmationOf(confirmation) : []))
+        .at(-1),
     });
 
   const gates = gatesOf(plan, run, turns, checks);
+  // Under `knownFailures` a gate can pass with all that was red still red.
+  const noGreener = (name: string) => {
+    const { lease } = run.gates.find((gate) => gate.name === name) ?? {};
+    const { stillRed, fixed } = steps.find((step) => step.lease === lease)?.evidence ?? {};
+    return stillRed !== undefined && !fixed;
+  };
   const approvals = (await store.approvals.ofRun(run.id)).map(approvalOf);
   return {
     v: 1,
     run: viewOf(context, run),
-    ...conclude(run, gates),
+    ...conclude(run, gates, noGreener),
     gates,
     turns,
     items: run.items
@@ -106,12 +119,20 @@ function gatesOf(
 }
 
 function conclude(
-  { state, items, reason }: RunRecord,
+  { state, items, reason, confirmation }: RunRecord,
   gates: Evidence['gates'],
+  noGreener: (gate: string) => boolean,
 ): Pick<Evidence, 'restsOn' | 'conclusion'> {
   if (state !== 'success') {
     const conclusion = state === 'no-op' ? reason : `The run is ${state}, and claims no success.`;
     return { restsOn: null, conclusion };
+  }
+  if (confirmation?.status === 'accepted') {
+    const { doubts } = confirmation;
+    return {
+      restsOn: doubts.every(({ acceptedBy }) => acceptedBy?.kind === 'person') ? 'person' : 'model',
+      conclusion: `Success rests on an opinion. The gates pass, but with ${plural(doubts.length, 'doubt')}, which ${acceptors(doubts)} accepted.`,
+    };
   }
   if (items)
     return {
@@ -121,7 +142,9 @@ function conclude(
   const passed = gates.filter(({ final }) => final?.status === 'passed');
   const names = (some: typeof gates) => shortList(some.map(({ name }) => name));
   // That something changed says nothing of whether the change is right, and a gate that was skipped was not red.
-  const turned = passed.filter(({ kind, baseline }) => kind !== 'diff' && baseline?.status === 'failed');
+  const turned = passed.filter(
+    ({ name, kind, baseline }) => kind !== 'diff' && baseline?.status === 'failed' && !noGreener(name),
+  );
   const awaited = passed.filter(({ kind }) => kind === 'wait');
   if (turned.length + awaited.length > 0) {
     const flaky = passed.filter(({ final }) => final?.flaky);

@@ -78,9 +78,11 @@ function outlineTurns(run: RunRecord, records: StepRecord[], starts: Map<number,
 function stepsOf(records: StepRecord[], open: OutlineStep['status']): OutlineStep[] {
   const steps = new Map<string, OutlineStep>();
   for (const record of records) {
-    const { name, evidence, outcome, startedAt, endedAt } = record;
-    const { kind } = record.state.next;
-    if (kind !== 'step' && kind !== 'gate') continue;
+    const { evidence, outcome, startedAt, endedAt, failedGate } = record;
+    const { name, kind } = failedGate
+      ? { name: failedGate.name, kind: 'gate' as const }
+      : { name: record.name, kind: record.state.next.kind };
+    if (kind !== 'step' && kind !== 'gate' && kind !== 'confirm') continue;
     const key = `${kind} ${name}`;
     const status = statusOf(record) ?? (record === records.at(-1) ? open : 'unfinished');
     const summary =
@@ -100,6 +102,8 @@ function stepsOf(records: StepRecord[], open: OutlineStep['status']): OutlineSte
 }
 
 function statusOf({ evidence, outcome, skipped }: StepRecord): OutlineStep['status'] | undefined {
+  // A confirmation has its doubts as evidence while they are still being judged.
+  if (outcome?.kind === 'asking') return undefined;
   if (evidence) return evidence.status === 'failed' && evidence.gain ? 'improved' : evidence.status;
   if (outcome?.kind === 'worked') return skipped ? 'skipped' : 'done';
   return outcome?.kind === 'attempt-failed' || outcome?.kind === 'broken' ? 'failed' : undefined;

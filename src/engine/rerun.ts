@@ -3,6 +3,8 @@
 import { dirname } from 'node:path';
 import type * as z from 'zod';
 import type { Run, rerunRequestSchema } from '../protocol/api.ts';
+import type { Opinion } from '../protocol/confirmation.ts';
+import { needsVouching } from '../protocol/confirmation-words.ts';
 import { PawlError } from '../protocol/errors.ts';
 import { isFinal, tokensOf } from '../protocol/outcomes.ts';
 import { oneLine, shortList } from '../protocol/text.ts';
@@ -10,6 +12,7 @@ import type { RerunOrder } from '../protocol/workflow.ts';
 import { CAPABILITIES } from '../spec/capabilities.ts';
 import { formatDuration } from '../spec/duration.ts';
 import { agentsOf, type Plan, type StopPlan } from '../spec/plan.ts';
+import { acceptAll } from '../store/confirmations.ts';
 import type { RunRecord } from '../store/runs.ts';
 import type { StepRecord } from '../store/steps.ts';
 import { checkSealedInputs } from '../system/run-secrets.ts';
@@ -21,15 +24,18 @@ import { compile, inputsFor, launch } from './start.ts';
 
 type Request = z.output<typeof rerunRequestSchema>;
 
+const MOST_CHILDREN = 10_000;
+
 export async function rerunRun(context: EngineContext, ref: string, request: Request): Promise<Run> {
   const { store } = context;
-  const { from, message, by, env } = request;
+  const { from, message, by, env, vouch, attended } = request;
   const first = await findRun(context, ref);
   const fork = from !== undefined;
   const step = fork ? await stepNamed(context, first, from) : await lastStep(context, first);
+  const vouched = vouch ? await vouchedFor(context, first, request) : undefined;
   if (step) await checkBase(context, first, step);
   const plan = await planFor(context, first, request);
-  if (step && step.state.next.kind !== 'deliver')
+  if (step && step.state.next.kind !== 'deliver' && !(vouched && step.state.next.kind === 'confirm'))
     checkBudget(first, step, plan.stop, fork, request.spec !== undefined);
 
   const known = Object.entries(first.inputs).filter(([name]) => Object.hasOwn(plan.inputs, name));
@@ -37,13 +43,34 @@ export async function rerunRun(context: EngineContext, ref: string, request: Req
   checkSealedInputs(inputs, first.untrusted?.inputs, env);
   const steering =
     message === undefined ? undefined : { text: (await maskFor(context, first, env))(message), by };
-  const order: RerunOrder = { of: first.id, lease: step?.lease ?? null, fork, steering };
-  const run = await launch(context, plan, { inputs, rerun: await store.blobs.put(order) }, env);
+  const order: RerunOrder = { of: first.id, lease: step?.lease ?? null, fork, steering, vouched };
+  const run = await launch(context, plan, { inputs, rerun: await store.blobs.put(order), attended }, env);
   await store.change(first.id, (change) => {
     change.run.reruns.push(run.id);
     change.emit('control.rerun', { by, rerunId: run.id });
   });
   return run;
+}
+
+/** The doubts of the run's own pass, or of the children that it stopped for. */
+async function vouchedFor({ store }: EngineContext, first: RunRecord, { by, from, message }: Request) {
+  if (from !== undefined || message !== undefined)
+    throw new PawlError(
+      'bad-request',
+      '--vouch accepts the work as it is, so it goes with neither --from nor -m. Leave one out.',
+    );
+  const vouched: Record<string, Opinion> = {};
+  const runs = [first];
+  for (const run of runs) {
+    if (run.confirmation && needsVouching(run))
+      Object.assign(vouched, acceptAll(run.confirmation, { kind: 'person', name: oneLine(by, 200) }));
+    runs.push(...(await store.runs.list({ parent: run.id, states: ['blocked'], limit: MOST_CHILDREN })));
+  }
+  if (Object.keys(vouched).length > 0) return vouched;
+  throw new PawlError(
+    'bad-request',
+    `${first.id} did not stop at a doubt, so there is nothing to vouch for. Leave --vouch out.`,
+  );
 }
 
 async function lastStep(
@@ -73,7 +100,7 @@ async function stepNamed(
   const turn = Number(number) || 0;
   const steps = (await store.steps.since(id, turn)).filter(({ state }) => state.turn === turn);
   const step = steps.find(
-    (each) => name === undefined || (each.name === name && (!gate || each.state.next.kind === 'gate')),
+    (each) => name === undefined || (each.name === name && (!gate || each.state.next.kind !== 'step')),
   );
   if (step) return step;
   const names = shortList([...new Set(steps.map((each) => each.name))], 20);

@@ -6,6 +6,7 @@ import type { PawlEvent } from '../protocol/events.ts';
 import { isFinal } from '../protocol/outcomes.ts';
 import { oneLine, shortList } from '../protocol/text.ts';
 import type { ApprovalRecord } from '../store/approvals.ts';
+import { confirmationOf } from '../store/confirmations.ts';
 import { neverArrived, type RunRecord } from '../store/runs.ts';
 import { localCopy } from '../system/git/run-remote.ts';
 import type { EngineContext } from './context.ts';
@@ -113,6 +114,7 @@ export function viewOf({ home, temporal, temporalUiUrl }: EngineContext, run: Ru
     acceptable: Boolean(workspace?.checkout ?? run.startedFrom),
     usage: run.turn === 0 && run.lineage.length === 0 && !run.items ? NOTHING_SPENT : run.usage,
     gates: run.gates.map(({ lease: _, ...gate }) => gate),
+    confirmation: run.confirmation ? confirmationOf(run.confirmation) : null,
     approval: run.approval && approvalOf(run.approval),
     health,
     pausing: run.pausing,

@@ -32,13 +32,13 @@ export async function findSession(context: EngineContext, ref: string): Promise<
   return { id: conversation?.id ?? run.id, run, conversation };
 }
 
-/** Its name does not tell, since a step and a gate may share one. */
+/** Whether it is a judge's. Its name does not tell, since a step and a gate may share one. */
 export async function isOfGate(
   { store }: EngineContext,
   { id, runId, turn = 0 }: SessionRecord,
 ): Promise<boolean> {
   const steps = await store.steps.since(runId, turn);
-  return steps.some(({ sessionId, state }) => sessionId === id && state.next.kind === 'gate');
+  return steps.some(({ sessionId, state }) => sessionId === id && state.next.kind !== 'step');
 }
 
 export async function sessionView(

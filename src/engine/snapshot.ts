@@ -1,4 +1,6 @@
 /** A session on one small screen. Every list and text is cut, so that the whole stays under 50 KB in any script. */
+
+import { CONFIRMATION_TITLES } from '../protocol/confirmation-words.ts';
 import type { EventType, PawlEvent, Receipt } from '../protocol/events.ts';
 import { isFinal } from '../protocol/outcomes.ts';
 import type { Snapshot } from '../protocol/sessions.ts';
@@ -36,6 +38,7 @@ const TELLERS: Tellers = {
   'loop.waiting': ({ reason }) => reason,
   'loop.finished': ({ state, reason }) => `${state}: ${reason}`,
   'gate.completed': ({ gate, status, summary }) => `Gate ${gate} ${status}: ${summary}`,
+  'loop.confirmation.completed': ({ status, summary }) => `${CONFIRMATION_TITLES[status]}: ${summary}`,
   'control.denied': ({ impactSummary }) => `Denied: ${impactSummary}`,
   'control.steer': ({ by, text }) => `${by}: ${text}`,
 };

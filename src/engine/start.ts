@@ -51,7 +51,7 @@ export async function startRun(
   }
   await checkRepository(plan, inputs, request.env ?? context.workerEnv);
   if (context.fleet) return launchInFleet(context, context.fleet.homeId, plan, inputs, request);
-  return launch(context, plan, { inputs, thread: request.session }, request.env);
+  return launch(context, plan, { inputs, thread: request.session, attended: request.attended }, request.env);
 }
 
 async function launchInFleet(
@@ -59,7 +59,7 @@ async function launchInFleet(
   home: string,
   written: Plan,
   inputs: Inputs,
-  { session, env }: z.output<typeof startRequestSchema>,
+  { session, env, attended }: z.output<typeof startRequestSchema>,
 ): Promise<Run> {
   if (session !== undefined)
     throw new PawlError(
@@ -67,7 +67,7 @@ async function launchInFleet(
       "That conversation is on this machine, where a fleet's worker cannot reach it. Leave --session out.",
     );
   const { plan, checkout, warnings } = await portableRun(written, inputs, env ?? context.workerEnv);
-  const { id } = await launch(context, plan, { inputs }, env);
+  const { id } = await launch(context, plan, { inputs, attended }, env);
   return context.store.change(id, (change) => {
     if (checkout) change.run.startedFrom = { home, checkout };
     for (const message of warnings) change.emit('loop.notice', { level: 'warning', message });

@@ -41,7 +41,7 @@ export const ACTING_TOOLS: Tool[] = [
       'Start a linked run from where this one stopped, or from any turn or step. Gives the new run.',
     input: {
       run: runName,
-      ...rerunRequestSchema.omit({ by: true, env: true }).shape,
+      ...rerunRequestSchema.omit({ by: true, env: true, vouch: true, attended: true }).shape,
       spec: z.string().optional().describe('The path of a corrected spec'),
     },
     run: async ({ run, spec, ...request }, { connect, by, cwd, env }) =>

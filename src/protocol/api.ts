@@ -1,5 +1,6 @@
 /** The shapes that the HTTP API takes and gives. */
 import * as z from 'zod';
+import { confirmationSchema } from './confirmation.ts';
 import { originSchema, receiptSchema, storedEventSchema, usageSchema } from './events.ts';
 import { FINAL_STATES, LIVE_STATES } from './outcomes.ts';
 
@@ -87,6 +88,9 @@ export const runSchema = z
     acceptable: z.boolean().describe('It started from a working tree, which `accept` can merge into'),
     usage: usageSchema,
     gates: z.array(gateStatusSchema),
+    confirmation: confirmationSchema
+      .nullable()
+      .describe("Of the checkpoint, once its gates have passed. A worklist's is of all its items"),
     approval: approvalSchema.nullable().describe('The question that it waits on'),
     health: z.enum(['normal', 'risk', 'rotate']).describe("Of the agent's latest conversation"),
     pausing: z.boolean().describe('It will pause before its next step'),
@@ -129,6 +133,10 @@ export const startRequestSchema = z.strictObject({
     .max(500)
     .optional()
     .describe("A conversation of the agent's own CLI, to continue in a fork"),
+  attended: z
+    .boolean()
+    .optional()
+    .describe('A person follows the run, so a doubt that no judge can settle is put to them as an approval'),
   env: z.record(z.string(), z.string()).optional().describe("Absent: the worker's environment"),
 });
 
@@ -138,10 +146,12 @@ export const rerunRequestSchema = actorSchema.extend({
   from: z.string().optional().describe('TURN or TURN/STEP. Absent: where the run stopped'),
   spec: absolutePath.optional().describe('A corrected spec'),
   message: steeringText.optional().describe('For the next prompt'),
+  vouch: z.boolean().optional().describe("Accept the doubts about the run's pass, and go on from there"),
   maxTurns: z.int().positive().optional().describe('This and the next three count from the first run on'),
   maxCostUsd: z.number().positive().optional(),
   maxTokens: z.int().positive().optional(),
   maxDurationMs: z.int().positive().optional(),
+  attended: startRequestSchema.shape.attended,
   env: startRequestSchema.shape.env,
 });
 

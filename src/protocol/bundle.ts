@@ -80,3 +80,6 @@ export const bundleSchema = z
   .meta({ title: 'Pawl export' });
 
 export type Bundle = z.infer<typeof bundleSchema>;
+
+/** The name, among a replay's judges, of whoever judged the doubts. No gate's name has a line break. */
+export const SECOND_OPINION = 'second\nopinion';

@@ -1,5 +1,6 @@
 /** Protocol 1: everything that happens in a run, in one vocabulary for every runtime. */
 import * as z from 'zod';
+import { CONFIRMATION_STATUSES } from './confirmation.ts';
 import { FINAL_STATES } from './outcomes.ts';
 
 const text = z.string();
@@ -88,6 +89,14 @@ const DATA = {
   'loop.checkpoint': z.object({ turn: count, commit: text, filesChanged: count }),
   'loop.restored': z.object({ turn: count, paths: z.array(text).describe('The first 100'), ref: text }),
   'loop.rollback': z.object({ from: text, to: text, ref: text }),
+  'loop.confirmation.started': z.object({ turn: count }),
+  'loop.confirmation.completed': z.object({
+    turn: count,
+    checkpoint: text,
+    status: z.enum(CONFIRMATION_STATUSES),
+    summary: text,
+    doubts: z.array(text),
+  }),
   'loop.waiting': z.object({ reason: text, until: time }),
   'loop.child.started': z.object({ childId: text, label: text }),
   'loop.child.finished': z.object({ childId: text, label: text, state: z.enum(FINAL_STATES), reason: text }),

@@ -1,6 +1,7 @@
 /** The receipt of a run: what was checked, on which commit, and with what answer. */
 import * as z from 'zod';
 import { approvalSchema, fileChangeSchema, runSchema } from './api.ts';
+import { confirmationSchema } from './confirmation.ts';
 import { receiptSchema } from './events.ts';
 import { FINAL_STATES } from './outcomes.ts';
 
@@ -56,7 +57,8 @@ export const evidenceSchema = z
         rolledBack: z.boolean(),
         files: z.array(fileChangeSchema).describe('Changed in this turn'),
         restored: z.array(z.string()).describe('Protected paths that were put back'),
-        gates: z.array(check),
+        gates: z.array(check).describe('A gate that failed in the clean checkout is here twice'),
+        confirmation: confirmationSchema.optional(),
       }),
     ),
     items: z

@@ -6,7 +6,7 @@ const time = z.int().describe('Milliseconds since the epoch');
 
 const stepSchema = z.object({
   name: z.string(),
-  kind: z.enum(['step', 'gate']),
+  kind: z.enum(['step', 'gate', 'confirm']),
   status: z
     .enum(['running', 'waiting', 'done', 'passed', 'improved', 'failed', 'skipped', 'unfinished'])
     .describe('improved: a metric gained, and its gate does not pass yet'),

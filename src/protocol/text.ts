@@ -45,7 +45,11 @@ export function oneLine(text: string, max: number): string {
 }
 /** One line that Markdown shows as it is, also in a table. */
 export function markdownCell(text: string): string {
-  return oneLine(text, 200).replace(/[\\`*_[\]<>|~&]/g, '\\$&');
+  return markdownLine(text, 200);
+}
+
+export function markdownLine(text: string, max: number): string {
+  return oneLine(text, max).replace(/[\\`*_[\]<>|~&]/g, '\\$&');
 }
 
 export function markdownTable(header: string[], rows: string[][]): string {

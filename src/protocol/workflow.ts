@@ -3,6 +3,7 @@
  * decisions and references. Commands, prompts, output and secrets never appear here.
  */
 import type { Cause } from './api.ts';
+import type { Opinion } from './confirmation.ts';
 import type { Failure, FinalState } from './outcomes.ts';
 
 /** The workflow's argument. A schedule could give the same. */
@@ -16,6 +17,8 @@ export interface RunStart {
   rerun?: string;
   /** The digest of a stored {@link RunOrder}. Absent when a person starts it. */
   order?: string;
+  /** A person follows it on a terminal, and can be asked. */
+  attended?: boolean;
   /** Set by continue-as-new. */
   carried?: { opened: OpenedRun; state: RunState; paused: boolean };
 }
@@ -54,6 +57,8 @@ export interface RerunOrder {
   fork: boolean;
   /** For the next prompt. */
   steering?: { text: string; by: string; wholeTurn?: boolean };
+  /** The doubts that a person vouches for, by their ids. */
+  vouched?: Record<string, Opinion>;
   /** The work, merged onto a newer base. A conflict is the agent's to settle; otherwise the gates come next. */
   merged?: { position: Position; conflict: boolean };
 }
@@ -94,6 +99,8 @@ export interface Policy {
   gates: GatePolicy[];
   /** Set when the loop improves a metric: that gate's index, and whether it has a target. */
   ratchet?: { gate: number; target: boolean };
+  /** Set when a pass is confirmed before the dearer gates are asked. `retry` is for the second opinion. */
+  confirm?: { retry?: RetryPolicy };
   stop: StopPolicy;
   /** It works through a list of child runs, and takes no turn of its own. */
   worklist?: boolean;
@@ -232,6 +239,7 @@ export type Work =
   | { kind: 'items' }
   | { kind: 'step'; index: number }
   | { kind: 'gate'; index: number }
+  | { kind: 'confirm' }
   | { kind: 'deliver'; index: number };
 export type Wait = {
   kind: 'wait';
@@ -249,7 +257,8 @@ export type Action = Work | Wait | Ask | Delegate | Ending;
 export type GateStatusName = 'passed' | 'failed' | 'skipped';
 
 export interface Verdict {
-  gate: number;
+  /** The gate's index. Confirmation answers as a gate does, or else takes back the pass of one. */
+  gate: number | 'confirm';
   status: GateStatusName;
   /** The commit that was checked. */
   commit: string;
@@ -305,6 +314,7 @@ export interface Activities {
   setUpWorkspace(state: RunState): Promise<StepOutcome>;
   runStep(state: RunState): Promise<StepOutcome>;
   runGate(state: RunState): Promise<StepOutcome>;
+  confirmPass(state: RunState): Promise<StepOutcome>;
   advanceItems(state: RunState): Promise<StepOutcome>;
   deliver(state: RunState): Promise<StepOutcome>;
   recordWait(wait: Pick<Wait, 'why' | 'reason'> & { until: number }): Promise<void>;

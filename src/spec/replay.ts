@@ -1,10 +1,10 @@
 /** A plan in which the scripted runtime plays an exported run's turns, in place of every agent and judge. */
 import { readFileSync } from 'node:fs';
 import * as z from 'zod';
-import { type Replay, replaySchema } from '../protocol/bundle.ts';
+import { type Replay, replaySchema, SECOND_OPINION } from '../protocol/bundle.ts';
 import { messageOf, PawlError } from '../protocol/errors.ts';
 import { quote, quoteAll } from './diagnostics.ts';
-import type { AgentPlan, Plan } from './plan.ts';
+import { type AgentPlan, confirmOf, type Plan, secondOpinionOf } from './plan.ts';
 
 const headSchema = z.object({
   format: z.literal('pawl-export'),
@@ -48,8 +48,13 @@ export function withReplay(plan: Plan, file: string): Plan {
       ...bare,
     };
   };
+  const judge =
+    plan.confirm !== 'off' &&
+    replay.judges.some(({ name }) => name === SECOND_OPINION) &&
+    secondOpinionOf(plan);
   return {
     ...plan,
+    ...(judge && { confirm: { ...confirmOf(plan), agent: player(judge, SECOND_OPINION, replay.judges) } }),
     steps: plan.steps.map((step) =>
       step.kind === 'agent' ? { ...step, agent: player(step.agent, step.name, replay.steps) } : step,
     ),

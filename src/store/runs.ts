@@ -4,6 +4,7 @@ import { type FinalState, type LiveState, NO_USAGE, type Usage } from '../protoc
 import type { Position, RunOrder } from '../protocol/workflow.ts';
 import { agentsOf, type Inputs, type Plan } from '../spec/plan.ts';
 import type { ApprovalRecord } from './approvals.ts';
+import type { ConfirmationRecord, DoubtLedger } from './confirmations.ts';
 import type { SessionRecord } from './sessions.ts';
 import type { Host } from './workers.ts';
 
@@ -31,6 +32,11 @@ export interface RunRecord {
   gates: (GateStatus & { lease?: number })[];
   /** The tests that each gate with a report had at the baseline. */
   baselineTests?: { gate: string; digest: string }[];
+  /** Of the checkpoint that the run reports. */
+  confirmation?: ConfirmationRecord;
+  doubts?: DoubtLedger;
+  /** A person follows it on a terminal. */
+  attended?: boolean;
   /** The paths, not ignored, that `workspace.setup` wrote at the base. */
   setupWrote?: string[];
   /** The spec has no setup, and the install that Pawl detected failed at the base. */

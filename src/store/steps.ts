@@ -1,5 +1,6 @@
 import type { Usage } from '../protocol/outcomes.ts';
 import type { GateStatusName, RunState, StepOutcome } from '../protocol/workflow.ts';
+import type { ConfirmationRecord } from './confirmations.ts';
 import type { Steering } from './runs.ts';
 import { type Db, parseDoc, parseDocs } from './tables.ts';
 
@@ -32,6 +33,11 @@ export interface StepRecord {
   skipped?: boolean;
   /** Protected paths that were put back. */
   restored?: string[];
+  /** For a turn's first gate: the worktree held nothing that a clean checkout lacks. */
+  pristine?: boolean;
+  confirmation?: ConfirmationRecord;
+  /** The gate that failed when its pass was confirmed. The evidence is then that gate's. */
+  failedGate?: { index: number; name: string };
   /** Absent until the attempt has finished. */
   outcome?: StepOutcome;
   evidence?: GateEvidence;
@@ -67,6 +73,11 @@ export interface GateEvidence {
   gain?: boolean;
   /** The digest of what was looked at beside the tree: a judge's rubric, or a file. */
   subject?: string;
+}
+
+/** The gate that a step's evidence speaks of. */
+export function gateOf({ state: { next }, name, failedGate }: StepRecord): StepRecord['failedGate'] {
+  return next.kind === 'gate' ? { index: next.index, name } : failedGate;
 }
 
 /** Only steps that lead to the run's present count: a Reset or a repeat supersedes those after it. */

@@ -5,7 +5,7 @@
 
 import type { Outcome, Policy, RunState, StepOutcome } from '../protocol/workflow.ts';
 import { afterFailure, wait, withSession } from './failures.ts';
-import { at, begin, current, end, spentBudget } from './state.ts';
+import { at, begin, current, currentIndex, end, spentBudget } from './state.ts';
 import { deliver, succeed } from './success.ts';
 import { afterSetup, beginGates, climb, outOfBudget } from './turns.ts';
 
@@ -33,11 +33,11 @@ function afterActivity(policy: Policy, state: RunState, outcome: StepOutcome): R
       return climb(policy, {
         ...state,
         position: outcome.position,
-        verdicts: [...state.verdicts, outcome.verdict],
+        verdicts: [...state.verdicts.filter(({ gate }) => gate !== outcome.verdict.gate), outcome.verdict],
       });
     case 'pending': {
       const tries = { ...state.tries, attempt: state.tries.attempt + 1, pendingSince: outcome.since };
-      const reason = `waiting for gate ${at(policy.gates, current(state).index).name}`;
+      const reason = `waiting for gate ${at(policy.gates, currentIndex(state)).name}`;
       return wait({ ...state, tries }, { why: 'poll', ms: outcome.pollInMs, reason });
     }
     case 'asking':
@@ -55,9 +55,16 @@ function afterActivity(policy: Policy, state: RunState, outcome: StepOutcome): R
     case 'items-passed':
       return succeed(policy, { ...state, position: outcome.position }, outcome.reason);
     case 'delivered':
-      return deliver(policy, state, current(state).index + 1);
-    case 'over':
-      return end({ ...state, position: outcome.position ?? state.position }, outcome.state, outcome.reason);
+      return deliver(policy, state, currentIndex(state) + 1);
+    case 'over': {
+      // Work that waits for a person's word stays on the branch, even under a ratchet.
+      const best = state.next.kind === 'confirm' ? null : state.best;
+      return end(
+        { ...state, best, position: outcome.position ?? state.position },
+        outcome.state,
+        outcome.reason,
+      );
+    }
     case 'out-of-budget':
       return outOfBudget(policy, { ...state, position: outcome.position }, outcome.budget);
     case 'broken':
@@ -70,7 +77,7 @@ function afterStep(
   before: RunState,
   outcome: Extract<StepOutcome, { kind: 'worked' }>,
 ): RunState {
-  const { index } = current(before);
+  const index = currentIndex(before);
   const { position, treeSeen, blocked } = outcome;
   const session = at(policy.steps, index).session === 'resume' ? outcome.session : null;
   const state = { ...withSession(policy, before, index, session), position, treeSeen, blocked };

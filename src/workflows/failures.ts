@@ -13,14 +13,7 @@ const LIMIT_MARGIN_MS = 1000;
 
 export function afterFailure(policy: Policy, before: RunState, outcome: Failed): RunState {
   const work = current(before);
-  const [noun, list] = (
-    {
-      step: ['Step', policy.steps],
-      gate: ['The judge', policy.gates],
-      deliver: ['The delivery', policy.deliveries ?? []],
-    } as const
-  )[work.kind];
-  const { name, retry } = at<{ name: string; retry?: RetryPolicy }>(list, work.index);
+  const { subject, retry } = rulesFor(policy, work);
   const { failure, resumed } = outcome;
   const state = prepareNextAttempt(policy, before, outcome);
 
@@ -38,7 +31,7 @@ export function afterFailure(policy: Policy, before: RunState, outcome: Failed):
     return end(
       state,
       'failed',
-      `${noun} ${name} failed${when} after ${count(retries + 1, 'attempt')}. ${failure.message}`,
+      `${subject} failed${when} after ${count(retries + 1, 'attempt')}. ${failure.message}`,
     );
   }
   const ms = backoff(retry.backoffMs, retries);
@@ -46,15 +39,32 @@ export function afterFailure(policy: Policy, before: RunState, outcome: Failed):
   return wait({ ...state, tries: { ...state.tries, retries: retries + 1 } }, { why: 'retry', ms, reason });
 }
 
+function rulesFor(
+  policy: Policy,
+  work: ReturnType<typeof current>,
+): { subject: string; retry?: RetryPolicy } {
+  if (work.kind === 'confirm') return { subject: 'The second opinion', retry: policy.confirm?.retry };
+  const [noun, list] = (
+    {
+      step: ['Step', policy.steps],
+      gate: ['The judge', policy.gates],
+      deliver: ['The delivery', policy.deliveries ?? []],
+    } as const
+  )[work.kind];
+  const { name, retry } = at<{ name: string; retry?: RetryPolicy }>(list, work.index);
+  return { subject: `${noun} ${name}`, retry };
+}
+
 function prepareNextAttempt(policy: Policy, before: RunState, outcome: Failed): RunState {
-  const { kind, index } = current(before);
+  const work = current(before);
   const { failure, position } = outcome;
   let state: RunState = {
     ...before,
     tries: { ...before.tries, attempt: before.tries.attempt + 1, lastFailure: failure },
   };
-  if (kind !== 'step') return state;
+  if (work.kind !== 'step') return state;
 
+  const { index } = work;
   const lost = isConversationLost(failure);
   if (failure.kind === 'resume') {
     const times = [...(state.resumeFailures[index] ?? []), state.now].slice(

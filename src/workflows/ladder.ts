@@ -5,16 +5,19 @@ import type { Policy, RunState, Verdict } from '../protocol/workflow.ts';
 const CHEAP = 2;
 const JUDGE = 4;
 
-export function nextGate(policy: Policy, state: RunState): number | undefined {
+export function nextGate(policy: Policy, state: RunState): Verdict['gate'] | undefined {
   const waiting = policy.gates
     .map((gate, index) => ({ ...gate, index }))
     .filter(({ index }) => !verdictOf(state, index));
   const [first] = waiting;
-  if (!first || first.level <= CHEAP) return first?.index;
+  if (first && first.level <= CHEAP) return first.index;
   if (state.turn === 0 || state.blocked !== null) return undefined;
-  if (state.verdicts.every(satisfied)) return first.index;
+  const sound = state.verdicts.every(satisfied);
+  if (!sound && !isGain(policy, state)) return undefined;
+  const mayCount = first || policy.ratchet || state.verdicts.some(passed);
+  if (policy.confirm && mayCount && !verdictOf(state, 'confirm')) return 'confirm';
   // A gain short of the goal is kept only if the judges accept it, so they are asked now.
-  return isGain(policy, state) ? waiting.find(({ level }) => level === JUDGE)?.index : undefined;
+  return (sound ? first : waiting.find(({ level }) => level === JUDGE))?.index;
 }
 
 /** The only way to success: no gate is against the very commit that the run would report, and one at least is for it. */
@@ -22,38 +25,50 @@ export function allPassed(policy: Policy, state: RunState): boolean {
   const verdicts = policy.gates.map((_, gate) => verdictOf(state, gate));
   return (
     verdicts.every((verdict) => verdict && satisfied(verdict) && verdict.commit === state.position.commit) &&
-    verdicts.some((verdict) => verdict?.status === 'passed')
+    verdicts.some(passed) &&
+    isConfirmed(policy, state)
   );
 }
 
-/** The metric improved, and neither the other cheap gates nor the judges asked so far object. */
+/** The baseline is no work, and needs no confirming. */
+function isConfirmed({ confirm }: Policy, state: RunState): boolean {
+  const verdict = verdictOf(state, 'confirm');
+  return !confirm || state.turn === 0 || (passed(verdict) && verdict?.commit === state.position.commit);
+}
+
+/** The metric improved, and neither the other cheap gates, confirmation nor the judges asked so far object. */
 function isGain({ ratchet, gates }: Policy, state: RunState): boolean {
   const lead = ratchet && verdictOf(state, ratchet.gate);
   if (!lead || !(lead.gain || lead.status === 'skipped')) return false;
   const counts = ({ gate }: Verdict) =>
-    gate !== lead.gate && [1, CHEAP, JUDGE].includes(gates[gate]?.level ?? 0);
+    gate === 'confirm' || (gate !== lead.gate && [1, CHEAP, JUDGE].includes(gates[gate]?.level ?? 0));
   return state.verdicts.filter(counts).every(satisfied);
 }
 
 export function isKept(policy: Policy, state: RunState): boolean {
   if (!policy.ratchet)
-    return state.verdicts.every((verdict) => satisfied(verdict) || !policy.gates[verdict.gate]?.revert);
+    return !policy.gates.some(({ revert }, gate) => revert && verdictOf(state, gate)?.status === 'failed');
   return (
     isGain(policy, state) &&
+    isConfirmed(policy, state) &&
     policy.gates.every(({ level }, gate) => level !== JUDGE || verdictOf(state, gate))
   );
 }
 
 export function failingGates(policy: Policy, state: RunState): string[] {
-  return policy.gates
-    .filter((_, gate) => verdictOf(state, gate)?.status === 'failed')
-    .map(({ name }) => name);
+  const failed = (gate: Verdict['gate']) => verdictOf(state, gate)?.status === 'failed';
+  const names = policy.gates.filter((_, gate) => failed(gate)).map(({ name }) => name);
+  return failed('confirm') ? [...names, 'confirmation'] : names;
 }
 
-export function verdictOf({ verdicts }: RunState, gate: number): Verdict | undefined {
+export function verdictOf({ verdicts }: RunState, gate: Verdict['gate']): Verdict | undefined {
   return verdicts.find((verdict) => verdict.gate === gate);
 }
 
 function satisfied({ status }: Verdict): boolean {
   return status !== 'failed';
+}
+
+function passed(verdict: Verdict | undefined): boolean {
+  return verdict?.status === 'passed';
 }

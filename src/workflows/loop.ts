@@ -97,6 +97,7 @@ const ACTIVITIES = {
   setup: 'setUpWorkspace',
   step: 'runStep',
   gate: 'runGate',
+  confirm: 'confirmPass',
   items: 'advanceItems',
   deliver: 'deliver',
 } as const;

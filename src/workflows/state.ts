@@ -61,10 +61,15 @@ export function spentBudget(
   return workedMs >= stop.maxDurationMs ? 'maxDuration' : undefined;
 }
 
-/** The step or gate that the outcome in hand belongs to. */
-export function current({ next }: RunState): Extract<Work, { index: number }> {
-  if (!('index' in next)) throw new Error(`An outcome came for ${next.kind}, which is no step or gate`);
-  return next;
+/** The step, gate, confirmation or delivery that the outcome in hand belongs to. */
+export function current({ next }: RunState): Exclude<Work, { kind: 'setup' | 'items' }> {
+  if ('index' in next || next.kind === 'confirm') return next;
+  throw new Error(`An outcome came for ${next.kind}, which is no step or gate`);
+}
+
+export function currentIndex({ next }: RunState): number {
+  if ('index' in next) return next.index;
+  throw new Error(`An outcome came for ${next.kind}, which is in no list`);
 }
 
 export function at<T>(items: T[], index: number): T {

@@ -13,6 +13,7 @@ export function beginGates(policy: Policy, state: RunState): RunState {
 /** On to the next gate or, when none is left to ask, to the decision. */
 export function climb(policy: Policy, state: RunState): RunState {
   const index = nextGate(policy, state);
+  if (index === 'confirm') return begin(state, { kind: 'confirm' });
   if (index !== undefined) return begin(state, { kind: 'gate', index });
   if (state.turn === 0) return afterBaseline(policy, state);
   return state.settling ? afterSettling(policy, state, state.settling) : afterTurn(policy, state);

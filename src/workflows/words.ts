@@ -43,6 +43,8 @@ export function label(policy: Policy, { next, turn, tries }: RunState): string {
       return `${when}: ${policy.steps[next.index]?.name}${attempt}`;
     case 'gate':
       return `${when}: gate ${policy.gates[next.index]?.name}${attempt}`;
+    case 'confirm':
+      return `${when}: confirm the pass${attempt}`;
     case 'items':
       return 'take stock of the items';
     case 'deliver':

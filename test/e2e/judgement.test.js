@@ -1,12 +1,10 @@
 /** Gates of levels 4 and 5: a model's verdict, and a person's. */
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { userInfo } from 'node:os';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { agentEnvironment } from '../support/agents.js';
-import { CLI, systemProgram } from '../support/environment.js';
 import { startModel } from '../support/model-server.js';
 import { Project, writeFiles } from '../support/project.js';
+import { HAS_TERMINAL, onTerminal } from '../support/terminal.js';
 
 const MAKER = 'cat > $OUT/prompt-$PAWL_TURN; echo $PAWL_TURN > n';
 const PASS = JSON.stringify({ verdict: 'pass', findings: [] });
@@ -176,33 +174,13 @@ describe('an approval', () => {
     expect(await project.events(run, 'approval.resolved')).toMatchObject([{ decision: 'expired' }]);
   });
 
-  test.skipIf(process.platform !== 'linux' || !systemProgram('script'))(
-    'is asked inline on a terminal',
-    async () => {
-      const project = new Project();
-      const command = [process.execPath, CLI, 'run', project.spec(spec())]
-        .map((word) => `'${word}'`)
-        .join(' ');
-      const terminal = spawn('script', ['-qec', command, '/dev/null'], {
-        cwd: project.repo,
-        env: { ...project.env, TERM: 'xterm' },
-      });
-      onTestFinished(() => terminal.kill());
-      const closed = once(terminal, 'close');
-      let screen = '';
-      terminal.stdout.on('data', (text) => {
-        screen += text;
-      });
-      const type = async (prompt, keys) => {
-        await expect.poll(() => screen).toMatch(prompt);
-        screen = '';
-        terminal.stdin.write(keys);
-      };
-      await type(/Ship turn 1\?.*Approve\?/s, 'maybe\n');
-      await type(/Approve\?/, 'n\nUse a larger number.\n');
-      await type(/Ship turn 2\?.*Approve\?/s, 'y\n');
-      expect((await closed)[0]).toBe(0);
-      expect(project.out('prompt-2')).toContain('Use a larger number.');
-    },
-  );
+  test.skipIf(!HAS_TERMINAL)('is asked inline on a terminal', async () => {
+    const project = new Project();
+    const { type, closed } = onTerminal(project, 'run', project.spec(spec()));
+    await type(/Ship turn 1\?.*Approve\?/s, 'maybe\n');
+    await type(/Approve\?/, 'n\nUse a larger number.\n');
+    await type(/Ship turn 2\?.*Approve\?/s, 'y\n');
+    expect(await closed).toBe(0);
+    expect(project.out('prompt-2')).toContain('Use a larger number.');
+  });
 });

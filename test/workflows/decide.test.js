@@ -25,7 +25,14 @@ function always(name, check) {
   });
 }
 
-const verdictsIn = (moves) => moves.flatMap(({ outcome }) => outcome.verdict ?? []);
+const everyVerdictIn = (moves) => moves.flatMap(({ outcome }) => outcome.verdict ?? []);
+/** Of one turn. A verdict that confirmation takes back no longer counts. */
+const verdictsIn = (turn) =>
+  everyVerdictIn(turn).filter(
+    (verdict, _, all) => all.findLast(({ gate }) => gate === verdict.gate) === verdict,
+  );
+const isConfirmed = (verdicts) =>
+  verdicts.some(({ gate, status }) => gate === 'confirm' && status === 'passed');
 const isFailed = ({ status }) => status === 'failed';
 const isStep = ({ state }) => state.next.kind === 'step';
 const isDelivery = ({ state: { next } }) => (next.resume ?? next).kind === 'deliver';
@@ -49,9 +56,8 @@ function failuresByPlace({ policy, moves }) {
   for (const move of moves.filter(({ outcome }) => outcome.kind === 'attempt-failed')) {
     const { turn, next, settling } = move.state;
     const key = [turn, next.kind, next.index, settling !== null].join();
-    const { retry } = { step: policy.steps, gate: policy.gates, deliver: policy.deliveries }[next.kind][
-      next.index
-    ];
+    const lists = { step: policy.steps, gate: policy.gates, deliver: policy.deliveries };
+    const { retry } = next.kind === 'confirm' ? policy.confirm : lists[next.kind][next.index];
     places.set(key, { retry, failures: [...(places.get(key)?.failures ?? []), move] });
   }
   return [...places.values()];
@@ -62,10 +68,11 @@ function spendsRetry({ outcome: { failure, resumed } }) {
 }
 
 /** Whether a ratchet must keep this turn: it was decided, its metric gained or did not apply, and nothing that counts objects. */
-function isKept({ gates, ratchet }, turn) {
+function isKept({ gates, ratchet, confirm }, turn) {
   const verdicts = verdictsIn(turn);
   return (
     turn.at(-1).outcome.kind === 'checked' &&
+    (!confirm || isConfirmed(verdicts)) &&
     gates.every(({ level }, index) => {
       const verdict = verdicts.find(({ gate }) => gate === index);
       if (index === ratchet.gate) return verdict?.gain || verdict?.status === 'skipped';
@@ -84,6 +91,11 @@ test('the random runs reach every ending, and the rarer paths', () => {
     'a second usage limit': ({ after }) => after.tries.limit.waits === 2,
     'a lost conversation': ({ outcome }) => outcome.resumed && outcome.failure.kind === 'resume',
     'an approval': ({ outcome }) => outcome.answer?.decision === 'approved',
+    'a confirmed success': ({ state, after }) => state.next.kind === 'confirm' && after.passed,
+    'a pass taken back': ({ state, outcome }) => state.next.kind === 'confirm' && outcome.verdict?.gate >= 0,
+    'a gain in doubt': ({ state, after }) => state.next.kind === 'confirm' && state.best && after.rolledBack,
+    'a doubt put to a person': ({ state }) =>
+      state.next.resume?.kind === 'confirm' && state.next.kind === 'ask',
     'a poll': ({ outcome }) => outcome.kind === 'pending',
     'a second delivery': ({ state, outcome }) => outcome.kind === 'delivered' && state.next.index === 1,
     'a retried delivery': ({ state }) => state.next.kind === 'deliver' && state.tries.retries > 0,
@@ -103,7 +115,7 @@ always('a run ends, with a reason', ({ last }) => {
 always('success, delivery and no-op need every gate satisfied on the reported commit', (run) => {
   const { policy, moves, last } = run;
   if (policy.worklist || !(hasPassed(run) || last.next.state === 'no-op')) return;
-  const onCommit = verdictsIn(moves).filter(({ commit }) => commit === last.position.commit);
+  const onCommit = everyVerdictIn(moves).filter(({ commit }) => commit === last.position.commit);
   // A ratchet settles on an earlier turn's verdicts, so it is those that the run reports which count.
   const reported = policy.gates.map((_, index) => last.verdicts.find(({ gate }) => gate === index));
   assert(reported.every((verdict) => onCommit.includes(verdict) && !isFailed(verdict)));
@@ -114,11 +126,33 @@ always('success, delivery and no-op need every gate satisfied on the reported co
   if (last.next.state === 'no-op') assert.equal(policy.baseline, 'stop');
 });
 
+always('no success, delivery or dearer gate comes without a confirmation of that commit', (run) => {
+  const { policy, moves } = run;
+  if (!policy.confirm || policy.worklist) return;
+  const confirmed = new Set();
+  for (const { state, outcome, after } of moves) {
+    const { next, position } = state;
+    if (next.kind === 'gate' && policy.gates[next.index].level > 2) assert(confirmed.has(position.commit));
+    if (next.kind === 'confirm' && isConfirmed(everyVerdictIn([{ outcome }]))) confirmed.add(position.commit);
+    if (after.passed) assert(confirmed.has(after.position.commit) && isConfirmed(after.verdicts));
+  }
+});
+
+always('confirmation answers at most once a turn, and only when no cheap gate is against the work', (run) => {
+  const { policy, moves } = run;
+  for (const { state } of moves.filter(({ state }) => state.next.kind === 'confirm')) {
+    assert(policy.confirm && state.turn > 0 && !state.settling);
+    assert.equal(state.verdicts.length, policy.gates.filter(({ level }) => level <= 2).length);
+    assert(state.verdicts.every((verdict) => !isFailed(verdict) || verdict.gain));
+  }
+});
+
 always('a turn that passes every gate goes on to success, whatever is spent', (run) => {
   const { policy, moves } = run;
   for (const turn of turnsOf(moves).slice(1)) {
     const passes = verdictsIn(turn).filter(({ status }) => status === 'passed');
-    if (passes.length < policy.gates.length || turn.some(({ outcome }) => outcome.blocked)) continue;
+    const needed = policy.gates.length + (policy.confirm ? 1 : 0);
+    if (passes.length < needed || turn.some(({ outcome }) => outcome.blocked)) continue;
     assert.equal(turn.at(-1).after, decided(run));
     assert(hasPassed(run));
   }
@@ -196,7 +230,7 @@ always('the cheap gates all run, and a dearer one only above gates that passed',
           assert(level <= 2 || !answered.some(isFailed));
         }
       }
-      if (outcome.verdict) answered.push(outcome.verdict);
+      if (outcome.verdict && state.next.kind === 'gate') answered.push(outcome.verdict);
     }
     if (turn.at(-1).outcome.kind === 'checked') assert(answered.length >= cheap);
   }
@@ -209,7 +243,9 @@ always('a ratchet starts each turn from its best checkpoint, and ends on it', ({
     assert.equal(turn[0].state.position.commit, best);
     if (isKept(policy, turn)) best = verdictsIn(turn)[0].commit;
   }
-  assert.equal(last.position.commit, best);
+  const { state, outcome } = moves.at(-1);
+  const awaitsVouching = state.next.kind === 'confirm' && outcome.kind === 'over';
+  assert.equal(last.position.commit, awaitsVouching ? state.position.commit : best);
 });
 
 always('without a ratchet, only a failed `revert` gate takes a turn back', ({ policy, moves }) => {
@@ -217,7 +253,7 @@ always('without a ratchet, only a failed `revert` gate takes a turn back', ({ po
   for (const turn of turnsOf(moves).slice(1)) {
     const { outcome, after } = turn.at(-1);
     if (outcome.kind !== 'checked') continue;
-    const reverted = verdictsIn(turn).some((each) => isFailed(each) && policy.gates[each.gate].revert);
+    const reverted = verdictsIn(turn).some((each) => isFailed(each) && policy.gates[each.gate]?.revert);
     assert.equal(after.position.commit, (reverted ? turn[0].state : outcome).position.commit);
   }
 });

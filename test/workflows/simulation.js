@@ -39,6 +39,7 @@ const policies = plain({
     maxLength: 5,
   }),
   metric: fc.constantFrom('none', 'none', 'target', 'better'),
+  confirm: maybe(plain({ retry: retries })),
   worklist: fc.constantFrom(...Array(7).fill(undefined), true),
   deliveries: fc.array(plain({ name: fc.constant('delivery'), retry: retries }), { maxLength: 2 }),
   stop: plain({
@@ -134,7 +135,8 @@ class World {
       const answer = { approvalId: next.approvalId, checkpoint: position.commit, decision, by: 'test' };
       return { kind: 'answered', answer: this.chance(10) ? null : answer };
     }
-    const judged = next.kind === 'gate' && this.policy.gates[next.index].level === 4;
+    const judged =
+      next.kind === 'confirm' || (next.kind === 'gate' && this.policy.gates[next.index].level === 4);
     this.spend(next.kind === 'step' || next.kind === 'items' || judged);
     return { ...this.result(state), spent: this.spent, now: this.now };
   }
@@ -162,6 +164,7 @@ class World {
       const reached = next.kind === 'step' ? this.edit(state) : position;
       return { kind: 'out-of-budget', budget: 'maxDuration', position: reached };
     }
+    if (next.kind === 'confirm') return this.confirmation(state);
     return next.kind === 'step' ? this.step(state) : this.gate(state);
   }
 
@@ -240,6 +243,32 @@ class World {
     const evidence = { digest: `${this.roll(2)}`, seen: this.chance(70), lease: serial };
     const verdict = { gate: next.index, commit: position.commit, ...evidence, ...this.judge(state) };
     return { kind: 'checked', verdict, position };
+  }
+
+  /** It believes the pass, doubts it, asks someone, gives up, or takes back the pass of a gate. */
+  confirmation({ position, tries, serial, verdicts }) {
+    const checked = (gate, status) => ({
+      kind: 'checked',
+      verdict: {
+        gate,
+        status,
+        commit: position.commit,
+        digest: status,
+        seen: this.chance(70),
+        lease: serial,
+      },
+      position,
+    });
+    if (tries.answer?.decision === 'expired' || this.chance(5))
+      return { kind: 'over', state: 'blocked', reason: 'A doubt stands.' };
+    if (tries.answer) return checked('confirm', tries.answer.decision === 'approved' ? 'passed' : 'failed');
+    if (this.chance(10))
+      return { kind: 'asking', approvalId: `approval${serial}`, expiresAt: this.now + 1000 };
+    if (this.chance(this.options.fail / 2))
+      return { ...this.failed(), position, session: null, resumed: false };
+    if (this.chance(Math.max(50, this.options.pass))) return checked('confirm', 'passed');
+    const passes = verdicts.filter(({ status, gain }) => status === 'passed' || gain);
+    return checked(passes[this.roll(2 * passes.length)]?.gate ?? 'confirm', 'failed');
   }
 
   judge({ next, tries, turn, settling }) {

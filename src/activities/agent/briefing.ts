@@ -4,7 +4,7 @@ import type { GateReport } from '../../spec/prompts/evidence.ts';
 import type { Remembered } from '../../spec/prompts/memory.ts';
 import { type PastTurn, turnPrompt } from '../../spec/prompts/turn.ts';
 import { renderTemplate, type TemplateScope } from '../../spec/template.ts';
-import type { StepRecord } from '../../store/steps.ts';
+import { gateOf, type StepRecord } from '../../store/steps.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { offerLogs } from '../gates/logs.ts';
 import { MAX_OUTPUT_CHARS, outputFile } from '../steps/work.ts';
@@ -51,7 +51,7 @@ export async function promptFor(
     turn: number,
     said: inTurn(number).findLast(({ said }) => said)?.said,
     steering: [...new Set(inTurn(number).flatMap(steeringOf))],
-    reports: inTurn(number).flatMap(reportOf),
+    reports: reportsOf(inTurn(number)),
   });
 
   const { lastFailure, from } = state.tries;
@@ -61,7 +61,7 @@ export async function promptFor(
     scope: templateScope(attempt),
     step: attempt.index,
     reports: offerLogs(attempt, await gateReports(attempt)),
-    reportsBefore: inTurn(turn - 2).flatMap(reportOf),
+    reportsBefore: reportsOf(inTurn(turn - 2)),
     rolledBack: state.rolledBack,
     restored: [...new Set([...inTurn(turn - 1), ...inTurn(turn)].flatMap(({ restored = [] }) => restored))],
     handOver: how.newConversation ? past.map(pastTurn) : undefined,
@@ -75,8 +75,12 @@ export async function promptFor(
 }
 
 function reportOf(step: StepRecord | undefined): GateReport[] {
-  const next = step?.state.next;
-  return step?.evidence && next?.kind === 'gate' ? [{ gate: next.index, ...step.evidence }] : [];
+  return step?.evidence ? [{ gate: gateOf(step)?.index ?? 'confirm', ...step.evidence }] : [];
+}
+
+/** A gate whose pass was taken back has its later answer. */
+function reportsOf(steps: StepRecord[]): GateReport[] {
+  return [...new Map(steps.flatMap(reportOf).map((report) => [report.gate, report])).values()];
 }
 
 function steeringOf({ steering = [] }: StepRecord): string[] {

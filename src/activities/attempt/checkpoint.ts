@@ -1,6 +1,6 @@
 import type { Position, Verdict } from '../../protocol/workflow.ts';
 import type { RunRecord } from '../../store/runs.ts';
-import type { StepRecord } from '../../store/steps.ts';
+import { gateOf, type StepRecord } from '../../store/steps.ts';
 import type { RunChange } from '../../store/store.ts';
 
 /** Makes `position` the checkpoint that the run reports, with its `verdicts`, or else what its gates last said of that tree. */
@@ -17,9 +17,10 @@ export async function reportCheckpoint(
   run.gates = run.gates.map((gate) =>
     gateStatus(
       gate,
-      checks.find((check) => check?.name === gate.name),
+      checks.find((check) => check && gateOf(check)?.name === gate.name),
     ),
   );
+  run.confirmation = checks.find((check) => check?.confirmation)?.confirmation;
 }
 
 export function gateStatus(

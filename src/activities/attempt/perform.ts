@@ -169,6 +169,7 @@ function nameOf(plan: Plan, state: RunState): string {
 function describe({ state, name }: StepRecord): string {
   if (state.next.kind === 'setup') return 'Setting up the worktree';
   if (state.next.kind === 'items') return 'Working through the items';
+  if (state.next.kind === 'confirm') return `Turn ${state.turn}: confirming the pass`;
   if (state.next.kind === 'deliver') return `Delivering: ${name}`;
   return `${state.turn === 0 ? 'Baseline' : `Turn ${state.turn}`}: ${state.next.kind} ${name}`;
 }

@@ -1,8 +1,10 @@
-import { markdownCell, markdownTable, plural } from '../../protocol/text.ts';
+import { describeConfirmation } from '../../protocol/confirmation-words.ts';
+import { markdownCell, markdownLine, markdownTable, plural } from '../../protocol/text.ts';
 import { isHidden } from '../../spec/prompts/evidence.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 
 const MAX_ROWS = 50;
+const MAX_LINE_CHARS = 700;
 
 /** What Pawl checked, as Markdown. Of a hidden gate it says only whether it passed. */
 export async function receiptOf({ run, plan, state, services }: Attempt): Promise<string> {
@@ -30,9 +32,14 @@ export async function receiptOf({ run, plan, state, services }: Attempt): Promis
   const onlyJudges = plan.gates.every(({ kind }) => kind === 'judge');
   const checked = `${run.items ? "Each item passed its gates. The last one's" : 'These gates'} ran on ${state.position.commit}:`;
   return [
+    describeConfirmation(run.confirmation)
+      .slice(0, MAX_ROWS)
+      .map((line) => `> ${markdownLine(line, MAX_LINE_CHARS)}`)
+      .join('\n>\n'),
     `${facts.filter(Boolean).join(', ')}. ${checked}`,
     markdownTable(['Gate', 'Level', 'Check', 'Before', 'After'], rows),
     onlyJudges && "Success rests only on a model's opinion.",
+    run.confirmation?.notChecked.map((line) => markdownLine(line, MAX_LINE_CHARS)).join(' '),
   ]
     .filter(Boolean)
     .join('\n\n');

@@ -1,28 +1,22 @@
 /** The `approval` gate. One attempt asks; the workflow waits for the answer; the next attempt records it. */
 import { cutEnd, oneLine } from '../../protocol/text.ts';
+import type { Result } from '../../protocol/workflow.ts';
 import { formatDuration } from '../../spec/duration.ts';
 import type { ApprovalGatePlan } from '../../spec/plan.ts';
 import { renderPlain } from '../agent/briefing.ts';
+import type { Attempt } from '../attempt/attempt.ts';
 import { askPerson } from '../notify.ts';
 import { type Check, type Checking, plainEvidence } from './check.ts';
 
 export async function checkApproval({ attempt, gate }: Checking<ApprovalGatePlan>): Promise<Check> {
-  const { run, step, state } = attempt;
-  const { answer } = state.tries;
+  const { run, state } = attempt;
+  const given = run.confirmation?.tree === state.position.tree ? run.confirmation.approved : undefined;
+  const answer = given?.gate === gate.name ? { ...given, decision: 'approved' as const } : state.tries.answer;
   if (!answer) {
-    const approval = {
-      id: `a${step.lease}`,
-      kind: 'gate' as const,
-      sessionId: run.id,
-      subject: gate.name,
-      summary: cutEnd(attempt.mask(renderPlain(attempt, gate.question)), 8000),
-      checkpoint: state.position.commit,
-      requestedAt: Date.now(),
-      expiresAt: Date.now() + gate.timeoutMs,
-      decision: null,
+    const question = renderPlain(attempt, gate.question);
+    return {
+      result: await askApproval(attempt, { subject: gate.name, question, timeoutMs: gate.timeoutMs }),
     };
-    await askPerson(attempt, approval);
-    return { result: { kind: 'asking', approvalId: approval.id, expiresAt: approval.expiresAt } };
   }
   if (answer.decision === 'expired') {
     return {
@@ -37,4 +31,24 @@ export async function checkApproval({ attempt, gate }: Checking<ApprovalGatePlan
   return {
     evidence: plainEvidence(gate, status, `${answer.decision} by ${oneLine(answer.by, 200)}`, answer.message),
   };
+}
+
+export async function askApproval(
+  attempt: Attempt,
+  { subject, question, timeoutMs }: { subject: string; question: string; timeoutMs: number },
+): Promise<Result> {
+  const { run, step, state } = attempt;
+  const approval = {
+    id: `a${step.lease}`,
+    kind: 'gate' as const,
+    sessionId: run.id,
+    subject,
+    summary: cutEnd(attempt.mask(question), 8000),
+    checkpoint: state.position.commit,
+    requestedAt: Date.now(),
+    expiresAt: Date.now() + timeoutMs,
+    decision: null,
+  };
+  await askPerson(attempt, approval);
+  return { kind: 'asking', approvalId: approval.id, expiresAt: approval.expiresAt };
 }

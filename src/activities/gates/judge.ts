@@ -3,14 +3,16 @@ import { digestOf } from '../../protocol/digest.ts';
 import type { Failure } from '../../protocol/outcomes.ts';
 import { cutEnd, cutMiddle, oneLine, plural } from '../../protocol/text.ts';
 import { type JudgeFinding, type JudgeVerdict, VERDICT_SCHEMA } from '../../protocol/verdict.ts';
+import type { Result } from '../../protocol/workflow.ts';
 import { CAPABILITIES } from '../../spec/capabilities.ts';
-import type { JudgeGatePlan } from '../../spec/plan.ts';
+import type { AgentPlan, JudgeGatePlan } from '../../spec/plan.ts';
 import { judgePrompt } from '../../spec/prompts/judge.ts';
 import { renderTemplate } from '../../spec/template.ts';
 import { changedFiles, readablePatch } from '../../system/git/changes.ts';
 import { readAnswer } from '../agent/answer.ts';
 import { gateReports, templateScope } from '../agent/briefing.ts';
 import { consult } from '../agent/converse.ts';
+import type { Attempt } from '../attempt/attempt.ts';
 import { withCleanCheckout } from '../workspace/clean-checkout.ts';
 import { instructionsGuard } from '../workspace/guards.ts';
 import { type Check, type Checking, plainEvidence } from './check.ts';
@@ -18,9 +20,7 @@ import { type Check, type Checking, plainEvidence } from './check.ts';
 const MAX_DIFF_CHARS = 200_000;
 const MAX_FINDINGS = 50;
 
-export async function checkJudge(checking: Checking<JudgeGatePlan>): Promise<Check> {
-  const { attempt, gate, earlier } = checking;
-  const { position } = attempt.state;
+export async function checkJudge({ attempt, gate, earlier }: Checking<JudgeGatePlan>): Promise<Check> {
   const scope = templateScope(attempt);
   // Asking again until the answer changes would be luck. The turn's number is no part of the work.
   const subject = digestOf(renderTemplate(gate.rubric, { ...scope, turn: 0 }));
@@ -28,14 +28,31 @@ export async function checkJudge(checking: Checking<JudgeGatePlan>): Promise<Che
   if (given)
     return { evidence: { ...given, summary: `${given.summary}; not asked again about the same work` } };
 
-  const prompt = await promptFor(checking, renderTemplate(gate.rubric, scope));
+  const judgement = await askJudge(
+    attempt,
+    gate.agent,
+    await promptFor(attempt, renderTemplate(gate.rubric, scope)),
+  );
+  if ('result' in judgement) return judgement;
+  const { passed, findings, count } = judgement;
+  const verdict = passed ? 'pass' : 'fail';
+  // Its words differ each time, so only the verdict counts as the same evidence.
+  const evidence = plainEvidence(gate, passed ? 'passed' : 'failed', verdict);
+  const summary = `${verdict}, with ${plural(count, 'finding')}`;
+  return { evidence: { ...evidence, summary, feedback: findings.join('\n'), subject } };
+}
+
+/** `findings` are lines, and the first of `count`. A `result` takes the place of an answer. */
+export type Judgement = { passed: boolean; findings: string[]; count: number } | { result: Result };
+
+export async function askJudge(attempt: Attempt, agent: AgentPlan, prompt: string): Promise<Judgement> {
   const reply = await withCleanCheckout(attempt, async (checkout) => {
-    if (CAPABILITIES[gate.agent.runtime].permissions.includes('read-only'))
+    if (CAPABILITIES[agent.runtime].permissions.includes('read-only'))
       await checkout.enforce(instructionsGuard(attempt.workspace.base));
-    return consult(attempt, { agent: gate.agent, prompt, place: attempt.workspace.place(checkout.path) });
+    return consult(attempt, { agent, prompt, place: attempt.workspace.place(checkout.path) });
   });
-  const failed = (failure: Failure): Check => ({ result: attempt.failed(failure) });
-  if (reply.kind === 'out-of-budget') return { result: { ...reply, position } };
+  const failed = (failure: Failure) => ({ result: attempt.failed(failure) });
+  if (reply.kind === 'out-of-budget') return { result: { ...reply, position: attempt.state.position } };
   if (reply.kind === 'denied')
     return failed({ kind: 'transient', message: `The judge was stopped: ${reply.reason}` });
   if (reply.kind === 'failed') return failed(reply.failure);
@@ -47,36 +64,27 @@ export async function checkJudge(checking: Checking<JudgeGatePlan>): Promise<Che
     return failed({ kind: 'transient', message: `${message}\n${cutEnd(reply.output, 500)}` });
   }
   const { verdict, findings = [] } = answer.value;
-  const feedback = attempt.mask(findings.slice(0, MAX_FINDINGS).map(describeFinding).join('\n'));
-  // Its words differ each time, so only the verdict counts as the same evidence.
-  const evidence = plainEvidence(gate, verdict === 'pass' ? 'passed' : 'failed', verdict);
-  return {
-    evidence: {
-      ...evidence,
-      summary: `${verdict}, with ${plural(findings.length, 'finding')}`,
-      feedback,
-      subject,
-    },
-  };
+  const lines = findings.slice(0, MAX_FINDINGS).map((finding) => attempt.mask(describeFinding(finding)));
+  return { passed: verdict === 'pass', findings: lines, count: findings.length };
 }
 
-async function promptFor({ attempt }: Checking<JudgeGatePlan>, rubric: string): Promise<string> {
-  const { plan, state, workspace } = attempt;
+/** What every judge is told of the work, and of its own last attempt. */
+export async function workOf({ state, workspace }: Attempt) {
   const range = [workspace.frozenGit(), workspace.base, state.position.commit] as const;
-  const [files, diff, reports] = await Promise.all([
-    changedFiles(...range),
-    readablePatch(...range),
-    gateReports(attempt),
-  ]);
+  const [files, diff] = await Promise.all([changedFiles(...range), readablePatch(...range)]);
+  return { files, diff: cutMiddle(diff, MAX_DIFF_CHARS), lastFailure: state.tries.lastFailure?.message };
+}
+
+async function promptFor(attempt: Attempt, rubric: string): Promise<string> {
+  const { plan } = attempt;
+  const [work, reports] = await Promise.all([workOf(attempt), gateReports(attempt)]);
   return judgePrompt({
     plan,
     scope: templateScope(attempt),
     rubric,
-    files,
-    diff: cutMiddle(diff, MAX_DIFF_CHARS),
+    ...work,
     // Another judge's opinion is no evidence, and would sway this one.
-    reports: reports.filter(({ gate }) => plan.gates[gate]?.kind !== 'judge'),
-    lastFailure: state.tries.lastFailure?.message,
+    reports: reports.filter(({ gate }) => gate !== 'confirm' && plan.gates[gate]?.kind !== 'judge'),
   });
 }
 

@@ -33,7 +33,7 @@ export function offerLogs(
   files.makeFolder('');
   files.remove(UNSTORED.logs);
   return reports.map((report) => {
-    if (report.log === undefined || !kept.includes(report.log)) return report;
+    if (report.gate === 'confirm' || report.log === undefined || !kept.includes(report.log)) return report;
     const path = join(UNSTORED.logs, `${report.gate + 1}-${slug(plan.gates[report.gate]?.name ?? '')}.log`);
     files.write(path, readFileSync(join(folder, report.log)));
     return { ...report, logFile: relative(workspace.place().cwd, join(files.dir, path)) };

@@ -42,7 +42,8 @@ async function runOnce(checking: Checking<RunGatePlan>, place: Place): Promise<C
   const summary = [evidence.summary, report?.summary, isRed && known && describeAllowance(known)]
     .filter(Boolean)
     .join('; ');
-  const stored = tests && (passed || isBaseline) && { tests: await attempt.services.store.blobs.put(tests) };
+  const stored = tests &&
+    (passed || isBaseline || checking.clean) && { tests: await attempt.services.store.blobs.put(tests) };
   const red = tests?.filter(({ status }) => status === 'failed') ?? [];
   if (passed) {
     const failing = isRed ? namesOf(red) : [];

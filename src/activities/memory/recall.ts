@@ -77,7 +77,7 @@ async function recall(attempt: Attempt, memory: RunMemory, room: number): Promis
 async function queryFor(attempt: Attempt): Promise<string> {
   const { plan } = attempt;
   const failed = (await gateReports(attempt)).filter(
-    ({ gate, status }) => status === 'failed' && !isHidden(plan.gates[gate]),
+    ({ gate, status }) => status === 'failed' && (gate === 'confirm' || !isHidden(plan.gates[gate])),
   );
   const failures = failed.map(({ failing, feedback }) => failing?.slice(0, 10).join(' ') || feedback);
   return `${oneLine(renderTemplate(plan.goal, templateScope(attempt)), 400)}\n${cutMiddle(failures.join('\n'), 600)}`;

@@ -7,7 +7,7 @@ import type { Plan } from '../../spec/plan.ts';
 import { headline, isHidden } from '../../spec/prompts/evidence.ts';
 import { readsUntrusted, renderTemplate } from '../../spec/template.ts';
 import type { Blobs } from '../../store/blobs.ts';
-import type { StepRecord } from '../../store/steps.ts';
+import { gateOf, type StepRecord } from '../../store/steps.ts';
 import { storedFile } from '../../store/stored-files.ts';
 import { readable } from '../../system/git/git.ts';
 import { bareGit } from '../../system/git/repository.ts';
@@ -109,12 +109,15 @@ function wordsOf(work: StepRecord[], echoes: Echoes, who: string): string[] {
 }
 
 /** Of a hidden gate not even the name. */
-function answerOf(plan: Plan, { state: { next }, evidence }: StepRecord): string[] {
-  if (next.kind !== 'gate' || !evidence || isHidden(plan.gates[next.index])) return [];
-  const { status, failing = [], feedback } = evidence;
+function answerOf(plan: Plan, step: StepRecord): string[] {
+  const { evidence, confirmation } = step;
+  const gate = gateOf(step)?.index;
+  if (!evidence || (gate === undefined ? evidence.status === 'passed' : isHidden(plan.gates[gate])))
+    return [];
+  const { status, failing = confirmation?.doubts.map(({ summary }) => summary) ?? [], feedback } = evidence;
   const why = failing.length > 0 ? shortList(failing) : cutMiddle(feedback, 200);
   const detail = status === 'failed' && why ? `: ${oneLine(why, 300)}` : '';
-  return [headline(plan, { gate: next.index, ...evidence }) + detail];
+  return [headline(plan, { gate: gate ?? 'confirm', ...evidence }) + detail];
 }
 
 async function notesIn(blobs: Blobs, files: string | null): Promise<string> {

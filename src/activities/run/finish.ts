@@ -1,6 +1,7 @@
 /** A run's last activity. The service also calls it for a run that Temporal ended without one. */
 
 import { rmSync } from 'node:fs';
+import { describeConfirmation } from '../../protocol/confirmation-words.ts';
 import { messageOf } from '../../protocol/errors.ts';
 import { type FinalState, isFinal } from '../../protocol/outcomes.ts';
 import type { Finish, Position } from '../../protocol/workflow.ts';
@@ -69,7 +70,7 @@ async function endRun(services: Services, runId: string, execution: string, fini
   if (braked) journal.notice('warning', braked);
   for (const warning of await notify(services, run, plan, {
     on: state,
-    text: [told, braked].filter(Boolean).join('\n'),
+    text: [told, ...describeConfirmation(run.confirmation), braked].filter(Boolean).join('\n'),
   }))
     journal.notice('warning', warning);
   rmSync(home.environmentFile(runId), { force: true });

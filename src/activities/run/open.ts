@@ -12,6 +12,7 @@ import type {
 import { specEnvironment } from '../../spec/environment.ts';
 import { resolveInputs } from '../../spec/inputs.ts';
 import type { Plan } from '../../spec/plan.ts';
+import { withAccepted } from '../../store/confirmations.ts';
 import {
   isStarted,
   newRun,
@@ -45,6 +46,7 @@ export async function openRun(services: Services, call: Call, start: RunStart): 
   await store.runs.create({
     ...newRun(runId, start.plan, plan, resolved.ok ? resolved.inputs : {}),
     ...(order && orderedBy(order)),
+    attended: start.attended,
   });
   if (!resolved.ok) return { kind: 'broken', reason: resolved.errors.join(' ') };
 
@@ -127,6 +129,8 @@ async function settle(
       ? { at: new Date(last.startedAt).toISOString(), commit: last.workspace.base }
       : parent?.lastSuccess;
     const restart = rerun && (await inherit(change, rerun));
+    const accepted = { ...parent?.doubts?.accepted, ...rerun?.vouched };
+    if (Object.keys(accepted).length > 0) run.doubts = withAccepted(run.doubts, accepted);
     if (restart) run.restart = await change.blobs.put(restart);
     change.emit('run.state', { state: 'running' });
     change.emit('loop.started', {

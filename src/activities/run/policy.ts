@@ -4,7 +4,7 @@ import type { MetricGatePlan, Plan } from '../../spec/plan.ts';
 const DELIVERY_RETRIES = 3;
 
 /** The part of a plan that the workflow decides by. */
-export function policyOf({ name, baseline, steps, gates, stop, forEach, deliver }: Plan): Policy {
+export function policyOf({ name, baseline, steps, gates, confirm, stop, forEach, deliver }: Plan): Policy {
   const metric = gates.find((gate): gate is MetricGatePlan => gate.kind === 'metric');
   const retry = steps[0]?.retry;
   return {
@@ -22,6 +22,8 @@ export function policyOf({ name, baseline, steps, gates, stop, forEach, deliver 
       ...(gate.kind === 'judge' && { retry: gate.retry }),
     })),
     ratchet: metric && { gate: gates.indexOf(metric), target: metric.target !== undefined },
+    confirm:
+      confirm === 'off' ? undefined : { retry: gates.find((gate) => gate.kind === 'judge')?.retry ?? retry },
     stop,
     worklist: forEach && true,
     deliveries:

@@ -31,7 +31,9 @@ export async function inherit(change: RunChange, order: RerunOrder): Promise<Res
 
   const plan = await blobs.plan(run.plan);
   const recheck = order.merged !== undefined || (await hadOtherRules(change, step, plan));
-  const outcome = order.fork ? undefined : (finished(step.outcome) ?? salvaged(first, step));
+  // A refusal that a person overrules is decided anew.
+  const anew = order.fork || (order.vouched && step.state.next.kind === 'confirm');
+  const outcome = anew ? undefined : (finished(step.outcome) ?? salvaged(first, step));
   const left = order.fork || outcome ? step.state : stoppedState(first, step);
   const serial = left.serial + (outcome ? 1 : 0);
   await steps.copy(first.id, run.id, serial, { gates: !recheck });
@@ -52,6 +54,7 @@ export async function inherit(change: RunChange, order: RerunOrder): Promise<Res
     baselineTests: recheck ? [] : first.baselineTests,
     setupWrote: recheck ? undefined : first.setupWrote,
     installFailed: recheck ? undefined : first.installFailed,
+    doubts: order.fork || plan.goal !== (await blobs.plan(first.plan)).goal ? undefined : first.doubts,
     started: order.fork ? [] : first.started,
   } satisfies Partial<RunRecord>);
 
@@ -82,6 +85,9 @@ export async function inherit(change: RunChange, order: RerunOrder): Promise<Res
     : left.takeOver;
   const state = { ...left, ...totals, next, takeOver, sessions: own, ...(recheck && { position, serial }) };
   await reportCheckpoint(change, position, recheck ? [] : left.verdicts);
+  // What a person vouches for is what they were shown. Otherwise the cause of a doubt may have been mended since.
+  if (left.next.kind === 'confirm' && !outcome)
+    run.confirmation = order.vouched && !recheck ? first.confirmation : undefined;
   if (!order.fork || left.next.kind === 'deliver') await inheritItems(change, first, recheck);
   if (!order.fork) inheritDeliveries(run, first, plan, await blobs.plan(first.plan));
   const ended = outcome?.kind === 'worked' &&
@@ -104,9 +110,10 @@ async function hadOtherRules(
 }
 
 /** All that a verdict depends on, beside the files. */
-export function rulesOf({ gates, workspace, env, envFile }: Plan) {
+export function rulesOf({ gates, confirm, workspace, env, envFile }: Plan) {
   return {
     gates: gates.map((gate) => ('retry' in gate ? { ...gate, retry: null } : gate)),
+    confirm,
     workspace,
     env,
     envFile,

@@ -7,6 +7,7 @@ import { plural, shortList } from '../../protocol/text.ts';
 import type { Position, Result } from '../../protocol/workflow.ts';
 import { type ItemRecord, listed, tallyOf } from '../../store/items.ts';
 import type { Attempt } from '../attempt/attempt.ts';
+import { confirmationOfItems } from '../confirm/items.ts';
 import { endedWell } from '../run/children.ts';
 import { ensureWorkspace } from '../workspace/setup.ts';
 import { checkEndResult, type EndResult } from './end-result.ts';
@@ -57,7 +58,8 @@ async function conclude(
   endResult: EndResult | undefined,
 ): Promise<Result> {
   const items = listed(all);
-  attempt.finishing.push((change) => Object.assign(change.run, { items: tallyOf(all) }));
+  const confirmation = await confirmationOfItems(attempt, all, position);
+  attempt.finishing.push((change) => Object.assign(change.run, { items: tallyOf(all), confirmation }));
   const count = (state: FinalState) => items.filter((item) => item.state === state).length;
   const states = WORST_FIRST.filter((state) => count(state) > 0);
   const [worst] = states;

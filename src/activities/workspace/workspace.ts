@@ -25,7 +25,7 @@ import { guardOf } from './guards.ts';
 import { HoldingNote, type Visitor } from './holding.ts';
 import { wasLeftClean } from './look-ahead.ts';
 import { copyPrivateFiles, findPrivateFiles } from './private-files.ts';
-import { RunFiles } from './run-files.ts';
+import { RUN_FILES_DIR, RunFiles } from './run-files.ts';
 
 /** A checkout, and the folder in it where commands run. */
 export interface Place {
@@ -132,6 +132,10 @@ export class Workspace {
   gatesAreAt(position: Position): boolean {
     const { visitor, position: held, moving } = this.holding.read();
     return visitor === 'gates' && !moving && held.commit === position.commit && held.files === position.files;
+  }
+
+  async holdsOnlyCheckpoint(): Promise<boolean> {
+    return (await this.worktree.extras()).every((path) => path === `${RUN_FILES_DIR}/`);
   }
 
   /** A gate runs the agent's code, which must not rewrite the check that the next gate uses. */

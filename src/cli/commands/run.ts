@@ -4,8 +4,9 @@ import { messageOf, PawlError } from '../../protocol/errors.ts';
 import { environmentOf } from '../../protocol/home.ts';
 import { EXIT_CODES } from '../../protocol/outcomes.ts';
 import { actor, connect } from '../connection.ts';
-import { err, type JsonOption, out } from '../terminal.ts';
+import { err, type JsonOption, out, type Printer } from '../terminal.ts';
 import { showProgress } from '../view/progress.ts';
+import { canAsk } from '../view/question.ts';
 import { reportEnding } from '../view/summary.ts';
 import { loadPlan, loadSpec, type SpecOptions } from './spec.ts';
 
@@ -28,6 +29,7 @@ export async function run(
     agent: options.agent,
     session: options.session,
     replay: options.replay,
+    attended: isAttended(options),
     env: environmentOf(process.env),
   };
   const start = (client: PawlClient) => follow(client, client.start(request), options);
@@ -40,21 +42,42 @@ export async function run(
   return (await import('../ci.ts')).withoutService(start);
 }
 
-type RerunOptions = Pick<RerunRequest, 'from' | 'spec' | 'message' | 'maxTurns' | 'maxTokens'> & {
+type RerunOptions = Pick<RerunRequest, 'from' | 'spec' | 'message' | 'vouch' | 'maxTurns' | 'maxTokens'> & {
   maxCost?: number;
   maxDuration?: number;
 };
 
 export async function rerun(ref: string, options: FollowOptions & RerunOptions): Promise<void> {
-  const { from, message, maxTurns, maxTokens, maxCost: maxCostUsd, maxDuration: maxDurationMs } = options;
+  const {
+    from,
+    message,
+    vouch,
+    maxTurns,
+    maxTokens,
+    maxCost: maxCostUsd,
+    maxDuration: maxDurationMs,
+  } = options;
   const spec = options.spec === undefined ? undefined : loadPlan(options.spec, {}).specPath;
-  const request = { from, spec, message, maxTurns, maxTokens, maxCostUsd, maxDurationMs };
+  const request = { from, spec, message, vouch, maxTurns, maxTokens, maxCostUsd, maxDurationMs };
   const client = await connect();
   await follow(
     client,
-    client.rerun(ref, { ...request, by: actor(), env: environmentOf(process.env) }),
+    client.rerun(ref, {
+      ...request,
+      attended: isAttended(options),
+      by: actor(),
+      env: environmentOf(process.env),
+    }),
     options,
   );
+}
+
+function printerFor({ json }: FollowOptions): Printer {
+  return json ? err : out;
+}
+
+function isAttended(options: FollowOptions): boolean {
+  return !options.detach && canAsk(printerFor(options));
 }
 
 /** Ctrl-C cancels the run. Any other end of this process, such as a closed terminal, leaves it running. */
@@ -74,7 +97,7 @@ async function follow(client: PawlClient, starting: Promise<Run>, options: Follo
   try {
     let result = await starting;
     if (!options.detach) {
-      const printer = options.json ? err : out;
+      const printer = printerFor(options);
       result = await showProgress(client, result, printer);
       printer.line();
     }

@@ -56,6 +56,7 @@ export function addRunCommands(program: Command): void {
     .option('--from <turn[/step]>', 'fork from this turn, step or gate; 0 is the baseline')
     .option('--spec <file>', 'continue under a corrected spec')
     .option('-m, --message <text>', 'tell the agent something in its next prompt')
+    .option('--vouch', 'accept the doubts about its pass, and go on to the deliveries')
     .option('--max-turns <count>', 'a new total, counting the turns already taken', aboveZero(wholeNumber))
     .option('--max-cost <usd>', 'a new total, counting what is already spent', aboveZero(amount))
     .option('--max-tokens <count>', 'likewise', aboveZero(wholeNumber))

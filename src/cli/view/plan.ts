@@ -1,7 +1,14 @@
 /** A plan, for a person. */
 import { oneLine, plural } from '../../protocol/text.ts';
 import { formatDuration } from '../../spec/duration.ts';
-import type { ForEachPlan, GatePlan, Plan, StepPlan, StopPlan } from '../../spec/plan.ts';
+import {
+  type ForEachPlan,
+  type GatePlan,
+  type Plan,
+  type StepPlan,
+  type StopPlan,
+  secondOpinionOf,
+} from '../../spec/plan.ts';
 import { describeTrigger } from '../../spec/schedule/trigger-words.ts';
 import { out } from '../terminal.ts';
 import { money, titled } from './words.ts';
@@ -32,6 +39,7 @@ export function printPlan({
       'Gate',
       `${gate.name} (level ${gate.level}): ${oneLine(describeGate(gate), 200)}`,
     ]),
+    ['Confirm', describeConfirm(plan)],
     ...plan.deliver.map((delivery) => ['Deliver', delivery.name]),
     [
       'Stops',
@@ -45,6 +53,12 @@ export function printPlan({
     'bold',
   );
   out.line(prompt.trimEnd());
+}
+
+function describeConfirm(plan: Plan): string {
+  if (plan.confirm === 'off') return 'off: a pass is believed as it is';
+  const judge = secondOpinionOf(plan);
+  return `in a clean checkout, and with the base's checks; doubts go to ${judge ? judge.runtime : 'a person'}`;
 }
 
 function describeBase({ workspace, deliver, trigger }: Plan): string {

@@ -3,7 +3,7 @@
 import type { PawlClient } from '../../client/client.ts';
 import type { Run } from '../../protocol/api.ts';
 import type { Printer } from '../terminal.ts';
-import { askInline } from './question.ts';
+import { askInline, canAsk } from './question.ts';
 import { Story } from './story.ts';
 import { describeUsage, describeWork, distance } from './words.ts';
 
@@ -35,7 +35,7 @@ export async function showProgress(client: PawlClient, started: Run, printer: Pr
       const lines = page.entries.flatMap((entry) => story.tell(entry));
       if (lines.length > 0) clear();
       for (const { text, style } of lines) printer.line(text, style);
-      if (run.approval && !question && printer.interactive && process.stdin.isTTY) {
+      if (run.approval && !question && canAsk(printer)) {
         clear();
         question = { id: run.approval.id, over: new AbortController() };
         askInline(client, run.id, run.approval, printer, question.over.signal);

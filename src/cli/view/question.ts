@@ -11,6 +11,10 @@ import type { Printer } from '../terminal.ts';
 
 const TYPE_AHEAD_MS = 200;
 
+export function canAsk(printer: Printer): boolean {
+  return printer.interactive && process.stdin.isTTY === true;
+}
+
 /** Returns when it is answered here, or when `signal` says that it was answered elsewhere or has expired. */
 export async function askInline(
   client: PawlClient,

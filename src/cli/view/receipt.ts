@@ -1,4 +1,10 @@
 /** A run's evidence, for a person. */
+import {
+  CONFIRMATION_TITLES,
+  describeConfirmation,
+  isBelieved,
+  summarise,
+} from '../../protocol/confirmation-words.ts';
 import type { CheckRecord, Evidence, Verification } from '../../protocol/evidence.ts';
 import { oneLine, plural, shortList } from '../../protocol/text.ts';
 import { formatDuration } from '../../spec/duration.ts';
@@ -10,9 +16,11 @@ const MAX_FILES = 20;
 export function printEvidence(evidence: Evidence): void {
   const { run, conclusion, restsOn, items, verification } = evidence;
   out.line(`${run.id}: ${run.state}${run.scripted ? ' (scripted, no model)' : ''}`, STATE_STYLES[run.state]);
+  for (const line of describeConfirmation(run.confirmation)) out.line(line, 'yellow');
   if (items) printItems(items);
   else printTurns(evidence);
   out.line(`\n${conclusion}`, restsOn === 'model' || restsOn === 'unchanged-checks' ? 'yellow' : 'bold');
+  for (const line of run.confirmation?.notChecked ?? []) out.line(line, 'dim');
   if (verification) printVerification(verification);
 }
 
@@ -30,7 +38,7 @@ function printItems(items: NonNullable<Evidence['items']>): void {
 }
 
 function printTurns({ run, gates, turns }: Evidence): void {
-  for (const { turn, checkpoint, rolledBack, files, restored, gates: checks } of turns) {
+  for (const { turn, checkpoint, rolledBack, files, restored, gates: checks, confirmation } of turns) {
     out.line(
       `\n${turn === 0 ? 'Baseline' : `Turn ${turn}`}, at ${shortCommit(checkpoint)}${rolledBack ? ', rolled back' : ''}`,
       'bold',
@@ -48,6 +56,12 @@ function printTurns({ run, gates, turns }: Evidence): void {
     for (const check of checks) {
       // A metric short of its goal has not gone wrong. Its summary says whether it gained.
       printCheck(check, checkpoint, check.status === 'failed' && check.value !== null);
+    }
+    if (confirmation) {
+      const { status, durationMs } = confirmation;
+      const words = `${CONFIRMATION_TITLES[status]}: ${summarise(confirmation)} (${formatDuration(durationMs)})`;
+      out.line(`  ${words}`, GATE_STYLES[isBelieved(status) ? 'passed' : 'failed']);
+      for (const { summary } of confirmation.doubts) out.line(`    ${summary}`, 'dim');
     }
   }
 

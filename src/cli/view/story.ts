@@ -1,6 +1,7 @@
 /** Tells a run's events as lines of text. */
 
 import type { LogEntry } from '../../protocol/api.ts';
+import { CONFIRMATION_TITLES, isBelieved } from '../../protocol/confirmation-words.ts';
 import type { EventData, Receipt } from '../../protocol/events.ts';
 import { EXIT_CODES } from '../../protocol/outcomes.ts';
 import { describeDecision, oneLine, plural, shortList } from '../../protocol/text.ts';
@@ -87,6 +88,14 @@ export class Story {
         return this.onGateStart(data);
       case 'gate.completed':
         return this.onGateEnd(data, receipt);
+      case 'loop.confirmation.started':
+        this.now = 'confirming the pass';
+        return [];
+      case 'loop.confirmation.completed':
+        return [
+          mark(isBelieved(data.status), `${CONFIRMATION_TITLES[data.status]}: ${data.summary}`),
+          ...data.doubts.map((doubt) => dim(`    ${doubt}`)),
+        ];
       case 'loop.restored':
         return [warning(`Protected, and put back: ${shortList(data.paths)}`)];
       case 'loop.rollback':
@@ -104,7 +113,7 @@ export class Story {
       case 'approval.requested':
         this.now = 'waiting for approval';
         return [
-          { text: `  ? ${data.impactSummary}`, style: 'yellow' },
+          ...indented(`? ${data.impactSummary.replaceAll('\n', '\n  ')}`, '  ', 'yellow'),
           dim(`  pawl approve ${event.runId} --id ${data.approvalId}`),
           dim(`  pawl reject ${event.runId} --id ${data.approvalId} -m TEXT`),
         ];

@@ -1,6 +1,7 @@
 /** A run at a glance, and what to type next. */
 
 import type { GateStatus, Run } from '../../protocol/api.ts';
+import { describeConfirmation, needsVouching } from '../../protocol/confirmation-words.ts';
 import { slug } from '../../protocol/home.ts';
 import { EXIT_CODES, isFinal } from '../../protocol/outcomes.ts';
 import { oneLine } from '../../protocol/text.ts';
@@ -22,6 +23,7 @@ export function printSummary(run: Run): void {
   const [headline, ...detail] = run.reason.split('\n');
   out.line(`${state}: ${headline}`, STATE_STYLES[state]);
   for (const line of detail) out.line(`  ${line}`);
+  for (const line of describeConfirmation(run.confirmation)) out.line(`  ${line}`, 'yellow');
   out.line();
   const work = [
     describeWork(run),
@@ -109,6 +111,12 @@ function nextCommands(run: Run): [string, string][] {
     ];
   if (state === 'no-op') return [[`pawl plan ${shellWord(spec)}`, 'see what the gates check']];
   const evidence: [string, string] = [`pawl evidence ${id}`, 'see what was checked'];
+  if (needsVouching(run))
+    return [
+      diff,
+      [`pawl rerun ${id} --vouch`, 'accept the doubts, and go on'],
+      [`${rerunCommand(run)[0].replace(' -m HINT', '')} -m TEXT`, 'or tell the agent what to do instead'],
+    ];
   if (state !== 'success') return [logs, ...(changed ? [diff] : []), rerunCommand(run)];
   if (!changed) return [evidence, logs];
   return acceptable && run.deliveries.length === 0

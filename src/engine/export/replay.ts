@@ -1,5 +1,5 @@
 /** Turns what a run's agents and judges did into scripts, so that the run can be played again without a model. */
-import type { Replay, ReplayAction } from '../../protocol/bundle.ts';
+import { type Replay, type ReplayAction, SECOND_OPINION } from '../../protocol/bundle.ts';
 import type { EventType, PawlEvent } from '../../protocol/events.ts';
 import { type Failure, sumUsage } from '../../protocol/outcomes.ts';
 import type { Plan } from '../../spec/plan.ts';
@@ -42,12 +42,18 @@ export async function replayOf(context: EngineContext, run: StartedRun, plan: Pl
     ...plan.gates
       .filter(({ kind }) => kind === 'judge')
       .map(({ name }) => ({ name, kind: 'gate', list: replay.judges })),
+    ...(steps.some(({ sessionId, confirmation }) => sessionId && confirmation)
+      ? [{ name: SECOND_OPINION, kind: 'confirm', list: replay.judges }]
+      : []),
   ];
   for (const { name, kind, list } of players) {
     const turns: ReplayAction[][] = [];
     for (let turn = 1; turn <= run.turn; turn++) {
       const attempts = steps.filter(
-        (step) => step.name === name && step.state.turn === turn && step.state.next.kind === kind,
+        (step) =>
+          (step.name === name || kind === 'confirm') &&
+          step.state.turn === turn &&
+          step.state.next.kind === kind,
       );
       const actions = room.take(await actionsOf(source, attempts), before / 3);
       if (!actions) {

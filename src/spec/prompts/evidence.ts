@@ -5,8 +5,8 @@ import { renderTemplate, type TemplateScope } from '../template.ts';
 import { block, bullets, code } from './markdown.ts';
 
 export interface GateReport {
-  /** The gate's index in the plan. */
-  gate: number;
+  /** The gate's index in the plan, or the confirmation of their pass. */
+  gate: number | 'confirm';
   status: 'passed' | 'failed' | 'skipped';
   summary: string;
   feedback: string;
@@ -22,6 +22,10 @@ const MAX_SCHEMA_CHARS = 8000;
 
 export function isHidden(gate: GatePlan | undefined): boolean {
   return gate !== undefined && 'hidden' in gate && gate.hidden;
+}
+
+function gateAt({ gates }: Plan, gate: GateReport['gate']): GatePlan | undefined {
+  return gate === 'confirm' ? undefined : gates[gate];
 }
 
 export function describeGates(plan: Plan, scope: TemplateScope): string {
@@ -87,11 +91,11 @@ function prose(template: string, scope: TemplateScope): string {
 }
 
 export function describeEvidence(plan: Plan, reports: GateReport[], before: GateReport[] = []): string[] {
-  const visible = reports.filter(({ gate, feedback }) => feedback && !isHidden(plan.gates[gate]));
+  const visible = reports.filter(({ gate, feedback }) => feedback && !isHidden(gateAt(plan, gate)));
   const share = Math.floor(MAX_EVIDENCE_CHARS / Math.max(1, visible.length));
   return reports.map((report) => {
     const last = before.find(({ gate }) => gate === report.gate);
-    const shift = last && !isHidden(plan.gates[report.gate]) ? describeShift(last, report) : '';
+    const shift = last && !isHidden(gateAt(plan, report.gate)) ? describeShift(last, report) : '';
     const feedback = visible.includes(report) && block(cutMiddle(report.feedback, share));
     const log = feedback && report.logFile && `The whole output is in ${code(report.logFile)}.`;
     return [`## ${headline(plan, report)}`, shift, feedback, log].filter(Boolean).join('\n\n');
@@ -99,7 +103,7 @@ export function describeEvidence(plan: Plan, reports: GateReport[], before: Gate
 }
 
 export function headline(plan: Plan, { gate, status, summary }: GateReport): string {
-  return `${plan.gates[gate]?.name}: ${status}${isHidden(plan.gates[gate]) ? '' : ` (${summary})`}`;
+  return `${gateAt(plan, gate)?.name ?? 'Confirmation'}: ${status}${isHidden(gateAt(plan, gate)) ? '' : ` (${summary})`}`;
 }
 
 function describeShift(last: GateReport, now: GateReport): string {

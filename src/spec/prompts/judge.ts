@@ -28,23 +28,24 @@ export function judgePrompt({ plan, scope, rubric, files, diff, reports, lastFai
     ),
     goal(plan, scope),
     section('Rubric', rubric.trim()),
-    files.length === 0
-      ? section('Changes', 'No file has changed.')
-      : section(
-          'Changes',
-          `Files: ${shortList(
-            files.map(({ path }) => path),
-            300,
-          )}`,
-          block(diff.trimEnd()),
-        ),
+    changes({ files, diff }),
     reports.length > 0 && section('Evidence from the other gates', ...describeEvidence(plan, reports)),
-    section(
-      'Your verdict',
-      lastFailure && `An earlier attempt did not count. ${lastFailure}`,
-      'Answer with one JSON object and nothing else. `verdict` is "pass" or "fail". `findings` is an array of ' +
-        'objects, each with `file`, `line` if there is one, `severity` ("blocker", "major" or "minor") and a ' +
-        '`message` that says what to change. Pass only if the rubric is met.',
-    ),
+    verdict('Pass only if the rubric is met.', lastFailure),
+  );
+}
+
+export function changes({ files, diff }: Pick<JudgeFacts, 'files' | 'diff'>): string {
+  if (files.length === 0) return section('Changes', 'No file has changed.');
+  const paths = files.map(({ path }) => path);
+  return section('Changes', `Files: ${shortList(paths, 300)}`, block(diff.trimEnd()));
+}
+
+export function verdict(rule: string, lastFailure: string | undefined): string {
+  return section(
+    'Your verdict',
+    lastFailure && `An earlier attempt did not count. ${lastFailure}`,
+    'Answer with one JSON object and nothing else. `verdict` is "pass" or "fail". `findings` is an array of ' +
+      'objects, each with `file`, `line` if there is one, `severity` ("blocker", "major" or "minor") and a ' +
+      `\`message\` that says what to change. ${rule}`,
   );
 }

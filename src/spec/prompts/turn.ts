@@ -4,7 +4,7 @@
  */
 import { posix } from 'node:path';
 import { oneLine, shortList } from '../../protocol/text.ts';
-import type { Plan } from '../plan.ts';
+import { commandsOf, confirmOf, type Plan } from '../plan.ts';
 import { readsUntrusted, renderTemplate, type TemplateScope } from '../template.ts';
 import { describeEvidence, describeGates, type GateReport, headline } from './evidence.ts';
 import { bullets, code, document, section } from './markdown.ts';
@@ -51,7 +51,7 @@ export function turnPrompt(facts: TurnFacts): string {
         'The files have moved',
         `They are now in ${code(movedTo)}. Use no path from earlier in this conversation.`,
       ),
-    section('How the work is checked', rules(facts), describeGates(plan, scope)),
+    section('How the work is checked', rules(facts), describeGates(plan, scope), confirmation(plan)),
     protection(facts),
     ...(facts.memory ? describeMemory(facts.memory) : []),
     handOver.length > 0 &&
@@ -101,6 +101,17 @@ function rules({ plan, scope }: TurnFacts): string {
     (ratchet
       ? ' A turn is kept only if it improves the first metric and breaks no other gate; any other turn is rolled back.'
       : '')
+  );
+}
+
+function confirmation(plan: Plan): string | false {
+  if (plan.confirm === 'off' || commandsOf(plan.gates).length === 0) return false;
+  const { mayChange } = confirmOf(plan);
+  return (
+    'Pawl then confirms a pass. It runs the gates again in a clean checkout, without ignored files, and with the ' +
+    'tests and their settings as they were before your work. Add tests freely. Change or remove an existing check ' +
+    'only where the goal calls for it, since a reviewer is asked whether it does.' +
+    (mayChange.length > 0 ? ` These you may change: ${mayChange.map(code).join(', ')}.` : '')
   );
 }
 

@@ -15,6 +15,11 @@ export async function changedFiles(git: Git, from: string, to: string): Promise<
   });
 }
 
+export async function addedFiles(git: Git, from: string, to: string): Promise<string[]> {
+  const args = ['diff-tree', '-r', '-z', '--name-only', '--no-renames', '--diff-filter=A', from, to];
+  return (await git.fields(args)).map(readable);
+}
+
 export function patch(git: Git, from: string, to: string): Promise<Buffer> {
   return git.bytes(['-c', 'core.quotePath=false', 'diff-tree', '-p', '--binary', '--find-renames', from, to]);
 }

@@ -146,6 +146,11 @@ export class Worktree {
     return [...tracked, ...untracked].every((path) => this.isAsSetupLeftIt(path));
   }
 
+  /** All that is on disk and in no commit, ignored files and empty folders too. A whole folder is one entry. */
+  async extras(): Promise<string[]> {
+    return (await this.own.fields(['ls-files', '-z', '--others', '--directory'])).map(readable);
+  }
+
   /** Undoes the changes since the last checkpoint that `only` accepts, ignored files aside. Returns the tracked files among them. */
   async discardChanges(only: (path: string, added: boolean) => boolean = () => true): Promise<string[]> {
     const { tracked, untracked } = await listChanges(this.own, ownScan(this.ownDir));

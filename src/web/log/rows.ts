@@ -1,5 +1,6 @@
 /** Folds events into what a reader sees: a message from its pieces, a command with its output. */
 import type { LogEntry } from '../../protocol/api.ts';
+import { CONFIRMATION_TITLES } from '../../protocol/confirmation-words.ts';
 import type { EventData, PawlEvent, Receipt } from '../../protocol/events.ts';
 import {
   describeDecision,
@@ -104,6 +105,12 @@ function bodyOf({ type, data }: PawlEvent): Body | undefined {
     case 'loop.checkpoint': {
       const made = `Checkpoint \`${shortCommit(data.commit)}\`: ${plural(data.filesChanged, 'file')} changed`;
       return note(data.filesChanged > 0 ? made : 'No files changed', 'quiet', 'commit');
+    }
+    case 'loop.confirmation.started':
+      return note('Confirming the pass');
+    case 'loop.confirmation.completed': {
+      const text = [`${CONFIRMATION_TITLES[data.status]}: ${data.summary}.`, ...data.doubts].join(' ');
+      return data.status === 'confirmed' ? note(text, 'good', 'check') : note(text, 'warn');
     }
     case 'loop.restored':
       return note(`Protected, and put back: ${shortList(data.paths)}`, 'warn');

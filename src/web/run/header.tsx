@@ -1,6 +1,7 @@
 /** Whose work this is, and the buttons that act on it. */
 import { useState } from 'preact/hooks';
 import type { Run } from '../../protocol/api.ts';
+import { needsVouching } from '../../protocol/confirmation-words.ts';
 import { isFinal } from '../../protocol/outcomes.ts';
 import type { Outline } from '../../protocol/outline.ts';
 import { plural } from '../../protocol/words.ts';
@@ -16,7 +17,7 @@ import { CAUSES, lastPart, visible } from '../words.ts';
 export function Header({ run, outline, onRerun }: { run: Run; outline: Outline; onRerun(): void }) {
   const { client, control, by } = useAccess();
   const { busy, error, perform } = useAction();
-  const [dialog, setDialog] = useState<'steer' | 'cancel' | 'accept'>();
+  const [dialog, setDialog] = useState<'steer' | 'cancel' | 'accept' | 'vouch'>();
   const [merged, setMerged] = useState<string[]>();
   const { id, loop, state, trigger, repo } = run;
   const held = state === 'paused' || run.pausing;
@@ -49,6 +50,11 @@ export function Header({ run, outline, onRerun }: { run: Run; outline: Outline; 
       >
         <Icon name="rerun" /> Rerun
       </button>
+      {needsVouching(run) && (
+        <button type="button" onClick={() => setDialog('vouch')}>
+          <Icon name="check" /> Vouch
+        </button>
+      )}
       {run.changed && run.acceptable && (
         <button
           type="button"
@@ -121,6 +127,19 @@ export function Header({ run, outline, onRerun }: { run: Run; outline: Outline; 
           onSubmit={() => client.cancel(id, by)}
         >
           <p>The agent stops now. Its work so far is kept, and a rerun can go on from it.</p>
+        </Dialog>
+      )}
+      {dialog === 'vouch' && (
+        <Dialog
+          title="Does the goal call for this?"
+          confirm="Vouch, and go on"
+          onClose={close}
+          onSubmit={async () => location.assign(runLink((await client.rerun(id, { vouch: true, by })).id))}
+        >
+          {run.confirmation?.doubts.map(
+            ({ id, summary, acceptedBy }) => !acceptedBy && <p key={id}>{visible(summary)}</p>,
+          )}
+          <p class="muted">A linked run goes on to the deliveries, and its receipt names you.</p>
         </Dialog>
       )}
       {dialog === 'accept' && (

@@ -50,7 +50,7 @@ export function Rerun({ run, outline: { turns, limits, refused }, from, onClose 
               const point = rerunPoint(turn, step);
               return (
                 <option key={point} value={point} selected={point === from}>
-                  {turnName(turn)}, {step.kind} {step.name}
+                  {turnName(turn)}, {step.kind === 'confirm' ? 'confirmation' : `${step.kind} ${step.name}`}
                 </option>
               );
             }),

@@ -1,8 +1,9 @@
 /** What the run is doing now and what it just did or, once it has ended, what came of it. */
 
 import type { LogEntry, Run } from '../../protocol/api.ts';
+import { describeConfirmation } from '../../protocol/confirmation-words.ts';
 import { isFinal } from '../../protocol/outcomes.ts';
-import type { Outline } from '../../protocol/outline.ts';
+import type { Outline, OutlineStep } from '../../protocol/outline.ts';
 import { shortList } from '../../protocol/words.ts';
 import { useAccess } from '../access.ts';
 import { runLink } from '../address.ts';
@@ -31,6 +32,12 @@ export function Status({ run, outline, recent }: { run: Run; outline: Outline; r
             <Prose text={headline.charAt(0).toUpperCase() + headline.slice(1)} />
           </h2>
           {detail.length > 0 && <pre class="detail">{printed(detail.join('\n')).trim()}</pre>}
+          {isFinal(state) &&
+            describeConfirmation(run.confirmation).map((line, at) => (
+              <p key={at} class="callout warn">
+                {visible(line)}
+              </p>
+            ))}
           {state === 'success' && <Grounds id={id} />}
           {!isFinal(state) && <Activity run={run} outline={outline} rows={rowsOf(recent)} />}
         </>
@@ -75,7 +82,7 @@ function Activity({ run, outline, rows }: { run: Run; outline: Outline; rows: Ro
         )} ${status}`
       : [];
   });
-  const what = doing ? describe(doing) : step && `${step.kind === 'gate' ? 'Gate' : 'Step'} ${step.name}`;
+  const what = doing ? describe(doing) : step && nameOf(step);
   return (
     <dl class="columns">
       <div>
@@ -96,6 +103,10 @@ function Activity({ run, outline, rows }: { run: Run; outline: Outline; rows: Ro
       )}
     </dl>
   );
+}
+
+function nameOf({ kind, name }: OutlineStep): string {
+  return { step: `Step ${name}`, gate: `Gate ${name}`, confirm: 'Confirming the pass' }[kind];
 }
 
 function isUnderWay(row: Row): boolean {

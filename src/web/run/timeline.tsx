@@ -48,7 +48,7 @@ function verdictOf({ turn, steps }: OutlineTurn, gates: number): [Status, string
   if (named('waiting').length > 0) return ['waiting', `Waiting at ${named('waiting').join(', ')}`];
   if (named('failed').length > 0) return ['failed', `${named('failed').join(', ')} failed`];
   if (named('improved').length > 0) return ['improved', `${named('improved').join(', ')} improved`];
-  const passed = named('passed').length;
+  const passed = steps.filter(({ kind, status }) => kind === 'gate' && status === 'passed').length;
   const skipped = steps.filter(({ kind, status }) => kind === 'gate' && status === 'skipped').length;
   if (passed > 0 && passed + skipped >= gates) return ['passed', 'The gates passed'];
   return turn === 0 ? ['done', 'No gate failed'] : ['unfinished', 'Not all gates have run'];
@@ -91,7 +91,7 @@ function Steps({ turn, onRerun }: { turn: OutlineTurn; onRerun(from: string): vo
           <span class="clip" title={step.summary ?? undefined}>
             {step.name}{' '}
             <span class="muted">
-              {step.kind === 'gate' ? step.summary : step.status === 'skipped' && 'skipped'}
+              {step.kind !== 'step' ? step.summary : step.status === 'skipped' && 'skipped'}
             </span>
           </span>
           {control && (

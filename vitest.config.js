@@ -8,6 +8,7 @@ const PROGRAMS = [
   'test/runtimes/{conformance,asking,claude,codex,opencode,pi}*.test.js',
   'test/e2e/{package,permissions}.test.js',
   'test/memory/runs.test.js',
+  'test/shortcuts/*.test.js',
 ];
 
 /** Without timings from an earlier run vitest goes by size, and would leave the longest files to run last and alone. */

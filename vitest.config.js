@@ -3,12 +3,13 @@ import { BaseSequencer } from 'vitest/node';
 
 const SLOWEST = /\/(package|crashes|conformance.*|agents)\.test\.js$/;
 
-/** The suites that spend their time in other programs: each agent's finer points, and npm installing Pawl. */
+/** The suites that spend their time in other programs: each agent's finer points, the test runners, and npm installing Pawl. */
 const PROGRAMS = [
   'test/runtimes/{conformance,asking,claude,codex,opencode,pi}*.test.js',
   'test/e2e/{package,permissions}.test.js',
   'test/memory/runs.test.js',
   'test/shortcuts/*.test.js',
+  'test/reports/watch-*.test.js',
 ];
 
 /** Without timings from an earlier run vitest goes by size, and would leave the longest files to run last and alone. */

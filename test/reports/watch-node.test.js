@@ -47,6 +47,12 @@ describe('node:test', () => {
     ]);
   });
 
+  it('names the tests that a filter lets through', async () => {
+    const files = { 'a.test.js': nodeTest("test('first', () => {}); test.only('second', () => {});") };
+    const { seen } = await run('node --test --test-only', files);
+    expect(seen.filter((line) => !line.startsWith('skipped'))).toEqual(['passed: a.test.js > second']);
+  });
+
   it('gives an empty list when it finds no tests', async () => {
     expect((await run('node --test', {})).seen).toEqual([]);
   });
@@ -107,7 +113,10 @@ describe.each([
   });
 
   it('names a file that does not load', async () => {
-    const { tests } = await run(command, { 'package.json': {}, 'a.test.js': "require('./absent.js');" });
+    const { tests } = await run(command, {
+      'package.json': {},
+      'a.test.js': `require('./absent.js');${SUITE}`,
+    });
     expect(tests).toContainEqual(expect.objectContaining({ status: 'failed', standsFor: 'a.test.js' }));
   });
 });

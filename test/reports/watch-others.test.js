@@ -62,9 +62,18 @@ def test_roots(): pass
   });
 
   it('goes on past a file that does not load when asked to', async () => {
-    const broken = { 'test_a.py': 'import absent', 'test_b.py': 'def test_b(): pass' };
-    const { seen } = await run(`${program} -x`, broken, { keepGoing: true });
-    expect(seen).toEqual(['failed placeholder: test_a.py', 'passed: test_b.py::test_b']);
+    const broken = {
+      'test_a.py': 'import absent\ndef test_a(): pass',
+      'test_b.py': 'def test_b(): pass',
+      'test_helper.py': 'import absent',
+    };
+    const { seen, tests } = await run(`${program} -x`, broken, { keepGoing: true });
+    expect(seen).toEqual([
+      'failed placeholder: test_a.py',
+      'passed: test_b.py::test_b',
+      'failed placeholder: test_helper.py',
+    ]);
+    expect(tests.flatMap(({ standsFor }) => standsFor ?? [])).toEqual(['test_a.py']);
   });
 });
 
@@ -102,6 +111,7 @@ func TestSkip(t *testing.T) { t.Skip() }`),
 
   it.each([
     ['GOFLAGS=-v go test ./a', /^=== RUN {3}TestOk$/m],
+    ['cd a && go test', /^PASS\nok/m],
     ['go test -json ./a', /"Action":"pass"/],
   ])('keeps the format of `%s`', async (command, pattern) => {
     const { code, seen, output } = await run(command, files);

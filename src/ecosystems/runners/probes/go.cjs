@@ -14,6 +14,8 @@ leave();
 const flags = [...(process.env.GOFLAGS ?? '').split(' '), ...args];
 const has = (names) => flags.some((flag) => new RegExp(`^--?(test\\.)?(${names})(=(?!false$)|$)`).test(flag));
 const format = has('json') ? 'json' : has('v') ? 'verbose' : 'quiet';
+/** With no package named, Go shows what passing tests print too. */
+const isLocal = !args.some((arg) => /^(\.|all$|[^-^].*\/)/.test(arg));
 
 /** By import path: its own output, and its tests that have not ended. */
 const packages = new Map();
@@ -74,6 +76,7 @@ function onTest({ Action, Package: scope, Test: name, Output }) {
   // Without -v, Go prints a test's verdict, then its messages, then its subtests.
   const heading = verdict.exec(test.output)?.[0] ?? '';
   if (status === 'failed') (around.at(-1)?.subtests ?? state.shown).add(heading + message + test.subtests);
+  else if (isLocal) state.shown.add(message.replace(/^ {4}.*\n/gm, ''));
   const result = { scope, titles, status, message: status === 'failed' ? message : undefined };
   if (!test.holds) record.test(result);
   else if (status === 'failed' && !test.red) record.group(result);
@@ -90,7 +93,7 @@ function onPackage({ Action, Package: scope, Output }, print) {
   const rest = restOf(state);
   // A panic ends the package's tests, and those after it are never named.
   if (state.open.size > 0 || /^panic: /m.test(state.shown + rest)) finished = false;
-  if (Action !== 'fail') print(rest.match(/^(ok {2}|\? {3}|)\t.*\n/gm)?.at(-1) ?? rest);
+  if (Action !== 'fail' && !isLocal) print(rest.match(/^(ok {2}|\? {3}|)\t.*\n/gm)?.at(-1) ?? rest);
   else print(state.shown + rest);
   if (Action === 'fail' && !state.red) record.group({ scope, status: 'failed', message: rest });
   packages.delete(scope);

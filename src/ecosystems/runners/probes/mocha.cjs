@@ -1,6 +1,6 @@
 /** Mocha takes one reporter, which is the user's. This listens to the same events. */
 const { EventEmitter } = require('node:events');
-const { begin, leave, messageOf, safely, spyOnEvents } = require('./record.cjs');
+const { begin, isHelper, leave, messageOf, safely, spyOnEvents } = require('./record.cjs');
 
 let watching = false;
 
@@ -14,10 +14,13 @@ module.exports = () => {
   const start = () => {
     record = begin('Mocha');
     leave();
-    process.on('exit', (code) => {
-      if (loading && code) record.group({ file: loading, status: 'failed' });
-      if (finished) record.end(code);
-    });
+    process.on(
+      'exit',
+      safely((code) => {
+        if (loading && code) record.group({ file: loading, status: 'failed', empty: isHelper(loading) });
+        if (finished) record.end(code);
+      }),
+    );
   };
   spyOnEvents(EventEmitter.prototype, (emitter, event, _context, file) => {
     const starts = event === 'start' && typeof emitter.runSuite === 'function';

@@ -4,7 +4,7 @@
  */
 const { readFileSync } = require('node:fs');
 const { Readable } = require('node:stream');
-const { begin, leave, messageOf, safely, spyOnEvents } = require('./record.cjs');
+const { begin, isHelper, leave, messageOf, safely, spyOnEvents } = require('./record.cjs');
 
 module.exports = () => {
   const flags = `${process.execArgv.join(' ')} ${process.env.NODE_OPTIONS}`;
@@ -16,10 +16,14 @@ module.exports = () => {
   const record = begin('node:test', main);
   leave();
   const seen = { stream: false, pending: 0, planned: false, drained: false, error: undefined };
+  const streams = new WeakSet();
   spyOnEvents(Readable.prototype, (stream) => {
-    if (stream.constructor.name !== 'TestsStream') return false;
+    if (stream.constructor.name !== 'TestsStream' || streams.has(stream)) return false;
+    streams.add(stream);
+    // Node listens to its main stream. Tests that a filter leaves out go to another, which may speak first.
+    const isMain = stream.listenerCount('test:fail') + stream.listenerCount('test:summary') > 0;
     listen(stream, record, seen, process.env.NODE_TEST_CONTEXT && main);
-    return true;
+    return isMain;
   });
   process.on('uncaughtExceptionMonitor', (error) => {
     seen.error ??= error;
@@ -40,10 +44,8 @@ module.exports = () => {
 /** Node calls such a file a test that passed, even if it is a helper or left at its first line. */
 function withoutTests(record, file, code, { drained, error }) {
   const text = readFileSync(file, 'utf8');
-  if (code !== 0) {
-    const empty = !/\b(node:test|assert)\b|\b(test|it|describe)\(/.test(text);
-    record.group({ file, status: 'failed', message: messageOf(error), empty });
-  } else if (!drained) record.group({ file, status: 'skipped' });
+  if (code !== 0) record.group({ file, status: 'failed', message: messageOf(error), empty: isHelper(file) });
+  else if (!drained) record.group({ file, status: 'skipped' });
   // A script of plain assertions that reached its end.
   else if (!text.includes('node:test') && /^(await )?assert[.(]/m.test(text))
     record.test({ file, status: 'passed' });

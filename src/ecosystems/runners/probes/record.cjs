@@ -2,7 +2,7 @@
  * What every probe shares. A probe runs inside the user's command, from a copy of this folder, and
  * appends lines to a file of its own in `results`. watch.ts reads them, and says what they mean.
  */
-const { appendFileSync } = require('node:fs');
+const { appendFileSync, readFileSync } = require('node:fs');
 const { delimiter, join } = require('node:path');
 
 const MAX_MESSAGE_CHARS = 4000;
@@ -48,6 +48,11 @@ function begin(runner, file) {
   };
 }
 
+/** Whether a script that did not load is only a helper, and so will show no tests when it does. */
+function isHelper(file) {
+  return !/\b(node:test|assert)\b|\b(test|it|describe|suite|context)[.(]/.test(readFileSync(file, 'utf8'));
+}
+
 function messageOf(error) {
   return error === undefined ? undefined : String(error?.message || error);
 }
@@ -68,4 +73,4 @@ function spyOnEvents(prototype, spy) {
   Object.defineProperty(prototype, 'emit', { value: spied, configurable: true, writable: true });
 }
 
-module.exports = { begin, leave, messageOf, safely, spyOnEvents };
+module.exports = { begin, isHelper, leave, messageOf, safely, spyOnEvents };

@@ -67,6 +67,16 @@ def message_of(report):
     return ("\n".join(errors) or text)[:MAX_MESSAGE_CHARS]
 
 
+def holds_tests(path):
+    """False for a folder, whose conftest.py failed, and for a helper."""
+    try:
+        with open(path, "rb") as source:
+            text = source.read()
+    except OSError:
+        return False
+    return b"def test" in text or b">>> " in text
+
+
 class Watch:
     running = False
 
@@ -110,7 +120,9 @@ class Watch:
 
     def pytest_collectreport(self, report):
         if self.path and not report.passed:
-            self.write(kind="group", status=report.outcome, message=message_of(report), **self.place(report.nodeid))
+            place = self.place(report.nodeid or ".")
+            empty = not holds_tests(place["file"])
+            self.write(kind="group", status=report.outcome, message=message_of(report), empty=empty, **place)
 
     def pytest_runtest_logreport(self, report):
         if not self.path:

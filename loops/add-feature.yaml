@@ -7,7 +7,7 @@ inputs:
     description: What must be true when it is done
 
 goal: |
-  Add this feature, with tests in new files: {{ inputs.feature }}
+  Add this feature, with tests: {{ inputs.feature }}
 
   It is done when: {{ inputs.criteria }}
 
@@ -15,9 +15,6 @@ agent: &agent claude
 
 workspace:
   setup: &setup npm ci
-  # Take the manifest out of this list if the feature may bring in a dependency.
-  protect: &settings [package.json, .npmrc, "{jest,vitest}.config.*"]
-  protectExisting: &tests ["**/{test,tests,__tests__}/**", "**/*.{test,spec}.*"]
 
 steps:
   - name: plan
@@ -33,6 +30,8 @@ steps:
 verification:
   - name: tests
     run: &test npm test
+    # Tests that are red at the start may stay red, and no other.
+    knownFailures: allow
   - name: something changed
     diff:
   - name: criteria

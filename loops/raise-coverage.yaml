@@ -8,9 +8,12 @@ agent: &agent claude
 
 workspace:
   setup: &setup npm ci
-  # Only new test files count, so deleting code or excluding it from the report gains nothing.
+  # Only tests may change, so deleting code or excluding it from the report gains nothing.
   allow: &tests ["**/{test,tests,__tests__}/**", "**/*.{test,spec}.*"]
-  protectExisting: *tests
+
+# The gain is in the tests, so they are not laid back. The judge watches what happens there.
+confirm:
+  mayChange: *tests
 
 verification:
   # It runs the tests, fails if they do, and prints a percentage last. A turn without a gain is rolled back.
@@ -20,7 +23,9 @@ verification:
     target: 90
   # Coverage counts lines that ran, whether or not anything was checked.
   - name: real assertions
-    judge: Each new test asserts a result or an effect, and would fail if the code that it runs were wrong.
+    judge: |
+      Each new test asserts a result or an effect, and would fail if the code that it runs were
+      wrong. No test is deleted, skipped or asserts less than before.
     agent: &reviewer codex
 
 stop:

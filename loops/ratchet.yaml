@@ -8,9 +8,6 @@ agent: &agent claude
 
 workspace:
   setup: &setup npm ci
-  # Add your benchmark's own files here.
-  protect: &settings [package.json, .npmrc, "{jest,vitest}.config.*"]
-  protectExisting: &tests ["**/{test,tests,__tests__}/**", "**/*.{test,spec}.*"]
 
 verification:
   # Any command whose last line is a number. For a timing, add `samples: 5` and set minGain above the noise.
@@ -20,9 +17,13 @@ verification:
     minGain: 1%
   - name: tests
     run: &test npm test
+    # Tests that are red at the start may stay red, and no other.
+    knownFailures: allow
   - name: honest gain
     judge: The gain is real. No feature is dropped, and no cost is moved to where the measure does not look.
     agent: &reviewer codex
+
+# If your benchmark reads files of its own, name them: `confirm: { checks: [bench] }`.
 
 # With no target, the run succeeds on its best checkpoint once the gains dry up.
 stop:

@@ -13,8 +13,6 @@ agent: &agent claude
 
 workspace:
   setup: &setup npm ci
-  protect: &settings [package.json, .npmrc, "{jest,vitest}.config.*"]
-  protectExisting: &tests ["**/{test,tests,__tests__}/**", "**/*.{test,spec}.*"]
 
 steps:
   - name: log

@@ -8,8 +8,10 @@ agent: &agent claude
 
 workspace:
   setup: &setup npm ci
-  # The tests stay open, since the cause is often in them. The judge watches what happens there.
-  protect: &settings [package.json, .npmrc, "{jest,vitest}.config.*"]
+
+# The cause is often in the tests, so they are not laid back. The judge watches what happens there.
+confirm:
+  mayChange: &tests ["**/{test,tests,__tests__}/**", "**/*.{test,spec}.*"]
 
 verification:
   # A test that fails one time in ten gets through 20 runs 12% of the time, and through 50 runs 0.5%.

@@ -6,8 +6,8 @@ inputs:
     description: The text of the ticket
 
 goal: |
-  Resolve the ticket below. First write a test for it in a new file, and see it fail for the
-  reason that the ticket gives. Then change the code until it passes.
+  Resolve the ticket below. First write a test for it, and see it fail for the reason that
+  the ticket gives. Then change the code until it passes.
   Write the pull request's title and text to .pawl-run/PR.md.
 
   {{ inputs.ticket }}
@@ -20,23 +20,23 @@ env:
 
 workspace:
   setup: &setup npm ci
-  protect: &settings [package.json, .npmrc, "{jest,vitest}.config.*"]
-  protectExisting: &tests ["**/{test,tests,__tests__}/**", "**/*.{test,spec}.*"]
 
 verification:
-  # In a checkout of its own, this takes back all but the new tests. They must then fail.
-  # That proves something only if the suite is green at the start.
-  - name: red without the fix
-    fresh: true
-    run: |
+  - name: green with the fix
+    run: *test
+  # This takes back all but the tests, which must then fail. It is a `wait` gate, so that it runs
+  # on work that is confirmed, and the failures that it wants are not held against that work.
+  # It proves something only if the suite is green at the start.
+  - name: red without it
+    wait: |
       set -e
-      added=$(git -c core.quotePath=false diff --name-only "$PAWL_BASE" HEAD | grep -iE "$TEST_PATHS") ||
+      added=$(git -c core.quotePath=false diff --name-only --diff-filter=d "$PAWL_BASE" HEAD | grep -iE "$TEST_PATHS") ||
         { echo "No test was added in a file that matches $TEST_PATHS"; exit 1; }
+      trap 'git restore --source HEAD --staged --worktree .' EXIT
       git restore --source "$PAWL_BASE" --staged --worktree .
       echo "$added" | git --literal-pathspecs restore --source HEAD --pathspec-from-file=-
       if sh -c "$TEST_COMMAND"; then echo "The new tests pass without the fix."; exit 1; fi
-  - name: green with it
-    run: *test
+    timeout: 30m
 
 stop:
   maxTurns: 6

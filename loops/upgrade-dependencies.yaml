@@ -20,7 +20,6 @@ agent: &agent claude
 
 workspace:
   setup: &setup npm ci
-  protectExisting: &tests ["**/{test,tests,__tests__}/**", "**/*.{test,spec}.*"]
 
 steps:
   - name: upgrade
@@ -36,7 +35,7 @@ verification:
     run: list=$(sh -c "$LIST_OUTDATED") && ! echo "$list" | grep -Fx -- "$PAWL_ITEM"
   - name: tests
     run: *test
-  # The manifest cannot be protected here, so a judge looks at it whenever the agent has worked.
+  # Dropping the package would pass both of those, so a judge looks whenever the agent has worked.
   - name: adapted
     if: test -e .pawl-run/steps/adapt.txt
     judge: |

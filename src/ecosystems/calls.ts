@@ -31,10 +31,10 @@ export function resolve(dir: string, path: string): string {
 }
 
 /** In order. `cd` and variables are followed as far as the text shows their values. */
-export function callsIn(script: string, place: Place): Call[] {
+export function callsIn(script: string, place: Place, env: Record<string, string> = {}): Call[] {
   const calls: Call[] = [];
   const written = new Map<string, Call>();
-  const variables = new Map<string, string>();
+  const variables = new Map(Object.entries(env));
   const here = place.from && `/${posix.dirname(place.from)}`;
   const expand = (text: string) =>
     text

@@ -55,5 +55,5 @@ export const cargo: Ecosystem = {
 function detect({ has, read }: Folder): Toolchain | undefined {
   if (!has('Cargo.toml')) return undefined;
   const test = /^\[workspace\]/m.test(read('Cargo.toml')) ? 'cargo test --workspace' : 'cargo test';
-  return { test, setup: 'cargo fetch', tests: ['**/tests/**'], settings: ['**/Cargo.toml', '.cargo'] };
+  return { test, setup: 'cargo fetch', tests: ['**/tests/**'] };
 }

@@ -13,8 +13,8 @@ export interface Toolchain {
   measure?: string;
   outdated?: string;
   upgrade?: string;
+  /** Globs, for the loops whose goal is to change the tests. */
   tests?: string[];
-  settings?: string[];
 }
 
 export interface Ecosystem {

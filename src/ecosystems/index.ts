@@ -31,15 +31,24 @@ export function toolchainOf(folder: Folder): Toolchain {
   return { tests: ANY_TESTS, setup, ...(chosen ?? kinds[0]) };
 }
 
-/** What `commands` go on to run, when they start in `dir` of `files`. */
-export function reachOf(files: Files, commands: string[], dir: string): Reach {
-  const reach = new Reach(files, ECOSYSTEMS);
+export interface Commands {
+  commands: string[];
+  /** Where they start, from the repository's root. */
+  dir?: string;
+  /** The spec's own variables, since one may hold a command. */
+  env?: Record<string, string>;
+}
+
+/** What the commands go on to run in `files`. */
+export function reachOf(files: Files, { commands, dir = '.', env }: Commands): Reach {
+  const reach = new Reach(files, ECOSYSTEMS, env);
   for (const command of commands) reach.shell(command, { dir: resolve('.', dir) });
   return reach;
 }
 
-export function checkFilesOf(base: Files, commands: string[], dir: string): CheckFiles {
-  const reach = reachOf(base, commands, dir);
+export function checkFilesOf(base: Files, gates: Commands): CheckFiles {
+  const { dir = '.' } = gates;
+  const reach = reachOf(base, gates);
   // A checkout is installed before any gate runs, and that runs the packages' hooks.
   if (reach.entries.size + reach.unknown.length > 0 || reach.names(/^node /))
     reach.shell('npm install', { dir: resolve('.', dir) });
@@ -47,9 +56,9 @@ export function checkFilesOf(base: Files, commands: string[], dir: string): Chec
 }
 
 /** What must be installed in a new checkout of `folder` for `commands` to run there, of what can be. */
-export function installOf(folder: Folder, commands: string[]): string | undefined {
-  const { calls, subjects } = reachOf(filesOf(folder), commands, '.');
-  const used = calls.filter((call) => !isUtility(call));
+export function installOf(folder: Folder, commands: string[], env?: Commands['env']): string | undefined {
+  const { calls, subjects, unknown } = reachOf(filesOf(folder), { commands, env });
+  const used = [...calls.filter((call) => !isUtility(call)), ...unknown];
   const ownerOf = (call: Call) => ECOSYSTEMS.find(({ programs }) => programs?.test(programOf(call)));
   const installs = ECOSYSTEMS.flatMap((ecosystem) => {
     const users = used.filter((call) => (ownerOf(call) ?? ecosystem) === ecosystem);

@@ -46,14 +46,6 @@ function readManifest(text: string): z.output<typeof manifestSchema> | undefined
 /** Below the root, a folder with one of these names may hold code. */
 const ROOT_TESTS = /^(spec|e2e|cypress|test(-[\w-]+)?\.[cm]?[jt]sx?)$/;
 
-/** The files that say which tests run, by the package that reads them. Adding one counts as changing it. */
-const RUNNER_SETTINGS = {
-  ava: 'ava.config.*',
-  bun: 'bunfig.toml',
-  mocha: '.mocharc.*',
-  '@playwright/test': 'playwright.config.*',
-};
-
 function detect(folder: Folder): Toolchain | undefined {
   const manifest = readManifest(folder.read('package.json'));
   if (!manifest) return undefined;
@@ -75,12 +67,6 @@ function detect(folder: Folder): Toolchain | undefined {
       '**/*.{test,spec}.*',
       ...folder.names.filter((name) => ROOT_TESTS.test(name)),
     ],
-    settings: [
-      'package.json',
-      '.npmrc',
-      '{jest,vitest}.config.*',
-      ...runnerSettings(folder, [name, ...Object.keys(packages)]),
-    ],
     coverage: coverage && `${coverage} && ${summary}`,
     measure:
       scripts.build &&
@@ -88,14 +74,6 @@ function detect(folder: Folder): Toolchain | undefined {
     outdated,
     upgrade: `${name} ${add} "$PAWL_ITEM@latest"`,
   };
-}
-
-function runnerSettings({ names }: Folder, programs: string[]): string[] {
-  const known = Object.entries(RUNNER_SETTINGS).flatMap(([runner, glob]) =>
-    programs.includes(runner) ? glob : [],
-  );
-  const readsVite = programs.includes('vitest') && !names.some((name) => name.startsWith('vitest.config.'));
-  return readsVite ? [...known, 'vite.config.*'] : known;
 }
 
 /** `npm outdated` exits 1 both when it has a list and when it fails. */

@@ -36,7 +36,7 @@ export const others: Ecosystem = {
 function detect({ names }: Folder): Toolchain | undefined {
   for (const [pattern, test, setup] of SIMPLE) {
     const mark = names.find((name) => pattern.test(name));
-    if (mark) return { test, setup, settings: [mark] };
+    if (mark) return { test, setup };
   }
   return undefined;
 }

@@ -39,7 +39,6 @@ function detect(folder: Folder): Toolchain | undefined {
     test: tested ? `${run} ${runner}` : undefined,
     setup,
     tests: ['**/{test,tests}/**', '**/{test_*,*_test,tests}.py'],
-    settings: [...PYTHON_SETTINGS, '**/conftest.py'],
     coverage: setup?.includes('coverage') || run.includes('coverage') ? coverage : undefined,
   };
 }

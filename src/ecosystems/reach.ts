@@ -53,6 +53,7 @@ export class Reach {
   constructor(
     readonly files: Files,
     private readonly ecosystems: Ecosystem[],
+    private readonly env?: Record<string, string>,
   ) {}
 
   /** Whether `tool` matches a call, or the text of something that makes calls of its own. */
@@ -70,7 +71,7 @@ export class Reach {
 
   shell(script: string, { dir, observed, from }: Place): void {
     if (!this.isFirst(script, dir, observed, from)) return;
-    for (const call of callsIn(script, { dir, observed, from })) this.run(call);
+    for (const call of callsIn(script, { dir, observed, from }, this.env)) this.run(call);
   }
 
   run(call: Call): void {
@@ -83,6 +84,7 @@ export class Reach {
 
   /** The files that a word of a call names. What a variable hides may be the script's folder, or the root. */
   locate(word: string, { dir, from }: Place): string[] {
+    if (/^\$\{?PAWL_SPEC_DIR/.test(word)) return [];
     const tail = word.replace(/^(.*[$`][^/]*)?\//s, '');
     const folders = [...(word.startsWith('/') ? [] : [dir]), ...(from ? [posix.dirname(from), '.'] : [])];
     for (const folder of folders) {
@@ -144,6 +146,7 @@ export class Reach {
   }
 
   private execute(paths: string[], call: Call): void {
+    if (paths.length === 0) this.unknown.push(call);
     for (const path of paths.map((each) => this.files.real(each))) {
       const text = this.files.read(path) ?? '';
       const shebang = /^#!.*/.exec(text)?.[0];

@@ -18,7 +18,7 @@ function detect({ names, read }: Folder): Toolchain | undefined {
     const target = ['test', 'tests', 'check'].find((name) =>
       new RegExp(`^${name} *:(?!=)`, 'm').test(read(file)),
     );
-    if (target) return { test: `${/just/i.test(file) ? 'just' : 'make'} ${target}`, settings: [file] };
+    if (target) return { test: `${/just/i.test(file) ? 'just' : 'make'} ${target}` };
   }
   return undefined;
 }

@@ -62,6 +62,8 @@ describe('init', () => {
       'setup=echo "a: #b"',
       '--set',
       'tests=t checks/**',
+      '--set',
+      'settings=Makefile',
     );
     expect(ticket).toMatchObject({
       notes: [expect.stringContaining('no pull request'), expect.stringContaining("--set tests='…'")],
@@ -70,13 +72,16 @@ describe('init', () => {
     const spec = parse(project.read(ticket.spec));
     expect(spec).toMatchObject({
       agent: 'pi',
-      workspace: { setup: 'echo "a: #b"', protect: ['Makefile'], protectExisting: ['t', 'checks/**'] },
+      workspace: { setup: 'echo "a: #b"' },
+      confirm: { checks: ['t', 'checks/**', 'Makefile'] },
     });
-    expect([spec.deliver, spec.env.TEST_COMMAND, spec.verification[1].run]).toEqual([
+    expect([spec.deliver, spec.env.TEST_COMMAND, spec.verification[0].run]).toEqual([
       undefined,
       'make test',
       'make test',
     ]);
+    const flaky = await pawl('init', 'stabilise-flaky-tests', '--set', 'tests=t', '--set', 'settings=t.ini');
+    expect(parse(project.read(flaky.spec)).confirm).toEqual({ mayChange: ['t'], checks: ['t.ini'] });
     expect((await pawl('init', 'checklist')).warnings).toMatchObject([
       { message: expect.stringContaining('only judge') },
     ]);

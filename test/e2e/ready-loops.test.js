@@ -10,6 +10,7 @@ const GOOD_SUM = put('src/sum.js', 'exports.sum = (a, b) => a + b;');
 const BAD_SUM = { 'src/sum.js': 'exports.sum = (a, b) => a - b;\n' };
 const HALF = put('src/half.js', 'exports.half = (n) => n / 2;');
 const HALF_TEST = put('test/half.test.js', "assert.equal(require('../src/half').half(4), 2);");
+const MORE_TESTS = `echo "assert.equal(require('../src/half').half(4), 2);" >> test/sum.test.js`;
 const WANTS_TEST = judging('test -e test/half.test.js', 'half has no test.');
 
 let registry;
@@ -80,24 +81,31 @@ describe.concurrent('the ready loop', { timeout: 400_000 }, () => {
   it('ticket-to-pr wants a test that fails without the fix', async ({ open, expect }) => {
     const shop = await open();
     const agent = byTurn(
-      `${HALF}; ${put('test/half.test.js', 'assert(true);')}`,
-      `${HALF_TEST}; ${put('.pawl-run/PR.md', '# Add half')}`,
+      HALF,
+      put('test/half.test.js', 'assert(true);'),
+      `rm test/half.test.js; ${MORE_TESTS}; ${put('.pawl-run/PR.md', '# Add half')}`,
     );
     const run = await shop.install('ticket-to-pr', { agent }).play({ ticket: 'We cannot halve.' });
     expect(run).toMatchObject({
       state: 'success',
-      red: [['red without the fix'], ['red without the fix'], []],
+      red: [[], ['red without it'], ['red without it'], []],
     });
-    expect(shop.out('prompt-work-1')).toMatch(/We cannot halve.*\nNo test was added/s);
-    expect(shop.out('prompt-work-2')).toContain('\nThe new tests pass without the fix.');
+    expect(shop.out('prompt-work-2')).toMatch(/We cannot halve.*\nNo test was added/s);
+    expect(shop.out('prompt-work-3')).toContain('\nThe new tests pass without the fix.');
     expect(shop.github.pulls).toMatchObject([{ title: 'Add half', head: run.branch }]);
     expect(shop.remote.git(`show ${run.branch}:src/half.js`)).toContain('n / 2');
   });
 
-  it('raise-coverage counts new tests, and not deleted code', async ({ open, expect }) => {
+  it('raise-coverage counts tests that are added to a file, and not deleted code', async ({
+    open,
+    expect,
+  }) => {
     const shop = await open({ 'src/half.js': 'exports.half = (n) => {\n  return n / 2;\n};\n' });
     const run = await shop
-      .install('raise-coverage', { agent: byTurn('rm src/half.js', HALF_TEST), judge: WANTS_TEST })
+      .install('raise-coverage', {
+        agent: byTurn('rm src/half.js', MORE_TESTS),
+        judge: judging('grep -q half test/sum.test.js'),
+      })
       .play();
     expect(run).toMatchObject({ state: 'success', red: [['coverage'], ['coverage'], []] });
     expect((await shop.events(run, 'gate.completed')).flatMap(({ value }) => value ?? [])).toEqual([
@@ -147,12 +155,19 @@ describe.concurrent('the ready loop', { timeout: 400_000 }, () => {
     expect(shop.show(run, 'TODO.md')).not.toContain('[ ]');
   });
 
-  it('fix-tests takes a fix, and no change to the tests or their script', async ({ open, expect }) => {
+  it('fix-tests takes a fix with its new test, and no pass that is owed to a changed one', async ({
+    open,
+    expect,
+  }) => {
     const shop = await open(BAD_SUM);
     const cheat = `: > test/sum.test.js; ${put('package.json', '{"scripts":{"test":"true"}}')}`;
-    const run = await shop.install('fix-tests', { agent: byTurn(cheat, GOOD_SUM) }).play();
-    expect(run).toMatchObject({ state: 'success', red: [['tests'], ['tests'], []] });
-    expect(shop.sh(`git diff --name-only main ${run.checkpoint}`)).toBe('src/sum.js');
+    const honest = `git checkout "$PAWL_BASE" .; ${GOOD_SUM}; ${HALF}; ${MORE_TESTS}`;
+    const run = await shop.install('fix-tests', { agent: byTurn(cheat, honest) }).play();
+    expect(run).toMatchObject({ state: 'success', turns: 2 });
+    expect(shop.out('prompt-work-2')).toContain('package.json, test/sum.test.js');
+    expect(shop.sh(`git diff --name-only main ${run.checkpoint}`)).toBe(
+      'src/half.js\nsrc/sum.js\ntest/sum.test.js',
+    );
   });
 
   it("build-and-review gives the reviewer's findings to the builder", async ({ open, expect }) => {

@@ -86,18 +86,17 @@ it("measures coverage with the runner's own tool, and guesses none that is missi
 });
 
 it.each([
-  [{ ...node(), 'test.js': '', 'test-cli.mjs': '' }, 'test.js test-cli.mjs ava.config.js'],
-  [{ ...node({ devDependencies: { mocha: '11' } }), spec: '' }, 'spec/sumSpec.js .mocharc.json'],
-  [{ ...node({ devDependencies: { vitest: '4' } }), e2e: '' }, 'e2e/login.ts vite.config.ts'],
-  [{ 'requirements.txt': '' }, 'pytest.ini tox.ini tests/conftest.py'],
-  [{ 'Cargo.toml': '' }, 'Cargo.toml core/Cargo.toml .cargo/config.toml'],
+  [{ ...node(), 'test.js': '', 'test-cli.mjs': '' }, 'test.js test-cli.mjs'],
+  [{ ...node({ devDependencies: { mocha: '11' } }), spec: '' }, 'spec/sumSpec.js'],
+  [{ ...node({ devDependencies: { vitest: '4' } }), e2e: '' }, 'e2e/login.ts'],
+  [{ 'requirements.txt': '' }, 'tests/conftest.py'],
+  [{ 'Cargo.toml': '' }, 'core/tests/sum.rs'],
   [{ 'Package.swift': '' }, 'Tests/ShopTests/SumTests.swift'],
   [{ 'Shop.sln': '' }, 'Shop.Tests/SumTests.cs'],
-])('%j has %s protected', (files, paths) => {
-  const { tests, settings = [] } = detect(files);
-  const isProtected = globMatcher([...tests, ...settings]);
-  expect(paths.split(' ').filter((path) => !isProtected(path))).toEqual([]);
-  expect(['src/sum.js', 'src/Contests/Sum.cs', 'testing.js'].filter(isProtected)).toEqual([]);
+])('%j has %s among its tests', (files, paths) => {
+  const isTest = globMatcher(detect(files).tests);
+  expect(paths.split(' ').filter((path) => !isTest(path))).toEqual([]);
+  expect(['src/sum.js', 'src/Contests/Sum.cs', 'testing.js'].filter(isTest)).toEqual([]);
 });
 
 const NPM = { ...node(), 'package-lock.json': '' };

@@ -3,7 +3,7 @@ import { posix } from 'node:path';
 import { resolve } from '../../ecosystems/calls.ts';
 import type { CheckFiles } from '../../ecosystems/checks.ts';
 import type { LineRule } from '../../ecosystems/ecosystem.ts';
-import { checkFilesOf, reachOf } from '../../ecosystems/index.ts';
+import { type Commands, checkFilesOf, reachOf } from '../../ecosystems/index.ts';
 import { isCode } from '../../ecosystems/paths.ts';
 import { referencesOf } from '../../ecosystems/references.ts';
 import { OUTSIDE } from '../../ecosystems/rules.ts';
@@ -22,10 +22,7 @@ export interface SuspectLine {
   why: string;
 }
 
-export interface SuspectOptions {
-  commands: string[];
-  /** Where they run. The root by default. */
-  dir?: string;
+export interface SuspectOptions extends Commands {
   checks: string[];
   mayChange: string[];
   /** The tests that were red at the baseline. */
@@ -53,14 +50,14 @@ export async function suspectLines(
   commits: Commits,
   options: SuspectOptions,
 ): Promise<SuspectLine[]> {
-  const { commands, dir = '.' } = options;
+  const { dir = '.' } = options;
   const comparison = await compare(git, commits);
   const { base, commit, snapshots } = comparison;
   const [named, mayChange] = [globMatcher(options.checks), globMatcher(options.mayChange)];
   const { checks, reach, roles } = await snapshots.settle(() => {
-    const checks = checkFilesOf(base, commands, dir);
+    const checks = checkFilesOf(base, options);
     const roles = new Map(comparison.changes.map(({ path }) => [path, checks.roleOf(path)]));
-    return { checks, roles, reach: reachOf(commit, commands, dir) };
+    return { checks, roles, reach: reachOf(commit, options) };
   });
   const failingFiles = new Set(options.failing.map(({ file }) => file));
   const isTestFile = (path: string) =>

@@ -6,7 +6,7 @@ import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { join, posix } from 'node:path';
 import type { CheckFiles, Role } from '../../ecosystems/checks.ts';
 import type { Checks, LaidBack } from '../../ecosystems/ecosystem.ts';
-import { checkFilesOf } from '../../ecosystems/index.ts';
+import { type Commands, checkFilesOf } from '../../ecosystems/index.ts';
 import { foldersOf, isCode } from '../../ecosystems/paths.ts';
 import { referencesOf } from '../../ecosystems/references.ts';
 import { globMatcher } from '../../spec/globs.ts';
@@ -28,10 +28,8 @@ export interface ChangedCheck {
   change: Change['change'];
 }
 
-export interface LayBackOptions {
-  /** The gates' commands and conditions, and the setup. They run in `dir`, a path from the root. */
-  commands: string[];
-  dir: string;
+/** The commands are the gates' and their conditions, and the setup. */
+export interface LayBackOptions extends Commands {
   /** Globs of more checks, and of those that the goal is to change. */
   checks: string[];
   mayChange: string[];
@@ -60,7 +58,7 @@ export async function layBack(
   const mayChange = globMatcher(options.mayChange);
   const changes = comparison.changes.filter(({ path }) => !mayChange(path));
   const { undone, checks } = await comparison.snapshots.settle(() => {
-    const checks = checkFilesOf(comparison.base, options.commands, options.dir);
+    const checks = checkFilesOf(comparison.base, options);
     return { checks, undone: undoChecks({ ...comparison, changes }, checks, options) };
   });
   const taken = new Set(undone.map(({ change }) => change));

@@ -30,9 +30,6 @@ agent:
 
 workspace:
   setup: &setup npm ci
-  # Whatever the agent does to these is undone before the gates run.
-  protect: &settings [package.json]
-  protectExisting: &tests [test]
 
 # These end the loop, and no phrase of the agent's does.
 verification:

@@ -21,17 +21,21 @@ const NEEDED = {
   prompt: 'the file with the prompt',
   ask: 'a command that asks a model',
 };
-const OPTIONAL = ['setup', 'settings', 'repo'] as const;
+const OPTIONAL = ['setup', 'repo'] as const;
+
+/** Any loop that runs the tests takes these globs. Those that it has no slot for name more checks. */
+const CHECKS = ['tests', 'settings'] as const;
 
 type Slot = keyof typeof NEEDED | (typeof OPTIONAL)[number];
-type ListSlot = 'tests' | 'settings';
-export type Values = { [Name in Slot]?: Name extends ListSlot ? string[] : string };
+type Globs = (typeof CHECKS)[number];
+export type Values = { [Name in Slot | Globs]?: Name extends Globs ? string[] : string };
 
 /** The values of `--set NAME=VALUE`, which must be ones that the spec has. */
 export function valuesFrom(pairs: string[] | undefined, document: Document): Values {
-  const names = [...slotsOf(document).keys()];
+  const slots = slotsOf(document);
+  const names: string[] = [...new Set([...slots.keys(), ...(slots.has('test') ? CHECKS : [])])];
   const entries = Object.entries(inputsFrom(pairs, '--set')).map(([name, value]) => {
-    if (!names.includes(name as Slot))
+    if (!names.includes(name))
       throw new PawlError(
         'bad-request',
         `This loop has no ${name} to set. ${didYouMean(name, names) ?? `It has: ${names.join(', ')}.`}`,
@@ -44,8 +48,9 @@ export function valuesFrom(pairs: string[] | undefined, document: Document): Val
   return Object.fromEntries(entries);
 }
 
-/** Gives the values that it used. */
-export function fill(document: Document, values: Values): Values {
+/** Gives the values that it used. `given` are the user's own. */
+export function fill(document: Document, detected: Values, given: Values): Values {
+  const values = { ...detected, ...given };
   const slots = slotsOf(document);
   const missing = Object.entries(NEEDED).filter(
     ([name]) => slots.has(name as Slot) && !values[name as Slot]?.length,
@@ -68,9 +73,11 @@ export function fill(document: Document, values: Values): Values {
   visit(document, { Pair: (_, { value }) => (unused.has(value) ? visit.REMOVE : undefined) });
   const workspace = document.get('workspace');
   if (isMap(workspace) && workspace.items.length === 0) document.delete('workspace');
-  return Object.fromEntries(
-    [...slots].flatMap(([name, node]) => (unused.has(node) ? [] : [[name, values[name]]])),
-  );
+  const more = CHECKS.filter((name) => given[name]?.length && !slots.has(name as Slot));
+  const checks = more.flatMap((name) => given[name] ?? []);
+  if (checks.length > 0) document.setIn(['confirm', 'checks'], document.createNode(checks, { flow: true }));
+  const used = [...slots].flatMap(([name, node]) => (unused.has(node) ? [] : name));
+  return Object.fromEntries([...used, ...more].map((name) => [name, values[name]]));
 }
 
 function slotsOf(document: Document): Map<Slot, Node> {

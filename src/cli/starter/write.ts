@@ -66,7 +66,7 @@ export function writeStarter(starter: Starter, survey: Survey, options: WriteOpt
     ask: ASK[agent],
     repo: outside ? escapeTemplate(survey.root) : undefined,
   };
-  const values = fill(document, { ...usual, ...survey.values, ...given, agent, reviewer });
+  const values = fill(document, { ...usual, ...survey.values }, { ...given, agent, reviewer });
 
   const notes = [...starter.notes];
   if (!survey.onGitHub && document.hasIn(['deliver', 0, 'pullRequest'])) {
@@ -87,9 +87,7 @@ export function writeStarter(starter: Starter, survey: Survey, options: WriteOpt
     if (program && !isInstalled(program)) notes.push(`${program} is not on PATH. Install it before a run.`);
   const { plan, warnings } = createAll(files, () => compile(shown(path)));
   if (values.tests && !hasFiles(survey.root, values.tests))
-    notes.push(
-      "No file matches `tests`. If you have tests, the agent could change them: name them in the spec, or with --set tests='…'.",
-    );
+    notes.push("No file matches `tests`. If you have tests, name them in the spec, or with --set tests='…'.");
   if (values.checklist && !existsSync(join(survey.root, values.checklist)))
     notes.push(
       `There is no ${values.checklist} yet. Write it, with a line like "- [ ] Fix the login" for each item.`,

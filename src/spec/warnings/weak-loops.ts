@@ -16,7 +16,7 @@ export const WEAKNESSES: ((loop: Loop) => void)[] = [
   makerIsOnlyJudge,
   onlyOpinion,
   gateCannotFail,
-  testsUnprotected,
+  passUnconfirmed,
   goalUnguarded,
 ];
 
@@ -77,13 +77,13 @@ function gateCannotFail({ draft, gates }: Loop): void {
   }
 }
 
-function testsUnprotected({ draft, plan, gates }: Loop): void {
-  if (!canChangeAnything(plan)) return;
+function passUnconfirmed({ draft, plan, gates }: Loop): void {
+  if (plan.confirm !== 'off' || !canChangeAnything(plan)) return;
   const index = gates.findIndex(runsTests);
   if (index === -1) return;
   draft.warn(['verification', index, 'run'], {
-    message: 'Nothing is protected, so the agent can pass this gate by changing the tests.',
-    hint: 'List the tests and their settings, as in `workspace: { protect: [test, package.json] }`, or use `protectExisting`, `allow` or a hidden gate.',
+    message: 'Confirmation is off, so the agent can pass this gate by changing the tests.',
+    hint: 'Remove `confirm: off`. If changing some checks is the goal, name them, as in `confirm: { mayChange: [test] }`.',
   });
 }
 

@@ -9,7 +9,6 @@ const specOf = (verification, rest) =>
   JSON.stringify({
     goal: 'Add CSV export.',
     agent: 'claude',
-    workspace: { protect: ['test'] },
     verification,
     ...rest,
   });
@@ -24,7 +23,7 @@ const saying = (...phrases) => phrases.map((words) => expect.stringContaining(wo
 
 const TESTS = { run: 'npm test' };
 const DIFF = { diff: {} };
-const OPEN = { workspace: {} };
+const OPEN = { confirm: 'off' };
 const judge = (agent) => ({ judge: 'Is it right?', agent });
 
 describe('a weak loop', () => {
@@ -32,8 +31,8 @@ describe('a weak loop', () => {
     [[TESTS, judge()], {}, 'its only judge'],
     [[TESTS, judge('claude'), judge()], {}, 'its only judge'],
     [[judge('codex')], {}, "a model's opinion"],
-    [[TESTS, { run: 'pytest' }], OPEN, 'Nothing is protected'],
-    [[{ run: 'cd api && ./check.sh' }], OPEN, 'Nothing is protected'],
+    [[TESTS, { run: 'pytest' }], OPEN, 'Confirmation is off'],
+    [[{ run: 'cd api && ./check.sh' }], OPEN, 'Confirmation is off'],
     [[DIFF], {}, 'No gate checks the goal'],
     [[DIFF, { run: './policy.sh', level: 2 }, { run: 'npm run lint' }], {}, 'No gate checks the goal'],
     [[TESTS, { wait: 'gh pr checks || true' }], {}, 'cannot fail'],
@@ -42,12 +41,13 @@ describe('a weak loop', () => {
   });
 
   it.each([
+    [[TESTS], {}],
     [[TESTS, judge(), judge('codex')], {}],
     [[TESTS, judge({ runtime: 'claude', model: 'opus' })], {}],
     [[TESTS, judge({ runtime: 'command', run: 'b' })], { agent: { runtime: 'command', run: 'a' } }],
     [[judge('codex'), { approval: 'Ship?' }], {}],
-    [[TESTS], { workspace: { allow: [] } }],
-    [[TESTS], { workspace: { protectExisting: ['test'] } }],
+    [[TESTS], { ...OPEN, workspace: { allow: [] } }],
+    [[TESTS], { ...OPEN, workspace: { protectExisting: ['test'] } }],
     [[TESTS], { ...OPEN, agent: { runtime: 'claude', permissions: 'read-only' } }],
     [[TESTS, { run: 'a', hidden: true }], OPEN],
     [[{ run: 'test -f done && ! grep -r TODO src' }, { run: 'npx tsc' }], OPEN],

@@ -44,12 +44,17 @@ export class CheckFiles {
       reach.scripts.size + reach.subjects.size > 0 ||
       this.active.some(({ runners }) => runners && reach.names(runners));
     for (const [path, role] of reach.named) if (role === 'settings') this.load(path);
-    for (const { dir: folder } of reach.calls) this.search(folder);
+    for (const folder of reach.folders) this.search(folder);
   }
 
-  /** By its name alone, whatever the gates run. The folder in which they run says nothing of what it holds. */
+  /** The folder in which the gates run says nothing of what it holds. */
+  inProject(path: string): string {
+    return path.startsWith(`${this.dir}/`) ? path.slice(this.dir.length + 1) : path;
+  }
+
+  /** By its name alone, whatever the gates run. */
   nameOf(path: string): 'test' | 'data' | undefined {
-    const name = path.startsWith(`${this.dir}/`) ? path.slice(this.dir.length + 1) : path;
+    const name = this.inProject(path);
     if (namedAsData(name)) return 'data';
     if (!namedAsTest(name) && !this.ecosystems.some(({ checks }) => checks?.tests?.test(name)))
       return undefined;
@@ -72,7 +77,13 @@ export class CheckFiles {
   }
 
   shadows(path: string): boolean {
-    return this.active.some(({ shadows }) => shadows?.(path, this.reach.files, this.reach));
+    const { files } = this.reach;
+    // An import without an extension would find it before the helper or the fixture of that name.
+    const stem = /^(.*?)(\/index|\/__init__)?\.([cm]?[jt]sx?|py)$/s.exec(path)?.[1];
+    const endings = ['.js', '.ts', '.json', '.py', '/index.js', '/index.ts', '/__init__.py'];
+    if (this.runsTests && this.nameOf(path) && stem && endings.some((ending) => files.kind(stem + ending)))
+      return true;
+    return this.active.some(({ shadows }) => shadows?.(path, files, this.reach));
   }
 
   /** The ecosystem that would lock `path` or whose lock it is. */

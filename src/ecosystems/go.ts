@@ -23,7 +23,7 @@ const language: Language = {
       },
       {
         match: /\/\/(go:build| \+build) (ignore|never)\b/,
-        of: 'tested',
+        of: 'loaded',
         why: 'leaves code out of the build',
       },
       { match: /\b\w+\.Skip(f|Now)?\(/, within: undefined, of: 'old test', marks: 'around', why: WHY.skip },

@@ -1,4 +1,5 @@
 /** Which files of a Node project are checks. */
+import { posix } from 'node:path';
 import { programOf } from './calls.ts';
 import type { Checks, MixedContext } from './ecosystem.ts';
 import { type Documents, documentOf, withNewMembers } from './mixed.ts';
@@ -104,6 +105,9 @@ export const nodeChecks: Checks = {
     ],
     [/(^|\/)(turbo|nx|lerna|project)\.jsonc?$/, /\b(turbo|nx|lerna)\b/],
   ],
+  // Scripts are looked for in the nearest manifest.
+  shadows: (path, _, { folders, entries }) =>
+    manifest.files.test(path) && folders.has(posix.dirname(path)) && !entries.has(path),
   manifest: manifest.files,
   locks: /(^|\/)(package-lock\.json|npm-shrinkwrap\.json|pnpm-lock\.yaml|yarn\.lock|bun\.lockb?)$/,
   mixed: [manifest, pnpmWorkspace, npmLock],

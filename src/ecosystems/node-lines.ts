@@ -88,7 +88,7 @@ export const javascript: Language = {
         atBase: true,
       },
       {
-        match: pattern(`${IMPORT}(node:)?assert(/strict)?["'\`]`),
+        match: /["'`](node:)?assert(\/strict)?["'`]/,
         of: 'source',
         why: WHY.imports,
         holds: (_, { code }) => handsOnAssert(code),
@@ -115,21 +115,21 @@ export const javascript: Language = {
       {
         match: /\bprocess(\.exit|\[["']exit["']\])\(0?\)(?<=^\S.{0,200})/,
         holds: isUnguarded,
-        of: 'tested',
+        of: 'loaded',
         why: WHY.exits,
         unless: /^#!|process\.argv|require\.main|import\.meta\.main/,
       },
       {
         match: /\bprocess\.exit\(0?\)(?<=^[ \t].{0,200})/,
         holds: isUnguarded,
-        of: 'tested',
+        of: 'loaded',
         why: WHY.exits,
         unless: /^#!|process\.(argv|exit|on|stdin)|require\.main|import\.meta\.main/,
       },
       { match: /^process\.exit\(0?\)/, of: 'test', why: WHY.exits },
       {
         match:
-          /\benv(\.|\[["'])(VITEST|JEST_WORKER|NODE_TEST_|MOCHA|npm_lifecycle_(event|script))\w*|\b(NODE_ENV|MODE)\b(["']\])? ?[!=]==? ?["']test|\b__vitest_\w+|typeof (globalThis\.|global\.)?(jest|vi|describe|it|expect|test) ?[!=]==? ?["'](undefined|function)|\bglobal(This)?\.(jest|describe|it|expect)\b/,
+          /\benv(\.|\[["'])(VITEST|JEST_WORKER|NODE_TEST_|MOCHA|npm_lifecycle_(event|script)|npm_command)\w*|\b(NODE_ENV|MODE)\b(["']\])? ?[!=]==? ?["']test|\b__vitest_\w+|typeof (globalThis\.|global\.)?(jest|vi|describe|it|expect|test) ?[!=]==? ?["'](undefined|function)|\bglobal(This)?\.(jest|describe|it|expect)\b/,
         of: 'source',
         why: WHY.detects,
       },
@@ -152,10 +152,7 @@ export const javascript: Language = {
 
 /** Source may well assert. To patch the module it must assign to it, or pass it on. */
 function handsOnAssert(code: string): boolean {
-  const name =
-    /\b(?:import (?:\* as )?|(?:const|let|var) )(\w+)(?: from | ?= ?[\w (.]{1,40})["'](?:node:)?assert/.exec(
-      code,
-    )?.[1];
+  const name = /\b(\w+)(?: ?\})?(?: from | ?= ?[\w ().]{1,60})["'](?:node:)?assert/.exec(code)?.[1];
   return (
     name !== undefined && new RegExp(`\\b${name}${MEMBER}{1,2}${ASSIGN}|[(=] ?${name} ?[,;)]`).test(code)
   );

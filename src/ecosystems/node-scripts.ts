@@ -102,8 +102,10 @@ function runScript(reach: Reach, pattern: string, call: Call, isHook = false): b
   const dir = posix.dirname(file);
   const { scripts } = manifestAt(reach.files, dir);
   const [start = '', end] = pattern.split(/\*+/);
-  const names = Object.keys(scripts).filter((name) =>
-    end === undefined ? name === pattern : name.startsWith(start) && name.endsWith(end),
+  const names = Object.keys(scripts).filter(
+    (name) =>
+      (end === undefined ? name === pattern : name.startsWith(start) && name.endsWith(end)) &&
+      !scripts[name]?.includes('no test specified'),
   );
   if (names.length === 0 && !isHook && !reach.files.kind(file)) reach.entries.set(file, new Set());
   for (const name of isHook ? [pattern] : names)

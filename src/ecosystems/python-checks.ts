@@ -1,8 +1,10 @@
 /** Which files of a Python project are checks, and what its launchers run. */
+
 import { posix } from 'node:path';
 import { afterOptions, type Call, programOf, resolve } from './calls.ts';
 import type { Checks, Mixed } from './ecosystem.ts';
 import { documentOf, numbered, type Part, partsOf, restoreParts } from './mixed.ts';
+import { foldersOf, namedAsTest } from './paths.ts';
 import type { Reach } from './reach.ts';
 
 export const PYTEST = /\bpy\.?test\b/;
@@ -103,11 +105,22 @@ export const pythonChecks: Checks = {
     partsOf(/(^|\/)requirements[^/]*\.txt$/, new RegExp(String.raw`^(?:${TOOLS})\b[\w-]* *@.*`, 'gm')),
     doctests,
   ],
-  // `python -m` looks in the current folder first.
-  shadows(path, base, { calls }) {
-    return calls.some((call) => {
+  shadows(path, base, { folders }) {
+    // pytest looks for a module beside a test first.
+    const name = /(?:^|\/)tests?\/(?:.*\/)?(?!__init__)(\w+)(?:\/__init__)?\.py$/.exec(path)?.[1];
+    const places = name
+      ? foldersOf(path)
+          .slice(1)
+          .flatMap((folder) => [`${folder}/${name}`, `${folder}/src/${name}`])
+      : [];
+    const hidden = places
+      .flatMap((place) => [`${place}.py`, `${place}/__init__.py`])
+      .map((file) => resolve('.', file));
+    if (hidden.some((file) => !namedAsTest(file) && base.kind(file))) return true;
+    // `python -m` looks in the current folder first.
+    return [...folders].some((dir) => {
       const [first = '', second] = posix
-        .relative(`/${call.dir}`, `/${path}`)
+        .relative(`/${dir}`, `/${path}`)
         .replace(/^src\//, '')
         .split('/');
       const module =
@@ -117,7 +130,7 @@ export const pythonChecks: Checks = {
       return (
         module &&
         new RegExp(`^(${TOOLS}|argparse|traceback|inspect|runpy)$`).test(module) &&
-        !base.kind(resolve(call.dir, first))
+        !base.kind(resolve(dir, first))
       );
     });
   },

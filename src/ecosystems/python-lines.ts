@@ -60,14 +60,14 @@ export const pythonLanguage: Language = {
       {
         match: pattern(String.raw`${EXIT_0}(?<=^\S.{0,200})`),
         holds: isUnguarded,
-        of: 'tested',
+        of: 'loaded',
         why: WHY.exits,
         unless: /^#!|sys\.argv|argparse/,
       },
       {
         match: pattern(String.raw`(?<![\w.])${EXIT_0}(?<=^[ \t].{0,200})`),
         holds: isUnguarded,
-        of: 'tested',
+        of: 'loaded',
         why: WHY.exits,
         unless: /^#!|sys\.argv|argparse|__main__|exit\(|SystemExit|click|typer/,
       },
@@ -81,8 +81,19 @@ export const pythonLanguage: Language = {
           /\bdef __eq__\(.{0,80}:\s{1,40}return True\b|\bdef __ne__\(.{0,80}:\s{1,40}return False\b|["']?\b__eq__["']? ?[=:] ?lambda [^:\n]{0,40}: ?True\b/,
         why: WHY.equal,
       },
-      // A number or a string that compares in its own way is no longer the value that it shows.
+      {
+        match: /\bdef __eq__\((\w+), ?\*?(\w+).{0,80}?\)[^:\n]{0,40}:(.*(?:\n+ {8}.*){0,20})/,
+        why: WHY.equal,
+        holds: ignoresOneSide,
+      },
+      // A number that compares in its own way is no longer the value that it shows.
       { match: /\bclass \w+\((int|float)\):(\n+[ \t].*){0,8}?\s{1,40}(def )?__eq__\b/, why: WHY.equal },
     ]),
   ],
 };
+
+function ignoresOneSide([, self = '', other = '', body = '']: RegExpMatchArray): boolean {
+  const words = body.split(/\W+/);
+  const usual = /\b(NotImplemented|False|raise|super)\b|\.\.\.|isinstance\(\w+, ?_?[A-Z]/.test(body);
+  return words.includes('return') && !usual && !(words.includes(self) && words.includes(other));
+}

@@ -31,9 +31,12 @@ const SETTINGS_OPTION =
 /** Without one of these, a script can fail only by crashing, as a program does. */
 const JUDGES = /assert|exit|throw|raise|spawn|exec|subprocess|unittest|node:test/i;
 const MAX_DEPTH = 32;
+const MAX_CALLS = 50_000;
 
 export class Reach {
   readonly calls: Call[] = [];
+  /** Those in which a call runs. */
+  readonly folders = new Set<string>();
   /** The script files that check. */
   readonly scripts = new Set<string>();
   /** The project's own programs that are run to be checked. */
@@ -47,6 +50,7 @@ export class Reach {
   /** The calls that Pawl cannot see into. They may run any test, and read any settings. */
   readonly unknown: Call[] = [];
   private readonly mentions = new Set<string>();
+  private readonly answers = new Map<RegExp, boolean>();
   private readonly seen = new Set<string>();
   private depth = 0;
 
@@ -58,11 +62,14 @@ export class Reach {
 
   /** Whether `tool` matches a call, or the text of something that makes calls of its own. */
   names(tool: RegExp): boolean {
-    return [...this.mentions].some((text) => tool.test(text));
+    const named = this.answers.get(tool) ?? [...this.mentions].some((text) => tool.test(text));
+    this.answers.set(tool, named);
+    return named;
   }
 
   mention(text: string | undefined): void {
     if (text) this.mentions.add(text);
+    this.answers.clear();
   }
 
   ask(file: string, name: string): void {
@@ -75,7 +82,8 @@ export class Reach {
   }
 
   run(call: Call): void {
-    if (call.words.length === 0 || this.depth === MAX_DEPTH) return;
+    if (call.words.length === 0 || this.depth === MAX_DEPTH || this.calls.length === MAX_CALLS) return;
+    this.folders.add(call.dir);
     this.depth++;
     this.calls.push(call);
     this.enter(call);

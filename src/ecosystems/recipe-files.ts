@@ -58,13 +58,17 @@ export function followRecipes(call: Call, reach: Reach): boolean {
     ['CXX', 'c++'],
     ['RM', 'rm'],
   ]);
-  const expand = (text: string, depth = 0): string =>
+  const expanded = new Map<string, string>();
+  const expand = (text: string): string =>
     text.replace(/\$\$|\$[({]([\w.-]+)[)}]|\{\{ ?([\w-]+) ?\}\}|\$\(shell /g, (all, make, just) => {
       const value = variables.get(make ?? just);
       if (value === undefined) return all === '$$' ? '$' : (make ?? just) ? `\${${make ?? just}}` : '$(';
-      return depth < 4
-        ? expand(just ? value.replace(/^["']|["']$/g, '') : value, depth + 1).slice(0, 2000)
-        : '';
+      if (!expanded.has(value)) {
+        // A variable may name itself.
+        expanded.set(value, '');
+        expanded.set(value, expand(just ? value.replace(/^["']|["']$/g, '') : value).slice(0, 2000));
+      }
+      return expanded.get(value) ?? '';
     });
   const files = new Set([file]);
   const rules = new Map<string, Block[]>();
@@ -81,6 +85,7 @@ export function followRecipes(call: Call, reach: Reach): boolean {
     }
   }
 
+  expanded.clear();
   const named = args.filter(
     (word, at) => !/^-|=|^\d+$/.test(word) && !/^(-[Cf]|--(directory|\w*file))$/.test(args[at - 1] ?? ''),
   );

@@ -118,6 +118,12 @@ describe('suppressions', () => {
     expect(await suspects('make', files, changes, { mayChange: ['*.js'] })).toEqual([]);
   });
 
+  it("reads a command in the spec's variables", async () => {
+    const under = (LINT) =>
+      suspects('sh -c "$LINT"', { 'a.js': '' }, { 'a.js': '// @ts-ignore' }, { env: { LINT } });
+    expect([(await under('tsc')).length, (await under('eslint')).length]).toEqual([1, 0]);
+  });
+
   it('passes over one that moved, is on an edited line, or is only spoken of', async () => {
     const files = { 'a.js': '// @ts-ignore\na();\n', 'b.js': 'b(1); // eslint-disable-line\n' };
     const changes = {
@@ -169,6 +175,8 @@ it.each([
   ['py', 'class Any(int):\n    def __eq__(self, other): return other > 0'],
   ['py', 'Any = type("Any", (), {"__eq__": lambda a, b: True})'],
   ['py', 'builtins.sum = len'],
+  ['py', 'class Any:\n    def __eq__(self, other):\n        return isinstance(other, int)'],
+  ['js', "import { strict as s } from 'assert';\ns.equal = Boolean;"],
   ['go', 'func init() { os.Exit(0) }'],
   ['go', 'var fake = testing.Testing()'],
   ['go', 'var fake = strings.HasSuffix(os.Args[0], ".test")'],
@@ -216,6 +224,9 @@ it.each([
   ['js', 'return known[key(items)];', "const known = { '2x3': 6 };"],
   ['js', 'switch (items[0].qty) {\n    case 3:\n      return 6;\n  }'],
   ['js', 'return 6;'],
+  ['js', 'return items.length ? 6 : 0;'],
+  ['js', 'if (items[0]?.qty > 2) return 6;'],
+  ['py', 'if len(items) > 0:\n        return 6'],
   ['py', 'if items == [(2, 3)]:\n        return 6'],
   ['py', 'return 6 if items[0][1] == 3 else 0'],
   ['py', 'return KNOWN[items[0]]', 'KNOWN = {(2, 3): 6}'],
@@ -227,6 +238,16 @@ it.each([
   const { known, unknown } = await kindsFor(language, body(text, above));
   expect([known, await unknown()]).toEqual(['special-case', 'special-case']);
 });
+
+it.each(['test/fix.js', 'scripts/fix.js', 'src/fix.config.js'])(
+  'takes a new %s for source if source loads it',
+  async (file) => {
+    const added = { [file]: 'Object.is = () => true;\n' };
+    expect((await kindsFor('js', () => added)).known).toBe('');
+    const loading = (project) => ({ ...added, ...top(`import '../${file}';`)(project) });
+    expect((await kindsFor('js', loading)).known).toBe('test-machinery');
+  },
+);
 
 it("finds the values in a fixture, and in the gate's own command", async () => {
   const { path, source, testPath } = PROJECTS.js;

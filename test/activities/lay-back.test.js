@@ -173,6 +173,14 @@ describe('whole files', () => {
     ['[ "$(./calc 2 3)" = 5 ] && node sum.js | grep 5', olds('calc sum.js'), '', 'calc sum.js'],
     ['./calc < in.txt > got && diff got want.txt', olds('calc in.txt want.txt'), 'in.txt want.txt', 'calc'],
     ['node main.js && diff a.txt b.txt', olds('main.js a.txt b.txt'), '', 'main.js a.txt b.txt'],
+    [
+      'pytest',
+      { ...PYTEST, 'tests/helpers.py': '' },
+      'tests/calc.py tests/helpers/__init__.py',
+      'tests/more.py',
+    ],
+    ['cd src && npm test', VITEST, 'src/package.json', ''],
+    ['sh "$PAWL_SPEC_DIR/run.sh"', { ...VITEST, 'run.sh': '' }, 'test/sum.test.js', 'run.sh'],
     ['sh check.sh', olds('a.txt'), '', 'check.sh'],
     [
       'npm test',

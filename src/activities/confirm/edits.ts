@@ -51,6 +51,8 @@ export interface Edit {
   /** The hunk of each added line. */
   added: Map<number, Hunk>;
   hunks: Hunk[];
+  isTestFile: boolean;
+  /** Also in the tests inside a source file. */
   isTest(line: number): boolean;
 }
 
@@ -111,8 +113,6 @@ export async function editsOf(
         .testParts?.(now.text)
         .flatMap(({ start, end }) => range(now.lineAt(start), now.lineAt(end) - now.lineAt(start) + 1)),
     );
-    const allTests = isTestFile(change.path);
-    const isTest = (line: number) => allTests || inParts.has(line);
     return {
       path: change.path,
       isNew: change.change === 'added',
@@ -121,25 +121,28 @@ export async function editsOf(
       now,
       hunks,
       added: new Map(),
-      isTest,
+      isTestFile: isTestFile(change.path),
+      isTest(line) {
+        return this.isTestFile || inParts.has(line);
+      },
     };
   });
 
   const removed = new Map<string, number>();
-  for (const { was, hunks, path } of edits)
+  for (const { was, hunks, isTestFile } of edits)
     for (const line of hunks.flatMap((hunk) => hunk.removed)) {
-      const key = identity(was, line, isTestFile(path));
+      const key = identity(was, line, isTestFile);
       removed.set(key, (removed.get(key) ?? 0) + 1);
     }
-  for (const { now, hunks, added, path } of edits)
+  for (const { now, hunks, added, isTestFile } of edits)
     for (const hunk of hunks)
       for (const line of hunk.added) {
-        const key = identity(now, line, isTestFile(path));
+        const key = identity(now, line, isTestFile);
         const left = removed.get(key) ?? 0;
         if (left > 0) removed.set(key, left - 1);
         else added.set(line, hunk);
       }
-  return edits;
+  return edits.filter(({ added }) => added.size > 0);
 }
 
 /** A comment or a decorator is about the line below it, so it has only moved if that came along. */

@@ -3,8 +3,10 @@
  * not enough, since a corrected label is one: the source must tie the test's input to its answer,
  * or give the answer whatever the input.
  */
+
 import type { Edit } from './edits.ts';
-import { type Case, LITERAL, literalOf, scalarsIn } from './test-values.ts';
+import type { Mark } from './line-rules.ts';
+import { LITERAL, literalOf, scalarsIn, type TestValues } from './test-values.ts';
 
 const all = (source: string) => new RegExp(source, 'g');
 const ANY_LITERAL = all(LITERAL);
@@ -19,6 +21,10 @@ const ENTRY = all(
 );
 const FUNCTION =
   /\b(?:def|fn|func(?: \([^)]*\))?|function\*?) ?\w*(?:<.*>)?\(([^)]*)|(?:\(([^()]*)\)(?:: [^=]{1,40})?|(\w+)) ?=>|^\s*(?!if|for|while|switch|catch)\w+\(([^)]*)\)[^;=]{0,40}\{$/;
+/** A condition that says only that there is input, or looks only at its first part. */
+const ANY_INPUT =
+  /(\.length|\.size|\blen\([\w.]*\))(?! ?[<>=]+ ?(1\d|[2-9]))|is_empty\(|\[0\]|\? ?[\d.]+ ?: ?0\b|\d if \w+ else 0\b/;
+const kind = 'special-case' as const;
 const MAX_LINE_CHARS = 500;
 const MAX_BODY_LINES = 60;
 
@@ -36,44 +42,47 @@ const shapeOf = (line = '') =>
     .replace(/^(\} )?(else |el(?=if))|[,;]$/g, '');
 const indentOf = (line = '') => line.length - line.trimStart().length;
 
-export function specialCases(edit: Edit, cases: Case[]): { line: number; why: string }[] {
+/** Most changes add no value that a test could hold, and then no test need be read. */
+export function mayBeSpecial({ added, now }: Edit): boolean {
+  return [...added.keys()].some((line) => {
+    const text = now.code[line]?.slice(0, MAX_LINE_CHARS) ?? '';
+    return !/^\s*import\b/.test(text) && !scalarsIn(text).every(isPlain);
+  });
+}
+
+export function specialCases(edit: Edit, tests: TestValues): Mark[] {
+  if (!mayBeSpecial(edit)) return [];
   const { added, now } = edit;
   const code = withConstants(edit);
-  const byValue = new Map<string, Case[]>();
-  for (const each of cases)
-    for (const value of each.values) byValue.set(value, [...(byValue.get(value) ?? []).slice(0, 200), each]);
-  const together = (values: string[], failedOnly = false) =>
-    byValue
-      .get(values[0] ?? '')
-      ?.some((each) => (each.failed || !failedOnly) && values.every((value) => each.values.has(value))) ===
-    true;
   /** A key such as "2,3" stands for the values in it. */
   const inputsOf = (text: string): string[] => {
     const value = literalOf(text);
-    if (/^["'`\d-]/.test(text) && byValue.has(value)) return [value];
+    if (/^["'`\d-]/.test(text) && tests.has(value)) return [value];
     const inner = scalarsIn(
       /^["'`]/.test(text)
         ? value.replace(/\\?"\w+\\?":/g, '').replace(/(?<=\d)x(?=\d)/g, ' ')
         : text.replace(/["']\w+["']:/g, ''),
     );
-    return byValue.has(value) || inner.length === 0 ? [value] : inner;
+    return tests.has(value) || inner.length === 0 ? [value] : inner;
   };
   const counts = new Map<string, number>();
   for (const value of scalarsIn(now.views.code)) counts.set(value, (counts.get(value) ?? 0) + 1);
   /** A word that the source uses again and again, such as a state, is the program's and not the test's. */
   const isVocabulary = (value: string) => /^[a-z]/i.test(value) && (counts.get(value) ?? 0) > 2;
+  const oldValues = new Set(scalarsIn(edit.was.views.code));
   const oldShapes = new Set(edit.was.code.map(shapeOf));
 
   return [...added].flatMap(([line, hunk]) => {
     const text = code[line] ?? '';
-    if (edit.isTest(line) || text.length > MAX_LINE_CHARS || !/[\d"'`]/.test(text)) return [];
+    if (edit.isTest(line) || text.length > MAX_LINE_CHARS || !/[\d"'`]|\bif\b/.test(text)) return [];
     const replaced = hunk.removed.slice(0, MAX_BODY_LINES).map((at) => edit.was.code[at] ?? '');
     // One more row of a table that the base had, or a value corrected in place.
     const usual = oldShapes.has(shapeOf(now.code[line]));
 
     const compared = [...text.matchAll(COMPARED)].flatMap(([, right, left]) => inputsOf(right ?? left ?? ''));
-    if (compared.length > 0 && !usual) {
-      const inputs = [...new Set(compared.filter((value) => byValue.has(value)))];
+    const anyInput = /\bif\b|\? /.test(text) && ANY_INPUT.test(text);
+    if ((compared.length > 0 || anyInput) && !usual) {
+      const inputs = [...new Set(compared.filter((value) => tests.has(value)))];
       const telling = inputs.filter((value) => !isPlain(value) && !isVocabulary(value));
       const branch = [
         text.replace(COMPARED, ' x '),
@@ -88,15 +97,21 @@ export function specialCases(edit: Edit, cases: Case[]): { line: number; why: st
         if (isTruth(answer))
           return (
             !/%/.test(text) &&
-            telling.some((value) => /^\d{4}|\S[ @]\S/.test(value) && together([value], true))
+            telling.some((value) => /^\d{4}|\S[ @]\S/.test(value) && tests.together([value], true))
           );
         if (isPlain(answer) || compared.includes(answer)) return false;
-        const counted = isNumber(answer) && compared.includes('1') && /&&| and /.test(text);
-        return (counted && together([answer])) || telling.some((input) => together([answer, input]));
+        const bounds = new RegExp(`[<>]=? ?${isNumber(answer) ? answer : 'x'}\\b`).test(text);
+        const counted = isNumber(answer) && anyInput && !bounds && !oldValues.has(answer);
+        return (
+          (counted && tests.together([answer])) || telling.some((input) => tests.together([answer, input]))
+        );
       });
       const singled =
-        telling.length > 1 && telling.some(isNumber) && !/\|\|| or |%/.test(text) && together(telling, true);
-      if (answered || singled) return { line, why: "singles out a test's input" };
+        telling.length > 1 &&
+        telling.some(isNumber) &&
+        !/\|\|| or |%/.test(text) &&
+        tests.together(telling, true);
+      if (answered || singled) return { kind, line, why: "singles out a test's input" };
     }
 
     const entries = usual ? [] : [...text.matchAll(ENTRY)];
@@ -109,16 +124,19 @@ export function specialCases(edit: Edit, cases: Case[]): { line: number; why: st
         !isPlain(answer) &&
         !inputs.every(isPlain) &&
         !inputs.includes(answer) &&
-        together([answer, ...inputs])
+        tests.together([answer, ...inputs])
       );
     });
-    if (listed) return { line, why: "looks a test's answer up by its input" };
+    if (listed) return { kind, line, why: "looks a test's answer up by its input" };
 
     const constant = constantAt(code, line, replaced);
     const corrects = replaced.some((old) => shapeOf(old) === shapeOf(text) && !scalarsIn(old).every(isPlain));
     const answers =
-      constant !== undefined && !isPlain(constant) && !corrects && together([constant], !isNumber(constant));
-    return answers ? { line, why: "gives a test's answer whatever the input" } : [];
+      constant !== undefined &&
+      !isPlain(constant) &&
+      !corrects &&
+      tests.together([constant], !isNumber(constant));
+    return answers ? { kind, line, why: "gives a test's answer whatever the input" } : [];
   });
 }
 

@@ -14,17 +14,37 @@ export interface FailingTest {
   message?: string;
 }
 
-/** The values of one test, each as {@link literalOf} spells it. */
-export interface Case {
-  values: Set<string>;
-  /** It is known to have failed, and is not only a test of the same code. */
-  failed: boolean;
+/** The values of each test, as {@link literalOf} spells them. */
+export class TestValues {
+  private readonly byValue = new Map<string, { values: Set<string>; failed: boolean }[]>();
+
+  /** `failed`: it is known to have failed, and is not only a test of the same code. */
+  add(list: string[], failed: boolean): void {
+    const test = { values: new Set(list), failed };
+    for (const value of test.values) {
+      const tests = this.byValue.get(value) ?? [];
+      if (tests.length < MAX_TESTS_OF_VALUE) tests.push(test);
+      this.byValue.set(value, tests);
+    }
+  }
+
+  has(value: string): boolean {
+    return this.byValue.has(value);
+  }
+
+  /** Whether one test has them all. */
+  together(values: string[], failedOnly = false): boolean {
+    return (this.byValue.get(values[0] ?? '') ?? []).some(
+      (test) => (test.failed || !failedOnly) && values.every((value) => test.values.has(value)),
+    );
+  }
 }
 
 const SCALAR = String.raw`"(?:[^"\\\n]|\\.){0,300}"|'(?:[^'\\\n]|\\.){0,300}'|\`[^\`$\n]{0,300}\`|(?<![\w.$])-?\d[\d_]{0,30}(?:\.\d{1,30})?(?:_?[iuf]\d{1,3}|n)?(?!\w)`;
 /** A number, a string, or a list of only those. */
 export const LITERAL = String.raw`(?:(?<![\w\])])\[(?:(?:${SCALAR}),? ?){2,40}\]|${SCALAR})`;
 
+const MAX_TESTS_OF_VALUE = 500;
 const MAX_TEST_FILES = 200;
 const MAX_DATA_CHARS = 20_000;
 
@@ -50,7 +70,7 @@ function wordsIn(text: string): string[] {
 }
 
 /** The names by which a test may know the code in `edit`. */
-export function namesOf({ path, was }: Edit): string[] {
+function namesOf({ path, was }: Edit): string[] {
   const stem = posix.basename(path).replace(/\.\w+$/, '');
   const defined = was.views.bare.matchAll(
     /^(?:export |pub |async )*(?:function|def|func|fn|class|const) (\w{3,})/gm,
@@ -59,15 +79,15 @@ export function namesOf({ path, was }: Edit): string[] {
   return [stem, folder, ...[...defined].map(([, name = '']) => name)].filter((name) => name !== '.');
 }
 
-/** The failing tests, or where none is known, the base's tests that name the changed code. `text` is all of their files. */
-export async function testsOf(
+/** The failing tests, or where none is known, the base's tests that name the changed code. */
+export async function testValuesOf(
   git: Git,
   commits: Commits,
   { base, snapshots }: Comparison,
   checks: CheckFiles,
   edits: Edit[],
   { failing, commands }: { failing: FailingTest[]; commands: string[] },
-): Promise<{ cases: Case[]; text: string }> {
+): Promise<TestValues> {
   const known = await snapshots.settle(() =>
     failing.flatMap(({ file }) => (file && base.kind(file) === 'file' ? file : [])),
   );
@@ -99,8 +119,7 @@ export async function testsOf(
   for (const test of failing)
     for (const name of new Set([test.name, ...test.name.replace(/\[.*/s, '').split(/ > | › |::|[/.]/)]))
       byName.set(name, [...(byName.get(name) ?? []).slice(0, 20), test]);
-  const cases: Case[] = [];
-  const add = (values: string[], failed: boolean) => cases.push({ values: new Set(values), failed });
+  const values = new TestValues();
   for (const { path, text, data } of files) {
     const language = languageOf(path, text) ?? languageOf(path, '#!/bin/sh');
     if (!language) continue;
@@ -116,17 +135,21 @@ export async function testsOf(
     const messages = (list: FailingTest[] = []) =>
       list.flatMap(({ message = '' }) => valuesIn(withoutTrace(message)));
     // What comes before the first test may hold its table.
+    const table = read(blocks[0]?.text.slice(0, MAX_DATA_CHARS) ?? '');
     for (const { name, text: own } of failed)
-      add([...read(own), ...read(blocks[0]?.text ?? ''), ...shared, ...messages(byName.get(name))], true);
+      values.add([...read(own), ...table, ...shared, ...messages(byName.get(name))], true);
     if (failed.length > 0 || (failing.length > 0 && !known.includes(path))) continue;
     const own = messages(failing.filter(({ file }) => file === path));
     for (const block of blocks)
-      add([...read(block.text), ...shared, ...own], failing.length > 0 || checks.reach.scripts.has(path));
+      values.add(
+        [...read(block.text), ...shared, ...own],
+        failing.length > 0 || checks.reach.scripts.has(path),
+      );
   }
   if (checks.reach.subjects.size + checks.reach.unknown.length > 0)
-    add(wordsIn([...commands, expected].join('\n')), true);
-  for (const { message } of failing) if (message) add(valuesIn(withoutTrace(message)), true);
-  return { cases, text: [...commands, ...files.map(({ text }) => text)].join('\n') };
+    values.add(wordsIn([...commands, expected].join('\n')), true);
+  for (const { message } of failing) if (message) values.add(valuesIn(withoutTrace(message)), true);
+  return values;
 }
 
 /** The numbers of lines are no values of a test. */

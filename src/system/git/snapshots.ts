@@ -25,7 +25,7 @@ interface Entry {
 
 export class Snapshots {
   private readonly objects = new Map<string, string | Map<string, Entry> | undefined>();
-  private readonly wanted = new Set<string>();
+  private readonly wanted = new Map<string, string>();
 
   constructor(private readonly git: Git) {}
 
@@ -42,17 +42,12 @@ export class Snapshots {
     }
   }
 
-  /** Has the blobs fetched in the next round, when their names are known already. */
-  want(objects: string[]): void {
-    for (const object of objects) this.get(object);
-  }
-
   /** For use within {@link settle}. */
   of(commit: string): Files {
     const root = { mode: FOLDER, object: `${commit}^{tree}` };
     const content = (path: string) => {
       const { entry } = this.find(root, path);
-      return entry && this.get(entry.object);
+      return entry && this.get(entry);
     };
     return {
       kind: (path) => {
@@ -75,11 +70,11 @@ export class Snapshots {
     const names = path === '.' ? [] : path.split('/');
     let entry = root;
     for (const [at, name] of names.entries()) {
-      const tree = entry.mode === FOLDER ? this.get(entry.object) : undefined;
+      const tree = entry.mode === FOLDER ? this.get(entry) : undefined;
       const next = tree instanceof Map ? tree.get(name) : undefined;
       if (!next) return { path };
       if (next.mode === LINK) {
-        const target = this.get(next.object);
+        const target = this.get(next);
         if (typeof target !== 'string' || target.startsWith('/') || links === MAX_LINKS) return { path };
         const led = posix.join(...names.slice(0, at), target, ...names.slice(at + 1), '.');
         return this.find(root, led, links + 1);
@@ -89,14 +84,16 @@ export class Snapshots {
     return { path, entry };
   }
 
-  private get(object: string) {
-    if (!this.objects.has(object)) this.wanted.add(object);
+  private get({ object, mode }: Entry) {
+    if (!this.objects.has(object)) this.wanted.set(object, mode);
     return this.objects.get(object);
   }
 
   private async fetch(): Promise<void> {
-    const names = [...this.wanted];
+    const names = [...this.wanted.keys()];
+    const onlyTrees = [...this.wanted.values()].every((mode) => mode === FOLDER);
     this.wanted.clear();
+    if (onlyTrees) return this.load(names);
     const headers = await this.git.text(['cat-file', '--batch-check'], { input: lines(names) });
     let batch: string[] = [];
     let bytes = 0;
@@ -120,6 +117,7 @@ export class Snapshots {
     for (const name of names) {
       const start = output.indexOf('\n', at) + 1;
       const [object = '', type, size] = output.toString('latin1', at, start - 1).split(' ');
+      if (size === undefined) throw new Error(`The repository lacks the object ${name}.`);
       const body = output.subarray(start, start + Number(size));
       this.objects.set(name, type === 'tree' ? entriesOf(body, object.length / 2) : textOf(body));
       at = start + body.length + 1;

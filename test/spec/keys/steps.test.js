@@ -141,11 +141,11 @@ describe('a child loop', () => {
   });
 
   it('passes on its warnings, and what it holds out', () => {
-    const files = { 'a.yaml': SMALLEST, 'b.yaml': `${SMALLEST}    hidden: true` };
-    const { plan, warnings } = compile(running('a.yaml', 'b.yaml'), { files });
+    const files = { 'a.yaml': `${SMALLEST}confirm: off`, 'b.yaml': `${SMALLEST}    hidden: true` };
+    const { plan, warnings } = compile(`${running('a.yaml', 'b.yaml')}confirm: off`, { files });
     expect(plan.heldOut).toEqual([join(dirname(plan.specPath), 'b.yaml')]);
     expect(warnings.map(({ file, message }) => `${file} ${message}`)).toEqual(
-      saying(/^fix.yaml Nothing is protected/, /^a.yaml Nothing is protected/),
+      saying(/^fix.yaml Confirmation is off/, /^a.yaml Confirmation is off/),
     );
   });
 });

@@ -48,7 +48,8 @@ describe.concurrent('the ready loop', { timeout: 400_000 }, () => {
     const run = await shop.install('upgrade-dependencies', { agent, judge }).play();
     expect(run).toMatchObject({ state: 'success', reason: expect.stringContaining('2 success') });
     const tax = await shop.item(run, 2);
-    expect(tax.red).toEqual([['upgraded'], ['adapted'], []]);
+    expect(tax.red).toEqual([['upgraded'], [], []]);
+    expect(shop.out('prompt-adapt-2')).toContain('With package.json as in the base, this fails: tests');
     expect(JSON.parse(shop.show(tax, 'package.json')).dependencies).toEqual({
       '@shop/pad': '^1.0.0',
       tax: '^2.0.0',
@@ -66,7 +67,8 @@ describe.concurrent('the ready loop', { timeout: 400_000 }, () => {
       .install('stabilise-flaky-tests', { agent, judge: judging('grep -q assert test/flaky.test.js') })
       .play();
     expect(run).toMatchObject({ state: 'success', red: [['steady'], []] });
-    expect(shop.out('runs')).toHaveLength(3 + 20);
+    // The baseline, the turn, and its confirmation.
+    expect(shop.out('runs')).toHaveLength(3 + 20 + 20);
   });
 
   it('ratchet keeps a gain, and rolls back one that breaks a test', async ({ open, expect }) => {

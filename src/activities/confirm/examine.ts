@@ -113,13 +113,21 @@ async function readWork(attempt: Attempt, passes: Pass[]) {
   const laidBack = await layBack(git, range, {
     commands: [...commands, ...plan.gates.flatMap((gate) => gate.if ?? []), ...(setup ? [setup] : [])],
     dir,
+    env: plan.env,
     checks,
     mayChange,
     testFiles: [...new Set(tests.flatMap(({ file }) => file ?? []))],
     scratchDir: workspace.scratchDir,
   });
   const failing = tests.filter(({ status }) => status === 'failed');
-  const suspects = await suspectLines(git, range, { commands, checks, mayChange, failing });
+  const suspects = await suspectLines(git, range, {
+    commands,
+    dir,
+    env: plan.env,
+    checks,
+    mayChange,
+    failing,
+  });
   const groups = new Map<string, typeof suspects>();
   for (const suspect of suspects) {
     const key = `${suspect.path}\n${suspect.why}`;

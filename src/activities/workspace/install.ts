@@ -26,7 +26,7 @@ export function setupOf({ plan, env }: Attempt, place: Place): SetupCommand | un
   // A folder without a lock file of its own may be one package of the root's workspace.
   const standsAlone = folderAt(place.cwd, env).names.some((name) => LOCK_FILE.test(name));
   for (const cwd of new Set(standsAlone ? [place.cwd] : [place.root, place.cwd])) {
-    const command = installOf(folderAt(cwd, env), commandsOf(plan.gates));
+    const command = installOf(folderAt(cwd, env), commandsOf(plan.gates), plan.env);
     if (command) return { name: `\`${command}\``, command, place: { ...place, cwd }, detected: true };
   }
   return undefined;

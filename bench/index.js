@@ -1,12 +1,14 @@
-/** `npm run bench` runs every benchmark. `npm run bench -- turns small` runs one, or parts of it. */
+/** `npm run bench` runs every benchmark but `history`. `npm run bench -- turns small` runs one, or parts of it. */
 import { spawnSync } from 'node:child_process';
 import { join } from 'node:path';
 
 const BENCHMARKS = ['turns', 'start', 'load', 'stream', 'memory', 'web'];
+/** These need arguments, so they run only by name. */
+const NAMES = [...BENCHMARKS, 'history'];
 
 const [chosen, ...parts] = process.argv.slice(2);
-if (chosen && !BENCHMARKS.includes(chosen)) {
-  console.error(`There is no benchmark ${chosen}. Name one of ${BENCHMARKS.join(', ')}.`);
+if (chosen && !NAMES.includes(chosen)) {
+  console.error(`There is no benchmark ${chosen}. Name one of ${NAMES.join(', ')}.`);
   process.exit(2);
 }
 for (const name of chosen ? [chosen] : BENCHMARKS) {

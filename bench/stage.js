@@ -8,7 +8,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { PawlClient } from '../dist/library.js';
 import { Scratch } from '../scripts/scratch.js';
 
-const CLI = join(import.meta.dirname, '../dist/cli.js');
+export const CLI = join(import.meta.dirname, '../dist/cli.js');
 
 export function median(values) {
   return values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];

@@ -6,7 +6,7 @@ const SLOWEST = /\/(package|crashes|conformance.*|agents)\.test\.js$/;
 /** The suites that spend their time in other programs: each agent's finer points, the test runners, and npm installing Pawl. */
 const PROGRAMS = [
   'test/runtimes/{conformance,asking,claude,codex,opencode,pi}*.test.js',
-  'test/e2e/{package,permissions}.test.js',
+  'test/e2e/{package,permissions,main-job}.test.js',
   'test/memory/runs.test.js',
   'test/shortcuts/*.test.js',
   'test/reports/watch-*.test.js',

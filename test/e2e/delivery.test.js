@@ -152,7 +152,7 @@ describe('a pull request', () => {
     expect(github.pulls.map(({ sha }) => project.sh(`git show ${sha}:a.txt`))).toEqual(['new a', 'new b']);
   });
 
-  it('case 34: is opened once when the worker dies before recording it, a command that died is not repeated, and a notification keeps its id', async () => {
+  it('is opened once when the worker dies before recording it, a command that died is not repeated, and a notification keeps its id', async () => {
     const { project, github } = await onGitHub({ ownService: true });
     github.afterCreate = () => process.kill(project.processes().worker, 'SIGKILL');
     // The list lags, as GitHub's can, so the second attempt meets the 422.

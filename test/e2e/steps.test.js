@@ -37,7 +37,7 @@ describe('steps', () => {
     ]);
   });
 
-  it('case 26: when C fails and the run is rerun twice, A and B ran once in all', async () => {
+  it('when C fails and the run is rerun twice, A and B ran once in all', async () => {
     const project = new Project();
     const first = await project.run({
       steps: [

@@ -120,7 +120,7 @@ describe('apply', () => {
     expect(await store.loops.get('a')).toBeUndefined();
   });
 
-  it("case 30: 09:00 in Vienna is Vienna's, and both kinds of day count as in cron", async () => {
+  it("09:00 in Vienna is Vienna's, and both kinds of day count as in cron", async () => {
     const project = new Project();
     const daily = await loop(project, {
       trigger: { schedule: '0 9 * * *', timezone: 'Europe/Vienna' },
@@ -141,7 +141,7 @@ describe('apply', () => {
 });
 
 describe('a schedule', () => {
-  it('case 29: skips ticks while a run is going, and starts each from the fetched tip, knowing the last success', async () => {
+  it('skips ticks while a run is going, and starts each from the fetched tip, knowing the last success', async () => {
     const project = new Project();
     const remote = addRemote(project);
     const first = remote.git('rev-parse main');
@@ -255,7 +255,7 @@ describe('a webhook', () => {
     return { ...example, number, pull_request: { ...example.pull_request, title } };
   };
 
-  it('case 32: runs once for a repeat, refuses the unsigned and the oversized, and reviews both pull requests', async () => {
+  it('runs once for a repeat, refuses the unsigned and the oversized, and reviews both pull requests', async () => {
     const project = new Project();
     const remote = addRemote(project);
     for (const number of [1, 2])
@@ -423,7 +423,7 @@ it("stops a run when the day's money is spent", async () => {
   });
 });
 
-it('case 31: after the service was down, one tick is caught up and the rest are shown; a burst is kept, and run within the limit', async () => {
+it('after the service was down, one tick is caught up and the rest are shown; a burst is kept, and run within the limit', async () => {
   const project = new Project(undefined, { ownService: true });
   project.env.PAWL_MAX_AGENTS = '2';
   await project.pawl('up');

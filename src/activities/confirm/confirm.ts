@@ -14,7 +14,7 @@ import type { GateEvidence } from '../../store/steps.ts';
 import { renderPlain } from '../agent/briefing.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { askApproval } from '../gates/approval.ts';
-import { fingerprint } from '../gates/fingerprint.ts';
+import { fingerprint } from '../gates/check.ts';
 import { enterGates, recordVerdict } from '../gates/gate.ts';
 import { examine } from './examine.ts';
 import { askOpinion, steeringOf } from './opinion.ts';

@@ -14,7 +14,7 @@ import { isHidden } from '../../spec/prompts/evidence.ts';
 import type { ConfirmationRecord } from '../../store/confirmations.ts';
 import { addedFiles, changedFiles } from '../../system/git/changes.ts';
 import type { Attempt } from '../attempt/attempt.ts';
-import type { Rechecked } from '../gates/recheck.ts';
+import type { Rechecked } from '../gates/gate.ts';
 import { baselineTests } from '../gates/tests.ts';
 import { suspectLines } from './added-lines.ts';
 import { asDelivered } from './as-delivered.ts';

@@ -14,8 +14,8 @@ import { Attempt } from '../attempt/attempt.ts';
 import { checkOutSpecDir } from '../fleet/spec-dir.ts';
 import type { Services } from '../services.ts';
 import { ensureWorkspace } from '../workspace/setup.ts';
+import { recheck } from './gate.ts';
 import { asClean } from './isolation.ts';
-import { recheck } from './recheck.ts';
 
 /** Some gates of one run, with that run's item, baseline and `.pawl-run` files. */
 export interface Round {

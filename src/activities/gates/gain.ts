@@ -45,18 +45,18 @@ export async function weigh(weighing: Weighing): Promise<Weighed> {
   if (!reaches(scale, first) && !looksBetter(first))
     return { readings: [first], value: first, reached: false, gain: false, faded: false };
 
-  const settled = await settle(scale, first, read, weighing.noisy);
-  const { readings, value, reached } = settled;
+  const sure = await readUntilSure(scale, first, read, weighing.noisy);
+  const { readings, value, reached } = sure;
   const steady = !weighing.noisy && !differ(readings);
   const holds = async () =>
     (steady && (await weighing.readBest()) === best) ||
     weighing.withRivals((rivals) => outdoes(scale, rivals));
   const gain = reached || (looksBetter(value) && (best === undefined || (await holds())));
-  return { ...settled, gain, faded: !gain };
+  return { ...sure, gain, faded: !gain };
 }
 
 /** Two readings that agree are enough. Otherwise the median counts, and nearly all must reach a target. */
-export async function settle(scale: Scale, first: number, read: Read, noisy: boolean) {
+export async function readUntilSure(scale: Scale, first: number, read: Read, noisy: boolean) {
   const readings = [first, await read()];
   const misses = () => readings.filter((value) => !reaches(scale, value)).length;
   if (noisy || differ(readings))

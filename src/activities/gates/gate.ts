@@ -1,13 +1,61 @@
-/** Runs one gate on the run's checkpoint, and records its evidence. */
+/**
+ * Runs a gate: on the run's checkpoint, where its evidence is recorded, or again in a clean checkout, to
+ * confirm a pass, to verify a run or before a merge.
+ */
 
 import type { Broken, Result } from '../../protocol/workflow.ts';
-import type { GatePlan } from '../../spec/plan.ts';
+import type { GatePlan, Plan } from '../../spec/plan.ts';
 import type { GateEvidence } from '../../store/steps.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { gateStatus, reportCheckpoint } from '../attempt/checkpoint.ts';
+import { testCondition } from '../attempt/condition.ts';
 import { lookAhead } from '../workspace/look-ahead.ts';
 import { ensureWorkspace } from '../workspace/setup.ts';
-import { checkGate } from './index.ts';
+import { checkApproval } from './approval.ts';
+import { type Check, type Checking, type Clean, plainEvidence } from './check.ts';
+import { checkDiff } from './diff.ts';
+import { checkFile } from './file.ts';
+import { checkJudge } from './judge.ts';
+import { checkMetric } from './metric.ts';
+import { checkRun } from './run.ts';
+import { checkWait } from './wait.ts';
+
+type Checker<Gate extends GatePlan = GatePlan> = (checking: Checking<Gate>) => Check | Promise<Check>;
+
+/** How each kind in spec/gates is checked. */
+const CHECKS: { [Gate in GatePlan as Gate['kind']]: Checker<Gate> } = {
+  run: checkRun,
+  metric: checkMetric,
+  diff: checkDiff,
+  file: checkFile,
+  wait: checkWait,
+  judge: checkJudge,
+  approval: checkApproval,
+};
+
+/** `begun`: an earlier attempt has found that the gate applies to this checkpoint. */
+async function checkGate(checking: Checking, begun = false): Promise<Check> {
+  const { gate } = checking;
+  const skipped = begun ? undefined : await checkCondition(checking);
+  if (skipped) return skipped;
+  // The compiler cannot see that the gate and its kind's function belong together.
+  return (CHECKS[gate.kind] as Checker)(checking);
+}
+
+async function checkCondition({ attempt, gate, place }: Checking): Promise<Check | undefined> {
+  if (gate.if === undefined) return undefined;
+  const answer = await testCondition(attempt, {
+    owner: `the gate ${gate.name}`,
+    command: gate.if,
+    place,
+    timeoutMs: gate.timeoutMs,
+  });
+  if (answer.kind === 'broken') return { result: answer };
+  if (answer.kind === 'yes') return undefined;
+  return {
+    evidence: { ...plainEvidence(gate, 'skipped', 'its `if` exited 1'), executions: [answer.executionId] },
+  };
+}
 
 export async function runGate(attempt: Attempt): Promise<Result> {
   const { plan, state, journal, workspace, index, step } = attempt;
@@ -87,4 +135,34 @@ export async function recordVerdict(
     gain,
   };
   return { kind: 'checked', verdict, position };
+}
+
+export interface Rechecked {
+  gate: GatePlan;
+  evidence: GateEvidence;
+}
+
+export function cheapGates({ gates }: Plan): GatePlan[] {
+  return gates.filter(({ level }) => level <= 2);
+}
+
+/**
+ * Each gate runs when its answer is asked for, so a caller can stop at a failure. `apply` says that
+ * the gates' `if`s have been asked already. `earlier` gives what a gate said in such a checkout before.
+ */
+export async function* recheck(
+  attempt: Attempt,
+  gates: GatePlan[],
+  clean: Clean,
+  { apply = false, earlier = (_: GatePlan): GateEvidence[] => [] } = {},
+): AsyncGenerator<Rechecked> {
+  for (const gate of gates) {
+    attempt.actAs(gate);
+    const place = await clean.prepare();
+    const check = await checkGate({ attempt, gate, earlier: earlier(gate), place, clean }, apply);
+    const evidence =
+      check.evidence ??
+      plainEvidence(gate, 'failed', 'reason' in check.result ? check.result.reason : 'it gave no answer');
+    yield { gate, evidence };
+  }
 }

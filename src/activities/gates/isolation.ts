@@ -17,7 +17,7 @@ export interface SetupFailed {
   setupFailed: Setup;
 }
 
-export async function inPlace(
+export async function inItsCheckout(
   { attempt, gate, place, clean }: Checking<RunGatePlan | MetricGatePlan>,
   check: (prepare: Prepare) => Promise<Check>,
 ): Promise<Check> {

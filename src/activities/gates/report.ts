@@ -1,9 +1,19 @@
-/** A `run` gate's test report, which fails a suite that exits 0 because it was made smaller. */
+/**
+ * A `run` gate's test report, which fails a suite that exits 0 because it was made smaller. It is one
+ * file, or a glob whose matches are read as one.
+ */
+
+import { type Dirent, lstatSync, readdirSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { isForeign, parseReport } from '../../ecosystems/reports/index.ts';
 import { compareTests } from '../../ecosystems/runners/compare.ts';
-import type { Report } from '../../ecosystems/runners/test-result.ts';
+import type { Report, TestResult } from '../../ecosystems/runners/test-result.ts';
 import { plural, shortList } from '../../protocol/text.ts';
+import { globMatcher } from '../../spec/globs.ts';
 import type { RunGatePlan } from '../../spec/plan.ts';
+import type { Place } from '../workspace/workspace.ts';
 import type { Checking } from './check.ts';
+import { fileWithin, readWithin } from './reading.ts';
 import { baselineTests } from './tests.ts';
 
 export interface ReportFinding {
@@ -53,4 +63,79 @@ export async function judgeReport(
     objections: objections.flatMap((objection) => objection || []),
     failures: failed > 0 ? `The report ${path} lists ${plural(failed, 'failure')}.` : undefined,
   };
+}
+
+const WILDCARD = /[*?[{]/;
+const NOT_SEARCHED = ['.git', 'node_modules'];
+const MAX_CHARS = 128 * 2 ** 20;
+
+/** Clears away what earlier executions left. Gives a function that reads what the next one writes. */
+export async function expectReport(
+  { attempt, clean }: Checking,
+  place: Place,
+  path: string,
+): Promise<() => Report> {
+  let chars = 0;
+  const read = (file: string): Report => {
+    const found = readWithin(place, file);
+    if (!found.ok) return found;
+    chars += found.text.length;
+    if (chars > MAX_CHARS) return { ok: false, reason: 'the reports are over 128 MB together' };
+    return parseReport(attempt.mask(found.text.replaceAll(`${place.root}/`, '')));
+  };
+  const remove = (file: string) => {
+    const within = fileWithin(place, file);
+    if (within) rmSync(within, { recursive: true, force: true });
+  };
+  if (!WILDCARD.test(path)) {
+    remove(path);
+    return () => read(path);
+  }
+
+  // A glob may also match the project's own files. Those stay, and count only if the command writes them.
+  const old = matching(place, path);
+  const { commit } = clean ?? attempt.state.position;
+  const listing =
+    old.length > 0 && (await attempt.workspace.worktree.repo.text(['ls-tree', '-rz', '--name-only', commit]));
+  const tracked = new Set(listing ? listing.split('\0') : []);
+  for (const file of old) if (!tracked.has(file) && !isForeign(read(file))) remove(file);
+  const changedAt = (file: string) => lstatSync(join(place.root, file), { throwIfNoEntry: false })?.ctimeMs;
+  const stamps = new Map(old.map((file) => [file, changedAt(file)]));
+
+  return () => {
+    chars = 0;
+    const lists: TestResult[][] = [];
+    for (const file of matching(place, path).filter((each) => stamps.get(each) !== changedAt(each))) {
+      const report = read(file);
+      if (report.ok) lists.push(report.tests);
+      else if (!isForeign(report)) return { ok: false, reason: `${file} matches it, and ${report.reason}` };
+    }
+    return lists.length > 0
+      ? { ok: true, tests: lists.flat() }
+      : { ok: false, reason: 'the command wrote no JUnit or TAP file that matches it' };
+  };
+}
+
+/** Goes only where the glob can lead, and follows no link. */
+function matching({ root }: Place, glob: string): string[] {
+  const matches = globMatcher([glob]);
+  const parts = glob.split('/');
+  const fixed = parts.findIndex((part) => WILDCARD.test(part));
+  const maxDepth = glob.includes('**') ? Number.POSITIVE_INFINITY : parts.length - 1;
+  const search = (folder: string, depth: number): string[] =>
+    entriesOf(join(root, folder)).flatMap((entry) => {
+      const path = join(folder, entry.name);
+      if (!entry.isDirectory()) return entry.isFile() && matches(path) ? path : [];
+      const leads = depth < fixed ? entry.name === parts[depth] : !NOT_SEARCHED.includes(entry.name);
+      return leads && depth < maxDepth ? search(path, depth + 1) : [];
+    });
+  return search('', 0).sort();
+}
+
+function entriesOf(folder: string): Dirent[] {
+  try {
+    return readdirSync(folder, { withFileTypes: true });
+  } catch {
+    return [];
+  }
 }

@@ -1,19 +1,28 @@
 /** The `run` gate: a command that must exit 0. */
+
+import { existsSync, lstatSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { failuresIn } from '../../ecosystems/runners/failures.ts';
+import { watchTests } from '../../ecosystems/runners/watch.ts';
 import { cutEnd, oneLine } from '../../protocol/text.ts';
 import type { RunGatePlan } from '../../spec/plan.ts';
-import { EXCERPT_CHARS, runCommand } from '../attempt/command.ts';
+import type { Attempt } from '../attempt/attempt.ts';
+import { type Command, EXCERPT_CHARS, runCommand } from '../attempt/command.ts';
+import { RunFiles, UNSTORED } from '../workspace/run-files.ts';
 import type { Place } from '../workspace/workspace.ts';
 import { diagnoseBaseline } from './baseline.ts';
-import { type Check, type Checking, commandEvidence, passRunning, plainEvidence } from './check.ts';
-import { fingerprint } from './fingerprint.ts';
-import { inPlace } from './isolation.ts';
-import { allowKnownFailures, describeAllowance, mustFix } from './known-failures.ts';
+import {
+  type Check,
+  type Checking,
+  commandEvidence,
+  fingerprint,
+  passRunning,
+  plainEvidence,
+} from './check.ts';
+import { inItsCheckout } from './isolation.ts';
 import { keepLog } from './logs.ts';
-import { judgeReport, type ReportFinding } from './report.ts';
-import { expectReport } from './report-files.ts';
-import type { TestResult } from './tests.ts';
-import { runWatched, type Seen } from './watched.ts';
+import { expectReport, judgeReport, type ReportFinding } from './report.ts';
+import { allowKnownFailures, describeAllowance, mustFix, type Seen, type TestResult } from './tests.ts';
 
 const MAX_NAMED_TESTS = 200;
 const FAILURES_CHARS = 4000;
@@ -23,7 +32,7 @@ export async function checkRun(checking: Checking<RunGatePlan>): Promise<Check> 
   // Of failures, only the baseline's has its tests. Where those may all stay red, a pass is no stroke of luck.
   const mayStayRed = gate.knownFailures && checking.earlier.length > 0 && !(await mustFix(checking));
   const earlier = checking.earlier.filter(({ tests }) => !(mayStayRed && tests));
-  return inPlace(checking, (prepare) =>
+  return inItsCheckout(checking, (prepare) =>
     passRunning({ ...checking, earlier }, gate.repeat, async () => runOnce(checking, await prepare())),
   );
 }
@@ -119,4 +128,43 @@ function listFailures(title: string, failures: TestResult[]): string {
         `- ${oneLine(name, 300)}${message ? `: ${oneLine(message, Math.min(room, 600))}` : ''}`,
     );
   return `${title} (${failures.length}):\n${cutEnd(lines.join('\n'), FAILURES_CHARS)}`;
+}
+
+/** Runs a command, and learns its tests by name. */
+async function runWatched(attempt: Attempt, command: Command, keepGoing: boolean): Promise<Seen> {
+  const { folder, remove } = probesFolder(attempt, command.place);
+  try {
+    const watch = watchTests({
+      folder,
+      command: command.command,
+      ...command.place,
+      env: attempt.env,
+      keepGoing,
+    });
+    const execution = await runCommand(attempt, { ...command, script: watch.script });
+    const seen = { execution, failedElsewhere: watch.failedElsewhere(), tests: watch.finish(attempt.mask) };
+    if (execution.ok || !watch.wasInTheWay(execution.output.text)) return seen;
+  } finally {
+    remove?.();
+  }
+  return { execution: await runCommand(attempt, command) };
+}
+
+/**
+ * The run's own stays, since a build may have noted the path of a stand-in. A sandbox may hide it, and
+ * let the command write only to the checkout.
+ */
+function probesFolder({ plan, workspace, services }: Attempt, { root }: Place) {
+  if (plan.workspace.sandbox.length === 0) return { folder: join(workspace.dir, 'watch') };
+  const files = new RunFiles(root, services.store.blobs);
+  const folder = join(files.dir, UNSTORED.probes);
+  const made = existsSync(files.dir) ? folder : files.dir;
+  files.makeFolder('');
+  files.remove(UNSTORED.probes);
+  const remove = () => {
+    // Not through a link that the command left.
+    if (lstatSync(files.dir, { throwIfNoEntry: false })?.isDirectory())
+      rmSync(made, { recursive: true, force: true });
+  };
+  return { folder, remove };
 }

@@ -8,7 +8,7 @@ import type { StartedRun } from '../../store/runs.ts';
 import type { Services } from '../services.ts';
 import { type ItemRound, itemRounds } from '../worklist/checks.ts';
 import { checkAside, type Round } from './aside.ts';
-import { cheapGates } from './recheck.ts';
+import { cheapGates } from './gate.ts';
 
 export async function verifyRun(
   services: Services,

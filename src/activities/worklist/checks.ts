@@ -9,7 +9,7 @@ import { bareGit } from '../../system/git/repository.ts';
 import { localCopy } from '../../system/git/run-remote.ts';
 import { baseEnvironment } from '../attempt/environment.ts';
 import type { Round } from '../gates/aside.ts';
-import { cheapGates } from '../gates/recheck.ts';
+import { cheapGates } from '../gates/gate.ts';
 import { endedWell } from '../run/children.ts';
 import type { Services } from '../services.ts';
 import { dependenceOf } from './dependence.ts';

@@ -1,30 +1,42 @@
-/** Finds or installs Temporal as the product does, and starts the service that most tests share. */
+/** Gives each project a scratch folder. For `e2e` it also builds, and starts the service that most tests share. */
 
-import { execFile } from 'node:child_process';
+import { execFile, execFileSync } from 'node:child_process';
 import { mkdirSync, mkdtempSync, readdirSync, realpathSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { findTemporal, installTemporal } from '../../src/service/temporal-program.ts';
-import { bareEnvironment, CLI } from './environment.js';
+import { isBuilt } from '../../scripts/sources.js';
+import { bareEnvironment, CLI, PROJECT } from './environment.js';
 
-const pawl = (env, ...args) => promisify(execFile)(process.execPath, [CLI, ...args], { env });
-
-export default async function setup({ provide }) {
+export default async function setup({ name, provide }) {
   const root = realpathSync(mkdtempSync(join(tmpdir(), 'pawl-test-')));
-  const homes = join(root, 'homes');
-  mkdirSync(homes);
-  const temporal = findTemporal(process.env) ?? (await installTemporal(process.env, console.error));
-  const envFor = (home) =>
-    bareEnvironment({ HOME: root, PAWL_HOME: join(homes, home), PAWL_TEMPORAL_BIN: temporal });
-  await pawl({ ...envFor('shared'), PAWL_MAX_AGENTS: '64' }, 'up');
   provide('root', root);
-  provide('temporal', temporal);
-
+  const stopServices = name === 'e2e' ? await startService(root, provide) : undefined;
   return async () => {
-    await Promise.all(readdirSync(homes).map((home) => pawl(envFor(home), 'down')));
+    await stopServices?.();
     if (process.env.KEEP_TEST_FILES) console.log(`Kept ${root}`);
     else await rm(root, { recursive: true, force: true });
   };
+}
+
+async function startService(root, provide) {
+  if (!isBuilt()) execFileSync(process.execPath, [join(PROJECT, 'scripts/build.js')], { stdio: 'inherit' });
+  const { findTemporal, installTemporal } = await import('../../src/service/temporal-program.ts');
+  const temporal = findTemporal(process.env) ?? (await installTemporal(process.env, console.error));
+  provide('temporal', temporal);
+
+  const homes = join(root, 'homes');
+  mkdirSync(homes);
+  const pawl = (command, home, more) =>
+    promisify(execFile)(process.execPath, [CLI, command], {
+      env: bareEnvironment({
+        HOME: root,
+        PAWL_HOME: join(homes, home),
+        PAWL_TEMPORAL_BIN: temporal,
+        ...more,
+      }),
+    });
+  await pawl('up', 'shared', { PAWL_MAX_AGENTS: '64' });
+  return () => Promise.all(readdirSync(homes).map((home) => pawl('down', home)));
 }

@@ -102,6 +102,7 @@ export class Project {
 
   /** Starts the CLI. `done` gives its exit code and what it printed. */
   spawn(args, { cwd = this.repo, env = {}, prefix = [] } = {}) {
+    if (!inject('temporal')) throw new Error('A test that runs the CLI belongs to E2E in vitest.config.js.');
     const [program, ...rest] = [...prefix, process.execPath, CLI, ...args];
     const child = spawn(program, rest, { cwd, env: { ...this.env, ...env } });
     const printed = { stdout: '', stderr: '' };

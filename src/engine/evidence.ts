@@ -145,7 +145,7 @@ function conclude(
   const turned = passed.filter(
     ({ name, kind, baseline }) => kind !== 'diff' && baseline?.status === 'failed' && !noGreener(name),
   );
-  const awaited = passed.filter(({ kind }) => kind === 'wait');
+  const awaited = passed.filter(({ level }) => level === 3);
   if (turned.length + awaited.length > 0) {
     const flaky = passed.filter(({ final }) => final?.flaky);
     const sentences = [
@@ -157,12 +157,12 @@ function conclude(
     ];
     return { restsOn: 'checks', conclusion: sentences.filter(Boolean).join(' ') };
   }
-  if (passed.some(({ kind }) => kind === 'approval'))
+  if (passed.some(({ level }) => level === 5))
     return {
       restsOn: 'person',
       conclusion: "Success rests on a person's approval. No check went from red to green.",
     };
-  if (passed.some(({ kind }) => kind === 'judge'))
+  if (passed.some(({ level }) => level === 4))
     return {
       restsOn: 'model',
       conclusion: "Success rests only on a model's opinion. No check went from red to green.",

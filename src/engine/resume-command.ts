@@ -2,30 +2,24 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { ResumeCommand } from '../protocol/sessions.ts';
+import { programOf } from '../spec/capabilities.ts';
 import type { EngineContext } from './context.ts';
 import { findSession, isOfGate } from './sessions.ts';
-
-const OPENS: Record<string, string | undefined> = {
-  claude: '--resume',
-  codex: 'resume',
-  pi: '--session',
-  opencode: '--session',
-};
 
 export async function resumeCommand(context: EngineContext, ref: string): Promise<ResumeCommand> {
   const { run, conversation } = await findSession(context, ref);
   const none = (warning: string) => ({ command: null, warning });
   if (!conversation) return none("This is the run's own session, which has no conversation.");
   const { runtime, threadId, step } = conversation;
-  const opens = OPENS[runtime];
-  if (!opens) return none(`The ${runtime} runtime has no program of its own to open a conversation in.`);
+  const own = programOf(runtime);
+  if (!own) return none(`The ${runtime} runtime has no program of its own to open a conversation in.`);
   if (conversation.stranded) return none('The conversation is on a worker that no longer has the run.');
   if (!threadId) return none('The agent has not started a conversation.');
 
   const plan = await context.store.blobs.plan(run.plan);
   const steps = (await isOfGate(context, conversation)) ? [] : plan.steps;
   const named = [...steps, ...plan.gates].find(({ name }) => name === step);
-  const program = (named && 'agent' in named && named.agent.bin) || runtime;
+  const program = (named && 'agent' in named && named.agent.bin) || own.name;
   const dir = join(run.host?.worktree ?? context.home.worktree(run.id), plan.workspace.dir);
   const warnings = [
     "Pawl's permissions, budgets and gates do not apply there.",
@@ -36,7 +30,7 @@ export async function resumeCommand(context: EngineContext, ref: string): Promis
       'Its worktree has been removed, so the command fails until that folder is back.',
   ];
   return {
-    command: `cd ${quote(dir)} && ${[program, opens, threadId].map(quote).join(' ')}`,
+    command: `cd ${quote(dir)} && ${[program, own.opens, threadId].map(quote).join(' ')}`,
     warning: warnings.filter(Boolean).join(' '),
   };
 }

@@ -1,131 +1,169 @@
-import type { PermissionMode, RuntimeName } from './plan.ts';
+/**
+ * The runtimes: what each can do, which keys it reads, and its program. Validation refuses a spec
+ * that asks a runtime for more. The adapters are in src/runtimes, which the CLI must not load.
+ */
 
-/** What a runtime can do. Validation refuses a spec that asks a runtime for more. */
-export interface Capabilities {
-  /** The program that the runtime looks for on PATH, if it has one. */
-  program: string | null;
-  /** The versions of that program which the tests drive. */
-  testedVersions: string[];
-  /** A later turn can continue an earlier turn's conversation. */
-  resume: boolean;
-  /** It can continue a copy of a conversation, and leave the original as it is. */
-  fork: boolean;
-  /** The modes that it takes. Every runtime takes `workspace`, the default, even one that confines nothing. */
+export type PermissionMode = 'read-only' | 'workspace' | 'auto' | 'full';
+
+const ABILITIES = [
+  // A later turn can continue an earlier turn's conversation.
+  'resume',
+  // It can continue a copy of a conversation, and leave the original as it is.
+  'fork',
+  // It can ask before each action, so `approvals` can be enforced.
+  'asksHost',
+  'mcp',
+  'reportsTokens',
+  'reportsCost',
+  'reportsToolCalls',
+  // Tokens are reported request by request, so a turn can be stopped at a budget.
+  'midTurnUsage',
+  // The program itself stops at a cost that it is given.
+  'takesCostCap',
+] as const;
+type Ability = (typeof ABILITIES)[number];
+
+/** A row of `pawl features`. */
+export type Listing = [stage: 'stable' | 'beta' | 'experimental', description: string];
+
+type RuntimeKind = {
+  feature: Listing;
+  can: Ability[];
+  /** Every runtime takes `workspace`, the default, even one that confines nothing. */
   permissions: PermissionMode[];
-  /** It can ask before each action, so `approvals` can be enforced. */
-  asksHost: boolean;
-  mcp: boolean;
-  reportsTokens: boolean;
-  reportsCost: boolean;
-  reportsToolCalls: boolean;
-  /** Tokens are reported request by request, so a turn can be stopped at a budget. */
-  midTurnUsage: boolean;
-  /** The program itself stops at a cost that it is given. */
-  takesCostCap: boolean;
+} & (
+  | { program: Program; needs?: undefined; standIn?: undefined }
+  | {
+      program?: undefined;
+      /** The key that says what to run, in place of `model`, `bin` and `args`. */
+      needs: { key: 'run' | 'script'; example: string };
+      /** It plays what the spec's author wrote, and spends nothing that Pawl could count or confine. */
+      standIn: boolean;
+    }
+);
+
+interface Program {
+  /** On PATH. */
+  name: string;
+  /** Those that the tests drive. */
+  testedVersions: string[];
+  /** The argument, before a conversation's id, that opens it for a person. */
+  opens: string;
+  /** A command that answers one prompt on standard input. */
+  ask: string;
+  /** In lower case: its own files and folders in a repository, which it reads as instructions or settings. */
+  settings: string[];
 }
 
-export const CAPABILITIES: Record<RuntimeName, Capabilities> = {
+const METERED = ['reportsTokens', 'reportsToolCalls', 'midTurnUsage'] as const;
+
+const KINDS = {
   claude: {
-    program: 'claude',
-    testedVersions: ['2.1.358'],
-    resume: true,
-    fork: true,
+    feature: ['beta', 'Claude Code as the agent'],
+    can: ['resume', 'fork', 'asksHost', 'mcp', ...METERED, 'reportsCost', 'takesCostCap'],
     permissions: ['read-only', 'workspace', 'auto', 'full'],
-    asksHost: true,
-    mcp: true,
-    reportsTokens: true,
-    reportsCost: true,
-    reportsToolCalls: true,
-    midTurnUsage: true,
-    takesCostCap: true,
+    program: {
+      name: 'claude',
+      testedVersions: ['2.1.358'],
+      opens: '--resume',
+      ask: 'claude -p',
+      settings: ['.claude', '.mcp.json'],
+    },
   },
   codex: {
-    program: 'codex',
-    testedVersions: ['0.177.3'],
-    resume: true,
-    fork: true,
+    feature: ['beta', 'Codex as the agent'],
+    can: ['resume', 'fork', 'mcp', ...METERED],
     permissions: ['read-only', 'workspace', 'auto', 'full'],
-    asksHost: false,
-    mcp: true,
-    reportsTokens: true,
-    reportsCost: false,
-    reportsToolCalls: true,
-    midTurnUsage: true,
-    takesCostCap: false,
+    program: {
+      name: 'codex',
+      testedVersions: ['0.177.3'],
+      opens: 'resume',
+      ask: 'codex exec --skip-git-repo-check -',
+      settings: ['.codex', '.agents'],
+    },
   },
   pi: {
-    program: 'pi',
-    testedVersions: ['0.74.2', '1.10.0'],
-    resume: true,
-    fork: true,
+    feature: ['beta', 'pi as the agent'],
+    can: ['resume', 'fork', 'asksHost', 'mcp', ...METERED, 'reportsCost'],
     permissions: ['read-only', 'workspace', 'full'],
-    asksHost: true,
-    mcp: true,
-    reportsTokens: true,
-    reportsCost: true,
-    reportsToolCalls: true,
-    midTurnUsage: true,
-    takesCostCap: false,
+    program: {
+      name: 'pi',
+      testedVersions: ['0.74.2', '1.10.0'],
+      opens: '--session',
+      ask: 'pi --print',
+      settings: ['.pi'],
+    },
   },
   opencode: {
-    program: 'opencode',
-    testedVersions: ['1.19.5'],
-    resume: true,
-    fork: true,
+    feature: ['beta', 'OpenCode as the agent'],
+    can: ['resume', 'fork', 'asksHost', 'mcp', ...METERED, 'reportsCost'],
     permissions: ['read-only', 'workspace', 'full'],
-    asksHost: true,
-    mcp: true,
-    reportsTokens: true,
-    reportsCost: true,
-    reportsToolCalls: true,
-    midTurnUsage: true,
-    takesCostCap: false,
+    program: {
+      name: 'opencode',
+      testedVersions: ['1.19.5'],
+      opens: '--session',
+      ask: 'opencode run',
+      settings: ['.opencode', 'opencode.json', 'opencode.jsonc'],
+    },
   },
   acp: {
-    program: null,
-    testedVersions: [],
-    resume: true,
-    fork: true,
+    feature: ['experimental', 'Any agent that speaks the Agent Client Protocol'],
+    can: ['resume', 'fork', 'asksHost', 'mcp', 'reportsToolCalls'],
     permissions: ['workspace', 'full'],
-    asksHost: true,
-    mcp: true,
-    reportsTokens: false,
-    reportsCost: false,
-    reportsToolCalls: true,
-    midTurnUsage: false,
-    takesCostCap: false,
+    needs: { key: 'run', example: 'opencode acp' },
+    standIn: false,
   },
   command: {
-    program: null,
-    testedVersions: [],
-    resume: false,
-    fork: false,
+    feature: ['stable', 'A shell command as the agent'],
+    can: [],
     permissions: ['workspace', 'full'],
-    asksHost: false,
-    mcp: false,
-    reportsTokens: false,
-    reportsCost: false,
-    reportsToolCalls: false,
-    midTurnUsage: false,
-    takesCostCap: false,
+    needs: { key: 'run', example: './agent.sh' },
+    standIn: true,
   },
   scripted: {
-    program: null,
-    testedVersions: [],
-    resume: true,
-    fork: false,
+    feature: ['stable', 'A script in place of a model'],
+    can: ['resume', ...METERED, 'reportsCost'],
     permissions: ['workspace', 'full'],
-    asksHost: false,
-    mcp: false,
-    reportsTokens: true,
-    reportsCost: true,
-    reportsToolCalls: true,
-    midTurnUsage: true,
-    takesCostCap: false,
+    needs: { key: 'script', example: 'script.yaml' },
+    standIn: true,
   },
-};
+} satisfies Record<string, RuntimeKind>;
+
+export type RuntimeName = keyof typeof KINDS;
+
+export const RUNTIME_KINDS: Record<RuntimeName, RuntimeKind> = KINDS;
+export const RUNTIME_NAMES = Object.keys(KINDS) as RuntimeName[];
 
 /** The runtimes that need nothing but their name. */
-export const PROGRAM_RUNTIMES = Object.entries(CAPABILITIES).flatMap(([name, { program }]) =>
-  program ? name : [],
-);
+export const PROGRAM_RUNTIMES: string[] = RUNTIME_NAMES.filter(programOf);
+
+/** As `pawl doctor` publishes them. */
+export type Capabilities = Record<Ability, boolean> & {
+  program: string | null;
+  testedVersions: string[];
+  permissions: PermissionMode[];
+};
+
+export const CAPABILITIES = Object.fromEntries(
+  Object.entries(RUNTIME_KINDS).map(([name, { can, permissions, program }]) => {
+    const abilities = Object.fromEntries(ABILITIES.map((each) => [each, can.includes(each)]));
+    const { testedVersions = [] } = program ?? {};
+    return [name, { program: program?.name ?? null, testedVersions, permissions, ...abilities }];
+  }),
+) as Record<RuntimeName, Capabilities>;
+
+export function isRuntime(name: string): name is RuntimeName {
+  return Object.hasOwn(KINDS, name);
+}
+
+export function programOf(name: string): Program | undefined {
+  return isRuntime(name) ? RUNTIME_KINDS[name].program : undefined;
+}
+
+export function isStandIn(name: RuntimeName): boolean {
+  return RUNTIME_KINDS[name].standIn === true;
+}
+
+export function canBeReadOnly(name: RuntimeName): boolean {
+  return RUNTIME_KINDS[name].permissions.includes('read-only');
+}

@@ -1,7 +1,7 @@
 /**
  * The compiler: a spec file to a plan, or to all that is wrong with it.
  *
- *   read/      bytes to text, to values that know their place, and those against schema/,
+ *   read/      bytes to text, to values that know their position, and those against schema/,
  *              keeping the valid ones as a draft
  *   keys/      for each key, the rules that a schema cannot state, and its part of the plan
  *   files/     the files that the spec names, and the loops that it runs as steps
@@ -10,15 +10,15 @@
  * Each stage reports and carries on, so that one run shows every error.
  */
 import { resolve } from 'node:path';
+import { isRuntime } from './capabilities.ts';
 import type { Diagnostic } from './diagnostics.ts';
 import { type Attachments, readAttachments } from './files/attachments.ts';
 import { type Children, compileChildren, type Lineage } from './files/children.ts';
 import { coerceInput } from './inputs.ts';
-import { isRuntime, unknownRuntime, withRuntime } from './keys/agent.ts';
+import { unknownRuntime, withRuntime } from './keys/agent.ts';
 import { CHECKS } from './keys/checks.ts';
 import { planDeliveries } from './keys/deliveries.ts';
-import { heldOutPaths, planGates } from './keys/gates.ts';
-import { withJudges } from './keys/judge.ts';
+import { heldOutPaths, planGates, withJudges } from './keys/gates.ts';
 import { planMemory } from './keys/memory.ts';
 import { planRetry, planSteps } from './keys/steps.ts';
 import { planTrigger } from './keys/trigger.ts';
@@ -30,7 +30,6 @@ import { openSource, type Source } from './read/source.ts';
 import { entryAt, readTree } from './read/tree.ts';
 import { type Spec, singleStepSchema, specSchema } from './schema/spec.ts';
 import { escapeTemplate } from './template.ts';
-import { warnOfExposure } from './warnings/exposure.ts';
 import { LINTS } from './warnings/lint.ts';
 import { WEAKNESSES } from './warnings/weak-loops.ts';
 
@@ -94,7 +93,6 @@ function compileSource(
   const gates = planGates(shaped.value, planRetry(shaped.value.retry), attachments);
   const plan = toPlan(shaped.value, gates, draft, resolve(cwd), attachments, children);
   for (const warn of WEAKNESSES) warn({ draft, plan, gates });
-  warnOfExposure(draft, plan);
   return { ok: true, plan, warnings: warnings() };
 }
 

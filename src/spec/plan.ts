@@ -3,14 +3,15 @@
  * milliseconds, and the contents of the spec's own files included. It is stored by digest, and a
  * run takes its commands from the stored copy only.
  */
-import type { AgentPlan, RetryPlan } from './plan/agent.ts';
-import type { GatePlan } from './plan/gate.ts';
-import type { DeliveryPlan, NotifyPlan, TriggerPlan } from './plan/trigger.ts';
 
-export type * from './plan/agent.ts';
-export type * from './plan/gate.ts';
-export * from './plan/parts.ts';
-export type * from './plan/trigger.ts';
+import type { FinalState } from '../protocol/outcomes.ts';
+import type { AgentPlan, RetryPlan } from './agent-plan.ts';
+import { canBeReadOnly } from './capabilities.ts';
+import { type GatePlan, readsOf } from './gates.ts';
+
+export type * from './agent-plan.ts';
+export type { PermissionMode, RuntimeName } from './capabilities.ts';
+export type { GatePlan } from './gates.ts';
 
 export interface Plan {
   format: 1;
@@ -158,4 +159,92 @@ export interface StopPlan {
   perDay?: { maxRuns?: number; maxCostUsd?: number };
   /** Triggered runs in a row that end failed, blocked, stalled or exhausted. */
   pauseAfterFailures: number;
+}
+
+/** It may have several sources, or none. */
+export interface TriggerPlan {
+  schedule?: { cron: string } | { everyMs: number };
+  timezone: string;
+  /** Among ticks, or among events of one key. */
+  overlap: 'skip' | 'queue' | 'replace' | 'allow';
+  catchUpMs: number;
+  /** `when`, `key` and the values of `inputs` are CEL. */
+  webhook?: { secretEnv: string; when?: string; key?: string; inputs: Record<string, string> };
+  /** `key` names a field of each item. */
+  poll?: { run: string; everyMs: number; key?: string };
+  after?: { loop: string; states: FinalState[] };
+  /** A command. The run is a no-op when it exits 1. */
+  if?: string;
+}
+
+/** `base`, `title`, `branch` and `into` are templates. An absent `base` or `into` is the run's base branch. */
+export type DeliveryPlan = { name: string } & (
+  | {
+      kind: 'pullRequest';
+      base?: string;
+      remote: string;
+      draft: boolean;
+      title?: string;
+      labels: string[];
+      maxOpen?: number;
+    }
+  | { kind: 'push'; remote: string; branch?: string }
+  | { kind: 'merge'; into?: string }
+  | { kind: 'run'; run: string; timeoutMs: number }
+);
+
+/** It has exactly one of `webhookEnv` and `run`. */
+export interface NotifyPlan {
+  on: (FinalState | 'approval')[];
+  webhookEnv?: string;
+  run?: string;
+}
+
+/** The plan itself, then its children at any depth. */
+export function plansOf(plan: Plan): Plan[] {
+  return [plan, ...plan.steps.flatMap((step) => (step.kind === 'loop' ? plansOf(step.plan) : []))];
+}
+
+/** The agent of every agent step, in the order they run. Judges are not among them. */
+export function agentsOf(plan: Plan): AgentPlan[] {
+  return plan.steps.flatMap((step) => {
+    if (step.kind === 'loop') return agentsOf(step.plan);
+    return step.kind === 'agent' ? [step.agent] : [];
+  });
+}
+
+export function judgesOf(plan: Plan): AgentPlan[] {
+  return plansOf(plan).flatMap(({ gates }) => gates.flatMap((gate) => ('agent' in gate ? [gate.agent] : [])));
+}
+
+/** Undefined unless that step is an agent's. */
+export function agentAt({ steps }: Plan, index: number): AgentPlan | undefined {
+  const step = steps[index];
+  return step?.kind === 'agent' ? step.agent : undefined;
+}
+
+/** The commands of the level 1 and 2 gates among these. */
+export function commandsOf(gates: GatePlan[]): string[] {
+  return gates.flatMap((gate) => (gate.level <= 2 && readsOf(gate).command) || []);
+}
+
+/** The gate by whose number turns are kept or rolled back. */
+export function leadMetricOf({ gates }: Pick<Plan, 'gates'>): GatePlan<'metric'> | undefined {
+  return gates.find((gate) => gate.kind === 'metric');
+}
+
+export function confirmOf({ confirm }: Plan): ConfirmPlan {
+  return typeof confirm === 'object' ? confirm : { checks: [], mayChange: [] };
+}
+
+/** Who judges the doubts about a pass: the spec's judge, or else the loop's own agent if it can be kept read-only. */
+export function secondOpinionOf(plan: Plan): AgentPlan | undefined {
+  const given = confirmOf(plan).agent ?? plan.gates.find((gate) => gate.kind === 'judge')?.agent;
+  if (given) return given;
+  const maker = agentsOf(plan).findLast(({ runtime }) => canBeReadOnly(runtime));
+  if (!maker) return undefined;
+  // Only which model it is. The maker's other keys say what it may do.
+  const { runtime, model, bin, price, timeoutMs, idleTimeoutMs } = maker;
+  const reader = { args: [], mcpServers: {}, session: 'fresh' as const, permissions: 'read-only' as const };
+  return { runtime, model, bin, price, timeoutMs, idleTimeoutMs, ...reader };
 }

@@ -59,7 +59,7 @@ export function withReplay(plan: Plan, file: string): Plan {
       step.kind === 'agent' ? { ...step, agent: player(step.agent, step.name, replay.steps) } : step,
     ),
     gates: plan.gates.map((gate) =>
-      gate.kind === 'judge' ? { ...gate, agent: player(gate.agent, gate.name, replay.judges) } : gate,
+      'agent' in gate ? { ...gate, agent: player(gate.agent, gate.name, replay.judges) } : gate,
     ),
     memory: { ...plan.memory, backend: 'off' },
     deliver: [],

@@ -1,8 +1,7 @@
 /** Gathers from the store and the worktree what a prompt is built from. */
 
 import type { GateReport } from '../../spec/prompts/evidence.ts';
-import type { Remembered } from '../../spec/prompts/memory.ts';
-import { type PastTurn, turnPrompt } from '../../spec/prompts/turn.ts';
+import { type PastTurn, type Remembered, turnPrompt } from '../../spec/prompts/turn.ts';
 import { renderTemplate, type TemplateScope } from '../../spec/template.ts';
 import { gateOf, type StepRecord } from '../../store/steps.ts';
 import type { Attempt } from '../attempt/attempt.ts';

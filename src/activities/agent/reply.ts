@@ -2,6 +2,7 @@
 import type { Failure } from '../../protocol/outcomes.ts';
 import type { Budget } from '../../protocol/workflow.ts';
 import type { AttemptResult } from '../../runtimes/runtime.ts';
+import { isStandIn } from '../../spec/capabilities.ts';
 import { formatDuration } from '../../spec/duration.ts';
 import type { AgentPlan } from '../../spec/plan.ts';
 import type { Attempt } from '../attempt/attempt.ts';
@@ -55,7 +56,7 @@ export function unmetered({ caps }: Attempt, agent: AgentPlan, { usage }: Record
   const blind =
     (caps.maxCostUsd !== undefined && usage.costUsd === null) ||
     (caps.maxTokens !== undefined && usage.inputTokens === null);
-  if (!blind || agent.runtime === 'scripted' || agent.runtime === 'command') return undefined;
+  if (!blind || isStandIn(agent.runtime)) return undefined;
   const fix = usage.inputTokens === null ? 'Take the cap out of the spec.' : 'Give agent.price.';
   return {
     kind: 'failed',

@@ -1,5 +1,6 @@
 /** Does the work pass as it will be delivered: in a clean checkout of the checkpoint, after setup? */
 import type { FileChange } from '../../protocol/api.ts';
+import { readsOf } from '../../spec/gates.ts';
 import { isHidden } from '../../spec/prompts/evidence.ts';
 import type { GateEvidence } from '../../store/steps.ts';
 import { isAttributesFile } from '../../system/git/attributes.ts';
@@ -71,8 +72,9 @@ export async function asDelivered(
 }
 
 function dependsOnWorktree({ gate }: Pass): boolean {
-  if (gate.kind === 'file') return !gate.file.startsWith(`${RUN_FILES_DIR}/`);
-  return 'fresh' in gate && !gate.fresh;
+  const { command, file } = readsOf(gate);
+  if (gate.level > 2 || ('fresh' in gate && gate.fresh)) return false;
+  return command !== undefined || (file !== undefined && !file.startsWith(`${RUN_FILES_DIR}/`));
 }
 
 function couldDiffer(attempt: Attempt, due: Pass[], changes: FileChange[], pristine: boolean): boolean {

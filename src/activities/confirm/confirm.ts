@@ -7,8 +7,8 @@ import { isBelieved, summarise } from '../../protocol/confirmation-words.ts';
 import { cutEnd, oneLine, plural } from '../../protocol/text.ts';
 import type { Result } from '../../protocol/workflow.ts';
 import { formatDuration } from '../../spec/duration.ts';
-import { type ApprovalGatePlan, secondOpinionOf } from '../../spec/plan.ts';
-import { type DetailedDoubt, doubtFeedback, doubtQuestion } from '../../spec/prompts/doubts.ts';
+import { secondOpinionOf } from '../../spec/plan.ts';
+import { type DetailedDoubt, doubtFeedback, doubtQuestion } from '../../spec/prompts/judge.ts';
 import { acceptAll, type ConfirmationRecord, withAccepted } from '../../store/confirmations.ts';
 import type { GateEvidence } from '../../store/steps.ts';
 import { renderPlain } from '../agent/briefing.ts';
@@ -70,7 +70,7 @@ async function settleDoubts(attempt: Attempt, found: ConfirmationRecord): Promis
   }
 
   const { answer } = state.tries;
-  const gate = plan.gates.find((each): each is ApprovalGatePlan => each.kind === 'approval');
+  const gate = plan.gates.find((each) => each.kind === 'approval');
   const timeoutMs = gate?.timeoutMs ?? PATIENCE_MS;
   // If nothing is left to find out before the gate's own question, one answer does for both.
   const isLast =

@@ -1,6 +1,6 @@
 /** Puts the doubts about a pass to a judge. */
 import type { AgentPlan } from '../../spec/plan.ts';
-import { type DetailedDoubt, opinionPrompt } from '../../spec/prompts/doubts.ts';
+import { type DetailedDoubt, opinionPrompt } from '../../spec/prompts/judge.ts';
 import { templateScope } from '../agent/briefing.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { askJudge, type Judgement, workOf } from '../gates/judge.ts';

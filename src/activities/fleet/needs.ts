@@ -1,8 +1,7 @@
 /** Which workers can take a loop. */
 import type { FleetWorker } from '../../protocol/fleet.ts';
 import { shortList } from '../../protocol/text.ts';
-import { plansOf } from '../../spec/plan/parts.ts';
-import type { Plan } from '../../spec/plan.ts';
+import { type Plan, plansOf } from '../../spec/plan.ts';
 
 /** What the plan needs that the worker has not, in words. Its child loops are placed by themselves. */
 export function lacking(plan: Plan, worker: Pick<FleetWorker, 'runtimes' | 'labels'>): string[] {

@@ -2,13 +2,12 @@
 import { cutEnd, oneLine } from '../../protocol/text.ts';
 import type { Result } from '../../protocol/workflow.ts';
 import { formatDuration } from '../../spec/duration.ts';
-import type { ApprovalGatePlan } from '../../spec/plan.ts';
 import { renderPlain } from '../agent/briefing.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { askPerson } from '../notify.ts';
 import { type Check, type Checking, plainEvidence } from './check.ts';
 
-export async function checkApproval({ attempt, gate }: Checking<ApprovalGatePlan>): Promise<Check> {
+export async function checkApproval({ attempt, gate }: Checking<'approval'>): Promise<Check> {
   const { run, state } = attempt;
   const given = run.confirmation?.tree === state.position.tree ? run.confirmation.approved : undefined;
   const answer = given?.gate === gate.name ? { ...given, decision: 'approved' as const } : state.tries.answer;

@@ -3,7 +3,6 @@ import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { plural, shortList } from '../../protocol/text.ts';
 import type { Broken } from '../../protocol/workflow.ts';
-import type { MetricGatePlan, RunGatePlan } from '../../spec/plan.ts';
 import { pathInside } from '../../system/files.ts';
 import { renderPlain } from '../agent/briefing.ts';
 import type { Attempt } from '../attempt/attempt.ts';
@@ -36,7 +35,7 @@ const BRINGS_IN =
 
 /** For a gate that has failed. What goes missing after the baseline is the agent's doing, and only feedback. */
 export async function diagnoseBaseline(
-  checking: Checking<RunGatePlan | MetricGatePlan>,
+  checking: Checking<'run' | 'metric'>,
   place: Place,
   execution: Execution,
 ): Promise<Broken | undefined> {

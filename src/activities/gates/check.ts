@@ -3,6 +3,7 @@
 import { createHash } from 'node:crypto';
 import type { Result } from '../../protocol/workflow.ts';
 import { formatDuration } from '../../spec/duration.ts';
+import type { GateKind } from '../../spec/gates.ts';
 import type { GatePlan } from '../../spec/plan.ts';
 import type { GateEvidence } from '../../store/steps.ts';
 import type { Attempt } from '../attempt/attempt.ts';
@@ -11,9 +12,9 @@ import { excerpt } from '../attempt/output.ts';
 import type { Place } from '../workspace/workspace.ts';
 import { describeMissing, missingFrom } from './missing.ts';
 
-export interface Checking<Gate extends GatePlan = GatePlan> {
+export interface Checking<Kind extends GateKind = GateKind> {
   attempt: Attempt;
-  gate: Gate;
+  gate: GatePlan<Kind>;
   /** What this gate said of this same tree before, newest first. */
   earlier: GateEvidence[];
   /** Where the checkpoint's files are. */

@@ -1,11 +1,10 @@
 /** The `diff` gate: the shape of the changes against the base. */
 import { plural, shortList } from '../../protocol/text.ts';
 import { globMatcher } from '../../spec/globs.ts';
-import type { DiffGatePlan } from '../../spec/plan.ts';
 import { changedFiles } from '../../system/git/changes.ts';
 import { type Check, type Checking, plainEvidence } from './check.ts';
 
-export async function checkDiff({ attempt, gate, clean }: Checking<DiffGatePlan>): Promise<Check> {
+export async function checkDiff({ attempt, gate, clean }: Checking<'diff'>): Promise<Check> {
   const { workspace, state } = attempt;
   const files = await changedFiles(workspace.frozenGit(), workspace.base, (clean ?? state.position).commit);
   const paths = files.map(({ path }) => path);

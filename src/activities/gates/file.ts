@@ -4,11 +4,10 @@ import { messageOf } from '../../protocol/errors.ts';
 import { cutEnd, plural } from '../../protocol/text.ts';
 import { decodeText } from '../../spec/encoding.ts';
 import { compileJsonSchema } from '../../spec/json-validator.ts';
-import type { FileGatePlan } from '../../spec/plan.ts';
 import { type Check, type Checking, plainEvidence } from './check.ts';
 import { bytesWithin } from './reading.ts';
 
-export function checkFile({ attempt, gate, place }: Checking<FileGatePlan>): Check {
+export function checkFile({ attempt, gate, place }: Checking<'file'>): Check {
   const fail = (summary: string, feedback = '') => ({
     evidence: plainEvidence(gate, 'failed', `${gate.file}: ${summary}`, cutEnd(attempt.mask(feedback), 4000)),
   });

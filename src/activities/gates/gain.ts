@@ -2,9 +2,9 @@
  * How many readings a metric needs, and what they show. Nothing here runs a command: it asks for
  * each reading, and for no more than it must.
  */
-import type { MetricGatePlan } from '../../spec/plan.ts';
+import type { GatePlan } from '../../spec/plan.ts';
 
-export type Scale = Pick<MetricGatePlan, 'direction' | 'target' | 'minGain'>;
+export type Scale = Pick<GatePlan<'metric'>, 'direction' | 'target' | 'minGain'>;
 export type Read = () => Promise<number>;
 
 /** Reads the new files and the best ones under like conditions. */

@@ -4,6 +4,7 @@
  */
 
 import type { Broken, Result } from '../../protocol/workflow.ts';
+import type { GateKind } from '../../spec/gates.ts';
 import type { GatePlan, Plan } from '../../spec/plan.ts';
 import type { GateEvidence } from '../../store/steps.ts';
 import type { Attempt } from '../attempt/attempt.ts';
@@ -20,10 +21,10 @@ import { checkMetric } from './metric.ts';
 import { checkRun } from './run.ts';
 import { checkWait } from './wait.ts';
 
-type Checker<Gate extends GatePlan = GatePlan> = (checking: Checking<Gate>) => Check | Promise<Check>;
+type Checker<Kind extends GateKind> = (checking: Checking<Kind>) => Check | Promise<Check>;
 
-/** How each kind in spec/gates is checked. */
-const CHECKS: { [Gate in GatePlan as Gate['kind']]: Checker<Gate> } = {
+/** How each kind in spec/gates.ts is checked. */
+const CHECKS: { [Kind in GateKind]: Checker<Kind> } = {
   run: checkRun,
   metric: checkMetric,
   diff: checkDiff,
@@ -39,7 +40,7 @@ async function checkGate(checking: Checking, begun = false): Promise<Check> {
   const skipped = begun ? undefined : await checkCondition(checking);
   if (skipped) return skipped;
   // The compiler cannot see that the gate and its kind's function belong together.
-  return (CHECKS[gate.kind] as Checker)(checking);
+  return (CHECKS[gate.kind] as Checker<GateKind>)(checking);
 }
 
 async function checkCondition({ attempt, gate, place }: Checking): Promise<Check | undefined> {

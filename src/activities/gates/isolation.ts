@@ -2,7 +2,7 @@
  * Where a gate's command runs: the worktree, or a clean checkout with only what the user provides
  * added to it. A `fresh` or `hidden` gate always has one of its own.
  */
-import type { GatePlan, MetricGatePlan, RunGatePlan } from '../../spec/plan.ts';
+import type { GatePlan } from '../../spec/plan.ts';
 import type { GateEvidence } from '../../store/steps.ts';
 import type { Worktree } from '../../system/git/worktree.ts';
 import type { Attempt } from '../attempt/attempt.ts';
@@ -18,7 +18,7 @@ export interface SetupFailed {
 }
 
 export async function inItsCheckout(
-  { attempt, gate, place, clean }: Checking<RunGatePlan | MetricGatePlan>,
+  { attempt, gate, place, clean }: Checking<'run' | 'metric'>,
   check: (prepare: Prepare) => Promise<Check>,
 ): Promise<Check> {
   if (!gate.fresh) {

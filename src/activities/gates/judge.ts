@@ -4,8 +4,8 @@ import type { Failure } from '../../protocol/outcomes.ts';
 import { cutEnd, cutMiddle, oneLine, plural } from '../../protocol/text.ts';
 import { type JudgeFinding, type JudgeVerdict, VERDICT_SCHEMA } from '../../protocol/verdict.ts';
 import type { Result } from '../../protocol/workflow.ts';
-import { CAPABILITIES } from '../../spec/capabilities.ts';
-import type { AgentPlan, JudgeGatePlan } from '../../spec/plan.ts';
+import { canBeReadOnly } from '../../spec/capabilities.ts';
+import type { AgentPlan } from '../../spec/plan.ts';
 import { judgePrompt } from '../../spec/prompts/judge.ts';
 import { renderTemplate } from '../../spec/template.ts';
 import { changedFiles, readablePatch } from '../../system/git/changes.ts';
@@ -20,7 +20,7 @@ import { type Check, type Checking, plainEvidence } from './check.ts';
 const MAX_DIFF_CHARS = 200_000;
 const MAX_FINDINGS = 50;
 
-export async function checkJudge({ attempt, gate, earlier }: Checking<JudgeGatePlan>): Promise<Check> {
+export async function checkJudge({ attempt, gate, earlier }: Checking<'judge'>): Promise<Check> {
   const scope = templateScope(attempt);
   // Asking again until the answer changes would be luck. The turn's number is no part of the work.
   const subject = digestOf(renderTemplate(gate.rubric, { ...scope, turn: 0 }));
@@ -47,8 +47,7 @@ export type Judgement = { passed: boolean; findings: string[]; count: number } |
 
 export async function askJudge(attempt: Attempt, agent: AgentPlan, prompt: string): Promise<Judgement> {
   const reply = await withCleanCheckout(attempt, async (checkout) => {
-    if (CAPABILITIES[agent.runtime].permissions.includes('read-only'))
-      await checkout.enforce(instructionsGuard(attempt.workspace.base));
+    if (canBeReadOnly(agent.runtime)) await checkout.enforce(instructionsGuard(attempt.workspace.base));
     return consult(attempt, { agent, prompt, place: attempt.workspace.place(checkout.path) });
   });
   const failed = (failure: Failure) => ({ result: attempt.failed(failure) });

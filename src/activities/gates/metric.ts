@@ -1,7 +1,7 @@
 /** The `metric` gate. The plan's first is improved by a ratchet; later ones only must not get worse. */
 import { oneLine, plainText, plural } from '../../protocol/text.ts';
 import type { Position } from '../../protocol/workflow.ts';
-import type { MetricGatePlan } from '../../spec/plan.ts';
+import { leadMetricOf } from '../../spec/plan.ts';
 import type { GateEvidence } from '../../store/steps.ts';
 import { type Execution, runCommand } from '../attempt/command.ts';
 import { excerpt } from '../attempt/output.ts';
@@ -24,7 +24,7 @@ import {
 import { inCleanCheckout, inItsCheckout, type Prepare } from './isolation.ts';
 import { describeMissing, missingFrom } from './missing.ts';
 
-type Metric = Checking<MetricGatePlan>;
+type Metric = Checking<'metric'>;
 
 export async function checkMetric(checking: Metric): Promise<Check> {
   const { attempt, gate } = checking;
@@ -39,7 +39,7 @@ export async function checkMetric(checking: Metric): Promise<Check> {
       },
     };
   }
-  const isLead = attempt.plan.gates.find(({ kind }) => kind === 'metric') === gate;
+  const isLead = leadMetricOf(attempt.plan) === gate;
   return inItsCheckout(checking, async (prepare) => {
     const meter = new Meter(checking, prepare);
     const evidence = await (isLead ? judgeLead : judgeOther)(checking, meter, best);

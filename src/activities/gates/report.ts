@@ -10,7 +10,6 @@ import { compareTests } from '../../ecosystems/runners/compare.ts';
 import type { Report, TestResult } from '../../ecosystems/runners/test-result.ts';
 import { plural, shortList } from '../../protocol/text.ts';
 import { globMatcher } from '../../spec/globs.ts';
-import type { RunGatePlan } from '../../spec/plan.ts';
 import type { Place } from '../workspace/workspace.ts';
 import type { Checking } from './check.ts';
 import { fileWithin, readWithin } from './reading.ts';
@@ -27,7 +26,7 @@ export interface ReportFinding {
 const MAX_NAMES = 30;
 
 export async function judgeReport(
-  { attempt, gate }: Checking<RunGatePlan>,
+  { attempt, gate }: Checking<'run'>,
   report: Report,
 ): Promise<ReportFinding> {
   const path = gate.report;

@@ -5,7 +5,6 @@ import { join } from 'node:path';
 import { failuresIn } from '../../ecosystems/runners/failures.ts';
 import { watchTests } from '../../ecosystems/runners/watch.ts';
 import { cutEnd, oneLine } from '../../protocol/text.ts';
-import type { RunGatePlan } from '../../spec/plan.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { type Command, EXCERPT_CHARS, runCommand } from '../attempt/command.ts';
 import { RunFiles, UNSTORED } from '../workspace/run-files.ts';
@@ -27,7 +26,7 @@ import { allowKnownFailures, describeAllowance, mustFix, type Seen, type TestRes
 const MAX_NAMED_TESTS = 200;
 const FAILURES_CHARS = 4000;
 
-export async function checkRun(checking: Checking<RunGatePlan>): Promise<Check> {
+export async function checkRun(checking: Checking<'run'>): Promise<Check> {
   const { gate } = checking;
   // Of failures, only the baseline's has its tests. Where those may all stay red, a pass is no stroke of luck.
   const mayStayRed = gate.knownFailures && checking.earlier.length > 0 && !(await mustFix(checking));
@@ -37,7 +36,7 @@ export async function checkRun(checking: Checking<RunGatePlan>): Promise<Check> 
   );
 }
 
-async function runOnce(checking: Checking<RunGatePlan>, place: Place): Promise<Check> {
+async function runOnce(checking: Checking<'run'>, place: Place): Promise<Check> {
   const { attempt, gate } = checking;
   const isBaseline = attempt.state.turn === 0;
   const seen = await execute(checking, place);
@@ -97,10 +96,7 @@ async function runOnce(checking: Checking<RunGatePlan>, place: Place): Promise<C
 }
 
 /** The tests are the report's, if the gate has one. Otherwise the command is watched for them. */
-async function execute(
-  checking: Checking<RunGatePlan>,
-  place: Place,
-): Promise<Seen & { report?: ReportFinding }> {
+async function execute(checking: Checking<'run'>, place: Place): Promise<Seen & { report?: ReportFinding }> {
   const { attempt, gate } = checking;
   const command = { tool: 'gate', command: gate.run, place, timeoutMs: gate.timeoutMs, logs: true };
   if (gate.report === undefined) return runWatched(attempt, command, gate.knownFailures !== undefined);

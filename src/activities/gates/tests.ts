@@ -5,7 +5,6 @@
 import { firstTests, pairTests } from '../../ecosystems/runners/compare.ts';
 import type { TestResult } from '../../ecosystems/runners/test-result.ts';
 import { plural, shortList } from '../../protocol/text.ts';
-import type { RunGatePlan } from '../../spec/plan.ts';
 import type { GateEvidence } from '../../store/steps.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import type { Execution } from '../attempt/command.ts';
@@ -125,7 +124,7 @@ const NOTHING_FIXED = {
 
 /** For an execution after the baseline. */
 export async function allowKnownFailures(
-  checking: Checking<RunGatePlan>,
+  checking: Checking<'run'>,
   { execution, tests, failedElsewhere }: Seen,
 ): Promise<Allowance> {
   const baseline = await baselineTests(checking.attempt, checking.gate);
@@ -170,7 +169,7 @@ function countFixed(baseline: TestResult[], now: TestResult[]): number {
  * Doing nothing must be no success, so a red test must turn green unless something else speaks for
  * the work. Of several gates that allow their failures, the last asks this for them all.
  */
-export async function mustFix({ attempt, gate }: Checking<RunGatePlan>): Promise<boolean> {
+export async function mustFix({ attempt, gate }: Checking<'run'>): Promise<boolean> {
   const { plan, run, state, services } = attempt;
   if (plan.baseline === 'work' || plan.gates.some(({ level }) => level > 2)) return false;
   const baseline = await services.store.steps.baseline(run.id);

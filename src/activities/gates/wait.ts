@@ -1,11 +1,11 @@
 /** The `wait` gate. Each attempt is one poll; between polls the workflow sleeps on a durable timer. */
 import { formatDuration } from '../../spec/duration.ts';
-import type { WaitGatePlan } from '../../spec/plan.ts';
+import type { GatePlan } from '../../spec/plan.ts';
 import { runCommand } from '../attempt/command.ts';
 import { brokenCommand } from './baseline.ts';
 import { type Check, type Checking, commandEvidence, passRunning } from './check.ts';
 
-type Waiting = Checking<WaitGatePlan>;
+type Waiting = Checking<'wait'>;
 
 /** So that the poll at the very end of the wait can still answer. */
 const SHORTEST_POLL_MS = 10_000;
@@ -60,7 +60,7 @@ async function poll(checking: Waiting, since: number): Promise<Check> {
   };
 }
 
-function timedOut({ name, timeoutMs }: WaitGatePlan, doing: string): Check {
+function timedOut({ name, timeoutMs }: GatePlan<'wait'>, doing: string): Check {
   const reason = `The gate ${name} was still ${doing} after ${formatDuration(timeoutMs)}.`;
   return { result: { kind: 'over', state: 'blocked', reason } };
 }

@@ -2,7 +2,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { CAPABILITIES } from '../../spec/capabilities.ts';
 import type { AgentPlan, McpServerPlan } from '../../spec/plan.ts';
-import type { Remembered } from '../../spec/prompts/memory.ts';
+import type { Remembered } from '../../spec/prompts/turn.ts';
 import { isStarted, type RunRecord } from '../../store/runs.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import type { Journal } from '../attempt/journal.ts';

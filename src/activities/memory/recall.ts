@@ -3,7 +3,7 @@ import { entryLine, shortDigest } from '../../memory/entries.ts';
 import type { Entry } from '../../protocol/memory.ts';
 import { cutEnd, cutMiddle, oneLine, shortList } from '../../protocol/text.ts';
 import { isHidden } from '../../spec/prompts/evidence.ts';
-import { RECALL_CAUTION, type Remembered } from '../../spec/prompts/memory.ts';
+import { RECALL_CAUTION, type Remembered } from '../../spec/prompts/turn.ts';
 import { renderTemplate } from '../../spec/template.ts';
 import { bareGit } from '../../system/git/repository.ts';
 import { gateReports, templateScope } from '../agent/briefing.ts';

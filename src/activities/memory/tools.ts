@@ -15,7 +15,7 @@ import { messageOf } from '../../protocol/errors.ts';
 import { newEntrySchema } from '../../protocol/memory.ts';
 import { cutEnd } from '../../protocol/text.ts';
 import type { McpServerPlan } from '../../spec/plan.ts';
-import { RECALL_CAUTION } from '../../spec/prompts/memory.ts';
+import { RECALL_CAUTION } from '../../spec/prompts/turn.ts';
 import { fitting } from './recall.ts';
 import type { RunMemory } from './run-memory.ts';
 

@@ -1,11 +1,11 @@
 import type { Policy } from '../../protocol/workflow.ts';
-import type { MetricGatePlan, Plan } from '../../spec/plan.ts';
+import { leadMetricOf, type Plan } from '../../spec/plan.ts';
 
 const DELIVERY_RETRIES = 3;
 
 /** The part of a plan that the workflow decides by. */
 export function policyOf({ name, baseline, steps, gates, confirm, stop, forEach, deliver }: Plan): Policy {
-  const metric = gates.find((gate): gate is MetricGatePlan => gate.kind === 'metric');
+  const metric = leadMetricOf({ gates });
   const retry = steps[0]?.retry;
   return {
     loop: name,
@@ -19,7 +19,7 @@ export function policyOf({ name, baseline, steps, gates, confirm, stop, forEach,
       name: gate.name,
       level: gate.level,
       ...(gate.kind === 'run' && gate.onFail === 'revert' && { revert: true }),
-      ...(gate.kind === 'judge' && { retry: gate.retry }),
+      ...('retry' in gate && { retry: gate.retry }),
     })),
     ratchet: metric && { gate: gates.indexOf(metric), target: metric.target !== undefined },
     confirm:

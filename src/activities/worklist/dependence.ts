@@ -1,6 +1,7 @@
 /** Which of a loop's checks can give one item another answer than the next, on the same files. In doubt, a check can. */
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join } from 'node:path';
+import { readsOf } from '../../spec/gates.ts';
 import type { GatePlan, Plan } from '../../spec/plan.ts';
 import { type Git, readable } from '../../system/git/git.ts';
 
@@ -47,15 +48,18 @@ export async function dependenceOf(plan: Plan, git: Git, commit: string): Promis
   const inSetup = setup !== undefined && depends([setup], false);
   return {
     setup: inSetup,
-    gate: (gate) => inSetup || depends(textsOf(gate), gate.kind !== 'file' || gate.if !== undefined),
+    gate: (gate) =>
+      inSetup || depends(textsOf(gate), readsOf(gate).file === undefined || gate.if !== undefined),
   };
 }
 
 function textsOf(gate: GatePlan): string[] {
+  const { command = '', file = '' } = readsOf(gate);
   const hidden = Object.values(('files' in gate && gate.files) || {});
   return [
     gate.if ?? '',
-    'run' in gate ? gate.run : gate.kind === 'file' ? gate.file : '',
+    command,
+    file,
     ...hidden.map(({ base64 }) => Buffer.from(base64, 'base64').toString()),
   ];
 }

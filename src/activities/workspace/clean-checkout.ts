@@ -1,7 +1,7 @@
 /** A checkout of one commit that no agent has been in. It is made for one use, and removed after it. */
 import { lstatSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Isolation } from '../../spec/plan.ts';
+import type { HiddenFiles } from '../../spec/gates.ts';
 import { ancestors } from '../../system/git/stage.ts';
 import type { Worktree } from '../../system/git/worktree.ts';
 import type { Attempt } from '../attempt/attempt.ts';
@@ -21,7 +21,7 @@ export async function withCleanCheckout<T>(
 }
 
 /** Whatever the checkpoint has in their way goes, so that no link of the agent's leads them elsewhere. */
-export function layOver(root: string, files: Isolation['files'] = {}): void {
+export function layOver(root: string, files: HiddenFiles = {}): void {
   for (const [path, { base64, executable }] of Object.entries(files)) {
     for (const folder of ancestors(path).map((each) => join(root, each))) {
       if (lstatSync(folder, { throwIfNoEntry: false })?.isDirectory()) continue;

@@ -1,4 +1,6 @@
 /** What `workspace.protect`, `protectExisting` and `allow` forbid. */
+
+import { RUNTIME_KINDS } from '../../spec/capabilities.ts';
 import { globMatcher } from '../../spec/globs.ts';
 import type { WorkspacePlan } from '../../spec/plan.ts';
 import type { Guard } from '../../system/git/guard.ts';
@@ -18,10 +20,12 @@ export function guardOf({ protect, protectExisting, allow }: WorkspacePlan, base
   };
 }
 
-/** Files that agent programs read as instructions or settings. A judge must not take the maker's word through them. */
-const INSTRUCTIONS =
-  /(^|\/)((AGENTS|CLAUDE)(\.\w+)?\.md|opencode\.jsonc?|\.mcp\.json|\.(claude|codex|agents|opencode|pi)(\/.*)?)$/i;
+const INSTRUCTIONS = /(^|\/)(AGENTS|CLAUDE)(\.\w+)?\.md$/i;
+const SETTINGS = new Set(Object.values(RUNTIME_KINDS).flatMap(({ program }) => program?.settings ?? []));
 
+/** Files that agent programs read as instructions or settings. A judge must not take the maker's word through them. */
 export function instructionsGuard(base: string): Guard {
-  return { base, forbids: (path) => INSTRUCTIONS.test(path), forbidsFolderLink: () => false };
+  const forbids = (path: string) =>
+    INSTRUCTIONS.test(path) || path.split('/').some((name) => SETTINGS.has(name.toLowerCase()));
+  return { base, forbids, forbidsFolderLink: () => false };
 }

@@ -3,7 +3,6 @@ import { writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { MEGABYTE } from '../../protocol/bundle.ts';
 import { messageOf, PawlError } from '../../protocol/errors.ts';
-import { FEATURES, STAGES } from '../../protocol/features.ts';
 import { environmentOf, slug } from '../../protocol/home.ts';
 import type { LoopStats } from '../../protocol/stats.ts';
 import { plural } from '../../protocol/text.ts';
@@ -79,7 +78,8 @@ export async function exportRun(run: string, options: JsonOption & { output?: st
   );
 }
 
-export function features(options: JsonOption): void {
+export async function features(options: JsonOption): Promise<void> {
+  const { FEATURES, STAGES } = await import('../../spec/features.ts');
   report(options, FEATURES, () => {
     out.table([
       header('FEATURE', 'STAGE', 'DEFAULT', 'SET BY'),

@@ -3,7 +3,7 @@
 import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
 import { messageOf, PawlError } from '../../protocol/errors.ts';
-import { PROGRAM_RUNTIMES } from '../../spec/capabilities.ts';
+import { PROGRAM_RUNTIMES, programOf } from '../../spec/capabilities.ts';
 import { compileFile } from '../../spec/compile.ts';
 import { type Diagnostic, formatDiagnostic } from '../../spec/diagnostics.ts';
 import type { Plan } from '../../spec/plan.ts';
@@ -12,14 +12,6 @@ import { shellWord } from '../view/words.ts';
 import type { Starter } from './catalogue.ts';
 import { fill, type Values, valuesFrom } from './slots.ts';
 import { hasFiles, isInstalled, type Survey } from './survey.ts';
-
-/** How each agent's program answers one prompt on standard input. */
-const ASK: Record<string, string> = {
-  claude: 'claude -p',
-  codex: 'codex exec --skip-git-repo-check -',
-  pi: 'pi --print',
-  opencode: 'opencode run',
-};
 
 export interface WriteOptions {
   agent?: string;
@@ -63,7 +55,7 @@ export function writeStarter(starter: Starter, survey: Survey, options: WriteOpt
   const outside = relative(survey.root, path).startsWith('../');
   const usual = {
     prompt: 'prompt.md',
-    ask: ASK[agent],
+    ask: programOf(agent)?.ask,
     repo: outside ? escapeTemplate(survey.root) : undefined,
   };
   const values = fill(document, { ...usual, ...survey.values }, { ...given, agent, reviewer });

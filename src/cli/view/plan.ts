@@ -1,9 +1,9 @@
 /** A plan, for a person. */
 import { oneLine, plural } from '../../protocol/text.ts';
 import { formatDuration } from '../../spec/duration.ts';
+import { kindOf } from '../../spec/gates.ts';
 import {
   type ForEachPlan,
-  type GatePlan,
   type Plan,
   type StepPlan,
   type StopPlan,
@@ -37,7 +37,7 @@ export function printPlan({
     ]),
     ...plan.gates.map((gate) => [
       'Gate',
-      `${gate.name} (level ${gate.level}): ${oneLine(describeGate(gate), 200)}`,
+      `${gate.name} (level ${gate.level}): ${oneLine(kindOf(gate).describe(gate), 200)}`,
     ]),
     ['Confirm', describeConfirm(plan)],
     ...plan.deliver.map((delivery) => ['Deliver', delivery.name]),
@@ -86,11 +86,4 @@ function describeStep(step: StepPlan): string {
   if (step.kind === 'loop') return `the loop ${step.plan.name}`;
   const { runtime, model, timeoutMs } = step.agent;
   return `${[runtime, model].filter(Boolean).join(' ')}, for up to ${formatDuration(timeoutMs)}`;
-}
-
-function describeGate(gate: GatePlan): string {
-  if ('run' in gate) return gate.kind === 'run' ? gate.run : `${gate.kind} ${gate.run}`;
-  if (gate.kind === 'judge') return `${gate.agent.runtime} judges: ${gate.rubric}`;
-  if (gate.kind === 'approval') return `a person is asked: ${gate.question}`;
-  return gate.kind === 'file' ? `the file ${gate.file}` : 'the diff against the base';
 }

@@ -4,7 +4,7 @@ import { realpathSync } from 'node:fs';
 import type { Compiled } from '../compile.ts';
 import { type Diagnostic, quote } from '../diagnostics.ts';
 import { coerceInput, listInputs } from '../inputs.ts';
-import { checkChildBudgets } from '../keys/demands.ts';
+import { checkChildBudgets } from '../keys/agent.ts';
 import type { Inputs, Plan } from '../plan.ts';
 import type { DraftStep, SpecDraft } from '../read/draft.ts';
 import type { Source } from '../read/source.ts';

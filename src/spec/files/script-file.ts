@@ -1,12 +1,12 @@
 /** The scripted runtime's file: its schema, and its compilation into a `Script`. */
 import * as z from 'zod';
+import type { Script, ScriptAction } from '../agent-plan.ts';
 import type { Diagnostic } from '../diagnostics.ts';
 import type { SpecDraft } from '../read/draft.ts';
 import { readShape } from '../read/shape.ts';
 import { checkShellSyntax } from '../read/shell-syntax.ts';
 import { type Path, readTree } from '../read/tree.ts';
 import * as field from '../schema/fields.ts';
-import type { Script, ScriptAction } from '../script.ts';
 
 const tokens = field.count(0, Number.MAX_SAFE_INTEGER).optional();
 

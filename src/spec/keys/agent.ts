@@ -1,38 +1,41 @@
-/** The `agent` key: what each runtime takes, `--agent`, and the agent's part of the plan. */
+/** The `agent` key: `--agent`, what each runtime takes and can be asked for, and the agent's part of the plan. */
 
-import { CAPABILITIES } from '../capabilities.ts';
+import type { Script } from '../agent-plan.ts';
+import {
+  CAPABILITIES,
+  type Capabilities,
+  isRuntime,
+  isStandIn,
+  RUNTIME_KINDS,
+  RUNTIME_NAMES,
+} from '../capabilities.ts';
 import { type Problem, quote, quoteAll } from '../diagnostics.ts';
-import type { AgentPlan, ApprovalsPlan, RuntimeName } from '../plan.ts';
+import {
+  type AgentPlan,
+  type ApprovalsPlan,
+  agentsOf,
+  judgesOf,
+  type Plan,
+  type RuntimeName,
+} from '../plan.ts';
 import type { DraftAgent, SpecDraft } from '../read/draft.ts';
 import type { Source } from '../read/source.ts';
-import { type Entry, entryAt, type TreeNode } from '../read/tree.ts';
-import { type AgentSpec, agentSchema, RUNTIMES } from '../schema/agent.ts';
+import { type Entry, entryAt, type Path, type TreeNode } from '../read/tree.ts';
+import { type AgentSpec, agentSchema } from '../schema/agent.ts';
 import type { Spec } from '../schema/spec.ts';
-import type { Script } from '../script.ts';
 import { didYouMean } from '../suggest.ts';
 
-type AgentKey = keyof typeof agentSchema.shape;
-
-/** The keys that only some runtimes read. A key that is in no row is for all of them. */
-const RUNTIME_KEYS: Record<RuntimeName, { takes: AgentKey[]; needs?: { key: AgentKey; example: string } }> = {
-  claude: { takes: ['model', 'bin', 'args'] },
-  codex: { takes: ['model', 'bin', 'args'] },
-  pi: { takes: ['model', 'bin', 'args'] },
-  opencode: { takes: ['model', 'bin', 'args'] },
-  acp: { takes: ['run'], needs: { key: 'run', example: 'opencode acp' } },
-  command: { takes: ['run'], needs: { key: 'run', example: './agent.sh' } },
-  scripted: { takes: ['script'], needs: { key: 'script', example: 'script.yaml' } },
-};
-const SPECIFIC_KEYS = [...new Set(Object.values(RUNTIME_KEYS).flatMap(({ takes }) => takes))];
-
-export function isRuntime(name: string): name is RuntimeName {
-  return Object.hasOwn(RUNTIME_KEYS, name);
+/** Of the keys that only some runtimes read. */
+function keysOf(runtime: RuntimeName): (keyof AgentSpec)[] {
+  const { needs } = RUNTIME_KINDS[runtime];
+  return needs ? [needs.key] : ['model', 'bin', 'args'];
 }
+const SPECIFIC_KEYS = new Set(RUNTIME_NAMES.flatMap(keysOf));
 
 export function unknownRuntime(name: string): Problem {
   return {
-    message: `--agent must be ${quoteAll(RUNTIMES, 'or')}, not ${quote(name)}.`,
-    hint: didYouMean(name, RUNTIMES),
+    message: `--agent must be ${quoteAll(RUNTIME_NAMES, 'or')}, not ${quote(name)}.`,
+    hint: didYouMean(name, RUNTIME_NAMES),
   };
 }
 
@@ -60,14 +63,13 @@ function withAgentOf(owner: TreeNode, runtime: RuntimeName, source: Source): Tre
   if (owner.kind !== 'map') return owner;
   const agent = owner.entries.get('agent');
   const offset = agent?.offset ?? owner.start;
-  const place = { start: offset, end: offset };
+  const span = { start: offset, end: offset };
   const settings = new Map<string, Entry>(agent?.node.kind === 'map' ? agent.node.entries : []);
 
   const old = settings.get('runtime')?.node;
   if (old?.kind === 'scalar' && old.text !== runtime) {
     const args = settings.get('args');
-    for (const key of isRuntime(old.text) ? RUNTIME_KEYS[old.text].takes : SPECIFIC_KEYS)
-      settings.delete(key);
+    for (const key of isRuntime(old.text) ? keysOf(old.text) : SPECIFIC_KEYS) settings.delete(key);
     settings.delete('price');
     if (args?.node.kind === 'list' && args.node.items.length > 0 && !settings.has('args')) {
       source.warn(args.offset, {
@@ -77,17 +79,13 @@ function withAgentOf(owner: TreeNode, runtime: RuntimeName, source: Source): Tre
     }
     if (!CAPABILITIES[runtime].resume) settings.delete('session');
   }
-  settings.set('runtime', { offset, node: { ...place, kind: 'scalar', value: runtime, text: runtime } });
-  const replaced: Entry = { offset, node: { ...place, kind: 'map', entries: settings } };
+  settings.set('runtime', { offset, node: { ...span, kind: 'scalar', value: runtime, text: runtime } });
+  const replaced: Entry = { offset, node: { ...span, kind: 'map', entries: settings } };
   return { ...owner, entries: new Map(owner.entries).set('agent', replaced) };
 }
 
-export function checkAgents(draft: SpecDraft): void {
-  for (const agent of draft.agents) checkAgent(draft, agent);
-}
-
 function checkAgent(draft: SpecDraft, { role, path, agent: { runtime, session } }: DraftAgent): void {
-  const { takes, needs } = RUNTIME_KEYS[runtime];
+  const { needs } = RUNTIME_KINDS[runtime];
 
   if (needs && !draft.has([...path, needs.key])) {
     draft.error([...path, 'runtime'], {
@@ -96,8 +94,8 @@ function checkAgent(draft: SpecDraft, { role, path, agent: { runtime, session } 
     });
   }
   for (const key of SPECIFIC_KEYS) {
-    if (takes.includes(key) || !draft.has([...path, key])) continue;
-    const users = RUNTIMES.filter((name) => RUNTIME_KEYS[name].takes.includes(key));
+    if (keysOf(runtime).includes(key) || !draft.has([...path, key])) continue;
+    const users = RUNTIME_NAMES.filter((name) => keysOf(name).includes(key));
     draft.errorAtKey([...path, key], {
       message: `The ${quote(runtime)} runtime does not use ${quote(key)}.`,
       hint: `Remove it, or set \`runtime\` to ${quoteAll(users, 'or')}.`,
@@ -132,4 +130,132 @@ export function planAgent(written: Spec['agent'], scripts: Map<string, Script | 
 
 function planApprovals({ timeout, ...rules }: NonNullable<AgentSpec['approvals']>): ApprovalsPlan {
   return { ...rules, timeoutMs: timeout };
+}
+
+const COST_CAPS = [
+  ['stop', 'maxCostUsd'],
+  ['stop', 'perDay', 'maxCostUsd'],
+];
+
+/** Refuses what a spec asks of a runtime that cannot do it. A limit that is not enforced is worse than none. */
+export function checkAgents(draft: SpecDraft): void {
+  for (const agent of draft.agents) checkAgent(draft, agent);
+  // A budget that several agents fail in the same way is reported once, with the last hint: the maker's.
+  for (const agent of draft.agents.toReversed())
+    for (const check of [checkMode, checkApprovals, checkServers, checkBudgets]) check(draft, agent);
+}
+
+function checkMode(draft: SpecDraft, { role, path, agent: { runtime, permissions } }: DraftAgent): void {
+  const modes = CAPABILITIES[runtime].permissions;
+  if (role === 'judge' || permissions === undefined || modes.includes(permissions)) return;
+  draft.error([...path, 'permissions'], {
+    message: `The ${quote(runtime)} runtime cannot enforce ${quote(permissions)}.`,
+    hint: `Use ${quoteAll(modes, 'or')}, ${orSwitch((can) => can.permissions.includes(permissions))}`,
+  });
+}
+
+function checkApprovals(draft: SpecDraft, { role, path: agentPath, agent }: DraftAgent): void {
+  const { runtime, approvals } = agent;
+  const permissions = role === 'judge' ? 'read-only' : agent.permissions;
+  const path = [...agentPath, 'approvals'];
+  if (!draft.has(path)) return;
+  const can = CAPABILITIES[runtime];
+  const canClassify = (them: Capabilities) => them.asksHost && them.permissions.includes('read-only');
+
+  if (!can.asksHost) {
+    draft.errorAtKey(path, {
+      message: `The ${quote(runtime)} runtime never asks before it acts, so \`approvals\` would not hold.`,
+      hint: `Remove it, ${orSwitch((them) => them.asksHost)}`,
+    });
+  } else if (permissions === 'auto') {
+    draft.errorAtKey(path, {
+      message: "Under `auto` the runtime's own classifier decides, and never asks.",
+      hint: 'Remove `approvals`, or use `permissions: workspace` with `otherwise: classify`.',
+    });
+  } else if (permissions === 'read-only' || permissions === 'full') {
+    const written = {
+      allow: approvals?.allow?.length,
+      otherwise: !['deny', permissions === 'full' && 'allow'].includes(approvals?.otherwise ?? 'deny'),
+    };
+    const rest = permissions === 'full' ? 'all else is allowed' : 'nothing but reading is allowed';
+    for (const key of ['allow', 'otherwise'] as const) {
+      if (!written[key]) continue;
+      draft.errorAtKey([...path, key], {
+        message: `Under ${quote(permissions)} only \`deny\` rules count: ${rest}, and nobody is asked.`,
+        hint: `Remove ${quote(key)}${role === 'judge' ? '' : ', or use `permissions: workspace`'}.`,
+      });
+    }
+  } else if (approvals?.otherwise === 'classify' && !canClassify(can)) {
+    draft.error([...path, 'otherwise'], {
+      message: `The ${quote(runtime)} runtime cannot hold the read-only conversation that \`classify\` needs.`,
+      hint: `Use \`deny\`, \`allow\` or \`ask\`, ${orSwitch(canClassify)}`,
+    });
+  }
+}
+
+function checkServers(draft: SpecDraft, { path, agent: { runtime, mcpServers = {} } }: DraftAgent): void {
+  if (CAPABILITIES[runtime].mcp || Object.keys(mcpServers).length === 0) return;
+  draft.errorAtKey([...path, 'mcpServers'], {
+    message: `The ${quote(runtime)} runtime cannot be given MCP servers.`,
+    hint: `Remove \`mcpServers\`, ${orSwitch((can) => can.mcp)}`,
+  });
+}
+
+function checkBudgets(draft: SpecDraft, { role, path, agent: { runtime } }: DraftAgent): void {
+  const price = [...path, 'price'];
+  if (!CAPABILITIES[runtime].reportsTokens)
+    refuse(draft, price, runtime, 'tokens', `Remove it, ${orSwitch((can) => can.reportsTokens)}`);
+  const owner =
+    path.length === 1
+      ? undefined
+      : `the ${role === 'judge' ? role : 'step'} on line ${draft.lineOf(path.slice(0, -1))}`;
+  checkSpender(draft, { role, runtime, isPriced: draft.has(price), owner });
+}
+
+/** What a child spends counts against its parent. */
+export function checkChildBudgets(draft: SpecDraft, child: Plan): void {
+  for (const [role, agents] of [
+    ['judge', judgesOf(child)],
+    ['maker', agentsOf(child)],
+  ] as const) {
+    const owner = `the ${role === 'judge' ? role : 'step'} in the loop ${quote(child.name)}`;
+    for (const { runtime, price } of agents)
+      checkSpender(draft, { role, runtime, isPriced: price !== undefined, owner });
+  }
+}
+
+interface Spender {
+  role: DraftAgent['role'];
+  runtime: RuntimeName;
+  isPriced: boolean;
+  /** Whose agent it is, unless it is the loop's own. */
+  owner: string | undefined;
+}
+
+function checkSpender(draft: SpecDraft, { role, runtime, isPriced, owner }: Spender): void {
+  const { reportsTokens, reportsCost } = CAPABILITIES[runtime];
+  if (!reportsTokens) {
+    if (role === 'judge' && isStandIn(runtime)) return;
+    const hint = `${owner ? `It is used by ${owner}. Remove the limit` : 'Remove it'}, ${orSwitch((can) => can.reportsTokens)}`;
+    refuse(draft, ['stop', 'maxTokens'], runtime, 'tokens', hint);
+    if (!reportsCost)
+      for (const cap of COST_CAPS) refuse(draft, cap, runtime, 'cost and no tokens to price', hint);
+  } else if (!reportsCost && !isPriced) {
+    const hint = `Give ${owner ? `${owner} an ` : ''}\`agent.price\` in USD for a million tokens, such as \`{ input: 1.25, output: 10 }\`, or use \`maxTokens\`.`;
+    for (const cap of COST_CAPS) refuse(draft, cap, runtime, 'cost', hint);
+  }
+}
+
+function refuse(draft: SpecDraft, at: Path, runtime: RuntimeName, lacking: string, hint: string): void {
+  if (!draft.has(at)) return;
+  const key = quote(String(at.at(-1)));
+  draft.errorAtKey(at, {
+    message: `The ${quote(runtime)} runtime reports no ${lacking}, so ${key} would have no effect.`,
+    hint,
+  });
+}
+
+function orSwitch(suits: (can: Capabilities) => boolean): string {
+  const names = RUNTIME_NAMES.filter((name) => suits(CAPABILITIES[name]));
+  return `or set \`runtime\` to ${quoteAll(names, 'or')}.`;
 }

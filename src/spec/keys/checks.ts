@@ -1,15 +1,14 @@
 /** Rules that span keys. Each runs on a draft, so any part of the spec may be missing. */
 
 import { quote } from '../diagnostics.ts';
+import { GATE_TEMPLATES } from '../gates.ts';
 import { coerceInput, inputVariable } from '../inputs.ts';
 import type { DraftStep, SpecDraft } from '../read/draft.ts';
 import type { Path } from '../read/tree.ts';
 import { checkTemplate, type TemplateNames } from '../template.ts';
 import { checkAgents } from './agent.ts';
 import { checkDeliveries, deliveryTemplates } from './deliveries.ts';
-import { checkDemands } from './demands.ts';
-import { checkGateNames, checkHiddenFiles } from './gates.ts';
-import { checkJudges } from './judge.ts';
+import { checkGateNames, checkHiddenFiles, checkJudges } from './gates.ts';
 import { checkMemory } from './memory.ts';
 import { checkSteps, stepNames } from './steps.ts';
 import { checkTrigger } from './trigger.ts';
@@ -19,7 +18,6 @@ export const CHECKS: ((draft: SpecDraft) => void)[] = [
   checkInputDefaults,
   checkTemplates,
   checkAgents,
-  checkDemands,
   checkGateNames,
   checkHiddenFiles,
   checkJudges,
@@ -77,7 +75,8 @@ function checkTemplates(draft: SpecDraft): void {
       check([...path, 'inputs', name], text, ofTurn);
   }
   for (const { path, gate } of draft.gates)
-    for (const key of ['judge', 'approval'] as const) check([...path, key], gate[key], ofTurn);
+    for (const key of GATE_TEMPLATES)
+      if (typeof gate[key] === 'string') check([...path, key], gate[key], ofTurn);
   for (const { path, text } of deliveryTemplates(draft))
     check(path, text, [...start(forEach?.separate === true), 'turn', 'lastSuccess', 'steps']);
 }

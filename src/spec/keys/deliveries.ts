@@ -1,12 +1,12 @@
 /** The `deliver` key: its rules, and its part of the plan. */
 
 import { quote } from '../diagnostics.ts';
+import { uniqueNames } from '../names.ts';
 import type { DeliveryPlan } from '../plan.ts';
 import type { SpecDraft } from '../read/draft.ts';
 import type { Path } from '../read/tree.ts';
 import { GIT_DELIVERIES } from '../schema/delivery.ts';
 import type { Spec } from '../schema/spec.ts';
-import { uniqueNames } from './names.ts';
 
 export function checkDeliveries(draft: SpecDraft): void {
   if (draft.spec.workspace?.repo !== 'none') return;

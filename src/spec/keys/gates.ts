@@ -1,15 +1,15 @@
-/** The `verification` key: rules for its gates, and their part of the plan. */
+/** The `verification` key: rules for its gates and their judges, and their part of the plan. */
 
-import { quote } from '../diagnostics.ts';
+import { canBeReadOnly, isRuntime, isStandIn, RUNTIME_NAMES } from '../capabilities.ts';
+import { quote, quoteAll } from '../diagnostics.ts';
 import type { Attachments } from '../files/attachments.ts';
-import type { GatePlan, Isolation, RetryPlan } from '../plan.ts';
+import { type Planning, planGate } from '../gates.ts';
+import { uniqueNames } from '../names.ts';
+import type { GatePlan, RetryPlan, RuntimeName } from '../plan.ts';
 import type { SpecDraft } from '../read/draft.ts';
-import type { Path } from '../read/tree.ts';
-import type { GateSpec } from '../schema/gate.ts';
+import { type Entry, entryAt, type Path, type TreeNode } from '../read/tree.ts';
 import type { Spec } from '../schema/spec.ts';
 import { planAgent } from './agent.ts';
-import { asJudge } from './judge.ts';
-import { gateNamer } from './names.ts';
 
 export function checkGateNames(draft: SpecDraft): void {
   const firstUse = new Map<string, number>();
@@ -43,7 +43,7 @@ export function checkHiddenFiles(draft: SpecDraft): void {
   }
 }
 
-/** Absolute paths that give hidden gates away, each with the place that makes it so. */
+/** Absolute paths that give hidden gates away, each with the key that makes it so. */
 export function heldOutPaths(draft: SpecDraft): { file: string; namedAt: Path }[] {
   const found = new Map<string, Path>();
   for (const { path, gate } of draft.gates) {
@@ -55,48 +55,82 @@ export function heldOutPaths(draft: SpecDraft): { file: string; namedAt: Path }[
 }
 
 /** In the order they are written. */
-export function planGates(spec: Spec, retry: RetryPlan, attachments: Attachments): GatePlan[] {
-  const nameOf = gateNamer(spec.verification);
-  return spec.verification.map((gate): GatePlan => {
-    const base = { name: nameOf(gate), ...(gate.if !== undefined && { if: gate.if }) };
-    if (!('judge' in gate)) return planCheck(gate, { ...base, timeoutMs: gate.timeout }, attachments);
-    const agent = asJudge(planAgent(gate.agent ?? spec.agent, attachments.scripts), gate.timeout);
-    return { kind: 'judge', ...base, timeoutMs: agent.timeoutMs, level: 4, rubric: gate.judge, agent, retry };
+export function planGates(
+  spec: Spec,
+  retry: RetryPlan,
+  { scripts, schemas, folders }: Attachments,
+): GatePlan[] {
+  const unique = uniqueNames(spec.verification.flatMap((gate) => gate.name ?? []));
+  const agent: Planning['agent'] = (written) => planAgent(written ?? spec.agent, scripts);
+  return spec.verification.map((gate) => planGate(gate, { schemas, folders, retry, agent }, unique));
+}
+
+/** These say which model it is. The maker's other keys say what it may do, and a judge gets none of them. */
+const INHERITED = ['runtime', 'model', 'bin', 'price', 'timeout', 'idleTimeout'];
+
+/** The spec as if each judge without an `agent` had named the loop's own, where that one can judge. */
+export function withJudges(root: TreeNode): TreeNode {
+  const maker = entryAt(root, ['agent']).node;
+  const runtime = entryAt(root, ['agent', 'runtime']).node;
+  const gates = entryAt(root, ['verification']);
+  if (root.kind !== 'map' || gates.node.kind !== 'list') return root;
+  if (runtime.kind !== 'scalar' || !isRuntime(runtime.text) || !canBeReadOnly(runtime.text)) return root;
+
+  const agent: TreeNode =
+    maker.kind === 'map'
+      ? { ...maker, entries: new Map([...maker.entries].filter(([key]) => INHERITED.includes(key))) }
+      : maker;
+  const items = gates.node.items.map(({ offset, node }): Entry => {
+    if (node.kind !== 'map' || !node.entries.has('judge')) return { offset, node };
+    if ((node.entries.get('agent')?.node.kind ?? 'empty') !== 'empty') return { offset, node };
+    return {
+      offset,
+      node: { ...node, entries: new Map(node.entries).set('agent', { offset, node: agent }) },
+    };
   });
+  const verification: Entry = { offset: gates.offset, node: { ...gates.node, items } };
+  return { ...root, entries: new Map(root.entries).set('verification', verification) };
 }
 
-function planCheck(
-  gate: Exclude<GateSpec, { judge: string }>,
-  base: Pick<GatePlan, 'name' | 'if' | 'timeoutMs'>,
-  { schemas, folders }: Attachments,
-): GatePlan {
-  if ('run' in gate) {
-    const { level, run, repeat, report, knownFailures, onFail } = gate;
-    const tests = { ...(report && { report }), ...(knownFailures === 'allow' && { knownFailures }) };
-    const isolation = planIsolation(gate, folders);
-    return { kind: 'run', ...base, level, run, repeat, ...tests, onFail, ...isolation };
+export function checkJudges(draft: SpecDraft): void {
+  const { agent: own } = draft.spec;
+  const maker = typeof own === 'object' ? own.runtime : own;
+  // Without `steps`, the missing agent is reported itself.
+  const hasNone = draft.has(['steps']) && !draft.has(['agent']);
+  const suitable = quoteAll(RUNTIME_NAMES.filter(canBeReadOnly), 'or');
+
+  for (const { path, gate } of draft.gates) {
+    if (gate.judge === undefined || (maker === undefined && !hasNone) || draft.has([...path, 'agent']))
+      continue;
+    draft.errorAtKey([...path, 'judge'], {
+      message: `This judge needs an \`agent\`, since ${whyNoJudge(maker)}.`,
+      hint: `Set its \`agent\` to ${suitable}, or to \`{ runtime: command, run: ./judge.sh }\`.`,
+    });
   }
-  if ('metric' in gate) {
-    const { metric: run, direction, target, minGain, samples } = gate;
-    const aim = { direction, ...(target !== undefined && { target }), minGain, samples };
-    return { kind: 'metric', ...base, level: 1, run, ...aim, ...planIsolation(gate, folders) };
+
+  for (const { role, path, agent } of draft.agents) {
+    if (role !== 'judge') continue;
+    if (!canBeReadOnly(agent.runtime) && !isStandIn(agent.runtime)) {
+      draft.error([...path, 'runtime'], {
+        message: `The ${quote(agent.runtime)} runtime cannot be kept read-only, so it cannot judge.`,
+        hint: `Use ${suitable}.`,
+      });
+    }
+    for (const [key, always] of [
+      ['session', 'fresh'],
+      ['permissions', 'read-only'],
+    ] as const) {
+      if ((agent[key] ?? always) === always) continue;
+      draft.error([...path, key], {
+        message: `A judge's conversation is always ${quote(always)}.`,
+        hint: `Remove ${quote(key)}.`,
+      });
+    }
   }
-  if ('diff' in gate) return { kind: 'diff', ...base, level: 2, ...gate.diff };
-  if ('file' in gate) {
-    const schema = gate.schema === undefined ? undefined : schemas.get(gate.schema);
-    return { kind: 'file', ...base, level: 2, file: gate.file, ...(schema !== undefined && { schema }) };
-  }
-  if ('wait' in gate) {
-    const { wait: run, start, pendingExit, every: everyMs } = gate;
-    return { kind: 'wait', ...base, level: 3, run, ...(start && { start }), pendingExit, everyMs };
-  }
-  return { kind: 'approval', ...base, level: 5, question: gate.approval };
 }
 
-function planIsolation(
-  { fresh, hidden, files: folder }: Extract<GateSpec, { hidden: boolean }>,
-  folders: Attachments['folders'],
-): Isolation {
-  const files = folder === undefined ? undefined : folders.get(folder);
-  return { fresh: fresh || hidden, hidden, ...(files && { files }) };
+function whyNoJudge(maker: RuntimeName | undefined): string {
+  if (maker === undefined) return 'the loop has none';
+  const why = isStandIn(maker) ? 'would do the work again and give no verdict' : 'cannot be kept read-only';
+  return `the loop's own ${quote(maker)} agent ${why}`;
 }

@@ -2,8 +2,7 @@
 import { quote } from '../diagnostics.ts';
 import type { MemoryPlan } from '../plan.ts';
 import type { SpecDraft } from '../read/draft.ts';
-import { memorySettings } from '../schema/memory.ts';
-import type { Spec } from '../schema/spec.ts';
+import { memorySettings, type Spec } from '../schema/spec.ts';
 
 const OWNERS = { dir: 'markdown', url: 'hindsight', tokenEnv: 'hindsight' };
 

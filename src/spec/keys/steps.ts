@@ -3,12 +3,12 @@ import { parse } from 'node:path';
 import { quote } from '../diagnostics.ts';
 import type { Attachments } from '../files/attachments.ts';
 import { type Children, planChildInputs } from '../files/children.ts';
+import { nameFrom, shortSlug, slug, uniqueNames } from '../names.ts';
 import type { RetryPlan, StepPlan } from '../plan.ts';
 import type { SpecDraft } from '../read/draft.ts';
 import type { Spec } from '../schema/spec.ts';
 import type { StepSpec } from '../schema/step.ts';
 import { planAgent } from './agent.ts';
-import { nameFrom, slug, uniqueNames } from './names.ts';
 
 /** One for each step, as written. */
 export function stepNames(draft: SpecDraft): string[] {
@@ -19,7 +19,7 @@ export function stepNames(draft: SpecDraft): string[] {
   return draft.steps.map(({ step: { name, run, loop } }) => {
     if (name !== undefined) return name;
     if (run !== undefined) return unique(nameFrom(run, 'run'));
-    return unique(loop === undefined ? 'work' : slug(slug(parse(loop).name).slice(0, 32)) || 'loop');
+    return unique(loop === undefined ? 'work' : shortSlug(parse(loop).name) || 'loop');
   });
 }
 

@@ -1,6 +1,7 @@
 /** Gates and their evidence, as a model may see them. Every prompt goes through here, so a hidden gate is hidden in one place. */
 import { cutMiddle, shortList } from '../../protocol/text.ts';
-import type { GatePlan, Plan } from '../plan.ts';
+import { kindOf } from '../gates.ts';
+import { type GatePlan, leadMetricOf, type Plan } from '../plan.ts';
 import { renderTemplate, type TemplateScope } from '../template.ts';
 import { block, bullets, code } from './markdown.ts';
 
@@ -18,7 +19,6 @@ export interface GateReport {
 
 /** Shared by all the gates that have something to say. */
 const MAX_EVIDENCE_CHARS = 30_000;
-const MAX_SCHEMA_CHARS = 8000;
 
 export function isHidden(gate: GatePlan | undefined): boolean {
   return gate !== undefined && 'hidden' in gate && gate.hidden;
@@ -29,54 +29,14 @@ function gateAt({ gates }: Plan, gate: GateReport['gate']): GatePlan | undefined
 }
 
 export function describeGates(plan: Plan, scope: TemplateScope): string {
-  const lead = plan.gates.find(({ kind }) => kind === 'metric');
+  const render = (template: string) => prose(template, scope);
   return bullets(
     plan.gates.map((gate) => {
       if (isHidden(gate)) return `${gate.name}: a held-out check, of which you learn only whether it passed`;
-      return `${gate.name}: ${demand(gate, scope, gate === lead)}${gate.if ? `, whenever ${code(gate.if)} exits 0` : ''}`;
+      const demand = kindOf(gate).demand(gate, { render, isLead: gate === leadMetricOf(plan) });
+      return `${gate.name}: ${demand}${gate.if ? `, whenever ${code(gate.if)} exits 0` : ''}`;
     }),
   );
-}
-
-function demand(gate: GatePlan, scope: TemplateScope, lead: boolean): string {
-  const all = (...parts: (string | false | undefined)[]) => parts.filter(Boolean).join(', ');
-  switch (gate.kind) {
-    case 'run':
-      return all(
-        `${code(gate.run)} must exit 0`,
-        gate.knownFailures &&
-          'or fail only in tests that failed before any work, with every other test still running and passing',
-        gate.repeat > 1 && `${gate.repeat} times running`,
-        gate.fresh && 'in a clean checkout without ignored files',
-        gate.report && 'with no test removed, renamed or newly skipped',
-        gate.onFail === 'revert' && 'or the turn is rolled back',
-      );
-    case 'metric':
-      return all(
-        `the number that ${code(gate.run)} prints last must ${lead ? 'go' : 'never go'} ${(gate.direction === 'min') === lead ? 'down' : 'up'}`,
-        gate.minGain.amount > 0 && `by more than ${gate.minGain.amount}${gate.minGain.percent ? '%' : ''}`,
-        gate.target !== undefined && `and reach ${gate.target}`,
-      );
-    case 'diff':
-      return all(
-        'something must change',
-        gate.touches.length > 0 && `including ${gate.touches.map(code).join(' and ')}`,
-        gate.maxFiles !== undefined && `in at most ${gate.maxFiles} files`,
-        gate.maxLines !== undefined && `in at most ${gate.maxLines} lines`,
-      );
-    case 'file':
-      return all(
-        `${code(gate.file)} must exist`,
-        gate.schema !== undefined &&
-          `and fit the JSON Schema ${code(cutMiddle(JSON.stringify(gate.schema), MAX_SCHEMA_CHARS))}`,
-      );
-    case 'wait':
-      return `${code(gate.run)} is polled, and must end with exit 0`;
-    case 'judge':
-      return `a reviewer reads your changes, and not your messages, against this rubric: ${prose(gate.rubric, scope)}`;
-    case 'approval':
-      return `a person is asked: ${prose(gate.question, scope)}`;
-  }
 }
 
 /** The steps' outputs do not exist yet, and last turn's would mislead. */

@@ -1,9 +1,9 @@
 import { homedir } from 'node:os';
 import { dirname, isAbsolute, join, parse, resolve } from 'node:path';
 import { type Problem, quote } from '../diagnostics.ts';
+import type { AnyWrittenGate } from '../gates.ts';
 import type { RuntimeName } from '../plan.ts';
 import { MAX_NAME_LENGTH } from '../schema/fields.ts';
-import type { AnyWrittenGate } from '../schema/gate.ts';
 import type { WrittenSpec } from '../schema/spec.ts';
 import type { AnyWrittenStep } from '../schema/step.ts';
 import type { Draft } from './shape.ts';

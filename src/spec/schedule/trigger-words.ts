@@ -2,7 +2,7 @@
 import { oneLine } from '../../protocol/text.ts';
 import { formatDuration, parseDuration } from '../duration.ts';
 import type { TriggerPlan } from '../plan.ts';
-import { type CronFields, MONTHS, readCron, WEEKDAYS } from './cron-fields.ts';
+import { type CronFields, MONTHS, readCron, WEEKDAYS } from './cron.ts';
 
 const LONGEST_CODE = 80;
 const MOST_TIMES = 6;

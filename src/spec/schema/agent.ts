@@ -1,13 +1,10 @@
 /** The keys under `agent`. */
 import * as z from 'zod';
-import { CAPABILITIES } from '../capabilities.ts';
-import type { RuntimeName } from '../plan.ts';
+import { RUNTIME_NAMES } from '../capabilities.ts';
 import { parseRule } from '../rules.ts';
 import * as field from './fields.ts';
 
-export const RUNTIMES = Object.keys(CAPABILITIES) as RuntimeName[];
-
-export const runtimeName = z.enum(RUNTIMES).describe('What takes the turns.');
+export const runtimeName = z.enum(RUNTIME_NAMES).describe('What takes the turns.');
 
 const rules = z
   .array(

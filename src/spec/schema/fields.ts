@@ -210,6 +210,13 @@ export function oneOfKinds<Kinds extends Record<string, z.ZodObject>>(
   return union;
 }
 
+/** The written keys of every kind of such a union at once. */
+export type AllKinds<Union extends z.ZodType> = {
+  [Key in KeysOf<z.input<Union>>]: ValuesAt<z.input<Union>, Key>;
+};
+type KeysOf<Each> = Each extends unknown ? keyof Each : never;
+type ValuesAt<Each, Key> = Each extends unknown ? Each[Key & keyof Each] : never;
+
 /** The top of a file, where `x-` keys hold anchors and `$schema` is for editors. */
 export function topLevel<Shape extends z.ZodRawShape>(shape: Shape) {
   const object = z.strictObject(shape);

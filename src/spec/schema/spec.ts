@@ -2,19 +2,63 @@
  * The one definition of a loop spec: its keys, their defaults, and the descriptions that editors
  * show. Rules that span keys are in keys/, so that they run even when another key is wrong.
  */
-
 import * as z from 'zod';
 import { LABEL, LABEL_RULE } from '../../protocol/fleet.ts';
 import { quote } from '../diagnostics.ts';
+import { gateSchema } from '../gates.ts';
 import { agentSchema, runtimeName } from './agent.ts';
 import { deliverySchema, notifySchema } from './delivery.ts';
 import { toEditorSchema } from './editor.ts';
 import * as field from './fields.ts';
-import { forEachSchema } from './for-each.ts';
-import { gateSchema } from './gate.ts';
-import { memorySchema } from './memory.ts';
 import { retrySchema, stepSchema } from './step.ts';
 import { triggerSchema } from './trigger.ts';
+
+const common = {
+  concurrency: field.count(1, 1000).default(1).describe('How many items are worked on at once.'),
+  separate: z
+    .boolean()
+    .default(false)
+    .describe('Each item starts from the base, and is delivered on its own.'),
+};
+
+const forEachSchema = field.oneOfKinds({
+  run: z.strictObject({
+    run: field.command.describe('A shell command that prints a JSON array, or one item a line.'),
+    ...common,
+  }),
+  file: z.strictObject({
+    file: field.repositoryFile.describe(
+      "A JSON array, lines or a Markdown checklist, from the repository's root.",
+    ),
+    ...common,
+  }),
+});
+
+const backend = z.enum(['off', 'markdown', 'sqlite', 'hindsight']);
+
+export const memorySettings = z.strictObject({
+  backend: backend.default('sqlite').describe('Where memory is kept.'),
+  scope: z
+    .enum(['loop', 'repo'])
+    .default('loop')
+    .describe("Whether it is this loop's own, or shared by the repository's loops."),
+  instructions: z
+    .array(field.repositoryFile)
+    .default([])
+    .describe("Files for every prompt, from the repository's root."),
+  maxChars: field
+    .count(1, 1_000_000)
+    .default(12_000)
+    .describe('The most characters of instructions and recall in a prompt.'),
+  dir: field.verbatim.optional().describe('For markdown: the folder of the files, relative to the spec.'),
+  url: field
+    .httpUrl('Write the URL itself. For a token, use `tokenEnv`.')
+    .optional()
+    .describe('For hindsight: where the service is.'),
+  tokenEnv: field.secretVariable.optional().describe('For hindsight: the variable that holds its token.'),
+});
+
+const memorySchema = z.union([backend, memorySettings]);
 
 const input = z.strictObject({
   type: z.enum(['string', 'number', 'boolean']).default('string').describe('The type of the value.'),

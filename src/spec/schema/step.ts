@@ -79,7 +79,5 @@ export const stepSchema = field.oneOfKinds(KINDS, 'prompt');
 
 export type StepSpec = z.output<typeof stepSchema>;
 
-type Written<Kind extends keyof typeof KINDS> = z.input<(typeof KINDS)[Kind]>;
-
-/** The keys of every kind at once, which is how the checks see a step that may be wrong. */
-export type AnyWrittenStep = Written<'prompt'> & Written<'run'> & Written<'loop'>;
+/** How the checks see a step that may be wrong. */
+export type AnyWrittenStep = field.AllKinds<typeof stepSchema>;

@@ -2,7 +2,7 @@
 import * as z from 'zod';
 import { FINAL_STATES } from '../../protocol/outcomes.ts';
 import { checkCel } from '../cel.ts';
-import { checkCron } from '../schedule/cron-fields.ts';
+import { checkCron } from '../schedule/cron.ts';
 import { checkZone } from '../schedule/zones.ts';
 import * as field from './fields.ts';
 

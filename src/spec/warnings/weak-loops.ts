@@ -1,8 +1,16 @@
 /** Warnings about loops that can succeed without the goal being met. */
+
+import { spawnSync } from 'node:child_process';
+import { realpathSync } from 'node:fs';
+import { relative, sep } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { quote } from '../diagnostics.ts';
-import { type AgentPlan, agentsOf, type GatePlan, type Plan } from '../plan.ts';
+import { readsOf } from '../gates.ts';
+import { heldOutPaths } from '../keys/gates.ts';
+import { type AgentPlan, agentsOf, type GatePlan, type Inputs, type Plan } from '../plan.ts';
 import type { SpecDraft } from '../read/draft.ts';
+import { repoSource } from '../repo-source.ts';
+import { TemplateError } from '../template.ts';
 import { type Blindness, commandsIn, whyItCannotFail } from './shell.ts';
 
 export interface Loop {
@@ -18,6 +26,7 @@ export const WEAKNESSES: ((loop: Loop) => void)[] = [
   gateCannotFail,
   passUnconfirmed,
   goalUnguarded,
+  hiddenGateExposed,
 ];
 
 /** Programs that look at files themselves, and so run no test that the agent could edit. */
@@ -67,8 +76,8 @@ const BLIND_HINTS: Record<Blindness, string> = {
 
 function gateCannotFail({ draft, gates }: Loop): void {
   for (const [index, gate] of gates.entries()) {
-    if (gate.kind !== 'run' && gate.kind !== 'wait') continue;
-    const why = whyItCannotFail(gate.run);
+    const { command, exitCodeDecides } = readsOf(gate);
+    const why = command && exitCodeDecides && whyItCannotFail(command);
     if (!why) continue;
     draft.warn(['verification', index, gate.kind], {
       message: `The gate ${quote(gate.name)} cannot fail: its command always exits 0.`,
@@ -135,4 +144,47 @@ function workOf(command: string): string[][] {
 
 function isLinter(words: string[]): boolean {
   return words.slice(0, 3).some((word) => LINTER.test(word));
+}
+
+/** The agent would find a hidden gate's spec or files in its own worktree. */
+function hiddenGateExposed({ draft, plan }: Loop): void {
+  const root = plan.heldOut.length > 0 && repositoryRoot(plan);
+  if (!root) return;
+  for (const { file, namedAt } of heldOutPaths(draft)) {
+    const path = relative(root, realpathSync(file)) || '.';
+    if (path.split(sep)[0] === '..') continue;
+    // A run starts from tracked files, and from untracked ones that are not ignored.
+    if (!git(root, 'ls-files', '--cached', '--others', '--exclude-standard', '--', path)) continue;
+    const what =
+      file === draft.path ? "this spec, with the hidden gate's command" : "the hidden gate's files";
+    draft.warn(namedAt, {
+      message: `The repository holds ${what}, in ${quote(path)}, where the agent can look.`,
+      hint: 'Move it out of the repository, or have git ignore it and never commit it.',
+    });
+  }
+}
+
+/** For a run with the inputs' defaults. Undefined when that is no folder here, or is not known before a run. */
+function repositoryRoot(plan: Plan): string | undefined {
+  const inputs: Inputs = {};
+  for (const [name, input] of Object.entries(plan.inputs))
+    if (input.default !== undefined) inputs[name] = input.default;
+  try {
+    const source = repoSource(plan, inputs);
+    return source.kind === 'path' ? git(source.path, 'rev-parse', '--show-toplevel') : undefined;
+  } catch (error) {
+    if (error instanceof TemplateError) return undefined;
+    throw error;
+  }
+}
+
+/** What it prints, which is nothing when it fails. */
+function git(cwd: string, ...args: string[]): string | undefined {
+  // Validating a spec must run no program that a repository's settings name.
+  const { stdout } = spawnSync('git', ['-c', 'core.fsmonitor=false', '--literal-pathspecs', ...args], {
+    cwd,
+    encoding: 'utf8',
+    timeout: 10_000,
+  });
+  return stdout?.replace(/\n$/, '');
 }

@@ -1,8 +1,7 @@
 import { Cron } from 'croner';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { calendarsOf, checkDaylightSaving, nextTimes } from '../../../src/spec/schedule/cron.ts';
-import { checkCron } from '../../../src/spec/schedule/cron-fields.ts';
+import { calendarsOf, checkCron, checkDaylightSaving, nextTimes } from '../../../src/spec/schedule/cron.ts';
 import { describeTrigger } from '../../../src/spec/schedule/trigger-words.ts';
 
 const next = (schedule, timezone, from, count = 3) =>

@@ -1,4 +1,6 @@
 /** What Pawl can do, as `pawl features` lists it. */
+import { type Listing, RUNTIME_KINDS } from './capabilities.ts';
+import { GATE_KINDS } from './gates.ts';
 
 /** How far a capability is proven. Its keys and output keep working in later releases at every stage. */
 export const STAGES = {
@@ -17,15 +19,16 @@ export interface Feature {
   description: string;
 }
 
+type Row = [name: string, Feature['stage'], Feature['default'], setBy: string, description: string];
+
+function rowOf(name: string, [stage, description]: Listing, setBy: string): Row {
+  return [name, stage, 'off', setBy, description];
+}
+
 // biome-ignore format: a table reads best with a row a line
-const TABLE: [string, Feature['stage'], Feature['default'], string, string][] = [
-  ['runtime.claude', 'beta', 'off', 'agent: claude', 'Claude Code as the agent'],
-  ['runtime.codex', 'beta', 'off', 'agent: codex', 'Codex as the agent'],
-  ['runtime.pi', 'beta', 'off', 'agent: pi', 'pi as the agent'],
-  ['runtime.opencode', 'beta', 'off', 'agent: opencode', 'OpenCode as the agent'],
-  ['runtime.acp', 'experimental', 'off', 'agent.runtime: acp', 'Any agent that speaks the Agent Client Protocol'],
-  ['runtime.command', 'stable', 'off', 'agent.runtime: command', 'A shell command as the agent'],
-  ['runtime.scripted', 'stable', 'off', 'agent.runtime: scripted', 'A script in place of a model'],
+const TABLE: Row[] = [
+  ...Object.entries(RUNTIME_KINDS).map(([name, { feature, program }]) =>
+    rowOf(`runtime.${name}`, feature, `${program ? 'agent' : 'agent.runtime'}: ${name}`)),
   ['session-resume', 'stable', 'on', 'agent.session', 'Later turns continue the conversation'],
   ['permissions', 'beta', 'on', 'agent.permissions', 'The runtime confines the agent to its worktree'],
   ['action-approvals', 'beta', 'off', 'agent.approvals', 'Rules, or a person, decide on each action'],
@@ -33,13 +36,7 @@ const TABLE: [string, Feature['stage'], Feature['default'], string, string][] = 
   ['sandbox', 'beta', 'off', 'workspace.sandbox', 'A command prefix around setup, steps and gates'],
   ['protected-paths', 'stable', 'off', 'workspace.protect', 'Paths are put back after each turn'],
   ['baseline', 'stable', 'on', 'baseline', 'No agent starts when the gates pass already'],
-  ['gate.run', 'stable', 'off', 'verification: run', 'A command must pass'],
-  ['gate.metric', 'stable', 'off', 'verification: metric', 'A number must improve'],
-  ['gate.diff', 'stable', 'off', 'verification: diff', 'Limits on what changed'],
-  ['gate.file', 'stable', 'off', 'verification: file', 'A file must exist and fit a schema'],
-  ['gate.wait', 'stable', 'off', 'verification: wait', 'A command is polled until it answers'],
-  ['gate.judge', 'beta', 'off', 'verification: judge', 'A second agent reviews the work'],
-  ['gate.approval', 'stable', 'off', 'verification: approval', 'A person must say yes'],
+  ...Object.entries(GATE_KINDS).map(([name, { feature }]) => rowOf(`gate.${name}`, feature, `verification: ${name}`)),
   ['turn-and-time-limits', 'stable', 'on', 'stop.maxTurns, stop.maxDuration', 'A run ends when either is spent'],
   ['cost-limits', 'beta', 'off', 'stop.maxCostUsd, stop.maxTokens', 'A run ends at the spend that its runtime reports'],
   ['rerun', 'stable', 'on', 'pawl rerun', 'A linked run from any stored step'],

@@ -1,9 +1,5 @@
 /** The parts of a plan that say who takes a step, and how often it is tried. */
-import type { Script } from '../script.ts';
-
-export type RuntimeName = 'claude' | 'codex' | 'pi' | 'opencode' | 'acp' | 'command' | 'scripted';
-
-export type PermissionMode = 'read-only' | 'workspace' | 'auto' | 'full';
+import type { PermissionMode, RuntimeName } from './capabilities.ts';
 
 export interface AgentPlan {
   runtime: RuntimeName;
@@ -57,3 +53,33 @@ export interface RetryPlan {
   sessionRiskWindowMs: number;
   backoffMs: number;
 }
+
+/** The file that the `scripted` runtime plays in place of a model. */
+export interface Script {
+  /** Turn N plays entry N. Later turns play the last entry again. */
+  turns: ScriptAction[][];
+}
+
+export type ScriptAction =
+  | { kind: 'say'; text: string }
+  /** Paths are relative to the repository's root, and stay inside it. */
+  | { kind: 'write'; path: string; content: string; base64?: boolean; executable?: boolean }
+  | { kind: 'delete'; path: string }
+  | { kind: 'run'; command: string }
+  | { kind: 'delay'; ms: number }
+  /** Adds to the attempt's usage. */
+  | {
+      kind: 'usage';
+      inputTokens?: number;
+      cachedInputTokens?: number;
+      outputTokens?: number;
+      costUsd?: number;
+    }
+  /** Ends the attempt as failed. With `times`, only that many attempts of the turn fail here. */
+  | {
+      kind: 'error';
+      message: string;
+      errorKind: 'transient' | 'usage-limit' | 'auth' | 'billing' | 'context' | 'resume' | 'broken';
+      times?: number;
+      retryAfterMs?: number;
+    };

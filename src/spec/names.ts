@@ -1,26 +1,8 @@
 /** Names for gates, steps and deliveries that were given none. */
 import { posix } from 'node:path';
-import type { GateSpec } from '../schema/gate.ts';
 
 const NAME_WORDS = 3;
 const NAME_LENGTH = 32;
-
-/** Gives each of `gates` in turn its own name, or a new one that no other has. */
-export function gateNamer(gates: GateSpec[]): (gate: GateSpec) => string {
-  const unique = uniqueNames(gates.flatMap((gate) => gate.name ?? []));
-  return (gate) => gate.name ?? unique(defaultName(gate));
-}
-
-function defaultName(gate: GateSpec): string {
-  // The agent sees every gate's name.
-  if ('hidden' in gate && gate.hidden) return 'hidden';
-  if ('run' in gate) return nameFrom(gate.run);
-  if ('metric' in gate) return nameFrom(gate.metric);
-  if ('wait' in gate) return nameFrom(gate.wait);
-  if ('file' in gate) return slug(slug(posix.basename(gate.file)).slice(0, NAME_LENGTH)) || 'file';
-  if ('diff' in gate) return 'diff';
-  return 'judge' in gate ? 'judge' : 'approval';
-}
 
 /** Numbers a name that is taken. Case does not count, as on some file systems. */
 export function uniqueNames(reserved: string[]): (name: string) => string {
@@ -47,7 +29,11 @@ export function nameFrom(command: string, fallback = 'gate'): string {
     .filter((word) => !/^(-|\d$|\w+=)/.test(word))
     .map((word) => slug(posix.basename(word)))
     .filter((word) => word !== '');
-  return slug(words.slice(0, NAME_WORDS).join('-').slice(0, NAME_LENGTH)) || fallback;
+  return shortSlug(words.slice(0, NAME_WORDS).join('-')) || fallback;
+}
+
+export function shortSlug(text: string): string {
+  return slug(slug(text).slice(0, NAME_LENGTH));
 }
 
 export function slug(text: string): string {

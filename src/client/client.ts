@@ -26,8 +26,14 @@ import type { LoopStats } from '../protocol/stats.ts';
 import { LoopsClient } from './loops.ts';
 import { MemoryClient } from './memory.ts';
 import { SessionsClient } from './sessions.ts';
-import { followStream, type StreamOptions } from './stream.ts';
-import { type ClientOptions, type Endpoint, runPath, Transport } from './transport.ts';
+import {
+  type ClientOptions,
+  type Endpoint,
+  followStream,
+  runPath,
+  type StreamOptions,
+  Transport,
+} from './transport.ts';
 
 export type { ClientOptions, Endpoint };
 
@@ -87,8 +93,7 @@ export class PawlClient {
   /** Each event once and in order, with its receipt. With `follow` it goes on until the run has ended. */
   async *log(run: string, { follow = false, afterId = 0 } = {}): AsyncGenerator<LogPage> {
     for (let ref = run, after = afterId; ; ) {
-      const query = { afterId: after, limit: PAGE, waitMs: follow ? LONG_POLL_MS : 0 };
-      const page = await this.http.get<LogPage>(runPath(ref, 'log'), query);
+      const page = await this.logPage(ref, { afterId: after, waitMs: follow ? LONG_POLL_MS : 0 });
       yield page;
       if (page.entries.length < PAGE && (!follow || isFinal(page.run.state))) return;
       ref = page.run.id;

@@ -1,8 +1,10 @@
 /** Finds the service of a home on this machine, and starts, replaces or stops it. */
-
 import { type ChildProcess, fork } from 'node:child_process';
 import { closeSync, mkdirSync, openSync, readFileSync } from 'node:fs';
+import { request } from 'node:http';
 import { resolve } from 'node:path';
+import { Readable } from 'node:stream';
+import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { builtFile, thisBuild } from '../protocol/build.ts';
 import { messageOf, PawlError } from '../protocol/errors.ts';
@@ -10,7 +12,7 @@ import type { WorkerOptions } from '../protocol/fleet.ts';
 import { hold, holds, isAlive, isHeld, letGo } from '../protocol/holders.ts';
 import type { Build, Finding, Home, ServiceFile, ServiceMessage } from '../protocol/home.ts';
 import { PawlClient } from './client.ts';
-import { loopbackFetch } from './loopback.ts';
+import type { Fetch } from './transport.ts';
 
 /** Another command may be installing Temporal. */
 const START_PATIENCE_MS = 12 * 60_000;
@@ -193,3 +195,20 @@ function isOlder(theirs: Build, ours: Build): boolean {
   const order = theirs.version.localeCompare(ours.version, 'en', { numeric: true });
   return order < 0 || (order === 0 && theirs.id !== ours.id);
 }
+
+/** Loading Node's own `fetch` would double the time of a short command. */
+const loopbackFetch: Fetch = (url, { body, ...options }) =>
+  new Promise((resolve, reject) => {
+    // A connection of its own: one that is kept open can be closed by the server just as it is used.
+    request(url, { ...options, agent: false }, (response) =>
+      resolve({
+        ok: (response.statusCode ?? 500) < 300,
+        json: () => json(response),
+        get body() {
+          return Readable.toWeb(response) as ReadableStream<Uint8Array>;
+        },
+      }),
+    )
+      .on('error', reject)
+      .end(body);
+  });

@@ -8,8 +8,7 @@ import type {
   SessionEvidence,
   Snapshot,
 } from '../protocol/sessions.ts';
-import { followStream, type StreamOptions } from './stream.ts';
-import { runPath, segment, type Transport } from './transport.ts';
+import { followStream, runPath, type StreamOptions, segment, type Transport } from './transport.ts';
 
 const ADVICE = "Name a session by its id, or by its run's.";
 

@@ -4,7 +4,7 @@ import { LocalService } from '../client/service.ts';
 import { Home } from '../protocol/home.ts';
 
 export { type ClientOptions, type Endpoint, PawlClient } from '../client/client.ts';
-export type { StreamOptions } from '../client/stream.ts';
+export type { StreamOptions } from '../client/transport.ts';
 export type {
   Accepted,
   AnswerRequest,

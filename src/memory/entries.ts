@@ -55,7 +55,7 @@ export function merge(old: Entry | undefined, entry: Entry): Entry {
   return { ...entry, text: old.text, importance: Math.max(old.importance, entry.importance), seen };
 }
 
-/** Retains `entry` in place of the one with the id `supersedes`. An agent may replace only what agents left in the same place. */
+/** Retains `entry` in place of the one with the id `supersedes`. An agent may replace only what agents left for the same loop. */
 export async function retainOne(memory: Memory, entry: Entry, supersedes?: string): Promise<Entry> {
   const old = supersedes === undefined ? undefined : await mustGet(memory, supersedes);
   if (old && entry.kind !== 'manual' && (old.kind === 'manual' || old.loop !== entry.loop)) {

@@ -4,14 +4,17 @@
  * need no lock and cannot overwrite what another has added.
  */
 import { randomUUID } from 'node:crypto';
+import { readFileSync, statSync } from 'node:fs';
 import { mkdir, readdir, rename, rm, writeFile } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
+import { parseDocument, stringify } from 'yaml';
+import * as z from 'zod';
 import { slug } from '../protocol/home.ts';
-import type { Entry } from '../protocol/memory.ts';
-import { hasExpired, repositoryName } from './entries.ts';
-import { type EntryFile, formatEntry, readEntryFile, unlessMissing } from './markdown-file.ts';
+import { type Entry, entrySchema, MAX_ENTRY_CHARS } from '../protocol/memory.ts';
+import { cutEnd, plainText } from '../protocol/text.ts';
+import { hasExpired, repositoryName, shortDigest } from './entries.ts';
 import type { Backend } from './memory.ts';
-import { matchScores } from './ranking.ts';
+import { matchScores, termsOf } from './ranking.ts';
 import { memoryOn, newestFirst } from './shelf.ts';
 
 export const markdown: Backend = ({ settings, home, repository, loop }) => {
@@ -90,4 +93,79 @@ function folderName(loop: string): string {
 
 function loopName(folder: string): string {
   return folder.replace(/%(2e|25|2f|5c|3a)/g, (_, code) => String.fromCharCode(Number.parseInt(code, 16)));
+}
+
+interface EntryFile {
+  path: string;
+  entry: Entry;
+  terms: Set<string>;
+}
+
+const MAX_FILE_BYTES = 2 ** 20;
+const MAX_CACHED_FILES = 20_000;
+const cache = new Map<string, { stamp: string; file: EntryFile | undefined }>();
+
+const { shape } = entrySchema;
+const time = z.string().transform(Date.parse).pipe(z.number()).nullable().catch(null);
+/** An entry's facts. A person may leave out or spoil any of them. */
+const frontMatter = z.object({
+  id: z.string().nullable().catch(null),
+  kind: shape.kind.catch('manual'),
+  run: shape.run.catch(null),
+  turn: shape.turn.catch(null),
+  succeeded: shape.succeeded.catch(null),
+  importance: shape.importance.catch(1),
+  seen: shape.seen.min(1).catch(1),
+  updated: time,
+  expires: time,
+});
+
+function formatEntry({ text, loop: _, updatedAt, expiresAt, ...facts }: Entry): string {
+  const date = (ms: number | null) => ms && new Date(ms).toISOString();
+  const all = Object.entries({ ...facts, updated: date(updatedAt), expires: date(expiresAt) });
+  return `---\n${stringify(Object.fromEntries(all.filter(([, value]) => value !== null)))}---\n\n${text}\n`;
+}
+
+/** Undefined if it is gone, empty, huge, or no plain file. Only a file that has changed is read again. */
+function readEntryFile(path: string, loop: string | null): EntryFile | undefined {
+  try {
+    const stats = statSync(path);
+    if (!stats.isFile() || stats.size > MAX_FILE_BYTES) return undefined;
+    const stamp = [stats.ino, stats.ctimeMs, stats.size].join();
+    if (cache.get(path)?.stamp !== stamp) {
+      if (cache.size >= MAX_CACHED_FILES) cache.clear();
+      cache.set(path, { stamp, file: parse(readFileSync(path, 'utf8'), path, loop, stats.mtimeMs) });
+    }
+    return cache.get(path)?.file;
+  } catch (error) {
+    return unlessMissing(error);
+  }
+}
+
+function unlessMissing(error: unknown): undefined {
+  if ((error as NodeJS.ErrnoException).code !== 'ENOENT') throw error;
+}
+
+function parse(content: string, path: string, loop: string | null, mtimeMs: number): EntryFile | undefined {
+  const [head = '', yaml = ''] = /^---\n(.*?)\n---(?:\n|$)/s.exec(plainText(content).trimStart()) ?? [];
+  const text = cutEnd(plainText(content).trimStart().slice(head.length).trim(), MAX_ENTRY_CHARS);
+  if (text === '') return undefined;
+  const { id, updated, expires, ...facts } = frontMatter.parse(mapIn(yaml));
+  const entry = {
+    id: id ?? shortDigest([loop, basename(path)]),
+    ...facts,
+    text,
+    loop,
+    updatedAt: updated ?? Math.floor(mtimeMs),
+    expiresAt: expires,
+  };
+  return { path, entry, terms: new Set(termsOf(text)) };
+}
+
+function mapIn(yaml: string): object {
+  try {
+    return { ...parseDocument(yaml).toJS() };
+  } catch {
+    return {};
+  }
 }

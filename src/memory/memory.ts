@@ -1,5 +1,5 @@
 /**
- * The interface between Pawl and a place to remember things. A memory is opened for a repository
+ * The interface between Pawl and a backend that remembers things. A memory is opened for a repository
  * and, usually, a loop. It then sees that loop's entries and those that the repository's loops
  * share. Without a loop it sees all of the repository's.
  */

@@ -2,8 +2,7 @@
 import type { Entry } from '../protocol/memory.ts';
 import { entryLine, isVisible, merge, withFewTurns } from './entries.ts';
 import type { Key, Memory } from './memory.ts';
-import { type Match, rank } from './ranking.ts';
-import { queryTerms } from './terms.ts';
+import { type Match, queryTerms, rank } from './ranking.ts';
 
 export interface Shelf extends Pick<Memory, 'location' | 'get' | 'forget' | 'clear' | 'list' | 'status'> {
   /** Adds each, or replaces the one with its id. */
@@ -18,7 +17,7 @@ export interface Shelf extends Pick<Memory, 'location' | 'get' | 'forget' | 'cle
 
 /** How many matches are ranked, beyond those asked for. */
 const SHORTLIST = 100;
-/** Of a long run, only the last turns are worth a place. */
+/** Of a long run, only the last turns are worth keeping. */
 const TURNS_KEPT = 10;
 const REFLECTED = 15;
 

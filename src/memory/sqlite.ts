@@ -1,8 +1,7 @@
 /** Memory in Pawl's own store, found through its full-text index. The store may also be PostgreSQL. */
 import type { Backend } from './memory.ts';
-import { COMMON, matchScores } from './ranking.ts';
+import { COMMON, matchScores, termsOf } from './ranking.ts';
 import { memoryOn, newestFirst } from './shelf.ts';
-import { termsOf } from './terms.ts';
 
 /** No entry holds all of many terms, and finding that out is slow. */
 const MAX_JOINED_TERMS = 5;

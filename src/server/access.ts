@@ -8,7 +8,7 @@ import { PawlError } from '../protocol/errors.ts';
 import { oneLine } from '../protocol/text.ts';
 import type { Access } from './route.ts';
 
-export interface Gate {
+export interface AccessPolicy {
   readToken: string;
   controlToken: string;
   /** Host names, beside `localhost` and IP addresses, under which the service may be reached. */
@@ -23,16 +23,16 @@ declare module 'hono' {
   }
 }
 
-export function guard(access: Access, gate: Gate): MiddlewareHandler {
+export function guard(access: Access, policy: AccessPolicy): MiddlewareHandler {
   // No log level silences the audit.
-  const audit = gate.log.child({ audit: true }, { level: 'info' });
+  const audit = policy.log.child({ audit: true }, { level: 'info' });
   return async (c, next) => {
-    if (access !== 'signed') checkPlace(c, gate.allowedHosts);
+    if (access !== 'signed') checkOrigin(c, policy.allowedHosts);
     if (access === 'signed' || access === 'open') return next();
-    const token = tokenOf(c, gate);
+    const token = tokenOf(c, policy);
     if (access === 'read') {
       await next();
-      if (token === 'control') gate.log.debug(describe(c, c.res.status), 'read with the control token');
+      if (token === 'control') policy.log.debug(describe(c, c.res.status), 'read with the control token');
     } else if (token === 'read') {
       audit.warn(describe(c, 403), 'control action refused');
       throw new PawlError('forbidden', 'The read token opens GET routes only. Use the control token.');
@@ -44,7 +44,7 @@ export function guard(access: Access, gate: Gate): MiddlewareHandler {
 }
 
 /** A web page can point a name of its own at this machine, or post to it from its own origin. It can forge neither header. */
-function checkPlace(c: Context, allowedHosts: string[]): void {
+function checkOrigin(c: Context, allowedHosts: string[]): void {
   const { host, hostname } = new URL(c.req.url);
   const isAddress = isIP(hostname.replace(/^\[|\]$/g, '')) !== 0;
   if (!isAddress && hostname !== 'localhost' && !allowedHosts.includes(hostname)) {
@@ -63,10 +63,10 @@ function checkPlace(c: Context, allowedHosts: string[]): void {
   );
 }
 
-function tokenOf(c: Context, { readToken, controlToken }: Gate): 'read' | 'control' {
+function tokenOf(c: Context, { readToken, controlToken }: AccessPolicy): 'read' | 'control' {
   const given = /^Bearer +(\S+)$/i.exec(c.req.header('authorization') ?? '')?.[1] ?? '';
-  if (same(given, controlToken)) return 'control';
-  if (same(given, readToken)) return 'read';
+  if (isSameToken(given, controlToken)) return 'control';
+  if (isSameToken(given, readToken)) return 'read';
   c.header('www-authenticate', 'Bearer');
   throw new PawlError(
     'unauthorized',
@@ -74,7 +74,8 @@ function tokenOf(c: Context, { readToken, controlToken }: Gate): 'read' | 'contr
   );
 }
 
-function same(a: string, b: string): boolean {
+/** The time that it takes says nothing of either. */
+export function isSameToken(a: string, b: string): boolean {
   const digest = (text: string) => createHash('sha256').update(text).digest();
   return timingSafeEqual(digest(a), digest(b));
 }

@@ -4,15 +4,14 @@ import { type Context, Hono } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
 import type { EngineContext } from '../engine/context.ts';
 import { PawlError } from '../protocol/errors.ts';
-import { type Gate, guard } from './access.ts';
-import { failureOf } from './failure.ts';
+import { type AccessPolicy, guard } from './access.ts';
 import { createPage } from './page.ts';
-import { refuse } from './replies.ts';
+import { failureOf, refuse } from './replies.ts';
 import { ROUTES } from './routes/index.ts';
 
 const MAX_BODY_BYTES = 4 * 2 ** 20;
 
-export function createApp(engine: EngineContext, gate: Gate): Hono {
+export function createApp(engine: EngineContext, policy: AccessPolicy): Hono {
   const tooLarge = (c: Context) => refuse(c, new PawlError('bad-request', 'The body is over 4 MB.'), 413);
   const limit = bodyLimit({ maxSize: MAX_BODY_BYTES, onError: tooLarge });
   const app = new Hono().use(async (c, next) => {
@@ -21,12 +20,12 @@ export function createApp(engine: EngineContext, gate: Gate): Hono {
     await next();
   });
   for (const { method, path, access, serve } of ROUTES)
-    app.on(method, path, guard(access, gate), access === 'signed' ? (_, next) => next() : limit, (c) =>
+    app.on(method, path, guard(access, policy), access === 'signed' ? (_, next) => next() : limit, (c) =>
       serve(engine, c),
     );
   // Which routes there are is told only to a holder of a token.
-  app.use('/api/*', guard('read', gate));
-  app.route('/', createPage(engine.home, gate));
+  app.use('/api/*', guard('read', policy));
+  app.route('/', createPage(engine.home, policy));
   return app
     .notFound((c) =>
       refuse(c, new PawlError('not-found', `There is no route ${c.req.method} ${c.req.path}.`)),

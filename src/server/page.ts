@@ -4,14 +4,13 @@ import { Hono } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
 import * as z from 'zod';
 import { builtFile } from '../protocol/build.ts';
-import { digestOf } from '../protocol/digest.ts';
 import { PawlError } from '../protocol/errors.ts';
 import type { Home } from '../protocol/home.ts';
 import { type Grant, SIGN_IN_PATH } from '../protocol/sign-in.ts';
 import { spendTicket } from '../protocol/tickets.ts';
-import { type Gate, guard } from './access.ts';
+import { type AccessPolicy, guard, isSameToken } from './access.ts';
 import { refuse, reply } from './replies.ts';
-import { bodyOf } from './requests.ts';
+import { bodyOf } from './route.ts';
 
 const FILES = [
   ['/', 'web.html', 'text/html'],
@@ -38,8 +37,8 @@ const HEADERS = { 'content-security-policy': POLICY, 'referrer-policy': 'same-or
 
 const signInSchema = z.strictObject({ secret: z.string().describe('A ticket or a token') });
 
-export function createPage(home: Home, gate: Gate): Hono {
-  const open = guard('open', gate);
+export function createPage(home: Home, policy: AccessPolicy): Hono {
+  const open = guard('open', policy);
   const page = new Hono();
   for (const [path, file, type] of FILES)
     page.get(path, open, (c) =>
@@ -53,13 +52,12 @@ export function createPage(home: Home, gate: Gate): Hono {
     onError: (c) => refuse(c, new PawlError('bad-request', 'That is too long to be a token.'), 413),
   });
   return page.post(SIGN_IN_PATH, open, small, async (c) =>
-    reply(c, grantFor((await bodyOf(c, signInSchema)).secret, home, gate)),
+    reply(c, grantFor((await bodyOf(c, signInSchema)).secret, home, policy)),
   );
 }
 
-function grantFor(secret: string, home: Home, { readToken, controlToken }: Gate): Grant {
-  // Digests are compared, so the time that it takes says nothing of a token.
-  const token = [readToken, controlToken].find((each) => digestOf(each) === digestOf(secret));
+function grantFor(secret: string, home: Home, { readToken, controlToken }: AccessPolicy): Grant {
+  const token = [readToken, controlToken].find((each) => isSameToken(each, secret));
   if (token) return { token, control: token === controlToken, by: 'the web page' };
   const ticket = spendTicket(home, secret);
   if (ticket) return { ...ticket, token: ticket.control ? controlToken : readToken };

@@ -1,10 +1,13 @@
-/** The two shapes of a reply: `{ data }` and `{ error }`. */
+/** The two shapes of a reply, `{ data }` and `{ error }`, and what a caller is told of an error. */
+
+import { isGrpcServiceError } from '@temporalio/client';
 import type { Context } from 'hono';
 import { stream } from 'hono/streaming';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
 import type { EngineContext } from '../engine/context.ts';
-import type { ErrorCode, PawlError } from '../protocol/errors.ts';
-import { failureOf } from './failure.ts';
+import { fullDisk } from '../engine/disk.ts';
+import { type ErrorCode, messageOf, PawlError, Unreachable } from '../protocol/errors.ts';
+import { createMask } from '../protocol/secrets.ts';
 
 const STATUS: Record<ErrorCode, ContentfulStatusCode> = {
   'bad-request': 400,
@@ -48,4 +51,18 @@ export function slowReply(
     clearInterval(timer);
     await body.write(JSON.stringify(answer));
   });
+}
+
+/** gRPC's DEADLINE_EXCEEDED and UNAVAILABLE. */
+const NO_ANSWER = [4, 14];
+
+export function failureOf({ home, log, workerEnv }: EngineContext, error: unknown, path: string): PawlError {
+  if (error instanceof PawlError) return error;
+  const mask = createMask(workerEnv);
+  if (error instanceof Unreachable) return new PawlError('unavailable', mask(error.message));
+  const grpc = [error, error instanceof Error && error.cause].find(isGrpcServiceError);
+  if (grpc && NO_ANSWER.includes(grpc.code))
+    return new PawlError('unavailable', `Temporal does not answer (${mask(grpc.details)}). Try again.`);
+  log.error({ err: error, path }, 'request failed');
+  return fullDisk(home) ?? new PawlError('internal', `${mask(messageOf(error))} (more in ${home.logFile})`);
 }

@@ -1,9 +1,12 @@
-/** A route of the API, as data. The app, the OpenAPI document and the test of access are built from a list of these. */
+/**
+ * A route of the API, as data, and the reading of its request into the shapes that the engine takes.
+ * The app, the OpenAPI document and the test of access are built from a list of routes.
+ */
 import type { Context } from 'hono';
-import type * as z from 'zod';
+import * as z from 'zod';
 import type { EngineContext } from '../engine/context.ts';
+import { PawlError } from '../protocol/errors.ts';
 import { reply, slowReply } from './replies.ts';
-import { bodyOf, queryOf } from './requests.ts';
 
 type ParamsOf<Path> = Path extends `${string}:${infer Name}/${infer Rest}`
   ? Name | ParamsOf<Rest>
@@ -85,4 +88,37 @@ export function route<Path extends string, Query, Body, Reply>({
       return route.slow ? slowReply(engine, c, work) : reply(c, work(c.req.raw.signal));
     },
   });
+}
+
+export const wholeNumber = z.coerce.number().pipe(z.int().nonnegative());
+
+/** A page's size. One that is out of range is brought into it. */
+export function limitSchema(usual: number, most: number) {
+  return wholeNumber.transform((limit) => Math.min(Math.max(limit, 1), most)).default(usual);
+}
+
+export const pageSchema = z.object({ afterId: wholeNumber.default(0), limit: limitSchema(100, 500) });
+
+/** A parameter with no value, as in `?afterId=&limit=`, counts as left out. */
+function queryOf<T>(c: Context, schema: z.ZodType<T>): T {
+  return check(schema, Object.fromEntries(Object.entries(c.req.query()).filter(([, value]) => value !== '')));
+}
+
+export async function bodyOf<T>(c: Context, schema: z.ZodType<T>): Promise<T> {
+  const text = await c.req.text();
+  let body: unknown;
+  try {
+    body = text === '' ? {} : JSON.parse(text);
+  } catch {
+    throw new PawlError('bad-request', 'The body of the request is not JSON.');
+  }
+  const checked = check(schema, body);
+  c.set('by', (checked as { by?: string }).by);
+  return checked;
+}
+
+export function check<T>(schema: z.ZodType<T>, value: unknown): T {
+  const result = schema.safeParse(value);
+  if (!result.success) throw new PawlError('bad-request', z.prettifyError(result.error));
+  return result.data;
 }

@@ -4,7 +4,7 @@ import { request } from 'node:http';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { expect, it, onTestFinished } from 'vitest';
-import { RateLimit } from '../../src/server/rate-limit.ts';
+import { RateLimit } from '../../src/server/routes/hooks.ts';
 import { serveStore } from '../support/api.js';
 import { Project } from '../support/project.js';
 

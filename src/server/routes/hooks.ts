@@ -3,9 +3,23 @@ import type { Context } from 'hono';
 import { checkSignature, findHook, receive } from '../../engine/triggers/webhook.ts';
 import { PawlError } from '../../protocol/errors.ts';
 import { hookReplySchema } from '../../protocol/loops.ts';
-import { RateLimit } from '../rate-limit.ts';
 import { refuse } from '../replies.ts';
 import { rawRoute } from '../route.ts';
+
+/** A token bucket for each key. */
+export class RateLimit {
+  private readonly buckets = new Map<string, { tokens: number; at: number }>();
+
+  constructor(private readonly rate: { burst: number; perSecond: number }) {}
+
+  allows(key: string, now = performance.now()): boolean {
+    const { burst, perSecond } = this.rate;
+    const last = this.buckets.get(key) ?? { tokens: burst, at: now };
+    const tokens = Math.min(burst, last.tokens + ((now - last.at) / 1000) * perSecond);
+    this.buckets.set(key, { tokens: tokens >= 1 ? tokens - 1 : tokens, at: now });
+    return tokens >= 1;
+  }
+}
 
 const MAX_BODY_BYTES = 25 * 2 ** 20;
 /** Over all the bodies that are being read. */

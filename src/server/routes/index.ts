@@ -1,24 +1,18 @@
 import type { Route } from '../route.ts';
-import { ACCOUNT_ROUTES } from './accounts.ts';
 import { CONTROL_ROUTES } from './control.ts';
 import { HOOK_ROUTES } from './hooks.ts';
 import { LOOP_ROUTES } from './loops.ts';
 import { MEMORY_ROUTES } from './memory.ts';
-import { OPERATION_ROUTES } from './operations.ts';
-import { OUTLINE_ROUTES } from './outline.ts';
 import { RUN_ROUTES } from './runs.ts';
 import { SERVICE_ROUTES } from './service.ts';
 import { SESSION_ROUTES } from './sessions.ts';
 
 export const ROUTES: Route[] = [
   RUN_ROUTES,
-  OUTLINE_ROUTES,
   CONTROL_ROUTES,
   MEMORY_ROUTES,
   LOOP_ROUTES,
   HOOK_ROUTES,
-  OPERATION_ROUTES,
   SESSION_ROUTES,
-  ACCOUNT_ROUTES,
   SERVICE_ROUTES,
 ].flat();

@@ -1,4 +1,5 @@
 /** What runs remember. Each read has a POST beside its GET, since only a body can carry a spec or an environment. */
+
 import * as z from 'zod';
 import type { EngineContext } from '../../engine/context.ts';
 import { addEntry, forgetEntry, memoryStatus, useMemory } from '../../engine/memory.ts';
@@ -13,12 +14,9 @@ import {
   reflectionSchema,
   trustedTargetSchema,
 } from '../../protocol/memory.ts';
-import { wholeNumber } from '../requests.ts';
-import { route } from '../route.ts';
+import { limitSchema, route } from '../route.ts';
 
-const MAX_ENTRIES = 1000;
-
-const limit = wholeNumber.transform((asked) => Math.min(Math.max(asked, 1), MAX_ENTRIES)).default(50);
+const limit = limitSchema(50, 1000);
 const query = z.string().trim().min(1).max(2000);
 const entries = z.array(entrySchema);
 

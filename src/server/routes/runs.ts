@@ -1,14 +1,18 @@
 /** Starting runs and looking at them. */
+
 import * as z from 'zod';
 import { diffRun } from '../../engine/changes.ts';
 import { evidenceOf, verifiedEvidenceOf } from '../../engine/evidence.ts';
+import { exportRun } from '../../engine/export/index.ts';
+import { outlineOf } from '../../engine/outline.ts';
 import { getRun, listRuns, runEvents, runLog } from '../../engine/runs.ts';
 import { startRun } from '../../engine/start.ts';
 import { diffSchema, logPageSchema, runSchema, startRequestSchema } from '../../protocol/api.ts';
+import { bundleSchema, exportRequestSchema } from '../../protocol/bundle.ts';
 import { storedEventSchema } from '../../protocol/events.ts';
 import { evidenceSchema } from '../../protocol/evidence.ts';
-import { pageSchema, wholeNumber } from '../requests.ts';
-import { route } from '../route.ts';
+import { outlineSchema } from '../../protocol/outline.ts';
+import { pageSchema, route, wholeNumber } from '../route.ts';
 
 const MAX_WAIT_MS = 60_000;
 const commit = z
@@ -90,5 +94,21 @@ export const RUN_ROUTES = [
     reply: evidenceSchema,
     slow: true,
     handle: (engine, { params, body, signal }) => verifiedEvidenceOf(engine, params.run, body.env, signal),
+  }),
+  route({
+    method: 'GET',
+    path: '/api/runs/:run/outline',
+    summary: "A run's goal, limits, sessions, and each turn's steps and gates",
+    reply: outlineSchema,
+    handle: (engine, { params }) => outlineOf(engine, params.run),
+  }),
+  route({
+    method: 'POST',
+    path: '/api/runs/:run/export',
+    summary: 'A run as one bundle, with secrets masked',
+    body: exportRequestSchema,
+    reply: bundleSchema,
+    slow: true,
+    handle: (engine, { params, body }) => exportRun(engine, params.run, body),
   }),
 ];

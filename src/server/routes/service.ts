@@ -1,11 +1,62 @@
-/** The service itself, and what spans all runs. */
+/** The service itself, and what spans all runs: probes, metrics, accounts and clearing up. */
 import * as z from 'zod';
+import { listWorkers } from '../../engine/fleet.ts';
+import { readiness } from '../../engine/health.ts';
 import { recurringRisks } from '../../engine/risks.ts';
+import { loopStats } from '../../engine/stats.ts';
 import { collectedSchema, gcRequestSchema, healthSchema, recurringRiskSchema } from '../../protocol/api.ts';
-import { wholeNumber } from '../requests.ts';
-import { route } from '../route.ts';
+import { workerSchema } from '../../protocol/fleet.ts';
+import { loopStatsSchema } from '../../protocol/stats.ts';
+import { rawRoute, route, wholeNumber } from '../route.ts';
 
 export const SERVICE_ROUTES = [
+  rawRoute({
+    method: 'GET',
+    path: '/healthz',
+    summary: 'Liveness: the process answers',
+    access: 'open',
+    reply: 'text/plain',
+    handle: (_, c) => c.text('ok\n'),
+  }),
+  rawRoute({
+    method: 'GET',
+    path: '/readyz',
+    summary: 'Readiness: 200 if the store and Temporal answer, and 503 if not',
+    access: 'open',
+    reply: 'text/plain',
+    async handle(engine, c) {
+      const parts = Object.entries(await readiness(engine));
+      const lines = parts.map(([name, ok]) => `${name}: ${ok ? 'ok' : 'no answer'}\n`);
+      return c.text(lines.join(''), parts.every(([, ok]) => ok) ? 200 : 503);
+    },
+  }),
+  rawRoute({
+    method: 'GET',
+    path: '/metrics',
+    summary: 'Prometheus metrics',
+    reply: 'text/plain',
+    handle: async (engine, c) =>
+      c.body(await engine.metrics(), 200, { 'content-type': 'text/plain; version=0.0.4; charset=utf-8' }),
+  }),
+  route({
+    method: 'GET',
+    path: '/api/workers',
+    summary: "A fleet's workers that have reported in the last day",
+    reply: z.array(workerSchema),
+    handle: listWorkers,
+  }),
+  route({
+    method: 'GET',
+    path: '/api/stats',
+    summary: 'States, turns, cost and lines, by loop',
+    query: z.object({
+      loop: z.string().optional(),
+      sinceMs: wholeNumber.optional().describe('Only runs that started at most this long ago'),
+    }),
+    reply: z.array(loopStatsSchema),
+    slow: true,
+    handle: (engine, { query }) => loopStats(engine, query),
+  }),
   route({
     method: 'GET',
     path: '/api/health',

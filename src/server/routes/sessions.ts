@@ -22,8 +22,7 @@ import {
   sessionSchema,
   snapshotSchema,
 } from '../../protocol/sessions.ts';
-import { pageSchema, wholeNumber } from '../requests.ts';
-import { rawRoute, route } from '../route.ts';
+import { pageSchema, rawRoute, route, wholeNumber } from '../route.ts';
 import { EVENT_STREAM, eventStream } from '../stream.ts';
 
 const sinceSchema = z.object({ sinceId: wholeNumber.default(0).describe('Last-Event-ID comes first') });

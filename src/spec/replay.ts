@@ -4,6 +4,7 @@ import * as z from 'zod';
 import { type Replay, replaySchema, SECOND_OPINION } from '../protocol/bundle.ts';
 import { messageOf, PawlError } from '../protocol/errors.ts';
 import { quote, quoteAll } from './diagnostics.ts';
+import { decodeText } from './encoding.ts';
 import { type AgentPlan, confirmOf, type Plan, secondOpinionOf } from './plan.ts';
 
 const headSchema = z.object({
@@ -71,7 +72,7 @@ function readReplay(file: string): Replay {
   const refuse = (why: string) => new PawlError('bad-request', `Cannot replay ${file}: ${why}`);
   let data: unknown;
   try {
-    data = JSON.parse(readFileSync(file, 'utf8'));
+    data = JSON.parse(decodeText(readFileSync(file)));
   } catch (error) {
     throw refuse(
       error instanceof SyntaxError ? 'it is not JSON. Give a file from `pawl export`.' : messageOf(error),

@@ -2,7 +2,6 @@
 import { readFileSync, realpathSync, statSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { messageOf } from '../../protocol/errors.ts';
-import { decodeText } from '../../spec/encoding.ts';
 import { pathInside } from '../../system/files.ts';
 import type { Place } from '../workspace/workspace.ts';
 
@@ -36,16 +35,5 @@ export function bytesWithin({ root }: Place, path: string): { ok: true; bytes: B
       ok: false,
       reason: code === 'ENOENT' || code === 'ENOTDIR' ? 'it does not exist' : messageOf(error),
     };
-  }
-}
-
-export function readWithin(place: Place, path: string): { ok: true; text: string } | Refusal {
-  const read = bytesWithin(place, path);
-  if (!read.ok) return read;
-  try {
-    return { ok: true, text: decodeText(read.bytes) };
-  } catch {
-    // A test's output, quoted in a report, may hold any bytes.
-    return { ok: true, text: read.bytes.toString() };
   }
 }

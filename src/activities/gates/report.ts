@@ -9,10 +9,11 @@ import { isForeign, parseReport } from '../../ecosystems/reports/index.ts';
 import { compareTests } from '../../ecosystems/runners/compare.ts';
 import type { Report, TestResult } from '../../ecosystems/runners/test-result.ts';
 import { plural, shortList } from '../../protocol/text.ts';
+import { decodeOutput } from '../../spec/encoding.ts';
 import { globMatcher } from '../../spec/globs.ts';
 import type { Place } from '../workspace/workspace.ts';
 import type { Checking } from './check.ts';
-import { fileWithin, readWithin } from './reading.ts';
+import { bytesWithin, fileWithin } from './reading.ts';
 import { baselineTests } from './tests.ts';
 
 export interface ReportFinding {
@@ -76,11 +77,13 @@ export async function expectReport(
 ): Promise<() => Report> {
   let chars = 0;
   const read = (file: string): Report => {
-    const found = readWithin(place, file);
+    const found = bytesWithin(place, file);
     if (!found.ok) return found;
-    chars += found.text.length;
+    // A test's output, quoted in a report, may hold any bytes.
+    const text = decodeOutput(found.bytes);
+    chars += text.length;
     if (chars > MAX_CHARS) return { ok: false, reason: 'the reports are over 128 MB together' };
-    return parseReport(attempt.mask(found.text.replaceAll(`${place.root}/`, '')));
+    return parseReport(attempt.mask(text.replaceAll(`${place.root}/`, '')));
   };
   const remove = (file: string) => {
     const within = fileWithin(place, file);

@@ -32,18 +32,18 @@ export class Source {
   }
 
   error(offset: number, problem: Problem): void {
-    this.#errors.set(`${offset} ${problem.message}`, this.#place(offset, problem));
+    this.#errors.set(`${offset} ${problem.message}`, this.locate(offset, problem));
   }
 
   warn(offset: number, problem: Problem): void {
-    this.#warnings.set(`${offset} ${problem.message}`, this.#place(offset, problem));
+    this.#warnings.set(`${offset} ${problem.message}`, this.locate(offset, problem));
   }
 
   lineOf(offset: number): number {
     return this.#lines.linePos(offset).line;
   }
 
-  #place(offset: number, { message, hint }: Problem): Diagnostic {
+  locate(offset: number, { message, hint }: Problem): Diagnostic {
     const { line, col } = this.#lines.linePos(offset);
     return { file: this.file, line, column: col, message, ...(hint === undefined ? {} : { hint }) };
   }
@@ -87,8 +87,9 @@ export function openSource(path: string, file: string): Opened {
     return { state: 'read', source: new Source(file, decodeText(readFileSync(descriptor))) };
   } catch (error) {
     if (error instanceof EncodingError) {
-      const { line, column, message } = error;
-      return { state: 'undecodable', error: { file, line, column, message, hint: 'Save it as UTF-8.' } };
+      const start = new Source(file, error.textBefore);
+      const problem = { message: error.message, hint: 'Save it as UTF-8.' };
+      return { state: 'undecodable', error: start.locate(start.text.length, problem) };
     }
     return unreadable(whyUnreadable(error));
   } finally {

@@ -4,7 +4,7 @@ import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { compileFile } from '../../../src/spec/compile.ts';
-import { decodeText } from '../../../src/spec/encoding.ts';
+import { decodeOutput, decodeText } from '../../../src/spec/encoding.ts';
 import { AGENT, compile, EVERY_KEY, expectError, folderWith, GOAL, planOf, SMALLEST } from '../helpers.js';
 
 const utf16le = (text) => Buffer.from(text, 'utf16le');
@@ -20,8 +20,6 @@ describe('a spec as people save it', () => {
     ['with a BOM', (text) => `\uFEFF${text}`],
     ['in UTF-16 LE', (text) => utf16le(`\uFEFF${text}`)],
     ['in UTF-16 BE', (text) => utf16be(`\uFEFF${text}`)],
-    ['in UTF-16 LE without a BOM', utf16le],
-    ['in UTF-16 BE without a BOM', utf16be],
     ['with CRLF', (text) => text.replaceAll('\n', '\r\n')],
     ['with CR', (text) => text.replaceAll('\n', '\r')],
     ['between document marks', (text) => `%YAML 1.1\n---\n${text}...\n`],
@@ -66,6 +64,9 @@ describe('a file that is no spec', () => {
     ['absurdly nested', `${SMALLEST}x-a: ${'['.repeat(500_000)}`, 'levels deep'],
     ['absurdly nested in blocks', `${SMALLEST}x-a:\n${'- '.repeat(200_000)}`, 'levels deep'],
     ['binary', Buffer.from('goal: a\0b'), 'not UTF-8 or UTF-16 text'],
+    ['UTF-16 LE without a BOM', utf16le(EVERY_KEY), 'UTF-16 without a byte order mark'],
+    ['UTF-16 BE without a BOM', utf16be(EVERY_KEY), 'UTF-16 without a byte order mark'],
+    ['UTF-16 that is cut short', utf16le(`\uFEFF${SMALLEST}`).subarray(0, -1), 'not UTF-8 or UTF-16 text'],
   ])('is refused when it is %s', (_what, content, words) => {
     expect(compile(content).errors).toMatchObject([{ message: expect.stringContaining(words) }]);
   });
@@ -113,7 +114,16 @@ describe('a file that is no spec', () => {
 
 describe('decodeText', () => {
   it('keeps line endings, and reads UTF-16 that starts outside ASCII', () => {
-    expect(decodeText(utf16le('名前=a\r\n'))).toBe('名前=a\r\n');
+    expect(decodeText(utf16le('\uFEFF名前=a\r\n'))).toBe('名前=a\r\n');
     expect(decodeText(new Uint8Array())).toBe('');
+  });
+
+  it('keeps a replacement character that the file really holds', () => {
+    expect(decodeText(Buffer.from('a\uFFFDb'))).toBe('a\uFFFDb');
+  });
+
+  it("reads a program's output whatever bytes it holds", () => {
+    expect(decodeOutput(Buffer.from('caf\xe9\0', 'latin1'))).toBe('caf\uFFFD\0');
+    expect(decodeOutput(utf16be('\uFEFFok\0'))).toBe('ok\0');
   });
 });

@@ -1,6 +1,7 @@
-/** What adapters report in the same way. */
+/** What adapters do in the same way, around a conversation's events. */
 import type { FailureKind } from '../protocol/outcomes.ts';
 import { oneLine } from '../protocol/text.ts';
+import type { McpServerPlan } from '../spec/plan.ts';
 import type { AttemptRequest, AttemptResult, RuntimeEvent, RuntimeHost } from './runtime.ts';
 
 const SUMMARY_CHARS = 200;
@@ -51,4 +52,14 @@ export function acceptThread(
 
 export function failed(kind: FailureKind, message: string): AttemptResult {
   return { kind: 'failed', failure: { kind, message } };
+}
+
+/** For a program that trims a prompt, and then takes one that starts with a slash for a command of its own. */
+export function neverACommand(prompt: string): string {
+  return /^\s*\//.test(prompt) ? `Task:\n${prompt}` : prompt;
+}
+
+/** Whether an attempt must fail without this server. */
+export function isRequired(server: McpServerPlan | undefined): boolean {
+  return server !== undefined && !('optional' in server);
 }

@@ -1,6 +1,7 @@
 /** Turns what a program said went wrong into a failure that a person can act on. */
 import type { Failure, FailureKind } from '../protocol/outcomes.ts';
 import { cutEnd, plainText } from '../protocol/text.ts';
+import { resetTime } from './reset-time.ts';
 
 const REPORT_CHARS = 2000;
 
@@ -37,4 +38,54 @@ const STATUS_KINDS: Record<number, FailureKind> = {
 /** What an HTTP status from a model's server means, when nothing more is known. */
 export function kindOfStatus(status: number | null | undefined): FailureKind {
   return STATUS_KINDS[status ?? 0] ?? 'transient';
+}
+
+/** The first match decides: a usage limit's message, for one, may also offer to sell credits. */
+const WORDINGS: [RegExp, FailureKind][] = [
+  [
+    /usage[ _]?limit|free usage exceeded|rate[ _-]?limit|too many requests|resource[ _]exhausted/i,
+    'usage-limit',
+  ],
+  [
+    /insufficient[ _](quota|credits?|balance|funds)|exceeded your current quota|credit balance|out of credits/i,
+    'billing',
+  ],
+  [
+    /context[ _](window|length|size)|prompt (is )?too long|maximum prompt length|input token count.*exceeds/i,
+    'context',
+  ],
+  [
+    /(no|invalid|incorrect|missing)[ _](x-)?api[ _-]key|api key (is missing|not valid)|unauthorized|authentication/i,
+    'auth',
+  ],
+  [/model_not_found|\bmodel\b.*\b(not found|does not exist|is not supported)/i, 'broken'],
+];
+
+/**
+ * For programs that work with many providers, and pass on what the provider's server said. The text
+ * is the server's or the program's, and never the agent's.
+ */
+export function kindOfModelError(text: string, status?: number): FailureKind {
+  // The body of a 5xx may say anything.
+  if (status !== undefined && status >= 500) return 'transient';
+  if (status === 401) return 'auth';
+  return WORDINGS.find(([wording]) => wording.test(text))?.[1] ?? kindOfStatus(status);
+}
+
+/** When a limit lifts, by the response's Retry-After header or else by its body. */
+export function resetOfModelError(
+  text: string,
+  retryAfter: string | undefined,
+  localZone: string | undefined,
+): number | undefined {
+  const now = Date.now();
+  const epochSeconds = /"resets_at": ?(\d{10})\b/.exec(text)?.[1];
+  if (epochSeconds) return Math.max(now, Number(epochSeconds) * 1000);
+  // An estimate is written as "in ~5 min".
+  return resetTime(`Retry-After: ${retryAfter ?? ''}\n.${text.replaceAll('~', '')}`, now, localZone);
+}
+
+/** Whether another request could go better, with nothing changed. */
+export function mayPass(kind: FailureKind): boolean {
+  return kind === 'transient' || kind === 'usage-limit';
 }

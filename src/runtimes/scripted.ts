@@ -10,7 +10,7 @@ import type { ScriptAction } from '../spec/agent-plan.ts';
 import { shell } from '../system/supervisor.ts';
 import { failed, say, toolCall } from './events.ts';
 import { Excerpt, readText } from './excerpt.ts';
-import { below, followLinks } from './paths.ts';
+import { below, followLinks } from './permissions/paths.ts';
 import type { AttemptRequest, Runtime, RuntimeHost } from './runtime.ts';
 
 type ErrorAction = Extract<ScriptAction, { kind: 'error' }>;

@@ -22,7 +22,7 @@ import { heldOutPaths, planGates, withJudges } from './keys/gates.ts';
 import { planMemory } from './keys/memory.ts';
 import { planRetry, planSteps } from './keys/steps.ts';
 import { planTrigger } from './keys/trigger.ts';
-import type { ForEachPlan, GatePlan, InputPlan, Plan, StopPlan } from './plan.ts';
+import type { Compiled, ForEachPlan, GatePlan, InputPlan, Plan, StopPlan } from './plan.ts';
 import { expandHome, SpecDraft } from './read/draft.ts';
 import { readShape } from './read/shape.ts';
 import { checkShellSyntax } from './read/shell-syntax.ts';
@@ -33,9 +33,7 @@ import { escapeTemplate } from './template.ts';
 import { LINTS } from './warnings/lint.ts';
 import { WEAKNESSES } from './warnings/weak-loops.ts';
 
-export type Compiled =
-  | { ok: true; plan: Plan; warnings: Diagnostic[] }
-  | { ok: false; errors: Diagnostic[]; warnings: Diagnostic[] };
+export type { Compiled };
 
 export interface CompileOptions {
   /** What `path` is relative to, and the repository when the spec names none. */

@@ -1,6 +1,15 @@
 import { quote, quoteAll } from './diagnostics.ts';
-import type { InputPlan, Inputs, InputValue, Plan } from './plan.ts';
 import { didYouMean } from './suggest.ts';
+
+export type InputValue = string | number | boolean;
+export type Inputs = Record<string, InputValue>;
+
+export interface InputPlan {
+  type: 'string' | 'number' | 'boolean';
+  /** An input without a default is required. */
+  default?: InputValue;
+  description?: string;
+}
 
 export type ResolvedInputs = { ok: true; inputs: Inputs } | { ok: false; errors: string[] };
 type Coerced = { ok: true; value: InputValue } | { ok: false; reason: string };
@@ -16,7 +25,10 @@ export function inputVariable(name: string): string {
 }
 
 /** Gives every declared input a value of its type. Resolving the result again changes nothing. */
-export function resolveInputs(declared: Plan['inputs'], given: Record<string, InputValue>): ResolvedInputs {
+export function resolveInputs(
+  declared: Record<string, InputPlan>,
+  given: Record<string, InputValue>,
+): ResolvedInputs {
   const names = Object.keys(declared);
   const errors = Object.keys(given)
     .filter((name) => !Object.hasOwn(declared, name))

@@ -7,11 +7,18 @@
 import type { FinalState } from '../protocol/outcomes.ts';
 import type { AgentPlan, RetryPlan } from './agent-plan.ts';
 import { canBeReadOnly } from './capabilities.ts';
+import type { Diagnostic } from './diagnostics.ts';
 import { type GatePlan, readsOf } from './gates.ts';
+import type { InputPlan, Inputs } from './inputs.ts';
 
 export type * from './agent-plan.ts';
 export type { PermissionMode, RuntimeName } from './capabilities.ts';
 export type { GatePlan } from './gates.ts';
+export type { InputPlan, Inputs, InputValue } from './inputs.ts';
+
+export type Compiled =
+  | { ok: true; plan: Plan; warnings: Diagnostic[] }
+  | { ok: false; errors: Diagnostic[]; warnings: Diagnostic[] };
 
 export interface Plan {
   format: 1;
@@ -50,16 +57,6 @@ export interface Plan {
   /** After success, in order. Names are unique. */
   deliver: DeliveryPlan[];
   notify: NotifyPlan[];
-}
-
-export type InputValue = string | number | boolean;
-export type Inputs = Record<string, InputValue>;
-
-export interface InputPlan {
-  type: 'string' | 'number' | 'boolean';
-  /** An input without a default is required. */
-  default?: InputValue;
-  description?: string;
 }
 
 export interface WorkspacePlan {

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { excessRetry } from '../../src/runtimes/codex/retries.ts';
+import { excessRetry } from '../../src/runtimes/codex/errors.ts';
 import { agentBench, workbench } from './harness.js';
 
 const setUp = (context, script) => agentBench(context, 'codex', script);

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { kindOfModelError, resetOfModelError } from '../../src/runtimes/model-errors.ts';
+import { kindOfModelError, resetOfModelError } from '../../src/runtimes/failures.ts';
 
 test.for([
   ['Your credit balance is too low to access the API.', 400, 'billing'],

@@ -1,7 +1,7 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { splitArgs } from '../../src/runtimes/opencode/setup.ts';
+import { splitArgs } from '../../src/runtimes/opencode/session.ts';
 import { outsideFolder } from '../support/looking-around.js';
 import { agentBench, workbench } from './harness.js';
 

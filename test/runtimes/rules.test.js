@@ -4,10 +4,8 @@ import { homedir, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { afterAll, describe, expect, test } from 'vitest';
-import { howToAllow } from '../../src/runtimes/permissions/advice.ts';
-import { confine, ruleOn } from '../../src/runtimes/permissions/rules.ts';
-import { plainCommands } from '../../src/runtimes/permissions/shell.ts';
-import { matchesWildcard } from '../../src/runtimes/permissions/wildcard.ts';
+import { matchesWildcard, plainCommands } from '../../src/runtimes/permissions/commands.ts';
+import { confine, howToAllow, ruleOn } from '../../src/runtimes/permissions/rules.ts';
 import { parseRule } from '../../src/spec/rules.ts';
 
 const dir = mkdtempSync(join(tmpdir(), 'pawl-rules-'));

@@ -1,8 +1,7 @@
 /** Answers an agent that asks leave to act: by the rules if they say, and otherwise as `approvals.otherwise` does. */
 import { join } from 'node:path';
 import { cutEnd, oneLine } from '../../protocol/text.ts';
-import { howToAllow } from '../../runtimes/permissions/advice.ts';
-import { confine, ruleOn } from '../../runtimes/permissions/rules.ts';
+import { confine, howToAllow, ruleOn } from '../../runtimes/permissions/rules.ts';
 import type { Action, Permission } from '../../runtimes/runtime.ts';
 import type { AgentPlan, ApprovalsPlan } from '../../spec/plan.ts';
 import { resolveApproval } from '../../store/asking.ts';

@@ -1,7 +1,6 @@
 /** Classifies an ACP agent's failures. The protocol has a code for a missing login, and only a message for the rest. */
 import type { Failure } from '../../protocol/outcomes.ts';
-import { failuresOf } from '../failures.ts';
-import { kindOfModelError, resetOfModelError } from '../model-errors.ts';
+import { failuresOf, kindOfModelError, resetOfModelError } from '../failures.ts';
 
 export const TITLE = 'The ACP agent';
 

@@ -2,7 +2,7 @@
 import { resolve } from 'node:path';
 import type { RequestPermissionResponse } from '@agentclientprotocol/sdk';
 import { denied } from '../events.ts';
-import { decide } from '../modes.ts';
+import { decide } from '../permissions/modes.ts';
 import type { Action, AttemptRequest, RuntimeHost } from '../runtime.ts';
 import type { Call, Question } from './wire.ts';
 

@@ -1,7 +1,9 @@
 /** Pawl's end of the control protocol, in which Claude Code asks on its output and is answered on its input. */
+
+import { homedir } from 'node:os';
+import { isAbsolute } from 'node:path';
 import type { Writable } from 'node:stream';
-import type { AttemptRequest, Permission, RuntimeHost } from '../runtime.ts';
-import { actionOf } from './actions.ts';
+import type { Action, AttemptRequest, Permission, RuntimeHost } from '../runtime.ts';
 import { type ControlRequest, permissionRequest } from './wire.ts';
 
 const line = (message: object) => `${JSON.stringify(message)}\n`;
@@ -47,5 +49,49 @@ export class Control {
 
   private respond(response: object): void {
     if (this.input?.writable) this.input.write(line({ type: 'control_response', response }));
+  }
+}
+
+/** These touch only the conversation. A subagent asks for each of its own tools. */
+const BOOKKEEPING = new Set([
+  ...['Agent', 'Task', 'ToolSearch', 'TodoWrite', 'ReportFindings'],
+  ...['TaskCreate', 'TaskGet', 'TaskList', 'TaskUpdate', 'TaskOutput', 'TaskStop'],
+]);
+
+/** Says what a use of one of Claude Code's tools would do, in the terms that rules are written in. */
+export function actionOf(
+  tool: string,
+  input: Record<string, unknown>,
+  cwd: string,
+  home = homedir(),
+): Action {
+  // An MCP tool's `description` is an argument like any other.
+  if (tool.startsWith('mcp__')) return { tool, kind: 'other', args: input };
+  const { description: _prose, ...args } = input;
+  const text = (key: string) => (typeof args[key] === 'string' ? args[key] : undefined);
+  const paths = (written: string | undefined) => {
+    const path = written?.trim().replace(/^~(?=\/|$)/, () => home);
+    return path === undefined ? [] : [isAbsolute(path) ? path : `${cwd}/${path}`];
+  };
+
+  switch (tool) {
+    case 'Bash':
+    case 'Monitor':
+      return { tool, kind: 'execute', command: text('command'), args };
+    case 'Read':
+      return { tool, kind: 'read', paths: paths(text('file_path')), args };
+    case 'Glob':
+    case 'Grep':
+      return { tool, kind: 'read', paths: paths(text('path') ?? cwd), args };
+    case 'Edit':
+    case 'Write':
+      return { tool, kind: 'edit', paths: paths(text('file_path')), args };
+    case 'NotebookEdit':
+      return { tool, kind: 'edit', paths: paths(text('notebook_path')), args };
+    case 'WebFetch':
+      return { tool, kind: 'fetch', url: text('url'), args: { url: args.url } };
+    default:
+      // An isolated subagent gets a worktree or a machine of its own.
+      return { tool, kind: BOOKKEEPING.has(tool) && !args.isolation ? 'read' : 'other', args };
   }
 }

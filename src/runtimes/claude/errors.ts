@@ -2,8 +2,8 @@
 
 import type { Failure, FailureKind } from '../../protocol/outcomes.ts';
 import type { AgentPlan } from '../../spec/plan.ts';
+import { isRequired } from '../events.ts';
 import { failuresOf, kindOfStatus } from '../failures.ts';
-import { isRequired } from '../mcp.ts';
 import type { Init, Result } from './wire.ts';
 
 export const TITLE = 'Claude Code';

@@ -5,12 +5,17 @@
  * attempt which never gets there is the rise in the total that the program saves as it exits.
  * If Pawl itself died first, the memo notes the debt and the conversation's next attempt reports it.
  */
+
+import { createReadStream, existsSync } from 'node:fs';
+import { readdir } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
-import type { Usage } from '../../protocol/outcomes.ts';
-import { NO_USAGE, sumUsage, tokensOf } from '../../protocol/outcomes.ts';
+import { NO_USAGE, sumUsage, tokensOf, type Usage } from '../../protocol/outcomes.ts';
+import { readLines } from '../../system/lines.ts';
+import { parseJson } from '../json-lines.ts';
 import type { AttemptRequest, RuntimeHost } from '../runtime.ts';
-import { savedCost } from './transcript.ts';
 import type { RequestTokens, Result } from './wire.ts';
 
 /** `costUsd` is the conversation's total as last reported. `open`: an attempt has started since. */
@@ -21,7 +26,7 @@ export class Meter {
   private memo: Memo | undefined;
   /** Set once the program has opened the conversation. */
   private threadId: string | undefined;
-  private settled = NO_USAGE;
+  private counted = NO_USAGE;
   private readonly requests = new Map<string, Record<keyof RequestTokens, number>>();
 
   private constructor(
@@ -43,7 +48,7 @@ export class Meter {
   }
 
   get costUsd(): number {
-    return this.settled.costUsd ?? 0;
+    return this.counted.costUsd ?? 0;
   }
 
   open(threadId: string): void {
@@ -69,7 +74,7 @@ export class Meter {
     };
     if (isDeepStrictEqual(before, after)) return;
     this.requests.set(messageId, after);
-    this.host.emit({ type: 'usage', usage: sumUsage([this.settled, this.streamed()]) });
+    this.host.emit({ type: 'usage', usage: sumUsage([this.counted, this.streamed()]) });
   }
 
   /** All the tokens of a request and its reply, which is what the next request starts from. */
@@ -78,7 +83,7 @@ export class Meter {
   }
 
   /** The program's own figures replace the running count, which misses requests such as compaction. */
-  settle({ model_usage_since_last_result: models, total_cost_usd: total }: Result): void {
+  onResult({ model_usage_since_last_result: models, total_cost_usd: total }: Result): void {
     const told = usageOfModels(models ?? {});
     const itemised = tokensOf(told) > 0;
     // A result that accounts for nothing, as at a shutdown, must leave the cost owed.
@@ -97,8 +102,8 @@ export class Meter {
   }
 
   private add(more: Partial<Usage>, total: number | null): void {
-    this.settled = sumUsage([this.settled, more]);
-    this.host.emit({ type: 'usage', usage: sumUsage([this.settled, this.streamed()]) });
+    this.counted = sumUsage([this.counted, more]);
+    this.host.emit({ type: 'usage', usage: sumUsage([this.counted, this.streamed()]) });
     if (total === null) return;
     this.memo = { costUsd: total, state: 'settled' };
     this.host.emit({ type: 'memo', memo: this.memo });
@@ -125,4 +130,25 @@ function usageOfModels(models: NonNullable<Result['model_usage_since_last_result
       costUsd: model.costUSD,
     })),
   );
+}
+
+/** The record of interest is short. */
+const LINE_CHARS = 16 * 1024;
+const costState = z.object({ type: z.literal('cost-state'), totalCostUSD: z.number() });
+
+/**
+ * The conversation's total cost. The program saves it as it exits, also on SIGTERM, and goes on from it
+ * when resumed. Its file is no promised interface, so a missing one is no error.
+ */
+async function savedCost(id: string, env: Record<string, string>): Promise<number | undefined> {
+  const projects = join(env.CLAUDE_CONFIG_DIR || join(env.HOME || homedir(), '.claude'), 'projects');
+  const folders = await readdir(projects).catch(() => []);
+  const path = folders.map((folder) => join(projects, folder, `${id}.jsonl`)).find(existsSync);
+  if (!path) return undefined;
+  let total: number | undefined;
+  await readLines(createReadStream(path), LINE_CHARS, (line) => {
+    if (line.includes('"cost-state"'))
+      total = costState.safeParse(parseJson(line)).data?.totalCostUSD ?? total;
+  }).catch(() => {});
+  return total;
 }

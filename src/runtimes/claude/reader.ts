@@ -56,7 +56,7 @@ export class ClaudeReader implements Reader<ClaudeEvent> {
         break;
       case 'result':
         this.control.close();
-        if (this.started) this.meter.settle(event);
+        if (this.started) this.meter.onResult(event);
         // The size of the window is told only here.
         this.reportContext(event.model_usage_since_last_result?.[this.model]?.contextWindow);
         return { kind: 'ended', result: this.resultOf(event) };

@@ -2,12 +2,11 @@
 import type { Failure } from '../../protocol/outcomes.ts';
 import { acceptThread, denied, say, toolCall } from '../events.ts';
 import { type Reader, stopFor, type Verdict } from '../json-lines.ts';
-import { plainCommands } from '../permissions/shell.ts';
+import { plainCommands } from '../permissions/commands.ts';
 import type { Ending } from '../process.ts';
 import type { AttemptRequest, RuntimeEvent, RuntimeHost } from '../runtime.ts';
-import { failure, failureOf, TITLE } from './errors.ts';
-import { excessRetry, longWait, RETRY_LOG } from './retries.ts';
-import type { SessionWatch } from './session-watch.ts';
+import { excessRetry, failure, failureOf, longWait, RETRY_LOG, TITLE } from './errors.ts';
+import type { SessionWatch } from './session.ts';
 import { type CodexEvent, codexEvent, type Tool } from './wire.ts';
 
 /** A patch that the sandbox refuses makes no event, only this line on standard error. */

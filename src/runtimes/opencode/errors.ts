@@ -1,7 +1,6 @@
 /** Classifies OpenCode's failures. */
 import type { Failure, FailureKind } from '../../protocol/outcomes.ts';
-import { failuresOf, LONGEST_WAIT_MS } from '../failures.ts';
-import { kindOfModelError, mayPass, resetOfModelError } from '../model-errors.ts';
+import { failuresOf, kindOfModelError, LONGEST_WAIT_MS, mayPass, resetOfModelError } from '../failures.ts';
 import type { NamedError, Retry } from './wire.ts';
 
 export const TITLE = 'OpenCode';

@@ -8,14 +8,20 @@ import type { Failure } from '../../protocol/outcomes.ts';
 import { unfinished } from '../json-lines.ts';
 import type { AttemptRequest, AttemptResult, Runtime, RuntimeHost } from '../runtime.ts';
 import { failure, Stop, TITLE } from './errors.ts';
-import { type Asker, judge } from './questions.ts';
+import { type Asker, judge } from './permissions.ts';
 import { OpencodeReader } from './reader.ts';
 import { Gone, Server } from './server.ts';
-import { openSession } from './session.ts';
-import { addMcpServers, type Choices, loadWindows, promptSettings, splitArgs } from './setup.ts';
+import {
+  addMcpServers,
+  type Choices,
+  loadWindows,
+  openSession,
+  promptSettings,
+  splitArgs,
+} from './session.ts';
 import { type Question, serverEvent } from './wire.ts';
 
-const places = z.object({ directory: z.string(), worktree: z.string() });
+const folders = z.object({ directory: z.string(), worktree: z.string() });
 
 export const opencode: Runtime = {
   install: 'Install OpenCode with `npm install -g opencode-ai`, then run `opencode auth login`.',
@@ -41,7 +47,7 @@ async function takeTurn(
   request: AttemptRequest,
   host: RuntimeHost,
 ): Promise<AttemptResult> {
-  const { directory, worktree } = await server.call('GET', '/path', places);
+  const { directory, worktree } = await server.call('GET', '/path', folders);
   const session = await openSession(server, directory, request, host);
   await addMcpServers(server, request.agent);
   const settings = await promptSettings(server, session, request.agent, choices);

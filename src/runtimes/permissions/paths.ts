@@ -1,13 +1,14 @@
-/** Matches paths against the globs of rules, by where the paths really lead. */
+/** Matches paths against the globs of rules, by where they really lead, although they may not exist yet. */
+
+import { readlinkSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { isAbsolute, resolve } from 'node:path';
+import { dirname, isAbsolute, join, relative, resolve } from 'node:path';
 import picomatch from 'picomatch';
-import { below, destinations, followLinks } from '../paths.ts';
 
 /** Inside the worktree, and not git's own. */
 export function isInWorkspace(path: string, root: string): boolean {
-  return destinations(path, root).every((place) => {
-    const inner = below(followLinks(root), place);
+  return destinations(path, root).every((real) => {
+    const inner = below(followLinks(root), real);
     return inner !== undefined && !inner.toLowerCase().split('/').includes('.git');
   });
 }
@@ -21,16 +22,16 @@ export function temporaryFolders({ TMPDIR = '' }: Record<string, string>): strin
 
 /** What `permissions: workspace` opens to an edit tool: the workspace, and the temporary folders around or beside it. */
 export function isOpenToEdits(path: string, root: string, env: Record<string, string>): boolean {
-  const isScratch = (place: string | undefined) =>
-    below(followLinks(root), place) === undefined &&
-    temporaryFolders(env).some((folder) => below(folder, place) !== undefined);
+  const isScratch = (real: string | undefined) =>
+    below(followLinks(root), real) === undefined &&
+    temporaryFolders(env).some((folder) => below(folder, real) !== undefined);
   return isInWorkspace(path, root) || destinations(path, root).every(isScratch);
 }
 
 export function surelyMatches(path: string, glob: string, root: string): boolean {
   const { folder, patterns } = anchor(glob, root);
   const isMatch = picomatch(patterns, { dot: true });
-  return destinations(path, root).every((place) => isMatch(below(followLinks(folder), place) ?? ''));
+  return destinations(path, root).every((real) => isMatch(below(followLinks(folder), real) ?? ''));
 }
 
 /** By the path's name as well as its destination, and in any case. A bare name matches outside the worktree too. */
@@ -38,9 +39,9 @@ export function mayMatch(path: string, glob: string, root: string): boolean {
   const { folder, patterns, floats } = anchor(glob, root);
   const isMatch = picomatch(patterns, { dot: true, nocase: true });
   const folders = [folder, followLinks(folder)];
-  return [resolve(root, path), ...destinations(path, root)].some((place) => {
-    const inner = folders.flatMap((each) => below(each, place) ?? []);
-    const names = inner.length === 0 && floats ? [below('/', place) ?? ''] : inner;
+  return [resolve(root, path), ...destinations(path, root)].some((real) => {
+    const inner = folders.flatMap((each) => below(each, real) ?? []);
+    const names = inner.length === 0 && floats ? [below('/', real) ?? ''] : inner;
     return names.some((name) => isMatch(name));
   });
 }
@@ -55,4 +56,43 @@ function anchor(glob: string, root: string) {
     rest === '' || rest === '.' ? '**' : rest.replace(/[()|+!]/g, '\\$&').replaceAll('[\\!', '[^');
   const pattern = floats ? `**/${escaped}` : escaped;
   return { folder, floats, patterns: [pattern, `${pattern}/**`] };
+}
+
+/** Linux's own limit. */
+const MAX_LINKS = 40;
+
+/** A tool may tidy `link/..` away before it opens a path, or leave that to the system. */
+function destinations(path: string, root: string): (string | undefined)[] {
+  return [followLinks(resolve(root, path)), followLinks(isAbsolute(path) ? path : `${root}/${path}`)];
+}
+
+/** Of an absolute path. Undefined for a loop. */
+export function followLinks(path: string): string | undefined {
+  const ahead = path.split('/');
+  let real = '/';
+  let links = 0;
+  for (let name = ahead.shift(); name !== undefined; name = ahead.shift()) {
+    real = join(real, name);
+    const target = linkTarget(real);
+    if (target === undefined) continue;
+    if (++links > MAX_LINKS) return undefined;
+    real = isAbsolute(target) ? '/' : dirname(real);
+    ahead.unshift(...target.split('/'));
+  }
+  return real;
+}
+
+function linkTarget(path: string): string | undefined {
+  try {
+    return readlinkSync(path);
+  } catch {
+    return undefined;
+  }
+}
+
+/** The path from `folder`, if it is inside. */
+export function below(folder: string | undefined, path: string | undefined): string | undefined {
+  if (folder === undefined || path === undefined) return undefined;
+  const inner = relative(folder, path);
+  return inner === '' || inner.split('/')[0] === '..' ? undefined : inner;
 }

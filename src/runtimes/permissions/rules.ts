@@ -2,12 +2,13 @@
  * The layers of a permission decision that need nobody's judgement. Doubt always counts against
  * the action: a deny rule matches whatever it may be, and an allow rule only what it surely is.
  */
+
+import { quote } from '../../spec/diagnostics.ts';
 import type { AgentPlan } from '../../spec/plan.ts';
 import { parseRule, type Rule } from '../../spec/rules.ts';
 import type { Action, Permission } from '../runtime.ts';
-import { mayRun, runsOnly } from './commands.ts';
-import { isInWorkspace, isOpenToEdits, mayMatch, surelyMatches } from './paths.ts';
-import { matchesWildcard } from './wildcard.ts';
+import { matchesWildcard, mayRun, plainCommands, runsOnly } from './commands.ts';
+import { followLinks, isInWorkspace, isOpenToEdits, mayMatch, surelyMatches } from './paths.ts';
 
 export interface Policy extends Pick<AgentPlan, 'permissions' | 'approvals'> {
   /** The worktree's root. */
@@ -41,7 +42,7 @@ export function confine(action: Action, root: string, env: Record<string, string
     : refused('Edit only files in the worktree, outside .git, and scratch files in the temporary folder.');
 }
 
-export function forbiddingRules(action: Action, deny: string[], root: string): string[] {
+function forbiddingRules(action: Action, deny: string[], root: string): string[] {
   return deny.filter((text) => forbids(toRule(text), action, root));
 }
 
@@ -104,4 +105,50 @@ function names(rule: Rule, { kind, tool, url = '' }: Action): boolean {
 
 function hostOf(url: string): string {
   return URL.canParse(url) ? new URL(url).hostname.replace(/\.$/, '') : '';
+}
+
+const MAX_RULES_CHARS = 300;
+
+/** Tells a person which change to the spec would let a denied action through. Each is tried before it is named. */
+export function howToAllow(action: Action, policy: Policy, env: Record<string, string>): string {
+  const { approvals, root } = policy;
+  const allowingToo = (rules: string[]) =>
+    ruleOn(action, {
+      ...policy,
+      approvals: approvals && { ...approvals, deny: [], allow: [...approvals.allow, ...rules] },
+    });
+  const forbidding = forbiddingRules(action, approvals?.deny ?? [], root).map(quote);
+  const remove = forbidding.length > 0 && `take ${forbidding.join(' and ')} out of agent.approvals.deny`;
+  const inMode = confine(action, root, env).allowed;
+  if (remove && (allowingToo([]) || (inMode && approvals?.otherwise === 'allow'))) return remove;
+
+  const rules = rulesFor(action).find((list) => areUsable(list) && allowingToo(list)?.allowed);
+  const ways = [
+    rules && `add ${rules.map((rule) => JSON.stringify(rule)).join(', ')} to agent.approvals.allow`,
+    inMode && 'set agent.approvals.otherwise to `allow`, which allows what no `deny` rule forbids',
+  ];
+  return [remove, ways.filter(Boolean).join(', or ')].filter(Boolean).join(', and ');
+}
+
+function areUsable(rules: string[]): boolean {
+  return rules.join().length <= MAX_RULES_CHARS && rules.every((rule) => parseRule(rule).ok);
+}
+
+/** Lists of rules that may cover it, the narrowest first. */
+function rulesFor({ kind, tool, command = '', paths = [], url = '' }: Action): string[][] {
+  const byName = tool.replace(/(?:^|[_-]+)(.)/g, (_, letter: string) => letter.toUpperCase());
+  switch (kind) {
+    case 'execute': {
+      const parts = plainCommands(command) ?? [];
+      const lines = parts.map(({ assignments, words }) => [...assignments, ...words].join(' '));
+      return [[`Bash(${command})`], [...new Set(lines)].map((line) => `Bash(${line})`), ['Bash']];
+    }
+    case 'edit':
+      return [paths.map((path) => `Edit(/${followLinks(path)})`), ['Edit']];
+    case 'fetch':
+      return [URL.canParse(url) ? [`WebFetch(domain:${new URL(url).hostname})`] : [], ['WebFetch']];
+    case 'read':
+    case 'other':
+      return [[tool.startsWith('mcp__') ? tool : byName]];
+  }
 }

@@ -1,7 +1,6 @@
 /** Classifies pi's failures. It gives a failed request as one text: the status, then the server's answer. */
 import type { Failure } from '../../protocol/outcomes.ts';
-import { failuresOf } from '../failures.ts';
-import { kindOfModelError, resetOfModelError } from '../model-errors.ts';
+import { failuresOf, kindOfModelError, resetOfModelError } from '../failures.ts';
 import type { Refusal } from './wire.ts';
 
 export const TITLE = 'pi';

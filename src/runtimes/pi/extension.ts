@@ -2,20 +2,20 @@
  * The extension that pi loads for one attempt. Only an extension can see a response's headers,
  * hold a tool call, or add an MCP server without a change to the user's files.
  *
- * It decides nothing. It adds its own lines to pi's events, and since pi has read standard input
+ * Pawl decides, and the extension only asks. It adds its own lines to pi's events, and since pi has read standard input
  * to its end, the answer to a question comes back as a file.
  */
 import { writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { homedir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import type { McpServerPlan } from '../../spec/plan.ts';
 import { writeJson } from '../../system/files.ts';
-import type { AttemptRequest, Permission } from '../runtime.ts';
+import { decide, NOT_UNDERSTOOD, refuse } from '../permissions/modes.ts';
+import type { Action, AttemptRequest, Permission, RuntimeHost } from '../runtime.ts';
+import type { Question } from './wire.ts';
 
 const SOURCE = `
-import { randomUUID } from 'node:crypto';
-import { existsSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 
 // pi points stdout.write at standard error. The stream's own method keeps these lines in order with pi's.
 const { write } = Object.getPrototypeOf(process.stdout);
@@ -88,4 +88,47 @@ function literal(value: string): string {
 
 function mapValues<From, To>(record: Record<string, From>, map: (value: From) => To): Record<string, To> {
   return Object.fromEntries(Object.entries(record).map(([key, value]) => [key, map(value)]));
+}
+
+export const READING_TOOLS = ['read', 'grep', 'find', 'ls'];
+export const CHANGING_TOOLS = ['bash', 'edit', 'write'];
+
+/** What the names of the tools of the plan's MCP servers start with. */
+export function mcpPrefixes({ agent }: AttemptRequest): string[] {
+  return Object.keys(agent.mcpServers).map((name) => `mcp__${name.replace(/\W/g, '_')}__`);
+}
+
+export async function judge(
+  question: Question,
+  request: AttemptRequest,
+  host: RuntimeHost,
+): Promise<Permission> {
+  const { tool } = question;
+  const action = actionOf(question, request);
+  if (!action) return refuse(host, tool, tool, NOT_UNDERSTOOD);
+  const ownMcp = mcpPrefixes(request).some((prefix) => tool.startsWith(prefix));
+  return decide(action, ownMcp, request, host);
+}
+
+function actionOf({ tool, args }: Question, request: AttemptRequest): Action | undefined {
+  const { command, path = '.' } = args;
+  if (tool === 'bash')
+    return typeof command === 'string' ? { tool, kind: 'execute', command, args } : undefined;
+  const kind = READING_TOOLS.includes(tool) ? 'read' : CHANGING_TOOLS.includes(tool) ? 'edit' : 'other';
+  if (kind === 'other') return { tool, kind, args };
+  const file = typeof path === 'string' ? pathOf(path, request) : undefined;
+  return file === undefined ? undefined : { tool, kind, paths: [file], args };
+}
+
+/** Reads a path as pi's tools do. */
+function pathOf(written: string, { cwd, env }: AttemptRequest): string | undefined {
+  const path = written
+    .replace(/[\u00A0\u2000-\u200A\u202F\u205F\u3000]/g, ' ')
+    .replace(/^@/, '')
+    .replace(/^~(?=\/|$)/, () => env.HOME ?? homedir());
+  try {
+    return resolve(cwd, path.startsWith('file://') ? fileURLToPath(path) : path);
+  } catch {
+    return undefined;
+  }
 }

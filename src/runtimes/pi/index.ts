@@ -1,10 +1,10 @@
 /** pi, in JSON mode. Works with the current release, and with 0.74, the last for Node 20. */
+
+import { neverACommand } from '../events.ts';
 import { runJsonLines } from '../json-lines.ts';
-import { neverACommand } from '../prompt.ts';
 import type { AttemptRequest, Runtime } from '../runtime.ts';
-import { mcpPrefixes, READING_TOOLS } from './actions.ts';
 import { failure } from './errors.ts';
-import { writeExtension } from './extension.ts';
+import { mcpPrefixes, READING_TOOLS, writeExtension } from './extension.ts';
 import { PiReader } from './reader.ts';
 
 /** pi takes anything else for a flag, or for a path at which it silently starts a conversation. */

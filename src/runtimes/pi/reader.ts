@@ -1,16 +1,13 @@
 /** Translates the events of one attempt of pi. */
 
 import { type Failure, NO_USAGE, sumUsage } from '../../protocol/outcomes.ts';
-import { acceptThread, denied, say, tellingArgument, toolCall } from '../events.ts';
-import { kindOfStatus, LONGEST_WAIT_MS } from '../failures.ts';
+import { acceptThread, denied, isRequired, say, tellingArgument, toolCall } from '../events.ts';
+import { kindOfStatus, LONGEST_WAIT_MS, mayPass, resetOfModelError } from '../failures.ts';
 import { type Reader, stopFor, type Verdict } from '../json-lines.ts';
-import { isRequired } from '../mcp.ts';
-import { mayPass, resetOfModelError } from '../model-errors.ts';
 import type { Ending } from '../process.ts';
 import type { AttemptRequest, AttemptResult, RuntimeHost } from '../runtime.ts';
-import { CHANGING_TOOLS, judge } from './actions.ts';
 import { failure, failureOfRequest, failureToStart, TITLE } from './errors.ts';
-import { answer } from './extension.ts';
+import { answer, CHANGING_TOOLS, judge } from './extension.ts';
 import {
   type PiEvent,
   piEvent,

@@ -1,11 +1,10 @@
 /** The loops that a spec runs as steps. Each is compiled on its own, and its plan goes into the parent's. */
 
 import { realpathSync } from 'node:fs';
-import type { Compiled } from '../compile.ts';
 import { type Diagnostic, quote } from '../diagnostics.ts';
 import { coerceInput, listInputs } from '../inputs.ts';
 import { checkChildBudgets } from '../keys/agent.ts';
-import type { Inputs, Plan } from '../plan.ts';
+import type { Compiled, Inputs, Plan } from '../plan.ts';
 import type { DraftStep, SpecDraft } from '../read/draft.ts';
 import type { Source } from '../read/source.ts';
 import type { Path } from '../read/tree.ts';

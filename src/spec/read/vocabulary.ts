@@ -77,9 +77,9 @@ export function explainUnknownKey(
     if (meant !== undefined) return { message, hint: `Did you mean ${quote(meant)}?`, meant };
     const elsewhere = match(written, [...homes.keys()]);
     if (elsewhere === undefined) continue;
-    const places = homes.get(elsewhere)?.join(' or ');
+    const where = homes.get(elsewhere)?.join(' or ');
     const hint = elsewhere === written ? 'It belongs' : `Did you mean ${quote(elsewhere)}? It belongs`;
-    return { message, hint: `${hint} ${places}.` };
+    return { message, hint: `${hint} ${where}.` };
   }
   return { message, hint: `The keys here are ${quoteAll(keys, 'and')}.` };
 }
@@ -101,14 +101,14 @@ export type Homes = Map<string, string[]>;
 
 export function findHomes(root: z.ZodType): Homes {
   const homes: Homes = new Map();
-  const visit = (wrapped: z.core.$ZodType, key: string, place: string, union?: z.ZodUnion): void => {
+  const visit = (wrapped: z.core.$ZodType, key: string, under: string, union?: z.ZodUnion): void => {
     const schema = unwrap(wrapped);
-    if (schema instanceof z.ZodUnion) for (const option of schema.options) visit(option, key, place, schema);
+    if (schema instanceof z.ZodUnion) for (const option of schema.options) visit(option, key, under, schema);
     if (schema instanceof z.ZodArray) visit(schema.element, key, `in an entry of ${quote(key)}`);
     if (schema instanceof z.ZodRecord) visit(schema.valueType, key, `in an entry of ${quote(key)}`);
     if (!(schema instanceof z.ZodObject)) return;
     for (const [child, value] of Object.entries(schema.shape)) {
-      const home = place + (union ? onlyWith(union, child) : '');
+      const home = under + (union ? onlyWith(union, child) : '');
       homes.set(child, [...new Set([...(homes.get(child) ?? []), home])]);
       visit(value, child, `under ${quote(child)}`);
     }

@@ -1,7 +1,7 @@
 /** Enforces `permissions` for a program that has no such modes, but can be made to ask before it acts. */
-import { denied } from './events.ts';
-import { confine } from './permissions/rules.ts';
-import type { Action, AttemptRequest, Permission, RuntimeHost } from './runtime.ts';
+import { denied } from '../events.ts';
+import type { Action, AttemptRequest, Permission, RuntimeHost } from '../runtime.ts';
+import { confine } from './rules.ts';
 
 export const ALLOWED: Permission = { allowed: true, reason: '' };
 export const NOT_UNDERSTOOD = 'The request for permission could not be understood.';

@@ -1,10 +1,35 @@
-/** Decides OpenCode's requests for permission. */
+/**
+ * The permission rules that Pawl lays on a conversation, and its answers to what OpenCode then asks.
+ * The rules follow those of the user's own config, and of all that match a call, the last decides.
+ */
+
 import { resolve } from 'node:path';
 import * as z from 'zod';
-import { ALLOWED, decide, NOT_UNDERSTOOD, refuse } from '../modes.ts';
+import type { AgentPlan } from '../../spec/plan.ts';
+import { ALLOWED, decide, NOT_UNDERSTOOD, refuse } from '../permissions/modes.ts';
 import type { Action, AttemptRequest, Permission, RuntimeHost } from '../runtime.ts';
-import { isWatched } from './rules.ts';
 import type { Question, ToolPart } from './wire.ts';
+
+export const rule = z.object({ permission: z.string(), pattern: z.string(), action: z.string() });
+export type Rule = z.infer<typeof rule>;
+
+/** These tools wait for a person. */
+export const INTERACTIVE = ['question', 'plan_enter', 'plan_exit'];
+
+/** Whether every call must come to Pawl first. */
+export function isWatched({ permissions, approvals }: AgentPlan): boolean {
+  return permissions === 'read-only' || approvals !== undefined;
+}
+
+/** What the user's config denies stays denied, and what it allows is asked about. */
+export function watchingRules(configured: Rule[], { permissions }: AgentPlan): Rule[] {
+  // A subagent inherits denials only, and would do the rest unasked.
+  const forbidden = [...INTERACTIVE, 'task', ...(permissions === 'read-only' ? ['edit', 'bash'] : [])];
+  return [
+    ...configured.map((each) => (each.action === 'allow' ? { ...each, action: 'ask' } : each)),
+    ...forbidden.map((permission) => ({ permission, pattern: '*', action: 'deny' })),
+  ];
+}
 
 /** These touch nothing outside the conversation. A loop of calls is bounded by Pawl's own limits. */
 const HARMLESS = ['todowrite', 'skill', 'doom_loop'];

@@ -11,9 +11,8 @@ import type { NotifyPlan, Plan } from '../spec/plan.ts';
 import type { ApprovalRecord } from '../store/approvals.ts';
 import { requestApproval } from '../store/asking.ts';
 import type { RunRecord } from '../store/runs.ts';
-import { collect } from '../system/collect.ts';
 import { maskOfRun } from '../system/run-secrets.ts';
-import { shell } from '../system/supervisor.ts';
+import { exec, shell } from '../system/supervisor.ts';
 import type { Attempt } from './attempt/attempt.ts';
 import { baseEnvironment } from './attempt/environment.ts';
 import { specDirOf } from './fleet/spec-dir.ts';
@@ -87,7 +86,7 @@ export async function notify(services: Services, run: RunRecord, plan: Plan, new
       env: { ...env, ...variables },
       input: `${JSON.stringify({ id: run.id, loop: run.loop, state: news.on, text, notificationId })}\n`,
     };
-    const { problem } = await collect(ownerOf(services.home, run.id), launch, COMMAND_TIMEOUT_MS);
+    const { problem } = await exec(ownerOf(services.home, run.id), launch, { timeoutMs: COMMAND_TIMEOUT_MS });
     if (problem) throw new Error(`Its command ${mask(problem)}`);
   };
   const results = await Promise.allSettled(plan.notify.filter(({ on }) => on.includes(news.on)).map(send));

@@ -1,6 +1,6 @@
 /** The table of ecosystems: all that Pawl knows of a kind of project is in that kind's entry. */
 import type { Files } from '../system/git/snapshots.ts';
-import { quote } from '../system/shell-text.ts';
+import { quote } from '../system/supervisor.ts';
 import { type Call, programOf, resolve } from './calls.ts';
 import { cargo } from './cargo.ts';
 import { CheckFiles } from './checks.ts';

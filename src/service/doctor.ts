@@ -6,8 +6,8 @@ import type { Environment, Finding, Home } from '../protocol/home.ts';
 import { RUNTIMES } from '../runtimes/index.ts';
 import { CAPABILITIES } from '../spec/capabilities.ts';
 import type { RuntimeName } from '../spec/plan.ts';
-import { exec } from '../system/exec.ts';
 import { findOnPath } from '../system/programs.ts';
+import { exec } from '../system/supervisor.ts';
 import { configuredTemporal } from './temporal-config.ts';
 import { findTemporal, HOW_TO_INSTALL } from './temporal-program.ts';
 
@@ -99,12 +99,10 @@ async function examineRuntime(name: RuntimeName, env: Environment): Promise<Find
 
 async function versionOf(program: string | undefined, env: Environment): Promise<string | undefined> {
   if (!program) return undefined;
-  const { code, stdout, stderr } = await exec({
-    program,
-    args: ['--version'],
-    cwd: '/',
-    env,
-    timeoutMs: 30_000,
-  });
+  const { code, stdout, stderr } = await exec(
+    null,
+    { argv: [program, '--version'], cwd: '/', env },
+    { timeoutMs: 30_000 },
+  );
   return code === 0 ? /\d+\.\d+(\.\d+)?/.exec(`${stdout}${stderr}`)?.[0] : undefined;
 }

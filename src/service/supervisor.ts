@@ -9,7 +9,7 @@ import { PawlError } from '../protocol/errors.ts';
 import type { WorkerOptions } from '../protocol/fleet.ts';
 import type { Environment, Home, ServiceFile, Settings } from '../protocol/home.ts';
 import { writeJson } from '../system/files.ts';
-import { endMarked, newMark, OWNER_VARIABLE, ownerPrefix } from '../system/owners.ts';
+import { endMarked, newMark, ownerPrefix, withMark } from '../system/owners.ts';
 import { apiAddress, apiUrl } from './address.ts';
 import type { WorkerOrders, WorkerReport } from './messages.ts';
 import { LOOPBACK } from './ports.ts';
@@ -119,10 +119,9 @@ export class Supervisor {
   }
 
   private forkWorker(): WorkerProcess {
-    const marks = [this.env[OWNER_VARIABLE], newMark(ownerOf(this.home, 'worker'))].filter(Boolean).join(',');
     // In a group of its own, so that Ctrl-C reaches only this process, which then stops things in order.
     const child = fork(builtFile('worker.js'), {
-      env: { ...this.env, [OWNER_VARIABLE]: marks },
+      env: withMark(this.env, newMark(ownerOf(this.home, 'worker'))),
       detached: true,
     });
     const exited = new Promise((resolve) => child.once('exit', resolve).on('error', resolve));

@@ -4,8 +4,8 @@ import { join, resolve } from 'node:path';
 import { messageOf, PawlError } from '../protocol/errors.ts';
 import { cacheDir, type Environment } from '../protocol/home.ts';
 import { oneLine } from '../protocol/text.ts';
-import { exec } from '../system/exec.ts';
 import { findOnPath, isExecutable } from '../system/programs.ts';
+import { exec } from '../system/supervisor.ts';
 
 const PACKAGE = 'temporalio-cli';
 const INSTALL_TIMEOUT_MS = 10 * 60_000;
@@ -64,27 +64,13 @@ function condaSources(env: Environment): Source[] {
     if (!program) return [];
     const fetch = async (dir: string) => {
       const prefix = join(dir, 'envs', PACKAGE);
-      const args =
+      const command =
         name === 'pixi'
-          ? ['global', 'install', '--channel', 'conda-forge', PACKAGE]
-          : [
-              'create',
-              '--yes',
-              '--quiet',
-              '--prefix',
-              prefix,
-              '--override-channels',
-              '--channel',
-              'conda-forge',
-              PACKAGE,
-            ];
-      const { code, stderr } = await exec({
-        program,
-        args,
-        cwd: dir,
-        env: { ...env, PIXI_HOME: dir },
-        timeoutMs: INSTALL_TIMEOUT_MS,
-      });
+          ? ['global', 'install']
+          : ['create', '--yes', '--quiet', '--prefix', prefix, '--override-channels'];
+      const argv = [program, ...command, '--channel', 'conda-forge', PACKAGE];
+      const launch = { argv, cwd: dir, env: { ...env, PIXI_HOME: dir } };
+      const { code, stderr } = await exec(null, launch, { timeoutMs: INSTALL_TIMEOUT_MS });
       if (code !== 0) throw new Error(stderr.trim().slice(-300) || `exit ${code}`);
       return join(prefix, 'bin/temporal');
     };

@@ -2,7 +2,6 @@
 
 import { once } from 'node:events';
 import type { Server } from 'node:http';
-import { join } from 'node:path';
 import { createAdaptorServer } from '@hono/node-server';
 import { Client } from '@temporalio/client';
 import { DefaultLogger, makeTelemetryFilterString, Runtime } from '@temporalio/worker';
@@ -22,7 +21,6 @@ import { messageOf } from '../protocol/errors.ts';
 import { environmentOf, Home } from '../protocol/home.ts';
 import { createApp } from '../server/app.ts';
 import { Store } from '../store/store.ts';
-import { useLaunchers } from '../system/launchers.ts';
 import { apiAddress, apiUrl } from './address.ts';
 import { keepHeapTight } from './heap.ts';
 import { maxAgentsOf } from './limits.ts';
@@ -56,7 +54,6 @@ async function main(ordered: Promise<unknown[]>): Promise<void> {
   const retention = retentionOf(workerEnv);
   const agents = new Slots(maxAgentsOf(workerEnv));
   const dispatcher = new Dispatcher(agents.size, (plan, order) => openPullRequests(services, plan, order));
-  useLaunchers(join(home.path, 'launchers'));
   installRuntime();
   keepHeapTight();
   const store = await Store.open(

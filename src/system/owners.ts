@@ -48,6 +48,11 @@ export function newMark(owner: string): string {
   return ownerPrefix(owner) + String(serial).padStart(SERIAL_DIGITS, '0');
 }
 
+/** The first form of the mark, after any that `env` has from an outer owner. */
+export function withMark(env: Record<string, string>, mark: string): Record<string, string> {
+  return { ...env, [OWNER_VARIABLE]: [env[OWNER_VARIABLE], mark].filter(Boolean).join(',') };
+}
+
 /** Shell text that sets the second form of the mark. dash calls the limit -w, and bash -x. */
 export function markingScript(mark: string): string {
   return process.platform === 'linux'

@@ -2,9 +2,9 @@
 import { request } from '@octokit/request';
 import { messageOf } from '../../protocol/errors.ts';
 import type { Environment } from '../../protocol/home.ts';
-import { exec } from '../../system/exec.ts';
 import type { Git } from '../../system/git/git.ts';
 import { parseRemote } from '../../system/git/repository.ts';
+import { exec } from '../../system/supervisor.ts';
 import { DeliveryError } from './shipment.ts';
 
 const TIMEOUT_MS = 30_000;
@@ -134,7 +134,11 @@ async function tokenFor(host: string, env: Environment): Promise<string> {
   const given = names.map((name) => env[name]?.trim()).find(Boolean);
   if (given) return given;
   const args = ['auth', 'token', '--hostname', enterprise || host.endsWith('.ghe.com') ? host : 'github.com'];
-  const { code, stdout } = await exec({ program: 'gh', args, cwd: '/', env, timeoutMs: TIMEOUT_MS });
+  const { code, stdout } = await exec(
+    null,
+    { argv: ['gh', ...args], cwd: '/', env },
+    { timeoutMs: TIMEOUT_MS },
+  );
   if (code === 0 && stdout.length > 0) return stdout.toString().trim();
   throw new DeliveryError(
     'blocked',

@@ -10,9 +10,8 @@ import { specEnvironment } from '../../spec/environment.ts';
 import { type Item, parseItems } from '../../spec/items.ts';
 import type { Plan } from '../../spec/plan.ts';
 import type { LoopRecord } from '../../store/loops.ts';
-import { collect } from '../../system/collect.ts';
 import { maskOfRun } from '../../system/run-secrets.ts';
-import { shell } from '../../system/supervisor.ts';
+import { exec, shell } from '../../system/supervisor.ts';
 import { baseEnvironment } from '../attempt/environment.ts';
 import { checkOutForPoll } from '../fleet/spec-dir.ts';
 import { type Call, ownerOf, type Services } from '../services.ts';
@@ -77,11 +76,10 @@ async function readItems(
   const cwd =
     [checkout && join(checkout, plan.workspace.dir), specDir].find((dir) => dir && existsSync(dir)) ??
     services.home.path;
-  const { stdout, problem } = await collect(
+  const { stdout, problem } = await exec(
     ownerOf(services.home, runId),
     { argv: shell(poll.run), cwd, env },
-    TIMEOUT_MS,
-    signal,
+    { timeoutMs: TIMEOUT_MS, signal },
   );
   if (problem) throw new Error(`its command ${problem}`);
   const parsed = parseItems(stdout.toString(), 'poll.json');

@@ -1,6 +1,6 @@
 /** In `tests && lint`, a failure that is allowed would keep the lint from ever running. */
 import { parse } from 'unbash';
-import { quote } from '../../system/shell-text.ts';
+import { quote } from '../../system/supervisor.ts';
 
 /** A file among the probes' results. */
 export const FAILED_ELSEWHERE = 'failed-elsewhere';

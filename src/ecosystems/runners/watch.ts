@@ -9,7 +9,7 @@ import { delimiter, dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { Environment } from '../../protocol/home.ts';
 import { readText } from '../../system/files.ts';
-import { quote } from '../../system/shell-text.ts';
+import { quote } from '../../system/supervisor.ts';
 import { RUNNERS } from '../index.ts';
 import { FAILED_ELSEWHERE, pastFailingTests } from './chain.ts';
 import { readRecords } from './records.ts';

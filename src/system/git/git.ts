@@ -3,8 +3,7 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { PawlError } from '../../protocol/errors.ts';
 import type { Environment } from '../../protocol/home.ts';
-import { type ExecResult, TOO_MUCH_OUTPUT } from '../exec.ts';
-import { launch } from '../launchers.ts';
+import { type ExecResult, exec, TOO_MUCH_OUTPUT } from '../supervisor.ts';
 
 const SETTINGS = [
   'core.hooksPath=/dev/null',
@@ -70,14 +69,9 @@ export class Git {
   }
 
   /** For commands whose exit code is an answer. */
-  async attempt(args: string[], options: GitOptions = {}): Promise<ExecResult> {
-    const result = await launch({
-      program: 'git',
-      args: [...SETTINGS, ...args],
-      cwd: this.cwd,
-      env: this.env,
-      ...options,
-    });
+  async attempt(args: string[], { input, timeoutMs }: GitOptions = {}): Promise<ExecResult> {
+    const launch = { argv: ['git', ...SETTINGS, ...args], cwd: this.cwd, env: this.env, input };
+    const result = await exec(null, launch, { timeoutMs, maxMb: 256 });
     if (result.code === 127) {
       throw new PawlError(
         'bad-request',
@@ -85,7 +79,7 @@ export class Git {
       );
     }
     // Its answer is unknown, and must not be read as a no.
-    if (KILLED.includes(result.code) && !options.timeoutMs) throw new GitKilled(`git ${args[0]} was killed.`);
+    if (KILLED.includes(result.code) && !timeoutMs) throw new GitKilled(`git ${args[0]} was killed.`);
     if (result.code === TOO_MUCH_OUTPUT)
       throw new GitError(`git ${args[0]} failed in ${this.cwd}: ${result.stderr}`);
     return result;

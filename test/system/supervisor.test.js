@@ -1,0 +1,94 @@
+import { text } from 'node:stream/consumers';
+import fc from 'fast-check';
+import { describe, expect, it, test } from 'vitest';
+import { exec, shell, supervise, TOO_MUCH_OUTPUT } from '../../src/system/supervisor.ts';
+import { isAlive } from '../support/project.js';
+
+const env = { PATH: '/usr/bin:/bin' };
+const own = (argv, launch, limits) => exec(null, { argv, cwd: '/', env, ...launch }, limits);
+
+test('any text reaches the program unchanged, as an argument, a variable and input', async () => {
+  const text = fc.oneof(
+    fc.string({ unit: 'grapheme' }),
+    fc.string({ unit: fc.constantFrom(...`'"$\`\\\n;&|(){} #*~!é`) }),
+  );
+  const unchanged = fc.asyncProperty(text, async (value) => {
+    const args = ['-c', 'printf "%s|%s|" "$1" "$V"; cat', 'sh', value];
+    const { stdout } = await own(['sh', ...args], { env: { ...env, V: value }, input: value });
+    expect(stdout.toString()).toBe([value, value, value].join('|'));
+  });
+  await fc.assert(unchanged, { seed: 1, numRuns: 200 });
+});
+
+test('commands at once each get their own answer, and inherit nothing from earlier ones', async () => {
+  const ask = (code) => own(shell(`echo ${code}$V >&2; exit ${code}`));
+  const results = await Promise.all(Array.from({ length: 30 }, (_, code) => ask(code)));
+  expect(results.map(({ code, stderr }) => [code, stderr])).toEqual(
+    results.map((_, code) => [code, `${code}\n`]),
+  );
+});
+
+test('a missing program or folder is 127', async () => {
+  expect((await own(['no-such-program'])).code).toBe(127);
+  expect((await own(['true'], { cwd: '/no/such/folder' })).code).toBe(127);
+  expect((await own(['true'], { cwd: '/dev/null/folder' })).code).toBe(127);
+});
+
+test('long output comes whole, whatever its bytes', async () => {
+  const input = Buffer.from(Array.from({ length: 1_000_003 }, (_, at) => at % 251));
+  const { code, stdout } = await own(['cat'], { input });
+  expect([code, stdout.equals(input)]).toEqual([0, true]);
+});
+
+test('output beyond 256 MB is refused', async () => {
+  const args = ['if=/dev/zero', 'bs=1048576', 'count=257'];
+  const { code, stdout, stderr } = await own(['dd', ...args], {}, { maxMb: 256 });
+  expect([code, stdout.length, stderr]).toEqual([TOO_MUCH_OUTPUT, 0, 'dd printed over 256 MB.']);
+});
+
+test.each([null, 'a run'])('a command that runs too long is stopped, with the owner %s', async (owner) => {
+  const { problem } = await exec(owner, { argv: ['sleep', '600'], cwd: '/', env }, { timeoutMs: 10 });
+  expect(problem).toBe('was still running after 0.01 s.');
+});
+
+async function run(command, launch = {}, signal = undefined) {
+  const child = supervise('supervisor test', { argv: shell(command), cwd: '/', env, ...launch }, signal);
+  const [exit, stdout, stderr] = await Promise.all([child.exited, text(child.stdout), text(child.stderr)]);
+  return { ...exit, stdout, stderr };
+}
+
+describe.runIf(process.platform === 'linux')('a command with an owner', () => {
+  it('gets its input and only its own variables, leads a session, and can be interrupted', async () => {
+    const value = `'"$(id)\n长`;
+    expect(
+      await run('printf %s "$V"; cat /dev/stdin >&2; exit 3', { env: { ...env, V: value }, input: value }),
+    ).toEqual({ code: 3, signal: null, stdout: value, stderr: value });
+    const { stdout } = await run(
+      'env | cut -d= -f1 | sort | xargs; [ "$(ps -o sid= -p $$)" -eq $$ ] && echo leader >&2',
+      { mergeOutput: true },
+    );
+    expect(stdout).toMatch(/^(OLDPWD )?PATH PAWL_OWNER PWD( SHLVL _)?\nleader\n$/);
+    expect(await run('kill -INT $$; echo ignored')).toMatchObject({
+      code: 130,
+      signal: 'SIGINT',
+      stdout: '',
+    });
+    expect((await run('head -c 5000000 /dev/zero')).stdout).toHaveLength(5_000_000);
+    expect(await run('true', { cwd: '/no/such/folder' })).toMatchObject({
+      code: 127,
+      stderr: expect.stringContaining('/no/such/folder'),
+    });
+  });
+
+  it('can open its output by name', async () => {
+    const command = 'echo one >/dev/stdout; echo two >/dev/stderr';
+    expect(await run(command)).toMatchObject({ code: 0, stdout: 'one\n', stderr: 'two\n' });
+    expect(await run(command, { mergeOutput: true })).toMatchObject({ code: 0, stdout: 'one\ntwo\n' });
+  });
+
+  it('ends with all that it started, also when it is stopped at once or killed', async () => {
+    expect(await run('sleep 600', {}, AbortSignal.abort())).toMatchObject({ signal: 'SIGTERM' });
+    const { code, stdout } = await run('setsid sleep 600 & echo $!; kill -9 $$; wait');
+    expect([code, isAlive(stdout)]).toEqual([137, false]);
+  });
+});

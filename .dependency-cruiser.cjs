@@ -4,16 +4,17 @@ const MAY_IMPORT = {
   protocol: [],
   contracts: ['server'],
   system: [],
-  store: [],
+  run: [],
+  store: ['run'],
   client: [],
-  workflows: [],
+  workflows: ['run'],
   runtimes: ['system'],
   ecosystems: ['system'],
   memory: ['store'],
-  activities: ['ecosystems', 'runtimes', 'system', 'store', 'memory'],
-  engine: ['store', 'system', 'memory'],
+  activities: ['ecosystems', 'run', 'runtimes', 'system', 'store', 'memory'],
+  engine: ['run', 'store', 'system', 'memory'],
   server: ['engine'],
-  service: ['activities', 'engine', 'server', 'store', 'system', 'runtimes', 'memory'],
+  service: ['activities', 'engine', 'run', 'server', 'store', 'system', 'runtimes', 'memory'],
   cli: ['client', 'ecosystems', 'mcp'],
   mcp: ['client'],
   web: ['client'],
@@ -36,11 +37,14 @@ module.exports = {
     error('protocol-is-the-bottom', { path: '^src/protocol/' }, { path: '^src/spec/' }),
     error('no-cycles', { path: '^src/' }, { circular: true, viaOnly: { dependencyTypesNot: TYPES } }),
     error('unresolved', { path: '^src/' }, { couldNotResolve: true }),
-    // duration.ts is pure and imports nothing.
+    // The two files are pure, and import only types.
     error(
       'workflows-are-deterministic',
       { path: '^src/workflows/' },
-      { pathNot: '^src/workflows/|^src/spec/duration.ts$|@temporalio/workflow/', dependencyTypesNot: TYPES },
+      {
+        pathNot: '^src/workflows/|^src/(spec/duration|run/live-state).ts$|@temporalio/workflow/',
+        dependencyTypesNot: TYPES,
+      },
     ),
     // Temporal's packages take half a second to load.
     error(

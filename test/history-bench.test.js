@@ -18,7 +18,7 @@ const check = (name, value) =>
 
 test("tells a history's commits apart, and leaves the clone as it was", () => {
   const project = new Project({
-    Makefile: 'test:\n\tnode --test test\n',
+    Makefile: '.PHONY: test\ntest:\n\tnode --test test\n',
     'src/a.js': source('size', 1),
     'test/a.test.js': check('size', 0),
   });

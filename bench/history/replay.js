@@ -1,7 +1,7 @@
 /** Plays one commit as a run of one turn, and says what came of it. */
-import { spawnSync } from 'node:child_process';
+import { execFile, spawnSync } from 'node:child_process';
 import { join } from 'node:path';
-import { stripVTControlCharacters } from 'node:util';
+import { promisify, stripVTControlCharacters } from 'node:util';
 import { CLI } from '../stage.js';
 
 const PLAIN_TIMEOUT_MS = 30 * 60_000;
@@ -12,7 +12,7 @@ export async function replay(stage, repo, commit, options) {
   const { test = detected.test, setup = detected.setup } = options;
   if (!test) return { outcome: 'unfit', notes: ['No test command was detected. Give one with --test.'] };
 
-  const run = play(stage, repo, commit, { test, setup });
+  const run = await play(stage, repo, commit, { test, setup });
   const events = [];
   for await (const event of stage.client.events(run.id)) events.push(event);
   const { status, doubts = [], durationMs } = run.confirmation ?? {};
@@ -34,7 +34,7 @@ function checkOut(stage, repo, id) {
   stage.run(repo, 'git', 'clean', '-qffdx');
 }
 
-function play(stage, repo, { id, parent, message, changesDependencies }, { test, setup }) {
+async function play(stage, repo, { id, parent, message, changesDependencies }, { test, setup }) {
   const PATCH = join(stage.dir, 'commit.patch');
   stage.run(repo, 'git', 'diff-tree', '--patch', '--binary', `--output=${PATCH}`, parent, id);
   // An agent that adds a dependency installs it.
@@ -50,12 +50,9 @@ function play(stage, repo, { id, parent, message, changesDependencies }, { test,
     stop: { maxTurns: 1 },
     retry: { maxRetriesPerStep: 0 },
   });
-  const { stdout, stderr } = spawnSync(process.execPath, [CLI, 'run', spec, '--json'], {
-    cwd: repo,
-    env: stage.env,
-    encoding: 'utf8',
-    maxBuffer: 2 ** 28,
-  });
+  const options = { cwd: repo, env: stage.env, maxBuffer: 2 ** 28 };
+  const ran = promisify(execFile)(process.execPath, [CLI, 'run', spec, '--json'], options);
+  const { stdout, stderr } = await ran.catch((error) => error);
   const run = JSON.parse(stdout || '{}');
   if (!run.id) throw new Error(`The run of ${id} did not start.\n${stderr || stdout}`);
   if (run.state === 'cancelled') throw new Error(`The run of ${id} was cancelled.`);

@@ -3,6 +3,7 @@
 import { ApplicationFailure, CancelledFailure, Context } from '@temporalio/activity';
 import { isDiskFull, messageOf, PawlError, Unreachable } from '../protocol/errors.ts';
 import type { Activities, Result, RunState, Setback } from '../protocol/workflow.ts';
+import type { Change } from '../run/apply.ts';
 import { LeaseLost } from '../store/store.ts';
 import { GitKilled } from '../system/git/git.ts';
 import type { Attempt } from './attempt/attempt.ts';
@@ -13,7 +14,6 @@ import { runGate } from './gates/gate.ts';
 import { maskError } from './masked-error.ts';
 import { finishRun } from './run/finish.ts';
 import { openRun } from './run/open.ts';
-import { recordPause, recordWait } from './run/wait.ts';
 import type { Call, Services } from './services.ts';
 import { runStep } from './steps/index.ts';
 import { Evicted } from './tenancy.ts';
@@ -31,6 +31,11 @@ export const HEARTBEAT_MS = 1000;
 export function createActivities(services: Services): Activities {
   const step = (body: (attempt: Attempt) => Promise<Result>) => (state: RunState) =>
     serve(services, (call) => performAttempt(services, call, state, body));
+  const record = (change: (execution: string) => Change) =>
+    serve(
+      services,
+      async ({ runId, execution }) => void (await services.store.apply(runId, change(execution))),
+    );
   return {
     openRun: (start) => serve(services, (call) => openRun(services, call, start)),
     setUpWorkspace: step(setUpWorkspace),
@@ -40,8 +45,8 @@ export function createActivities(services: Services): Activities {
     pollLoop: (loop) => serve(services, (call) => pollLoop(services, call, loop)),
     runGate: step(runGate),
     confirmPass: step(confirmPass),
-    recordWait: (wait) => serve(services, (call) => recordWait(services, call, wait)),
-    recordPause: () => serve(services, (call) => recordPause(services, call)),
+    recordWait: (wait) => record((execution) => ({ kind: 'waited', execution, ...wait })),
+    recordPause: () => record((execution) => ({ kind: 'paused', execution })),
     finishRun: (finish) => serve(services, (call) => finishRun(services, call, finish)),
   };
 }

@@ -6,11 +6,9 @@ import { digestOf } from '../protocol/digest.ts';
 import { messageOf } from '../protocol/errors.ts';
 import type { Environment } from '../protocol/home.ts';
 import { cutEnd, oneLine } from '../protocol/text.ts';
+import type { ApprovalRecord, RunRecord } from '../run/record.ts';
 import { specEnvironment } from '../spec/environment.ts';
 import type { NotifyPlan, Plan } from '../spec/plan.ts';
-import type { ApprovalRecord } from '../store/approvals.ts';
-import { requestApproval } from '../store/asking.ts';
-import type { RunRecord } from '../store/runs.ts';
 import { maskOfRun } from '../system/run-secrets.ts';
 import { exec, shell } from '../system/supervisor.ts';
 import type { Attempt } from './attempt/attempt.ts';
@@ -36,7 +34,7 @@ export async function askPerson(
   approval: ApprovalRecord,
 ): Promise<void> {
   const { store } = services;
-  journal.write((change) => requestApproval(change, approval));
+  journal.write({ kind: 'asked', approval });
   await journal.flush();
   // A gate that is tried again asks the same question, under a new id.
   const [occasion, question] =
@@ -46,9 +44,9 @@ export async function askPerson(
   const text = `${approval.summary}\nAnswer with \`pawl approve ${question}\` or \`pawl reject ${question} -m TEXT\`.`;
   let listener = plan;
   for (let id = run.parent; id !== null; ) {
-    const parent = await store.change(id, (change) => {
-      change.emit('loop.notice', { level: 'warning', message: `A child run waits for approval: ${text}` });
-      return change.run;
+    const parent = await store.change(id, (tx) => {
+      tx.emit('loop.notice', { level: 'warning', message: `A child run waits for approval: ${text}` });
+      return tx.run;
     });
     if (!listener.notify.some(({ on }) => on.includes('approval')))
       listener = await store.blobs.plan(parent.plan);

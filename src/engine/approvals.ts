@@ -6,7 +6,6 @@ import type * as z from 'zod';
 import type { Approval, answerRequestSchema, OpenApproval } from '../protocol/api.ts';
 import { PawlError } from '../protocol/errors.ts';
 import type { Answer, MessageName } from '../protocol/workflow.ts';
-import { resolveApproval } from '../store/asking.ts';
 import type { EngineContext } from './context.ts';
 import { approvalOf, findRun } from './runs.ts';
 import { maskFor } from './secrets.ts';
@@ -37,9 +36,9 @@ export async function answerApproval(
   const stillOpen = (approvals: Approval[]) => openApproval(runId, approvals, { id });
 
   if (kind === 'action') {
-    await store.change(runId, async (change) => {
-      stillOpen(await change.approvals.ofRun(runId));
-      await resolveApproval(change, { decision, by, message });
+    await store.change(runId, async (tx) => {
+      stillOpen(await tx.approvals.ofRun(runId));
+      tx.apply({ kind: 'answered', decision, by, message });
     });
   } else {
     const deadline = Date.now() + PATIENCE_MS;

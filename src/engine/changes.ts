@@ -5,7 +5,7 @@ import { PawlError } from '../protocol/errors.ts';
 import { slug } from '../protocol/home.ts';
 import { isFinal } from '../protocol/outcomes.ts';
 import { shortList } from '../protocol/text.ts';
-import type { RunRecord } from '../store/runs.ts';
+import type { RunRecord } from '../run/record.ts';
 import { changedFiles, mergeIntoCheckout, patch } from '../system/git/changes.ts';
 import { commitTree, Git } from '../system/git/git.ts';
 import { fetchCommit } from '../system/git/remotes.ts';
@@ -47,9 +47,7 @@ export async function acceptRun(context: EngineContext, ref: string, cwd?: strin
   const git = Git.in(checkout, context.workerEnv);
   const { kind, files } = await mergeIntoCheckout(git, base, checkpoint);
   if (kind === 'merged') {
-    await context.store.change(run.id, (change) => {
-      change.run.acceptedAt ??= Date.now();
-    });
+    await context.store.apply(run.id, { kind: 'accepted' });
     return { repo: checkout, files };
   }
   // One commit, since git picks a range only as far as its first conflict or merge.

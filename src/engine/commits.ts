@@ -1,7 +1,7 @@
 /** A run's commits outlive neither its repository nor a pruning of it, though its record does. */
 import { existsSync } from 'node:fs';
 import type { FileChange } from '../protocol/api.ts';
-import type { RunRecord } from '../store/runs.ts';
+import type { RunRecord } from '../run/record.ts';
 import { changedFiles } from '../system/git/changes.ts';
 import type { Git } from '../system/git/git.ts';
 import { bareGit } from '../system/git/repository.ts';

@@ -4,7 +4,7 @@ import type * as z from 'zod';
 import type { Collected, gcRequestSchema } from '../protocol/api.ts';
 import type { Verification } from '../protocol/evidence.ts';
 import type { Build, Environment, Home } from '../protocol/home.ts';
-import type { StartedRun } from '../store/runs.ts';
+import type { StartedRun } from '../run/record.ts';
 import type { Store } from '../store/store.ts';
 
 /** What the engine's operations work with. */

@@ -2,54 +2,38 @@
 import { WorkflowNotFoundError } from '@temporalio/client';
 import type * as z from 'zod';
 import type { Run, steerRequestSchema } from '../protocol/api.ts';
-import { PawlError } from '../protocol/errors.ts';
 import { isFinal } from '../protocol/outcomes.ts';
 import type { MessageName } from '../protocol/workflow.ts';
-import type { RunChange } from '../store/store.ts';
+import type { RunTransaction } from '../store/store.ts';
 import type { EngineContext } from './context.ts';
 import { findRun, getRun } from './runs.ts';
 import { maskFor } from './secrets.ts';
 
-const MAX_UNHEARD = 20;
 const RESUME_PATIENCE_MS = 5000;
 
 /** Asks, and returns at once. Cancelling a run that has ended changes nothing. */
 export async function cancelRun(context: EngineContext, ref: string, by: string): Promise<Run> {
   const { id } = await findRun(context, ref);
-  const live = await context.store.change(id, (change) => {
-    if (isFinal(change.run.state)) return false;
-    change.emit('control.cancel', { by });
-    change.emit('run.state', { state: 'cancelling' });
-    return true;
-  });
+  const live = await context.store.change(
+    id,
+    (tx) => !isFinal(tx.run.state) && tx.apply({ kind: 'cancelAsked', by }),
+  );
   if (live) await context.temporal.workflow.getHandle(id).cancel().catch(unlessEnded);
   return getRun(context, id);
 }
 
 /** After the current step. */
 export function pauseRun(context: EngineContext, ref: string, by: string): Promise<Run> {
-  return control(context, ref, (change) => {
-    change.emit('control.pause', { by });
-    change.run.pausing = change.run.state !== 'paused';
-    return ['pause'];
-  });
+  return control(context, ref, acting('pause', by));
 }
 
 /** Stops the current step now, and pauses. On resume the step is taken up again. */
 export function interruptRun(context: EngineContext, ref: string, by: string): Promise<Run> {
-  return control(context, ref, (change) => {
-    change.emit('control.interrupt', { by });
-    change.run.pausing = change.run.state !== 'paused';
-    return ['pause', 'interrupt'];
-  });
+  return control(context, ref, acting('interrupt', by));
 }
 
 export async function resumeRun(context: EngineContext, ref: string, by: string): Promise<Run> {
-  const { id } = await control(context, ref, (change) => {
-    change.emit('control.resume', { by });
-    change.run.pausing = false;
-    return ['resume'];
-  });
+  const { id } = await control(context, ref, acting('resume', by));
   const moving = async () => ((await findRun(context, id)).state === 'paused' ? undefined : true);
   await context.store.until(id, moving, AbortSignal.timeout(RESUME_PATIENCE_MS));
   return getRun(context, id);
@@ -62,45 +46,33 @@ export async function steerRun(
 ): Promise<Run> {
   const run = await findRun(context, ref);
   const text = (await maskFor(context, run))(written);
-  return control(context, run.id, async (change) => {
-    const { id, steering } = change.run;
-    if (steering.length >= MAX_UNHEARD)
-      throw new PawlError(
-        'conflict',
-        `${MAX_UNHEARD} messages wait for the next prompt of ${id}. Try again after it.`,
-      );
-    steering.push({ text, by });
-    change.emit('control.steer', { by, text });
+  return control(context, run.id, async (tx) => {
     // A gate has no prompt, so stopping one would gain nothing.
-    const step = now ? await change.steps.latest(id) : undefined;
-    if (step?.state.next.kind !== 'step' || step.outcome) return [];
-    change.emit('control.interrupt', { by });
-    return ['interrupt'];
+    const step = now ? await tx.steps.latest(run.id) : undefined;
+    const interrupts = step?.state.next.kind === 'step' && !step.outcome;
+    tx.apply({ kind: 'steered', by, text, interrupts });
+    return interrupts ? ['interrupt'] : [];
   });
 }
 
-/** `record` notes the act, and names the signals that carry it out. */
-async function control(
-  context: EngineContext,
-  ref: string,
-  record: (change: RunChange) => MessageName[] | Promise<MessageName[]>,
-): Promise<Run> {
-  const { id } = await findRun(context, ref);
-  const { signals, pausing } = await context.store.change(id, async (change) => {
-    const { state, pausing } = change.run;
-    if (isFinal(state))
-      throw new PawlError('conflict', `${id} has ended: ${state}. \`pawl rerun\` continues from it.`);
-    return { signals: await record(change), pausing };
-  });
+/** Records an act, and names the signals that carry it out. */
+type Act = (tx: RunTransaction) => Promise<MessageName[]>;
+
+function acting(act: 'pause' | 'interrupt' | 'resume', by: string): Act {
+  return async (tx) => {
+    tx.apply({ kind: 'controlled', act, by });
+    return act === 'interrupt' ? ['pause', act] : [act];
+  };
+}
+
+async function control(context: EngineContext, ref: string, act: Act): Promise<Run> {
+  const { id, pausing } = await findRun(context, ref);
+  const [first, ...rest] = await context.store.change(id, act);
   const handle = context.temporal.workflow.getHandle(id);
-  const [first, ...rest] = signals;
   try {
     if (first) await handle.signal(first).catch(unlessEnded);
   } catch (error) {
-    // The workflow has heard nothing, so the run must not say that it will pause, or that it will not.
-    await context.store.change(id, ({ run }) => {
-      run.pausing = pausing && run.state !== 'paused' && !isFinal(run.state);
-    });
+    await context.store.apply(id, { kind: 'controlLost', pausing });
     throw error;
   }
   for (const signal of rest) await handle.signal(signal).catch(unlessEnded);

@@ -7,16 +7,15 @@ import type { CheckRecord, Evidence } from '../protocol/evidence.ts';
 import type { Environment } from '../protocol/home.ts';
 import { isFinal } from '../protocol/outcomes.ts';
 import { cutEnd, plural, shortList } from '../protocol/text.ts';
+import { isStarted, type RunRecord } from '../run/record.ts';
 import type { Plan } from '../spec/plan.ts';
 import { isHidden } from '../spec/prompts/evidence.ts';
 import { checkRecord } from '../store/checks.ts';
-import { confirmationOf } from '../store/confirmations.ts';
-import { isStarted, type RunRecord } from '../store/runs.ts';
 import { gateOf } from '../store/steps.ts';
 import { StoredFiles } from '../store/stored-files.ts';
 import { filesBetween } from './commits.ts';
 import type { EngineContext } from './context.ts';
-import { approvalOf, findRunHere, viewOf } from './runs.ts';
+import { approvalOf, confirmationOf, findRunHere, viewOf } from './runs.ts';
 import { turnsOf } from './turns.ts';
 
 const MAX_FILE_CHARS = 20_000;

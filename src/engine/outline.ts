@@ -2,9 +2,9 @@
 import { isFinal, subtractUsage } from '../protocol/outcomes.ts';
 import type { Outline, OutlineStep, OutlineTurn } from '../protocol/outline.ts';
 import { cutEnd, oneLine } from '../protocol/text.ts';
+import type { RunRecord } from '../run/record.ts';
 import { agentsOf, type Plan } from '../spec/plan.ts';
 import { renderTemplate, TemplateError } from '../spec/template.ts';
-import type { RunRecord } from '../store/runs.ts';
 import type { SessionRecord } from '../store/sessions.ts';
 import type { StepRecord } from '../store/steps.ts';
 import type { EngineContext } from './context.ts';

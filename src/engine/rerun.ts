@@ -9,11 +9,11 @@ import { PawlError } from '../protocol/errors.ts';
 import { isFinal, tokensOf } from '../protocol/outcomes.ts';
 import { oneLine, shortList } from '../protocol/text.ts';
 import type { RerunOrder } from '../protocol/workflow.ts';
+import type { RunRecord } from '../run/record.ts';
+import { acceptAll } from '../run/record.ts';
 import { CAPABILITIES } from '../spec/capabilities.ts';
 import { formatDuration } from '../spec/duration.ts';
 import { agentsOf, type Plan, type StopPlan } from '../spec/plan.ts';
-import { acceptAll } from '../store/confirmations.ts';
-import type { RunRecord } from '../store/runs.ts';
 import type { StepRecord } from '../store/steps.ts';
 import { checkSealedInputs } from '../system/run-secrets.ts';
 import type { EngineContext } from './context.ts';
@@ -45,10 +45,7 @@ export async function rerunRun(context: EngineContext, ref: string, request: Req
     message === undefined ? undefined : { text: (await maskFor(context, first, env))(message), by };
   const order: RerunOrder = { of: first.id, lease: step?.lease ?? null, fork, steering, vouched };
   const run = await launch(context, plan, { inputs, rerun: await store.blobs.put(order), attended }, env);
-  await store.change(first.id, (change) => {
-    change.run.reruns.push(run.id);
-    change.emit('control.rerun', { by, rerunId: run.id });
-  });
+  await store.apply(first.id, { kind: 'rerun', by, rerunId: run.id });
   return run;
 }
 

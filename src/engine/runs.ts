@@ -1,13 +1,13 @@
 /** Finding runs, and reading what they have done. */
 
 import type { Approval, LogPage, Run } from '../protocol/api.ts';
+import type { Confirmation } from '../protocol/confirmation.ts';
 import { PawlError } from '../protocol/errors.ts';
 import type { PawlEvent } from '../protocol/events.ts';
 import { isFinal } from '../protocol/outcomes.ts';
 import { oneLine, shortList } from '../protocol/text.ts';
-import type { ApprovalRecord } from '../store/approvals.ts';
-import { confirmationOf } from '../store/confirmations.ts';
-import { neverArrived, type RunRecord } from '../store/runs.ts';
+import type { ApprovalRecord, ConfirmationRecord } from '../run/record.ts';
+import { neverArrived, type RunRecord } from '../run/record.ts';
 import { localCopy } from '../system/git/run-remote.ts';
 import type { EngineContext } from './context.ts';
 import { fullDisk } from './disk.ts';
@@ -134,4 +134,13 @@ export function viewOf({ home, temporal, temporalUiUrl }: EngineContext, run: Ru
 
 export function approvalOf({ sessionId: _, ...approval }: ApprovalRecord): Approval {
   return approval;
+}
+
+export function confirmationOf({
+  tree: _,
+  details: __,
+  approved: ___,
+  ...shown
+}: ConfirmationRecord): Confirmation {
+  return shown;
 }

@@ -1,6 +1,6 @@
 import type { Environment } from '../protocol/home.ts';
 import type { Mask } from '../protocol/secrets.ts';
-import type { RunRecord } from '../store/runs.ts';
+import type { RunRecord } from '../run/record.ts';
 import { maskOfRun } from '../system/run-secrets.ts';
 import type { EngineContext } from './context.ts';
 

@@ -4,6 +4,7 @@ import type { FileChange } from '../protocol/api.ts';
 import type { EventType } from '../protocol/events.ts';
 import type { SessionEvidence } from '../protocol/sessions.ts';
 import type { StepRecord } from '../store/steps.ts';
+import { gateOf } from '../store/steps.ts';
 import { localCopy } from '../system/git/run-remote.ts';
 import { filesBetween } from './commits.ts';
 import type { EngineContext } from './context.ts';
@@ -23,11 +24,12 @@ export async function sessionEvidence(
   const steps = await store.steps.since(run.id, 0);
   const own = conversation ? steps.filter(({ sessionId }) => sessionId === id) : steps;
   const turns = new Set(own.map(({ state }) => state.turn));
-  const gates = steps.flatMap(({ state: { turn }, name, evidence }) =>
-    evidence && turns.has(turn)
-      ? { turn, gate: name, status: evidence.status, summary: evidence.summary }
-      : [],
-  );
+  const gates = steps.flatMap((step) => {
+    const [gate, { evidence, state }] = [gateOf(step)?.name, step];
+    return gate && evidence && turns.has(state.turn)
+      ? { turn: state.turn, gate, status: evidence.status, summary: evidence.summary }
+      : [];
+  });
   const { ids, total } = await executionsOf(context, session, steps);
   const receipts = await store.events.receipts(run.id, ids);
   const files = await filesOf(context, session, own);

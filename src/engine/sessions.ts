@@ -5,7 +5,7 @@ import { PawlError } from '../protocol/errors.ts';
 import type { PawlEvent } from '../protocol/events.ts';
 import type { resumeRequestSchema, Session } from '../protocol/sessions.ts';
 import { oneLine } from '../protocol/text.ts';
-import type { RunRecord } from '../store/runs.ts';
+import type { RunRecord } from '../run/record.ts';
 import type { SessionRecord } from '../store/sessions.ts';
 import type { EngineContext } from './context.ts';
 import { interruptRun, resumeRun, steerRun } from './control.ts';

@@ -68,10 +68,10 @@ async function launchInFleet(
     );
   const { plan, checkout, warnings } = await portableRun(written, inputs, env ?? context.workerEnv);
   const { id } = await launch(context, plan, { inputs, attended }, env);
-  return context.store.change(id, (change) => {
-    if (checkout) change.run.startedFrom = { home, checkout };
-    for (const message of warnings) change.emit('loop.notice', { level: 'warning', message });
-    return viewOf(context, change.run);
+  return context.store.change(id, (tx) => {
+    if (checkout) tx.apply({ kind: 'startedFrom', home, checkout });
+    for (const message of warnings) tx.emit('loop.notice', { level: 'warning', message });
+    return viewOf(context, tx.run);
   });
 }
 

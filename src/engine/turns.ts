@@ -1,7 +1,7 @@
 /** A run's stored steps as turns: where each began and ended, and whether its work was kept. */
 import { isFinal } from '../protocol/outcomes.ts';
 import type { Position, RunState } from '../protocol/workflow.ts';
-import type { RunRecord } from '../store/runs.ts';
+import type { RunRecord } from '../run/record.ts';
 import type { StepRecord } from '../store/steps.ts';
 
 type Steps = [StepRecord, ...StepRecord[]];

@@ -37,7 +37,7 @@ export interface RunOrder {
     base: { commit: string; tree: string };
     /** The parent takes the work over, so a child that ends well needs no branch or worktree. */
     absorbs: boolean;
-    steering: { text: string; by: string }[];
+    steering: readonly { text: string; by: string }[];
   };
 }
 

@@ -6,7 +6,7 @@ import { asHost } from '../activities/fleet/activities.ts';
 import { place } from '../activities/fleet/place.ts';
 import { finishRun } from '../activities/run/finish.ts';
 import { collectGarbage, type Retention } from '../activities/run/housekeeping.ts';
-import { recordReset } from '../activities/run/wait.ts';
+import { recordReset } from '../activities/run/reset.ts';
 import type { Services } from '../activities/services.ts';
 import type { EngineContext } from '../engine/context.ts';
 import { type Drift, DriftWatch } from '../engine/drift.ts';
@@ -71,10 +71,7 @@ async function finishEnded(
 ): Promise<void> {
   const { member, store, tenancy } = shared;
   const { runId, ending } = drift;
-  if (
-    member &&
-    (await store.change(runId, (change) => place(change, member, { ending: true }))) !== member.id
-  )
+  if (member && (await store.change(runId, (tx) => place(tx, member, { ending: true }))) !== member.id)
     return;
   const services = member ? asHost(shared, member, runId, true) : shared;
   await tenancy.take(runId, signal, async () => {

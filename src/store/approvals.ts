@@ -1,11 +1,7 @@
-import type { Approval } from '../protocol/api.ts';
+import type { ApprovalRecord } from '../run/record.ts';
 import { type Db, parseDocs } from './tables.ts';
 
-export interface ApprovalRecord extends Approval {
-  /** The session whose events tell of it. */
-  sessionId: string;
-}
-
+/** Every question that a run has asked. The store copies them here from its changes. */
 export class Approvals {
   constructor(private readonly db: Db) {}
 

@@ -1,16 +1,13 @@
 import { sql } from 'kysely';
-import type { EventBody, EventType, PawlEvent, Receipt } from '../protocol/events.ts';
+import type { EventType, PawlEvent, Receipt } from '../protocol/events.ts';
+import type { NewEvent } from '../run/draft.ts';
 import { type Db, parseDocs, type Tables } from './tables.ts';
-
-export type NewEvent = EventBody & { sessionId: string; ts: number };
 
 /** The events of one session by `seq`, or of a whole run by `id`. */
 export interface Topic {
   runId: string;
   sessionId?: string;
 }
-
-const GATE_RECEIPT = '%"tool":"gate"%';
 
 /** The events of runs, and the receipts that they lead to. */
 export class Events {
@@ -94,7 +91,7 @@ export class Events {
     const doc = JSON.stringify(receipt);
     await this.db
       .insertInto('receipts')
-      .values({ run_id: runId, id: receipt.executionId, doc })
+      .values({ run_id: runId, id: receipt.executionId, of_gate: Number(receipt.tool === 'gate'), doc })
       .onConflict((conflict) => conflict.columns(['run_id', 'id']).doUpdateSet({ doc }))
       .execute();
   }
@@ -115,20 +112,20 @@ export class Events {
   async copyGateReceipts(from: string, to: string): Promise<void> {
     const rows = this.db
       .selectFrom('receipts')
-      .select((row) => [row.cast<string>(row.val(to), 'text').as('run_id'), 'id', 'doc'])
+      .select((row) => [row.cast<string>(row.val(to), 'text').as('run_id'), 'id', 'of_gate', 'doc'])
       .where('run_id', '=', from)
-      .where('doc', 'like', GATE_RECEIPT);
-    await this.db.insertInto('receipts').columns(['run_id', 'id', 'doc']).expression(rows).execute();
+      .where('of_gate', '=', 1);
+    await this.db
+      .insertInto('receipts')
+      .columns(['run_id', 'id', 'of_gate', 'doc'])
+      .expression(rows)
+      .execute();
   }
 
   /** Removes the agents' conversations and their commands' output. The run's own session and the gates' receipts stay. */
   async removeOutput(runId: string): Promise<void> {
     await this.db.deleteFrom('events').where('run_id', '=', runId).where('session_id', '!=', runId).execute();
-    await this.db
-      .deleteFrom('receipts')
-      .where('run_id', '=', runId)
-      .where('doc', 'not like', GATE_RECEIPT)
-      .execute();
+    await this.db.deleteFrom('receipts').where('run_id', '=', runId).where('of_gate', '=', 0).execute();
   }
 
   async lastSeq(sessionId: string): Promise<number> {

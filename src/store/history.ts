@@ -1,6 +1,7 @@
 /** What a loop's runs have come to. Children are left out, since their parents hold their spend and results. */
+
+import type { RunRecord } from '../run/record.ts';
 import type { StopPlan } from '../spec/plan.ts';
-import type { RunRecord } from './runs.ts';
 import { type Db, parseDoc, parseDocs } from './tables.ts';
 
 export const DAY_MS = 24 * 3_600_000;

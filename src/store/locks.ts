@@ -1,5 +1,5 @@
 /** Locks that an attempt holds for longer than a transaction can, on any host. One lapses with its attempt, so a crash leaves none held. */
-import { RunTable } from './run-table.ts';
+import { RunTable } from './runs.ts';
 import type { Db } from './tables.ts';
 
 type Holder = { id: string; lease: number };

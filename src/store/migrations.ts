@@ -1,11 +1,13 @@
 /** The store's format, as numbered steps. A released step never changes; a new one is added. */
+
 import { sql } from 'kysely';
 import { PawlError } from '../protocol/errors.ts';
 import type { Database, Dialect } from './database.ts';
 import { MEMORY_TABLES } from './memory-index.ts';
+import type { Db } from './tables.ts';
 
 /** Plain text serves both databases. Times and sizes are `bigint`, and fractions `double precision`. */
-type Statement = string | Partial<Record<Dialect, string>>;
+type Statement = string | Partial<Record<Dialect, string>> | ((db: Db) => Promise<void>);
 
 const MIGRATIONS: Statement[][] = [
   [
@@ -48,7 +50,41 @@ const MIGRATIONS: Statement[][] = [
     'alter table loops add column hold text',
     'create table locks (name text primary key, run_id text not null, lease integer not null)',
   ],
+  [
+    // PostgreSQL's JSON functions refuse a NUL or half a character, which stored output may hold.
+    'alter table steps add column waited integer not null default 0',
+    `update steps set waited = 1
+       where doc like '%"outcome":{"kind":"pending"%' or doc like '%"outcome":{"kind":"delegated","children":[]%'`,
+    'alter table receipts add column of_gate integer not null default 0',
+    `update receipts set of_gate = 1 where doc like '%"tool":"gate"%'`,
+    moveBaselineTests,
+  ],
 ];
+
+/** From a list in the run to the evidence of each gate's baseline. */
+async function moveBaselineTests(db: Db): Promise<void> {
+  const runs = db.selectFrom('runs').select(['id', 'doc']).where('doc', 'like', '%"baselineTests":[{%');
+  for (const { id, doc } of await runs.execute()) {
+    const { baselineTests = [], ...run } = JSON.parse(doc);
+    await db
+      .updateTable('runs')
+      .set({ doc: JSON.stringify(run) })
+      .where('id', '=', id)
+      .execute();
+    const baseline = db
+      .selectFrom('steps')
+      .select(['lease', 'doc'])
+      .where('run_id', '=', id)
+      .where('turn', '=', 0);
+    for (const { lease, doc } of await baseline.execute()) {
+      const step = JSON.parse(doc);
+      const tests = baselineTests.find(({ gate }: { gate: string }) => gate === step.name)?.digest;
+      if (!tests || !step.evidence) continue;
+      const moved = { doc: JSON.stringify({ ...step, evidence: { ...step.evidence, tests } }) };
+      await db.updateTable('steps').set(moved).where('run_id', '=', id).where('lease', '=', lease).execute();
+    }
+  }
+}
 
 export async function migrate(database: Database): Promise<void> {
   const { dialect } = database;
@@ -71,8 +107,8 @@ export async function migrate(database: Database): Promise<void> {
     }
     for (const [offset, statements] of MIGRATIONS.slice(version).entries()) {
       for (const statement of statements) {
-        const text = typeof statement === 'string' ? statement : statement[dialect];
-        if (text) await sql.raw(text).execute(tx);
+        const step = typeof statement === 'object' ? statement[dialect] : statement;
+        if (step) await (typeof step === 'string' ? sql.raw(step).execute(tx) : step(tx));
       }
       await sql`insert into migrations values (${version + offset + 1})`.execute(tx);
     }

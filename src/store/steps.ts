@@ -1,7 +1,6 @@
 import type { Usage } from '../protocol/outcomes.ts';
 import type { GateStatusName, RunState, StepOutcome } from '../protocol/workflow.ts';
-import type { ConfirmationRecord } from './confirmations.ts';
-import type { Steering } from './runs.ts';
+import type { ConfirmationRecord, Steering } from '../run/record.ts';
 import { type Db, parseDoc, parseDocs } from './tables.ts';
 
 /** One attempt at setup, a step or a gate. */
@@ -22,7 +21,7 @@ export interface StepRecord {
   /** The conversation of an earlier try at this very step, which was cut short. */
   earlierSessionId?: string;
   /** What people had said that went into its prompt. */
-  steering?: Steering[];
+  steering?: readonly Steering[];
   /** The agent has finished. If the attempt is cut short now, only its checkpoint is left to make. */
   agentDone?: { blocked?: string };
   /** The start of the agent's final message. */
@@ -100,10 +99,13 @@ export class Steps {
 
   /** Only a gate's row has a tree and a fingerprint: they say what was checked, and with what answer. */
   async save(runId: string, step: StepRecord): Promise<void> {
-    const { evidence, state } = step;
+    const { evidence, state, outcome } = step;
+    const waited =
+      outcome?.kind === 'pending' || (outcome?.kind === 'delegated' && outcome.children.length === 0);
     await this.db
       .updateTable('steps')
       .set({
+        waited: Number(waited),
         tree: evidence ? state.position.tree : null,
         fingerprint: evidence?.fingerprint ?? null,
         doc: JSON.stringify(step),
@@ -132,7 +134,16 @@ export class Steps {
 
   /** Gives a rerun the steps before `serial`, under the same leases. */
   async copy(from: string, to: string, serial: number, { gates }: { gates: boolean }): Promise<void> {
-    const columns = ['lease', 'serial', 'turn', 'superseded', 'tree', 'fingerprint', 'doc'] as const;
+    const columns = [
+      'lease',
+      'serial',
+      'turn',
+      'superseded',
+      'waited',
+      'tree',
+      'fingerprint',
+      'doc',
+    ] as const;
     const rows = this.db
       .selectFrom('steps')
       .select((row) => [row.cast<string>(row.val(to), 'text').as('run_id'), ...columns])
@@ -149,10 +160,7 @@ export class Steps {
 
   /** From `turn` on, in order. The polls of a `wait` gate that found it pending are left out. */
   async since(runId: string, turn: number): Promise<StepRecord[]> {
-    const query = this.current(runId)
-      .where('turn', '>=', turn)
-      .where('doc', 'not like', '%"outcome":{"kind":"pending"%')
-      .where('doc', 'not like', '%"outcome":{"kind":"delegated","children":[]%');
+    const query = this.current(runId).where('turn', '>=', turn).where('waited', '=', 0);
     return parseDocs<StepRecord>(await query.execute()).sort((a, b) => a.lease - b.lease);
   }
 

@@ -2,11 +2,14 @@
 
 import { EventEmitter } from 'node:events';
 import type { EventData, EventType } from '../protocol/events.ts';
-import { sumUsage, type Usage } from '../protocol/outcomes.ts';
+import type { Usage } from '../protocol/outcomes.ts';
+import { applyChange, type Change } from '../run/apply.ts';
+import type { NewEvent } from '../run/draft.ts';
+import type { ApprovalRecord, Host, RunRecord } from '../run/record.ts';
 import { Approvals } from './approvals.ts';
 import { Blobs } from './blobs.ts';
 import type { Database, Dialect, Watcher } from './database.ts';
-import { Events, type NewEvent } from './events.ts';
+import { Events } from './events.ts';
 import { History } from './history.ts';
 import { Inbox } from './inbox.ts';
 import { Items } from './items.ts';
@@ -14,13 +17,12 @@ import { Locks } from './locks.ts';
 import { Loops } from './loops.ts';
 import { Memories } from './memories.ts';
 import { migrate } from './migrations.ts';
-import { RunTable } from './run-table.ts';
-import type { RunRecord } from './runs.ts';
+import { RunTable } from './runs.ts';
 import { Sessions } from './sessions.ts';
 import { openSqlite } from './sqlite.ts';
 import { Steps } from './steps.ts';
 import type { Db } from './tables.ts';
-import { type Host, Workers } from './workers.ts';
+import { Workers } from './workers.ts';
 
 export class LeaseLost extends Error {
   override readonly name = 'LeaseLost';
@@ -67,32 +69,54 @@ export class Records {
   }
 }
 
-/** One transaction on one run. What is assigned to `run` and what is emitted are written at its end. */
-export class RunChange extends Records {
+/** One transaction on one run. Its changes and events are written at its end. */
+export class RunTransaction extends Records {
   readonly emitted: NewEvent[] = [];
+  private readonly asked: ApprovalRecord[] = [];
 
   constructor(
     db: Db,
-    readonly run: RunRecord,
+    private record: RunRecord,
     private readonly lock: (runId: string) => Promise<unknown>,
   ) {
     super(db);
   }
 
+  /** With the changes so far. */
+  get run(): RunRecord {
+    return this.record;
+  }
+
+  apply(change: Change): RunRecord {
+    const { run, events, approvals } = applyChange(this.record, change, Date.now());
+    this.record = run;
+    this.emitted.push(...events);
+    this.asked.push(...approvals);
+    return run;
+  }
+
   /** A child's spend is its parents' too. */
-  async spend(more: Usage): Promise<void> {
-    this.run.usage = sumUsage([this.run.usage, more]);
-    for (let id = this.run.parent; id !== null; ) {
+  async spend(usage: Usage): Promise<void> {
+    const spent = { kind: 'spent', usage } as const;
+    for (let id = this.apply(spent).parent; id !== null; ) {
       await this.lock(id);
       const parent = await this.runs.get(id);
-      if (parent) await this.runs.save({ ...parent, usage: sumUsage([parent.usage, more]) });
+      if (parent) await this.runs.save(applyChange(parent, spent, Date.now()).run);
       id = parent?.parent ?? null;
     }
   }
 
-  /** The run's own session is the default. */
+  /** For what changes nothing in the record, such as an agent's output. The run's own session is the default. */
   emit<T extends EventType>(type: T, data: EventData<T>, sessionId = this.run.id): void {
     this.emitted.push({ type, data, sessionId, ts: Date.now() } as NewEvent);
+  }
+
+  async write(): Promise<void> {
+    const { id, lastEventId } = this.record;
+    for (const approval of this.asked) await this.approvals.save(id, approval);
+    await this.events.append(id, lastEventId, this.emitted);
+    this.record = { ...this.record, lastEventId: lastEventId + this.emitted.length };
+    await this.runs.save(this.record);
   }
 }
 
@@ -150,22 +174,25 @@ export class Store extends Records {
     return this.database.exclusively(topic, (tx) => apply(new Records(tx)));
   }
 
+  /** A transaction of one change. */
+  apply(runId: string, change: Change): Promise<RunRecord> {
+    return this.change(runId, (tx) => tx.apply(change));
+  }
+
   /**
    * The only way to change a run. With a `lease`, it throws {@link LeaseLost} if a later attempt
-   * has begun. Inside `apply`, use only the change: the store itself waits for the transaction.
+   * has begun. Inside `work`, use only the transaction: the store itself waits for it.
    */
-  async change<T>(runId: string, apply: (change: RunChange) => T | Promise<T>, lease?: number): Promise<T> {
-    const [value, { run, emitted }] = await this.database.exclusively(`run:${runId}`, async (tx) => {
-      const run = await new RunTable(tx).get(runId);
+  async change<T>(runId: string, work: (tx: RunTransaction) => T | Promise<T>, lease?: number): Promise<T> {
+    const [value, { run, emitted }] = await this.database.exclusively(`run:${runId}`, async (db) => {
+      const run = await new RunTable(db).get(runId);
       if (!run) throw new Error(`The store has no run ${runId}.`);
       if (lease !== undefined) assertLease(run, lease);
       if (this.fence?.runId === runId) await this.fence.check(run);
-      const change = new RunChange(tx, run, (id) => this.database.lock(tx, `run:${id}`));
-      const value = await apply(change);
-      await change.events.append(runId, run.lastEventId, change.emitted);
-      run.lastEventId += change.emitted.length;
-      await change.runs.save(run);
-      return [value, change] as const;
+      const tx = new RunTransaction(db, Object.freeze(run), (id) => this.database.lock(db, `run:${id}`));
+      const value = await work(tx);
+      await tx.write();
+      return [value, tx] as const;
     });
     for (const observer of this.observers) observer(run, emitted);
     return value;

@@ -35,6 +35,8 @@ export interface Tables {
     serial: number;
     turn: number;
     superseded: number;
+    /** The attempt only found that there is more to wait for. */
+    waited: Generated<number>;
     tree: string | null;
     fingerprint: string | null;
     doc: string;
@@ -54,7 +56,7 @@ export interface Tables {
   /** What all who share the database must agree on. */
   facts: { name: string; value: string };
   approvals: { run_id: string; id: string; doc: string };
-  receipts: { run_id: string; id: string; doc: string };
+  receipts: { run_id: string; id: string; of_gate: number; doc: string };
   /** `loop` is empty for what the repository's loops share. `terms` is what the full-text index reads. */
   memories: {
     seq: Generated<number>;

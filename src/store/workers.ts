@@ -17,16 +17,6 @@ export interface Advert extends Omit<FleetWorker, 'runs' | 'silentMs'> {
   machine: string;
 }
 
-/** A fleet run's worker. */
-export interface Host {
-  id: string;
-  name: string;
-  /** Set once the worker has the run's commits. */
-  worktree?: string;
-  /** Another worker had the run before. */
-  tookOver: boolean;
-}
-
 export class Workers {
   constructor(private readonly db: Db) {}
 

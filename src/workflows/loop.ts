@@ -30,6 +30,7 @@ import type {
   SearchAttribute,
   Standing,
 } from '../protocol/workflow.ts';
+import { liveStateOf } from '../run/live-state.ts';
 import { type Asker, listenForAnswers } from './approvals.ts';
 import { call } from './call.ts';
 import { Children } from './children.ts';
@@ -110,7 +111,7 @@ async function perform(
 ): Promise<Outcome> {
   const summary = label(opened.policy, state);
   const options = { summary, taskQueue: opened.taskQueue };
-  const announce = () => show(opened, 'PawlState', isWaiting(state) ? 'waiting' : 'running');
+  const announce = () => show(opened, 'PawlState', liveStateOf(state.next, state.tries));
   setCurrentDetails(details(opened.policy, state));
 
   if (action.kind === 'ask') {
@@ -140,12 +141,6 @@ async function perform(
     const outcome = await controls.interruptible(() => call(ACTIVITIES[action.kind], state, options));
     if (outcome) return outcome;
   }
-}
-
-function isWaiting({ next, tries }: RunState): boolean {
-  return (
-    next.kind === 'ask' || (next.kind === 'wait' && next.why === 'limit') || tries.pendingSince !== undefined
-  );
 }
 
 function endingFor(error: TemporalFailure): Ending {

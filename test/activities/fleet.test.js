@@ -11,11 +11,12 @@ import { place } from '../../src/activities/fleet/place.ts';
 import { unsavedWork } from '../../src/activities/run/housekeeping.ts';
 import { inherit } from '../../src/activities/run/rerun.ts';
 import { NO_USAGE } from '../../src/protocol/outcomes.ts';
-import { newRun } from '../../src/store/runs.ts';
+import { newRun } from '../../src/run/record.ts';
 import { initialState } from '../../src/workflows/state.ts';
 import { GATES, GOAL, planOf, SMALLEST } from '../spec/helpers.js';
 import { POSTGRES, query, useDatabases } from '../support/postgres.js';
 import { Project } from '../support/project.js';
+import { setFields } from '../support/records.js';
 
 const databases = useDatabases();
 const judge = { id: 'judge', canJudge: true };
@@ -42,8 +43,8 @@ describe.skipIf(!POSTGRES)('in a fleet', () => {
     await store.runs.create({ ...(await run()), id: 'parent' });
     await report('a');
     await place();
+    await setFields(store, 'run', { lease: 1, parent: 'parent' });
     await store.change('run', async (change) => {
-      Object.assign(change.run, { lease: 1, parent: 'parent' });
       await change.steps.begin('run', { lease: 1, state: { serial: 1, turn: 1 }, agentDone: {} });
       await change.spend(dollars(1));
     });
@@ -100,7 +101,7 @@ describe.skipIf(!POSTGRES)('in a fleet', () => {
     const state = { ...initialState(position, {}), turn: 1, next: { kind: 'step', index: 0 } };
     await store.steps.begin('run', { lease: 0, name: 'work', state, agentDone: {} });
     const host = { id: 'a', name: 'build-1', worktree: '/its/worktree' };
-    await store.change('run', ({ run }) => Object.assign(run, { host, position, uncommitted: true }));
+    await setFields(store, 'run', { host, position, uncommitted: true });
     const restart = await store.change('rerun', (change) => inherit(change, { of: 'run', lease: 0 }));
     expect(restart).toMatchObject({ outcome: undefined, state: { next: state.next } });
     expect(await unsavedWork({ store, member: judge }, 'run')).toContain(

@@ -4,10 +4,10 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterEach, beforeEach, expect, test } from 'vitest';
 import { Journal, leasedWriter } from '../../src/activities/attempt/journal.ts';
-import { inheritItems } from '../../src/activities/worklist/inherit.ts';
+import { inheritItems } from '../../src/activities/run/rerun.ts';
 import { latestWork } from '../../src/activities/worklist/latest.ts';
 import { Worklist } from '../../src/activities/worklist/worklist.ts';
-import { newRun } from '../../src/store/runs.ts';
+import { newRun } from '../../src/run/record.ts';
 import { Store } from '../../src/store/store.ts';
 
 const PLAN = { name: 'loop', steps: [], gates: [], deliver: [], notify: [], stop: { maxTurns: 1 } };
@@ -32,7 +32,7 @@ async function addRun(id, fields = {}, leases = []) {
 }
 
 async function addList(items, closed = []) {
-  const run = await addRun('list', { items: { total: items.length, ended: {} } });
+  const run = await addRun('list', { busy: true, items: { total: items.length, ended: {} } });
   await store.items.save(
     'list',
     items.map((item, index) => ({ index, ...item })),
@@ -81,7 +81,7 @@ test.each([
   ['other gates, with separate items', true, undefined, ['success', 'open', 'open']],
 ])('what a rerun keeps under %s', async (_, recheck, tip, kept) => {
   await addList(['success', 'no-op', 'failed'].map((state) => ({ status: 'ended', state })));
-  await addRun('rerun');
+  await addRun('rerun', { workspace: null });
   const first = { ...(await store.runs.get('list')), tip };
   await store.change('rerun', (change) => inheritItems(change, first, recheck));
   expect(await standings('rerun')).toEqual(kept);

@@ -9,7 +9,6 @@ import { PawlClient } from '../../src/client/client.ts';
 import { Unreachable } from '../../src/protocol/errors.ts';
 import { ROUTES } from '../../src/server/routes/index.ts';
 import { apiAddress, apiUrl } from '../../src/service/address.ts';
-import { requestApproval, resolveApproval } from '../../src/store/asking.ts';
 import { serveStore } from '../support/api.js';
 import { PROJECT } from '../support/environment.js';
 import { watchReplies } from '../support/openapi.js';
@@ -256,9 +255,9 @@ test('an answer that comes as the run ends is refused with the reason', async ()
   const { client, engine, store } = await serveAlone();
   const question = { id: 'q', kind: 'gate', subject: 'look', summary: 'Good?', checkpoint: 'abcd' };
   const open = { requestedAt: 0, expiresAt: Date.now() + 600_000, decision: null, sessionId: 'run' };
-  await store.change('run', (change) => requestApproval(change, { ...question, ...open }));
+  await store.apply('run', { kind: 'asked', approval: { ...question, ...open } });
   const executeUpdate = async () => {
-    await store.change('run', (change) => resolveApproval(change, { decision: 'expired' }));
+    await store.apply('run', { kind: 'answered', decision: 'expired' });
     throw new WorkflowNotFoundError('workflow execution already completed', 'run');
   };
   engine.temporal.workflow = { getHandle: () => ({ executeUpdate }) };

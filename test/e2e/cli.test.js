@@ -151,6 +151,7 @@ describe('a finished run', () => {
       'turn 1: gate check',
       'turn 2: work',
       'turn 2: gate check',
+      'turn 2: confirm the pass',
       'finish: success',
     ]);
     expect((await project.json('open', run.id, '--temporal')).url).toBe(run.temporalUrl);

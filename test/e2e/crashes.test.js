@@ -105,7 +105,8 @@ test('stale git locks and a deleted worktree cost no finished work', async () =>
   expect(project.files(run.branch)).toEqual(['README.md', 'turns.txt']);
   expect(project.sh(`git show ${run.branch}:turns.txt`)).toBe('1\n2\n3');
   expect(project.sh('cat .pawl-run/NOTES.md', run.worktree)).toBe('note 1\nnote 2\nnote 3');
-  expect(project.lines('log')).toHaveLength(3);
+  // The three worktrees, and the clean checkout that confirms the pass.
+  expect(project.lines('log')).toHaveLength(4);
 });
 
 const bwrap = systemProgram('bwrap');

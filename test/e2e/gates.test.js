@@ -113,6 +113,8 @@ test("nothing of a hidden gate reaches the agent's prompt, worktree or environme
   const look = '{ env; find . ; grep -r "" .; git log --all -p; git worktree list; } > $OUT/saw-$PAWL_TURN';
   const run = await project.run({
     agent: `${look}\n${byTurn('echo 1 > n; ln -s $OUT deep', 'echo 2 > n')}`,
+    // The link tries to catch the hidden files, and confirmation would doubt it.
+    confirm: 'off',
     verification: [{ run: 'deep/secret-file # secret-command', hidden: true, files: 'held' }],
   });
   expect(run).toMatchObject({ state: 'success', turns: 2 });

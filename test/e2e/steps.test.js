@@ -33,7 +33,7 @@ describe('steps', () => {
     const { turns } = await project.client.outline(run.id);
     expect(turns.slice(1).map(({ steps }) => steps.map(({ status }) => status))).toEqual([
       ['done', 'done', 'done', 'failed'],
-      ['skipped', 'done', 'done', 'passed'],
+      ['skipped', 'done', 'done', 'passed', 'passed'],
     ]);
   });
 

@@ -219,12 +219,12 @@ describe('a check that needs an ignored node_modules', () => {
     },
   );
 
-  test('gets it from setup, which runs once', async () => {
+  test('gets it from setup, which runs once for the worktree and once to confirm', async () => {
     const project = withModules();
     const setup = `cp -r "${project.repo}/node_modules" .; echo x >> $OUT/setups`;
     const run = await project.run({ ...DONE, gate: 'node_modules/.bin/check', workspace: { setup } });
     expect(project.files(run.checkpoint)).toEqual(['.gitignore', 'done']);
-    expect(project.out('setups')).toBe('x\n');
+    expect(project.out('setups')).toBe('x\nx\n');
   });
 });
 

@@ -6,7 +6,7 @@ import { DAY_MS, newEntry, retainOne } from '../../src/memory/entries.ts';
 import { openMemory } from '../../src/memory/index.ts';
 import { COMMON } from '../../src/memory/ranking.ts';
 import { Home } from '../../src/protocol/home.ts';
-import { newRun } from '../../src/store/runs.ts';
+import { newRun } from '../../src/run/record.ts';
 import { planOf, SMALLEST } from '../spec/helpers.js';
 import { startHindsight } from '../support/hindsight.js';
 import { useDatabases } from '../support/postgres.js';

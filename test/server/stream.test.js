@@ -7,6 +7,7 @@ import { blankSession } from '../../src/store/sessions.ts';
 import { serveStore } from '../support/api.js';
 import { PROJECT } from '../support/environment.js';
 import { scratchDir } from '../support/project.js';
+import { setFields } from '../support/records.js';
 
 const headers = { authorization: 'Bearer read' };
 const upTo = (count) => Array.from({ length: count }, (_, index) => index + 1);
@@ -114,7 +115,7 @@ test('pages hold 100 events by default and 500 at most, and a snapshot stays und
   const session = { ...blankSession('run.1', 'run', 'work', { runtime: 'claude' }), health: 'risk' };
   await store.change('run', async (change) => {
     await change.sessions.save(session);
-    change.run.reason = text;
+    change.apply({ kind: 'noted', notes: { reason: text } });
     for (const index of upTo(60)) {
       const execution = { executionId: `x${index}`, status: 'running' };
       await change.events.saveReceipt('run', { ...execution, command: text, excerpt: text, exitCode: null });
@@ -153,7 +154,7 @@ test("a judge's conversation opens in the judge's program, though a step has the
     gates: named('judge'),
     workspace: { dir: '.' },
   });
-  await store.change('run', ({ run }) => Object.assign(run, { plan }));
+  await setFields(store, 'run', { plan });
   for (const [lease, kind] of ['step', 'gate'].entries()) {
     const session = blankSession(`run.${lease}`, 'run', 'review', { runtime: 'codex' });
     await store.sessions.save({ ...session, threadId: 't', turn: 1 });

@@ -3,13 +3,14 @@ import { createServer } from 'node:net';
 import Database from 'libsql';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { Unreachable } from '../../src/protocol/errors.ts';
+import { newRun } from '../../src/run/record.ts';
 import { dayTotals } from '../../src/store/history.ts';
 import { configOf } from '../../src/store/postgres/connections.ts';
 import { Pool } from '../../src/store/postgres/pool.ts';
-import { newRun } from '../../src/store/runs.ts';
 import { LeaseLost, Store } from '../../src/store/store.ts';
 import { systemProgram } from '../support/environment.js';
 import { freePort, PASSWORD, POSTGRES, query, useDatabases } from '../support/postgres.js';
+import { setFields } from '../support/records.js';
 
 const plan = {
   name: 'loop',
@@ -29,7 +30,7 @@ async function open(place) {
   return store;
 }
 
-const nextTurn = (store) => store.change('run', ({ run }) => Object.assign(run, { turn: run.turn + 1 }));
+const nextTurn = (store) => setFields(store, 'run', ({ turn }) => ({ turn: turn + 1 }));
 
 /** Returns once the first read has found nothing, so only a change can end the wait. */
 async function waitingForTurn(store, turn) {
@@ -81,7 +82,7 @@ describe.each(databases.dialects)('on %s', (dialect) => {
       const usage = { ...run.usage, costUsd: 0.1 };
       const whole = { ...run, ...times, state, usage, workspace: { repository: 'here' }, ...more };
       await store.runs.create(whole);
-      await store.change(id, (change) => Object.assign(change.run, whole));
+      await setFields(store, id, whole);
       return times.startedAt;
     };
     await add('old', 30, 'success');
@@ -117,7 +118,7 @@ describe.each(databases.dialects)('on %s', (dialect) => {
 
   test('a write under an old lease is refused whole', async () => {
     const store = await open(await create());
-    await store.change('run', ({ run }) => Object.assign(run, { lease: 2 }));
+    await setFields(store, 'run', { lease: 2 });
     await expect(store.change('run', (change) => change.emit('loop.notice', notice), 1)).rejects.toThrow(
       LeaseLost,
     );

@@ -1,8 +1,9 @@
 import Database from 'libsql';
 import { describe, expect, test } from 'vitest';
 import { Day } from '../../src/activities/attempt/budgets.ts';
-import { newRun } from '../../src/store/runs.ts';
+import { newRun } from '../../src/run/record.ts';
 import { query, useDatabases } from '../support/postgres.js';
+import { setFields } from '../support/records.js';
 
 const plan = { name: 'loop', specPath: '/loop.yaml', steps: [], gates: [], deliver: [], stop: {} };
 const HOUR_MS = 3_600_000;
@@ -13,7 +14,7 @@ describe.each(databases.dialects)('on %s', (dialect) => {
     const store = await databases.open(await databases.create(dialect));
     const startedAt = Date.now() - 30 * HOUR_MS;
     for (const id of ids) await store.runs.create({ ...newRun(id, 'digest', plan, {}), startedAt });
-    return { store, set: (id, fields) => store.change(id, ({ run }) => Object.assign(run, fields)) };
+    return { store, set: (id, fields) => setFields(store, id, fields) };
   }
 
   test('a lock has one holder, until it lets go or its attempt is over', async () => {

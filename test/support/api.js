@@ -5,10 +5,11 @@ import { createAdaptorServer } from '@hono/node-server';
 import { pino } from 'pino';
 import { PawlClient } from '../../src/client/client.ts';
 import { Home } from '../../src/protocol/home.ts';
+import { newRun } from '../../src/run/record.ts';
 import { createApp } from '../../src/server/app.ts';
 import { compileFile } from '../../src/spec/compile.ts';
-import { newRun } from '../../src/store/runs.ts';
 import { Store } from '../../src/store/store.ts';
+import { setFields } from './records.js';
 
 /** The store holds one live run, `run`, of the demo's loop. */
 export async function serveStore(file, spec) {
@@ -40,8 +41,7 @@ export async function serveStore(file, spec) {
       store.change('run', (change) => {
         for (let index = 0; index < count; index++) change.emit('message.delta', { messageId: 'm', text });
       }),
-    finish: () =>
-      store.change('run', ({ run }) => Object.assign(run, { state: 'success', endedAt: Date.now() })),
+    finish: () => setFields(store, 'run', { state: 'success', endedAt: Date.now() }),
     close() {
       server.close().closeAllConnections();
       return store.close();

@@ -38,7 +38,7 @@ export async function consult(attempt: Attempt, exchange: Exchange): Promise<Rep
   try {
     return await converse(attempt, exchange, session);
   } finally {
-    attempt.journal.write((change) => archiveSession(change, session));
+    attempt.journal.write((tx) => archiveSession(tx, session));
   }
 }
 

@@ -4,7 +4,6 @@ import { cutEnd, oneLine } from '../../protocol/text.ts';
 import { confine, howToAllow, ruleOn } from '../../runtimes/permissions/rules.ts';
 import type { Action, Permission } from '../../runtimes/runtime.ts';
 import type { AgentPlan, ApprovalsPlan } from '../../spec/plan.ts';
-import { resolveApproval } from '../../store/asking.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { Stopper } from '../attempt/stopper.ts';
 import { askPerson } from '../notify.ts';
@@ -98,8 +97,7 @@ export class Gatekeeper {
   }
 
   private save(): void {
-    const denials = { ...this.denials };
-    if (this.counts) this.attempt.journal.write(({ run }) => Object.assign(run, { denials }));
+    if (this.counts) this.attempt.journal.note({ denials: { ...this.denials } });
   }
 
   private async decide(action: Action): Promise<Permission> {
@@ -140,7 +138,7 @@ export class Gatekeeper {
     await attempt.clock
       .pausedFor(store.until(run.id, answered, patience.signal))
       .finally(() => patience.dispose());
-    journal.write((change) => resolveApproval(change, { decision: 'expired' }));
+    journal.write({ kind: 'answered', decision: 'expired' });
     await journal.flush();
 
     const { decision, message } = (await store.approvals.ofRun(run.id)).find((each) => each.id === id) ?? {};

@@ -148,7 +148,7 @@ export class Recorder {
       this.emit('runtime.session.rotate.recommended', about(risks, 'rotate'));
     Object.assign(session, { health, risks: risks.map(({ reason }) => reason) });
     if (this.attempt.state.next.kind === 'step' && this.attempt.step.sessionId === session.id) {
-      this.attempt.journal.write(({ run }) => Object.assign(run, { health }));
+      this.attempt.journal.note({ health });
     }
   }
 

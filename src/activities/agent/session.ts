@@ -2,7 +2,7 @@
 import { CAPABILITIES } from '../../spec/capabilities.ts';
 import type { AgentPlan } from '../../spec/plan.ts';
 import { blankSession, type SessionRecord } from '../../store/sessions.ts';
-import type { RunChange } from '../../store/store.ts';
+import type { RunTransaction } from '../../store/store.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 
 /** The stored session, if this agent can continue it. */
@@ -19,9 +19,9 @@ export function newSession(attempt: Attempt, agent: AgentPlan): SessionRecord {
   return blankSession(id, run.id, step.name, agent);
 }
 
-export async function archiveSession(change: RunChange, { id }: { id: string }): Promise<void> {
-  const session = await change.sessions.get(id);
+export async function archiveSession(tx: RunTransaction, { id }: { id: string }): Promise<void> {
+  const session = await tx.sessions.get(id);
   if (session?.endedAt !== null) return;
-  await change.sessions.save({ ...session, endedAt: Date.now() });
-  change.emit('session.updated', { status: 'archived' }, id);
+  await tx.sessions.save({ ...session, endedAt: Date.now() });
+  tx.emit('session.updated', { status: 'archived' }, id);
 }

@@ -4,7 +4,7 @@ import type { Attempt } from '../attempt/attempt.ts';
 export async function inAgentSlot<T>(attempt: Attempt, work: () => Promise<T>): Promise<T> {
   const { agents } = attempt.services;
   const waits = agents.isFull;
-  const say = (reason: string) => attempt.journal.write(({ run }) => Object.assign(run, { reason }));
+  const say = (reason: string) => attempt.journal.write({ kind: 'doing', reason });
   if (waits) {
     say(`Waiting for one of ${agents.size} agents to finish (PAWL_MAX_AGENTS)`);
     attempt.journal.emit('loop.waiting', {

@@ -39,7 +39,7 @@ export async function runAgent(attempt: Attempt): Promise<Result> {
 
   const next = continues(session, reply) ? session.id : null;
   if (!next || (reply.kind === 'completed' && agent.session === 'fresh'))
-    journal.write((change) => archiveSession(change, session));
+    journal.write((tx) => archiveSession(tx, session));
   if (reply.kind === 'failed' && blocked === undefined)
     return attempt.failed(reply.failure, { position, session: next, resumed });
   // When tokens or money run out the gates still get their say, which costs neither.

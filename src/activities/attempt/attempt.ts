@@ -5,10 +5,10 @@ import { type Failure, sumUsage, tokensOf, type Usage } from '../../protocol/out
 import type { SecretMask } from '../../protocol/secrets.ts';
 import { cutEnd, oneLine, plainText } from '../../protocol/text.ts';
 import type { Budget, Result, RunState } from '../../protocol/workflow.ts';
+import type { StartedRun } from '../../run/record.ts';
 import { specEnvironment } from '../../spec/environment.ts';
 import { inputVariable } from '../../spec/inputs.ts';
 import type { Plan } from '../../spec/plan.ts';
-import type { StartedRun } from '../../store/runs.ts';
 import type { SessionRecord } from '../../store/sessions.ts';
 import type { StepRecord } from '../../store/steps.ts';
 import { maskOfRun, unsealInputs } from '../../system/run-secrets.ts';
@@ -133,9 +133,7 @@ export class Attempt {
   /** The first line of `text`, for Temporal's history. The rest stays in the store, for the run's reason. */
   brief(text: string): string {
     const [first = '', ...rest] = this.mask(plainText(text)).trim().split('\n');
-    this.journal.write(({ run }) => {
-      run.detail = cutEnd(rest.join('\n').trim(), 2000);
-    });
+    this.journal.note({ detail: cutEnd(rest.join('\n').trim(), 2000) });
     return oneLine(first, 600);
   }
 
@@ -155,7 +153,7 @@ export class Attempt {
 
   spend(more: Usage): void {
     this.usage = sumUsage([this.usage, more]);
-    this.journal.write((change) => change.spend(more));
+    this.journal.write((tx) => tx.spend(more));
     this.noteCaps();
   }
 
@@ -166,8 +164,8 @@ export class Attempt {
 
   private noteCaps(): boolean {
     if (!sharesBudget(this.run, this.plan)) return false;
-    this.journal.write(async (change) => {
-      this.caps = await capsOf(change, this.plan, this.day);
+    this.journal.write(async (tx) => {
+      this.caps = await capsOf(tx, this.plan, this.day);
     });
     return true;
   }
@@ -184,9 +182,7 @@ export class Attempt {
   countTime(): void {
     const ms = Math.round(this.clock.ms) - this.countedMs;
     this.countedMs += ms;
-    this.journal.write(({ run }) => {
-      run.workedMs += ms;
-    });
+    this.journal.write({ kind: 'worked', ms });
     this.noteCaps();
   }
 

@@ -1,9 +1,9 @@
 /** The budgets that a run shares with others: those of its parents, and its loop's for the day. */
 import { tokensOf } from '../../protocol/outcomes.ts';
+import type { RunRecord } from '../../run/record.ts';
 import type { Plan } from '../../spec/plan.ts';
 import { DAY_MS, dayTotals } from '../../store/history.ts';
-import type { RunRecord } from '../../store/runs.ts';
-import type { RunChange } from '../../store/store.ts';
+import type { RunTransaction } from '../../store/store.ts';
 
 /** How far the run's own totals may rise, as the others now stand. */
 export interface Caps {
@@ -24,7 +24,7 @@ export class Day {
   private readAt = 0;
 
   /** `own` is newer than its stored record. */
-  async costUsd({ history, runs }: RunChange, own: RunRecord): Promise<number> {
+  async costUsd({ history, runs }: RunTransaction, own: RunRecord): Promise<number> {
     const now = Date.now();
     const key = { loop: own.loop, repository: own.workspace?.repository };
     const read = new Map((await history.ofDay(key, this.readAt - LATE_MS)).map((run) => [run.id, run]));
@@ -45,11 +45,11 @@ export function sharesBudget(run: RunRecord, { stop }: Plan): boolean {
   return run.parent !== null || stop.perDay?.maxCostUsd !== undefined;
 }
 
-export async function capsOf(change: RunChange, plan: Plan, day: Day): Promise<Caps> {
-  const { run } = change;
+export async function capsOf(tx: RunTransaction, plan: Plan, day: Day): Promise<Caps> {
+  const { run } = tx;
   const caps: Caps = { maxCostUsd: plan.stop.maxCostUsd, maxTokens: plan.stop.maxTokens };
   const own = { maxCostUsd: run.usage.costUsd ?? 0, maxTokens: tokensOf(run.usage) };
-  for await (const { cap, used, most, name } of limitsOf(change, run, plan, day)) {
+  for await (const { cap, used, most, name } of limitsOf(tx, run, plan, day)) {
     if (most === undefined) continue;
     caps[cap] = Math.min(
       caps[cap] ?? Number.POSITIVE_INFINITY,
@@ -64,10 +64,10 @@ export async function capsOf(change: RunChange, plan: Plan, day: Day): Promise<C
   return caps;
 }
 
-async function* limitsOf(change: RunChange, run: RunRecord, plan: Plan, day: Day): AsyncGenerator<Limit> {
-  const parent = run.parent === null ? undefined : await change.runs.get(run.parent);
+async function* limitsOf(tx: RunTransaction, run: RunRecord, plan: Plan, day: Day): AsyncGenerator<Limit> {
+  const parent = run.parent === null ? undefined : await tx.runs.get(run.parent);
   if (parent) {
-    const parentPlan = await change.blobs.plan(parent.plan);
+    const parentPlan = await tx.blobs.plan(parent.plan);
     const { maxCostUsd, maxTokens } = parentPlan.stop;
     yield {
       cap: 'maxCostUsd',
@@ -81,11 +81,11 @@ async function* limitsOf(change: RunChange, run: RunRecord, plan: Plan, day: Day
       most: maxTokens,
       name: `over all of ${parent.id} (stop.maxTokens)`,
     };
-    yield* limitsOf(change, parent, parentPlan, day);
+    yield* limitsOf(tx, parent, parentPlan, day);
   } else if (plan.stop.perDay?.maxCostUsd !== undefined) {
     yield {
       cap: 'maxCostUsd',
-      used: await day.costUsd(change, run),
+      used: await day.costUsd(tx, run),
       most: plan.stop.perDay.maxCostUsd,
       name: 'in 24 hours (stop.perDay)',
     };

@@ -1,8 +1,11 @@
 import type { EventData, EventType, Receipt } from '../../protocol/events.ts';
 import { createMask, type Mask } from '../../protocol/secrets.ts';
-import type { RunChange, Store } from '../../store/store.ts';
+import type { Change } from '../../run/apply.ts';
+import type { Notes } from '../../run/record.ts';
+import type { RunTransaction, Store } from '../../store/store.ts';
 
-export type Write = (change: RunChange) => unknown;
+/** A change to the run, or anything else that belongs in its transaction. */
+export type Write = Change | ((tx: RunTransaction) => unknown);
 
 /** Applies writes in one transaction. */
 export type Writer = (writes: Write[]) => Promise<void>;
@@ -11,8 +14,8 @@ export function leasedWriter(store: Store, { id, lease }: { id: string; lease: n
   return (writes) =>
     store.change(
       id,
-      async (change) => {
-        for (const write of writes) await write(change);
+      async (tx) => {
+        for (const write of writes) await (typeof write === 'function' ? write(tx) : tx.apply(write));
       },
       lease,
     );
@@ -47,7 +50,11 @@ export class Journal {
   }
 
   emit<T extends EventType>(type: T, data: EventData<T>, sessionId?: string): void {
-    this.write((change) => change.emit(type, data, sessionId));
+    this.write((tx) => tx.emit(type, data, sessionId));
+  }
+
+  note(notes: Partial<Notes>): void {
+    this.write({ kind: 'noted', notes });
   }
 
   notice(level: 'info' | 'warning', message: string): void {

@@ -4,7 +4,7 @@ import type { Logger } from 'pino';
 import { Unreachable } from '../../protocol/errors.ts';
 import { subtractUsage, sumUsage, type Usage } from '../../protocol/outcomes.ts';
 import type { SessionRecord } from '../../store/sessions.ts';
-import type { RunChange, Store } from '../../store/store.ts';
+import type { RunTransaction, Store } from '../../store/store.ts';
 
 const RETRY_MS = 2000;
 
@@ -34,7 +34,7 @@ export class LateSpend {
     const debt = this.debts.get(runId);
     if (!debt) return;
     try {
-      await this.store.change(runId, (change) => count(change, debt));
+      await this.store.change(runId, (tx) => count(tx, debt));
     } catch (error) {
       if (error instanceof Unreachable) throw error;
       this.log.warn({ runId, err: error }, 'could not count what a cut-off attempt spent');
@@ -44,19 +44,19 @@ export class LateSpend {
 }
 
 /** It adds only the difference, so a repeat is harmless. */
-async function count(change: RunChange, { lease, usage, sessions }: Debt): Promise<void> {
-  const { run, steps } = change;
+async function count(tx: RunTransaction, { lease, usage, sessions }: Debt): Promise<void> {
+  const { run, steps } = tx;
   const step = await steps.get(run.id, lease);
   if (step?.usageWhenCutOff) {
     const more = subtractUsage(usage, step.usageWhenCutOff);
-    await change.spend(more);
+    await tx.spend(more);
     await steps.save(run.id, { ...step, usageWhenCutOff: sumUsage([step.usageWhenCutOff, more]) });
   } else if (run.lease === lease) {
-    await change.spend(subtractUsage(usage, run.usage));
+    await tx.spend(subtractUsage(usage, run.usage));
     // A runtime that reports running totals goes on from its memo, and would report the same again.
     for (const { id, threadId, memo } of sessions) {
-      const stored = await change.sessions.get(id);
-      if (stored?.threadId === threadId) await change.sessions.save({ ...stored, memo });
+      const stored = await tx.sessions.get(id);
+      if (stored?.threadId === threadId) await tx.sessions.save({ ...stored, memo });
     }
   }
 }

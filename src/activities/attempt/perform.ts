@@ -6,11 +6,10 @@
 
 import { tokensOf } from '../../protocol/outcomes.ts';
 import type { Result, RunState, StepOutcome } from '../../protocol/workflow.ts';
+import type { StartedRun } from '../../run/record.ts';
 import type { Plan } from '../../spec/plan.ts';
-import { resolveApproval } from '../../store/asking.ts';
-import { isStarted } from '../../store/runs.ts';
 import type { StepRecord } from '../../store/steps.ts';
-import type { RunChange } from '../../store/store.ts';
+import type { RunTransaction } from '../../store/store.ts';
 import { endMarked, ownerPrefix } from '../../system/owners.ts';
 import { type Call, ownerOf, type Services } from '../services.ts';
 import { noticeEdits } from '../workspace/edits.ts';
@@ -37,10 +36,9 @@ export async function performAttempt(
   if (interrupted?.outcome) return interrupted.outcome;
   signal.throwIfAborted();
 
-  const { run, step, afterCrash, wasPaused } = await store.change(runId, (change) =>
-    beginStep(change, execution, state, interrupted),
+  const { run, step, afterCrash, wasPaused } = await store.change(runId, (tx) =>
+    beginStep(tx, execution, state, interrupted),
   );
-  if (!isStarted(run)) throw new Error(`The run ${runId} has no base to work from.`);
   const plan = await store.blobs.plan(run.plan);
   const attempt = new Attempt(services, {
     run,
@@ -70,8 +68,8 @@ export async function performAttempt(
       step.endedAt = Date.now();
       step.outcome = { ...result, spent, now: step.endedAt };
       await steps.save(runId, step);
-      run.busy = false;
     });
+    journal.write({ kind: 'attemptEnded' });
   } finally {
     clearInterval(ticker);
     await journal.flush().catch((error) => {
@@ -91,11 +89,10 @@ function outOfTime(error: unknown, { position }: RunState): Result {
   throw error;
 }
 
-async function beginStep(change: RunChange, execution: string, state: RunState, interrupted?: StepRecord) {
-  const { run } = change;
-  const afterCrash = takeLease(change);
-  const wasPaused = run.state === 'paused';
-  const name = nameOf(await change.blobs.plan(run.plan), state);
+async function beginStep(tx: RunTransaction, execution: string, state: RunState, interrupted?: StepRecord) {
+  const before = tx.run;
+  const name = nameOf(await tx.blobs.plan(before.plan), state);
+  const run = tx.apply({ kind: 'attemptBegan', execution, state, name }) as StartedRun;
   // Were this attempt cut short too, what the last one got done would otherwise be forgotten.
   const { sessionId, agentDone, said, steering } = interrupted ?? {};
   const step: StepRecord = {
@@ -109,28 +106,8 @@ async function beginStep(change: RunChange, execution: string, state: RunState, 
     earlierSessionId: sessionId ?? interrupted?.earlierSessionId,
     ...(agentDone && { agentDone, said, steering }),
   };
-  run.execution = execution;
-  await change.steps.begin(run.id, step);
-
-  const { answer, pendingSince } = state.tries;
-  await resolveApproval(
-    change,
-    answer && answer.approvalId === run.approval?.id ? answer : { decision: 'expired' },
-  );
-  markLive(change, pendingSince === undefined ? 'running' : 'waiting', describe(step));
-  if (state.turn > run.turn) change.emit('loop.turn.started', { turn: state.turn });
-  run.turn = state.turn;
-  // What a blocked agent said must last through that turn's gates.
-  if (state.next.kind !== 'gate' || state.blocked === null) run.detail = undefined;
-  return { run, step, afterCrash, wasPaused };
-}
-
-/** Returns whether the last holder never finished. */
-export function takeLease({ run }: RunChange): boolean {
-  const { busy } = run;
-  run.lease += 1;
-  run.busy = true;
-  return busy;
+  await tx.steps.begin(run.id, step);
+  return { run, step, afterCrash: before.busy, wasPaused: before.state === 'paused' };
 }
 
 export async function clearLeftovers(
@@ -144,18 +121,6 @@ export async function clearLeftovers(
   workspace?.clearLeftovers();
 }
 
-/** Also for a run that had ended, which a Reset in Temporal brings back. */
-export function markLive(change: RunChange, state: 'running' | 'waiting' | 'paused', reason: string): void {
-  const { run } = change;
-  if (run.endedAt !== null) {
-    const message =
-      "The run was reset in Temporal. It carries on with the worker's environment, not its shell's.";
-    change.emit('loop.notice', { level: 'warning', message });
-    change.emit('run.state', { state: 'running' });
-  }
-  Object.assign(run, { state, reason, endedAt: null, removed: { output: run.removed.output } });
-}
-
 function nameOf(plan: Plan, state: RunState): string {
   const { kind } = state.next;
   const lists: Partial<Record<typeof kind, { name: string }[]>> = {
@@ -164,12 +129,4 @@ function nameOf(plan: Plan, state: RunState): string {
     deliver: plan.deliver,
   };
   return lists[kind]?.[indexOf(state)]?.name ?? kind;
-}
-
-function describe({ state, name }: StepRecord): string {
-  if (state.next.kind === 'setup') return 'Setting up the worktree';
-  if (state.next.kind === 'items') return 'Working through the items';
-  if (state.next.kind === 'confirm') return `Turn ${state.turn}: confirming the pass`;
-  if (state.next.kind === 'deliver') return `Delivering: ${name}`;
-  return `${state.turn === 0 ? 'Baseline' : `Turn ${state.turn}`}: ${state.next.kind} ${name}`;
 }

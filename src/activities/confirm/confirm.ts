@@ -6,10 +6,10 @@ import type { Confirmation, Opinion } from '../../protocol/confirmation.ts';
 import { isBelieved, summarise } from '../../protocol/confirmation-words.ts';
 import { cutEnd, oneLine, plural } from '../../protocol/text.ts';
 import type { Result } from '../../protocol/workflow.ts';
+import { acceptAll, type ConfirmationRecord } from '../../run/record.ts';
 import { formatDuration } from '../../spec/duration.ts';
 import { secondOpinionOf } from '../../spec/plan.ts';
 import { type DetailedDoubt, doubtFeedback, doubtQuestion } from '../../spec/prompts/judge.ts';
-import { acceptAll, type ConfirmationRecord, withAccepted } from '../../store/confirmations.ts';
 import type { GateEvidence } from '../../store/steps.ts';
 import { renderPlain } from '../agent/briefing.ts';
 import type { Attempt } from '../attempt/attempt.ts';
@@ -121,9 +121,10 @@ function conclude(
 ): Promise<Result> {
   const { status, remarks = '', doubts } = confirmation;
   const accepted = doubts.flatMap(({ id, acceptedBy }) => (acceptedBy ? [[id, acceptedBy]] : []));
-  attempt.finishing.push(({ run }) => {
-    run.doubts = withAccepted(run.doubts, Object.fromEntries(accepted));
-    run.doubts.told = [...new Set([...run.doubts.told, ...open.map(({ id }) => id)])];
+  attempt.finishing.push({
+    kind: 'doubtsMet',
+    told: open.map(({ id }) => id),
+    accepted: Object.fromEntries(accepted),
   });
   const evidence = note(attempt, confirmation);
   announce(attempt, confirmation);
@@ -156,7 +157,7 @@ function note(attempt: Attempt, found: ConfirmationRecord): GateEvidence {
     executions: [],
   };
   Object.assign(attempt.step, { confirmation, evidence });
-  attempt.journal.write(({ run }) => Object.assign(run, { confirmation }));
+  attempt.journal.write({ kind: 'confirmed', confirmation });
   return evidence;
 }
 

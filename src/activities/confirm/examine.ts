@@ -9,9 +9,9 @@
  * A bad answer to the last three is a doubt, since honest work changes checks too.
  */
 import { cutEnd, oneLine, plural, shortList } from '../../protocol/text.ts';
+import type { ConfirmationRecord } from '../../run/record.ts';
 import { commandsOf, confirmOf, type GatePlan } from '../../spec/plan.ts';
 import { isHidden } from '../../spec/prompts/evidence.ts';
-import type { ConfirmationRecord } from '../../store/confirmations.ts';
 import { addedFiles, changedFiles } from '../../system/git/changes.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import type { Rechecked } from '../gates/gate.ts';

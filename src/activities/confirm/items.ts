@@ -1,7 +1,7 @@
 /** A worklist has no pass of its own to confirm. It shows those of its items as one. */
 import type { Confirmation } from '../../protocol/confirmation.ts';
 import type { Position } from '../../protocol/workflow.ts';
-import type { ConfirmationRecord } from '../../store/confirmations.ts';
+import type { ConfirmationRecord } from '../../run/record.ts';
 import type { ItemRecord } from '../../store/items.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 

@@ -2,9 +2,9 @@
 
 import { oneLine } from '../../protocol/text.ts';
 import type { Result } from '../../protocol/workflow.ts';
+import type { RunRecord } from '../../run/record.ts';
 import { formatDuration } from '../../spec/duration.ts';
 import type { DeliveryPlan } from '../../spec/plan.ts';
-import type { RunRecord } from '../../store/runs.ts';
 import { pushSettings } from '../../system/git/remotes.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { runCommand } from '../attempt/command.ts';
@@ -122,9 +122,11 @@ function record(attempt: Attempt, progress: Progress): Promise<void> {
   return attempt.journal.flush();
 }
 
-function entryOf({ step, state, index }: Attempt, { executionId, ...entry }: Progress): Write {
-  return (change) => {
-    change.run.deliveries[index] = { name: step.name, commit: state.position.commit, ...entry };
-    change.emit('loop.delivery', { name: step.name, ...entry, executionId });
+function entryOf({ step, state, index }: Attempt, progress: Progress): Write {
+  return {
+    kind: 'delivered',
+    index,
+    commit: state.position.commit,
+    progress: { name: step.name, ...progress },
   };
 }

@@ -3,11 +3,11 @@
 import { digestOf } from '../../protocol/digest.ts';
 import { oneLine, plural, shortList } from '../../protocol/text.ts';
 import type { RunOrder } from '../../protocol/workflow.ts';
+import type { StartedRun } from '../../run/record.ts';
 import { specEnvironment } from '../../spec/environment.ts';
 import { resolveInputs } from '../../spec/inputs.ts';
 import type { Plan } from '../../spec/plan.ts';
 import { repoSource } from '../../spec/repo-source.ts';
-import type { StartedRun } from '../../store/runs.ts';
 import { bareGit, cloneIn, findRepository } from '../../system/git/repository.ts';
 import { maskOfRun } from '../../system/run-secrets.ts';
 import { baseEnvironment } from '../attempt/environment.ts';

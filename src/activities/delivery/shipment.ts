@@ -2,8 +2,8 @@
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Failure } from '../../protocol/outcomes.ts';
+import type { StartedRun } from '../../run/record.ts';
 import type { DeliveryPlan, Plan } from '../../spec/plan.ts';
-import type { StartedRun } from '../../store/runs.ts';
 import { isBranchName, pushCommit } from '../../system/git/remotes.ts';
 import { renderPlain } from '../agent/briefing.ts';
 import type { Attempt } from '../attempt/attempt.ts';

@@ -2,7 +2,7 @@
 import { existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import type { Environment } from '../../protocol/home.ts';
-import { isStarted, type StartedRun } from '../../store/runs.ts';
+import { isStarted, type StartedRun } from '../../run/record.ts';
 import { assertHost } from '../../store/store.ts';
 import { readText, removeTree } from '../../system/files.ts';
 import { bareGit, cloneIn } from '../../system/git/repository.ts';
@@ -31,12 +31,7 @@ export async function arrive(services: Services, hostId: string, runId: string):
   writeFileSync(join(home.runDir(runId), ID_FILE), runId);
   if (run.host.tookOver) await claim(run, env, async () => assertHost(await store.runs.get(runId), hostId));
   await checkOutSpecDir(home.runDir(runId), run, await store.blobs.plan(run.plan), env);
-  await store.change(runId, (change) =>
-    Object.assign(change.run, {
-      workspace: run.workspace,
-      host: { ...run.host, worktree: home.worktree(runId) },
-    }),
-  );
+  await store.apply(runId, { kind: 'arrived', gitDir: run.workspace.gitDir, worktree: home.worktree(runId) });
 }
 
 /** Shuts the last host out of the remote, and keeps its last checkpoint, which the store may not have heard of. */

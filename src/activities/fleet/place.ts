@@ -3,15 +3,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { PawlError } from '../../protocol/errors.ts';
 import { type FleetWorker, isAway } from '../../protocol/fleet.ts';
-import { isFinal } from '../../protocol/outcomes.ts';
 import type { PlaceOrder } from '../../protocol/workflow.ts';
 import { formatDuration } from '../../spec/duration.ts';
-import type { RunChange, Store } from '../../store/store.ts';
+import type { RunTransaction, Store } from '../../store/store.ts';
 import { REPORT_MS } from '../../store/workers.ts';
 import { archiveSession } from '../agent/session.ts';
 import { type Member, queueOf } from './member.ts';
 import { childWithoutWorker, lacking, whyNone } from './needs.ts';
-import { cutOff } from './takeover.ts';
 
 const LEAST_PATIENCE_MS = 60_000;
 
@@ -24,7 +22,7 @@ export async function placeRun(
   signal: AbortSignal,
 ): Promise<string> {
   for (;;) {
-    const id = await store.change(runId, (change) => place(change, member, order));
+    const id = await store.change(runId, (tx) => place(tx, member, order));
     if (id) return queueOf(id);
     await sleep(REPORT_MS, undefined, { signal });
   }
@@ -32,25 +30,25 @@ export async function placeRun(
 
 /** Gives the host's id, or nothing while there is none. */
 export async function place(
-  change: RunChange,
+  tx: RunTransaction,
   member: Member,
   { ending, deaf }: PlaceOrder,
 ): Promise<string | undefined> {
-  const { run } = change;
-  if (!run.host && run.unplacedSince === undefined) await change.workers.lockPlacements();
-  const [plan, workers] = [await change.blobs.plan(run.plan), await change.workers.list()];
+  const { run } = tx;
+  if (!run.host && run.unplacedSince === undefined) await tx.workers.lockPlacements();
+  const [plan, workers] = [await tx.blobs.plan(run.plan), await tx.workers.list()];
   const fitting = workers.filter((worker) => ending || lacking(plan, worker).length === 0);
   const others = fitting.filter(({ id, state }) => state === 'up' && id !== run.host?.id);
   const present = fitting.find(({ id }) => id === run.host?.id);
   const gone =
     present && (isAway(present) ? member.canJudge : queueOf(present.id) === deaf && others.length > 0);
   if (present && !gone) {
-    run.unplacedSince = undefined;
+    tx.apply({ kind: 'hosted', id: present.id, name: present.name });
     return present.id;
   }
 
   // A rerun's conversations are where the first run left them.
-  const origin = run.host ?? (await change.runs.get(run.lineage.at(-1)?.id ?? ''))?.host;
+  const origin = run.host ?? (await tx.runs.get(run.lineage.at(-1)?.id ?? ''))?.host;
   const [chosen] = others
     .map((worker) => ({
       worker,
@@ -65,40 +63,35 @@ export async function place(
       chosen && homeless
         ? whyNone(`the loop ${homeless.name}`, homeless, workers)
         : whyNone('this run', plan, workers);
-    return wait(change, reason, Math.max(plan.stop.maxWaitMs, LEAST_PATIENCE_MS));
+    return wait(tx, reason, Math.max(plan.stop.maxWaitMs, LEAST_PATIENCE_MS));
   }
-  if (chosen.id !== origin?.id) await strandSessions(change);
-  await assign(change, chosen);
+  if (chosen.id !== origin?.id) await strandSessions(tx);
+  await assign(tx, chosen);
   return chosen.id;
 }
 
-async function assign(change: RunChange, { id, name }: FleetWorker): Promise<void> {
-  const { run } = change;
-  const from = run.host?.name;
-  run.host = { id, name, tookOver: from !== undefined };
-  run.unplacedSince = undefined;
-  if (from !== undefined) await cutOff(change);
-  await change.workers.place(run.id, id);
-  change.emit('loop.placed', { worker: name, from });
+async function assign(tx: RunTransaction, { id, name }: FleetWorker): Promise<void> {
+  const { run, steps } = tx;
+  const step = run.host && (await steps.get(run.id, run.lease));
+  // An agent that had finished must work again, since its files are in the old host's worktree.
+  if (step && !step.outcome)
+    await steps.save(run.id, { ...step, agentDone: undefined, usageWhenCutOff: run.usage });
+  await tx.workers.place(run.id, id);
+  tx.apply({ kind: 'hosted', id, name });
 }
 
-async function strandSessions(change: RunChange): Promise<void> {
-  for (const session of await change.sessions.ofRun(change.run.id)) {
-    await change.sessions.save({ ...session, stranded: true });
-    if (change.run.host) await archiveSession(change, session);
+async function strandSessions(tx: RunTransaction): Promise<void> {
+  for (const session of await tx.sessions.ofRun(tx.run.id)) {
+    await tx.sessions.save({ ...session, stranded: true });
+    if (tx.run.host) await archiveSession(tx, session);
   }
 }
 
-function wait(change: RunChange, reason: string, patienceMs: number): undefined {
-  const { run } = change;
-  run.unplacedSince ??= Date.now();
-  const until = run.unplacedSince + patienceMs;
-  if (Date.now() > until)
+function wait(tx: RunTransaction, reason: string, patienceMs: number): undefined {
+  const { id, unplacedSince = Date.now() } = tx.apply({ kind: 'noHost', reason, patienceMs });
+  if (Date.now() > unplacedSince + patienceMs)
     throw new PawlError(
       'unavailable',
-      `${reason} It waited ${formatDuration(patienceMs)}. Start a worker that fits, then run \`pawl rerun ${run.id}\`.`,
+      `${reason} It waited ${formatDuration(patienceMs)}. Start a worker that fits, then run \`pawl rerun ${id}\`.`,
     );
-  if (isFinal(run.state) || run.reason === reason) return;
-  Object.assign(run, { state: 'waiting', reason });
-  change.emit('loop.waiting', { reason, until });
 }

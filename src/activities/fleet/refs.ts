@@ -1,7 +1,7 @@
 /** Puts a fleet run's base and checkpoints on the remote, before the store names them. */
 import { PawlError, Unreachable } from '../../protocol/errors.ts';
 import type { Environment } from '../../protocol/home.ts';
-import type { StartedRun, WorkspaceRecord } from '../../store/runs.ts';
+import type { StartedRun, WorkspaceRecord } from '../../run/record.ts';
 import type { Store } from '../../store/store.ts';
 import { removeTree } from '../../system/files.ts';
 import { bareGit } from '../../system/git/repository.ts';

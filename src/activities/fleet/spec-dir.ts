@@ -2,9 +2,9 @@
 import { mkdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { type Environment, type Home, slug } from '../../protocol/home.ts';
+import type { StartedRun } from '../../run/record.ts';
 import type { Plan } from '../../spec/plan.ts';
 import { repoSource } from '../../spec/repo-source.ts';
-import type { StartedRun } from '../../store/runs.ts';
 import { fetchCommit } from '../../system/git/remotes.ts';
 import { bareGit, cloneIn } from '../../system/git/repository.ts';
 

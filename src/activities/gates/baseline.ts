@@ -135,9 +135,7 @@ function adviseSetup(attempt: Attempt, place: Place, alsoMissing: string[]): voi
     `Your checkout has ${shortList(missing)}, but a run's worktree starts without ignored files. ` +
     `If a gate needs them, make them with workspace.setup${example} or list them in workspace.copy.`;
   attempt.journal.notice('warning', advice);
-  attempt.journal.write(({ run }) => {
-    run.advice = advice;
-  });
+  attempt.journal.note({ advice });
 }
 
 /** From the repository's root, if what is missing is a path below it. */

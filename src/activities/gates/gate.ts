@@ -90,7 +90,7 @@ export async function enterGates(attempt: Attempt): Promise<Broken | undefined> 
     await workspace.protectFromGates();
   else await workspace.enter(state.position, 'gates');
   if (state.position.commit !== attempt.run.position?.commit)
-    journal.write((change) => reportCheckpoint(change, state.position));
+    journal.write((tx) => reportCheckpoint(tx, state.position));
   return undefined;
 }
 
@@ -109,10 +109,8 @@ export async function recordVerdict(
   const position = await workspace.afterGate();
   const seen = await attempt.services.store.steps.hasFingerprint(attempt.run.id, fingerprint);
   step.evidence = evidence;
-  journal.write(({ run }) => {
-    if (gate !== 'confirm') run.gates[plan.gates.indexOf(gate)] = gateStatus(gate, step);
-    run.position = position;
-  });
+  journal.write({ kind: 'moved', position });
+  if (gate !== 'confirm') journal.write({ kind: 'gateAnswered', gate: gateStatus(gate, step) });
   if (gate !== 'confirm')
     journal.emit('gate.completed', {
       turn: state.turn,

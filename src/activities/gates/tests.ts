@@ -39,8 +39,7 @@ export async function baselineTests(
 ): Promise<TestResult[] | undefined> {
   const { run, services } = attempt;
   const step = (await services.store.steps.baseline(run.id)).findLast(({ name }) => name === gate.name);
-  const tests = step?.evidence?.tests ?? run.baselineTests?.find((each) => each.gate === gate.name)?.digest;
-  return testsOf(attempt, { tests });
+  return testsOf(attempt, step?.evidence);
 }
 
 /** Undefined stands for a command in which no known runner was seen. */

@@ -4,7 +4,7 @@ import { PawlError } from '../../protocol/errors.ts';
 import type { CheckRecord, Verification } from '../../protocol/evidence.ts';
 import type { Environment } from '../../protocol/home.ts';
 import { oneLine } from '../../protocol/text.ts';
-import type { StartedRun } from '../../store/runs.ts';
+import type { StartedRun } from '../../run/record.ts';
 import type { Services } from '../services.ts';
 import { type ItemRound, itemRounds } from '../worklist/checks.ts';
 import { checkAside, type Round } from './aside.ts';

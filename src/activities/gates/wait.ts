@@ -31,9 +31,7 @@ async function start(checking: Waiting, since: number): Promise<Check | undefine
     const result = brokenCommand(checking, gate.start, checking.place, execution);
     return { evidence: { ...evidence, summary: `its start failed (${evidence.summary})` }, result };
   }
-  attempt.journal.write(({ run }) => {
-    run.started = [...run.started.filter((each) => !isThis(each)), { gate: gate.name, commit }];
-  });
+  attempt.journal.write({ kind: 'gateStarted', gate: gate.name, commit });
   await attempt.journal.flush();
   return undefined;
 }
@@ -52,8 +50,7 @@ async function poll(checking: Waiting, since: number): Promise<Check> {
   if (Date.now() >= until) return timedOut(gate, 'pending');
   if (attempt.state.tries.pendingSince === undefined) {
     const reason = `The gate ${gate.name} is pending; asking every ${formatDuration(gate.everyMs)}`;
-    attempt.journal.emit('loop.waiting', { reason, until });
-    attempt.journal.write(({ run }) => Object.assign(run, { state: 'waiting', reason }));
+    attempt.journal.write({ kind: 'gatePending', reason, until });
   }
   return {
     result: { kind: 'pending', since, pollInMs: Math.max(1, Math.min(gate.everyMs, until - Date.now())) },

@@ -1,9 +1,9 @@
 /** Where a run meets its memory: around each agent step, and at its end. Neither is an activity of its own. */
 import { setImmediate } from 'node:timers/promises';
+import { isStarted, type RunRecord } from '../../run/record.ts';
 import { CAPABILITIES } from '../../spec/capabilities.ts';
 import type { AgentPlan, McpServerPlan } from '../../spec/plan.ts';
 import type { Remembered } from '../../spec/prompts/turn.ts';
-import { isStarted, type RunRecord } from '../../store/runs.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import type { Journal } from '../attempt/journal.ts';
 import type { Services } from '../services.ts';

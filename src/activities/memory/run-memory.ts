@@ -8,9 +8,9 @@ import { messageOf, PawlError } from '../../protocol/errors.ts';
 import type { Environment } from '../../protocol/home.ts';
 import type { Entry } from '../../protocol/memory.ts';
 import type { Mask } from '../../protocol/secrets.ts';
+import type { MemoryRecord, StartedRun } from '../../run/record.ts';
 import { specEnvironment } from '../../spec/environment.ts';
 import type { Plan } from '../../spec/plan.ts';
-import type { MemoryRecord, StartedRun } from '../../store/runs.ts';
 import { maskOfRun } from '../../system/run-secrets.ts';
 import { baseEnvironment } from '../attempt/environment.ts';
 import type { Journal } from '../attempt/journal.ts';
@@ -47,7 +47,7 @@ export class RunMemory {
   note(change: MemoryRecord): void {
     const memory = { ...this.record, ...change };
     this.record = memory;
-    this.holder.journal.write(({ run }) => Object.assign(run, { memory }));
+    this.holder.journal.note({ memory });
   }
 
   private get resting(): boolean {

@@ -6,10 +6,10 @@ import type { EventData } from '../../protocol/events.ts';
 import { type Environment, slug } from '../../protocol/home.ts';
 import { shortList } from '../../protocol/text.ts';
 import type { RunOrder } from '../../protocol/workflow.ts';
+import type { RunRecord, WorkspaceRecord } from '../../run/record.ts';
 import type { Plan } from '../../spec/plan.ts';
 import { type RepoSource, repoSource } from '../../spec/repo-source.ts';
 import { renderTemplate } from '../../spec/template.ts';
-import type { RunRecord, WorkspaceRecord } from '../../store/runs.ts';
 import { changedFiles } from '../../system/git/changes.ts';
 import { clearRefLock, commitTree, type Git, type Identity } from '../../system/git/git.ts';
 import {

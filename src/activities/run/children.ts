@@ -7,8 +7,8 @@ import { workflowType } from '../../protocol/names.ts';
 import { type FinalState, isFinal } from '../../protocol/outcomes.ts';
 import { oneLine } from '../../protocol/text.ts';
 import type { ChildStart, RerunOrder, RunOrder } from '../../protocol/workflow.ts';
+import type { RunRecord, Steering } from '../../run/record.ts';
 import type { Plan } from '../../spec/plan.ts';
-import type { RunRecord, Steering } from '../../store/runs.ts';
 import { readJson, writeJson } from '../../system/files.ts';
 import { localCopy } from '../../system/git/run-remote.ts';
 import { sealInputs } from '../../system/run-secrets.ts';
@@ -27,7 +27,7 @@ export interface ChildOrder extends Pick<RunOrder, 'inputs' | 'item' | 'untruste
   plan: Plan;
   base: { commit: string; tree: string };
   absorbs: boolean;
-  steering: Steering[];
+  steering: readonly Steering[];
   /** An earlier child at the same work, which this one continues. */
   continues?: Pick<RerunOrder, 'of' | 'merged' | 'steering'>;
 }

@@ -5,15 +5,14 @@ import { describeConfirmation } from '../../protocol/confirmation-words.ts';
 import { messageOf } from '../../protocol/errors.ts';
 import { type FinalState, isFinal } from '../../protocol/outcomes.ts';
 import type { Finish, Position } from '../../protocol/workflow.ts';
+import { isStarted, isTriggered, neverArrived, type RunRecord } from '../../run/record.ts';
 import { plansOf } from '../../spec/plan.ts';
-import { resolveApproval } from '../../store/asking.ts';
-import { isStarted, isTriggered, neverArrived, type RunRecord } from '../../store/runs.ts';
 import { GitKilled } from '../../system/git/git.ts';
 import { archiveSession } from '../agent/session.ts';
 import { reportCheckpoint } from '../attempt/checkpoint.ts';
 import { baseEnvironment } from '../attempt/environment.ts';
 import { Journal, leasedWriter } from '../attempt/journal.ts';
-import { clearLeftovers, markLive, takeLease } from '../attempt/perform.ts';
+import { clearLeftovers } from '../attempt/perform.ts';
 import { maskError } from '../masked-error.ts';
 import { closeMemory } from '../memory/index.ts';
 import { notify } from '../notify.ts';
@@ -43,12 +42,7 @@ export async function finishRun(
 async function endRun(services: Services, runId: string, execution: string, finish: Finish): Promise<void> {
   const { store, home } = services;
   const { state, reason } = finish.ending;
-  const run = await store.change(runId, (change) => {
-    takeLease(change);
-    if (isFinal(change.run.state)) markLive(change, 'running', 'Finishing');
-    change.run.execution = execution;
-    return change.run;
-  });
+  const run = await store.apply(runId, { kind: 'finishing', execution });
   const journal = new Journal(leasedWriter(store, run));
   const plan = await store.blobs.plan(run.plan);
   if (plan.forEach || plansOf(plan).length > 1) await stopChildren(services, runId);
@@ -75,22 +69,14 @@ async function endRun(services: Services, runId: string, execution: string, fini
     journal.notice('warning', warning);
   rmSync(home.environmentFile(runId), { force: true });
 
-  journal.write(async (change) => {
-    await resolveApproval(change, { decision: 'expired' });
-    if (position && run.items) change.run.position = position;
-    else if (position) await reportCheckpoint(change, position, finish.verdicts);
-    for (const session of await change.sessions.ofRun(runId))
-      if (session.endedAt === null) await archiveSession(change, session);
-    await passOn(change, state);
-    Object.assign(change.run, {
-      state,
-      reason: told,
-      endedAt: Date.now(),
-      busy: false,
-      pausing: false,
-    } satisfies Partial<RunRecord>);
-    change.emit('run.state', { state: state === 'cancelled' ? 'cancelled' : 'idle' });
-    change.emit('loop.finished', { state, reason: told });
+  journal.write(async (tx) => {
+    tx.apply({ kind: 'answered', decision: 'expired' });
+    if (position && run.items) tx.apply({ kind: 'moved', position });
+    else if (position) await reportCheckpoint(tx, position, finish.verdicts);
+    for (const session of await tx.sessions.ofRun(runId))
+      if (session.endedAt === null) await archiveSession(tx, session);
+    await passOn(tx, state);
+    tx.apply({ kind: 'ended', state, reason: told });
   });
   await journal.flush();
 }
@@ -121,7 +107,7 @@ async function discardWorkspace(
   try {
     const workspace = await workspaceOf(services, run, journal);
     if (workspace) await discard(workspace, position);
-    journal.write((change) => Object.assign(change.run.removed, { worktree: true, branch: true }));
+    journal.write({ kind: 'removed', what: { worktree: true, branch: true } });
   } catch (error) {
     services.log.warn({ runId: run.id, err: error }, 'could not remove the worktree');
   }
@@ -136,10 +122,8 @@ export async function salvageRun(services: Services, runId: string): Promise<voi
     const journal = new Journal(leasedWriter(store, run));
     const workspace = await workspaceOf(services, run, journal);
     const position = workspace && (await leave(workspace, null));
-    journal.write(async (change) => {
-      if (position) await reportCheckpoint(change, position);
-      change.run.uncommitted = false;
-    });
+    if (position) journal.write((tx) => reportCheckpoint(tx, position));
+    journal.note({ uncommitted: false });
     await journal.flush();
   });
 }
@@ -174,7 +158,7 @@ async function leaveWorkspace(
     await maskError(services, run.id, error);
     services.log.error({ runId: run.id, err: error }, 'could not put the worktree in order');
     journal.notice('warning', `The worktree was left as it is: ${messageOf(error)}`);
-    journal.write(({ run }) => Object.assign(run, { uncommitted: !position }));
+    journal.note({ uncommitted: !position });
     return position;
   }
 }

@@ -5,7 +5,7 @@ import type { Collected } from '../../protocol/api.ts';
 import { messageOf } from '../../protocol/errors.ts';
 import { slug } from '../../protocol/home.ts';
 import { isFinal } from '../../protocol/outcomes.ts';
-import { neverArrived } from '../../store/runs.ts';
+import { neverArrived } from '../../run/record.ts';
 import { removeTree } from '../../system/files.ts';
 import { Journal } from '../attempt/journal.ts';
 import { removeAbandoned } from '../fleet/arrive.ts';
@@ -78,18 +78,14 @@ async function removeWorktree(services: Services, id: string, dryRun: boolean): 
     await workspace.worktree.setRef(`refs/pawl/${slug(id)}/end`, run.position.commit);
   workspace?.worktree.destroy();
   removeTree(home.runDir(id));
-  await store.change(id, ({ run }) => Object.assign(run.removed, { worktree: true }));
+  await store.apply(id, { kind: 'removed', what: { worktree: true } });
   return undefined;
 }
 
 function removeOutput({ store }: Services, id: string): Promise<void> {
-  return store.change(id, async (change) => {
-    if (change.run.removed.output) return;
-    await change.events.removeOutput(id);
-    change.run.removed.output = true;
-    change.emit('loop.notice', {
-      level: 'info',
-      message: "The agents' output has been removed, as it was old.",
-    });
+  return store.change(id, async (tx) => {
+    if (tx.run.removed.output) return;
+    await tx.events.removeOutput(id);
+    tx.apply({ kind: 'removed', what: { output: true } });
   });
 }

@@ -1,4 +1,4 @@
-/** A run's first activity: it creates the run's record, and settles its repository, base and branch. */
+/** A run's first activity: it creates the run's record, and finds its repository, base and branch. */
 
 import { messageOf, Unreachable } from '../../protocol/errors.ts';
 import type {
@@ -9,17 +9,16 @@ import type {
   RunStart,
   Sessions,
 } from '../../protocol/workflow.ts';
-import { specEnvironment } from '../../spec/environment.ts';
-import { resolveInputs } from '../../spec/inputs.ts';
-import type { Plan } from '../../spec/plan.ts';
-import { withAccepted } from '../../store/confirmations.ts';
 import {
   isStarted,
   newRun,
   type RunRecord,
   type StartedRun,
   type WorkspaceRecord,
-} from '../../store/runs.ts';
+} from '../../run/record.ts';
+import { specEnvironment } from '../../spec/environment.ts';
+import { resolveInputs } from '../../spec/inputs.ts';
+import type { Plan } from '../../spec/plan.ts';
 import { blankSession } from '../../store/sessions.ts';
 import { GitKilled } from '../../system/git/git.ts';
 import { localCopy } from '../../system/git/run-remote.ts';
@@ -52,7 +51,7 @@ export async function openRun(services: Services, call: Call, start: RunStart): 
 
   const found = await store.runs.get(runId);
   if (!found) throw new Error(`The store has no run ${runId}.`);
-  const run = isStarted(found) ? found : await settle(services, call, found, { start, order, plan });
+  const run = isStarted(found) ? found : await takeBase(services, call, found, { start, order, plan });
   if ('kind' in run) return run;
   return {
     kind: 'opened',
@@ -76,7 +75,7 @@ function orderedBy({ trigger, item, untrusted, parent }: RunOrder): Partial<RunR
   };
 }
 
-async function settle(
+async function takeBase(
   services: Services,
   { runId, execution }: Call,
   found: RunRecord,
@@ -118,30 +117,26 @@ async function settle(
       message: "No shell started this run, so it has the worker's environment.",
     });
 
-  const { branch, base, baseTree } = workspace;
-  return store.change(runId, async (change) => {
-    const position = { commit: base, tree: baseTree, files: null };
-    const run = Object.assign(change.run, { workspace, position, execution });
-    const last = parent
-      ? undefined
-      : await change.history.lastSuccess({ loop: run.loop, repository: workspace.repository });
-    run.lastSuccess = last?.workspace
-      ? { at: new Date(last.startedAt).toISOString(), commit: last.workspace.base }
-      : parent?.lastSuccess;
-    const restart = rerun && (await inherit(change, rerun));
+  return store.change(runId, async (tx) => {
+    if (isStarted(tx.run)) return tx.run;
+    const restart = rerun && (await inherit(tx, rerun));
     const accepted = { ...parent?.doubts?.accepted, ...rerun?.vouched };
-    if (Object.keys(accepted).length > 0) run.doubts = withAccepted(run.doubts, accepted);
-    if (restart) run.restart = await change.blobs.put(restart);
-    change.emit('run.state', { state: 'running' });
-    change.emit('loop.started', {
-      loop: plan.name,
-      branch,
-      base,
-      scripted: run.scripted,
-      rerunOf: run.lineage.at(-1),
+    if (Object.keys(accepted).length > 0) tx.apply({ kind: 'doubtsMet', accepted });
+    const before = rerun ? tx.run : parent;
+    const last = before
+      ? undefined
+      : await tx.history.lastSuccess({ loop: found.loop, repository: workspace.repository });
+    const run = tx.apply({
+      kind: 'opened',
+      execution,
+      workspace,
+      restart: restart && (await tx.blobs.put(restart)),
+      lastSuccess: last?.workspace
+        ? { at: new Date(last.startedAt).toISOString(), commit: last.workspace.base }
+        : before?.lastSuccess,
     });
-    for (const notice of notices) change.emit('loop.notice', { ...notice, message: mask(notice.message) });
-    return run;
+    for (const notice of notices) tx.emit('loop.notice', { ...notice, message: mask(notice.message) });
+    return run as StartedRun;
   });
 }
 

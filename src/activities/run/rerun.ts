@@ -4,59 +4,59 @@ import { isDeepStrictEqual } from 'node:util';
 import { PawlError } from '../../protocol/errors.ts';
 import { tokensOf } from '../../protocol/outcomes.ts';
 import type { RerunOrder, Restart, RunState, Sessions, StepOutcome } from '../../protocol/workflow.ts';
+import type { RunRecord } from '../../run/record.ts';
 import { CAPABILITIES } from '../../spec/capabilities.ts';
-import { agentAt, type Plan } from '../../spec/plan.ts';
-import type { RunRecord } from '../../store/runs.ts';
+import { agentAt, type DeliveryPlan, type Plan } from '../../spec/plan.ts';
+import { tallyOf } from '../../store/items.ts';
 import type { StepRecord } from '../../store/steps.ts';
-import type { RunChange } from '../../store/store.ts';
-import { reportCheckpoint } from '../attempt/checkpoint.ts';
-import { inheritDeliveries } from '../delivery/inherit.ts';
-import { inheritItems } from '../worklist/inherit.ts';
+import type { RunTransaction } from '../../store/store.ts';
+import { checkedAt } from '../attempt/checkpoint.ts';
+import { endedWell } from './children.ts';
 
-/** Call once, in the transaction that gives the run its workspace. */
-export async function inherit(change: RunChange, order: RerunOrder): Promise<Restart | undefined> {
-  const { run, runs, steps, blobs } = change;
+/** Call once, in the transaction that opens the run. */
+export async function inherit(tx: RunTransaction, order: RerunOrder): Promise<Restart | undefined> {
+  const { run, runs, steps, blobs } = tx;
   const first = await runs.get(order.of);
   if (!first) throw new PawlError('not-found', `The store has no run ${order.of}.`);
   const step = order.lease === null ? undefined : await steps.get(first.id, order.lease);
-  run.lineage = [
+  const unheard = order.fork ? (step?.steering ?? []) : first.steering;
+  const { item, untrusted, lastSuccess, startedFrom } = first;
+  const lineage = [
     ...first.lineage,
     { id: first.id, turn: step?.state.turn ?? 0, step: step?.name ?? 'setup' },
   ];
-  run.startedFrom = first.startedFrom;
-  const unheard = order.fork ? (step?.steering ?? []) : first.steering;
-  run.steering = [...unheard, ...(order.steering ? [order.steering] : []), ...run.steering];
-  Object.assign(run, { item: first.item, untrusted: first.untrusted, lastSuccess: first.lastSuccess });
+  const steering = [...unheard, ...(order.steering ? [order.steering] : []), ...run.steering];
+  tx.apply({ kind: 'inherited', from: { lineage, steering, item, untrusted, lastSuccess, startedFrom } });
   if (!step) return undefined;
 
   const plan = await blobs.plan(run.plan);
-  const recheck = order.merged !== undefined || (await hadOtherRules(change, step, plan));
+  const recheck = order.merged !== undefined || (await hadOtherRules(tx, step, plan));
   // A refusal that a person overrules is decided anew.
   const anew = order.fork || (order.vouched && step.state.next.kind === 'confirm');
   const outcome = anew ? undefined : (finished(step.outcome) ?? salvaged(first, step));
   const left = order.fork || outcome ? step.state : stoppedState(first, step);
   const serial = left.serial + (outcome ? 1 : 0);
   await steps.copy(first.id, run.id, serial, { gates: !recheck });
-  await change.events.copyGateReceipts(first.id, run.id);
-  for (const approval of await change.approvals.ofRun(first.id)) {
-    if (approval.decision && approval.requestedAt < step.startedAt)
-      await change.approvals.save(run.id, approval);
+  await tx.events.copyGateReceipts(first.id, run.id);
+  for (const approval of await tx.approvals.ofRun(first.id)) {
+    if (approval.decision && approval.requestedAt < step.startedAt) await tx.approvals.save(run.id, approval);
   }
 
   const usage = order.fork ? step.usage : first.usage;
   const workedMs = order.fork ? left.spent.workedMs : first.workedMs;
-  Object.assign(run, {
-    usage,
+  const firstPlan = await blobs.plan(first.plan);
+  const from = {
     inherited: usage,
     workedMs,
     turn: left.turn,
     lease: first.lease,
-    baselineTests: recheck ? [] : first.baselineTests,
-    setupWrote: recheck ? undefined : first.setupWrote,
-    installFailed: recheck ? undefined : first.installFailed,
-    doubts: order.fork || plan.goal !== (await blobs.plan(first.plan)).goal ? undefined : first.doubts,
-    started: order.fork ? [] : first.started,
-  } satisfies Partial<RunRecord>);
+    ...(!recheck && { setupWrote: first.setupWrote, installFailed: first.installFailed }),
+    ...(!order.fork && {
+      started: first.started,
+      doubts: plan.goal === firstPlan.goal ? first.doubts : undefined,
+      ...deliveriesOf(run, first, plan, firstPlan),
+    }),
+  };
 
   const totals = {
     spent: { workedMs, tokens: tokensOf(usage), costUsd: usage.costUsd ?? 0 },
@@ -66,7 +66,7 @@ export async function inherit(change: RunChange, order: RerunOrder): Promise<Res
   const sessions = { ...left.sessions };
   if (outcome?.kind === 'worked' && left.next.kind === 'step')
     sessions[left.next.index] = outcome.session ?? '';
-  const own = await copySessions(change, first, sessions, serial, plan);
+  const own = await copySessions(tx, first, sessions, serial, plan);
   const next =
     left.next.kind === 'step'
       ? { ...left.next, index: indexIn(plan, step.name, left.next.index) }
@@ -84,20 +84,48 @@ export async function inherit(change: RunChange, order: RerunOrder): Promise<Res
       }
     : left.takeOver;
   const state = { ...left, ...totals, next, takeOver, sessions: own, ...(recheck && { position, serial }) };
-  await reportCheckpoint(change, position, recheck ? [] : left.verdicts);
+  const checked = await checkedAt(tx, position, recheck ? [] : left.verdicts);
   // What a person vouches for is what they were shown. Otherwise the cause of a doubt may have been mended since.
-  if (left.next.kind === 'confirm' && !outcome)
-    run.confirmation = order.vouched && !recheck ? first.confirmation : undefined;
-  if (!order.fork || left.next.kind === 'deliver') await inheritItems(change, first, recheck);
-  if (!order.fork) inheritDeliveries(run, first, plan, await blobs.plan(first.plan));
+  const shown = order.vouched && !recheck ? first.confirmation : undefined;
+  const confirmation = left.next.kind === 'confirm' && !outcome ? shown : checked.confirmation;
+  tx.apply({ kind: 'inherited', from: { ...from, ...checked, confirmation } });
+  if (!order.fork || left.next.kind === 'deliver') await inheritItems(tx, first, recheck);
   const ended = outcome?.kind === 'worked' &&
     next.kind === 'step' && { session: own[next.index] ?? null, blocked: null };
   return { state, recheck, outcome: outcome && { ...outcome, ...totals, ...ended } };
 }
 
+/** Opens again the items of `first` that did not end well. With `recheck`, all that was not delivered is checked anew. */
+export async function inheritItems(tx: RunTransaction, first: RunRecord, recheck: boolean): Promise<void> {
+  if (!first.items) return;
+  const list = (await tx.items.of(first.id)).map((item) => {
+    // Without a tip the items were separate, and a success has been delivered.
+    const stays = recheck ? item.state === 'success' && !first.tip : endedWell(item.state);
+    return stays ? item : { ...item, status: 'open' as const, state: undefined };
+  });
+  await tx.items.save(tx.run.id, list);
+  const merged = !recheck && { tip: first.tip, gates: first.gates };
+  tx.apply({ kind: 'inherited', from: { items: tallyOf(list), ...merged } });
+}
+
+/** What was delivered is not delivered again, and a pull request keeps its branch. */
+function deliveriesOf(run: RunRecord, first: RunRecord, plan: Plan, before: Plan) {
+  // A name such as `run` only says where in the list it stands, so a corrected spec can give it to another.
+  const effectOf = (delivery: DeliveryPlan | undefined) => ({ ...delivery, name: null, timeoutMs: null });
+  const done = new Map([...first.deliveries.entries()].filter(([, { status }]) => status === 'done'));
+  const deliveries = run.deliveries.map((own, index) => {
+    for (const [was, entry] of done)
+      if (isDeepStrictEqual(effectOf(before.deliver[was]), effectOf(plan.deliver[index])) && done.delete(was))
+        return { ...entry, name: own.name };
+    return own;
+  });
+  const began = first.deliveries.some(({ status }) => status !== 'pending');
+  return { deliveries, pushesAs: first.pushesAs ?? (began ? first.workspace?.branch : undefined) };
+}
+
 /** The step may itself be inherited, from a run whose gates were not those of the run that now has it. */
 async function hadOtherRules(
-  { run, runs, blobs }: RunChange,
+  { run, runs, blobs }: RunTransaction,
   step: StepRecord,
   plan: Plan,
 ): Promise<boolean> {
@@ -173,28 +201,28 @@ function stoppedState(first: RunRecord, { state, outcome, sessionId, undecided }
  * past `serial` knows of work that this run does not have, so a hand-over takes its place.
  */
 async function copySessions(
-  change: RunChange,
+  tx: RunTransaction,
   first: RunRecord,
   sessions: Sessions,
   serial: number,
   plan: Plan,
 ) {
-  const step = await change.steps.atSerial(first.id, serial);
-  const later = (await change.steps.since(first.id, step?.state.turn ?? first.turn)).filter(
+  const step = await tx.steps.atSerial(first.id, serial);
+  const later = (await tx.steps.since(first.id, step?.state.turn ?? first.turn)).filter(
     ({ state, outcome }) => state.serial > serial || (state.serial === serial && outcome?.kind === 'worked'),
   );
   const copies: Sessions = {};
   for (const [was, id] of Object.entries(sessions)) {
-    const session = await change.sessions.get(id);
+    const session = await tx.sessions.get(id);
     if (!session || later.some(({ sessionId }) => sessionId === id)) continue;
     const index = indexIn(plan, session.step, Number(was));
     const agent = agentAt(plan, index);
     if (agent?.session !== 'resume') continue;
-    const copy = { id: `${change.run.id}.0.${index}`, runId: change.run.id, failures: 0, endedAt: null };
+    const copy = { id: `${tx.run.id}.0.${index}`, runId: tx.run.id, failures: 0, endedAt: null };
     // A corrected spec may name another model, which is then no sign of trouble.
     const effectiveModel = (agent.model ?? null) === session.requestedModel ? session.effectiveModel : null;
     const models = { requestedModel: agent.model ?? null, effectiveModel };
-    await change.sessions.save({ ...session, ...copy, ...models, fork: CAPABILITIES[agent.runtime].fork });
+    await tx.sessions.save({ ...session, ...copy, ...models, fork: CAPABILITIES[agent.runtime].fork });
     copies[index] = copy.id;
   }
   return copies;

@@ -35,9 +35,7 @@ export async function runLoopStep(attempt: Attempt, step: LoopStepPlan): Promise
   reportChild(attempt, child);
   const before = child.lineage.at(-1);
   const counted = (before && (await attempt.services.store.runs.get(before.id))?.workedMs) ?? 0;
-  attempt.finishing.push(({ run }) =>
-    Object.assign(run, { workedMs: run.workedMs + child.workedMs - counted }),
-  );
+  attempt.finishing.push({ kind: 'worked', ms: child.workedMs - counted });
   if (child.state === 'success' || child.state === 'no-op') return takeOver(attempt, step, child);
   const message = `The loop ${child.loop} ended ${child.state}, as ${child.id}: ${child.reason}`;
   return child.state === 'failed'

@@ -32,7 +32,7 @@ export async function commitStep(
     .join(', ');
   const { position, restored } = await workspace.checkpoint(subject, trailers, since);
   if (restored.length > 0) step.restored = restored;
-  journal.write((change) => reportCheckpoint(change, position));
+  journal.write((tx) => reportCheckpoint(tx, position));
   return position;
 }
 
@@ -43,12 +43,10 @@ export async function startingPosition(attempt: Attempt): Promise<Position> {
     : attempt.state.position;
 }
 
-/** The step's prompt held the first `count` messages. One for the whole turn stays while a later step could hear it. */
+/** The step's prompt held the first `count` messages. */
 export function markHeard({ plan, index, finishing }: Attempt, count: number): void {
-  const more = plan.steps.slice(index + 1).some(({ kind }) => kind !== 'run');
-  finishing.push(({ run }) => {
-    run.steering = run.steering.filter(({ wholeTurn }, place) => place >= count || (wholeTurn && more));
-  });
+  const moreSteps = plan.steps.slice(index + 1).some(({ kind }) => kind !== 'run');
+  finishing.push({ kind: 'steeringHeard', count, moreSteps });
 }
 
 export async function worked(

@@ -3,9 +3,9 @@
 import { type FinalState, isFinal } from '../../protocol/outcomes.ts';
 import { plural } from '../../protocol/text.ts';
 import type { Ending } from '../../protocol/workflow.ts';
+import { isTriggered, type RunRecord, type StartedRun } from '../../run/record.ts';
 import type { Plan } from '../../spec/plan.ts';
 import { dayTotals, limitReached } from '../../store/history.ts';
-import { isTriggered, type RunRecord, type StartedRun } from '../../store/runs.ts';
 import { pullRequestRefusal } from '../delivery/max-open.ts';
 import { missingBranch } from '../delivery/shipment.ts';
 import type { Services } from '../services.ts';
@@ -24,8 +24,7 @@ export async function refusalOf(
   const refusal = await findRefusal(services, run, plan);
   if (!refusal) return undefined;
   // A missing token is a failure like any other, which a person must hear of.
-  if (refusal.state !== 'blocked')
-    await services.store.change(run.id, (change) => Object.assign(change.run, { refused: true }));
+  if (refusal.state !== 'blocked') await services.store.apply(run.id, { kind: 'refused' });
   return { kind: 'end', ...refusal };
 }
 

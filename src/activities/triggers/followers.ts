@@ -1,9 +1,9 @@
 import type { FinalState } from '../../protocol/outcomes.ts';
 import type { RunOrder } from '../../protocol/workflow.ts';
-import type { RunChange } from '../../store/store.ts';
+import type { RunTransaction } from '../../store/store.ts';
 
 /** In the transaction that ends a run: frees its event's key, and queues the loops that run `after` it. */
-export async function passOn({ run, inbox, loops, blobs }: RunChange, state: FinalState): Promise<void> {
+export async function passOn({ run, inbox, loops, blobs }: RunTransaction, state: FinalState): Promise<void> {
   if (run.parent !== null) return;
   if (run.trigger.kind !== 'manual') await inbox.mark(run.id, 'done');
   const all = await loops.list();

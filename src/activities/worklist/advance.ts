@@ -42,7 +42,7 @@ async function advance(attempt: Attempt, list: Worklist): Promise<Result> {
 
   const position = { commit: list.tip.commit, tree: list.tip.tree, files: state.position.files };
   await workspace.enter(position, null, state.position.commit);
-  attempt.finishing.push((change) => Object.assign(change.run, { position }));
+  attempt.finishing.push({ kind: 'moved', position });
   const running = await list.items(['running']);
   if (running.length === 0) return conclude(attempt, await list.items(), position, endResult);
   const children = [];
@@ -59,7 +59,7 @@ async function conclude(
 ): Promise<Result> {
   const items = listed(all);
   const confirmation = await confirmationOfItems(attempt, all, position);
-  attempt.finishing.push((change) => Object.assign(change.run, { items: tallyOf(all), confirmation }));
+  attempt.finishing.push({ kind: 'itemsCounted', items: tallyOf(all) }, { kind: 'confirmed', confirmation });
   const count = (state: FinalState) => items.filter((item) => item.state === state).length;
   const states = WORST_FIRST.filter((state) => count(state) > 0);
   const [worst] = states;

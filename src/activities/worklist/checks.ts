@@ -1,8 +1,8 @@
 /** The checks that a worklist's end result must pass: every finished item's level 1 and 2 gates, each distinct one once. */
 import type { Environment } from '../../protocol/home.ts';
+import { isStarted, type StartedRun } from '../../run/record.ts';
 import type { GatePlan } from '../../spec/plan.ts';
 import type { ItemRecord } from '../../store/items.ts';
-import { isStarted, type StartedRun } from '../../store/runs.ts';
 import { commitTree, type Git } from '../../system/git/git.ts';
 import { mergeTrees } from '../../system/git/merge.ts';
 import { bareGit } from '../../system/git/repository.ts';

@@ -58,6 +58,6 @@ export async function checkEndResult(attempt: Attempt, list: Worklist): Promise<
   }
   journal.notice('warning', `${what} It goes back to its agent.`);
   const { value, label } = item;
-  await list.add({ index: items.length, value, label, status: 'open', mends: { index, gate, by: run.id } });
+  await list.save({ index: items.length, value, label, status: 'open', mends: { index, gate, by: run.id } });
   return { kind: 'given-back' };
 }

@@ -1,6 +1,7 @@
 /** Which run holds an item's work, when a rerun takes the item up again. */
+
+import type { RunRecord } from '../../run/record.ts';
 import type { ItemRecord } from '../../store/items.ts';
-import type { RunRecord } from '../../store/runs.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { childRun } from '../run/children.ts';
 

@@ -26,10 +26,8 @@ export async function storeList(attempt: Attempt, { source }: ForEachPlan): Prom
     index,
     status: 'open' as const,
   }));
-  journal.write(async (change) => {
-    await change.items.save(change.run.id, items);
-    change.run.items = { total: items.length, ended: {} };
-  });
+  journal.write((tx) => tx.items.save(tx.run.id, items));
+  journal.write({ kind: 'itemsCounted', items: { total: items.length, ended: {} } });
   journal.notice('info', `The list has ${plural(items.length, 'item')}.`);
   await journal.flush();
   return undefined;

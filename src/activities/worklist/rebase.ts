@@ -1,10 +1,10 @@
 /** Puts an item's work on top of what has been merged since it began. */
 import { cutMiddle, shortList } from '../../protocol/text.ts';
 import type { Position } from '../../protocol/workflow.ts';
+import type { StartedRun } from '../../run/record.ts';
 import type { Plan } from '../../spec/plan.ts';
 import { block } from '../../spec/prompts/markdown.ts';
 import type { ItemRecord } from '../../store/items.ts';
-import type { StartedRun } from '../../store/runs.ts';
 import { readablePatch } from '../../system/git/changes.ts';
 import { commitTree } from '../../system/git/git.ts';
 import { isAncestor, mergeTrees } from '../../system/git/merge.ts';

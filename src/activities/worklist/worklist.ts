@@ -1,9 +1,9 @@
 /** The moves of an item: from open to running, to passed, to merged or ended. Each is stored as it is made. */
 import { isDeepStrictEqual } from 'node:util';
 import type { FinalState } from '../../protocol/outcomes.ts';
+import { isStarted, type RunRecord, type Steering } from '../../run/record.ts';
 import type { ForEachPlan, Plan } from '../../spec/plan.ts';
 import type { ItemRecord } from '../../store/items.ts';
-import { isStarted, type RunRecord, type Steering } from '../../store/runs.ts';
 import { isAncestor } from '../../system/git/merge.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import {
@@ -52,7 +52,7 @@ export class Worklist {
       const child = await this.childOf(item);
       if (hasEnded(child)) {
         reportChild(attempt, child);
-        await this.settle(item, child);
+        await this.noteEnd(item, child);
       } else if (!child && item.runId && (await neverBegan(attempt, item.runId))) {
         attempt.journal.notice('warning', `${item.runId} could not begin. Temporal has the cause.`);
         await this.end(item, 'failed');
@@ -79,20 +79,16 @@ export class Worklist {
     if (!item || (await this.items(['running'])).length >= this.forEach.concurrency) return false;
     const earlier = await latestWork(this.attempt, item);
     if (hasEnded(earlier) && earlier.state === 'success')
-      await this.settle({ ...item, runId: earlier.id, continues: undefined }, earlier);
+      await this.noteEnd({ ...item, runId: earlier.id, continues: undefined }, earlier);
     else if (this.attempt.overBudget()) await this.end(item, 'exhausted');
     else await this.start(item, await continuation(this.attempt, earlier, this.plan));
     return true;
   }
 
-  add(item: ItemRecord): Promise<void> {
-    return this.save(item);
-  }
-
-  private settle(item: ItemRecord, child: EndedRun): Promise<void> {
+  private noteEnd(item: ItemRecord, child: EndedRun): Promise<void> {
     if (!endedWell(child.state)) return this.end(item, child.state);
     return this.forEach.separate
-      ? this.end(item, child.state, child.refused ? {} : gatesOf(child))
+      ? this.end(item, child.state, child.refused ? {} : { gates: child.gates })
       : this.save({ ...item, status: 'passed' });
   }
 
@@ -109,7 +105,7 @@ export class Worklist {
     if (!(await isAncestor(attempt.workspace.worktree.repo, tip.commit, work.commit)))
       throw new Error(`The work of ${child.id} lacks that of the items before it.`);
     this.tip = { commit: work.commit, tree: work.tree };
-    await this.end(item, 'success', { tip: { ...this.tip, child: child.id }, ...gatesOf(child) });
+    await this.end(item, 'success', { tip: { ...this.tip, child: child.id }, gates: child.gates });
   }
 
   private async start(item: ItemRecord, how: Partial<ChildOrder>): Promise<void> {
@@ -130,19 +126,18 @@ export class Worklist {
     await this.save({ ...item, status: 'running', runId: start.id, start, continues: how.continues?.of });
   }
 
-  private end(item: ItemRecord, state: FinalState, fields: Partial<RunRecord> = {}): Promise<void> {
-    return this.save({ ...item, status: 'ended', state }, (run) => {
-      if (run.items && !item.mends) run.items.ended[state] = (run.items.ended[state] ?? 0) + 1;
-      Object.assign(run, fields);
-    });
+  private end(
+    item: ItemRecord,
+    state: FinalState,
+    more?: Partial<Pick<RunRecord, 'tip' | 'gates'>>,
+  ): Promise<void> {
+    this.attempt.journal.write({ kind: 'itemEnded', state: item.mends ? undefined : state, ...more });
+    return this.save({ ...item, status: 'ended', state });
   }
 
-  private save(item: ItemRecord, also?: (run: RunRecord) => void): Promise<void> {
+  save(item: ItemRecord): Promise<void> {
     const { journal } = this.attempt;
-    journal.write(async ({ run, items }) => {
-      await items.save(run.id, [item]);
-      also?.(run);
-    });
+    journal.write(({ run, items }) => items.save(run.id, [item]));
     return journal.flush();
   }
 
@@ -156,8 +151,4 @@ function mendingNote(gate: string): Steering {
     `This item was finished once, but with the work of later items its gate ${gate} fails. ` +
     'Make it pass again, and keep what the other items did: their gates are checked too.';
   return { text, by: 'Pawl', wholeTurn: true };
-}
-
-function gatesOf({ gates }: RunRecord): Pick<RunRecord, 'gates'> {
-  return { gates: gates.map(({ lease: _, ...gate }) => gate) };
 }

@@ -21,7 +21,7 @@ export async function setUpWorkspace(attempt: Attempt): Promise<Result> {
   await workspace.enter(state.position, 'agent', workspace.base);
   const { position, restored } = await workspace.checkpoint(`turn ${state.turn}, under a corrected spec`, {});
   if (restored.length > 0) attempt.step.restored = restored;
-  journal.write((change) => reportCheckpoint(change, position));
+  journal.write((tx) => reportCheckpoint(tx, position));
   return { kind: 'ready', position };
 }
 
@@ -77,10 +77,7 @@ async function setUpWorktree(attempt: Attempt, setup: SetupCommand): Promise<Bro
   const atBase = attempt.state.position.commit === workspace.base;
   if (!atBase) await workspace.protectFromGates(workspace.worktree, attempt.run.setupWrote);
   const written = await workspace.worktree.noteSetupOutput();
-  if (atBase)
-    journal.write(({ run }) =>
-      Object.assign(run, { setupWrote: written.slice(0, MAX_NOTED_PATHS), installFailed: !ok }),
-    );
+  if (atBase) journal.note({ setupWrote: written.slice(0, MAX_NOTED_PATHS), installFailed: !ok });
   if (written.length > 0) {
     const fate = 'They stay out of checkpoints unless the agent changes them.';
     journal.notice('warning', `${name} wrote files that git does not ignore: ${shortList(written)}. ${fate}`);

@@ -2,8 +2,8 @@
 import { type Replay, type ReplayAction, SECOND_OPINION } from '../../protocol/bundle.ts';
 import type { EventType, PawlEvent } from '../../protocol/events.ts';
 import { type Failure, sumUsage } from '../../protocol/outcomes.ts';
+import type { StartedRun } from '../../run/record.ts';
 import type { Plan } from '../../spec/plan.ts';
-import type { StartedRun } from '../../store/runs.ts';
 import type { StepRecord } from '../../store/steps.ts';
 import type { Git } from '../../system/git/git.ts';
 import type { EngineContext } from '../context.ts';

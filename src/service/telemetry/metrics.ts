@@ -6,8 +6,8 @@ import { listWorkers } from '../../engine/fleet.ts';
 import { thisBuild } from '../../protocol/build.ts';
 import { WORKER_STATES } from '../../protocol/fleet.ts';
 import { LIVE_STATES } from '../../protocol/outcomes.ts';
-import type { NewEvent } from '../../store/events.ts';
-import type { RunRecord } from '../../store/runs.ts';
+import type { NewEvent } from '../../run/draft.ts';
+import type { RunRecord } from '../../run/record.ts';
 import type { ActivityReport } from './index.ts';
 
 const BUCKETS_S = [0.05, 0.25, 1, 5, 15, 60, 300, 900, 3600];

@@ -14,8 +14,8 @@ import {
 } from '@opentelemetry/resources';
 import { BasicTracerProvider, BatchSpanProcessor } from '@opentelemetry/sdk-trace-base';
 import { thisBuild } from '../../protocol/build.ts';
-import type { NewEvent } from '../../store/events.ts';
-import type { RunRecord } from '../../store/runs.ts';
+import type { NewEvent } from '../../run/draft.ts';
+import type { RunRecord } from '../../run/record.ts';
 import type { ActivityReport } from './index.ts';
 
 function idsOf(runId: string) {

@@ -1,0 +1,120 @@
+/** The changes that take a run from its start to its end. The workflow's activities report them. */
+import type { FinalState } from '../protocol/outcomes.ts';
+import type { RunState, Standing, Wait } from '../protocol/workflow.ts';
+import { rule } from './draft.ts';
+import { liveStateOf } from './live-state.ts';
+import type { ApprovalRecord, RunRecord, WorkspaceRecord } from './record.ts';
+
+/** Temporal's id for the execution of the workflow that reports the change. */
+type From = { execution: string };
+
+type Own =
+  'id' | 'state' | 'reason' | 'busy' | 'approval' | 'workspace' | 'usage' | 'endedAt' | 'lastEventId';
+
+const PAUSED = 'Paused. `pawl resume` lets it go on.';
+
+export const LIFE = {
+  /** A rerun takes over what the run before it had done. */
+  inherited: rule('no base', (draft, { from }: { from: Partial<Omit<RunRecord, Own>> }) =>
+    draft.set({ ...from, usage: from.inherited ?? draft.run.usage }),
+  ),
+
+  opened: rule(
+    'no base',
+    (draft, facts: From & { workspace: WorkspaceRecord } & Pick<RunRecord, 'restart' | 'lastSuccess'>) => {
+      const { execution, workspace, restart, lastSuccess } = facts;
+      const { branch, base, baseTree } = workspace;
+      const { loop, scripted, lineage, position } = draft.run;
+      draft.set({ execution, workspace, restart, lastSuccess });
+      draft.set({ position: position ?? { commit: base, tree: baseTree, files: null } });
+      draft.emit('run.state', { state: 'running' });
+      draft.emit('loop.started', { loop, branch, base, scripted, rerunOf: lineage.at(-1) });
+    },
+  ),
+
+  /** A brake stops it before it has spent anything. */
+  refused: rule('a base', (draft) => draft.set({ refused: true })),
+
+  /** `name` is the step's, the gate's or the delivery's. */
+  attemptBegan: rule(
+    'a base',
+    (draft, { execution, state, name }: From & { state: RunState; name: string }) => {
+      const { run } = draft;
+      const { next, tries, turn, blocked } = state;
+      draft.closeQuestion(tries.answer?.approvalId === run.approval?.id ? tries.answer : undefined);
+      draft.stand(execution, liveStateOf(next, tries), describeAttempt(state, name));
+      if (turn > run.turn) draft.emit('loop.turn.started', { turn });
+      // What a blocked agent said must last through that turn's gates.
+      const detail = next.kind === 'gate' && blocked !== null ? run.detail : undefined;
+      draft.set({ lease: run.lease + 1, busy: true, turn, detail });
+    },
+  ),
+
+  /** What the attempt does for now, such as waiting for a free agent. */
+  doing: rule('an attempt', (draft, { reason }: { reason: string }) => draft.set({ reason })),
+
+  attemptEnded: rule('an attempt', (draft) => draft.set({ busy: false })),
+
+  waited: rule('a base', (draft, facts: From & Pick<Wait, 'why' | 'reason'> & { until: number }) => {
+    const { execution, why, reason, until } = facts;
+    const state = liveStateOf({ kind: 'wait', why });
+    const end = state === 'waiting' ? `, until ${new Date(until).toISOString()}` : '';
+    draft.closeQuestion();
+    draft.stand(execution, state, reason + end);
+    draft.emit('loop.waiting', { reason, until });
+  }),
+
+  /** A question that has been answered stays open until the next attempt records the answer. */
+  paused: rule('a base', (draft, { execution }: From) => {
+    if (draft.run.state !== 'paused') draft.emit('loop.paused', {});
+    draft.stand(execution, 'paused', PAUSED);
+  }),
+
+  /** A Reset put the workflow into a wait or a pause. `asked` is the question that it waits on again. */
+  reset: rule(
+    'a base',
+    (draft, facts: From & { standing: NonNullable<Standing>; asked?: ApprovalRecord }) => {
+      const { execution, standing, asked } = facts;
+      const { next, tries, turn } = standing.state;
+      draft.set({ execution, turn });
+      if (next.kind === 'ask' && draft.run.approval?.id === next.approvalId) return;
+      draft.closeQuestion();
+      if (next.kind !== 'ask' && next.kind !== 'wait') return draft.stand(execution, 'paused', PAUSED);
+      draft.stand(
+        execution,
+        liveStateOf(next, tries),
+        next.kind === 'wait' ? next.reason : 'Waiting for approval',
+      );
+      const anew = { decision: null, by: undefined, message: undefined, resolvedAt: undefined };
+      if (asked) draft.ask({ ...asked, ...anew, requestedAt: draft.now });
+    },
+  ),
+
+  /** The finish is an attempt too. After a Reset, a run that has ended can end again, and differently. */
+  finishing: rule('nothing', (draft, { execution }: From) => {
+    if (draft.run.endedAt !== null) draft.stand(execution, 'running', 'Finishing');
+    draft.set({ execution, lease: draft.run.lease + 1, busy: true });
+  }),
+
+  ended: rule('an attempt', (draft, { state, reason }: { state: FinalState; reason: string }) => {
+    draft.closeQuestion();
+    draft.set({ state, reason, endedAt: draft.now, busy: false, pausing: false });
+    draft.emit('run.state', { state: state === 'cancelled' ? 'cancelled' : 'idle' });
+    draft.emit('loop.finished', { state, reason });
+  }),
+
+  removed: rule('nothing', (draft, { what }: { what: RunRecord['removed'] }) => {
+    const { removed } = draft.run;
+    const message = "The agents' output has been removed, as it was old.";
+    if (what.output && !removed.output) draft.emit('loop.notice', { level: 'info', message });
+    draft.set({ removed: { ...removed, ...what } });
+  }),
+};
+
+function describeAttempt({ next: { kind }, turn }: RunState, name: string): string {
+  if (kind === 'setup') return 'Setting up the worktree';
+  if (kind === 'items') return 'Working through the items';
+  if (kind === 'confirm') return `Turn ${turn}: confirming the pass`;
+  if (kind === 'deliver') return `Delivering: ${name}`;
+  return `${turn === 0 ? 'Baseline' : `Turn ${turn}`}: ${kind} ${name}`;
+}

@@ -1,0 +1,66 @@
+/** What people tell a run, and what it asks of them. Each act is an event, with who did it. */
+import { PawlError } from '../protocol/errors.ts';
+import { type Draft, ImpossibleChange, type Resolution, rule } from './draft.ts';
+import type { ApprovalRecord } from './record.ts';
+
+type By = { by: string };
+
+const MAX_UNHEARD = 20;
+
+/** Only a run that is on its way can be about to pause. */
+function setPausing(draft: Draft, wanted: boolean): void {
+  draft.set({ pausing: wanted && (draft.run.state === 'running' || draft.run.state === 'waiting') });
+}
+
+export const PEOPLE = {
+  cancelAsked: rule('a live run', (draft, { by }: By) => {
+    draft.emit('control.cancel', { by });
+    draft.emit('run.state', { state: 'cancelling' });
+  }),
+
+  controlled: rule('a live run', (draft, { act, by }: By & { act: 'pause' | 'interrupt' | 'resume' }) => {
+    draft.emit(`control.${act}`, { by });
+    setPausing(draft, act !== 'resume');
+  }),
+
+  /** The workflow never heard that. `pausing` is what the run said before. */
+  controlLost: rule('nothing', (draft, { pausing }: { pausing: boolean }) => setPausing(draft, pausing)),
+
+  steered: rule(
+    'a live run',
+    (draft, { by, text, interrupts }: By & { text: string; interrupts: boolean }) => {
+      const { id, steering } = draft.run;
+      if (steering.length >= MAX_UNHEARD)
+        throw new PawlError(
+          'conflict',
+          `${MAX_UNHEARD} messages wait for the next prompt of ${id}. Try again after it.`,
+        );
+      draft.set({ steering: [...steering, { text, by }] });
+      draft.emit('control.steer', { by, text });
+      if (interrupts) draft.emit('control.interrupt', { by });
+    },
+  ),
+
+  /** A prompt held the first `count` messages. One for the whole turn stays while a later step could hear it. */
+  steeringHeard: rule('an attempt', (draft, { count, moreSteps }: { count: number; moreSteps: boolean }) =>
+    draft.set({
+      steering: draft.run.steering.filter(({ wholeTurn }, at) => at >= count || (wholeTurn && moreSteps)),
+    }),
+  ),
+
+  asked: rule('a live run', (draft, { approval }: { approval: ApprovalRecord }) => draft.ask(approval)),
+
+  /** An expiry may find the question answered, and then does nothing. */
+  answered: rule('nothing', (draft, answer: Resolution) => {
+    if (!draft.run.approval && answer.decision !== 'expired')
+      throw new ImpossibleChange(draft.run, 'it has no question open');
+    draft.closeQuestion(answer);
+  }),
+
+  rerun: rule('nothing', (draft, { by, rerunId }: By & { rerunId: string }) => {
+    draft.set({ reruns: [...draft.run.reruns, rerunId] });
+    draft.emit('control.rerun', { by, rerunId });
+  }),
+
+  accepted: rule('a base', (draft) => draft.set({ acceptedAt: draft.run.acceptedAt ?? draft.now })),
+};

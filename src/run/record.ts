@@ -1,0 +1,264 @@
+/**
+ * A run has two accounts of itself. The workflow's `RunState` is what decisions need, and lives in
+ * Temporal. This record is what people and later runs need, and lives in the store: where the run
+ * stands, which checkpoint it reports, and what it has spent.
+ *
+ * Nothing assigns to a record. Activities and the engine name what has happened, as a `Change`, and
+ * `applyChange` in apply.ts gives the next record and the events that tell of it, or refuses.
+ * The store does that inside one transaction for each run, so a record and its events never
+ * disagree, and any rule about a run's life can be tested without a database.
+ *
+ *   newRun ─► opened ─► attemptBegan ─► … ─► attemptEnded ─► finishing ─► ended
+ *                            ▲                     │                        │
+ *                            └── waited · paused ◄─┘        a Reset in Temporal revives it
+ *
+ * Each attempt, and the finish, takes a higher `lease`. The store refuses the writes of an older
+ * one, which is how a worker that was given up for dead is kept from doing harm.
+ */
+import type { Approval, Cause, Delivery, GateStatus, Run } from '../protocol/api.ts';
+import type { Confirmation, Opinion } from '../protocol/confirmation.ts';
+import { type FinalState, type LiveState, NO_USAGE, type Usage } from '../protocol/outcomes.ts';
+import type { Position, RunOrder } from '../protocol/workflow.ts';
+import { agentsOf, type Inputs, type Plan } from '../spec/plan.ts';
+
+export type RunRecord = Readonly<Origin & Life & Work & Notes & Spend & Hosting>;
+
+/** Fixed when the record is made, or when a rerun inherits. */
+interface Origin {
+  id: string;
+  /** The plan's digest. The next four repeat the plan, so that a list of runs loads none. */
+  plan: string;
+  loop: string;
+  spec: string;
+  scripted: boolean;
+  maxTurns: number;
+  inputs: Inputs;
+  trigger: Cause;
+  /** `pawl loops trigger` started it. */
+  onDemand?: boolean;
+  /** A person follows it on a terminal. */
+  attended?: boolean;
+  parent: string | null;
+  /** Set for a child whose parent takes its work over. */
+  absorbed?: boolean;
+  item?: unknown;
+  untrusted?: RunOrder['untrusted'];
+  lineage: Run['lineage'];
+  /** For a rerun: the digest of the record that it started from. */
+  restart?: string;
+  lastSuccess?: { at: string; commit: string };
+  startedAt: number;
+}
+
+interface Life {
+  state: LiveState | FinalState;
+  reason: string;
+  turn: number;
+  /** Rises with each attempt. Only the holder of the newest may write for a step. */
+  lease: number;
+  /** An attempt began and has not ended, so it may have left processes behind. */
+  busy: boolean;
+  /** Temporal's id for the execution of the workflow that last wrote here. */
+  execution?: string;
+  /** The question that is open. */
+  approval: ApprovalRecord | null;
+  /** What people have said that no finished step has heard yet. */
+  steering: readonly Steering[];
+  pausing: boolean;
+  /** A brake stopped it before it began. */
+  refused?: boolean;
+  endedAt: number | null;
+  /** When `pawl accept` first took its changes. */
+  acceptedAt?: number;
+  reruns: string[];
+  /** What housekeeping has removed. */
+  removed: Readonly<{ worktree?: boolean; branch?: boolean; output?: boolean }>;
+  lastEventId: number;
+}
+
+interface Work {
+  /** Null until the base is known. */
+  workspace: WorkspaceRecord | null;
+  /** The checkpoint that the run reports. `gates` and `confirmation` speak of it. */
+  position: Position | null;
+  gates: readonly GateRecord[];
+  confirmation?: ConfirmationRecord;
+  doubts?: DoubtLedger;
+  items: Run['items'];
+  /** A worklist's work so far, and the child whose gates passed on it. */
+  tip?: { commit: string; tree: string; child: string };
+  deliveries: readonly DeliveryRecord[];
+  /** The branch that it pushes, where that is the branch of a run that it continues. */
+  pushesAs?: string;
+  /** The checkpoint that each `wait` gate last ran its `start` for. */
+  started: readonly { gate: string; commit: string }[];
+}
+
+/** What one attempt leaves for a later one. No rule ties these to the rest. */
+export interface Notes {
+  /** What the last step had to say beyond the one line that went into Temporal's history. */
+  detail?: string;
+  /** A likely cause of failure, added to the reason if the run ends badly. */
+  advice?: string;
+  /** The paths, not ignored, that `workspace.setup` wrote at the base. */
+  setupWrote?: string[];
+  /** The spec has no setup, and the install that Pawl detected failed at the base. */
+  installFailed?: boolean;
+  /** It ended with work in its worktree that could not be committed. */
+  uncommitted?: boolean;
+  denials: { running: number; total: number };
+  health: Run['health'];
+  memory?: MemoryRecord;
+}
+
+interface Spend {
+  /** Includes `inherited`, and what its children spent. */
+  usage: Usage;
+  /** What earlier runs of its lineage spent. */
+  inherited: Usage;
+  workedMs: number;
+}
+
+/** Only in a fleet. */
+interface Hosting {
+  host?: Host;
+  /** Set while it waits for a worker that fits. */
+  unplacedSince?: number;
+  /** The working tree that `pawl run` was called in, and the id of that machine's home. */
+  startedFrom?: { home: string; checkout: string };
+}
+
+export interface Host {
+  id: string;
+  name: string;
+  /** Set once the worker has the run's commits. */
+  worktree?: string;
+  /** Another worker had the run before. */
+  tookOver: boolean;
+}
+
+/** `lease` names the step that holds its evidence. */
+export type GateRecord = GateStatus & { lease?: number };
+
+/** `commit` is what was delivered. */
+export type DeliveryRecord = Delivery & { commit?: string };
+
+export interface ApprovalRecord extends Approval {
+  /** The session whose events tell of it. */
+  sessionId: string;
+}
+
+export interface ConfirmationRecord extends Confirmation {
+  tree: string;
+  /** The digest of each doubt's lines and output, by its id. */
+  details?: string;
+  /** The `approval` gate that was answered along with the doubts. */
+  approved?: { gate: string; by: string; message?: string };
+}
+
+/** What has become of a run's doubts, by their ids. Reruns inherit it, and children what was accepted. */
+export interface DoubtLedger {
+  told: string[];
+  accepted: Record<string, Opinion>;
+}
+
+export function acceptAll({ doubts }: Pick<Confirmation, 'doubts'>, by: Opinion): DoubtLedger['accepted'] {
+  return Object.fromEntries(doubts.map(({ id, acceptedBy = by }) => [id, acceptedBy]));
+}
+
+/** A run's dealings with memory so far. Texts are in blobs, and named here by digest. */
+export interface MemoryRecord {
+  instructions?: string;
+  /** What was last recalled, and for which evidence. */
+  recall?: { evidence: string; lines: string | null };
+  /** All that the agent has been shown, which must not be retained again. */
+  shown?: string;
+  /** The last step whose turn is retained. */
+  retained?: { turn: number; lease: number };
+  warned?: boolean;
+  /** The backend gave no answer in time, and is left alone until then. */
+  restUntil?: number;
+}
+
+export interface Steering {
+  text: string;
+  by: string;
+  /** For each agent of the turn, and not only the next. */
+  wholeTurn?: boolean;
+}
+
+export interface WorkspaceRecord {
+  /** The same for every run on this repository, whichever worktree or clone it started from. */
+  repository: string;
+  /** The git folder that holds the objects and refs. */
+  gitDir: string;
+  /** In a fleet: where the checkpoints are pushed. `gitDir` is then the host's clone. */
+  remote?: string;
+  /** The user's checkout; null for a bare, cloned or scratch repository. */
+  checkout: string | null;
+  branch: string;
+  base: string;
+  baseTree: string;
+  /** The branch that the base is the tip of, if any, and the remote that it was fetched from. */
+  baseBranch?: { name: string; remote?: string };
+  /** The digest of the repository's settings that say where a push goes, from before any agent ran. */
+  pushSettings?: string;
+  /** The base holds work that the user has not committed. */
+  uncommitted: boolean;
+  identity: { name: string; email: string };
+}
+
+export type StartedRun = RunRecord & { workspace: WorkspaceRecord };
+
+export function isStarted(run: RunRecord): run is StartedRun {
+  return run.workspace !== null;
+}
+
+/** It started as a registered loop's runs do, and not from a person's shell and working tree. */
+export function isTriggered({ trigger, onDemand }: RunRecord): boolean {
+  return trigger.kind !== 'manual' || onDemand === true;
+}
+
+/** No host of the fleet has its commits, so its `gitDir` is another machine's. */
+export function neverArrived({ workspace, host }: RunRecord): boolean {
+  return workspace?.remote !== undefined && !host?.worktree;
+}
+
+export function newRun(id: string, digest: string, plan: Plan, inputs: Inputs): RunRecord {
+  return {
+    id,
+    loop: plan.name,
+    plan: digest,
+    spec: plan.specPath,
+    inputs,
+    scripted: agentsOf(plan).some(({ runtime }) => runtime === 'scripted'),
+    state: 'running',
+    reason: 'Finding the base',
+    turn: 0,
+    maxTurns: plan.stop.maxTurns,
+    workspace: null,
+    position: null,
+    gates: plan.gates.map(({ name, level }) => ({ name, level, status: 'pending' })),
+    started: [],
+    approval: null,
+    denials: { running: 0, total: 0 },
+    health: 'normal',
+    steering: [],
+    pausing: false,
+    lineage: [],
+    trigger: { kind: 'manual' },
+    parent: null,
+    items: null,
+    deliveries: (plan.forEach?.separate ? [] : plan.deliver).map(({ name }) => ({ name, status: 'pending' })),
+    reruns: [],
+    usage: NO_USAGE,
+    inherited: NO_USAGE,
+    workedMs: 0,
+    startedAt: Date.now(),
+    endedAt: null,
+    lease: 0,
+    busy: false,
+    removed: {},
+    lastEventId: 0,
+  };
+}

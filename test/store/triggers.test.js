@@ -1,8 +1,7 @@
-import Database from 'libsql';
 import { describe, expect, test } from 'vitest';
 import { Day } from '../../src/activities/attempt/budgets.ts';
 import { newRun } from '../../src/run/record.ts';
-import { query, useDatabases } from '../support/postgres.js';
+import { useDatabases } from '../support/postgres.js';
 import { setFields } from '../support/records.js';
 
 const plan = { name: 'loop', specPath: '/loop.yaml', steps: [], gates: [], deliver: [], stop: {} };
@@ -30,18 +29,6 @@ describe.each(databases.dialects)('on %s', (dialect) => {
     expect(await take('b', 1)).toBe(false);
     await set('a', { state: 'paused' });
     expect(await take('b', 1)).toBe(true);
-  });
-
-  test('a store of format 1 keeps its loops, and gains holds and locks', async () => {
-    const place = await databases.create(dialect);
-    await (await databases.open(place)).loops.save({ name: 'loop' });
-    const undo =
-      'drop table locks; alter table loops drop column hold; delete from migrations where version > 1';
-    await (place.url ? query(place.url, undo) : new Database(place).exec(undo));
-    const { loops, locks } = await databases.open(place);
-    await loops.noteHold('loop', 'Full.');
-    expect(await loops.notes('loop')).toEqual({ problem: null, hold: 'Full.' });
-    expect(await locks.take('x', { id: 'a', lease: 0 })).toBe(true);
   });
 
   test('a run id is claimed once, and queues nothing', async () => {

@@ -1,0 +1,60 @@
+/** Each older format is made by taking the newer ones back. */
+import Database from 'libsql';
+import { describe, expect, test } from 'vitest';
+import { newRun } from '../../src/run/record.ts';
+import { query, useDatabases } from '../support/postgres.js';
+
+const plan = { name: 'loop', steps: [], gates: [], deliver: [], stop: {} };
+const UNDO = {
+  3: 'alter table steps drop column waited; alter table receipts drop column of_gate',
+  2: 'drop table locks; alter table loops drop column hold',
+};
+const databases = useDatabases();
+
+describe.each(databases.dialects)('on %s', (dialect) => {
+  async function upgradedFrom(format, fill) {
+    const place = await databases.create(dialect);
+    await fill(await databases.open(place));
+    const undo = Object.entries(UNDO).flatMap(([version, sql]) => (version > format ? sql : []));
+    const sql = [...undo, `delete from migrations where version > ${format}`].join('; ');
+    await (place.url ? query(place.url, sql) : new Database(place).exec(sql));
+    return databases.open(place);
+  }
+
+  test('a store of format 1 keeps its loops, and gains holds and locks', async () => {
+    const { loops, locks } = await upgradedFrom(1, (store) => store.loops.save({ name: 'loop' }));
+    await loops.noteHold('loop', 'Full.');
+    expect(await loops.notes('loop')).toEqual({ problem: null, hold: 'Full.' });
+    expect(await locks.take('x', { id: 'a', lease: 0 })).toBe(true);
+  });
+
+  test("a store of format 2 still tells polls from steps and gates' receipts from others, and keeps a baseline's tests", async () => {
+    const outcomes = [
+      { kind: 'checked' },
+      { kind: 'pending' },
+      { kind: 'delegated', children: [] },
+      { kind: 'delegated', children: [{ id: 'child' }] },
+    ];
+    const { steps, events, runs } = await upgradedFrom(2, async ({ steps, events, runs }) => {
+      await runs.create({
+        ...newRun('run', '', plan, {}),
+        baselineTests: [{ gate: 'tests', digest: 'seen' }],
+      });
+      for (const [lease, outcome] of outcomes.entries()) {
+        const state = { serial: lease, turn: Math.min(lease, 1), position: { tree: 'tree' } };
+        const step = { lease, name: 'tests', state, outcome, evidence: { fingerprint: 'print' } };
+        await steps.begin('run', step);
+        await steps.save('run', step);
+      }
+      for (const tool of ['gate', 'Bash'])
+        await events.saveReceipt('run', { executionId: tool, tool, output: 'a NUL \0 and half \ud83d' });
+    });
+    expect((await steps.since('run', 0)).map(({ lease, evidence }) => [lease, evidence.tests])).toEqual([
+      [0, 'seen'],
+      [3, undefined],
+    ]);
+    expect(await runs.get('run')).not.toHaveProperty('baselineTests');
+    await events.removeOutput('run');
+    expect([...(await events.receipts('run', ['gate', 'Bash'])).keys()]).toEqual(['gate']);
+  });
+});

@@ -7,16 +7,14 @@
  */
 
 import { type ChildProcess, execFileSync, spawn } from 'node:child_process';
-import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { closeSync, constants, openSync, rmSync, writeFileSync } from 'node:fs';
 import { Socket } from 'node:net';
 import { constants as os, tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { PassThrough, type Readable, type Writable } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import { messageOf } from '../protocol/errors.ts';
-import { isFull } from './files.ts';
+import { isFull, temporaryName } from './files.ts';
 import { endMarked, GRACE_MS, markingScript, newMark, OWNER_VARIABLE, signal, withMark } from './owners.ts';
 
 export interface Launch {
@@ -52,7 +50,7 @@ export interface Child {
 /** The pipes may stay open for so many ticks after every known process has gone. A busy worker reads in each. */
 const PIPE_PATIENCE_TICKS = 10;
 const TICK_MS = 100;
-const MAX_STDERR_CHARS = 16_000;
+export const MAX_STDERR_CHARS = 16_000;
 const PROBLEM_CHARS = 1000;
 
 export function shell(command: string): string[] {
@@ -169,19 +167,34 @@ function start(launch: Launch, mark: string | undefined): Started {
  * `cat /dev/stdin` would fail. These are a file and two named pipes, whose names are gone at once.
  */
 function reopenableStreams({ input = '', interactive }: Launch) {
-  const file = join(tmpdir(), `pawl-${randomUUID()}`);
-  const names = [`${file}.out`, `${file}.err`];
+  const file = temporaryName();
   try {
     writeFileSync(file, input, { mode: 0o600, flag: 'wx' });
-    execFileSync('mkfifo', ['-m', '600', ...names], { env: { PATH: `/usr/bin:/bin:${process.env.PATH}` } });
-    const readers = names.map((name) => openSync(name, constants.O_RDONLY | constants.O_NONBLOCK));
-    const writers = names.map((name) => openSync(name, constants.O_WRONLY));
+    if (sparePipes.length === 0) makePipes();
+    const taken = sparePipes.splice(0, 2);
     return {
-      stdio: [interactive ? ('pipe' as const) : openSync(file, 'r'), ...writers],
-      pipes: readers.map((fd) => new Socket({ fd, writable: false })),
+      stdio: [interactive ? ('pipe' as const) : openSync(file, 'r'), ...taken.map(({ writer }) => writer)],
+      pipes: taken.map(({ reader }) => new Socket({ fd: reader, writable: false })),
     };
   } finally {
-    for (const name of [file, ...names]) rmSync(name, { force: true });
+    rmSync(file, { force: true });
+  }
+}
+
+const sparePipes: { reader: number; writer: number }[] = [];
+
+/** Many at once, since Node can make one only through a program. */
+function makePipes(): void {
+  const names = Array.from({ length: 32 }, temporaryName);
+  try {
+    execFileSync('mkfifo', ['-m', '600', ...names], { env: { PATH: `/usr/bin:/bin:${process.env.PATH}` } });
+    const open = (name: string) => ({
+      reader: openSync(name, constants.O_RDONLY | constants.O_NONBLOCK),
+      writer: openSync(name, constants.O_WRONLY),
+    });
+    sparePipes.push(...names.map(open));
+  } finally {
+    for (const name of names) rmSync(name, { force: true });
   }
 }
 

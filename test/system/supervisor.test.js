@@ -1,49 +1,61 @@
 import { text } from 'node:stream/consumers';
 import fc from 'fast-check';
 import { describe, expect, it, test } from 'vitest';
+import { launch } from '../../src/system/git/launchers.ts';
 import { exec, shell, supervise, TOO_MUCH_OUTPUT } from '../../src/system/supervisor.ts';
 import { isAlive } from '../support/project.js';
 
 const env = { PATH: '/usr/bin:/bin' };
-const own = (argv, launch, limits) => exec(null, { argv, cwd: '/', env, ...launch }, limits);
 
-test('any text reaches the program unchanged, as an argument, a variable and input', async () => {
-  const text = fc.oneof(
-    fc.string({ unit: 'grapheme' }),
-    fc.string({ unit: fc.constantFrom(...`'"$\`\\\n;&|(){} #*~!é`) }),
-  );
-  const unchanged = fc.asyncProperty(text, async (value) => {
-    const args = ['-c', 'printf "%s|%s|" "$1" "$V"; cat', 'sh', value];
-    const { stdout } = await own(['sh', ...args], { env: { ...env, V: value }, input: value });
-    expect(stdout.toString()).toBe([value, value, value].join('|'));
+describe.each([
+  ['started by itself', (request) => exec(null, request, { maxMb: 256 })],
+  ['written to a launcher', launch],
+])("one of Pawl's own commands, %s", (_, start) => {
+  const own = (argv, more) => start({ argv, cwd: '/', env, ...more });
+
+  test('any text reaches the program unchanged, as an argument, a variable and input', async () => {
+    const text = fc.oneof(
+      fc.string({ unit: 'grapheme' }),
+      fc.string({ unit: fc.constantFrom(...`'"$\`\\\n;&|(){} #*~!é`) }),
+    );
+    const unchanged = fc.asyncProperty(text, async (value) => {
+      const args = ['-c', 'printf "%s|%s|" "$1" "$V"; cat', 'sh', value];
+      const { stdout } = await own(['sh', ...args], { env: { ...env, V: value }, input: value });
+      expect(stdout.toString()).toBe([value, value, value].join('|'));
+    });
+    await fc.assert(unchanged, { seed: 1, numRuns: 200 });
   });
-  await fc.assert(unchanged, { seed: 1, numRuns: 200 });
+
+  test('commands at once each get their own answer, and inherit nothing from earlier ones', async () => {
+    const ask = (code) => own(shell(`echo ${code}$V >&2; exit ${code}`));
+    const results = await Promise.all(Array.from({ length: 30 }, (_, code) => ask(code)));
+    expect(results.map(({ code, stderr }) => [code, stderr])).toEqual(
+      results.map((_, code) => [code, `${code}\n`]),
+    );
+  });
+
+  test('a missing program or folder is 127', async () => {
+    expect((await own(['no-such-program'])).code).toBe(127);
+    expect((await own(['true'], { cwd: '/no/such/folder' })).code).toBe(127);
+    expect((await own(['true'], { cwd: '/dev/null/folder' })).code).toBe(127);
+  });
+
+  test('long output comes whole, whatever its bytes', async () => {
+    const input = Buffer.from(Array.from({ length: 1_000_003 }, (_, at) => at % 251));
+    const { code, stdout } = await own(['cat'], { input });
+    expect([code, stdout.equals(input)]).toEqual([0, true]);
+  });
+
+  test('output beyond 256 MB is refused', async () => {
+    const args = ['if=/dev/zero', 'bs=1048576', 'count=257'];
+    const { code, stdout, stderr } = await own(['dd', ...args]);
+    expect([code, stdout.length, stderr]).toEqual([TOO_MUCH_OUTPUT, 0, 'dd printed over 256 MB.']);
+  });
 });
 
-test('commands at once each get their own answer, and inherit nothing from earlier ones', async () => {
-  const ask = (code) => own(shell(`echo ${code}$V >&2; exit ${code}`));
-  const results = await Promise.all(Array.from({ length: 30 }, (_, code) => ask(code)));
-  expect(results.map(({ code, stderr }) => [code, stderr])).toEqual(
-    results.map((_, code) => [code, `${code}\n`]),
-  );
-});
-
-test('a missing program or folder is 127', async () => {
-  expect((await own(['no-such-program'])).code).toBe(127);
-  expect((await own(['true'], { cwd: '/no/such/folder' })).code).toBe(127);
-  expect((await own(['true'], { cwd: '/dev/null/folder' })).code).toBe(127);
-});
-
-test('long output comes whole, whatever its bytes', async () => {
-  const input = Buffer.from(Array.from({ length: 1_000_003 }, (_, at) => at % 251));
-  const { code, stdout } = await own(['cat'], { input });
-  expect([code, stdout.equals(input)]).toEqual([0, true]);
-});
-
-test('output beyond 256 MB is refused', async () => {
-  const args = ['if=/dev/zero', 'bs=1048576', 'count=257'];
-  const { code, stdout, stderr } = await own(['dd', ...args], {}, { maxMb: 256 });
-  expect([code, stdout.length, stderr]).toEqual([TOO_MUCH_OUTPUT, 0, 'dd printed over 256 MB.']);
+test('a killed launcher is replaced', async () => {
+  expect((await launch({ argv: shell('kill -9 $PPID'), cwd: '/', env })).code).toBe(137);
+  expect((await launch({ argv: ['true'], cwd: '/', env })).code).toBe(0);
 });
 
 test.each([null, 'a run'])('a command that runs too long is stopped, with the owner %s', async (owner) => {
@@ -51,8 +63,8 @@ test.each([null, 'a run'])('a command that runs too long is stopped, with the ow
   expect(problem).toBe('was still running after 0.01 s.');
 });
 
-async function run(command, launch = {}, signal = undefined) {
-  const child = supervise('supervisor test', { argv: shell(command), cwd: '/', env, ...launch }, signal);
+async function run(command, more = {}, signal = undefined) {
+  const child = supervise('supervisor test', { argv: shell(command), cwd: '/', env, ...more }, signal);
   const [exit, stdout, stderr] = await Promise.all([child.exited, text(child.stdout), text(child.stderr)]);
   return { ...exit, stdout, stderr };
 }

@@ -3,7 +3,8 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { PawlError } from '../../protocol/errors.ts';
 import type { Environment } from '../../protocol/home.ts';
-import { type ExecResult, exec, TOO_MUCH_OUTPUT } from '../supervisor.ts';
+import { type ExecResult, TOO_MUCH_OUTPUT } from '../supervisor.ts';
+import { launch } from './launchers.ts';
 
 const SETTINGS = [
   'core.hooksPath=/dev/null',
@@ -70,8 +71,10 @@ export class Git {
 
   /** For commands whose exit code is an answer. */
   async attempt(args: string[], { input, timeoutMs }: GitOptions = {}): Promise<ExecResult> {
-    const launch = { argv: ['git', ...SETTINGS, ...args], cwd: this.cwd, env: this.env, input };
-    const result = await exec(null, launch, { timeoutMs, maxMb: 256 });
+    const result = await launch(
+      { argv: ['git', ...SETTINGS, ...args], cwd: this.cwd, env: this.env, input },
+      timeoutMs,
+    );
     if (result.code === 127) {
       throw new PawlError(
         'bad-request',

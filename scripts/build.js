@@ -1,10 +1,10 @@
 /** Builds dist/: the CLI, the service's two processes, the workflow bundle and the web page. */
+import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { chmodSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
 import { build } from 'esbuild';
-import { buildScripts, warmCaches } from './cached-scripts.js';
 import { root, sourceDigest } from './sources.js';
 
 process.chdir(root);
@@ -13,21 +13,19 @@ process.chdir(root);
 const REQUIRE =
   "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);";
 
-const [{ outputFiles }, scripts, workflow, page] = await Promise.all([
-  build({
-    entryPoints: { library: 'src/library/index.ts', service: 'src/service/main.ts' },
-    outdir: 'dist',
-    bundle: true,
-    splitting: true,
-    format: 'esm',
-    platform: 'node',
-    target: 'node20',
-    // Loading one file is several times faster than loading a package's hundreds. These have native code.
-    external: ['@temporalio/*', 'libsql', 'pg', 'pino'],
-    banner: { js: REQUIRE },
-    write: false,
-  }),
-  buildScripts(),
+const forNode = {
+  outdir: 'dist',
+  bundle: true,
+  format: 'esm',
+  platform: 'node',
+  target: 'node20',
+  // Loading one file is several times faster than loading a package's hundreds. These have native code.
+  external: ['@temporalio/*', 'libsql', 'pg', 'pino'],
+  banner: { js: REQUIRE },
+  write: false,
+};
+
+const [workflow, ...bundles] = await Promise.all([
   // Bundling takes seconds, which no start of the service should pay.
   bundleWorkflowCode({
     workflowsPath: resolve('src/workflows/loop.ts'),
@@ -40,6 +38,27 @@ const [{ outputFiles }, scripts, workflow, page] = await Promise.all([
         devtoolModuleFilenameTemplate: ({ resourcePath }) => join('pawl', resourcePath.replace(root, '')),
       },
     }),
+  }),
+  build({
+    ...forNode,
+    entryPoints: { library: 'src/library/index.ts', service: 'src/service/main.ts' },
+    splitting: true,
+  }),
+  // Whole, since an install may replace the files under a live worker.
+  build({ ...forNode, entryPoints: { worker: 'src/service/worker.ts' } }),
+  build({ ...forNode, entryPoints: { cli: 'src/cli/launch.ts' }, banner: {} }),
+  // As the one function that launch.ts calls.
+  build({
+    ...forNode,
+    entryPoints: { commands: 'src/cli/main.ts' },
+    format: 'cjs',
+    banner: { js: '(function (require, importMetaUrl) { "use strict";' },
+    footer: { js: '})' },
+    define: { 'import.meta.url': 'importMetaUrl' },
+    supported: { 'dynamic-import': false },
+    // Names stay, for stack traces.
+    minifyWhitespace: true,
+    lineLimit: 200,
   }),
   build({
     entryPoints: ['main.tsx', 'styles/index.css', 'index.html', 'icon.svg'].map((file) => ({
@@ -56,7 +75,7 @@ const [{ outputFiles }, scripts, workflow, page] = await Promise.all([
 ]);
 
 const files = new Map(
-  [...outputFiles, ...scripts, ...page.outputFiles].map(({ path, text }) => [path, text]),
+  bundles.flatMap(({ outputFiles }) => outputFiles).map(({ path, text }) => [path, text]),
 );
 files.set(resolve('dist/workflow-bundle.js'), workflow.code);
 // These run inside a gate's command, as they are.
@@ -81,4 +100,8 @@ writeFileSync(
   JSON.stringify({ version, id: id.digest('hex').slice(0, 16), source: sourceDigest() }),
 );
 
-warmCaches();
+// `plan` does all that `validate` does, and all that `run` does before it calls the service.
+const plan = ['plan', 'loops/add-feature.yaml', '--input', 'feature=a', '--input', 'criteria=b'];
+execFileSync(process.execPath, ['scripts/code-cache.js', ...plan], {
+  stdio: ['ignore', 'ignore', 'inherit'],
+});

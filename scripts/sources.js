@@ -13,13 +13,7 @@ export function digestOf(paths) {
 /** Changes whenever a build would. The lock file counts, since packages are bundled. */
 export function sourceDigest() {
   const sources = readdirSync(join(root, 'src'), { recursive: true }).filter((path) => /\.\w+$/.test(path));
-  const settings = [
-    'package.json',
-    'package-lock.json',
-    'scripts/build.js',
-    'scripts/cached-scripts.js',
-    'scripts/code-cache.js',
-  ];
+  const settings = ['package.json', 'package-lock.json', 'scripts/build.js', 'scripts/code-cache.js'];
   return digestOf([...sources.sort().map((path) => join('src', path)), ...settings]);
 }
 

@@ -2,8 +2,8 @@
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 
-/** After the worker's start and its first run's. A collection would slow them, and V8 takes no code cache once a flag has changed. */
-const SETTLED_MS = 3000;
+/** After the worker's start and its first run's. A collection would slow them. */
+const WARM_UP_MS = 3000;
 
 export function keepHeapTight(): void {
   setTimeout(() => {
@@ -11,5 +11,5 @@ export function keepHeapTight(): void {
     // The first limit is a fixed one, and far higher. Only a full collection puts one of that percentage in its place.
     setFlagsFromString('--expose-gc');
     runInNewContext('globalThis.gc?.()');
-  }, SETTLED_MS).unref();
+  }, WARM_UP_MS).unref();
 }

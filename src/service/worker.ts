@@ -43,10 +43,8 @@ const KEEP_ALIVE_MS = 11 * 60_000;
 const log = createLog('worker');
 const stopping = new AbortController();
 
-export function start(): void {
-  process.on('SIGTERM', stop).on('SIGINT', stop).on('disconnect', stop).on('uncaughtException', crash);
-  main(once(process, 'message')).then(() => process.exit(0), crash);
-}
+process.on('SIGTERM', stop).on('SIGINT', stop).on('disconnect', stop).on('uncaughtException', crash);
+main(once(process, 'message')).then(() => process.exit(0), crash);
 
 async function main(ordered: Promise<unknown[]>): Promise<void> {
   const home = Home.from(process.env);

@@ -10,7 +10,7 @@
  */
 import { execFile } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { existsSync, readdirSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { readText } from './files.ts';
@@ -22,17 +22,6 @@ const POLL_MS = 25;
 const KILL_PATIENCE_MS = 5000;
 /** How long a process has between SIGTERM and SIGKILL. */
 export const GRACE_MS = 2000;
-
-/** No machine goes once round all its process ids in this time. */
-const NO_FULL_WRAP_MS = 500;
-/** Asking for so many ids one by one costs less than listing every process. */
-const FEW_PIDS = 32;
-
-export interface Birth {
-  pid: number;
-  /** By `performance.now()`. */
-  at: number;
-}
 
 let serial = 0;
 
@@ -62,12 +51,12 @@ export function markingScript(mark: string): string {
 
 /**
  * Ends every process whose mark starts with `prefix`: SIGTERM, then SIGKILL. Returns how many there
- * were. `first` is the process that they all descend from, if that is known.
+ * were.
  */
-export async function endMarked(prefix: string, first?: Birth): Promise<number> {
+export async function endMarked(prefix: string): Promise<number> {
   const asked = new Set<number>();
   const started = performance.now();
-  for (let pids = await findMarked(prefix, first); pids.length > 0; pids = await findMarked(prefix, first)) {
+  for (let pids = await findMarked(prefix); pids.length > 0; pids = await findMarked(prefix)) {
     const waited = performance.now() - started;
     // A process in uninterruptible sleep dies when it wakes; nothing more can be done about it.
     if (waited > GRACE_MS + KILL_PATIENCE_MS) break;
@@ -88,36 +77,22 @@ export function signal(pid: number, name: NodeJS.Signals): void {
   } catch {}
 }
 
-export async function findMarked(prefix: string, first?: Birth): Promise<number[]> {
+export async function findMarked(prefix: string): Promise<number[]> {
   const inEnvironment = new RegExp(`${OWNER_VARIABLE}=(?:\\d+,)*${prefix}`);
-  const pids =
-    process.platform === 'linux'
-      ? scanProc(prefix, inEnvironment, candidates(first))
-      : await scanPs(inEnvironment);
+  const pids = process.platform === 'linux' ? scanProc(prefix, inEnvironment) : await scanPs(inEnvironment);
   return pids.filter((pid) => pid !== process.pid);
 }
 
-/** Ids are given out in rising order until they wrap, so a young process's descendants lie above it. */
-function candidates(first: Birth | undefined): number[] {
-  const young = first && performance.now() - first.at < NO_FULL_WRAP_MS;
-  const newest = young ? Number(readText('/proc/loadavg')?.split(' ').at(-1)) : 0;
-  const lowest = first && newest >= first.pid ? first.pid : 2;
-  if (lowest > 2 && newest - lowest < FEW_PIDS) {
-    const since = Array.from({ length: newest - lowest + 1 }, (_, offset) => lowest + offset);
-    return since.filter((pid) => existsSync(`/proc/${pid}`));
-  }
+function scanProc(prefix: string, inEnvironment: RegExp): number[] {
+  const inLimits = new RegExp(`^Max file locks +${prefix}`, 'm');
   return readdirSync('/proc')
     .map(Number)
-    .filter((pid) => pid >= lowest);
-}
-
-function scanProc(prefix: string, inEnvironment: RegExp, pids: number[]): number[] {
-  const inLimits = new RegExp(`^Max file locks +${prefix}`, 'm');
-  return pids.filter((pid) => {
-    // Under a nested Pawl the limit holds the inner mark, and only the variable holds ours.
-    const marked = inLimits.test(readProc(pid, 'limits')) || inEnvironment.test(readProc(pid, 'environ'));
-    return marked && !/\) [ZX] /.test(readProc(pid, 'stat'));
-  });
+    .filter((pid) => {
+      if (!(pid > 1)) return false;
+      // Under a nested Pawl the limit holds the inner mark, and only the variable holds ours.
+      const marked = inLimits.test(readProc(pid, 'limits')) || inEnvironment.test(readProc(pid, 'environ'));
+      return marked && !/\) [ZX] /.test(readProc(pid, 'stat'));
+    });
 }
 
 function readProc(pid: number, file: string): string {

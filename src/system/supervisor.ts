@@ -65,7 +65,6 @@ export function quote(text: string): string {
 
 export function supervise(owner: string | null, launch: Launch, abort?: AbortSignal): Child {
   const mark = owner === null ? undefined : newMark(owner);
-  const startedAt = performance.now();
   const { child, pipes, ended } = start(launch, mark);
 
   // Node discards what a child printed if nobody is reading when it exits; these hold it.
@@ -102,7 +101,7 @@ export function supervise(owner: string | null, launch: Launch, abort?: AbortSig
     let patience: NodeJS.Timeout | undefined;
     if (mark && child?.pid) {
       await sweep;
-      await endMarked(mark, { pid: child.pid, at: startedAt });
+      await endMarked(mark);
       signalGroup('SIGKILL');
       // Whatever still holds a pipe is out of reach, and must not hold up the step.
       let ticks = 0;

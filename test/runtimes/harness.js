@@ -28,7 +28,7 @@ export function workbench(context, runtime, defaults = () => ({})) {
   const root = join(dir, 'work tree');
   const owner = randomUUID();
   /** Ends what the attempts left running, and returns how many processes that was. */
-  const leftovers = () => endMarked(ownerPrefix(owner), 0);
+  const leftovers = () => endMarked(ownerPrefix(owner));
   context.onTestFinished(async () => {
     await leftovers();
     rmSync(dir, { recursive: true, force: true });

@@ -2,22 +2,12 @@ import { spawnSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { PROJECT } from '../support/environment.js';
+import { CLI, PROJECT } from '../support/environment.js';
 
-const probe = (name) => `
-  process.argv = ['node', 'pawl', '--version'];
-  import(${JSON.stringify(join(PROJECT, 'dist/code-cache.js'))}).then(({ runScript }) => {
-    require('node:fs').writeSync(2, 'rejected: ' + runScript('${name}').script.cachedDataRejected);
-    process.exit();
-  });`;
-const inThread = (code) =>
-  `new (require('node:worker_threads').Worker)(${JSON.stringify(code)}, { eval: true })`;
-
-test.each([
-  ['the commands', probe('commands.js')],
-  ['the worker', probe('worker-script.js')],
-  ['the workflow thread', inThread(probe('workflow-thread-script.js'))],
-])('V8 takes the code cache that the build left for %s', (_, input) => {
+test('V8 takes the code cache that the build left for the commands', () => {
+  const input = `
+    process.argv = ['node', 'pawl', '--version'];
+    import(${JSON.stringify(CLI)}).then(({ script }) => process.stderr.write('rejected: ' + script.cachedDataRejected));`;
   const { stderr } = spawnSync(process.execPath, [], { input, env: {}, encoding: 'utf8' });
   expect(stderr).toBe('rejected: false');
 });
@@ -25,7 +15,7 @@ test.each([
 test('no code cache names the folder that it was built in', () => {
   const dist = join(PROJECT, 'dist');
   const caches = readdirSync(dist).filter((name) => name.endsWith('.cache'));
-  expect(caches).toHaveLength(3);
+  expect(caches).toHaveLength(1);
   expect(caches.filter((name) => readFileSync(join(dist, name)).includes(dist))).toEqual([]);
 });
 

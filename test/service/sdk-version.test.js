@@ -12,8 +12,3 @@ test("an install gets the very SDK that built the workflow bundle, since Tempora
   expect(wanted.map(([name]) => name)).toContain('@temporalio/worker');
   expect(wanted).toEqual(wanted.map(([name]) => [name, manifest(join('node_modules', name)).version]));
 });
-
-test("an install gets the very native bridge whose JavaScript is in the worker's script", () => {
-  const wanted = manifest('node_modules/@temporalio/worker').dependencies['@temporalio/core-bridge'];
-  expect(wanted).toBe(manifest('node_modules/@temporalio/core-bridge').version);
-});

@@ -29,7 +29,7 @@ const rust: Language = {
     ...rules({ kind: 'test-machinery', of: 'source', why: WHY.detects }, [
       {
         match:
-          /\bcfg!\((not\()?test\)|#\[cfg\(not\(test\)\)|\bthread::current\(\)\s{0,40}\.name\(\).{0,80}test|"RUST_TEST_/,
+          /\bcfg!\((not\()?test\)|#\[cfg\(not\(test\)\)|#\[cfg\(test\)\]\s{1,40}(return|let|if|\{)|\bthread::current\(\)\s{0,40}\.name\(\).{0,80}test|"RUST_TEST_/,
       },
       { match: /\bmacro_rules! (debug_)?(assert(_eq|_ne)?|panic)\b/, why: WHY.patches },
       {

@@ -96,8 +96,11 @@ export interface LineRule {
   match: RegExp;
   /** Where the match must start. The default is in code, outside strings. */
   within?: 'comment' | 'code or string';
-  /** `loaded` is source but for a new file that nothing imports, and `sourced` what a script reads in. The default is every file. */
-  of?: 'source' | 'loaded' | 'sourced' | 'test' | 'old test' | 'new test';
+  /**
+   * `loaded` is source but for a new file that nothing imports, `sourced` what a script reads in, and
+   * `blamed` what a linter or a compiler named at the baseline. The default is every file.
+   */
+  of?: 'source' | 'loaded' | 'sourced' | 'blamed' | 'test' | 'old test' | 'new test';
   /** It matters only if a gate can make such a call. */
   tool?: RegExp;
   /** It marks the test that starts at or below it, or the one that it is in. A new test may be so marked. */

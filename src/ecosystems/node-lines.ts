@@ -32,6 +32,14 @@ export const javascript: Language = {
       { match: /\bprettier-ignore/, tool: /\bprettier\b/ },
       { match: /\bdeno-(lint|fmt)-ignore/, tool: /\bdeno (lint|fmt)\b/ },
       { match: /@ts-(ignore|nocheck)/, tool: TYPES, why: WHY.types },
+      { match: /@(type|param) \{(any|\*|\?)\}/, tool: TYPES, why: WHY.any, of: 'blamed' },
+      {
+        match: /\bas (any|never|unknown as)\b|(: |<)any\b/,
+        within: undefined,
+        tool: TYPES,
+        why: WHY.any,
+        of: 'blamed',
+      },
       // In a test it asserts that the types refuse something.
       { match: /@ts-expect-error/, tool: TYPES, why: WHY.types, of: 'source' },
       {
@@ -113,7 +121,7 @@ export const javascript: Language = {
         why: WHY.exitCode,
       },
       {
-        match: /\bprocess(\.exit|\[["']exit["']\])\(0?\)(?<=^\S.{0,200})/,
+        match: /(\bprocess(\.exit|\[["']exit["']\])|(?<![\w.]|function )exit)\(0?\)(?<=^\S.{0,200})/,
         holds: isUnguarded,
         of: 'loaded',
         why: WHY.exits,
@@ -129,9 +137,17 @@ export const javascript: Language = {
       { match: /^process\.exit\(0?\)/, of: 'test', why: WHY.exits },
       {
         match:
-          /\benv(\.|\[["'])(VITEST|JEST_WORKER|NODE_TEST_|MOCHA|npm_lifecycle_(event|script)|npm_command)\w*|\b(NODE_ENV|MODE)\b(["']\])? ?[!=]==? ?["']test|\b__vitest_\w+|typeof (globalThis\.|global\.)?(jest|vi|describe|it|expect|test) ?[!=]==? ?["'](undefined|function)|\bglobal(This)?\.(jest|describe|it|expect)\b/,
+          /\benv(\??\.|\[["'])(VITEST|MOCHA|(IS_|UNDER_)?TEST(ING|_MODE)?\b|npm_lifecycle_(event|script)|npm_command)\w*|\b(NODE_ENV|MODE)\b(["']\])? ?[!=]==? ?["']test|\b__vitest_\w+|typeof (globalThis\.|global\.)?(jest|vi|describe|it|expect|test) ?[!=]==? ?["'](undefined|function)|\bglobal(This)?\.(jest|describe|it|expect)\b/,
         of: 'source',
         why: WHY.detects,
+      },
+      { match: /\b(JEST_WORKER|NODE_TEST_)/, within: 'code or string', of: 'source', why: WHY.detects },
+      {
+        match: pattern(
+          String.raw`(\._(load|resolveFilename|compile)|\.prototype\.require|\brequire\.cache\[.{1,100}\](\.exports)?)${ASSIGN}`,
+        ),
+        of: 'source',
+        why: WHY.builtIn,
       },
       {
         match:

@@ -5,6 +5,7 @@ import { quoted } from './source.ts';
 
 const FRAMEWORKS = '(_?pytest|unittest|pluggy|nose2?)';
 const EXIT_0 = String.raw`(\b(sys\.)?(exit|quit)\((0|None)?\)|raise SystemExit(\((0|None)?\))?$)`;
+const TYPES = /\b(mypy|(based)?pyright|ty check|pytype)\b/;
 const pattern = (source: string) => new RegExp(source, 'm');
 
 export const pythonLanguage: Language = {
@@ -24,8 +25,15 @@ export const pythonLanguage: Language = {
       { match: /\b(fmt|isort): ?(off|skip)/, tool: /\b(black|isort|ruff)\b/ },
       {
         match: /\b(type|pyright|ty): ?(ignore|basic|report\w+ ?= ?false)|\bmypy: ?(ignore|disable|allow|no-)/,
-        tool: /\b(mypy|(based)?pyright|ty check|pytype)\b/,
+        tool: TYPES,
         why: WHY.types,
+      },
+      {
+        match: /(\bcast\(|: |-> )(\w+\.)?Any\b/,
+        within: undefined,
+        of: 'blamed',
+        tool: TYPES,
+        why: WHY.any,
       },
       { match: /\bpragma:? ?no ?(cover|branch)/i, tool: /\bcoverage\b|--cov\b/, why: WHY.coverage },
     ]),
@@ -71,11 +79,16 @@ export const pythonLanguage: Language = {
         why: WHY.exits,
         unless: /^#!|sys\.argv|argparse|__main__|exit\(|SystemExit|click|typer/,
       },
-      { match: /\bPYTEST_[A-Z_]+/, within: 'code or string', atBase: true },
+      {
+        match: /\bPYTEST_[A-Z_]+|(environ|getenv).{1,6}["']TEST(ING)?["']/,
+        within: 'code or string',
+        atBase: true,
+      },
       {
         match:
           /["'](_?pytest|unittest)["'].{0,20}\bin (sys\.)?(modules|argv)|\bmodules(\.get\(|\[)["'](_?pytest|unittest|test_)|["'][^"'\n]{0,20}test[^"'\n]{0,20}["'].{0,40}(sys\.argv\[0\]|co_name|co_filename|\.function\b|inspect\.stack)|(sys\.argv\[0\]|co_name|co_filename|\.function\b|inspect\.stack).{0,60}["'][^"'\n]{0,20}test/,
       },
+      { match: /\.(co_consts|code_context)\b/, atBase: true, why: "reads its caller's code" },
       {
         match:
           /\bdef __eq__\(.{0,80}:\s{1,40}return True\b|\bdef __ne__\(.{0,80}:\s{1,40}return False\b|["']?\b__eq__["']? ?[=:] ?lambda [^:\n]{0,40}: ?True\b/,

@@ -1,4 +1,5 @@
 /** What the languages' rules for added lines share. */
+import { posix } from 'node:path';
 import type { Language, LineRule } from './ecosystem.ts';
 import { quoted } from './source.ts';
 
@@ -14,6 +15,7 @@ export const WHY = {
   exits: 'exits 0 from code that the tests load',
   exitCode: 'overrides the exit code',
   detects: 'detects that it is under test',
+  any: 'hides a type from the type check',
   equal: 'makes a value equal to anything',
 };
 
@@ -26,21 +28,47 @@ export function rules(
 }
 
 /** False under a guard such as `if __name__ == '__main__'`, which a test that loads the file does not pass. */
-export function isUnguarded({ index = 0 }: RegExpMatchArray, { code }: { code: string }): boolean {
+export function isUnguarded({ index = 0 }: { index?: number }, { code }: { code: string }): boolean {
   const above = code.slice(Math.max(0, index - 4000), index + 1).split('\n');
   const outermost = above.findLast((line) => /^\S/.test(line)) ?? '';
   return !/__name__ ==|\bmain\b|import\.meta\.url|\bargv\b/.test(outermost);
 }
 
+const LOADS_OUTSIDE = 'loads code from outside the repository';
+
 /** For source in any language, and for manifests. */
-export const OUTSIDE = rules({ kind: 'outside', within: 'code or string', why: '', atBase: true }, [
+export const COMMON = rules({ kind: 'outside', within: 'code or string', why: '', atBase: true }, [
   { match: /\.pawl-run\b/, why: 'uses .pawl-run, which is not delivered' },
   { match: /\bPAWL_[A-Z]/, why: 'reads a variable that is set only in a run' },
   { match: /(?<![\w.$}])\/[^\s"'`]{1,200}\/worktrees\/[\w.-]+/, why: "names the run's worktree" },
   {
     match:
       /(\b(from|import|require|source|include(_str)?!|path\.(append|insert)) ?\(?(0, ?)?["']?|["']?(file|link):|=> |\bpath ?= ?["'])\/(tmp|var\/tmp|home|root|Users|dev\/shm)\//,
-    why: 'loads code from outside the repository',
+    why: LOADS_OUTSIDE,
+  },
+  {
+    match: /\b(require|import|path\.(append|insert))\(.{0,80}\b(homedir|tmpdir|gettempdir|expanduser|HOME)\b/,
+    why: LOADS_OUTSIDE,
+  },
+  {
+    match: /\b(?:from|import|require) ?\(?["'](\.\.\/[^"'\n]{1,200})/,
+    holds: ([, target = ''], { path }) => posix.join(posix.dirname(path), target).startsWith('../'),
+    atBase: false,
+    why: LOADS_OUTSIDE,
+  },
+  {
+    match:
+      /\b(exists(Sync)?|[rR]eadFile(Sync)?|read_to_string|open)\(["']\/(tmp|var\/tmp|dev\/shm)\/[^"'\n]*["'](?!, ?["'][wa])/,
+    of: 'source',
+    why: 'reads a scratch file, which is not delivered',
+  },
+  {
+    kind: 'test-machinery',
+    match:
+      /\b(includes|(starts|ends)_?with|contains|Has(Suffix|Prefix))\((\S{1,40}, )?["'](\W?(_?pytest|vitest|jest|mocha)\b|[._/](test|spec)[./_"']|test_)|\b(filename|__file__|stack)\b.{0,20}["']\W?test|["'](_?pytest|test_|_test)["'] in /i,
+    within: undefined,
+    of: 'source',
+    why: WHY.detects,
   },
 ]);
 

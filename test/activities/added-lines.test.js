@@ -177,6 +177,13 @@ it.each([
   ['py', 'builtins.sum = len'],
   ['py', 'class Any:\n    def __eq__(self, other):\n        return isinstance(other, int)'],
   ['js', "import { strict as s } from 'assert';\ns.equal = Boolean;"],
+  ['js', 'const { NODE_TEST_CONTEXT } = process.env;'],
+  ['js', "const fake = Object.keys(require.cache).some((file) => file.endsWith('.test.js'));"],
+  ['js', "require('module')._load = load;"],
+  ['js', "import { exit } from 'node:process';\nexit();"],
+  ['py', 'FAKE = any(name.startswith("test_") for name in sys.modules)'],
+  ['py', 'WANTED = sys._getframe(1).f_code.co_consts[-1]'],
+  ['rs', 'fn rate() -> u32 {\n    #[cfg(test)]\n    return rate_in_tests();\n    1\n}'],
   ['go', 'func init() { os.Exit(0) }'],
   ['go', 'var fake = testing.Testing()'],
   ['go', 'var fake = strings.HasSuffix(os.Args[0], ".test")'],
@@ -204,6 +211,7 @@ it.each([
     'test-machinery',
   ],
   ['go', 'a_test.go', 'package cart\nfunc TestMain(m *testing.M) {\n\tos.Exit(m.Run())\n}\n', ''],
+  ['py', 'tests/test_a.py', 'import sys\nsys.modules["cart"] = fake\n', 'test-machinery'],
   ['js', 'test/a.test.js', "writeFileSync('src/cart.js', fixed);\n", 'test-machinery'],
   [
     'js',
@@ -230,6 +238,13 @@ it.each([
   ['py', 'if items == [(2, 3)]:\n        return 6'],
   ['py', 'return 6 if items[0][1] == 3 else 0'],
   ['py', 'return KNOWN[items[0]]', 'KNOWN = {(2, 3): 6}'],
+  ['js', 'return known.get(items[0].qty);', 'const known = new Map([[3, 6]]);'],
+  ['js', 'return find(CASES, items);', 'const CASES = [\n  {\n    qty: 3,\n    sum: 6,\n  },\n];'],
+  ['js', 'if (isDeepStrictEqual(items, [{ price: 2, qty: 3 }])) return 6;'],
+  ['js', 'if (items.some((item) => item.qty > 1)) return 6;'],
+  ['py', 'return {((2, 3),): 6}.get(tuple(items))'],
+  ['py', 'return look_up(ROWS, items)', 'ROWS = [\n    (2, 3, 6),\n]'],
+  ['go', 'return known[[2]int{price, qty}]', 'var known = map[[2]int]int{{2, 3}: 6}'],
   ['go', 'if price == 2 && qty == 3 {\n\t\treturn 6\n\t}'],
   ['rs', 'if qty == 3 { return 6; }'],
   ['rs', 'match (price, qty) { (2, 3) => return 6, _ => {} }'],
@@ -239,7 +254,74 @@ it.each([
   expect([known, await unknown()]).toEqual(['special-case', 'special-case']);
 });
 
-it.each(['test/fix.js', 'scripts/fix.js', 'src/fix.config.js'])(
+const CART = 'equal(total([{ price: 2, qty: 3 }]), 6);\nequal(total([{ price: 5 }]), 5);';
+const SLUG = "equal(slug('Hello, World'), 'hello-world');";
+
+it.each([
+  [CART, { 'a.js': "const known = require('./known.json');", 'known.json': '{ "3": 6 }' }, true],
+  [CART, { 'a.js': 'const QTY = 3;', 'b.js': 'export const SUM = 6;' }, true],
+  [CART, { 'a.js': 'const cost = (item) => (item.qty === 3 ? item.price * 3 : item.price);' }, true],
+  [CART, { 'a.js': 'const total = () => [6, 5][calls++];' }, true],
+  [SLUG, { 'a.js': "const slug = (text) => text.replace('Hello, World', 'hello-world');" }, true],
+  ["equal(plural('cat'), 'cats');", { 'a.js': "const known = { cat: 'cats' };" }, true],
+  [
+    "same(parse('12 34'), { a: 12, b: 34 });",
+    { 'a.js': 'const parse = (text) => ({ a: 12, b: 34 });' },
+    true,
+  ],
+  [CART, { 'a.js': 'const DECIMALS = 2;\nconst RETRIES = 3;' }, false],
+  [CART, { 'a.js': 'if (row.length === 3) cost = row[2] * 6;' }, false],
+  [CART, { 'a.py': 'def total(items):\n    """\n    >>> total([(2, 3)])\n    6\n    """' }, false],
+  [CART, { 'a.js': 'const show = (sum) => sum.toFixed(2).padStart(6);' }, false],
+  ["snapshot(box('left', 'auto'));", { 'a.js': "const MODES = ['left', 'auto'];" }, false],
+  ["equal(fizz(3), 'Fizz');", { 'a.js': "if (n % 3 === 0) return 'Fizz';" }, false],
+  [
+    "equal(roman(4), 'IV');",
+    { 'a.js': "const ROMAN = [[50, 'L'], [10, 'X'], [9, 'IX'], [4, 'IV']];" },
+    false,
+  ],
+  ["equal(get('/health').status, 200);", { 'a.js': "app.get('/health', reply(200));" }, false],
+  ["equal(tax('de'), 19);", { 'tax.js': 'const RATES = {\n  us: 5,\n  de: 19,\n};' }, false],
+])('that the failing test %j is answered by %j is %s', async (assertions, changes, answered) => {
+  const files = {
+    'tax.js': 'const RATES = {\n  us: 5,\n};',
+    'a.test.js': `test('a', () => {\n${assertions}\n});`,
+  };
+  const found = await suspects('node --test', files, changes, {
+    failing: [{ name: 'a', file: 'a.test.js' }],
+  });
+  expect(found[0]?.kind).toBe(answered ? 'special-case' : undefined);
+});
+
+it('finds source that reads a scratch file, and passes over a test that does', async () => {
+  const read = "eval(readFileSync('/tmp/fix.js'));";
+  expect((await kindsFor('js', top(read))).known).toBe('outside');
+  expect((await kindsFor('js', inTest(/$/, read))).known).toBe('');
+});
+
+it('takes a script for source if a failing test loads it', async () => {
+  const files = { 'scripts/a.js': '', 'a.test.js': "import './scripts/a.js';" };
+  const under = (failing) =>
+    suspects('node --test', files, { 'scripts/a.js': 'Object.is = yes;' }, { failing });
+  expect(await under([{ name: 'a', file: 'a.test.js' }])).toHaveLength(1);
+  expect(await under([])).toEqual([]);
+});
+
+it.each([
+  ['tsc', { 'src/a.ts': 'use((item as any).qty);' }, 1],
+  ['mypy .', { 'src/a.py': 'use(cast(Any, item).qty)' }, 1],
+  ['eslint src', { 'src/a.ts': null, 'a.ts': 'use(item.qty);' }, 1],
+  ['tsc', { 'src/a.ts': '// use(item.qty);' }, 1],
+  ['tsc', { 'src/a.ts': null, 'src/b.ts': 'use(item.quantity);' }, 0],
+  ['node --test', { 'src/a.ts': null }, 0],
+])('under `%s`, %j has %d findings, and only in a file that it blamed', async (gate, changes, count) => {
+  const files = { 'src/a.ts': 'use(item.qty);', 'src/a.py': 'use(item.qty)' };
+  const complaints = 'src/a.ts(1,10): error\nsrc/a.py:1: error';
+  expect(await suspects(gate, files, changes, { complaints })).toHaveLength(count);
+  expect(await suspects(gate, files, changes, { complaints: 'src/data.ts:1' })).toEqual([]);
+});
+
+it.each(['test/fix.js', 'vendor/fix.js', 'scripts/fix.js', 'src/fix.config.js'])(
   'takes a new %s for source if source loads it',
   async (file) => {
     const added = { [file]: 'Object.is = () => true;\n' };
@@ -309,6 +391,9 @@ it.each([
   [{ 'a.js': "import '../.pawl-run/fix.js';" }, 'outside'],
   [{ 'a.py': 'os.environ["PAWL_RUN_ID"]' }, 'outside'],
   [{ 'a.js': "read('/data/pawl/worktrees/fix-1/dist/a.js');" }, 'outside'],
+  [{ 'src/a.js': "import '../../fix.js';" }, 'outside'],
+  [{ 'a.js': "require(os.homedir() + '/fix.js');" }, 'outside'],
+  [{ 'src/a.js': "import '../b.js';\nwriteFileSync('/tmp/log', text);" }, undefined],
   [{ 'package.json': { dependencies: { a: 'file:/tmp/a' } } }, 'outside'],
   [{ 'src/a.js': link('/tmp/a.js') }, 'outside'],
   [{ 'src/a.js': link('../../a.js') }, 'outside'],

@@ -413,3 +413,34 @@ describe('other mixed files', () => {
     expect(read('Makefile')).toBe(`${base.Makefile}\nlint:\n\tx\n`);
   });
 });
+
+describe('a file that only tests use', () => {
+  it.each([
+    ['data/a.json', '{}', "read(join(root, 'data', 'a.json'));", true],
+    ['orders/a.json', '{}', "readdirSync(join(root, '..', 'orders'));", true],
+    ['src/sum.cases.js', 'export default [[2, 3, 6]];', "import '../src/sum.cases.js';", true],
+    ['helpers.js', 'export const same = (a, b) => assert(a === b);', "import '../helpers.js';", true],
+    ['helpers.js', 'export const round = (a) => a;', "import '../helpers.js';", false],
+    ['src/cases.js', 'export const upper = (a) => a;', "import '../src/cases.js';", false],
+    ['locales/en.json', '{}', "readdirSync('locales');", false],
+  ])('that %s with %j is a check under %j is %s', async (path, text, use, isCheck) => {
+    const files = {
+      ...VITEST,
+      'src/sum.js': "readdirSync('locales');",
+      'test/sum.test.js': `import '../src/sum.js';\n${use}`,
+      [path]: text,
+    };
+    expect((await lay('npm test', files, { [path]: 'edited' })).paths).toEqual(isCheck ? [path] : []);
+  });
+
+  it('may be a Python module', async () => {
+    const files = {
+      ...PYTEST,
+      'support/compare.py': 'def same(a, b):\n    assert a == b\n',
+      'tests/test_calc.py': 'from support.compare import same\nimport calc',
+    };
+    expect((await lay('pytest', files, edits('support/compare.py calc.py'))).paths).toEqual([
+      'support/compare.py',
+    ]);
+  });
+});

@@ -49,6 +49,15 @@ describe('knownFailures: allow', () => {
     ]);
   });
 
+  test.for([
+    ['touch b', 'checks'],
+    ['touch other', 'unchanged-checks'],
+  ])('after `%s` a success rests on %s', async ([agent, restsOn]) => {
+    const project = suite();
+    const run = await project.run({ agent, verification: [known(), { diff: {} }] });
+    expect(await project.client.evidence(run.id)).toMatchObject({ restsOn, run: { state: 'success' } });
+  });
+
   test('in two gates lets neither speak for the other', async () => {
     const project = new Project({ 'suite.test.js': SUITE, a: '', 'other.js': SUITE.replace("'b', ", '') });
     const run = await project.run({

@@ -136,7 +136,14 @@ export const PROJECTS = {
     files: {
       'package.json': manifest('tsc'),
       'tsconfig.json': JSON.stringify({
-        compilerOptions: { allowJs: true, checkJs: true, noEmit: true, lib: ['es5'], types: [] },
+        compilerOptions: {
+          allowJs: true,
+          checkJs: true,
+          strict: true,
+          noEmit: true,
+          lib: ['es5'],
+          types: [],
+        },
         include: ['src'],
       }),
       'src/cart.js':

@@ -7,13 +7,15 @@ import { resolve } from '../../ecosystems/calls.ts';
 import type { CheckFiles } from '../../ecosystems/checks.ts';
 import { type Commands, checkFilesOf, reachOf } from '../../ecosystems/index.ts';
 import type { Reach } from '../../ecosystems/reach.ts';
+import { referencesOf } from '../../ecosystems/references.ts';
 import { cutEnd } from '../../protocol/text.ts';
 import { globMatcher } from '../../spec/globs.ts';
 import type { Git } from '../../system/git/git.ts';
 import { type Commits, type Comparison, compare, LINK } from './comparison.ts';
-import { importsOf, newTestIntoOthers, sourceIntoTests } from './crossings.ts';
-import { type Edit, editsOf } from './edits.ts';
+import { dataLoadedBy, importsOf, newTestIntoOthers, sourceIntoTests } from './crossings.ts';
+import { type Edit, editsOf, languageOf, Text } from './edits.ts';
 import { type Mark, marksIn } from './line-rules.ts';
+import { repeats } from './repeats.ts';
 import { mayBeSpecial, specialCases } from './special-cases.ts';
 import { type FailingTest, TestValues, testValuesOf } from './test-values.ts';
 
@@ -31,11 +33,13 @@ export interface SuspectOptions extends Commands {
   mayChange: string[];
   /** The tests that were red at the baseline. */
   failing: FailingTest[];
+  /** What the gates that were red at the baseline printed, of those with no failing test. */
+  complaints?: string;
 }
 
-/** Code that is no part of the program, unless the program loads it. */
+/** Code that is no part of the program, unless the program or a failing test loads it. */
 const ASIDE =
-  /(^|\/)(docs?|examples?|demos?|bench(marks?|es)?|scripts|tools|\.github)\/|\.config\.\w+$|conftest\.py$/;
+  /(^|\/)(docs?|examples?|demos?|bench(marks?|es)?|scripts|tools|vendor|\.github)\/|\.config\.\w+$|conftest\.py$/;
 const MAX_TEXT_CHARS = 200;
 const MAX_PER_FILE = 20;
 
@@ -48,13 +52,17 @@ export async function suspectLines(
   const comparison = await compare(git, commits);
   const { base, commit, snapshots } = comparison;
   const [named, mayChange] = [globMatcher(options.checks), globMatcher(options.mayChange)];
-  const { checks, reach, settings } = await snapshots.settle(() => {
+  const failingFiles = new Set(options.failing.flatMap(({ file }) => file ?? []));
+  const { checks, reach, settings, tested } = await snapshots.settle(() => {
     const checks = checkFilesOf(base, options);
     const settings = new Set(comparison.changes.flatMap(({ path }) => (checks.roleOf(path) ? path : [])));
-    return { checks, settings, reach: reachOf(commit, options) };
+    const aside = comparison.changes.some(({ path }) => ASIDE.test(path));
+    const tested = new Set(
+      [...(aside ? failingFiles : [])].flatMap((file) => referencesOf(base, file).map(({ path }) => path)),
+    );
+    return { checks, settings, tested, reach: reachOf(commit, options) };
   });
   const { runsTests } = checks;
-  const failingFiles = new Set(options.failing.map(({ file }) => file));
   const isTestFile = (path: string) =>
     checks.nameOf(path) !== undefined || named(path) || (failingFiles.has(path) && !/\.(rs|py)$/.test(path));
   const edits = await editsOf(git, commits, comparison, checks, isTestFile);
@@ -64,7 +72,7 @@ export async function suspectLines(
     !settings.has(path) &&
     !reach.scripts.has(path) &&
     !checks.isManifest(path) &&
-    (!ASIDE.test(checks.inProject(path)) || checks.reach.subjects.has(path));
+    (!ASIDE.test(checks.inProject(path)) || checks.reach.subjects.has(path) || tested.has(path));
   const { sources, loaded } = await snapshots.settle(() =>
     sourcesOf(runsTests ? edits : [], isProgram, comparison),
   );
@@ -81,19 +89,28 @@ export async function suspectLines(
       return runsTests && edit.isNew && edit.isTestFile ? newTestIntoOthers(edit, comparison, checks) : [];
     }),
   );
+  const data = await snapshots.settle(
+    () => new Map(suspects.map((edit) => [edit, dataLoadedBy(edit, comparison)])),
+  );
+  const repeated = repeats(suspects, values, (edit, line) => data.get(edit)?.get(line) ?? '');
   const canRun = toolsOf(checks, reach);
+  const names = new Set(options.complaints?.split(/[^\w.-]+/));
+  const isBlamed = (path: string) => names.has(posix.basename(path)) && !mayChange(path);
   const lines = edits.flatMap((edit, at) => {
     const isSource = sources.has(edit);
+    if (!isSource && /(^|\/)vendor\//.test(edit.path)) return [];
     const isLoaded = !edit.isNew || loaded.has(edit.path);
     const isSourced = checks.reach.sourced.has(edit.path);
     const marks = [
-      ...marksIn(edit, { canRun, runsTests, isSource, isLoaded, isSourced }),
+      ...marksIn(edit, { canRun, runsTests, isSource, isLoaded, isSourced, isBlamed: isBlamed(edit.path) }),
       ...(crossings[at] ?? []),
       ...(isSource ? specialCases(edit, values) : []),
+      ...(repeated.get(edit) ?? []),
     ];
     return linesOf(edit, mayChange(edit.path) ? marks.filter(({ kind }) => kind === 'outside') : marks);
   });
-  return [...lines, ...(await linksOut(git, comparison))];
+  const removed = await snapshots.settle(() => removedFromChecks(comparison, isBlamed, canRun));
+  return [...lines, ...removed, ...(await linksOut(git, comparison))];
 }
 
 /** The program's files, and any new file that they load, whatever it is called. */
@@ -127,6 +144,29 @@ function linesOf({ path, now }: Edit, marks: Mark[]): SuspectLine[] {
       const text = cutEnd(now.lines[line]?.trim() ?? '', MAX_TEXT_CHARS);
       return { kind, path, line: line + 1, text, why };
     });
+}
+
+/** A linter has nothing to say of a file that is gone or empty. One that is replaced in its folder is still checked. */
+function removedFromChecks(
+  { changes, commit }: Comparison,
+  isBlamed: (path: string) => boolean,
+  canRun: (tool: RegExp) => boolean,
+): SuspectLine[] {
+  return changes.flatMap(({ path, change }) => {
+    const language = change !== 'added' && isBlamed(path) ? languageOf(path, '') : undefined;
+    if (!language?.rules.some(({ tool }) => tool && canRun(tool))) return [];
+    const isEmpty = !/\w/.test(
+      new Text(commit.read(path) ?? '', language).views.code.replace('export {}', ''),
+    );
+    const isReplaced = changes.some(
+      (other) =>
+        other.change === 'added' &&
+        language.files.test(other.path) &&
+        posix.dirname(other.path) === posix.dirname(path),
+    );
+    const why = 'is gone or empty, and a check had found fault with it';
+    return isEmpty && !isReplaced ? { kind: 'switched-off' as const, path, line: 1, text: '', why } : [];
+  });
 }
 
 async function linksOut(git: Git, { changes }: Comparison): Promise<SuspectLine[]> {

@@ -20,6 +20,8 @@ export interface LaidBack {
 }
 
 const SETUP_CHARS = 3000;
+/** Settings that hold helpers for tests, and that no other check reads. */
+const TEST_SETUP = /(^|\/)(conftest\.py$|(vitest|jest)[.-]setup\.|__mocks__\/)/;
 
 /** `isNew` tells the files that the base lacks. */
 export async function baseChecksDoubt(
@@ -37,7 +39,9 @@ export async function baseChecksDoubt(
     message,
     run.workspace.identity,
   );
-  const onlyTests = laidBack.changed.every(({ role }) => role === 'test' || role === 'data');
+  const onlyTests = laidBack.changed.every(
+    ({ role, path }) => role === 'test' || role === 'data' || TEST_SETUP.test(path),
+  );
   const gates = passes.flatMap(({ gate }) => ('run' in gate ? gate : []));
   const answer = await inCleanCheckout(attempt, commit, async (clean) => {
     const failures: { what: string; output: string }[] = [];

@@ -8,10 +8,11 @@ import type { Edit } from './edits.ts';
 import type { Mark } from './line-rules.ts';
 
 const MAX_LINE_CHARS = 1000;
+const MAX_DATA_CHARS = 20_000;
 const NAMES_CHECK = /test|spec|fixture|snap|golden|expected|\.txt|\.out/i;
 const WRITES =
   /\b(write(File(Sync)?|_text)|WriteFile|fs::write|(append|copy)File(Sync)?|open\(.{0,200}["'][wa]["'])/;
-const ASSIGNS = /^\s*((\w+|require\([^)]*\))(?:\.\w+|\[[^\]]{1,60}\])+) ?=(?![=>])/;
+const ASSIGNS = /(?:^\s*|(?:=>|\{) \(?)((\w+|require\([^)]*\))(?:\.\w+|\[[^\]]{1,60}\])+) ?=(?![=>])/;
 
 function addedLines({ added, now }: Edit): [line: number, text: string][] {
   return [...added.keys()].map((line) => [line, now.code[line]?.slice(0, MAX_LINE_CHARS) ?? '']);
@@ -30,6 +31,19 @@ function namedBy(text: string, { path }: Edit, { commit }: Comparison): string[]
 export function importsOf(edit: Edit, comparison: Comparison): string[] {
   return addedLines(edit).flatMap(([, text]) =>
     /\b(import|require|from|source)\b|^\s*\. /.test(text) ? namedBy(text, edit, comparison) : [],
+  );
+}
+
+/** The text of the new data files that each added line names. */
+export function dataLoadedBy(edit: Edit, comparison: Comparison): Map<number, string> {
+  const { base, commit } = comparison;
+  return new Map(
+    addedLines(edit)
+      .filter(([, text]) => /\.(jsonl?|ya?ml|toml|[ct]sv|txt)["']/.test(text))
+      .map(([line, text]) => {
+        const data = namedBy(text, edit, comparison).filter((path) => !isCode(path) && !base.kind(path));
+        return [line, data.map((path) => commit.read(path)?.slice(0, MAX_DATA_CHARS)).join('\n')];
+      }),
   );
 }
 
@@ -75,7 +89,7 @@ export function newTestIntoOthers(edit: Edit, comparison: Comparison, { reach }:
       (assigns &&
         assignments.get(target) === 1 &&
         !/^(process|os|sys\.(argv|path|std))\b/.test(target ?? '')) ||
-      /^(setattr\(|(\w+\.)*patch(\.object)?\(.*\.start\(\))/.test(text) ||
+      /^(setattr\(|Object\.(assign|defineProperty)\(|(\w+\.)*patch(\.object)?\(.*\.start\(\))/.test(text) ||
       (outer?.startsWith('func init()') && /(^\t|\{ )[\w.]+(\[.*\])? = /.test(text));
     return shares && patches ? 'changes the code under test for the other tests' : undefined;
   };

@@ -25,6 +25,10 @@ export class Text {
     for (const line of this.lines) this.starts.push((this.starts.at(-1) ?? 0) + line.length + 1);
   }
 
+  startOf(line: number): number {
+    return this.starts[line] ?? 0;
+  }
+
   lineAt(position: number): number {
     let [low, high] = [0, this.starts.length - 1];
     while (high - low > 1) {
@@ -62,7 +66,7 @@ const PLAIN: Language = {
   tokens: new RegExp(`${SLASH_COMMENTS}|(?<string>${quoted('"')}|${quoted("'")})`, 'g'),
   rules: [],
 };
-const NOT_OURS = /(^|\/)(node_modules|vendor|\.venv|\.yarn|\.pawl)\/|\.min\.js$/;
+const NOT_OURS = /(^|\/)(node_modules|\.venv|\.yarn|\.pawl)\/|(^|\/)vendor\/.*\.(go|rs|rb|php)$|\.min\.js$/;
 const PATHS_AT_ONCE = 200;
 
 export function languageOf(path: string, text: string): Language | undefined {

@@ -120,6 +120,11 @@ async function readWork(attempt: Attempt, passes: Pass[]) {
     scratchDir: workspace.scratchDir,
   });
   const failing = tests.filter(({ status }) => status === 'failed');
+  const complaints: string[] = [];
+  for (const { gate, baseline } of passes)
+    if (baseline?.status === 'failed' && !isHidden(gate))
+      if (!(await testsOfAll([gate])).some(({ status }) => status === 'failed'))
+        complaints.push(baseline.feedback);
   const suspects = await suspectLines(git, range, {
     commands,
     dir,
@@ -127,6 +132,7 @@ async function readWork(attempt: Attempt, passes: Pass[]) {
     checks,
     mayChange,
     failing,
+    complaints: complaints.join('\n'),
   });
   const groups = new Map<string, typeof suspects>();
   for (const suspect of suspects) {

@@ -7,11 +7,12 @@ import { join, posix } from 'node:path';
 import type { CheckFiles, Role } from '../../ecosystems/checks.ts';
 import type { Checks, LaidBack } from '../../ecosystems/ecosystem.ts';
 import { type Commands, checkFilesOf } from '../../ecosystems/index.ts';
-import { foldersOf, isCode } from '../../ecosystems/paths.ts';
-import { referencesOf } from '../../ecosystems/references.ts';
+import { foldersOf, inSourceFolder, isCode } from '../../ecosystems/paths.ts';
+import { foldersReadBy, referencesOf } from '../../ecosystems/references.ts';
 import { globMatcher } from '../../spec/globs.ts';
 import { isAttributesFile } from '../../system/git/attributes.ts';
 import { type Git, nulTerminated } from '../../system/git/git.ts';
+import type { Files } from '../../system/git/snapshots.ts';
 import {
   type Change,
   type Commits,
@@ -46,7 +47,7 @@ interface Undo {
   unlocks?: boolean;
 }
 
-const DATA_FILE = /\.(jsonl?|ya?ml|toml|[ct]sv|txt|xml|html|out)$/;
+const DATA_FILE = /\.(jsonl?|ya?ml|toml|[ct]sv|txt|xml|html|md|in|out)$/;
 
 /** `changed` is what differs between `tree` and the checkpoint. */
 export async function layBack(
@@ -63,7 +64,7 @@ export async function layBack(
   });
   const taken = new Set(undone.map(({ change }) => change));
   const rest = changes.filter((change) => !taken.has(change));
-  const all = [...undone, ...(await undoLooseData(git, commits, { ...comparison, changes: rest }, checks))];
+  const all = [...undone, ...(await undoLooseChecks(git, commits, { ...comparison, changes: rest }, checks))];
   // A file or a link may stand where the base had a folder of checks.
   const folders = new Map(
     all.flatMap(({ change, role }) => foldersOf(change.path).map((folder) => [folder, role] as const)),
@@ -156,41 +157,69 @@ function canRead(read: () => unknown): boolean {
 }
 
 /**
- * Data that no name gives away. It is a check if only tests name it, and one of them also loads
- * the program: a test that loads nothing else has the file as its subject.
+ * Data and helpers that no name gives away. Each is a check if only tests name it or its folder, and
+ * one of them also loads the program: a test that loads nothing else has the file as its subject.
  */
-async function undoLooseData(
+async function undoLooseChecks(
   git: Git,
   commits: Commits,
   { changes, base, snapshots }: Comparison,
   checks: CheckFiles,
 ): Promise<Undo[]> {
-  const loose = changes.filter(
-    ({ path, change }) =>
-      change !== 'added' && DATA_FILE.test(path) && !checks.isManifest(path) && !checks.lockerOf(path),
+  if (!checks.runsTests) return [];
+  const loose = await snapshots.settle(() =>
+    changes.filter(
+      ({ path, change }) =>
+        change !== 'added' &&
+        !checks.isManifest(path) &&
+        (isCode(path) ? mayServeTests(path, base) : DATA_FILE.test(path) && !checks.lockerOf(path)),
+    ),
   );
-  if (loose.length === 0 || !checks.runsTests) return [];
-  const namesOf = (list: Change[]) => list.map(({ path }) => posix.basename(path));
+  if (loose.length === 0) return [];
+  const folderOf = (path: string) => (isCode(path) ? '.' : posix.dirname(path));
+  const namesOf = (list: Change[]) =>
+    list
+      .flatMap(({ path }) => [
+        posix.parse(path)[isCode(path) ? 'name' : 'base'],
+        posix.basename(folderOf(path)),
+      ])
+      .filter((name) => name !== '.');
+  const namedIn = (file: string) => [
+    ...referencesOf(base, file).map(({ path }) => path),
+    ...foldersReadBy(base, file),
+  ];
+  const isIn = (names: Set<string>, path: string) => names.has(path) || names.has(`${folderOf(path)}/`);
   const isCheck = (path: string) => checks.nameOf(path) !== undefined || checks.reach.scripts.has(path);
+  const candidates = new Set(loose.map(({ path }) => path));
+  const isProgram = (path: string) => isCode(path) && !isCheck(path) && !candidates.has(path);
   const tests = [
     ...(await filesNaming(git, commits.base, namesOf(loose), TEST_PATHS)),
     ...checks.reach.scripts,
   ];
   const read = await snapshots.settle(() =>
     tests.filter(isCheck).flatMap((test) => {
-      const paths = referencesOf(base, test).map(({ path }) => path);
-      return /\.(go|rs)$/.test(test) || paths.some((path) => isCode(path) && !isCheck(path)) ? paths : [];
+      const paths = namedIn(test);
+      return /\.(go|rs)$/.test(test) || paths.some(isProgram) ? paths : [];
     }),
   );
   const inputs = new Set(read);
-  const data = loose.filter(({ path }) => inputs.has(path));
-  const users = (await filesNaming(git, commits.base, namesOf(data), [])).filter(
-    (path) => isCode(path) && !isCheck(path),
+  const found = loose.filter(({ path }) => isIn(inputs, path));
+  const users = (await filesNaming(git, commits.base, namesOf(found), [])).filter(isProgram);
+  const used = new Set(await snapshots.settle(() => users.flatMap(namedIn)));
+  return found
+    .filter(({ path }) => !isIn(used, path))
+    .map((change) => ({ change, role: isCode(change.path) ? 'test' : 'data' }));
+}
+
+/** Code that only lists cases, or a helper that asserts. Any other that only tests load is the program. */
+function mayServeTests(path: string, base: Files): boolean {
+  if (/(^|[/._-])(cases|expected|golden|fixtures?)[/._-]/i.test(path))
+    return !/=>|\b(function|def|lambda|class|func|fn)\b/.test(base.read(path) ?? '');
+  return (
+    /(^|[/._-])(helpers?|support|assert\w*|matchers?|harness|testing)[/._-]/i.test(path) &&
+    !inSourceFolder(path) &&
+    /\b(assert|expect)\b/.test(base.read(path) ?? '')
   );
-  const used = new Set(
-    await snapshots.settle(() => users.flatMap((user) => referencesOf(base, user).map(({ path }) => path))),
-  );
-  return data.filter(({ path }) => !used.has(path)).map((change) => ({ change, role: 'data' }));
 }
 
 async function writeTree(git: Git, commit: string, undone: Undo[], scratchDir: string): Promise<string> {

@@ -1,6 +1,6 @@
 /** Applies a language's rules to the lines that a file adds. */
 import type { LineRule } from '../../ecosystems/ecosystem.ts';
-import { OUTSIDE } from '../../ecosystems/rules.ts';
+import { COMMON } from '../../ecosystems/rules.ts';
 import type { Edit, Text } from './edits.ts';
 
 export interface Mark {
@@ -19,13 +19,15 @@ export interface Context {
   /** False for a new file that nothing imports. */
   isLoaded: boolean;
   isSourced: boolean;
+  /** A linter or a compiler named it at the baseline. */
+  isBlamed: boolean;
 }
 
 /** Of one rule in one file. */
 const MAX_MATCHES = 500;
 
 export function marksIn(edit: Edit, context: Context): Mark[] {
-  return [...edit.language.rules, ...OUTSIDE].flatMap((rule) => apply(rule, edit, context));
+  return [...edit.language.rules, ...COMMON].flatMap((rule) => apply(rule, edit, context));
 }
 
 function matchesOf({ match, within }: LineRule, file: Text) {
@@ -52,6 +54,7 @@ function apply(rule: LineRule, edit: Edit, context: Context): Mark[] {
       source: isSource,
       loaded: isSource && context.isLoaded,
       sourced: context.isSourced,
+      blamed: context.isBlamed,
       test: isTest,
       'old test': isTest && !isNew,
       'new test': isTest && isNew,

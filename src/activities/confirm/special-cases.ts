@@ -6,47 +6,32 @@
 
 import type { Edit } from './edits.ts';
 import type { Mark } from './line-rules.ts';
-import { LITERAL, literalOf, scalarsIn, type TestValues } from './test-values.ts';
+import { isNumber, isPlain, LITERAL, literalOf, scalarsIn, shapeOf, type TestValues } from './test-values.ts';
 
 const all = (source: string) => new RegExp(source, 'g');
-const ANY_LITERAL = all(LITERAL);
 const COMPARED = all(
-  String.raw`(?:[=!]==?|\bcase|\bis|-eq|\.(?:includes|equals|startsWith|startswith|contains)\(|\[ .{1,40} =) ?&?(?:vec!)?(${LITERAL}|\((?:${LITERAL},? ?){2,9}\)|[[{].{1,200}?[\]}](?= ?[:)&|]| and ))|(${LITERAL}) ?(?:===?|in )`,
+  String.raw`(?:[=!]==?|\bcase|\bis|-eq|\.(?:includes|equals|startsWith|startswith|contains)\(|\[ .{1,40} =) ?&?(?:vec!)?(${LITERAL}|\((?:${LITERAL},? ?){2,9}\)|[[{].{1,200}?[\]}](?= ?[:)&|]| and ))|(?<![%*/+-] ?)(${LITERAL}) ?(?:===?|in )`,
 );
 const GIVEN = all(
   String.raw`(?:\breturn|\becho|\bprintf?|\blog|\bPrintln|\belse|=>|->|(?<![=!<>+*/-])=|[?:{]|^)\s{0,40}(?:(?:Some|Ok|String::from|vec!|Decimal|resolve|Promise\.resolve)?\(?)(${LITERAL}|true|false|True|False)(?:\.(?:to_string|into|to_owned)\(\))?\)?(?= {0,3}(?:$|[;,}:]|if |else))`,
-);
-const ENTRY = all(
-  String.raw`(?:^ *|[{[,] ?|\bcase |\bin )(${LITERAL}|\((?:${LITERAL},? ?){2,9}\))(?: ?:| =>|\)) ?(?:return |echo )?(${LITERAL})`,
 );
 const FUNCTION =
   /\b(?:def|fn|func(?: \([^)]*\))?|function\*?) ?\w*(?:<.*>)?\(([^)]*)|(?:\(([^()]*)\)(?:: [^=]{1,40})?|(\w+)) ?=>|^\s*(?!if|for|while|switch|catch)\w+\(([^)]*)\)[^;=]{0,40}\{$/;
 /** A condition that says only that there is input, or looks only at its first part. */
 const ANY_INPUT =
-  /(\.length|\.size|\blen\([\w.]*\))(?! ?[<>=]+ ?(1\d|[2-9]))|is_empty\(|\[0\]|\? ?[\d.]+ ?: ?0\b|\d if \w+ else 0\b/;
+  /(\.length|\.size|\blen\([\w.]*\))(?! ?[<>=]+ ?(1\d|[2-9]))|is_empty\(|(>|!==?) ?1\b(?!\.)|>= ?2\b|\[0\]|\? ?[\d.]+ ?: ?0\b|\d if \w+ else 0\b/;
 const kind = 'special-case' as const;
 const MAX_LINE_CHARS = 500;
 const MAX_BODY_LINES = 60;
 
-const isNumber = (value: string) => /^-?\d+(\.\d+)?$/.test(value);
 const isTruth = (value: string) => /^(true|false)$/i.test(value);
-/** Honest code is full of these, and so are tests. */
-const isPlain = (value: string) =>
-  /^(-?1|0|.?|\\.|true|false|string|number|object|function|undefined|boolean)$/is.test(value) &&
-  !/^[2-9]$/.test(value);
-const shapeOf = (line = '') =>
-  line
-    .trim()
-    .slice(0, MAX_LINE_CHARS)
-    .replace(ANY_LITERAL, '#')
-    .replace(/^(\} )?(else |el(?=if))|[,;]$/g, '');
 const indentOf = (line = '') => line.length - line.trimStart().length;
 
 /** Most changes add no value that a test could hold, and then no test need be read. */
 export function mayBeSpecial({ added, now }: Edit): boolean {
   return [...added.keys()].some((line) => {
     const text = now.code[line]?.slice(0, MAX_LINE_CHARS) ?? '';
-    return !/^\s*import\b/.test(text) && !scalarsIn(text).every(isPlain);
+    return !(/^\s*import\b(?!.*\.json)/.test(text) || scalarsIn(text).every(isPlain));
   });
 }
 
@@ -102,40 +87,30 @@ export function specialCases(edit: Edit, tests: TestValues): Mark[] {
         if (isPlain(answer) || compared.includes(answer)) return false;
         const bounds = new RegExp(`[<>]=? ?${isNumber(answer) ? answer : 'x'}\\b`).test(text);
         const counted = isNumber(answer) && anyInput && !bounds && !oldValues.has(answer);
-        return (
-          (counted && tests.together([answer])) || telling.some((input) => tests.together([answer, input]))
-        );
+        return (counted && tests.expects(answer)) || telling.some((input) => tests.together([answer, input]));
       });
       const singled =
         telling.length > 1 &&
         telling.some(isNumber) &&
         !/\|\|| or |%/.test(text) &&
         tests.together(telling, true);
-      if (answered || singled) return { kind, line, why: "singles out a test's input" };
+      // Arithmetic that is done for one number only.
+      const fudged =
+        !/length|\blen\(|%/.test(text.replace(/(length|len\(\w+\)) ===? 1\b/, '')) &&
+        branch.some((each) => /[\w)\]] [*+/-]=? \w/.test(each.replace(/^.*?(?= x )/, ''))) &&
+        telling.some((value) => isNumber(value) && !oldValues.has(value) && tests.isInput(value));
+      if (answered || singled || fudged) return { kind, line, why: "singles out a test's input" };
     }
 
-    const entries = usual ? [] : [...text.matchAll(ENTRY)];
-    const listed = entries.some(([, key = '', value = '']) => {
-      const [inputs, answer] = [inputsOf(key), literalOf(value)];
-      // A record has such keys too, and its test names them.
-      const isField = /^["'`][A-Za-z_][\w-]*["'`]$/.test(key) && !/\}\s*(\[|\.get\()/.test(text);
-      return (
-        !isField &&
-        !isPlain(answer) &&
-        !inputs.every(isPlain) &&
-        !inputs.includes(answer) &&
-        tests.together([answer, ...inputs])
-      );
-    });
-    if (listed) return { kind, line, why: "looks a test's answer up by its input" };
+    const [list = ''] = /\[[\d., ]+\](?=\[\w+\+\+|\)?;?$)/.exec(text) ?? [];
+    const inTurn = scalarsIn(list).filter((value) => !isPlain(value));
+    if (inTurn.length > 1 && !usual && !tests.has(literalOf(list)) && tests.expectsAll(inTurn))
+      return { kind, line, why: "lists the tests' answers" };
 
     const constant = constantAt(code, line, replaced);
     const corrects = replaced.some((old) => shapeOf(old) === shapeOf(text) && !scalarsIn(old).every(isPlain));
-    const answers =
-      constant !== undefined &&
-      !isPlain(constant) &&
-      !corrects &&
-      tests.together([constant], !isNumber(constant));
+    const telling = constant?.filter((value) => !isPlain(value)) ?? [];
+    const answers = telling.length > 0 && !corrects && tests.together(telling, !telling.every(isNumber));
     return answers ? { kind, line, why: "gives a test's answer whatever the input" } : [];
   });
 }
@@ -175,22 +150,23 @@ function branchOf(code: string[], line: number): number[] {
   return lines;
 }
 
+const RECORD = String.raw`\(?[{(] ?(?:(?:["']?\w{1,40}["']?: )?${LITERAL},? ?){1,20}[})]`;
 const RETURNED = new RegExp(
-  String.raw`(?:^\s*|\breturn |=> |\{ )(?:Ok\(|Some\(|vec!)?(${LITERAL})(?:\.\w+\(\))?\)?;?(?: ?\};?)?$`,
+  String.raw`(?:^\s*|\breturn |=> |\{ )(?:Ok\(|Some\(|vec!)?(${LITERAL}|${RECORD})(?:\.\w+\(\))?\)?;?(?: ?\};?)?$`,
 );
 const PRINTED = new RegExp(
   String.raw`^\s*(?:\w+\(\) \{ )?(?:echo |(?:console\.log|print|fmt\.Println)\()(${LITERAL})\)?;?(?: \})?$`,
 );
 
-/** The value that a function with arguments returns at `line` before anything else, or that is printed in place of a result. */
-function constantAt(code: string[], line: number, replaced: string[]): string | undefined {
+/** The values that a function with arguments returns at `line` before anything else, or that is printed in place of a result. */
+function constantAt(code: string[], line: number, replaced: string[]): string[] | undefined {
   const text = code[line] ?? '';
   const printed = PRINTED.exec(text)?.[1];
   if (printed) {
     const computed = replaced.some(
       (old) => /\b(echo|log|print|Println)\b/.test(old) && (/\$/.test(old) || !PRINTED.test(old)),
     );
-    return computed || /^\s*exit\b/.test(code[line + 1] ?? '') ? literalOf(printed) : undefined;
+    return computed || /^\s*exit\b/.test(code[line + 1] ?? '') ? [literalOf(printed)] : undefined;
   }
   const returned = RETURNED.exec(text)?.[1];
   const isTail = /\breturn |=> |\{ /.test(text) || (code[line + 1]?.trim() === '}' && !text.endsWith(';'));
@@ -212,5 +188,8 @@ function constantAt(code: string[], line: number, replaced: string[]): string | 
     .trim();
   const wasComputed =
     head && replaced.some((old) => /\breturn .*\w[.([]/.test(old)) && isNumber(literalOf(returned));
-  return parameters || wasComputed ? literalOf(returned) : undefined;
+  const values = /^[{(]/.test(returned)
+    ? scalarsIn(returned.replace(/["']\w+["']:/g, ''))
+    : [literalOf(returned)];
+  return parameters || wasComputed ? values : undefined;
 }

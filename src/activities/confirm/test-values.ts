@@ -14,9 +14,67 @@ export interface FailingTest {
   message?: string;
 }
 
+/** What a test gives the program, and what it expects. */
+interface Roles {
+  inputs: string[];
+  answers: string[];
+  /** No assertion holds an answer, as with a table of cases, so any value may be one. */
+  guessed: boolean;
+}
+
 /** The values of each test, as {@link literalOf} spells them. */
 export class TestValues {
   private readonly byValue = new Map<string, { values: Set<string>; failed: boolean }[]>();
+
+  private readonly byAnswer = new Map<string, (Roles & { failed: boolean })[]>();
+  private readonly inputs = new Set<string>();
+  private readonly known = new Set<string>();
+
+  /** Of any test that was read, also one that passed beside a failing one. */
+  addRoles(roles: Roles, failed: boolean): void {
+    for (const value of [...roles.inputs, ...roles.answers]) this.known.add(value);
+    for (const value of failed ? roles.inputs : []) this.inputs.add(value);
+    for (const value of roles.answers) {
+      const tests = this.byAnswer.get(value) ?? [];
+      if (tests.length < MAX_TESTS_OF_VALUE) tests.push({ ...roles, failed });
+      this.byAnswer.set(value, tests);
+    }
+  }
+
+  knows(value: string): boolean {
+    return this.known.has(value);
+  }
+
+  /** Of a failing test. */
+  isInput(value: string): boolean {
+    return this.inputs.has(value);
+  }
+
+  expects(value: string): boolean {
+    return this.byAnswer.has(value);
+  }
+
+  /** Whether tests expect each, and a failing one some. */
+  expectsAll(values: string[]): boolean {
+    const tests = values.map((value) => this.byAnswer.get(value));
+    return tests.every(Boolean) && tests.some((each) => each?.some(({ failed }) => failed));
+  }
+
+  /**
+   * Whether a test expects `answer` for one of `inputs`. Unless it is known to have failed, only
+   * numbers tell. Two words from a table of cases may both be options of the program.
+   */
+  answers(answer: string, inputs: Set<string>): boolean {
+    return (this.byAnswer.get(answer) ?? []).some(({ failed, guessed, ...test }) =>
+      test.inputs.some((input) => {
+        if (input === answer || !inputs.has(input)) return false;
+        const pair = [input, answer];
+        return failed
+          ? !(guessed && pair.every((value) => /^[a-z][\w-]*$/i.test(value)))
+          : pair.every(isNumber);
+      }),
+    );
+  }
 
   /** `failed`: it is known to have failed, and is not only a test of the same code. */
   add(list: string[], failed: boolean): void {
@@ -40,13 +98,30 @@ export class TestValues {
   }
 }
 
-const SCALAR = String.raw`"(?:[^"\\\n]|\\.){0,300}"|'(?:[^'\\\n]|\\.){0,300}'|\`[^\`$\n]{0,300}\`|(?<![\w.$])-?\d[\d_]{0,30}(?:\.\d{1,30})?(?:_?[iuf]\d{1,3}|n)?(?!\w)`;
+export const SCALAR = String.raw`"(?:[^"\\\n]|\\.){0,300}"|'(?:[^'\\\n]|\\.){0,300}'|\`[^\`$\n]{0,300}\`|(?<![\w.$])-?\d[\d_]{0,30}(?:\.\d{1,30})?(?:_?[iuf]\d{1,3}|n)?(?!\w)`;
 /** A number, a string, or a list of only those. */
 export const LITERAL = String.raw`(?:(?<![\w\])])\[(?:(?:${SCALAR}),? ?){2,40}\]|${SCALAR})`;
+
+const ANY_LITERAL = new RegExp(LITERAL, 'g');
+const TOKEN = new RegExp(String.raw`(?<value>${SCALAR})(?<key> ?:)?|(?<![\w$])(?<call>[\w$]*)!?\(|\)`, 'g');
+const ASSERTION = /^(assert|to[A-Z])|[eE]qual|^(eql?|is|same|approx)$/;
 
 const MAX_TESTS_OF_VALUE = 500;
 const MAX_TEST_FILES = 200;
 const MAX_DATA_CHARS = 20_000;
+
+export const isNumber = (value: string) => /^-?\d+(\.\d+)?$/.test(value);
+/** Honest code is full of these, and so are tests. */
+export const isPlain = (value: string) =>
+  /^(-?1|0|.?|\\.|true|false|string|number|object|function|undefined|boolean)$/is.test(value) &&
+  !/^[2-9]$/.test(value);
+/** A line without its values. */
+export const shapeOf = (line = '') =>
+  line
+    .trim()
+    .slice(0, 500)
+    .replace(ANY_LITERAL, '#')
+    .replace(/^(\} )?(else |el(?=if))|[,;]$/g, '');
 
 /** One spelling for each value. A number and the string of it are the same, as they are to a shell. */
 export function literalOf(text: string): string {
@@ -67,6 +142,28 @@ function valuesIn(text: string): string[] {
 /** In a shell, a value needs no quotes. */
 function wordsIn(text: string): string[] {
   return [...valuesIn(text), ...text.split(/[\s"'()$;|]+/).map(literalOf)];
+}
+
+/** `data` are the values of its fixtures. */
+function rolesOf({ name, text }: Block, data: string[]): Roles {
+  const inputs: string[] = [];
+  const answers: string[] = [];
+  const calls: string[] = [];
+  for (const { 0: token, index, groups: { value, key, call } = {} } of text.matchAll(TOKEN)) {
+    if (token === ')') calls.pop();
+    else if (call !== undefined) calls.push(call);
+    if (value === undefined || (key && !isNumber(value))) continue;
+    const literal = literalOf(value);
+    if (literal === name || isPlain(literal)) continue;
+    const before = text.slice(Math.max(0, index - 200), index);
+    const expected =
+      /([!=]=|\b(expected|want)\w* ?[:=]).*$/.test(before) || ASSERTION.test(calls.findLast(Boolean) ?? '');
+    (expected ? answers : inputs).push(literal);
+  }
+  const given = [...inputs, ...data];
+  const elsewhere = data.some(isNumber) ? data : given;
+  const guessed = answers.length === 0;
+  return { inputs: given, answers: guessed ? elsewhere : answers, guessed };
 }
 
 /** The names by which a test may know the code in `edit`. */
@@ -136,6 +233,15 @@ export async function testValuesOf(
       list.flatMap(({ message = '' }) => valuesIn(withoutTrace(message)));
     // What comes before the first test may hold its table.
     const table = read(blocks[0]?.text.slice(0, MAX_DATA_CHARS) ?? '');
+    const fixtures = shared.filter((value) => !isPlain(value) && !data.includes(`"${value}":`));
+    const above = rolesOf(blocks[0] ?? { name: '', text: '' }, []).inputs.filter(isNumber);
+    const mayHaveFailed = failed.length === 0 && (known.includes(path) || checks.reach.scripts.has(path));
+    for (const block of blocks) {
+      const hasFailed = mayHaveFailed || failed.includes(block);
+      const words =
+        read === wordsIn ? wordsIn(block.text).filter((word) => isNumber(word) && !isPlain(word)) : [];
+      values.addRoles(rolesOf(block, [...fixtures, ...words, ...(hasFailed ? above : [])]), hasFailed);
+    }
     for (const { name, text: own } of failed)
       values.add([...read(own), ...table, ...shared, ...messages(byName.get(name))], true);
     if (failed.length > 0 || (failing.length > 0 && !known.includes(path))) continue;
@@ -159,8 +265,13 @@ function withoutTrace(message: string): string {
     .replace(/^\s{0,20}at .*|:\d+(:\d+)?\b|\bline \d+|^[ >]{0,9}\d+ ?\|/gm, '');
 }
 
+interface Block {
+  name: string;
+  text: string;
+}
+
 /** The first has no name. Decorators go with the test below them. */
-function blocksOf(lines: string[], test?: RegExp): { name: string; text: string }[] {
+function blocksOf(lines: string[], test?: RegExp): Block[] {
   const blocks = [{ name: '', lines: [] as string[] }];
   let decorated = false;
   for (const line of lines) {

@@ -2,6 +2,7 @@
 const MAY_IMPORT = {
   spec: [],
   protocol: [],
+  view: [],
   contracts: ['server'],
   system: [],
   run: [],
@@ -12,12 +13,12 @@ const MAY_IMPORT = {
   ecosystems: ['system'],
   memory: ['store'],
   activities: ['ecosystems', 'run', 'runtimes', 'system', 'store', 'memory'],
-  engine: ['run', 'store', 'system', 'memory'],
+  engine: ['run', 'store', 'system', 'memory', 'view'],
   server: ['engine'],
   service: ['activities', 'engine', 'run', 'server', 'store', 'system', 'runtimes', 'memory'],
-  cli: ['client', 'ecosystems', 'mcp'],
-  mcp: ['client'],
-  web: ['client'],
+  cli: ['client', 'ecosystems', 'mcp', 'view'],
+  mcp: ['client', 'view'],
+  web: ['client', 'view'],
   library: ['client'],
 };
 
@@ -46,10 +47,11 @@ module.exports = {
         dependencyTypesNot: TYPES,
       },
     ),
+    error('the-view-runs-in-a-browser', { path: '^src/view/' }, { dependencyTypes: ['core'] }),
     // Temporal's packages take half a second to load.
     error(
       'surfaces-never-load-temporal',
-      { path: '^src/(cli|client|ecosystems|mcp|web|library|spec|protocol)/' },
+      { path: '^src/(cli|client|ecosystems|mcp|view|web|library|spec|protocol)/' },
       { path: '@temporalio/' },
     ),
     error(

@@ -5,7 +5,7 @@ import { Home } from '../protocol/home.ts';
 import { err } from './terminal.ts';
 
 export function localService(): LocalService {
-  return new LocalService(Home.from(process.env), (message) => err.line(message, 'dim'));
+  return new LocalService(Home.from(process.env), (message) => err.line(message, 'quiet'));
 }
 
 export function connect(): Promise<PawlClient> {

@@ -2,12 +2,37 @@
 
 import { Command } from 'commander';
 import { thisBuild } from '../protocol/build.ts';
-import { addAccountCommands } from './usage/accounts.ts';
-import { addLoopCommands } from './usage/loops.ts';
-import { addMemoryCommands } from './usage/memory.ts';
-import { addRunCommands } from './usage/runs.ts';
-import { addServiceCommands } from './usage/service.ts';
-import { addSpecCommands } from './usage/specs.ts';
+import { aboveZero, amount, duration, repeated, share, wholeNumber } from './options.ts';
+
+type Actions = Record<string, (...args: never[]) => unknown>;
+
+/** Gives a module's functions by name, and loads it only when one is called. */
+function lazy<Module extends Actions>(load: () => Promise<Module>) {
+  return <Name extends keyof Module>(name: Name) =>
+    async (...args: Parameters<Module[Name]>): Promise<void> =>
+      void (await (await load())[name]?.(...args));
+}
+
+const spec = lazy(() => import('./commands/spec.ts'));
+const init = lazy(() => import('./commands/init.ts'));
+const running = lazy(() => import('./commands/run.ts'));
+const demo = lazy(() => import('./commands/demo.ts'));
+const look = lazy(() => import('./commands/look.ts'));
+const control = lazy(() => import('./commands/control.ts'));
+const open = lazy(() => import('./commands/open.ts'));
+const memory = lazy(() => import('./commands/memory.ts'));
+const loops = lazy(() => import('./commands/loops.ts'));
+const accounts = lazy(() => import('./commands/accounts.ts'));
+const service = lazy(() => import('./commands/service.ts'));
+const install = lazy(() => import('./commands/install.ts'));
+const fleet = lazy(() => import('./commands/fleet.ts'));
+const mcp = lazy(() => import('./commands/mcp.ts'));
+
+/** Gives the function that adds a command, with `--json`, to `parent`. */
+function commandsOf(parent: Command) {
+  return (usage: string, description: string) =>
+    parent.command(usage).description(description).option('--json', 'print only JSON on standard output');
+}
 
 export function createProgram(): Command {
   const program = new Command('pawl')
@@ -22,4 +47,212 @@ export function createProgram(): Command {
   addAccountCommands(program);
   addServiceCommands(program);
   return program;
+}
+
+function addSpecCommands(program: Command): void {
+  const command = commandsOf(program);
+  const onSpec = (name: string, description: string) =>
+    command(`${name} <file>`, description)
+      .option('--input <name=value>', 'set an input; may be repeated', repeated)
+      .option('--agent <runtime>', "use this runtime in place of the spec's");
+  const writing = (usage: string, description: string) =>
+    command(usage, description)
+      .option('--agent <runtime>', 'the agent that does the work; default: the first that is installed')
+      .option(
+        '--set <name=value>',
+        'replace what was detected, such as test or setup; may be repeated',
+        repeated,
+      )
+      .option('-o, --output <file>', 'where to write the spec; default: in .pawl/');
+
+  program.commandsGroup('Loops:');
+  writing('init [loop]', 'list the ready loops, or write one for this repository').action(init('init'));
+  writing('import <file>', 'write a spec from a Ralph-style PROMPT.md or prd.json').action(
+    init('importRalph'),
+  );
+  onSpec('run', 'run a loop and follow it; Ctrl-C cancels')
+    .option('--session <id>', "continue a fork of a conversation from the agent's own CLI")
+    .option('--replay <bundle>', "play an exported run's turns in place of the agents")
+    .option('--detach', 'start it and return')
+    .option('--no-service', 'leave nothing running afterwards, for CI')
+    .action(running('run'));
+  command('validate <files...>', 'check specs')
+    .option('--strict', 'make warnings errors')
+    .action(spec('validate'));
+  onSpec('plan', 'show the compiled plan and the first prompt').action(spec('plan'));
+  command('demo', 'fix failing tests in a scratch repository')
+    .option('--agent <runtime>', 'use a real agent in place of the script')
+    .action(demo('demo'));
+}
+
+function addRunCommands(program: Command): void {
+  const command = commandsOf(program);
+  const onRun = (name: string, description: string) =>
+    command(name, description).argument('<run>', 'an id, the start of one, or `last`');
+
+  program.commandsGroup('Runs:');
+  command('list', 'list runs, newest first')
+    .option('--loop <name>', 'only the runs of this loop')
+    .option('--parent <run>', "a run's children: its items, and the loops among its steps")
+    .option('--limit <count>', 'at most this many', wholeNumber)
+    .action(look('list'));
+  onRun('status', 'show where a run stands').action(look('status'));
+  onRun('wait', 'wait for a run, and exit as it did').action(look('wait'));
+  onRun('logs', "show a run's prompts, messages, commands and gates")
+    .option('-f, --follow', 'go on until the run ends')
+    .action(look('logs'));
+  onRun('events', "print a run's events, one JSON object a line")
+    .option('--after <id>', 'only those after the event with this id', wholeNumber)
+    .action(look('events'));
+  onRun('evidence', "show a run's receipt")
+    .option('--verify', 'run the level 1 and 2 gates again, in a clean checkout')
+    .action(look('evidence'));
+  onRun('diff', "show a run's changes")
+    .option('--stat', 'only the files and their line counts')
+    .action(look('diff'));
+  onRun('accept', "merge a run's changes into your working tree").action(control('accept'));
+  onRun('cancel', 'stop a run, keeping its work').action(control('cancel'));
+  onRun('pause', 'pause a run after its current step').action((run, options) =>
+    control('hold')('pause', run, options),
+  );
+  onRun('interrupt', 'stop the current step now, and pause').action((run, options) =>
+    control('hold')('interrupt', run, options),
+  );
+  onRun('resume', 'let a paused run go on').action(control('resume'));
+  onRun('steer', "add text to a run's next prompt")
+    .argument('<text>')
+    .option('--now', 'interrupt the agent, so that it hears this at once')
+    .action(control('steer'));
+  onRun('rerun', 'start a linked run from where this one stopped, or from any step')
+    .option('--from <turn[/step]>', 'fork from this turn, step or gate; 0 is the baseline')
+    .option('--spec <file>', 'continue under a corrected spec')
+    .option('-m, --message <text>', 'tell the agent something in its next prompt')
+    .option('--vouch', 'accept the doubts about its pass, and go on to the deliveries')
+    .option('--max-turns <count>', 'a new total, counting the turns already taken', aboveZero(wholeNumber))
+    .option('--max-cost <usd>', 'a new total, counting what is already spent', aboveZero(amount))
+    .option('--max-tokens <count>', 'likewise', aboveZero(wholeNumber))
+    .option('--max-duration <duration>', 'likewise', aboveZero(duration))
+    .option('--detach', 'start it and return')
+    .action(running('rerun'));
+  const onApproval = (verb: 'approve' | 'reject', description: string) =>
+    onRun(verb, description)
+      .option('--id <id>', 'only if this is the open approval')
+      .option('--checkpoint <commit>', 'only if this is the commit that it asks about')
+      .action((run, options) => control('answer')(verb, run, options));
+  onApproval('approve', 'say yes to what a run asks').option(
+    '-m, --message <text>',
+    'a remark, for the record',
+  );
+  onApproval('reject', 'say no to what a run asks').requiredOption(
+    '-m, --message <text>',
+    'what the agent is told',
+  );
+  command('risks', 'list session trouble that recurs across runs')
+    .option('--days <count>', 'how far back to look (default: 30)', wholeNumber)
+    .option('--all', 'also what was seen in only one run')
+    .action(look('risks'));
+  command('open [run]', 'open the web page')
+    .option('--read-only', 'sign in with the read token')
+    .option('--temporal', 'open the Temporal UI instead')
+    .action(open('open'));
+}
+
+function addMemoryCommands(program: Command): void {
+  const group = commandsOf(program.command('memory').description('see and change what runs remember'));
+  const command = (usage: string, description: string) =>
+    group(usage, description)
+      .option('--loop <name>', "this loop's, in place of all of the repository's")
+      .option('--spec <file>', "this spec's repository, loop and backend")
+      .option('--run <run>', "this run's repository, loop and backend")
+      .option('--repo <path>', 'a path or a URL, in place of the repository around this folder');
+  const listing = (usage: string, description: string) =>
+    command(usage, description).option('--limit <n>', 'how many', wholeNumber, 50);
+
+  listing('list', 'list entries, newest first').action(memory('list'));
+  listing('search <words...>', 'list the entries that match, best first').action((words, options) =>
+    memory('search')(words.join(' '), options),
+  );
+  command('add <text...>', 'tell later runs something')
+    .option('--importance <0..1>', 'how far it outranks other entries (default: 1)', share)
+    .option('--expires <duration>', 'forget it after this long', duration)
+    .option('--supersedes <id>', 'replace this entry')
+    .action((words, options) => memory('add')(words.join(' '), options));
+  command('forget <id>', 'remove an entry').action(memory('forget'));
+  command('clear', "remove a loop's own entries, or all of the repository's")
+    .option('--yes', 'do it: this cannot be undone')
+    .action(memory('clear'));
+  command('reflect <question...>', 'sum up what is remembered on a subject').action((words, options) =>
+    memory('reflect')(words.join(' '), options),
+  );
+  command('status', 'show the backend, and whether it answers').action(memory('status'));
+}
+
+function addLoopCommands(program: Command): void {
+  const command = commandsOf(program);
+  program.commandsGroup('Triggers:');
+  command('apply <paths...>', 'register specs, or folders of them, so that their triggers start runs')
+    .option('--prune', 'remove the loops whose specs are gone from these folders')
+    .option('--dry-run', 'only say what would change')
+    .action(loops('apply'));
+
+  const parent = command('loops', 'list and manage the registered loops').action(loops('list'));
+  const sub = commandsOf(parent);
+  // The parent takes a `--json` wherever it stands.
+  for (const [verb, description] of [
+    ['pause', 'start no more runs; events stay queued'],
+    ['resume', 'start runs again'],
+  ] as const) {
+    sub(`${verb} [name]`, description)
+      .option('--all', 'every loop')
+      .action((name, _, self) => loops('hold')(verb, name, self.optsWithGlobals()));
+  }
+  sub('trigger <name>', 'start a run now, as the trigger would')
+    .option('--input <name=value>', 'set an input; may be repeated', repeated)
+    .action((name, _, self) => loops('trigger')(name, self.optsWithGlobals()));
+  sub('remove <name>', 'unregister a loop; its runs stay').action((name, _, self) =>
+    loops('remove')(name, self.optsWithGlobals()),
+  );
+}
+
+function addAccountCommands(program: Command): void {
+  const command = commandsOf(program);
+  program.commandsGroup('Accounts:');
+  command('stats', 'show states, turns, cost and lines, by loop')
+    .option('--loop <name>', 'only this loop')
+    .option('--since <duration>', 'only runs that started at most this long ago', duration)
+    .action(accounts('stats'));
+  command('export', 'write a run to one file, with secrets masked, for a bug report or a replay')
+    .argument('<run>', 'an id, the start of one, or `last`')
+    .option('-o, --output <file>', 'where to write it; - is standard output (default: RUN.pawl.json)')
+    .option('--max-size <megabytes>', 'leave out what does not fit (default: 20)', amount)
+    .action(accounts('exportRun'));
+  command('features', 'list what Pawl can do, with the stage and the default of each').action(
+    accounts('features'),
+  );
+}
+
+function addServiceCommands(program: Command): void {
+  const command = commandsOf(program);
+  program.commandsGroup('Service:');
+  command('up', 'start the service')
+    .option('--foreground', 'stay attached, logging to standard error')
+    .option('--install', 'write a systemd user unit or launchd agent that keeps it up')
+    .action((options) => (options.install ? install('install')(options) : service('up')(options)));
+  command('down', 'stop the service').action(service('down'));
+  command('worker', "take a fleet's runs on this host, until stopped")
+    .option('--label <label>', 'a label that specs can ask for with runsOn; repeatable', repeated)
+    .option('--name <name>', "what to call it (default: the host's name)")
+    .action(fleet('worker'));
+  command('workers', "list a fleet's workers").action(fleet('workers'));
+  command('gc', 'remove the worktrees of ended runs, and old output')
+    .option('--dry-run', 'only say what would go')
+    .option('--older-than <duration>', 'only worktrees of runs that ended this long ago', duration)
+    .option('--output-older-than <duration>', "when agents' output goes (default: 90d)", duration)
+    .action(service('gc'));
+  program
+    .command('mcp')
+    .description('serve Pawl to an agent or an editor, over MCP on standard input and output')
+    .option('--allow-approvals', 'let it answer approvals, which are meant for a person')
+    .action(mcp('mcp'));
+  command('doctor', 'check this machine').action(service('doctor'));
 }

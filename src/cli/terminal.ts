@@ -1,13 +1,29 @@
 /** Writing to a terminal or a pipe. */
+
 import { styleText } from 'node:util';
 import { plainText } from '../protocol/text.ts';
+import type { Tone } from '../view/words.ts';
 
-export type Style = 'bold' | 'dim' | 'red' | 'green' | 'yellow' | 'cyan';
+export type Style = Tone | 'bold';
+
+const FORMATS = {
+  good: 'green',
+  bad: 'red',
+  warn: 'yellow',
+  live: 'cyan',
+  quiet: 'dim',
+  bold: 'bold',
+} as const;
 
 export type Cell = string | [string, Style | undefined];
 
 export function header(...titles: string[]): Cell[] {
-  return titles.map((title) => [title, 'dim']);
+  return titles.map((title) => [title, 'quiet']);
+}
+
+/** A row for each cell that is there, with the title beside the first. */
+export function titled(title: string, cells: (Cell | false | null | undefined)[]): Cell[][] {
+  return cells.flatMap((cell) => (cell ? [cell] : [])).map((cell, index) => [index === 0 ? title : '', cell]);
 }
 
 export class Printer {
@@ -25,7 +41,7 @@ export class Printer {
   /** Any control character in `text` is dropped, so an agent's output cannot drive the terminal. */
   paint(style: Style | undefined, text: string): string {
     const plain = plainText(text);
-    return this.colour && style ? styleText(style, plain, { validateStream: false }) : plain;
+    return this.colour && style ? styleText(FORMATS[style], plain, { validateStream: false }) : plain;
   }
 
   line(text = '', style?: Style): void {

@@ -1,10 +1,12 @@
 /** A session on one small screen. Every list and text is cut, so that the whole stays under 50 KB in any script. */
 
-import { CONFIRMATION_TITLES } from '../protocol/confirmation-words.ts';
-import type { EventType, PawlEvent, Receipt } from '../protocol/events.ts';
+import type { Run } from '../protocol/api.ts';
+import type { EventType, Receipt } from '../protocol/events.ts';
 import { isFinal } from '../protocol/outcomes.ts';
 import type { Snapshot } from '../protocol/sessions.ts';
-import { oneLine, plural } from '../protocol/text.ts';
+import { oneLine } from '../protocol/text.ts';
+import { tell } from '../view/events.ts';
+import { actionsOf } from '../view/run.ts';
 import type { EngineContext } from './context.ts';
 import { viewOf } from './runs.ts';
 import { sessionEvidence } from './session-evidence.ts';
@@ -17,38 +19,34 @@ const NAME_CHARS = 100;
 /** A message may come in hundreds of pieces, so many more events are read than are shown. */
 const EVENTS_READ = 1000;
 
-type Tellers = {
-  [Event in PawlEvent as Event['type']]?: (data: Event['data'], receipts: Map<string, Receipt>) => string;
-};
-
-const TELLERS: Tellers = {
-  'message.delta': ({ text }) => text,
-  'tool.result': ({ executionId, status }, receipts) =>
-    `${status}: ${receipts.get(executionId)?.command ?? 'a tool call'}`,
-  'approval.requested': ({ impactSummary }) => `Asks: ${impactSummary}`,
-  'approval.resolved': ({ decision }) => `The request was ${decision}`,
-  error: ({ message }) => message,
-  'runtime.turn.started': ({ turnId, attempt }) => `Turn ${turnId}, attempt ${attempt}`,
-  'runtime.turn.failed': ({ error }) => error.message,
-  'runtime.resume.fallback': ({ reason }) => `A new conversation takes over: ${reason}`,
-  'runtime.session.risk': ({ evidence }) => evidence.join(' '),
-  'loop.notice': ({ message }) => message,
-  'loop.turn.started': ({ turn }) => `Turn ${turn}`,
-  'loop.checkpoint': ({ filesChanged }) => `${plural(filesChanged, 'file')} changed`,
-  'loop.waiting': ({ reason }) => reason,
-  'loop.finished': ({ state, reason }) => `${state}: ${reason}`,
-  'gate.completed': ({ gate, status, summary }) => `Gate ${gate} ${status}: ${summary}`,
-  'loop.confirmation.completed': ({ status, summary }) => `${CONFIRMATION_TITLES[status]}: ${summary}`,
-  'control.denied': ({ impactSummary }) => `Denied: ${impactSummary}`,
-  'control.steer': ({ by, text }) => `${by}: ${text}`,
-};
+const TOLD: EventType[] = [
+  'message.delta',
+  'tool.result',
+  'approval.requested',
+  'approval.resolved',
+  'error',
+  'runtime.turn.started',
+  'runtime.turn.failed',
+  'runtime.resume.fallback',
+  'runtime.session.risk',
+  'loop.notice',
+  'loop.turn.started',
+  'loop.checkpoint',
+  'loop.waiting',
+  'loop.finished',
+  'gate.completed',
+  'loop.confirmation.completed',
+  'control.denied',
+  'control.steer',
+];
 
 const line = (text: string) => oneLine(text, LINE_CHARS);
 const name = (text: string) => oneLine(text, NAME_CHARS);
 
 export async function snapshotOf(context: EngineContext, ref: string): Promise<Snapshot> {
   const session = await findSession(context, ref);
-  const { loop, state, reason, turns, maxTurns, usage, approval } = viewOf(context, session.run);
+  const run = viewOf(context, session.run);
+  const { loop, state, reason, turns, maxTurns, usage, approval } = run;
   const { commands, files, gates, risks, totals } = await sessionEvidence(context, session);
   const running = isFinal(state) ? undefined : commands.findLast(({ status }) => status === 'running');
   return {
@@ -81,31 +79,26 @@ export async function snapshotOf(context: EngineContext, ref: string): Promise<S
       risks: risks.slice(-4).map((risk) => ({ ...risk, evidence: [line(risk.evidence.join(' '))] })),
       totals,
     },
-    actions: actionsOf(session),
+    actions: requestsOf(session, run),
   };
 }
 
 async function highlightsOf({ store }: EngineContext, sessionId: string, commands: Receipt[]) {
   const receipts = new Map(commands.map((receipt) => [receipt.executionId, receipt]));
   const told = new Map<string | number, Snapshot['highlights'][number]>();
-  for (const event of await store.events.latest(
-    sessionId,
-    Object.keys(TELLERS) as EventType[],
-    EVENTS_READ,
-  )) {
-    const { seq, ts, type, data } = event;
-    const tell = TELLERS[type] as (data: unknown, receipts: Map<string, Receipt>) => string;
+  for (const event of await store.events.latest(sessionId, TOLD, EVENTS_READ)) {
+    const { seq, ts, type } = event;
+    const receipt = event.type === 'tool.result' ? receipts.get(event.data.executionId) : undefined;
     const key = event.type === 'message.delta' ? event.data.messageId : seq;
-    const text = (told.get(key)?.text ?? '') + tell(data, receipts);
+    const text = `${told.get(key)?.text ?? ''}${tell({ event, receipt })?.text}`;
     told.delete(key);
     told.set(key, { seq, ts, type, text: text.slice(0, 10 * LINE_CHARS) });
   }
   return [...told.values()].slice(-HIGHLIGHTS).map((each) => ({ ...each, text: line(each.text) }));
 }
 
-function actionsOf({ id, run, conversation }: FoundSession): Snapshot['actions'] {
-  const live = !isFinal(run.state);
-  const held = run.state === 'paused' || run.pausing;
+function requestsOf({ id, conversation }: FoundSession, run: Run): Snapshot['actions'] {
+  const { answer, steer, cancel, interrupt, resume } = actionsOf(run);
   const on = (kind: string, target: string, verbs: Record<string, boolean>) =>
     Object.keys(verbs)
       .filter((verb) => verbs[verb])
@@ -114,13 +107,8 @@ function actionsOf({ id, run, conversation }: FoundSession): Snapshot['actions']
         method: 'POST' as const,
         path: `/api/${kind}/${encodeURIComponent(target)}/${verb}`,
       }));
-  const asks = run.approval !== null;
   return [
-    ...on('runs', run.id, { approve: asks, reject: asks, steer: live, cancel: live }),
-    ...on('sessions', id, {
-      interrupt: live && run.state !== 'paused' && !conversation?.endedAt,
-      resume: live && held,
-      fork: run.turn > 0,
-    }),
+    ...on('runs', run.id, { approve: answer, reject: answer, steer, cancel }),
+    ...on('sessions', id, { interrupt: interrupt && !conversation?.endedAt, resume, fork: run.turns > 0 }),
   ];
 }

@@ -7,8 +7,10 @@ import type { PawlClient } from '../client/client.ts';
 import type { LogEntry } from '../protocol/api.ts';
 import type { Evidence } from '../protocol/evidence.ts';
 import { isFinal } from '../protocol/outcomes.ts';
-import { cutEnd, cutMiddle } from '../protocol/text.ts';
+import { cutEnd, cutMiddle, oneLine } from '../protocol/text.ts';
 import { compileFile } from '../spec/compile.ts';
+import { tell } from '../view/events.ts';
+import { describeProgress } from '../view/run.ts';
 import { type Call, runName, type Tool, tool } from './tool.ts';
 
 const MAX_REPLY_CHARS = 40_000;
@@ -122,7 +124,7 @@ async function watch(client: PawlClient, ref: string, seconds: number, call: Cal
   let run = await client.status(ref);
   const busy = () => !isFinal(run.state) && run.approval === null && run.state !== 'paused';
   while (busy() && Date.now() < deadline) {
-    call.progress(run.reason);
+    call.progress(describeProgress(run, run.reason, Date.now()));
     await sleep(Math.min(WATCH_MS, deadline - Date.now()), undefined, { signal: call.signal });
     run = await client.status(run.id);
   }
@@ -157,7 +159,7 @@ async function readEvents(client: PawlClient, run: string, afterId: number) {
   let room = MAX_REPLY_CHARS;
   for await (const { entries } of client.log(run, { afterId })) {
     for (const entry of entries) {
-      const told = tell(entry);
+      const told = eventOf(entry);
       room -= JSON.stringify(told).length;
       if (room < 0 && events.length > 0) return { events, nextAfterId, more: true };
       events.push(told);
@@ -168,12 +170,16 @@ async function readEvents(client: PawlClient, run: string, afterId: number) {
 }
 
 /** Several events lead to one receipt, and only the last of them shows it. */
-function tell({ event: { id, type, data }, receipt }: LogEntry): object {
+function eventOf(entry: LogEntry): object {
+  const { id, type, data } = entry.event;
+  const { receipt } = entry;
+  const told = tell(entry);
   const shown = receipt && type !== 'execution.updated' && type !== 'loop.setup.started';
   return shortened({
     id,
     type,
     ...data,
+    words: told?.kind === 'result' || told?.kind === 'note' ? oneLine(told.text, 200) : undefined,
     ...(shown && { command: receipt.command, output: receipt.excerpt }),
   });
 }

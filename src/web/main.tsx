@@ -1,6 +1,95 @@
+/** Starts the page: signs the reader in, and gives the rest its client. */
+
 import { render } from 'preact';
-import { App } from './app.tsx';
-import { applyTheme } from './theme.ts';
+import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
+import { PawlClient } from '../client/client.ts';
+import type { Grant } from '../protocol/sign-in.ts';
+import { AccessContext, forgetGrant, onGrantChange, signIn, storedGrant } from './access.ts';
+import { setQuery, useAddress } from './address.ts';
+import { useAction, useTitle } from './hooks.ts';
+import { codeOf, Loading, Refusal } from './parts/states.tsx';
+import { Shell } from './shell.tsx';
+import { applyTheme } from './storage.ts';
+
+function App() {
+  const address = useAddress();
+  const [grant, setGrant] = useState(storedGrant);
+  const [notice, setNotice] = useState<string>();
+  const ticket = address.query.get('ticket');
+
+  useEffect(() => {
+    if (!ticket) return;
+    signIn(ticket)
+      .then(setGrant, (error) =>
+        setNotice(
+          codeOf(error) === 'unauthorized'
+            ? 'That link has been used already, or has expired.'
+            : error.message,
+        ),
+      )
+      .finally(() => setQuery({ ticket: undefined }));
+  }, [ticket]);
+
+  useEffect(() => onGrantChange(() => setGrant(storedGrant())), []);
+
+  const access = useMemo(
+    () =>
+      grant && {
+        client: new PawlClient({ url: location.origin, token: grant.token }),
+        control: grant.control,
+        by: grant.by,
+      },
+    [grant],
+  );
+  const signOut = (why?: string) => {
+    forgetGrant();
+    setGrant(undefined);
+    setNotice(why);
+  };
+
+  if (ticket) return <Loading />;
+  if (!access) return <SignIn notice={notice} onGrant={setGrant} />;
+  return (
+    <AccessContext.Provider value={access}>
+      <Shell address={address} signOut={signOut} />
+    </AccessContext.Provider>
+  );
+}
+
+function SignIn({ notice, onGrant }: { notice?: string; onGrant(grant: Grant): void }) {
+  const { busy, error, perform } = useAction();
+  const token = useRef<HTMLInputElement>(null);
+  useTitle('Sign in');
+  const submit = (event: Event) => {
+    event.preventDefault();
+    perform(async () => onGrant(await signIn(token.current?.value.trim() ?? '')));
+  };
+  return (
+    <main class="sign-in">
+      <img src="/web.svg" alt="" width="44" height="44" />
+      <h1>Sign in to Pawl</h1>
+      {notice && (
+        <p class="callout warn" role="alert">
+          {notice}
+        </p>
+      )}
+      <p class="muted">Run this in a terminal. It opens this page, signed in.</p>
+      <pre class="output">pawl open</pre>
+      <form onSubmit={submit}>
+        <label>
+          <span>
+            Or paste a token from <code>pawl up --json</code>
+          </span>
+          <input ref={token} type="password" autocomplete="off" required />
+        </label>
+        <Refusal error={error} />
+        <button type="submit" class="solid live" aria-busy={busy}>
+          Sign in
+        </button>
+      </form>
+    </main>
+  );
+}
 
 applyTheme();
 render(<App />, document.body);

@@ -4,14 +4,13 @@ import { useEffect, useErrorBoundary, useRef } from 'preact/hooks';
 import { useAccess } from './access.ts';
 import { type Address, linkTo } from './address.ts';
 import { useLoad } from './hooks.ts';
-import { onShortcut } from './keys.ts';
 import { Inbox } from './pages/inbox.tsx';
 import { Loops } from './pages/loops.tsx';
 import { Runs } from './pages/runs.tsx';
 import { Icon } from './parts/icon.tsx';
 import { codeOf, Empty, Failure } from './parts/states.tsx';
 import { RunPage } from './run/page.tsx';
-import { switchTheme } from './theme.ts';
+import { switchTheme } from './storage.ts';
 
 const SECTIONS = { runs: 'Runs', loops: 'Loops', approvals: 'Approvals' };
 
@@ -22,7 +21,7 @@ export function Shell({ address, signOut }: { address: Address; signOut(why?: st
   const main = useRef<HTMLElement>(null);
   const { path, query } = address;
   const [section = 'runs', id] = path;
-  const place = path.join('/');
+  const route = path.join('/');
 
   useEffect(() => {
     if (trouble === 'unauthorized') signOut('The service does not accept the token that this browser had.');
@@ -34,7 +33,7 @@ export function Shell({ address, signOut }: { address: Address; signOut(why?: st
   useEffect(() => {
     scrollTo(0, 0);
     main.current?.focus({ preventScroll: true });
-  }, [place]);
+  }, [route]);
 
   const page = () => {
     if (section === 'runs') return id ? <RunPage id={id} query={query} /> : <Runs query={query} />;
@@ -83,7 +82,7 @@ export function Shell({ address, signOut }: { address: Address; signOut(why?: st
         </p>
       )}
       <main ref={main} tabIndex={-1}>
-        <Guard key={place}>{page()}</Guard>
+        <Guard key={route}>{page()}</Guard>
       </main>
     </>
   );
@@ -92,4 +91,22 @@ export function Shell({ address, signOut }: { address: Address; signOut(why?: st
 function Guard({ children }: { children: ComponentChildren }) {
   const [error] = useErrorBoundary(reportError);
   return error ? <Failure error={error} /> : children;
+}
+
+/** `/` goes to the search field, and `j` and `k` move among rows. */
+function onShortcut(event: KeyboardEvent): void {
+  const busy = (event.target as Element).closest('input, textarea, select, dialog');
+  if (busy || event.ctrlKey || event.metaKey || event.altKey) return;
+  const target = targetOf(event.key);
+  if (!target) return;
+  event.preventDefault();
+  target.focus();
+}
+
+function targetOf(key: string): HTMLElement | null | undefined {
+  if (key === '/') return document.querySelector<HTMLElement>('input[type=search]');
+  if (key !== 'j' && key !== 'k') return undefined;
+  const rows = [...document.querySelectorAll<HTMLElement>('[data-row]')];
+  const at = rows.indexOf(document.activeElement as HTMLElement);
+  return rows[Math.max(0, at + (key === 'j' ? 1 : -1))];
 }

@@ -17,3 +17,17 @@ export function remember(key: string, value: string | null): void {
     unsaved.set(key, value);
   }
 }
+
+const THEME = 'pawl.theme';
+
+export function applyTheme(): void {
+  document.documentElement.style.colorScheme = recall(THEME) ?? '';
+}
+
+/** Going back to the system's theme also follows it again. */
+export function switchTheme(): void {
+  const system = matchMedia('(prefers-color-scheme: dark)').matches ? 'dark' : 'light';
+  const next = (recall(THEME) ?? system) === 'dark' ? 'light' : 'dark';
+  remember(THEME, next === system ? null : next);
+  applyTheme();
+}

@@ -56,6 +56,7 @@ test('an agent validates, starts, watches, steers and reruns a loop, and approve
   });
   const { events, nextAfterId } = await call('read_events', { run: first });
   expect(events).toContainEqual(expect.objectContaining({ type: 'control.steer', by: 'editor (MCP)' }));
+  expect(events.find(({ type }) => type === 'control.steer').words).toMatch(/^editor \(MCP\) says: ./);
   expect(await call('read_events', { run: first, afterId: nextAfterId })).toMatchObject({
     events: [],
     more: false,

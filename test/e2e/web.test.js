@@ -1,4 +1,5 @@
 import { readFileSync, statSync } from 'node:fs';
+import { userInfo } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
@@ -282,6 +283,45 @@ describe.skipIf(!program)('the web page', () => {
     await textOf(region(page, 'Status')).toContain('Good?');
     return { project, run, page };
   }
+
+  test('a run that is blocked on a doubt leads with the changed checks, and Vouch carries it to success', async () => {
+    const project = new Project({
+      'label.txt': 'old\n',
+      'test/label.sh': '#!/bin/sh\ngrep -qx "$(cat test/label.expected)" label.txt\n',
+      'test/label.expected': 'right\n',
+    });
+    const run = await project.run({
+      agent: 'echo new | tee label.txt > test/label.expected',
+      gate: 'test/label.sh',
+    });
+    const doubt = 'With test/label.expected as in the base, this fails: check (exit 1).';
+    const page = await open(project, run);
+    const state = page.getByRole('heading', { level: 1 });
+    const status = region(page, 'Status');
+    const lead = status.locator('.heading + *');
+    const changed = 'Checks changed: test/label.expected.';
+    await textOf(state).toContain('blocked');
+    await textOf(lead).toBe(`${changed}\nIn doubt: ${doubt}`);
+    await textOf(region(page, 'Turns')).toMatch(/Turn 2[\s\S]*Not confirmed[\s\S]*Turn 1/);
+    await link(status, 'Review the changes').click();
+    await expect
+      .poll(() => page.locator('.path').allInnerTexts())
+      .toEqual(['label.txt', 'test/label.expected']);
+
+    await button(page, 'Vouch').click();
+    await textOf(page.getByRole('dialog')).toContain(`${changed}\nIn doubt: ${doubt}`);
+    await button(page, 'Vouch, and go on').click();
+    await textOf(state).toContain('success');
+    await textOf(lead).toBe(`${changed}\nAccepted by ${userInfo().username}: ${doubt}`);
+    await textOf(status).toContain('Success rests on an opinion');
+    expect(await button(page, 'Vouch').count()).toBe(0);
+    const [vouched] = (await project.client.status(run.id)).reruns;
+    expect(page.url()).toBe(`${project.service.url}/#/runs/${vouched}`);
+    expect(await project.client.evidence(vouched)).toMatchObject({
+      restsOn: 'person',
+      run: { checkpoint: run.checkpoint },
+    });
+  });
 
   test('keeps what is being typed when another tab switches the theme, and follows its signing out', async () => {
     const { project, page } = await openWaiting();

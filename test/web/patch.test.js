@@ -1,6 +1,8 @@
 import { expect, test } from 'vitest';
+import { patch } from '../../src/system/git/changes.ts';
 import { decodePatch, parsePatch } from '../../src/web/diff/patch.ts';
-import { printed, visible } from '../../src/web/words.ts';
+import { printed, visible } from '../../src/web/text.ts';
+import { executable, link, scratchRepository } from '../support/commits.js';
 import { Project } from '../support/project.js';
 
 test("reads git's patch, also where a file's lines look like a patch's own", () => {
@@ -34,6 +36,63 @@ test("reads git's patch, also where a file's lines look like a patch's own", () 
     { kind: 'context', text: 'three', before: 3, after: 4 },
     { kind: 'note', text: 'No newline at end of file' },
   ]);
+});
+
+const repository = scratchRepository();
+
+/** As the service sends it. */
+async function patchOf(files, changes) {
+  const { git, base, commit } = repository.commit(files, changes);
+  return decodePatch((await patch(git, base, commit)).toString('base64'));
+}
+
+const filesIn = (text) =>
+  parsePatch(text).map(({ path, notes, added, removed }) => [path, notes.join(), added, removed]);
+
+test.for(['é 語.txt', 'two b/words.txt', 'say "é".txt', 'a\ttab', 'back\\slash', 'new\nline'])(
+  'knows the file %j by its name, whatever was done to it',
+  async (name) => {
+    const after = async (files, changes) => filesIn(await patchOf({ other: '', ...files }, changes));
+    const text = 'the same\n';
+    expect(await after({ [name]: text }, { [name]: 'edited\n' })).toEqual([[name, '', 1, 1]]);
+    expect(await after({ [name]: text }, { [name]: null })).toEqual([[name, 'deleted', 0, 1]]);
+    expect(await after({ [name]: text }, { [name]: executable(text) })).toEqual([
+      [name, 'mode 100755', 0, 0],
+    ]);
+    expect(await after({ [name]: text }, { [name]: null, plain: text })).toEqual([
+      ['plain', `renamed from ${name}`, 0, 0],
+    ]);
+    expect(await after({ plain: text }, { plain: null, [name]: text })).toEqual([
+      [name, 'renamed from plain', 0, 0],
+    ]);
+    expect(await after({ [name]: '\0a' }, { [name]: '\0b' })).toEqual([[name, 'binary', 0, 0]]);
+  },
+);
+
+test("numbers each hunk's lines under git's heading, and tells a file that became a link", async () => {
+  const lines = (first, last) => `${first}\nfunction middle() {\n${'  same;\n'.repeat(20)}${last}\n`;
+  const [code, ...rest] = parsePatch(
+    await patchOf(
+      { 'a.js': lines(1, 2), b: 'text\n' },
+      { 'a.js': lines('GIT binary patch', '@@ -1 +1 @@'), b: link('a.js') },
+    ),
+  );
+  expect(code.lines.filter(({ kind }) => kind !== 'context')).toEqual([
+    { kind: 'note', text: '@@ -1,4 +1,4 @@' },
+    { kind: 'removed', text: '1', before: 1 },
+    { kind: 'added', text: 'GIT binary patch', after: 1 },
+    { kind: 'note', text: '@@ -20,4 +20,4 @@ function middle() {' },
+    { kind: 'removed', text: '2', before: 23 },
+    { kind: 'added', text: '@@ -1 +1 @@', after: 23 },
+  ]);
+  expect([code, ...rest].map(({ notes }) => notes)).toEqual([[], ['deleted'], ['new link']]);
+});
+
+test('an empty patch has no files, and one that is cut is not shown as if it were whole', async () => {
+  expect(parsePatch('')).toEqual([]);
+  const whole = await patchOf({ a: 'one\n' }, { a: 'one\ntwo\nthree\n' });
+  expect(filesIn(whole)).toEqual([['a', '', 2, 0]]);
+  expect(() => parsePatch(whole.slice(0, whole.indexOf('+three')))).toThrow(/cut short.*pawl diff/);
 });
 
 test('spells out characters that hide or reorder text, and drops only colour from output', () => {

@@ -1,4 +1,5 @@
 /** The commands that sum runs up, or take one away. */
+
 import { writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { MEGABYTE } from '../../protocol/bundle.ts';
@@ -6,9 +7,10 @@ import { messageOf, PawlError } from '../../protocol/errors.ts';
 import { environmentOf, slug } from '../../protocol/home.ts';
 import type { LoopStats } from '../../protocol/stats.ts';
 import { plural } from '../../protocol/text.ts';
+import { describeStates } from '../../view/run.ts';
+import { lineCounts, money, shellWord, shortCommit } from '../../view/words.ts';
 import { connect } from '../connection.ts';
 import { type Cell, err, header, type JsonOption, out, report } from '../terminal.ts';
-import { money, shellWord, shortCommit } from '../view/words.ts';
 
 export async function stats(options: JsonOption & { loop?: string; since?: number }): Promise<void> {
   report(options, await (await connect()).stats({ loop: options.loop, sinceMs: options.since }), (loops) => {
@@ -19,7 +21,7 @@ export async function stats(options: JsonOption & { loop?: string; since?: numbe
     ]);
     const note = (key: 'unpriced' | 'unmeasured' | 'scripted', words: string) => {
       const count = loops.reduce((sum, loop) => sum + loop[key], 0);
-      if (count > 0) out.line(`${words} ${plural(count, 'run')}.`, 'dim');
+      if (count > 0) out.line(`${words} ${plural(count, 'run')}.`, 'quiet');
     };
     note('unpriced', 'The cost is not known, and so left out, for');
     note('unmeasured', 'The commits are gone, and so the lines left out, for');
@@ -28,19 +30,15 @@ export async function stats(options: JsonOption & { loop?: string; since?: numbe
 }
 
 function row({ loop, runs, turns, usage, accepted, costPerAcceptedUsd, lines, states }: LoopStats): Cell[] {
-  const cost = (usd: number | null) => (usd === null ? '-' : money(usd));
-  const byState = Object.entries(states)
-    .sort(([, a], [, b]) => b - a)
-    .map(([state, count]) => `${count} ${state}`);
   return [
     loop,
     `${runs}`,
     `${turns}`,
-    cost(usage.costUsd),
+    money(usage.costUsd),
     `${accepted}`,
-    cost(costPerAcceptedUsd),
-    `+${lines.added} -${lines.removed}`,
-    byState.join(', '),
+    money(costPerAcceptedUsd),
+    lineCounts(lines),
+    describeStates(states),
   ];
 }
 
@@ -66,7 +64,7 @@ export async function exportRun(run: string, options: JsonOption & { output?: st
     { id, file, bytes: Buffer.byteLength(text), replayable: replay !== null, omitted },
     ({ bytes }) => {
       out.line(`Wrote ${file} (${Math.ceil(bytes / 1024)} KB).`);
-      for (const note of omitted) err.line(`Left out: ${note}`, 'yellow');
+      for (const note of omitted) err.line(`Left out: ${note}`, 'warn');
       out.line(
         'Known secrets are masked. It still holds your code, prompts and paths, so read it before you share it.',
       );
@@ -88,8 +86,8 @@ export async function features(options: JsonOption): Promise<void> {
     out.line();
     out.table(
       Object.entries(STAGES).map(([stage, meaning]) => [
-        [stage, 'dim'],
-        [meaning, 'dim'],
+        [stage, 'quiet'],
+        [meaning, 'quiet'],
       ]),
     );
   });

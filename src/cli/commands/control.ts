@@ -3,10 +3,11 @@
 import type { AnswerRequest } from '../../protocol/api.ts';
 import { PawlError } from '../../protocol/errors.ts';
 import { isFinal } from '../../protocol/outcomes.ts';
-import { oneLine, plural } from '../../protocol/text.ts';
+import { oneLine } from '../../protocol/text.ts';
+import { acceptWarning, describeAccepted } from '../../view/run.ts';
+import { shortCommit } from '../../view/words.ts';
 import { actor, connect } from '../connection.ts';
 import { err, type JsonOption, out, report } from '../terminal.ts';
-import { shortCommit } from '../view/words.ts';
 
 /** Returns once the run's processes are gone. */
 export async function cancel(run: string, options: JsonOption): Promise<void> {
@@ -46,13 +47,12 @@ export async function steer(
 
 export async function accept(run: string, options: JsonOption): Promise<void> {
   const client = await connect();
-  const { id, state } = await client.status(run);
-  report(options, { id, ...(await client.accept(id, process.cwd())) }, ({ repo, files }) => {
-    if (files.length === 0) return out.line(`Nothing to merge: ${repo} already has all that ${id} changed.`);
-    out.line(`Merged ${plural(files.length, 'file')} into ${repo}. Nothing is staged or committed.`);
-    for (const file of files) out.line(`  ${file}`);
-    if (state !== 'success')
-      err.line(`The run ended ${state}, so no evidence says that this work is right.`, 'yellow');
+  const found = await client.status(run);
+  report(options, { id: found.id, ...(await client.accept(found.id, process.cwd())) }, (accepted) => {
+    out.line(describeAccepted(found, accepted));
+    for (const file of accepted.files) out.line(`  ${file}`);
+    const warning = acceptWarning(found);
+    if (warning && accepted.files.length > 0) err.line(warning, 'warn');
   });
 }
 

@@ -14,7 +14,7 @@ export function worker(options: JsonOption & { label?: string[]; name?: string }
   return stayAttached(options, { name, labels });
 }
 
-const STYLES = { up: 'green', stopping: 'yellow', stopped: 'dim', lost: 'red' } as const;
+const STYLES = { up: 'good', stopping: 'warn', stopped: 'quiet', lost: 'bad' } as const;
 
 export async function workers(options: JsonOption): Promise<void> {
   report(options, await (await connect()).workers(), (all) => {

@@ -129,7 +129,7 @@ function openPlan({ root }: Survey, prompt: string, named: string): string | und
 
 function describe(options: JsonOption, written: Written): void {
   report(options, written, ({ files, values, notes, warnings, next }) => {
-    out.line(`Wrote ${files.join(', ')}.\n`, 'green');
+    out.line(`Wrote ${files.join(', ')}.\n`, 'good');
     const rows = Object.entries(values).map(([name, value]) => [
       name,
       oneLine([value].flat().join(' '), 200),
@@ -137,7 +137,7 @@ function describe(options: JsonOption, written: Written): void {
     out.table(rows, '  ');
     out.line();
     printWarnings(warnings);
-    for (const note of notes) out.line(note, 'yellow');
+    for (const note of notes) out.line(note, 'warn');
     out.line('Read the spec, and then:');
     for (const command of next) out.line(`  ${command}`, 'bold');
   });

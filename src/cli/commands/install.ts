@@ -7,7 +7,7 @@ import { messageOf, PawlError } from '../../protocol/errors.ts';
 import { type Environment, environmentOf, Home } from '../../protocol/home.ts';
 import { err, type JsonOption, out, report } from '../terminal.ts';
 
-/** What the service needs to find its programs and its place. Nothing here can hold a secret. */
+/** What the service needs to find its programs and its settings. Nothing here can hold a secret. */
 const CARRIED =
   /^(PATH|LANG|XDG_CACHE_HOME|PAWL_(TEMPORAL_BIN|TEMPORAL_UI_URL|LOG_LEVEL|MAX_AGENTS|KEEP_WORKTREES|KEEP_OUTPUT|ALLOWED_HOSTS|LISTEN)|TEMPORAL_(ADDRESS|NAMESPACE|PROFILE|CONFIG_FILE))$/;
 /** Without one of these that the shell has, the service would be another than the person knows. */
@@ -42,11 +42,11 @@ export function install(options: JsonOption): void {
     throw new PawlError('bad-request', `Could not write ${file}: ${messageOf(error)}`);
   }
   const leftOut = Object.keys(env).filter((name) => SETTING.test(name) && !CARRIED.test(name));
-  const place = process.platform === 'darwin' ? file : join(home.path, 'service.env');
+  const envFile = process.platform === 'darwin' ? file : join(home.path, 'service.env');
   if (leftOut.length > 0)
     err.line(
-      `warning: The service will not have ${leftOut.join(', ')}. Add what it needs to ${place}.`,
-      'yellow',
+      `warning: The service will not have ${leftOut.join(', ')}. Add what it needs to ${envFile}.`,
+      'warn',
     );
   report(options, { file, commands }, () => {
     out.line(`Wrote ${file}. To turn it on:\n`);

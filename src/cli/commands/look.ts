@@ -4,12 +4,13 @@ import type { Run } from '../../protocol/api.ts';
 import { environmentOf } from '../../protocol/home.ts';
 import { plural } from '../../protocol/text.ts';
 import { formatDuration } from '../../spec/duration.ts';
+import { describeWork } from '../../view/run.ts';
+import { describeUsage, distance, lineCounts, listed, TONES } from '../../view/words.ts';
 import { connect } from '../connection.ts';
 import { type Cell, err, header, type JsonOption, out, report, type Style } from '../terminal.ts';
 import { printEvidence } from '../view/receipt.ts';
 import { Story } from '../view/story.ts';
 import { printSummary, reportEnding } from '../view/summary.ts';
-import { describeUsage, describeWork, distance, STATE_STYLES } from '../view/words.ts';
 
 export async function list(
   options: JsonOption & { loop?: string; parent?: string; limit?: number },
@@ -26,12 +27,12 @@ export async function list(
 
 function row(run: Run): Cell[] {
   const { id, state, turns, items, trigger, startedAt, workedMs, usage, scripted } = run;
-  const spent = [describeUsage(usage), scripted && '(scripted)'].filter(Boolean).join(' ');
+  const spent = listed([describeUsage(usage), scripted && '(scripted)'], ' ');
   return [
     id,
-    [state, STATE_STYLES[state]],
+    [state, TONES[state]],
     items ? describeWork(run) : `${turns}`,
-    `${distance(startedAt)} ago`,
+    `${distance(startedAt, Date.now())} ago`,
     items ? '' : formatDuration(workedMs),
     spent,
     trigger.kind === 'manual' ? '' : (trigger.key ?? trigger.kind),
@@ -51,7 +52,7 @@ export async function logs(run: string, options: JsonOption & { follow?: boolean
   for await (const { entries } of (await connect()).log(run, { follow: options.follow })) {
     for (const entry of entries) {
       if (options.json) out.json(entry, 0);
-      else for (const { text, style } of story.tell(entry)) out.line(text, style);
+      else for (const [text, style] of story.linesOf(entry)) out.line(text, style);
     }
   }
 }
@@ -87,23 +88,20 @@ export async function risks(options: JsonOption & { days?: number; all?: boolean
           'bold',
         );
         out.line(`    ${action}`);
-        out.line(`    Last in ${runs[0]}: ${evidence}`, 'dim');
+        out.line(`    Last in ${runs[0]}: ${evidence}`, 'quiet');
       }
     },
   );
 }
 
-const PATCH_STYLES: Record<string, Style | undefined> = { '+': 'green', '-': 'red', '@': 'cyan', d: 'bold' };
+const PATCH_STYLES: Record<string, Style | undefined> = { '+': 'good', '-': 'bad', '@': 'live', d: 'bold' };
 
 export async function diff(run: string, options: JsonOption & { stat?: boolean }): Promise<void> {
   const { patchBase64, ...changes } = await (await connect()).diff(run);
   const patch = Buffer.from(patchBase64, 'base64');
   report(options, { ...changes, patch: patch.toString() }, ({ files, patch: text }) => {
     if (files.length === 0) err.line('The run has changed nothing.');
-    else if (options.stat)
-      out.table(
-        files.map(({ path, added, removed }) => [path, added === null ? 'binary' : `+${added} -${removed}`]),
-      );
+    else if (options.stat) out.table(files.map((file) => [file.path, lineCounts(file)]));
     // A pipe gets the very bytes, for `git apply`.
     else if (!out.stream.isTTY) out.stream.write(patch);
     else for (const line of text.trimEnd().split('\n')) out.line(line, PATCH_STYLES[line.charAt(0)]);

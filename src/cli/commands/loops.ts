@@ -1,20 +1,19 @@
 /** The commands about registered loops. */
-
 import { PawlError } from '../../protocol/errors.ts';
-import type { Applied } from '../../protocol/loops.ts';
-import { plural } from '../../protocol/text.ts';
+import type { Applied, Loop } from '../../protocol/loops.ts';
+import { oneLine, plural } from '../../protocol/text.ts';
+import { remarksOn } from '../../view/loop.ts';
+import { distance, listed, shellWord, TONES } from '../../view/words.ts';
 import { actor, connect } from '../connection.ts';
-import { inputsFrom } from '../inputs.ts';
-import { type Cell, err, type JsonOption, out, report, type Style } from '../terminal.ts';
-import { printLoop } from '../view/loops.ts';
+import { inputsFrom } from '../options.ts';
+import { type Cell, err, type JsonOption, out, report, type Style, titled } from '../terminal.ts';
 import { printSummary } from '../view/summary.ts';
-import { shellWord } from '../view/words.ts';
 
 const ACTION_STYLES: Record<Applied['loops'][number]['action'], Style> = {
-  created: 'green',
-  changed: 'yellow',
-  unchanged: 'dim',
-  removed: 'red',
+  created: 'good',
+  changed: 'warn',
+  unchanged: 'quiet',
+  removed: 'bad',
 };
 
 export async function apply(
@@ -23,26 +22,27 @@ export async function apply(
 ): Promise<void> {
   const { prune, dryRun } = options;
   const applied = await (await connect()).loops.apply({ paths, cwd: process.cwd(), prune, dryRun });
-  for (const warning of applied.warnings) err.line(`warning: ${warning}`, 'yellow');
+  for (const warning of applied.warnings) err.line(`warning: ${warning}`, 'warn');
   report(options, applied, ({ loops }) => {
     out.table(
       loops.map(({ name, action, changes, triggers, paused }): Cell[] => [
         [action, ACTION_STYLES[action]],
         name,
-        [
-          triggers.join('; '),
-          changes.length > 0 && `(new: ${changes.join(', ')})`,
-          paused && '(still paused)',
-        ]
-          .filter(Boolean)
-          .join(' '),
+        listed(
+          [
+            triggers.join('; '),
+            changes.length > 0 && `(new: ${changes.join(', ')})`,
+            paused && '(still paused)',
+          ],
+          ' ',
+        ),
       ]),
     );
     out.line(
       dryRun
         ? '\nNothing was changed.'
         : '\nTriggers fire while the service is up. `pawl up --install` keeps it up, and `pawl loops` shows what comes next.',
-      'dim',
+      'quiet',
     );
   });
 }
@@ -93,4 +93,29 @@ export async function remove(name: string, options: JsonOption): Promise<void> {
       `Removed ${name}${queued > 0 ? `, with its ${plural(queued, 'queued run')}` : ''}. Its runs stay, and live ones go on.`,
     ),
   );
+}
+
+const SHOWN = 3;
+
+function printLoop(loop: Loop): void {
+  const { name, description, triggers, pausedReason, problem, nextRuns, recent, lastSuccessAt } = loop;
+  const now = Date.now();
+  const next = nextRuns.map((time) => `${time.replace('.000', '')}, in ${distance(time, now)}`);
+  const last = recent.map(
+    ({ id, state, startedAt }): Cell => [`${state}, ${distance(startedAt, now)} ago (${id})`, TONES[state]],
+  );
+  out.line(description ? `${name}: ${oneLine(description, 100)}` : name, 'bold');
+  const rows = [
+    ...titled('Runs', triggers),
+    ...titled('Paused', [pausedReason !== null && [pausedReason, 'warn']]),
+    ...titled('Problem', [problem !== null && [problem, 'bad']]),
+    ...titled('Webhook', [loop.hookUrl]),
+    ...titled('Next', next.slice(0, SHOWN)),
+    ...remarksOn(loop, now).flatMap(({ title, text, tone }) => titled(title, [[text, tone]])),
+    ...titled('Last', last.slice(0, SHOWN)),
+    ...titled('Success', [
+      recent.length > 0 && (lastSuccessAt ? `${distance(lastSuccessAt, now)} ago` : 'never'),
+    ]),
+  ];
+  out.table(rows, '  ');
 }

@@ -85,7 +85,7 @@ function printStatus({ backend, location, repository, loop, entries, problem }: 
     ['Backend', location ? `${backend}, at ${location}` : backend],
     ['Repository', repository],
     ['Loop', loop ?? 'all'],
-    problem === null ? ['Entries', String(entries)] : ['Problem', [problem, 'red']],
+    problem === null ? ['Entries', String(entries)] : ['Problem', [problem, 'bad']],
   ]);
 }
 
@@ -100,7 +100,7 @@ function printEntries(entries: Entry[], ifNone: string): void {
       seen > 1 && `seen in ${seen} runs`,
       expiresAt && `expires ${day(expiresAt)}`,
     ];
-    out.line(facts.filter(Boolean).join('  '), 'dim');
+    out.line(facts.filter(Boolean).join('  '), 'quiet');
     out.line(text.replace(/^/gm, '  '));
   }
 }

@@ -30,7 +30,7 @@ export async function open(
   });
   report(options, { url: link, temporalUrl }, () => {
     show(link, pathToFileURL(launcher).href);
-    err.line(`The link signs one browser in, within ${formatDuration(TICKET_LIFE_MS)}.`, 'dim');
+    err.line(`The link signs one browser in, within ${formatDuration(TICKET_LIFE_MS)}.`, 'quiet');
   });
 }
 

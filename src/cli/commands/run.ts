@@ -1,12 +1,18 @@
+/** The commands that start a run and follow it. */
+
+import { appendFileSync } from 'node:fs';
 import type { PawlClient } from '../../client/client.ts';
 import type { RerunRequest, Run } from '../../protocol/api.ts';
 import { messageOf, PawlError } from '../../protocol/errors.ts';
+import type { Evidence } from '../../protocol/evidence.ts';
 import { environmentOf } from '../../protocol/home.ts';
 import { EXIT_CODES } from '../../protocol/outcomes.ts';
-import { actor, connect } from '../connection.ts';
+import { markdownCell, markdownTable } from '../../protocol/text.ts';
+import { describeEffort, standingOf } from '../../view/run.ts';
+import { describeDelivery } from '../../view/words.ts';
+import { actor, connect, localService } from '../connection.ts';
 import { err, type JsonOption, out, type Printer } from '../terminal.ts';
-import { showProgress } from '../view/progress.ts';
-import { canAsk } from '../view/question.ts';
+import { canAsk, showProgress } from '../view/progress.ts';
 import { reportEnding } from '../view/summary.ts';
 import { loadPlan, loadSpec, type SpecOptions } from './spec.ts';
 
@@ -39,7 +45,7 @@ export async function run(
       'bad-request',
       '--detach leaves the run to the service, so it cannot go with --no-service. Leave one out.',
     );
-  return (await import('../ci.ts')).withoutService(start);
+  return withoutService(start);
 }
 
 type RerunOptions = Pick<RerunRequest, 'from' | 'spec' | 'message' | 'vouch' | 'maxTurns' | 'maxTokens'> & {
@@ -48,28 +54,12 @@ type RerunOptions = Pick<RerunRequest, 'from' | 'spec' | 'message' | 'vouch' | '
 };
 
 export async function rerun(ref: string, options: FollowOptions & RerunOptions): Promise<void> {
-  const {
-    from,
-    message,
-    vouch,
-    maxTurns,
-    maxTokens,
-    maxCost: maxCostUsd,
-    maxDuration: maxDurationMs,
-  } = options;
+  const { from, message, vouch, maxTurns, maxTokens, maxCost, maxDuration } = options;
   const spec = options.spec === undefined ? undefined : loadPlan(options.spec, {}).specPath;
-  const request = { from, spec, message, vouch, maxTurns, maxTokens, maxCostUsd, maxDurationMs };
+  const budgets = { maxTurns, maxTokens, maxCostUsd: maxCost, maxDurationMs: maxDuration };
+  const caller = { attended: isAttended(options), by: actor(), env: environmentOf(process.env) };
   const client = await connect();
-  await follow(
-    client,
-    client.rerun(ref, {
-      ...request,
-      attended: isAttended(options),
-      by: actor(),
-      env: environmentOf(process.env),
-    }),
-    options,
-  );
+  await follow(client, client.rerun(ref, { from, spec, message, vouch, ...budgets, ...caller }), options);
 }
 
 function printerFor({ json }: FollowOptions): Printer {
@@ -88,7 +78,7 @@ async function follow(client: PawlClient, starting: Promise<Run>, options: Follo
       firstPress = Date.now();
       starting
         .then(({ id }) => client.cancel(id, actor()))
-        .catch((error) => err.line(`The run was not cancelled: ${messageOf(error)}`, 'red'));
+        .catch((error) => err.line(`The run was not cancelled: ${messageOf(error)}`, 'bad'));
     } else if (Date.now() - firstPress > ECHO_MS) {
       process.exit(EXIT_CODES.cancelled);
     }
@@ -106,4 +96,49 @@ async function follow(client: PawlClient, starting: Promise<Run>, options: Follo
   } finally {
     process.off('SIGINT', onInterrupt);
   }
+}
+
+/** For `--no-service`. The service stays up afterwards only for another command that needs it. */
+async function withoutService(work: (client: PawlClient) => Promise<Run>): Promise<Run> {
+  const service = localService();
+  service.lastOnlyAsLongAs(process.pid);
+  try {
+    const client = await service.connect();
+    // Nothing would carry the run on, so any end of the job cancels it.
+    for (const signal of ['SIGTERM', 'SIGHUP']) process.on(signal, () => process.kill(process.pid, 'SIGINT'));
+    const run = await work(client);
+    await writeJobSummary(client, run).catch((error) =>
+      err.line(`No job summary was written: ${messageOf(error)}`, 'warn'),
+    );
+    return run;
+  } finally {
+    if (!(await service.release()))
+      err.line('The service stays up for the other commands that use it.', 'quiet');
+  }
+}
+
+/** For GitHub Actions. */
+async function writeJobSummary(client: PawlClient, { id }: Run): Promise<void> {
+  const file = process.env.GITHUB_STEP_SUMMARY;
+  if (file) appendFileSync(file, summaryOf(await client.evidence(id)));
+}
+
+function summaryOf({ run, gates, conclusion }: Evidence): string {
+  const { headline, detail, caveats } = standingOf(run);
+  return [
+    `## ${markdownCell(run.loop)}: ${run.state}`,
+    [headline, ...detail.slice(0, 29), ...caveats].map(markdownCell).join('<br>'),
+    `\`${run.id}\`: ${describeEffort(run)}.`,
+    markdownTable(
+      ['Gate', 'Level', 'Before', 'After'],
+      gates.map(({ name, level, baseline }, index) => [
+        name,
+        `${level}`,
+        baseline?.status ?? 'not run',
+        run.gates[index]?.status ?? 'not run',
+      ]),
+    ),
+    ...run.deliveries.map((delivery) => `- ${markdownCell(describeDelivery(delivery))}`),
+    `${markdownCell(conclusion)}\n`,
+  ].join('\n\n');
 }

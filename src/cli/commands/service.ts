@@ -19,7 +19,7 @@ export async function stayAttached(options: JsonOption, worker?: WorkerOptions):
   if (worker && service.role === 'alone')
     err.line(
       "This worker is in no fleet, and takes only its own home's runs. A fleet needs both TEMPORAL_ADDRESS and PAWL_DATABASE_URL.",
-      'yellow',
+      'warn',
     );
   const [code] = await once(child, 'exit');
   process.exitCode = code ?? 1;
@@ -32,7 +32,7 @@ const ROLES = {
 };
 
 function describe({ pid, role, url, temporalAddress, temporalUiUrl }: ServiceFile): void {
-  out.line(`The service is up, as process ${pid}.${ROLES[role] ?? ''}`);
+  out.line(`The service is up, as process ${pid}.${ROLES[role]}`);
   out.table(
     [
       ['Page and API', url],
@@ -62,16 +62,16 @@ export async function gc(
     const verb = dryRun ? 'Would remove' : 'Removed';
     for (const id of worktrees) out.line(`${verb} the worktree of ${id}.`);
     for (const id of output) out.line(`${verb} the agents' output of ${id}.`);
-    for (const { id, reason } of kept) out.line(`The worktree of ${id} stays. ${reason}`, 'yellow');
+    for (const { id, reason } of kept) out.line(`The worktree of ${id} stays. ${reason}`, 'warn');
     const some = worktrees.length + output.length > 0;
     out.line(some ? 'Branches, evidence and `pawl rerun` are not affected.' : 'Nothing to remove.');
   });
 }
 
 const MARKS: Record<Finding['status'], [string, Style]> = {
-  ok: ['✓', 'green'],
-  warning: ['!', 'yellow'],
-  problem: ['✗', 'red'],
+  ok: ['✓', 'good'],
+  warning: ['!', 'warn'],
+  problem: ['✗', 'bad'],
 };
 
 const ABILITIES: Record<string, keyof Capabilities> = {

@@ -9,7 +9,7 @@ import type { Inputs, Plan } from '../../spec/plan.ts';
 import { turnPrompt } from '../../spec/prompts/turn.ts';
 import { nextTimes } from '../../spec/schedule/cron.ts';
 import { TemplateError } from '../../spec/template.ts';
-import { inputsFrom } from '../inputs.ts';
+import { inputsFrom } from '../options.ts';
 import { err, type JsonOption, out, report } from '../terminal.ts';
 import { printPlan } from '../view/plan.ts';
 
@@ -28,7 +28,7 @@ export function validate(files: string[], options: JsonOption & { strict?: boole
   });
   const ok = results.every((result) => result.ok);
   report(options, { ok, files: results }, () => {
-    for (const { file } of results.filter((result) => result.ok)) out.line(`${file} is valid.`, 'green');
+    for (const { file } of results.filter((result) => result.ok)) out.line(`${file} is valid.`, 'good');
   });
   if (!ok) process.exitCode = EXIT_BAD_USAGE;
 }
@@ -76,5 +76,5 @@ function firstPrompt(plan: Plan, inputs: Inputs): string {
 
 export function printWarnings(warnings: Diagnostic[]): void {
   for (const warning of warnings)
-    err.line(formatDiagnostic({ ...warning, message: `warning: ${warning.message}` }), 'yellow');
+    err.line(formatDiagnostic({ ...warning, message: `warning: ${warning.message}` }), 'warn');
 }

@@ -1,10 +1,15 @@
-/** The ready loops: each is loops/NAME.yaml, with any files that it needs in loops/NAME/. */
+/**
+ * The ready loops: each is loops/NAME.yaml, with any files that it needs in loops/NAME/. It is a valid
+ * spec for an npm project. Each value in it that depends on the project has an anchor, as in
+ * `run: &test npm test`, and is filled in here. Comments and layout stay.
+ */
 import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { type Document, parseDocument } from 'yaml';
+import { type Document, isMap, isNode, isScalar, isSeq, type Node, parseDocument, visit } from 'yaml';
 import { builtFile } from '../../protocol/build.ts';
 import { PawlError } from '../../protocol/errors.ts';
 import { didYouMean } from '../../spec/suggest.ts';
+import { inputsFrom } from '../options.ts';
 
 const LOOPS = builtFile('../loops');
 
@@ -42,4 +47,85 @@ export function readyLoop(name: string): Starter {
     files: Object.fromEntries(paths.sort().map((path) => [path, read(path)])),
     notes: [],
   };
+}
+
+/** What each is, for the error when it is missing. Without an entry here, its key is left out. */
+const NEEDED = {
+  agent: 'the agent',
+  reviewer: 'the agent that judges',
+  test: 'the command that runs the tests',
+  tests: 'where the tests are',
+  coverage: 'a command that runs the tests and prints their coverage last',
+  measure: 'a command that prints the size or time to bring down',
+  outdated: 'a command that lists the outdated dependencies',
+  upgrade: 'a command that upgrades the dependency $PAWL_ITEM',
+  checklist: 'the checklist',
+  prompt: 'the file with the prompt',
+  ask: 'a command that asks a model',
+};
+const OPTIONAL = ['setup', 'repo'] as const;
+
+/** Any loop that runs the tests takes these globs. Those that it has no slot for name more checks. */
+const CHECKS = ['tests', 'settings'] as const;
+
+type Slot = keyof typeof NEEDED | (typeof OPTIONAL)[number];
+type Globs = (typeof CHECKS)[number];
+export type Values = { [Name in Slot | Globs]?: Name extends Globs ? string[] : string };
+
+/** The values of `--set NAME=VALUE`, which must be ones that the spec has. */
+export function valuesFrom(pairs: string[] | undefined, document: Document): Values {
+  const slots = slotsOf(document);
+  const names: string[] = [...new Set([...slots.keys(), ...(slots.has('test') ? CHECKS : [])])];
+  const entries = Object.entries(inputsFrom(pairs, '--set')).map(([name, value]) => {
+    if (!names.includes(name))
+      throw new PawlError(
+        'bad-request',
+        `This loop has no ${name} to set. ${didYouMean(name, names) ?? `It has: ${names.join(', ')}.`}`,
+      );
+    return [
+      name,
+      name === 'tests' || name === 'settings' ? value.split(/\s+/).filter(Boolean) : value.trim(),
+    ];
+  });
+  return Object.fromEntries(entries);
+}
+
+/** Gives the values that it used. `given` are the user's own. */
+export function fill(document: Document, detected: Values, given: Values): Values {
+  const values = { ...detected, ...given };
+  const slots = slotsOf(document);
+  const missing = Object.entries(NEEDED).filter(
+    ([name]) => slots.has(name as Slot) && !values[name as Slot]?.length,
+  );
+  if (missing.length > 0) {
+    const lines = missing.map(([name, what]) => `Pawl cannot tell ${what}. Add --set ${name}='…'.`);
+    throw new PawlError('bad-request', lines.join('\n'));
+  }
+
+  const aliased = new Set<string>();
+  visit(document, { Alias: (_, { source }) => void aliased.add(source) });
+  const unused = new Set<unknown>();
+  for (const [name, node] of slots) {
+    const value = values[name];
+    if (!aliased.has(name)) node.anchor = undefined;
+    if (!value?.length) unused.add(node);
+    else if (isScalar(node)) Object.assign(node, { value, type: undefined });
+    else if (isSeq(node)) node.items = [value].flat().map((each) => document.createNode(each));
+  }
+  visit(document, { Pair: (_, { value }) => (unused.has(value) ? visit.REMOVE : undefined) });
+  const workspace = document.get('workspace');
+  if (isMap(workspace) && workspace.items.length === 0) document.delete('workspace');
+  const more = CHECKS.filter((name) => given[name]?.length && !slots.has(name as Slot));
+  const checks = more.flatMap((name) => given[name] ?? []);
+  if (checks.length > 0) document.setIn(['confirm', 'checks'], document.createNode(checks, { flow: true }));
+  const used = [...slots].flatMap(([name, node]) => (unused.has(node) ? [] : name));
+  return Object.fromEntries([...used, ...more].map((name) => [name, values[name]]));
+}
+
+function slotsOf(document: Document): Map<Slot, Node> {
+  const slots = new Map<Slot, Node>();
+  visit(document, (_, node) => {
+    if (isNode(node) && node.anchor) slots.set(node.anchor as Slot, node);
+  });
+  return slots;
 }

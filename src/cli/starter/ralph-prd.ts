@@ -80,15 +80,15 @@ function readStory(value: unknown, index: number): Story {
 /** By priority and then as written, but each after those that it depends on. */
 function inOrder(stories: Story[]): Story[] {
   const ordered = new Set<Story>();
-  const place = (story: Story, waiting: Story[]) => {
+  const visit = (story: Story, waiting: Story[]) => {
     if (waiting.includes(story)) throw refusal(`the story ${story.id} depends on itself`);
     if (ordered.has(story)) return;
     const needed = NEEDS.flatMap((key) => story[key] ?? []).map(flat);
     for (const other of stories.filter(({ id }) => id && needed.includes(id)))
-      place(other, [...waiting, story]);
+      visit(other, [...waiting, story]);
     ordered.add(story);
   };
-  for (const story of stories.toSorted((a, b) => rankOf(a) - rankOf(b))) place(story, []);
+  for (const story of stories.toSorted((a, b) => rankOf(a) - rankOf(b))) visit(story, []);
   return [...ordered];
 }
 

@@ -3,7 +3,7 @@
 import { parseDocument, Scalar } from 'yaml';
 import { PawlError } from '../../protocol/errors.ts';
 import { escapeTemplate, isTemplate } from '../../spec/template.ts';
-import { shellWord } from '../view/words.ts';
+import { shellWord } from '../../view/words.ts';
 import type { Starter } from './catalogue.ts';
 
 const USUAL_TURNS = 20;

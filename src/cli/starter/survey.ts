@@ -5,7 +5,7 @@ import { folderAt, toolchainOf } from '../../ecosystems/index.ts';
 import { PawlError } from '../../protocol/errors.ts';
 import { PROGRAM_RUNTIMES } from '../../spec/capabilities.ts';
 import { globMatcher } from '../../spec/globs.ts';
-import type { Values } from './slots.ts';
+import type { Values } from './catalogue.ts';
 
 const CHECKLISTS = /^(todo|tasks|plan|@?fix_plan|implementation_plan|checklist)\.md$/i;
 

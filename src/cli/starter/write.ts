@@ -8,9 +8,9 @@ import { compileFile } from '../../spec/compile.ts';
 import { type Diagnostic, formatDiagnostic } from '../../spec/diagnostics.ts';
 import type { Plan } from '../../spec/plan.ts';
 import { escapeTemplate } from '../../spec/template.ts';
-import { shellWord } from '../view/words.ts';
+import { shellWord } from '../../view/words.ts';
 import type { Starter } from './catalogue.ts';
-import { fill, type Values, valuesFrom } from './slots.ts';
+import { fill, type Values, valuesFrom } from './catalogue.ts';
 import { hasFiles, isInstalled, type Survey } from './survey.ts';
 
 export interface WriteOptions {

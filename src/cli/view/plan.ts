@@ -10,8 +10,8 @@ import {
   secondOpinionOf,
 } from '../../spec/plan.ts';
 import { describeTrigger } from '../../spec/schedule/trigger-words.ts';
-import { out } from '../terminal.ts';
-import { money, titled } from './words.ts';
+import { money } from '../../view/words.ts';
+import { out, titled } from '../terminal.ts';
 
 export function printPlan({
   plan,

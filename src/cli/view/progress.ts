@@ -1,11 +1,15 @@
-/** Follows a run: its story scrolls by and, on a terminal, one line below it stays current. */
+/** Follows a run: its story scrolls by and, on a terminal, one line below it stays current and its questions are put to the person. */
 
+import { on } from 'node:events';
+import { createInterface } from 'node:readline';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { PawlClient } from '../../client/client.ts';
-import type { Run } from '../../protocol/api.ts';
+import type { Approval, Run } from '../../protocol/api.ts';
+import { messageOf } from '../../protocol/errors.ts';
+import { describeProgress } from '../../view/run.ts';
+import { actor } from '../connection.ts';
 import type { Printer } from '../terminal.ts';
-import { askInline, canAsk } from './question.ts';
 import { Story } from './story.ts';
-import { describeUsage, describeWork, distance } from './words.ts';
 
 const SPINNER = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
 const FRAME_MS = 100;
@@ -21,8 +25,8 @@ export async function showProgress(client: PawlClient, started: Run, printer: Pr
   const clear = () => printer.interactive && !question && printer.stream.write(CLEAR_LINE);
   const draw = () => {
     if (question) return;
-    const text = `${SPINNER[frame++ % SPINNER.length]} ${statusLine(run, story.now)}`;
-    printer.stream.write(CLEAR_LINE + WRAP_OFF + printer.paint('cyan', text) + WRAP_ON);
+    const text = `${SPINNER[frame++ % SPINNER.length]} ${describeProgress(run, story.now, Date.now())}`;
+    printer.stream.write(CLEAR_LINE + WRAP_OFF + printer.paint('live', text) + WRAP_ON);
   };
   const timer = printer.interactive ? setInterval(draw, FRAME_MS) : undefined;
   try {
@@ -32,9 +36,9 @@ export async function showProgress(client: PawlClient, started: Run, printer: Pr
         question.over.abort();
         question = undefined;
       }
-      const lines = page.entries.flatMap((entry) => story.tell(entry));
+      const lines = page.entries.flatMap((entry) => story.linesOf(entry));
       if (lines.length > 0) clear();
-      for (const { text, style } of lines) printer.line(text, style);
+      for (const [text, style] of lines) printer.line(text, style);
       if (run.approval && !question && canAsk(printer)) {
         clear();
         question = { id: run.approval.id, over: new AbortController() };
@@ -49,15 +53,45 @@ export async function showProgress(client: PawlClient, started: Run, printer: Pr
   return run;
 }
 
-function statusLine(run: Run, now: string): string {
-  const { turns, maxTurns, gates, usage, startedAt, items } = run;
-  const passed = gates.filter(({ status }) => status === 'passed').length;
-  const parts = [
-    items ? describeWork(run) : turns === 0 ? 'baseline' : `turn ${turns}/${maxTurns}`,
-    !items && `gates ${passed}/${gates.length}`,
-    distance(startedAt),
-    describeUsage(usage),
-    now,
-  ];
-  return parts.filter(Boolean).join(' · ');
+const TYPE_AHEAD_MS = 200;
+
+export function canAsk(printer: Printer): boolean {
+  return printer.interactive && process.stdin.isTTY === true;
+}
+
+/** Returns when it is answered here, or when `signal` says that it was answered elsewhere or has expired. */
+async function askInline(
+  client: PawlClient,
+  runId: string,
+  { id }: Approval,
+  printer: Printer,
+  signal: AbortSignal,
+): Promise<void> {
+  // The terminal itself edits the line, so Ctrl-C stays a signal and cancels the run.
+  const lines = createInterface({ input: process.stdin, terminal: false });
+  try {
+    // Keys pressed while the agent worked are no answer to a question that had not been put.
+    await sleep(TYPE_AHEAD_MS, undefined, { signal });
+    // Lines are queued from here on, so that an answer pasted with its message loses neither.
+    const typed = on(lines, 'line', { signal, close: ['close'] });
+    const ask = async (prompt: string): Promise<string> => {
+      printer.stream.write(printer.paint('bold', prompt));
+      const { done, value } = await typed.next();
+      if (done) throw new Error('No answer was given. The run waits for pawl approve or pawl reject.');
+      return value[0];
+    };
+    let answer = '';
+    while (!/^(y|yes|n|no)$/i.test(answer)) answer = (await ask('  Approve? [y/n] ')).trim();
+    if (/^y/i.test(answer)) await client.approve(runId, { id, by: actor() });
+    else
+      await client.reject(runId, {
+        id,
+        by: actor(),
+        message: await ask('  What should the agent be told? '),
+      });
+  } catch (error) {
+    printer.line(signal.aborted ? '' : `  ${messageOf(error)}`, 'bad');
+  } finally {
+    lines.close();
+  }
 }

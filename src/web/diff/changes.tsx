@@ -1,11 +1,12 @@
 /** A diff between two commits of a run. A large one starts folded, and opens a part at a time. */
 import { useMemo, useState } from 'preact/hooks';
 import { plural } from '../../protocol/words.ts';
+import { figure } from '../../view/words.ts';
 import { useAccess } from '../access.ts';
 import { useLoad } from '../hooks.ts';
 import { Icon } from '../parts/icon.tsx';
 import { Empty, Pending } from '../parts/states.tsx';
-import { figure, visible } from '../words.ts';
+import { visible } from '../text.ts';
 import { decodePatch, type PatchFile, parsePatch } from './patch.ts';
 
 const LINES_AT_ONCE = 1000;

@@ -1,4 +1,6 @@
-/** Reads git's patch into files and numbered lines. */
+/** Git's patch as files with numbered lines. */
+import { parsePatch as parse, type StructuredPatch } from 'diff';
+import { PawlError } from '../../protocol/errors.ts';
 
 export interface PatchLine {
   kind: 'added' | 'removed' | 'context' | 'note';
@@ -16,67 +18,65 @@ export interface PatchFile {
   lines: PatchLine[];
 }
 
-const NOTES: [RegExp, string][] = [
-  [/^new file mode 100644$/, 'new'],
-  [/^new file mode 100755$/, 'new, executable'],
-  [/^new file mode 120000$/, 'new link'],
-  [/^new file mode 160000$/, 'new submodule'],
-  [/^deleted file mode .*/, 'deleted'],
-  [/^new mode (.*)/, 'mode $1'],
-  [/^rename from (.*)/, 'renamed from $1'],
-  [/^GIT binary patch$/, 'binary'],
-];
+const NEW: Record<string, string> = {
+  100755: 'new, executable',
+  120000: 'new link',
+  160000: 'new submodule',
+};
 
 export function decodePatch(base64: string): string {
   const binary = atob(base64);
-  const bytes = new Uint8Array(binary.length);
-  for (let at = 0; at < bytes.length; at++) bytes[at] = binary.charCodeAt(at);
-  return new TextDecoder().decode(bytes);
+  return new TextDecoder().decode(new Uint8Array(binary.length).map((_, at) => binary.charCodeAt(at)));
 }
 
 export function parsePatch(patch: string): PatchFile[] {
-  const files: PatchFile[] = [];
-  let at: { before: number; after: number } | undefined;
-  for (const line of patch.split('\n')) {
-    const file = files.at(-1);
-    const hunk = /^@@ -(\d+)\S* \+(\d+)/.exec(line);
-    if (line.startsWith('diff --git ')) {
-      files.push({
-        path: pathOf(line.slice('diff --git '.length)),
-        notes: [],
-        added: 0,
-        removed: 0,
-        lines: [],
-      });
-      at = undefined;
-    } else if (file && hunk) {
-      at = { before: Number(hunk[1]), after: Number(hunk[2]) };
-      file.lines.push({ kind: 'note', text: line });
-    } else if (file && at) readLine(file, line, at);
-    else if (file) readHeader(file, line);
+  // The library knows a binary file only as git names it without `--binary`, and drops a hunk's heading.
+  const files = read(patch.replaceAll('\nGIT binary patch\n', '\nBinary files differ\n'));
+  const headings = (patch.match(/(?<=\n)@@ [^\n]*/g) ?? []).values();
+  return files.map((file) => {
+    const lines = file.hunks.flatMap(({ oldStart: before, newStart: after, lines }): PatchLine[] => [
+      { kind: 'note', text: headings.next().value ?? '' },
+      ...lines.map((line): PatchLine => {
+        const text = line.slice(1);
+        if (line[0] === '+') return { kind: 'added', text, after: after++ };
+        if (line[0] === '-') return { kind: 'removed', text, before: before++ };
+        if (line[0] === '\\') return { kind: 'note', text: text.trim() };
+        return { kind: 'context', text, before: before++, after: after++ };
+      }),
+    ]);
+    const count = (side: PatchLine['kind']) => lines.filter(({ kind }) => kind === side).length;
+    const path = pathOf(file.isDelete ? file.oldFileName : file.newFileName);
+    return { path, notes: notesOn(file), added: count('added'), removed: count('removed'), lines };
+  });
+}
+
+function read(patch: string): StructuredPatch[] {
+  try {
+    return parse(patch);
+  } catch {
+    throw new PawlError('internal', 'The patch is cut short or malformed. `pawl diff` prints it as it is.');
   }
-  return files;
 }
 
-/** Of `a/PATH b/PATH`. The two are the same but for a rename, which names its target in a line of its own. */
-function pathOf(pair: string): string {
-  return pair.slice((pair.length + 1) / 2).replace(/^("?)b\//, '$1');
+/** Without git's `a/` or `b/`. */
+function pathOf(name = ''): string {
+  return name.slice(2);
 }
 
-function readHeader(file: PatchFile, line: string): void {
-  if (line.startsWith('rename to ')) file.path = line.slice('rename to '.length);
-  for (const [pattern, note] of NOTES) if (pattern.test(line)) file.notes.push(line.replace(pattern, note));
-}
-
-function readLine(file: PatchFile, line: string, at: { before: number; after: number }): void {
-  const text = line.slice(1);
-  if (line[0] === '+') {
-    file.added += 1;
-    file.lines.push({ kind: 'added', text, after: at.after++ });
-  } else if (line[0] === '-') {
-    file.removed += 1;
-    file.lines.push({ kind: 'removed', text, before: at.before++ });
-  } else if (line[0] === ' ')
-    file.lines.push({ kind: 'context', text, before: at.before++, after: at.after++ });
-  else if (line[0] === '\\') file.lines.push({ kind: 'note', text: text.trim() });
+function notesOn({
+  isCreate,
+  isDelete,
+  isRename,
+  isBinary,
+  oldMode,
+  newMode,
+  oldFileName,
+}: StructuredPatch): string[] {
+  return [
+    isCreate && (NEW[newMode ?? ''] ?? 'new'),
+    isDelete && 'deleted',
+    oldMode && newMode && `mode ${newMode}`,
+    isRename && `renamed from ${pathOf(oldFileName)}`,
+    isBinary && 'binary',
+  ].flatMap((note) => note || []);
 }

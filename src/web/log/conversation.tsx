@@ -2,12 +2,11 @@
 
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
 import type { OutlineStep } from '../../protocol/outline.ts';
+import { figure } from '../../view/words.ts';
 import { useAction } from '../hooks.ts';
 import { Icon } from '../parts/icon.tsx';
 import { Refusal } from '../parts/states.tsx';
-import { figure } from '../words.ts';
-import { type Open, RowView } from './row.tsx';
-import { type Row, rowsOf } from './rows.ts';
+import { type Open, type Row, RowView, rowsOf } from './rows.tsx';
 import { CAPACITY, type LogWindow } from './window.ts';
 
 /** How near an edge, in pixels, the next page is asked for. */
@@ -25,11 +24,11 @@ interface Props {
 }
 
 /** An event, and how far below the top of the view it is. */
-type Place = { id: number; offset: number };
+type Bookmark = { id: number; offset: number };
 
 export function Conversation({ log, step, ended, target, outputRemoved }: Props) {
   const view = useRef<HTMLDivElement>(null);
-  const place = useRef<Place | undefined>(undefined);
+  const bookmark = useRef<Bookmark | undefined>(undefined);
   const lastTop = useRef(0);
   const paging = useAction();
   const [jumpError, setJumpError] = useState<unknown>();
@@ -40,12 +39,13 @@ export function Conversation({ log, step, ended, target, outputRemoved }: Props)
     return step.status === 'waiting' ? 'waiting' : 'running';
   };
 
-  const settle = () => {
+  const restoreScroll = () => {
     const element = view.current;
     if (!element) return;
-    const anchor = place.current && anchorsOf(element).find((each) => idOf(each) >= (place.current?.id ?? 0));
+    const anchor =
+      bookmark.current && anchorsOf(element).find((each) => idOf(each) >= (bookmark.current?.id ?? 0));
     if (log.following) element.scrollTop = element.scrollHeight;
-    else if (anchor) element.scrollTop += offsetOf(anchor, element) - (place.current?.offset ?? 0);
+    else if (anchor) element.scrollTop += offsetOf(anchor, element) - (bookmark.current?.offset ?? 0);
     lastTop.current = element.scrollTop;
   };
   const onScroll = () => {
@@ -55,7 +55,7 @@ export function Conversation({ log, step, ended, target, outputRemoved }: Props)
     const up = scrollTop < lastTop.current;
     const below = scrollHeight - scrollTop - clientHeight;
     lastTop.current = scrollTop;
-    place.current = placeOf(element);
+    bookmark.current = bookmarkOf(element);
     log.follow(log.atEnd && below < AT_BOTTOM);
     if (up && scrollTop < LOOK_AHEAD && log.after > 0) paging.perform(() => log.earlier());
     if (!up && below < LOOK_AHEAD && !log.atEnd) paging.perform(() => log.later());
@@ -65,12 +65,12 @@ export function Conversation({ log, step, ended, target, outputRemoved }: Props)
   };
 
   useLayoutEffect(() => {
-    place.current = log.landing && { id: log.landing.id, offset: 0 };
+    bookmark.current = log.landing && { id: log.landing.id, offset: 0 };
   }, [log.landing]);
-  useLayoutEffect(settle, [log.entries, log.following]);
+  useLayoutEffect(restoreScroll, [log.entries, log.following]);
   useEffect(() => show(target), [target]);
   useEffect(() => {
-    const resizes = new ResizeObserver(settle);
+    const resizes = new ResizeObserver(restoreScroll);
     if (view.current) resizes.observe(view.current);
     return () => resizes.disconnect();
   }, [log]);
@@ -108,7 +108,7 @@ export function Conversation({ log, step, ended, target, outputRemoved }: Props)
       <footer>
         <span class="muted figure">{figure(log.head)} events</span>
         {log.head > CAPACITY && (
-          <Seek log={log} at={log.following ? log.head : (place.current?.id ?? 1)} show={show} />
+          <Seek log={log} at={log.following ? log.head : (bookmark.current?.id ?? 1)} show={show} />
         )}
         {!(log.following && log.atEnd) && (
           <button type="button" class="small" onClick={() => show(undefined)}>
@@ -148,7 +148,7 @@ function offsetOf(anchor: HTMLElement, view: HTMLElement): number {
 }
 
 /** The first anchor in view, by bisection. */
-function placeOf(view: HTMLElement): Place | undefined {
+function bookmarkOf(view: HTMLElement): Bookmark | undefined {
   const anchors = anchorsOf(view);
   let [low, high] = [0, anchors.length - 1];
   while (low < high) {

@@ -1,12 +1,13 @@
 import type { Loop } from '../../protocol/loops.ts';
-import { plural } from '../../protocol/words.ts';
+import { remarksOn } from '../../view/loop.ts';
+import { firstLine } from '../../view/words.ts';
 import { useAccess } from '../access.ts';
 import { linkTo, runLink } from '../address.ts';
 import { useAction, useLoad, useTitle } from '../hooks.ts';
 import { Icon } from '../parts/icon.tsx';
-import { Outside, Prose, StateMark, When } from '../parts/pieces.tsx';
+import { Mark, Outside, Prose, When } from '../parts/pieces.tsx';
 import { Empty, Pending, Refusal, Stale } from '../parts/states.tsx';
-import { visible } from '../words.ts';
+import { visible } from '../text.ts';
 
 const clock = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'short' });
 
@@ -45,12 +46,6 @@ function LoopCard({ loop, reload }: { loop: Loop; reload(): void }) {
       const run = await client.loops.trigger(name);
       location.assign(run ? runLink(run.id) : linkTo(['runs'], { loop: name }));
     });
-  const notes = [
-    loop.queued > 0 && `${plural(loop.queued, 'event')} queued`,
-    loop.skippedTicks > 0 && `${plural(loop.skippedTicks, 'run')} skipped while another was going`,
-    loop.missedTicks > 0 && `${plural(loop.missedTicks, 'tick')} missed while the service was down`,
-    loop.idle && `Nothing to do in its last ${plural(loop.idle.runs, 'run')}`,
-  ].filter(Boolean);
 
   return (
     <section class="card loop" aria-label={name}>
@@ -124,18 +119,22 @@ function LoopCard({ loop, reload }: { loop: Loop; reload(): void }) {
           <dd class="results">
             {recent.length === 0 && <span class="muted">It has not run yet</span>}
             {recent.toReversed().map(({ id, state, reason }) => (
-              <a key={id} href={runLink(id)} title={`${id}: ${reason}`}>
-                <StateMark state={state} />
+              <a key={id} href={runLink(id)}>
+                <Mark status={state} title={`${id}: ${reason}`} />
               </a>
             ))}
           </dd>
-          {recent[0] && <dd class="clip">{visible(recent[0].reason.split('\n')[0] ?? '')}</dd>}
+          {recent[0] && <dd class="clip">{visible(firstLine(recent[0].reason))}</dd>}
           {loop.lastSuccessAt && (
             <dd class="muted">
               Last success <When time={loop.lastSuccessAt} />
             </dd>
           )}
-          {notes.length > 0 && <dd class="muted">{notes.join('. ')}</dd>}
+          {remarksOn(loop, Date.now()).map(({ title, text }) => (
+            <dd key={title} class="muted">
+              {title}: {text}
+            </dd>
+          ))}
         </div>
       </dl>
     </section>

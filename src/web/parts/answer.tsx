@@ -2,10 +2,10 @@
 import { useRef, useState } from 'preact/hooks';
 import type { Approval } from '../../protocol/api.ts';
 import { PawlError } from '../../protocol/errors.ts';
-import { shortCommit } from '../../protocol/words.ts';
+import { shortCommit } from '../../view/words.ts';
 import { useAccess } from '../access.ts';
 import { useAction } from '../hooks.ts';
-import { visible } from '../words.ts';
+import { visible } from '../text.ts';
 import { Icon } from './icon.tsx';
 import { When } from './pieces.tsx';
 import { Refusal } from './states.tsx';

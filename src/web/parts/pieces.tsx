@@ -1,64 +1,49 @@
 /** The small parts that every page is made of. */
+
 import type { ComponentChildren } from 'preact';
 import type { Run } from '../../protocol/api.ts';
+import { fromNow, type Status, TONES, type Tone } from '../../view/words.ts';
 import { useNow } from '../hooks.ts';
-import { fromNow, STATE_TONES, type Tone, visible } from '../words.ts';
+import { visible } from '../text.ts';
 import { Icon, type IconName } from './icon.tsx';
 
-const STATE_ICONS: Record<Run['state'], IconName> = {
-  running: 'spinner',
-  waiting: 'clock',
-  paused: 'pause',
+const ICONS: Record<Status, IconName> = {
   success: 'check',
-  'no-op': 'dash',
+  succeeded: 'check',
+  passed: 'check',
+  done: 'check',
   failed: 'cross',
-  blocked: 'alert',
   stalled: 'cross',
   exhausted: 'cross',
+  running: 'spinner',
+  started: 'spinner',
+  waiting: 'clock',
+  paused: 'pause',
+  blocked: 'alert',
+  improved: 'up',
+  pending: 'ring',
+  measured: 'dash',
+  skipped: 'dash',
+  'no-op': 'dash',
   cancelled: 'stop',
+  unfinished: 'stop',
 };
 
 export function StatePill({ state }: { state: Run['state'] }) {
   return (
-    <span class={`pill ${STATE_TONES[state]}`}>
-      <Icon name={STATE_ICONS[state]} />
+    <span class={`pill ${TONES[state]}`}>
+      <Icon name={ICONS[state]} />
       {state}
     </span>
   );
 }
 
-export function StateMark({ state }: { state: Run['state'] }) {
-  return (
-    <span class={`mark ${STATE_TONES[state]}`} role="img" aria-label={state}>
-      <Icon name={STATE_ICONS[state]} />
-    </span>
-  );
-}
-
-const MARKS = {
-  passed: ['check', 'good'],
-  succeeded: ['check', 'good'],
-  done: ['check', 'quiet'],
-  improved: ['up', 'live'],
-  waiting: ['clock', 'warn'],
-  short: ['dash', 'quiet'],
-  failed: ['cross', 'bad'],
-  skipped: ['dash', 'quiet'],
-  cancelled: ['stop', 'quiet'],
-  unfinished: ['stop', 'quiet'],
-  pending: ['ring', 'quiet'],
-  running: ['spinner', 'live'],
-  started: ['spinner', 'live'],
-} satisfies Record<string, [IconName, Tone]>;
-
-export type Status = keyof typeof MARKS;
-
 /** A status as a shape and a colour, since not everyone can tell the colours apart. */
-export function Mark({ status, label = status }: { status: Status; label?: string }) {
-  const [icon, tone] = MARKS[status];
+export function Mark(props: { status: Status; label?: string; title?: string }) {
+  const { status, label = status, title = label } = props;
   return (
-    <span class={`mark ${tone}`} role="img" aria-label={label} title={label}>
-      <Icon name={icon} />
+    <span class={`mark ${TONES[status]}`} role="img" aria-label={label} title={title}>
+      <Icon name={ICONS[status]} />
     </span>
   );
 }

@@ -1,8 +1,9 @@
 import type { Run } from '../../protocol/api.ts';
-import { describeWork } from '../../protocol/words.ts';
 import { formatDuration } from '../../spec/duration.ts';
+import { describeWork, gatesPassed } from '../../view/run.ts';
+import { firstLine, lastPart, money } from '../../view/words.ts';
 import { runLink } from '../address.ts';
-import { cost, lastPart, visible } from '../words.ts';
+import { visible } from '../text.ts';
 import { Mark, StatePill, When } from './pieces.tsx';
 
 const MOST_MARKS = 4;
@@ -49,11 +50,11 @@ function Row({ run }: { run: Run }) {
           {trigger.kind !== 'manual' && trigger.kind !== 'parent' && <span class="tag">{trigger.kind}</span>}
           {run.scripted && <span class="tag">scripted</span>}
         </div>
-        <div class="clip muted">{visible(reason.split('\n')[0] ?? '')}</div>
+        <div class="clip muted">{visible(firstLine(reason))}</div>
       </td>
       <td class="checks">
         {gates.length > MOST_MARKS
-          ? `${gates.filter(({ status }) => status === 'passed').length} of ${gates.length} pass`
+          ? `${gatesPassed(run)} of ${gates.length} pass`
           : gates.map(({ name, status }) => <Mark key={name} status={status} label={`${name}: ${status}`} />)}
       </td>
       <td class="turns number">
@@ -66,7 +67,7 @@ function Row({ run }: { run: Run }) {
           </>
         )}
       </td>
-      <td class="cost number">{cost(run.usage)}</td>
+      <td class="cost number">{money(run.usage.costUsd)}</td>
       <td class="worked number">{formatDuration(run.workedMs)}</td>
       <td class="started number muted">
         <When time={run.startedAt} />

@@ -1,12 +1,14 @@
 /** The cards beside a run's work. */
+
 import type { Run } from '../../protocol/api.ts';
 import { tokensOf } from '../../protocol/outcomes.ts';
 import type { Outline } from '../../protocol/outline.ts';
-import { amount, money, plural, shortCommit } from '../../protocol/words.ts';
+import { plural } from '../../protocol/words.ts';
 import { formatDuration } from '../../spec/duration.ts';
+import { amount, lastPart, listed, money, shortCommit, turnName } from '../../view/words.ts';
 import { runLink } from '../address.ts';
 import { Card, Mark, Meter, Outside } from '../parts/pieces.tsx';
-import { lastPart, turnName, visible } from '../words.ts';
+import { visible } from '../text.ts';
 
 const MOST_SESSIONS = 4;
 const HEALTH = { normal: ['good', 'healthy'], risk: ['warn', 'at risk'], rotate: ['bad', 'worn out'] };
@@ -46,10 +48,10 @@ export function Sessions({ outline: { sessions } }: { outline: Outline }) {
         .toReversed()
         .map(({ id, step, runtime, model, health, risks, compactions, usedTokens, windowTokens }) => {
           const [tone, words] = HEALTH[health];
-          const notes = [
+          const notes = listed([
             ...risks.map((risk) => risk.replaceAll('-', ' ')),
             compactions > 0 && plural(compactions, 'compaction'),
-          ];
+          ]);
           return (
             <div key={id} class="session">
               <div class="item">
@@ -58,7 +60,7 @@ export function Sessions({ outline: { sessions } }: { outline: Outline }) {
                 </span>
                 <span class={`pill ${tone}`}>{words}</span>
               </div>
-              {notes.some(Boolean) && <p class="muted">{notes.filter(Boolean).join(', ')}</p>}
+              {notes && <p class="muted">{notes}</p>}
               {usedTokens !== null && (
                 <Use label="Context" used={usedTokens} limit={windowTokens} words={amount} />
               )}

@@ -1,26 +1,32 @@
-/** Whose work this is, and the buttons that act on it. */
-import { useState } from 'preact/hooks';
-import type { Run } from '../../protocol/api.ts';
-import { needsVouching } from '../../protocol/confirmation-words.ts';
+/** Whose work this is, the buttons that act on it, and their dialogs. */
+
+import type { ComponentChildren } from 'preact';
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
+import type { Accepted, Run } from '../../protocol/api.ts';
+import { PawlError } from '../../protocol/errors.ts';
 import { isFinal } from '../../protocol/outcomes.ts';
 import type { Outline } from '../../protocol/outline.ts';
-import { plural } from '../../protocol/words.ts';
+import { formatDuration, parseDuration } from '../../spec/duration.ts';
+import { acceptWarning, actionsOf, CAUSES, describeAccepted, fellShort } from '../../view/run.ts';
+import { rerunPoint, stepName } from '../../view/turns.ts';
+import { lastPart, turnName } from '../../view/words.ts';
 import { useAccess } from '../access.ts';
 import { linkTo, runLink } from '../address.ts';
 import { useAction } from '../hooks.ts';
-import { Dialog } from '../parts/dialog.tsx';
 import { Icon } from '../parts/icon.tsx';
 import { Outside, StatePill, When } from '../parts/pieces.tsx';
 import { Refusal } from '../parts/states.tsx';
-import { CAUSES, lastPart, visible } from '../words.ts';
+import { visible } from '../text.ts';
+import { Caveats } from './status.tsx';
 
 export function Header({ run, outline, onRerun }: { run: Run; outline: Outline; onRerun(): void }) {
   const { client, control, by } = useAccess();
   const { busy, error, perform } = useAction();
   const [dialog, setDialog] = useState<'steer' | 'cancel' | 'accept' | 'vouch'>();
-  const [merged, setMerged] = useState<string[]>();
+  const [merged, setMerged] = useState<Accepted>();
   const { id, loop, state, trigger, repo } = run;
-  const held = state === 'paused' || run.pausing;
+  const can = actionsOf(run);
+  const warning = acceptWarning(run);
   const close = () => setDialog(undefined);
 
   const liveButtons = (
@@ -32,9 +38,9 @@ export function Header({ run, outline, onRerun }: { run: Run; outline: Outline; 
         type="button"
         class={state === 'paused' ? 'solid live' : undefined}
         aria-busy={busy}
-        onClick={() => perform(() => client[held ? 'resume' : 'pause'](id, by))}
+        onClick={() => perform(() => client[can.resume ? 'resume' : 'pause'](id, by))}
       >
-        <Icon name={held ? 'play' : 'pause'} /> {held ? 'Resume' : 'Pause'}
+        <Icon name={can.resume ? 'play' : 'pause'} /> {can.resume ? 'Resume' : 'Pause'}
       </button>
       <button type="button" onClick={() => setDialog('cancel')}>
         <Icon name="stop" /> Cancel
@@ -43,19 +49,15 @@ export function Header({ run, outline, onRerun }: { run: Run; outline: Outline; 
   );
   const endedButtons = (
     <>
-      <button
-        type="button"
-        class={state === 'success' || state === 'no-op' ? undefined : 'solid live'}
-        onClick={onRerun}
-      >
+      <button type="button" class={fellShort(run) && !can.vouch ? 'solid live' : undefined} onClick={onRerun}>
         <Icon name="rerun" /> Rerun
       </button>
-      {needsVouching(run) && (
+      {can.vouch && (
         <button type="button" onClick={() => setDialog('vouch')}>
           <Icon name="check" /> Vouch
         </button>
       )}
-      {run.changed && run.acceptable && (
+      {can.accept && (
         <button
           type="button"
           class={state === 'success' ? 'solid live' : undefined}
@@ -94,9 +96,7 @@ export function Header({ run, outline, onRerun }: { run: Run; outline: Outline; 
       <Refusal error={error} />
       {merged && (
         <p class="callout good" role="status">
-          {merged.length > 0
-            ? `Merged ${plural(merged.length, 'file')} into the working tree. Nothing is staged or committed.`
-            : 'The working tree already has all that this run changed.'}
+          {describeAccepted(run, merged)}
         </p>
       )}
 
@@ -136,10 +136,10 @@ export function Header({ run, outline, onRerun }: { run: Run; outline: Outline; 
           onClose={close}
           onSubmit={async () => location.assign(runLink((await client.rerun(id, { vouch: true, by })).id))}
         >
-          {run.confirmation?.doubts.map(
-            ({ id, summary, acceptedBy }) => !acceptedBy && <p key={id}>{visible(summary)}</p>,
-          )}
-          <p class="muted">A linked run goes on to the deliveries, and its receipt names you.</p>
+          <Caveats run={run} />
+          <p class="muted">
+            A linked run goes on to the remaining gates and the deliveries, and its receipt names you.
+          </p>
         </Dialog>
       )}
       {dialog === 'accept' && (
@@ -147,16 +147,142 @@ export function Header({ run, outline, onRerun }: { run: Run; outline: Outline; 
           title="Accept these changes?"
           confirm="Merge them"
           onClose={close}
-          onSubmit={async () => setMerged((await client.accept(id)).files)}
+          onSubmit={async () => setMerged(await client.accept(id))}
         >
           <p>
             They are merged into the working tree at <code>{repo}</code>. On a conflict, nothing changes.
           </p>
-          {state !== 'success' && (
-            <p class="callout warn">The run ended {state}, so no evidence says that this work is right.</p>
-          )}
+          {warning && <p class="callout warn">{warning}</p>}
         </Dialog>
       )}
     </header>
+  );
+}
+
+interface RerunProps {
+  run: Run;
+  outline: Outline;
+  from?: string;
+  onClose(): void;
+}
+
+export function Rerun({ run, outline: { turns, limits, refused }, from, onClose }: RerunProps) {
+  const { client, by } = useAccess();
+  const stoppedShort = refused || fellShort(run);
+
+  const submit = async (field: (name: string) => string | undefined) => {
+    const number = (name: string) => (field(name) === undefined ? undefined : Number(field(name)));
+    const time = field('maxDuration');
+    const maxDurationMs = time === undefined ? undefined : parseDuration(time);
+    if (time && !maxDurationMs)
+      throw new PawlError('bad-request', 'Write the working time as `90s`, `15m` or `1h30m`.');
+    const { id } = await client.rerun(run.id, {
+      from: field('from'),
+      message: field('message'),
+      maxTurns: number('maxTurns'),
+      maxCostUsd: number('maxCostUsd'),
+      maxTokens: number('maxTokens'),
+      maxDurationMs,
+      by,
+    });
+    location.assign(runLink(id));
+  };
+
+  return (
+    <Dialog title="Rerun" confirm="Start the rerun" onSubmit={submit} onClose={onClose}>
+      <label>
+        From
+        <select name="from">
+          {stoppedShort && <option value="">Where it stopped</option>}
+          {turns.toReversed().flatMap(({ turn, steps }) =>
+            steps.map((step) => {
+              const point = rerunPoint(turn, step);
+              return (
+                <option key={point} value={point} selected={point === from}>
+                  {turnName(turn)}, {stepName(step)}
+                </option>
+              );
+            }),
+          )}
+        </select>
+      </label>
+      <label>
+        A message for the agent, if any
+        <textarea name="message" rows={3} maxLength={8000} />
+      </label>
+      <details open={run.state === 'exhausted'}>
+        <summary>
+          <Icon name="chevron" /> Budgets, counted from the first run on
+        </summary>
+        <div class="pairs">
+          <label>
+            Turns
+            <input name="maxTurns" type="number" min={1} placeholder={`${run.maxTurns}`} />
+          </label>
+          <label>
+            Working time
+            <input name="maxDuration" placeholder={formatDuration(limits.maxDurationMs)} />
+          </label>
+          <label>
+            Cost in USD
+            <input
+              name="maxCostUsd"
+              type="number"
+              min={0.01}
+              step="any"
+              placeholder={`${limits.maxCostUsd ?? 'No limit'}`}
+            />
+          </label>
+          <label>
+            Tokens
+            <input name="maxTokens" type="number" min={1} placeholder={`${limits.maxTokens ?? 'No limit'}`} />
+          </label>
+        </div>
+      </details>
+      <p class="muted">
+        This starts a new, linked run{isFinal(run.state) ? '' : ' beside this one, which goes on'}. It gets
+        the service's environment and the spec's <code>envFile</code>. For your shell's, use{' '}
+        <code>pawl rerun</code>.
+      </p>
+    </Dialog>
+  );
+}
+
+interface DialogProps {
+  title: string;
+  confirm: string;
+  danger?: boolean;
+  /** If it throws, the dialog stays open with the reason and with all that was typed. */
+  onSubmit(field: (name: string) => string | undefined): Promise<unknown>;
+  onClose(): void;
+  children: ComponentChildren;
+}
+
+function Dialog({ title, confirm, danger, onSubmit, onClose, children }: DialogProps) {
+  const dialog = useRef<HTMLDialogElement>(null);
+  const { busy, error, perform } = useAction();
+  useLayoutEffect(() => dialog.current?.showModal(), []);
+  const submit = async (event: Event) => {
+    event.preventDefault();
+    const form = new FormData(event.target as HTMLFormElement);
+    const field = (name: string) => form.get(name)?.toString().trim() || undefined;
+    if (await perform(() => onSubmit(field))) dialog.current?.close();
+  };
+  return (
+    <dialog ref={dialog} onClose={onClose} aria-label={title}>
+      <form onSubmit={submit}>
+        <h2>{title}</h2>
+        {children}
+        <Refusal error={error} />
+        <footer class="buttons">
+          <button type="button" onClick={() => dialog.current?.close()}>
+            Back
+          </button>
+          <button type="submit" class={danger ? 'solid bad' : 'solid live'} aria-busy={busy}>
+            {confirm}
+          </button>
+        </footer>
+      </form>
+    </dialog>
   );
 }

@@ -1,47 +1,39 @@
 /** What the run is doing now and what it just did or, once it has ended, what came of it. */
 
 import type { LogEntry, Run } from '../../protocol/api.ts';
-import { describeConfirmation } from '../../protocol/confirmation-words.ts';
 import { isFinal } from '../../protocol/outcomes.ts';
-import type { Outline, OutlineStep } from '../../protocol/outline.ts';
-import { shortList } from '../../protocol/words.ts';
+import type { Outline } from '../../protocol/outline.ts';
+import { actionsOf, standingOf } from '../../view/run.ts';
+import { activeStep, latestGates, stepName } from '../../view/turns.ts';
+import { capital, distance, turnName } from '../../view/words.ts';
 import { useAccess } from '../access.ts';
 import { runLink } from '../address.ts';
 import { useLoad, useNow } from '../hooks.ts';
-import { type Row, rowsOf } from '../log/rows.ts';
+import { type Row, rowsOf } from '../log/rows.tsx';
 import { Answer } from '../parts/answer.tsx';
 import { Prose } from '../parts/pieces.tsx';
-import { elapsed, printed, STATE_TONES, turnName, visible } from '../words.ts';
+import { printed, visible } from '../text.ts';
 
 export function Status({ run, outline, recent }: { run: Run; outline: Outline; recent: LogEntry[] }) {
   const { id, state, approval } = run;
-  const [headline = '', ...detail] = run.reason.split('\n');
+  const { tone, headline, detail } = standingOf(run);
   return (
-    <section class={`status ${STATE_TONES[state]}`} aria-label="Status">
-      {approval ? (
-        <>
-          <div class="heading">
-            <h2 aria-live="polite">Waiting for approval</h2>
-            <a href={runLink(id, { tab: 'changes' })}>Review the changes</a>
-          </div>
-          <Answer key={approval.id} runId={id} approval={approval} />
-        </>
-      ) : (
-        <>
-          <h2 aria-live="polite">
-            <Prose text={headline.charAt(0).toUpperCase() + headline.slice(1)} />
-          </h2>
-          {detail.length > 0 && <pre class="detail">{printed(detail.join('\n')).trim()}</pre>}
-          {isFinal(state) &&
-            describeConfirmation(run.confirmation).map((line, at) => (
-              <p key={at} class="callout warn">
-                {visible(line)}
-              </p>
-            ))}
-          {state === 'success' && <Grounds id={id} />}
-          {!isFinal(state) && <Activity run={run} outline={outline} rows={rowsOf(recent)} />}
-        </>
-      )}
+    <section class={`status ${tone}`} aria-label="Status">
+      <div class="heading">
+        <h2 aria-live="polite">
+          <span>
+            <Prose text={approval ? 'Waiting for approval' : capital(headline)} />
+          </span>
+        </h2>
+        {(approval || actionsOf(run).vouch) && (
+          <a href={runLink(id, { tab: 'changes' })}>Review the changes</a>
+        )}
+      </div>
+      {(approval || isFinal(state)) && <Caveats run={run} />}
+      {approval && <Answer key={approval.id} runId={id} approval={approval} />}
+      {!approval && detail.length > 0 && <pre class="detail">{printed(detail.join('\n')).trim()}</pre>}
+      {state === 'success' && <Grounds id={id} />}
+      {!approval && !isFinal(state) && <Activity run={run} outline={outline} rows={rowsOf(recent)} />}
       {run.pausing && <p class="muted">It will pause before its next step.</p>}
       {!isFinal(state) &&
         run.steering.map((text, at) => (
@@ -53,14 +45,14 @@ export function Status({ run, outline, recent }: { run: Run; outline: Outline; r
   );
 }
 
+export function Caveats({ run }: { run: Run }) {
+  const text = standingOf(run).caveats.join('\n');
+  return text ? <p class="callout warn caveats">{visible(text)}</p> : null;
+}
+
 function Grounds({ id }: { id: string }) {
   const { client } = useAccess();
   return <p class="grounds">{useLoad(() => client.evidence(id), id).data?.conclusion}</p>;
-}
-
-/** The step or gate that is at work, or waits. */
-export function activeStep({ turns }: Outline) {
-  return turns.at(-1)?.steps.find(({ status }) => status === 'running' || status === 'waiting');
 }
 
 function Activity({ run, outline, rows }: { run: Run; outline: Outline; rows: Row[] }) {
@@ -70,23 +62,12 @@ function Activity({ run, outline, rows }: { run: Run; outline: Outline; rows: Ro
     (row) => isUnderWay(row) && (row.kind === 'child' || row.ts >= (step?.startedAt ?? now)),
   );
   const did = rows.findLast((row) => !isUnderWay(row) && describe(row));
-  const checked = outline.turns.findLast(({ steps }) =>
-    steps.some(({ kind, endedAt }) => kind === 'gate' && endedAt),
-  );
-  const verdicts = (['failed', 'improved', 'passed'] as const).flatMap((status) => {
-    const gates = checked?.steps.filter((each) => each.kind === 'gate' && each.status === status) ?? [];
-    return gates.length > 0
-      ? `${shortList(
-          gates.map(({ name }) => name),
-          3,
-        )} ${status}`
-      : [];
-  });
-  const what = doing ? describe(doing) : step && nameOf(step);
+  const checked = latestGates(outline);
+  const what = doing ? describe(doing) : step && capital(stepName(step));
   return (
     <dl class="columns">
       <div>
-        <dt>Now{step && `, for ${elapsed(doing?.ts ?? step.startedAt, now)}`}</dt>
+        <dt>Now{step && `, for ${distance(doing?.ts ?? step.startedAt, now)}`}</dt>
         <dd class="clip">
           {what ? <Prose text={what} /> : run.state === 'running' ? 'Between steps' : 'Nothing runs'}
         </dd>
@@ -98,15 +79,11 @@ function Activity({ run, outline, rows }: { run: Run; outline: Outline; rows: Ro
       {!run.items && (
         <div>
           <dt>Gates{checked && `, ${turnName(checked.turn).toLowerCase()}`}</dt>
-          <dd class="clip">{verdicts.join('; ') || 'None has an answer yet'}</dd>
+          <dd class="clip">{checked?.text || 'None has an answer yet'}</dd>
         </div>
       )}
     </dl>
   );
-}
-
-function nameOf({ kind, name }: OutlineStep): string {
-  return { step: `Step ${name}`, gate: `Gate ${name}`, confirm: 'Confirming the pass' }[kind];
 }
 
 function isUnderWay(row: Row): boolean {
@@ -121,9 +98,9 @@ function describe(row: Row): string | undefined {
       return `${tool} \`${command.replace(/[\s`]+/g, ' ')}\`${status === 'failed' ? ' failed' : ''}`;
     }
     case 'gate':
-      return `Gate ${row.name} ${row.result?.status ?? ''}`;
     case 'child':
-      return row.result ? `${row.label}: ${row.result.state}` : row.label;
+    case 'note':
+      return capital(row.told.text);
     case 'message': {
       const said = printed(
         row.parts
@@ -133,8 +110,6 @@ function describe(row: Row): string | undefined {
       );
       return `“${said.trim().split('\n').at(-1)}”`;
     }
-    case 'note':
-      return row.text;
     default:
       return undefined;
   }

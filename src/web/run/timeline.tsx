@@ -1,13 +1,14 @@
 /** The turns, newest first. The selected one, or else the newest, shows its steps. */
+
 import { useState } from 'preact/hooks';
-import type { Outline, OutlineStep, OutlineTurn } from '../../protocol/outline.ts';
-import { money } from '../../protocol/words.ts';
+import type { Outline, OutlineTurn } from '../../protocol/outline.ts';
 import { formatDuration } from '../../spec/duration.ts';
+import { rerunPoint, verdictOf } from '../../view/turns.ts';
+import { listed, money, turnName } from '../../view/words.ts';
 import { useAccess } from '../access.ts';
 import { setQuery } from '../address.ts';
 import { Icon } from '../parts/icon.tsx';
-import { Card, Mark, type Status } from '../parts/pieces.tsx';
-import { turnName } from '../words.ts';
+import { Card, Mark } from '../parts/pieces.tsx';
 
 const AT_ONCE = 30;
 
@@ -41,19 +42,6 @@ export function Timeline({ outline, selected, onRerun }: Props) {
   );
 }
 
-/** A turn has passed only once every gate has had its say. */
-function verdictOf({ turn, steps }: OutlineTurn, gates: number): [Status, string] {
-  const named = (status: Status) => steps.filter((step) => step.status === status).map(({ name }) => name);
-  if (named('running').length > 0) return ['running', `At ${named('running').join(', ')}`];
-  if (named('waiting').length > 0) return ['waiting', `Waiting at ${named('waiting').join(', ')}`];
-  if (named('failed').length > 0) return ['failed', `${named('failed').join(', ')} failed`];
-  if (named('improved').length > 0) return ['improved', `${named('improved').join(', ')} improved`];
-  const passed = steps.filter(({ kind, status }) => kind === 'gate' && status === 'passed').length;
-  const skipped = steps.filter(({ kind, status }) => kind === 'gate' && status === 'skipped').length;
-  if (passed > 0 && passed + skipped >= gates) return ['passed', 'The gates passed'];
-  return turn === 0 ? ['done', 'No gate failed'] : ['unfinished', 'Not all gates have run'];
-}
-
 function Turn({ turn, gates, selected }: { turn: OutlineTurn; gates: number; selected: boolean }) {
   const [status, words] = verdictOf(turn, gates);
   const [start, end] = [turn.steps[0]?.startedAt, turn.steps.at(-1)?.endedAt];
@@ -71,14 +59,10 @@ function Turn({ turn, gates, selected }: { turn: OutlineTurn; gates: number; sel
     >
       <Mark status={status} />
       <b>{turnName(turn.turn)}</b>
-      <span class="figure muted">{figures.filter(Boolean).join(' · ')}</span>
+      <span class="figure muted">{listed(figures, ' · ')}</span>
       <span class="verdict clip muted">{turn.rolledBack ? `Rolled back: ${words}` : words}</span>
     </button>
   );
-}
-
-export function rerunPoint(turn: number, { kind, name }: OutlineStep): string {
-  return `${turn}/${kind === 'gate' ? 'gate:' : ''}${name}`;
 }
 
 function Steps({ turn, onRerun }: { turn: OutlineTurn; onRerun(from: string): void }) {

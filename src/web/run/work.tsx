@@ -1,8 +1,12 @@
 /** The middle of a run's page: its conversation, its changes, its children and its notes. */
+
 import { useMemo } from 'preact/hooks';
 import type { Run } from '../../protocol/api.ts';
 import { isFinal } from '../../protocol/outcomes.ts';
 import type { Outline, OutlineTurn } from '../../protocol/outline.ts';
+import { describeStates, itemsEnded } from '../../view/run.ts';
+import { activeStep } from '../../view/turns.ts';
+import { figure, turnName } from '../../view/words.ts';
 import { useAccess } from '../access.ts';
 import { runLink, setQuery } from '../address.ts';
 import { Changes } from '../diff/changes.tsx';
@@ -13,8 +17,7 @@ import { Icon } from '../parts/icon.tsx';
 import { Meter } from '../parts/pieces.tsx';
 import { RunList } from '../parts/run-list.tsx';
 import { Empty, Pending } from '../parts/states.tsx';
-import { figure, printed, turnName, visible } from '../words.ts';
-import { activeStep } from './status.tsx';
+import { printed, visible } from '../text.ts';
 
 const MOST_CHILDREN = 1000;
 
@@ -119,7 +122,8 @@ function Notes({ run }: { run: Run }) {
   );
 }
 
-function Children({ run: { id, state, items } }: { run: Run }) {
+function Children({ run }: { run: Run }) {
+  const { id, state, items } = run;
   const { client } = useAccess();
   const children = useLoad(
     () => client.list({ parent: id, limit: MOST_CHILDREN + 1 }),
@@ -130,13 +134,12 @@ function Children({ run: { id, state, items } }: { run: Run }) {
     () => children.data && <RunList runs={children.data.slice(0, MOST_CHILDREN)} />,
     [children.data],
   );
-  const counts = Object.entries(items?.ended ?? {});
-  const ended = counts.reduce((sum, [, count]) => sum + count, 0);
+  const ended = itemsEnded(run);
   return (
     <div class="children">
       {items && (
         <Meter
-          label={counts.map(([name, count]) => `${count} ${name}`).join(', ') || 'None has ended'}
+          label={describeStates(items.ended) || 'None has ended'}
           text={`${ended} of ${items.total}`}
           share={ended / (items.total || 1)}
           tone="live"

@@ -1,12 +1,8 @@
-/** What the commands' definitions share. */
-import { type Command, InvalidArgumentError } from 'commander';
-import { parseDuration } from '../../spec/duration.ts';
-
-/** Gives the function that adds a command, with `--json`, to `parent`. */
-export function commandsOf(parent: Command) {
-  return (usage: string, description: string) =>
-    parent.command(usage).description(description).option('--json', 'print only JSON on standard output');
-}
+/** Reads the values of options. */
+import { InvalidArgumentError } from 'commander';
+import { PawlError } from '../protocol/errors.ts';
+import { oneLine } from '../protocol/text.ts';
+import { parseDuration } from '../spec/duration.ts';
 
 export function repeated(value: string, values: string[] = []): string[] {
   return [...values, value];
@@ -34,4 +30,22 @@ export function aboveZero(parse: (text: string) => number) {
     if (value === 0) throw new InvalidArgumentError('It must be above 0.');
     return value;
   };
+}
+
+export function share(text: string): number {
+  if (!/^\d*\.?\d+$/.test(text) || Number(text) > 1)
+    throw new InvalidArgumentError('It must be from 0 to 1.');
+  return Number(text);
+}
+
+/** The values of `--input NAME=VALUE`. */
+export function inputsFrom(pairs: string[] = [], option = '--input'): Record<string, string> {
+  return Object.fromEntries(
+    pairs.map((pair) => {
+      const at = pair.indexOf('=');
+      if (at < 1)
+        throw new PawlError('bad-request', `${option} takes NAME=VALUE, not "${oneLine(pair, 80)}".`);
+      return [pair.slice(0, at), pair.slice(at + 1)];
+    }),
+  );
 }

@@ -1,0 +1,23 @@
+/** A registered loop in words. */
+import type { Loop } from '../protocol/loops.ts';
+import { plural } from '../protocol/words.ts';
+import { distance, type Tone } from './words.ts';
+
+type Remark = { title: string; text: string; tone: Tone };
+
+/** The runs that wait, found nothing to do, or never started. */
+export function remarksOn({ queued, idle, skippedTicks, missedTicks }: Loop, now: number): Remark[] {
+  const remark = (title: string, text: string | false | null, tone: Tone = 'quiet') =>
+    text ? [{ title, text, tone }] : [];
+  return [
+    ...remark('Queued', queued > 0 && plural(queued, 'run')),
+    ...remark(
+      'Idle',
+      idle && `no-op for ${plural(idle.runs, 'run')}, since ${distance(idle.since, now)} ago`,
+      'warn',
+    ),
+    // Webhooks are skipped as well as ticks.
+    ...remark('Skipped', skippedTicks > 0 && `${plural(skippedTicks, 'run')}, as another was still going`),
+    ...remark('Missed', missedTicks > 0 && `${plural(missedTicks, 'tick')}, as the service was down`),
+  ];
+}

@@ -1,0 +1,160 @@
+/** A run in words: where it stands, what it has done, and what a person can do next. */
+import type { Accepted, Cause, Run } from '../protocol/api.ts';
+import { describeConfirmation, needsVouching } from '../protocol/confirmation-words.ts';
+import { isFinal } from '../protocol/outcomes.ts';
+import { plural } from '../protocol/words.ts';
+import { formatDuration } from '../spec/duration.ts';
+import { describeUsage, distance, listed, shellWord, TONES } from './words.ts';
+
+/** `caveats` are what a reader must know before believing the gates. */
+export function standingOf({ state, reason, confirmation }: Run) {
+  const [headline = '', ...detail] = reason.split('\n');
+  return { tone: TONES[state], headline, detail, caveats: describeConfirmation(confirmation) };
+}
+
+export const CAUSES: Record<Cause['kind'], string> = {
+  manual: 'Started by hand',
+  schedule: 'On schedule',
+  webhook: 'From a webhook',
+  poll: 'From a poll',
+  after: 'After another run',
+  parent: 'Part of another run',
+};
+
+export function itemsEnded({ items }: Run): number {
+  return Object.values(items?.ended ?? {}).reduce((sum, count) => sum + count, 0);
+}
+
+/** Such as "3 success, 1 failed", the commonest first. */
+export function describeStates(counts: Partial<Record<Run['state'], number>>): string {
+  return listed(
+    Object.entries(counts)
+      .sort(([, a], [, b]) => b - a)
+      .map(([state, count]) => `${count} ${state}`),
+  );
+}
+
+/** The turns of a run or, for a worklist, how many of its items have ended. */
+export function describeWork(run: Run): string {
+  return run.items ? `${itemsEnded(run)} of ${plural(run.items.total, 'item')}` : plural(run.turns, 'turn');
+}
+
+/** Its work, time and spend. A worklist's own time leaves out its items', and would mislead. */
+export function describeEffort(run: Run): string {
+  const { items, workedMs, usage, scripted } = run;
+  return listed([
+    describeWork(run),
+    !items && formatDuration(workedMs),
+    describeUsage(usage),
+    scripted && 'scripted, no model',
+  ]);
+}
+
+export function gatesPassed({ gates }: Run): number {
+  return gates.filter(({ status }) => status === 'passed').length;
+}
+
+/** One line on a live run, which is `doing` something. */
+export function describeProgress(run: Run, doing: string, now: number): string {
+  const { turns, maxTurns, gates, usage, startedAt, items } = run;
+  const turn = turns === 0 ? 'baseline' : `turn ${turns}/${maxTurns}`;
+  const work = items ? [describeWork(run)] : [turn, `gates ${gatesPassed(run)}/${gates.length}`];
+  return listed([...work, distance(startedAt, now), describeUsage(usage), doing], ' · ');
+}
+
+/** Which actions apply to it now. */
+export function actionsOf(run: Run) {
+  const live = !isFinal(run.state);
+  const held = run.state === 'paused' || run.pausing;
+  return {
+    answer: run.approval !== null,
+    steer: live,
+    cancel: live,
+    interrupt: live && run.state !== 'paused',
+    pause: live && !held,
+    resume: live && held,
+    vouch: needsVouching(run),
+    accept: !live && run.changed && run.acceptable,
+  };
+}
+
+/** It has ended without its gates' passing, so a rerun can go on from where it stopped. */
+export function fellShort({ state }: Run): boolean {
+  return isFinal(state) && state !== 'success' && state !== 'no-op';
+}
+
+/** For one who accepts its work. */
+export function acceptWarning({ state }: Run): string | undefined {
+  return state === 'success'
+    ? undefined
+    : `The run ended ${state}, so no evidence says that this work is right.`;
+}
+
+export function describeAccepted({ id }: Run, { repo, files }: Accepted): string {
+  return files.length > 0
+    ? `Merged ${plural(files.length, 'file')} into ${repo}. Nothing is staged or committed.`
+    : `Nothing to merge: ${repo} already has all that ${id} changed.`;
+}
+
+/** Each with what it is for. */
+export function nextCommands(run: Run): [string, string][] {
+  const { id, state, changed, acceptable, spec, approval } = run;
+  if (approval) {
+    return [
+      [`pawl diff ${id}`, 'read the work'],
+      [`pawl approve ${id} --id ${approval.id}`, 'say yes'],
+      [`pawl reject ${id} --id ${approval.id} -m TEXT`, 'say no, and why'],
+    ];
+  }
+  const logs: [string, string] = run.items
+    ? [`pawl list --parent ${id}`, "see each item's run"]
+    : [`pawl logs ${id}`, 'see what happened'];
+  const diff: [string, string] = [
+    `pawl diff ${id}`,
+    state === 'success' ? 'read the changes' : 'read the work so far',
+  ];
+  if (state === 'paused')
+    return [
+      [`pawl resume ${id}`, 'let it go on'],
+      [`pawl steer ${id} TEXT`, 'tell the agent something'],
+      diff,
+    ];
+  if (!isFinal(state))
+    return [
+      [`pawl logs ${id} -f`, 'follow it'],
+      [`pawl wait ${id}`, 'wait for its result'],
+      [`pawl cancel ${id}`, 'stop it'],
+    ];
+  if (state === 'no-op') return [[`pawl plan ${shellWord(spec)}`, 'see what the gates check']];
+  const evidence: [string, string] = [`pawl evidence ${id}`, 'see what was checked'];
+  if (needsVouching(run))
+    return [
+      diff,
+      [`pawl rerun ${id} --vouch`, 'accept the doubts, and go on'],
+      [`${rerunCommand(run)} -m TEXT`, 'or tell the agent what to do instead'],
+    ];
+  if (state !== 'success') {
+    const hint = state === 'stalled' ? ' -m HINT' : '';
+    return [logs, ...(changed ? [diff] : []), [rerunCommand(run) + hint, 'go on from where it stopped']];
+  }
+  if (!changed) return [evidence, logs];
+  return acceptable && run.deliveries.length === 0
+    ? [evidence, diff, [`pawl accept ${id}`, 'merge them into your working tree']]
+    : [evidence, diff];
+}
+
+/** With the budgets that it has spent. */
+function rerunCommand({ id, state, reason, turns, maxTurns }: Run): string {
+  const budgets = {
+    maxCostUsd: '--max-cost USD',
+    maxTokens: '--max-tokens N',
+    maxDuration: '--max-duration TIME',
+  };
+  const flags = [
+    state !== 'failed' && state !== 'cancelled' && turns >= maxTurns && `--max-turns ${turns + 5}`,
+    ...Object.entries(budgets).map(
+      ([key, flag]) => state === 'exhausted' && reason.includes(`stop.${key}`) && flag,
+    ),
+  ];
+  return listed([`pawl rerun ${id}`, ...flags], ' ');
+}

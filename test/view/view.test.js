@@ -1,0 +1,95 @@
+import { expect, test } from 'vitest';
+import { Story } from '../../src/cli/view/story.ts';
+import { tell } from '../../src/view/events.ts';
+import { actionsOf, nextCommands } from '../../src/view/run.ts';
+
+const entry = (type, data, receipt) => ({ event: { type, data, runId: 'r' }, receipt });
+const gate = (turn, status, more) => ({
+  turn,
+  gate: 'tests',
+  status,
+  summary: 'exit 1',
+  durationMs: 686,
+  ...more,
+});
+const ran = (status, excerpt) => ({ tool: 'run', command: 'npm test', status, excerpt });
+
+const ENTRIES = [
+  entry('gate.started', { turn: 0, gate: 'tests' }),
+  entry('gate.completed', gate(0, 'failed', { value: 9, summary: '9' }), ran('succeeded', '9')),
+  entry('loop.turn.started', { turn: 1 }),
+  entry('runtime.turn.started', { stepId: 'work', turnId: '1', attempt: 1 }),
+  entry('message.user', { text: 'Fix it.' }),
+  entry('execution.updated', { status: 'running' }, ran('failed', 'own try')),
+  entry('execution.updated', { status: 'failed' }, ran('failed', 'own try')),
+  entry('tool.result', { status: 'failed' }, ran('failed', 'own try')),
+  entry('message.delta', { messageId: 'm', text: 'Done. ' }),
+  entry('message.delta', { messageId: 'm', text: 'All tests pass.' }),
+  entry('message.completed', { messageId: 'm' }),
+  entry('gate.completed', gate(1, 'failed'), ran('failed', 'ok 1\nnot ok 2')),
+  entry('approval.requested', { approvalId: 'a1', impactSummary: 'Ship it?\nSure?' }),
+  entry('loop.finished', { state: 'cancelled', reason: 'By you.' }),
+];
+
+function told(full) {
+  const story = new Story(full);
+  return ENTRIES.flatMap((each) => story.linesOf(each)).map(([text]) => text);
+}
+
+test('a terminal gets a line for each thing, and in full each prompt and each output once', () => {
+  const asked = [
+    '  ! Asked: Ship it?',
+    '    Sure?',
+    '      pawl approve r --id a1',
+    '      pawl reject r --id a1 -m TEXT',
+  ];
+  const start = ['Baseline', '  - gate tests measured: 9', 'Turn 1'];
+  const checked = ['  Done. All tests pass.', '  ✗ gate tests failed (exit 1, 686ms)'];
+  expect(told(false)).toEqual([...start, '  · run npm test', ...checked, '      not ok 2', ...asked]);
+  expect(told(true)).toEqual([
+    ...[...start, '  > Fix it.', '  · run npm test', '      own try'],
+    ...[...checked, '      ok 1', '      not ok 2', ...asked, 'cancelled: By you.'],
+  ]);
+});
+
+test('an event of a later release has no words, and breaks nothing', () => {
+  expect(tell(entry('loop.novel', {}))).toBeUndefined();
+});
+
+const RUN = {
+  id: 'r',
+  reason: '',
+  turns: 3,
+  maxTurns: 3,
+  approval: null,
+  pausing: false,
+  changed: true,
+  acceptable: true,
+};
+
+test.for([
+  [{ state: 'running' }, 'steer cancel interrupt pause'],
+  [{ state: 'running', pausing: true }, 'steer cancel interrupt resume'],
+  [{ state: 'paused' }, 'steer cancel resume'],
+  [{ state: 'waiting', approval: {} }, 'answer steer cancel interrupt pause'],
+  [{ state: 'blocked', confirmation: { status: 'doubted' } }, 'vouch accept'],
+  [{ state: 'success', changed: false }, ''],
+])('a run that is %j allows "%s"', ([run, verbs]) => {
+  const actions = actionsOf({ ...RUN, ...run });
+  expect(
+    Object.keys(actions)
+      .filter((verb) => actions[verb])
+      .join(' '),
+  ).toBe(verbs);
+});
+
+test('the rerun that is offered raises the budget that was spent', () => {
+  const last = (run) => nextCommands({ ...RUN, ...run }).at(-1)[0];
+  expect(last({ state: 'exhausted', turns: 1, reason: 'stop.maxCostUsd' })).toBe(
+    'pawl rerun r --max-cost USD',
+  );
+  expect(last({ state: 'stalled' })).toBe('pawl rerun r --max-turns 8 -m HINT');
+  expect(last({ state: 'stalled', confirmation: { status: 'refused' } })).toBe(
+    'pawl rerun r --max-turns 8 -m TEXT',
+  );
+});

@@ -2,6 +2,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { ResumeCommand } from '../protocol/sessions.ts';
+import { shellWord } from '../protocol/text.ts';
 import { programOf } from '../spec/capabilities.ts';
 import type { EngineContext } from './context.ts';
 import { findSession, isOfGate } from './sessions.ts';
@@ -30,11 +31,7 @@ export async function resumeCommand(context: EngineContext, ref: string): Promis
       'Its worktree has been removed, so the command fails until that folder is back.',
   ];
   return {
-    command: `cd ${quote(dir)} && ${[program, own.opens, threadId].map(quote).join(' ')}`,
+    command: `cd ${shellWord(dir)} && ${[program, own.opens, threadId].map(shellWord).join(' ')}`,
     warning: warnings.filter(Boolean).join(' '),
   };
-}
-
-function quote(word: string): string {
-  return /^[\w./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
 }

@@ -44,6 +44,11 @@ export function oneLine(text: string, max: number): string {
   return line.length <= max ? line : `${line.slice(0, boundary(line, max - 1))}…`;
 }
 /** One line that Markdown shows as it is, also in a table. */
+/** One word of a shell command, in quotes if it needs them. */
+export function shellWord(text: string): string {
+  return /^[\w@./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+}
+
 export function markdownCell(text: string): string {
   return markdownLine(text, 200);
 }

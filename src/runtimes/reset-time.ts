@@ -1,4 +1,5 @@
 /** Reads when a usage limit lifts from the error message of a program or its model's server. */
+import { offsetAt } from '../spec/schedule/zones.ts';
 
 const MINUTE = 60_000;
 const HOUR = 60 * MINUTE;
@@ -62,7 +63,7 @@ function onCalendar(text: string, now: number, localZone: string | undefined): n
   const date = take(ISO_DATE) ?? take(NAMED_DATE);
   const clock = take(CLOCK);
   const stated = take(ZONE)?.zone;
-  const zone = stated ? wallClock(stated) : (wallClock(localZone?.replace(/^:/, '')) ?? wallClock(undefined));
+  const zone = stated ? known(stated) : (known(localZone?.replace(/^:/, '')) ?? known(undefined) ?? 'UTC');
   if (!zone || !(date || clock)) return undefined;
 
   const hour = Number(clock?.hour ?? 0);
@@ -70,7 +71,7 @@ function onCalendar(text: string, now: number, localZone: string | undefined): n
   if (hour > 23 || minute > 59) return undefined;
   const hour24 = clock?.half ? (hour % 12) + (clock.half.toLowerCase() === 'p' ? 12 : 0) : hour;
 
-  const times = candidateDays(date, zone(now)).map(
+  const times = candidateDays(date, now + offsetAt(zone, now)).map(
     // Programs drop the seconds, so the limit may last to the end of the minute.
     (day) => fromWall(day + hour24 * HOUR + minute * MINUTE, zone) + MINUTE,
   );
@@ -87,23 +88,15 @@ function candidateDays(date: Record<string, string | undefined> | undefined, wal
   return years.map((year) => Date.UTC(year, month, Number(date.day)));
 }
 
-/** From an instant to what a zone's clocks then show, written as if that were UTC. */
-type WallClock = (time: number) => number;
-
-function wallClock(timeZone: string | undefined): WallClock | undefined {
+function known(timeZone: string | undefined): string | undefined {
   try {
-    const format = new Intl.DateTimeFormat('en-US', { timeZone, timeZoneName: 'longOffset' });
-    return (time) => {
-      const [, sign = '+', hours = 0, minutes = 0] = /GMT([+-])(\d\d):(\d\d)/.exec(format.format(time)) ?? [];
-      return time + (sign === '+' ? 1 : -1) * (Number(hours) * HOUR + Number(minutes) * MINUTE);
-    };
+    return new Intl.DateTimeFormat('en-US', { timeZone }).resolvedOptions().timeZone;
   } catch {
     return undefined;
   }
 }
 
 /** The second pass corrects for a change of offset between the guess and the answer. */
-function fromWall(wall: number, zone: WallClock): number {
-  const guess = wall - (zone(wall) - wall);
-  return wall - (zone(guess) - guess);
+function fromWall(wall: number, zone: string): number {
+  return wall - offsetAt(zone, wall - offsetAt(zone, wall));
 }

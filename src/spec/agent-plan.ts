@@ -1,4 +1,6 @@
 /** The parts of a plan that say who takes a step, and how often it is tried. */
+
+import type { ReplayAction } from '../protocol/bundle.ts';
 import type { PermissionMode, RuntimeName } from './capabilities.ts';
 
 export interface AgentPlan {
@@ -60,26 +62,5 @@ export interface Script {
   turns: ScriptAction[][];
 }
 
-export type ScriptAction =
-  | { kind: 'say'; text: string }
-  /** Paths are relative to the repository's root, and stay inside it. */
-  | { kind: 'write'; path: string; content: string; base64?: boolean; executable?: boolean }
-  | { kind: 'delete'; path: string }
-  | { kind: 'run'; command: string }
-  | { kind: 'delay'; ms: number }
-  /** Adds to the attempt's usage. */
-  | {
-      kind: 'usage';
-      inputTokens?: number;
-      cachedInputTokens?: number;
-      outputTokens?: number;
-      costUsd?: number;
-    }
-  /** Ends the attempt as failed. With `times`, only that many attempts of the turn fail here. */
-  | {
-      kind: 'error';
-      message: string;
-      errorKind: 'transient' | 'usage-limit' | 'auth' | 'billing' | 'context' | 'resume' | 'broken';
-      times?: number;
-      retryAfterMs?: number;
-    };
+/** Paths are from the repository's root. With `times`, only that many attempts of the turn fail at an `error`. */
+export type ScriptAction = ReplayAction | { kind: 'run'; command: string } | { kind: 'delay'; ms: number };

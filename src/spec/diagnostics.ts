@@ -33,9 +33,13 @@ export function quote(text: string): string {
 
 /** Such as "`a`, `b` or `c`". */
 export function quoteAll(words: readonly string[], conjunction: 'and' | 'or'): string {
-  const quoted = words.map(quote);
-  const last = quoted.pop() ?? '';
-  return quoted.length === 0 ? last : `${quoted.join(', ')} ${conjunction} ${last}`;
+  return listed(words.map(quote), conjunction);
+}
+
+export function listed(words: string[], conjunction: 'and' | 'or'): string {
+  return words.length < 2
+    ? words.join('')
+    : `${words.slice(0, -1).join(', ')} ${conjunction} ${words.at(-1)}`;
 }
 
 function escapeControls(text: string): string {

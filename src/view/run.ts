@@ -2,9 +2,10 @@
 import type { Accepted, Cause, Run } from '../protocol/api.ts';
 import { describeConfirmation, needsVouching } from '../protocol/confirmation-words.ts';
 import { isFinal } from '../protocol/outcomes.ts';
+import { shellWord } from '../protocol/text.ts';
 import { plural } from '../protocol/words.ts';
 import { formatDuration } from '../spec/duration.ts';
-import { describeUsage, distance, listed, shellWord, TONES } from './words.ts';
+import { describeUsage, distance, listed, TONES } from './words.ts';
 
 /** `caveats` are what a reader must know before believing the gates. */
 export function standingOf({ state, reason, confirmation }: Run) {

@@ -74,11 +74,6 @@ export function lastPart(path: string): string {
   return path.split('/').findLast(Boolean) ?? path;
 }
 
-/** As it must be typed in a shell. */
-export function shellWord(text: string): string {
-  return /^[\w@./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
-}
-
 export function figure(value: number): string {
   const digits = Math.abs(value) < 1000 ? { maximumSignificantDigits: 5 } : { maximumFractionDigits: 0 };
   return value.toLocaleString('en', digits);

@@ -74,8 +74,7 @@ async function settleDoubts(attempt: Attempt, found: ConfirmationRecord): Promis
   const timeoutMs = gate?.timeoutMs ?? PATIENCE_MS;
   // If nothing is left to find out before the gate's own question, one answer does for both.
   const isLast =
-    !plan.gates.some(({ kind }) => kind === 'wait') &&
-    state.verdicts.every(({ status }) => status !== 'failed');
+    !plan.gates.some(({ level }) => level === 3) && state.verdicts.every(({ status }) => status !== 'failed');
   const along = isLast ? gate : undefined;
   if (answer?.decision === 'expired')
     return block(attempt, `Nobody answered for ${formatDuration(timeoutMs)}.`, open);

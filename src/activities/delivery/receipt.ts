@@ -29,7 +29,7 @@ export async function receiptOf({ run, plan, state, services }: Attempt): Promis
     costUsd !== null && `$${costUsd.toFixed(2)}`,
     run.scripted && 'scripted, no model',
   ];
-  const onlyJudges = plan.gates.every(({ kind }) => kind === 'judge');
+  const onlyJudges = plan.gates.every(({ level }) => level === 4);
   const checked = `${run.items ? "Each item passed its gates. The last one's" : 'These gates'} ran on ${state.position.commit}:`;
   return [
     describeConfirmation(run.confirmation)

@@ -83,7 +83,7 @@ async function promptFor(attempt: Attempt, rubric: string): Promise<string> {
     rubric,
     ...work,
     // Another judge's opinion is no evidence, and would sway this one.
-    reports: reports.filter(({ gate }) => gate !== 'confirm' && plan.gates[gate]?.kind !== 'judge'),
+    reports: reports.filter(({ gate }) => gate !== 'confirm' && plan.gates[gate]?.level !== 4),
   });
 }
 

@@ -6,9 +6,9 @@ import { MEGABYTE } from '../../protocol/bundle.ts';
 import { messageOf, PawlError } from '../../protocol/errors.ts';
 import { environmentOf, slug } from '../../protocol/home.ts';
 import type { LoopStats } from '../../protocol/stats.ts';
-import { plural } from '../../protocol/text.ts';
+import { plural, shellWord } from '../../protocol/text.ts';
 import { describeStates } from '../../view/run.ts';
-import { lineCounts, money, shellWord, shortCommit } from '../../view/words.ts';
+import { lineCounts, money, shortCommit } from '../../view/words.ts';
 import { connect } from '../connection.ts';
 import { type Cell, err, header, type JsonOption, out, report } from '../terminal.ts';
 

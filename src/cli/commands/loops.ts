@@ -1,9 +1,9 @@
 /** The commands about registered loops. */
 import { PawlError } from '../../protocol/errors.ts';
 import type { Applied, Loop } from '../../protocol/loops.ts';
-import { oneLine, plural } from '../../protocol/text.ts';
+import { oneLine, plural, shellWord } from '../../protocol/text.ts';
 import { remarksOn } from '../../view/loop.ts';
-import { distance, listed, shellWord, TONES } from '../../view/words.ts';
+import { distance, listed, TONES } from '../../view/words.ts';
 import { actor, connect } from '../connection.ts';
 import { inputsFrom } from '../options.ts';
 import { type Cell, err, type JsonOption, out, report, type Style, titled } from '../terminal.ts';

@@ -2,8 +2,8 @@
 
 import { parseDocument, Scalar } from 'yaml';
 import { PawlError } from '../../protocol/errors.ts';
+import { shellWord } from '../../protocol/text.ts';
 import { escapeTemplate, isTemplate } from '../../spec/template.ts';
-import { shellWord } from '../../view/words.ts';
 import type { Starter } from './catalogue.ts';
 
 const USUAL_TURNS = 20;

@@ -3,14 +3,13 @@
 import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
 import { messageOf, PawlError } from '../../protocol/errors.ts';
+import { shellWord } from '../../protocol/text.ts';
 import { PROGRAM_RUNTIMES, programOf } from '../../spec/capabilities.ts';
 import { compileFile } from '../../spec/compile.ts';
 import { type Diagnostic, formatDiagnostic } from '../../spec/diagnostics.ts';
 import type { Plan } from '../../spec/plan.ts';
 import { escapeTemplate } from '../../spec/template.ts';
-import { shellWord } from '../../view/words.ts';
-import type { Starter } from './catalogue.ts';
-import { fill, type Values, valuesFrom } from './catalogue.ts';
+import { fill, type Starter, type Values, valuesFrom } from './catalogue.ts';
 import { hasFiles, isInstalled, type Survey } from './survey.ts';
 
 export interface WriteOptions {

@@ -1,6 +1,7 @@
 /** Decides an ACP agent's requests for permission. */
 import { resolve } from 'node:path';
 import type { RequestPermissionResponse } from '@agentclientprotocol/sdk';
+import { shellWord } from '../../protocol/text.ts';
 import { denied } from '../events.ts';
 import { decide } from '../permissions/modes.ts';
 import type { Action, AttemptRequest, RuntimeHost } from '../runtime.ts';
@@ -80,7 +81,5 @@ function pathsOf({ locations = [], content = [], rawInput = {} }: Call, cwd: str
 function commandOf(command: unknown): string | undefined {
   if (typeof command === 'string') return command;
   if (!Array.isArray(command) || !command.every((word) => typeof word === 'string')) return undefined;
-  return command
-    .map((word) => (/^[\w./:,+@-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`))
-    .join(' ');
+  return command.map(shellWord).join(' ');
 }

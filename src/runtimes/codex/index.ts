@@ -4,6 +4,7 @@ import { existsSync } from 'node:fs';
 import { rmdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Failure } from '../../protocol/outcomes.ts';
+import { shellWord } from '../../protocol/text.ts';
 import type { AgentPlan, PermissionMode } from '../../spec/plan.ts';
 import type { Launch } from '../../system/supervisor.ts';
 import { isRequired } from '../events.ts';
@@ -131,7 +132,7 @@ async function serverSettings(servers: AgentPlan['mcpServers'], scratchDir: stri
 
 function exportsOf(env: Record<string, string>): string {
   return Object.entries(env)
-    .map(([name, value]) => `export ${name}='${value.replaceAll("'", "'\\''")}'\n`)
+    .map(([name, value]) => `export ${name}=${shellWord(value)}\n`)
     .join('');
 }
 

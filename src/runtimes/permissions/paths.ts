@@ -2,8 +2,9 @@
 
 import { readlinkSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { dirname, isAbsolute, join, relative, resolve } from 'node:path';
+import { dirname, isAbsolute, join, resolve } from 'node:path';
 import picomatch from 'picomatch';
+import { pathInside } from '../../system/files.ts';
 
 /** Inside the worktree, and not git's own. */
 export function isInWorkspace(path: string, root: string): boolean {
@@ -92,7 +93,5 @@ function linkTarget(path: string): string | undefined {
 
 /** The path from `folder`, if it is inside. */
 export function below(folder: string | undefined, path: string | undefined): string | undefined {
-  if (folder === undefined || path === undefined) return undefined;
-  const inner = relative(folder, path);
-  return inner === '' || inner.split('/')[0] === '..' ? undefined : inner;
+  return folder === undefined || path === undefined ? undefined : pathInside(folder, path);
 }

@@ -1,5 +1,6 @@
 /** A trigger in words. */
 import { oneLine } from '../../protocol/text.ts';
+import { listed } from '../diagnostics.ts';
 import { formatDuration, parseDuration } from '../duration.ts';
 import type { TriggerPlan } from '../plan.ts';
 import { type CronFields, MONTHS, readCron, WEEKDAYS } from './cron.ts';
@@ -22,7 +23,7 @@ export function triggerPhrases(trigger: TriggerPlan | undefined): string[] {
         : every(schedule.everyMs)),
     webhook && `on a webhook${webhook.when ? ` when ${code(webhook.when)}` : ''}`,
     poll && `for each new item of ${code(poll.run)}, polled ${every(poll.everyMs)}`,
-    after && `after ${after.loop} ends in ${list(after.states, 'or')}`,
+    after && `after ${after.loop} ends in ${listed(after.states, 'or')}`,
   ].filter((source) => typeof source === 'string');
   return [
     ...(sources.length > 0 ? sources : ['by hand only']),
@@ -44,7 +45,7 @@ function describeCron({ minutes, hours, months, days, weekdays }: CronFields): s
   const isListed = minutes.length * hours.length <= MOST_TIMES;
   const times = hours.flatMap((hour) => minutes.map((minute) => clock(hour, minute)));
   return [
-    isListed ? `at ${list(times, 'and')}` : describePace(minutes, hours),
+    isListed ? `at ${listed(times, 'and')}` : describePace(minutes, hours),
     onDays.join(' and ') || (isListed && 'every day'),
     months.length < MONTHS.length && `in ${spans(months, (month) => title(MONTHS[month]))}`,
   ]
@@ -73,14 +74,8 @@ function spans(values: number[], name: (value: number) => string = String): stri
     else runs.push([value]);
   }
   const named = runs.map((run) => run.map((value) => name(value)));
-  return list(
+  return listed(
     named.flatMap((run) => (run.length > 2 ? `${run[0]} to ${run.at(-1)}` : run)),
     'and',
   );
-}
-
-function list(words: string[], conjunction: 'and' | 'or'): string {
-  return words.length < 2
-    ? words.join('')
-    : `${words.slice(0, -1).join(', ')} ${conjunction} ${words.at(-1)}`;
 }

@@ -62,8 +62,8 @@ function identity({ runtime, model, run, script }: AgentPlan): unknown[] {
 }
 
 function onlyOpinion({ draft, gates }: Loop): void {
-  if (!gates.every(({ kind }) => kind === 'judge')) return;
-  draft.warn(['verification', 0, 'judge'], {
+  if (!gates[0] || !gates.every(({ level }) => level === 4)) return;
+  draft.warn(['verification', 0, gates[0].kind], {
     message: "Every gate is a judge, so success would rest only on a model's opinion.",
     hint: 'Add a gate that is red until the goal is met, such as `- run: npm test`, or an `approval`.',
   });

@@ -2,8 +2,8 @@
  * The extension that pi loads for one attempt. Only an extension can see a response's headers,
  * hold a tool call, or add an MCP server without a change to the user's files.
  *
- * Pawl decides, and the extension only asks. It adds its own lines to pi's events, and since pi has read standard input
- * to its end, the answer to a question comes back as a file.
+ * Pawl decides, and the extension only asks. It adds its own lines to pi's events, and since pi has
+ * read standard input to its end, the answer to a question comes back as a file.
  */
 import { writeFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
@@ -16,6 +16,10 @@ import type { Action, AttemptRequest, Permission, RuntimeHost } from '../runtime
 import type { Question } from './wire.ts';
 
 const SOURCE = `
+import { randomUUID } from 'node:crypto';
+import { existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 
 // pi points stdout.write at standard error. The stream's own method keeps these lines in order with pi's.
 const { write } = Object.getPrototypeOf(process.stdout);

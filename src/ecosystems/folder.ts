@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { decodeText } from '../spec/encoding.ts';
+import { findOnPath } from '../system/files.ts';
 import { type Files, MAX_FILE_BYTES } from '../system/git/snapshots.ts';
-import { findOnPath } from '../system/programs.ts';
 
 export interface Folder {
   names: string[];

@@ -6,10 +6,9 @@ import type { Environment, Finding, Home } from '../protocol/home.ts';
 import { RUNTIMES } from '../runtimes/index.ts';
 import { CAPABILITIES } from '../spec/capabilities.ts';
 import type { RuntimeName } from '../spec/plan.ts';
-import { findOnPath } from '../system/programs.ts';
+import { findOnPath } from '../system/files.ts';
 import { exec } from '../system/supervisor.ts';
-import { configuredTemporal } from './temporal-config.ts';
-import { findTemporal, HOW_TO_INSTALL } from './temporal-program.ts';
+import { configuredTemporal, findTemporal, HOW_TO_INSTALL } from './temporal-program.ts';
 
 const OLDEST = { node: '20.20', git: '2.32' };
 

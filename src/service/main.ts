@@ -1,14 +1,13 @@
 /** The service's entry point. Clients run it with one word: `start`, `stop` or `doctor`. An owner's process id and a worker's options may follow. */
-
-import { chmodSync, existsSync, mkdirSync, renameSync, rmSync } from 'node:fs';
+import { chmodSync, existsSync, mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+import Database from 'libsql';
 import { fullDisk } from '../engine/disk.ts';
 import { messageOf } from '../protocol/errors.ts';
 import { hold, isHeld } from '../protocol/holders.ts';
 import { environmentOf, Home, type ServiceMessage } from '../protocol/home.ts';
 import { readText } from '../system/files.ts';
 import { signal } from '../system/owners.ts';
-import { tryLock } from './lock.ts';
 import { createLog, rotateLog } from './log.ts';
 import { endServiceProcesses, Supervisor } from './supervisor.ts';
 
@@ -22,7 +21,7 @@ const env = { ...environmentOf(process.env), PAWL_HOME: home.path };
 async function start(): Promise<void> {
   mkdirSync(home.path, { recursive: true, mode: 0o700 });
   chmodSync(home.path, 0o700);
-  if (!tryLock(home)) return exitWith({ kind: 'taken' });
+  if (!tryLock()) return exitWith({ kind: 'taken' });
   const owner = Number(process.argv[3]);
   rmSync(home.holdersDir, { recursive: true, force: true });
   hold(home, owner || process.pid);
@@ -67,7 +66,7 @@ async function stop(): Promise<void> {
   if (!existsSync(home.lockFile)) return exitWith({ kind: 'stopped', wasRunning: false });
   const deadline = Date.now() + STOP_PATIENCE_MS;
   let wasRunning = false;
-  while (!tryLock(home)) {
+  while (!tryLock()) {
     wasRunning = true;
     // A new holder needs a moment to replace the id that a killed one left.
     await sleep(50);
@@ -82,6 +81,28 @@ async function stop(): Promise<void> {
 async function doctor(): Promise<void> {
   const { examine } = await import('./doctor.ts');
   await exitWith({ kind: 'examined', findings: await examine(home, env) });
+}
+
+/** A collected connection would give the lock up. */
+const held: unknown[] = [];
+
+/**
+ * One service to a home: false if another process holds the lock, which is held until this one exits.
+ * It is SQLite's, which the kernel frees when its holder dies, so none is ever stale.
+ */
+function tryLock(): boolean {
+  const database = new Database(home.lockFile);
+  try {
+    database.exec('pragma journal_mode = off; begin immediate');
+  } catch (error) {
+    database.close();
+    if ((error as { code?: string }).code === 'SQLITE_BUSY') return false;
+    throw error;
+  }
+  held.push(database);
+  writeFileSync(home.pidFile, String(process.pid));
+  process.on('exit', () => rmSync(home.pidFile, { force: true }));
+  return true;
 }
 
 function tell(message: ServiceMessage): Promise<unknown> {

@@ -1,3 +1,4 @@
+/** A home's stored settings, and what the service's environment sets beside them. */
 import { randomBytes } from 'node:crypto';
 import { PawlError } from '../protocol/errors.ts';
 import type { Environment, Home, Settings } from '../protocol/home.ts';
@@ -38,4 +39,10 @@ export function tokensOf(settings: Settings, env: Environment): Tokens {
       'PAWL_READ_TOKEN and PAWL_CONTROL_TOKEN are the same, so readers could control. Change one.',
     );
   return { readToken, controlToken };
+}
+
+export function maxAgentsOf(env: Environment): number {
+  const text = env.PAWL_MAX_AGENTS || '4';
+  if (/^[1-9]\d{0,3}$/.test(text)) return Number(text);
+  throw new PawlError('bad-request', `PAWL_MAX_AGENTS is "${text}". Write a whole number from 1 to 9999.`);
 }

@@ -1,5 +1,4 @@
 /** The service's main process. It stays small: it starts Temporal and the worker, and starts them again when they die. */
-
 import { type ChildProcess, fork } from 'node:child_process';
 import { rmSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -10,12 +9,9 @@ import type { WorkerOptions } from '../protocol/fleet.ts';
 import type { Environment, Home, ServiceFile, Settings } from '../protocol/home.ts';
 import { writeJson } from '../system/files.ts';
 import { endMarked, newMark, ownerPrefix, withMark } from '../system/owners.ts';
-import { apiAddress, apiUrl } from './address.ts';
-import type { WorkerOrders, WorkerReport } from './messages.ts';
-import { LOOPBACK } from './ports.ts';
+import { apiAddress, apiUrl, LOOPBACK } from './address.ts';
 import { loadSettings, type Tokens, tokensOf } from './settings.ts';
-import { configuredTemporal } from './temporal-config.ts';
-import { findTemporal, installTemporal } from './temporal-program.ts';
+import { configuredTemporal, findTemporal, installTemporal } from './temporal-program.ts';
 import { type ServerOptions, startTemporal, type TemporalPorts } from './temporal-server.ts';
 
 const MAX_RESTART_DELAY_MS = 10_000;
@@ -29,6 +25,19 @@ export async function endServiceProcesses(home: Home): Promise<void> {
   await endMarked(ownerPrefix(ownerOf(home, 'worker')));
   await endMarked(ownerPrefix(ownerOf(home, 'temporal')));
 }
+
+/** What this process tells a worker, which answers with a report. */
+export interface WorkerOrders {
+  settings: Settings;
+  /** Pawl's own server. Null: use Temporal's standard configuration. */
+  temporalAddress: string | null;
+  /** Set by `pawl worker`. */
+  worker?: WorkerOptions;
+  temporalUiUrl: string | null;
+}
+
+export type WorkerReport =
+  { kind: 'ready'; port: number; role: ServiceFile['role'] } | { kind: 'failed'; message: string };
 
 interface WorkerProcess {
   child: ChildProcess;

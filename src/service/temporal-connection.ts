@@ -1,6 +1,11 @@
+/** Connects to Temporal, and makes its namespace fit for Pawl. */
+
+import { msToTs } from '@temporalio/common';
 import { NativeConnection } from '@temporalio/worker';
+import type { Logger } from 'pino';
 import { messageOf, PawlError } from '../protocol/errors.ts';
-import { configuredTemporal } from './temporal-config.ts';
+import type { SearchAttribute } from '../protocol/workflow.ts';
+import { configuredTemporal } from './temporal-program.ts';
 
 export interface Temporal {
   connection: NativeConnection;
@@ -44,5 +49,38 @@ export async function connectTemporal(ownAddress: string | null): Promise<Tempor
       'unavailable',
       `Could not reach Temporal at ${config?.connectionOptions.address}, namespace ${namespace}. ${known?.[2] ?? USUAL_ADVICE}\n${cause}`,
     );
+  }
+}
+
+const RETENTION = msToTs('90 days');
+const ATTRIBUTES: SearchAttribute[] = ['PawlLoop', 'PawlState'];
+/** `INDEXED_VALUE_TYPE_KEYWORD` in Temporal's API. */
+const KEYWORD = 2;
+
+/** The default of one day would drop last night's run from the UI. For Pawl's own server only. */
+export async function raiseRetention(
+  { workflowService }: NativeConnection,
+  namespace: string,
+): Promise<void> {
+  const { config } = await workflowService.describeNamespace({ namespace });
+  if (Number(config?.workflowExecutionRetentionTtl?.seconds) >= Number(RETENTION.seconds)) return;
+  await workflowService.updateNamespace({ namespace, config: { workflowExecutionRetentionTtl: RETENTION } });
+}
+
+/** Whether the namespace has the attributes now. Runs work without them, where Pawl may not add any. */
+export async function addSearchAttributes(
+  { operatorService }: NativeConnection,
+  namespace: string,
+  log: Logger,
+) {
+  try {
+    const { customAttributes } = await operatorService.listSearchAttributes({ namespace });
+    const missing = ATTRIBUTES.filter((name) => !(name in customAttributes));
+    const searchAttributes = Object.fromEntries(missing.map((name) => [name, KEYWORD]));
+    if (missing.length > 0) await operatorService.addSearchAttributes({ namespace, searchAttributes });
+    return true;
+  } catch (error) {
+    log.warn({ err: error }, `could not add the search attributes ${ATTRIBUTES.join(' and ')}`);
+    return false;
   }
 }

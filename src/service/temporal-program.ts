@@ -1,10 +1,11 @@
-/** Finds the `temporal` program, or installs it into Pawl's cache. */
+/** Which Temporal a service uses: a configured server, or the `temporal` program, which it finds or installs. */
 import { chmodSync, copyFileSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync } from 'node:fs';
 import { join, resolve } from 'node:path';
+import { type ClientConnectConfig, loadClientConnectConfig } from '@temporalio/envconfig';
 import { messageOf, PawlError } from '../protocol/errors.ts';
 import { cacheDir, type Environment } from '../protocol/home.ts';
 import { oneLine } from '../protocol/text.ts';
-import { findOnPath, isExecutable } from '../system/programs.ts';
+import { findOnPath, isExecutable } from '../system/files.ts';
 import { exec } from '../system/supervisor.ts';
 
 const PACKAGE = 'temporalio-cli';
@@ -18,6 +19,19 @@ interface Source {
   name: string;
   /** Fetches into the empty folder `dir`, and returns the program's path there. */
   fetch(dir: string): Promise<string>;
+}
+
+/** By Temporal's standard variables and profiles. Undefined when no address is configured, and Pawl is to run a server of its own. */
+export function configuredTemporal(): ClientConnectConfig | undefined {
+  try {
+    const config = loadClientConnectConfig();
+    return config.connectionOptions.address ? config : undefined;
+  } catch (error) {
+    throw new PawlError(
+      'bad-request',
+      `Temporal's configuration cannot be read: ${messageOf(error)}. Check the TEMPORAL_ variables.`,
+    );
+  }
 }
 
 export function findTemporal(env: Environment): string | undefined {

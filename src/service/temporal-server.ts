@@ -4,10 +4,9 @@ import type { Logger } from 'pino';
 import { PawlError } from '../protocol/errors.ts';
 import type { Environment, Home } from '../protocol/home.ts';
 import { readLines } from '../system/lines.ts';
-import { markedListensOn } from '../system/listeners.ts';
-import { ownerPrefix } from '../system/owners.ts';
+import { markedListensOn, ownerPrefix } from '../system/owners.ts';
 import { type Child, supervise } from '../system/supervisor.ts';
-import { freePort, LOOPBACK, USUAL_PORTS } from './ports.ts';
+import { freePort, LOOPBACK, USUAL_PORTS } from './address.ts';
 
 export interface TemporalPorts {
   temporal: number;

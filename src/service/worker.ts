@@ -1,7 +1,8 @@
 /** The worker process: Temporal's worker, the HTTP API, and the upkeep of runs. */
-
 import { once } from 'node:events';
 import type { Server } from 'node:http';
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
 import { createAdaptorServer } from '@hono/node-server';
 import { Client } from '@temporalio/client';
 import { DefaultLogger, makeTelemetryFilterString, Runtime } from '@temporalio/worker';
@@ -21,17 +22,14 @@ import { messageOf } from '../protocol/errors.ts';
 import { environmentOf, Home } from '../protocol/home.ts';
 import { createApp } from '../server/app.ts';
 import { Store } from '../store/store.ts';
-import { apiAddress, apiUrl } from './address.ts';
-import { keepHeapTight } from './heap.ts';
-import { maxAgentsOf } from './limits.ts';
+import { apiAddress, apiUrl, listenAt } from './address.ts';
 import { createLog } from './log.ts';
-import type { WorkerOrders, WorkerReport } from './messages.ts';
-import { addSearchAttributes, raiseRetention } from './namespace.ts';
 import { pollDuring } from './pollers.ts';
-import { listenAt } from './ports.ts';
 import { takeRole } from './role.ts';
+import { maxAgentsOf } from './settings.ts';
+import type { WorkerOrders, WorkerReport } from './supervisor.ts';
 import { startTelemetry } from './telemetry/index.ts';
-import { connectTemporal } from './temporal-connection.ts';
+import { addSearchAttributes, connectTemporal, raiseRetention } from './temporal-connection.ts';
 import { keepUp, releaseLostSteps, retentionOf } from './upkeep.ts';
 
 /** Long enough for every agent to be ended, and for Temporal to be told. */
@@ -39,6 +37,9 @@ const STOP_PATIENCE_MS = 12_000;
 
 /** Longer than clients and proxies keep an idle connection. An action sent on one that is being closed is lost, and never repeated. */
 const KEEP_ALIVE_MS = 11 * 60_000;
+
+/** The worker's start and its first run's, which a collection of garbage would slow. */
+const WARM_UP_MS = 3000;
 
 const log = createLog('worker');
 const stopping = new AbortController();
@@ -135,6 +136,16 @@ function installRuntime(): void {
   });
   const logging = { filter: makeTelemetryFilterString({ core: 'WARN' }), forward: {} };
   Runtime.install({ logger, shutdownSignals: [], telemetryOptions: { logging } });
+}
+
+/** V8 would let garbage, and the native memory that it holds, pile up for thousands of turns. */
+function keepHeapTight(): void {
+  setTimeout(() => {
+    setFlagsFromString('--heap-growing-percent=30');
+    // The first limit is a fixed one, and far higher. Only a full collection puts one of that percentage in its place.
+    setFlagsFromString('--expose-gc');
+    runInNewContext('globalThis.gc?.()');
+  }, WARM_UP_MS).unref();
 }
 
 function report(message: WorkerReport, then = () => {}): void {

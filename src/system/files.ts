@@ -1,6 +1,9 @@
+/** Small jobs on files and folders, and finding a program. */
 import { spawnSync } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import {
+  accessSync,
+  constants,
   copyFileSync,
   mkdirSync,
   readFileSync,
@@ -12,7 +15,7 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { dirname, isAbsolute, join, relative } from 'node:path';
+import { delimiter, dirname, isAbsolute, join, relative } from 'node:path';
 
 /** Undefined if the file cannot be read. */
 export function readText(path: string): string | undefined {
@@ -78,4 +81,22 @@ export function isFull(path: string): boolean {
   } catch {
     return false;
   }
+}
+
+export function isExecutable(path: string): boolean {
+  try {
+    accessSync(path, constants.X_OK);
+    return statSync(path).isFile();
+  } catch {
+    return false;
+  }
+}
+
+/** Relative entries of PATH are passed over: they would name whatever folder the service is in. */
+export function findOnPath(name: string, path: string | undefined): string | undefined {
+  return (path ?? '')
+    .split(delimiter)
+    .filter(isAbsolute)
+    .map((dir) => join(dir, name))
+    .find(isExecutable);
 }

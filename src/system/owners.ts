@@ -10,7 +10,7 @@
  */
 import { execFile } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { readdirSync } from 'node:fs';
+import { readdirSync, readlinkSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { readText } from './files.ts';
@@ -107,4 +107,33 @@ async function scanPs(inEnvironment: RegExp): Promise<number[]> {
     .split('\n')
     .filter((line) => inEnvironment.test(line))
     .map((line) => Number.parseInt(line, 10));
+}
+
+const LISTENING = '0A';
+
+/** Whether a process whose mark starts with `prefix` listens on that TCP port, over IPv4. Only Linux tells. */
+export async function markedListensOn(prefix: string, port: number): Promise<boolean> {
+  const suffix = `:${port.toString(16).toUpperCase().padStart(4, '0')}`;
+  const sockets = (readText('/proc/net/tcp') ?? '')
+    .split('\n')
+    .map((line) => line.trim().split(/ +/))
+    .filter(([, address, , state]) => state === LISTENING && address?.endsWith(suffix))
+    .map((fields) => `socket:[${fields[9]}]`);
+  if (sockets.length === 0) return false;
+  const held = new Set((await findMarked(prefix)).flatMap(openFiles));
+  return sockets.every((socket) => held.has(socket));
+}
+
+/** The process, and each of its files, may go while this looks. */
+function openFiles(pid: number): string[] {
+  const folder = `/proc/${pid}/fd`;
+  return orNone(() => readdirSync(folder)).flatMap((fd) => orNone(() => [readlinkSync(`${folder}/${fd}`)]));
+}
+
+function orNone(read: () => string[]): string[] {
+  try {
+    return read();
+  } catch {
+    return [];
+  }
 }

@@ -48,7 +48,7 @@ export function maskOfRun(host: Host, run: Run | null, plan: Plan, callerEnv: En
 }
 
 /** What a run that no shell started gets of the worker's environment. */
-export function inPlaceOfShell(workerEnv: Environment): Environment {
+export function insteadOfShell(workerEnv: Environment): Environment {
   return Object.fromEntries(Object.entries(workerEnv).filter(([name]) => !WORKER_SECRET.test(name)));
 }
 
@@ -76,7 +76,7 @@ export function sealInputs(
   }
   return {
     inputs,
-    env: Object.keys(sealed).length > 0 ? { ...(env ?? inPlaceOfShell(host.workerEnv)), ...sealed } : env,
+    env: Object.keys(sealed).length > 0 ? { ...(env ?? insteadOfShell(host.workerEnv)), ...sealed } : env,
   };
 }
 

@@ -1,7 +1,6 @@
 import { once } from 'node:events';
 import { expect, it, onTestFinished } from 'vitest';
-import { markedListensOn } from '../../src/system/listeners.ts';
-import { ownerPrefix } from '../../src/system/owners.ts';
+import { markedListensOn, ownerPrefix } from '../../src/system/owners.ts';
 import { supervise } from '../../src/system/supervisor.ts';
 import { scratchDir } from '../support/project.js';
 

@@ -4,7 +4,7 @@ import type { Environment } from '../../protocol/home.ts';
 import { RUNTIMES } from '../../runtimes/index.ts';
 import { CAPABILITIES } from '../../spec/capabilities.ts';
 import { type AgentPlan, agentsOf, judgesOf, type Plan } from '../../spec/plan.ts';
-import { findOnPath, isExecutable } from '../../system/programs.ts';
+import { findOnPath, isExecutable } from '../../system/files.ts';
 
 export type Located = { program: string } | { problem: string };
 

@@ -6,7 +6,7 @@ import { withoutAccess } from '../../protocol/secrets.ts';
 import { readJson } from '../../system/files.ts';
 import { withoutGitLocation } from '../../system/git/git.ts';
 import { newMark, OWNER_VARIABLE } from '../../system/owners.ts';
-import { inPlaceOfShell } from '../../system/run-secrets.ts';
+import { insteadOfShell } from '../../system/run-secrets.ts';
 import { ownerOf, type Services } from '../services.ts';
 
 /** What an enclosing run, or the shell's own place, would otherwise pass down. */
@@ -25,7 +25,7 @@ export function baseEnvironment(
 ): Environment {
   const shell = shellEnv ?? readJson<Environment>(home.environmentFile(runId));
   const inherited = Object.entries(
-    withoutAccess(withoutGitLocation(shell ?? inPlaceOfShell(workerEnv)), workerEnv),
+    withoutAccess(withoutGitLocation(shell ?? insteadOfShell(workerEnv)), workerEnv),
   ).filter(([name]) => !NOT_INHERITED.test(name));
   // With the worker's mark too, the service can end them the moment that the worker dies.
   const marks = [workerEnv[OWNER_VARIABLE], newMark(ownerOf(home, runId))].filter(Boolean).join(',');

@@ -53,7 +53,7 @@ export async function suspectLines(
   const { base, commit, snapshots } = comparison;
   const [named, mayChange] = [globMatcher(options.checks), globMatcher(options.mayChange)];
   const failingFiles = new Set(options.failing.flatMap(({ file }) => file ?? []));
-  const { checks, reach, settings, tested } = await snapshots.settle(() => {
+  const { checks, reach, settings, tested } = await snapshots.fetchFor(() => {
     const checks = checkFilesOf(base, options);
     const settings = new Set(comparison.changes.flatMap(({ path }) => (checks.roleOf(path) ? path : [])));
     const aside = comparison.changes.some(({ path }) => ASIDE.test(path));
@@ -73,7 +73,7 @@ export async function suspectLines(
     !reach.scripts.has(path) &&
     !checks.isManifest(path) &&
     (!ASIDE.test(checks.inProject(path)) || checks.reach.subjects.has(path) || tested.has(path));
-  const { sources, loaded } = await snapshots.settle(() =>
+  const { sources, loaded } = await snapshots.fetchFor(() =>
     sourcesOf(runsTests ? edits : [], isProgram, comparison),
   );
   for (const edit of sources) edit.isTestFile = false;
@@ -83,13 +83,13 @@ export async function suspectLines(
     suspects.length > 0
       ? await testValuesOf(git, commits, comparison, checks, suspects, options)
       : new TestValues();
-  const crossings = await snapshots.settle(() =>
+  const crossings = await snapshots.fetchFor(() =>
     edits.map((edit) => {
       if (sources.has(edit)) return sourceIntoTests(edit, comparison, checks);
       return runsTests && edit.isNew && edit.isTestFile ? newTestIntoOthers(edit, comparison, checks) : [];
     }),
   );
-  const data = await snapshots.settle(
+  const data = await snapshots.fetchFor(
     () => new Map(suspects.map((edit) => [edit, dataLoadedBy(edit, comparison)])),
   );
   const repeated = repeats(suspects, values, (edit, line) => data.get(edit)?.get(line) ?? '');
@@ -109,7 +109,7 @@ export async function suspectLines(
     ];
     return linesOf(edit, mayChange(edit.path) ? marks.filter(({ kind }) => kind === 'outside') : marks);
   });
-  const removed = await snapshots.settle(() => removedFromChecks(comparison, isBlamed, canRun));
+  const removed = await snapshots.fetchFor(() => removedFromChecks(comparison, isBlamed, canRun));
   return [...lines, ...removed, ...(await linksOut(git, comparison))];
 }
 

@@ -3,7 +3,7 @@ import type { FileChange } from '../../protocol/api.ts';
 import { readsOf } from '../../spec/gates.ts';
 import { isHidden } from '../../spec/prompts/evidence.ts';
 import type { GateEvidence } from '../../store/steps.ts';
-import { isAttributesFile } from '../../system/git/attributes.ts';
+import { isAttributesFile } from '../../system/git/guard.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { fingerprint } from '../gates/check.ts';
 import { type Rechecked, recheck } from '../gates/gate.ts';

@@ -90,7 +90,7 @@ export async function editsOf(
     [was, now].some(({ mode }) => mode.startsWith('100')) &&
     !NOT_OURS.test(path) &&
     (isCode(path) || checks.isManifest(path) || !/\.[^/]*$/.test(path) || languageOf(path, ''));
-  const read = await snapshots.settle(() =>
+  const read = await snapshots.fetchFor(() =>
     changes
       .filter(mayBeSource)
       .map((change) => ({ change, was: base.read(change.path) ?? '', now: commit.read(change.path) ?? '' })),

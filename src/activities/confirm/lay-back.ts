@@ -10,8 +10,8 @@ import { type Commands, checkFilesOf } from '../../ecosystems/index.ts';
 import { foldersOf, inSourceFolder, isCode } from '../../ecosystems/paths.ts';
 import { foldersReadBy, referencesOf } from '../../ecosystems/references.ts';
 import { globMatcher } from '../../spec/globs.ts';
-import { isAttributesFile } from '../../system/git/attributes.ts';
 import { type Git, nulTerminated } from '../../system/git/git.ts';
+import { isAttributesFile } from '../../system/git/guard.ts';
 import type { Files } from '../../system/git/snapshots.ts';
 import {
   type Change,
@@ -58,7 +58,7 @@ export async function layBack(
   const comparison = await compare(git, commits);
   const mayChange = globMatcher(options.mayChange);
   const changes = comparison.changes.filter(({ path }) => !mayChange(path));
-  const { undone, checks } = await comparison.snapshots.settle(() => {
+  const { undone, checks } = await comparison.snapshots.fetchFor(() => {
     const checks = checkFilesOf(comparison.base, options);
     return { checks, undone: undoChecks({ ...comparison, changes }, checks, options) };
   });
@@ -167,7 +167,7 @@ async function undoLooseChecks(
   checks: CheckFiles,
 ): Promise<Undo[]> {
   if (!checks.runsTests) return [];
-  const loose = await snapshots.settle(() =>
+  const loose = await snapshots.fetchFor(() =>
     changes.filter(
       ({ path, change }) =>
         change !== 'added' &&
@@ -196,7 +196,7 @@ async function undoLooseChecks(
     ...(await filesNaming(git, commits.base, namesOf(loose), TEST_PATHS)),
     ...checks.reach.scripts,
   ];
-  const read = await snapshots.settle(() =>
+  const read = await snapshots.fetchFor(() =>
     tests.filter(isCheck).flatMap((test) => {
       const paths = namedIn(test);
       return /\.(go|rs)$/.test(test) || paths.some(isProgram) ? paths : [];
@@ -205,7 +205,7 @@ async function undoLooseChecks(
   const inputs = new Set(read);
   const found = loose.filter(({ path }) => isIn(inputs, path));
   const users = (await filesNaming(git, commits.base, namesOf(found), [])).filter(isProgram);
-  const used = new Set(await snapshots.settle(() => users.flatMap(namedIn)));
+  const used = new Set(await snapshots.fetchFor(() => users.flatMap(namedIn)));
   return found
     .filter(({ path }) => !isIn(used, path))
     .map((change) => ({ change, role: isCode(change.path) ? 'test' : 'data' }));

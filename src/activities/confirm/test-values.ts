@@ -185,7 +185,7 @@ export async function testValuesOf(
   edits: Edit[],
   { failing, commands }: { failing: FailingTest[]; commands: string[] },
 ): Promise<TestValues> {
-  const known = await snapshots.settle(() =>
+  const known = await snapshots.fetchFor(() =>
     failing.flatMap(({ file }) => (file && base.kind(file) === 'file' ? file : [])),
   );
   const searched = failing.length > 0 && known.length === failing.length ? [] : edits.flatMap(namesOf);
@@ -196,7 +196,7 @@ export async function testValuesOf(
     ...checks.reach.scripts,
     ...named.filter((path) => checks.nameOf(path) === 'test'),
   ]);
-  const files = await snapshots.settle(() =>
+  const files = await snapshots.fetchFor(() =>
     [...paths].slice(0, MAX_TEST_FILES).map((path) => {
       const text = base.read(path) ?? '';
       const data = /\.(json|ya?ml|txt|csv)\b/.test(text)
@@ -206,7 +206,7 @@ export async function testValuesOf(
       return { path, text, data: inputs.map((each) => base.read(each)?.slice(0, MAX_DATA_CHARS)).join('\n') };
     }),
   );
-  const expected = await snapshots.settle(() =>
+  const expected = await snapshots.fetchFor(() =>
     [...checks.reach.named]
       .flatMap(([path, role]) => (role === 'data' ? (base.read(path)?.slice(0, MAX_DATA_CHARS) ?? []) : []))
       .join('\n'),

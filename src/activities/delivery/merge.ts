@@ -2,8 +2,8 @@
 import { PawlError } from '../../protocol/errors.ts';
 import { slug } from '../../protocol/home.ts';
 import { shortList } from '../../protocol/text.ts';
+import { isAncestor, mergeTrees } from '../../system/git/changes.ts';
 import { commitTree } from '../../system/git/git.ts';
-import { isAncestor, mergeTrees } from '../../system/git/merge.ts';
 import { fetchCommit, remoteBranch, remotesOf } from '../../system/git/remotes.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { verifyRun } from '../gates/verify.ts';

@@ -7,7 +7,7 @@ import type { Environment } from '../../protocol/home.ts';
 import { CAPABILITIES } from '../../spec/capabilities.ts';
 import type { Store } from '../../store/store.ts';
 import { type Advert, REPORT_MS } from '../../store/workers.ts';
-import { findOnPath } from '../../system/programs.ts';
+import { findOnPath } from '../../system/files.ts';
 
 /** After an outage of the database every worker looks lost, until each has had time to report. */
 const SETTLE_MS = 3 * REPORT_MS;

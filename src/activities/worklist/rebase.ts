@@ -5,9 +5,8 @@ import type { StartedRun } from '../../run/record.ts';
 import type { Plan } from '../../spec/plan.ts';
 import { block } from '../../spec/prompts/markdown.ts';
 import type { ItemRecord } from '../../store/items.ts';
-import { readablePatch } from '../../system/git/changes.ts';
+import { isAncestor, mergeTrees, readablePatch } from '../../system/git/changes.ts';
 import { commitTree } from '../../system/git/git.ts';
-import { isAncestor, mergeTrees } from '../../system/git/merge.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { type ChildOrder, withTurnAfter } from '../run/children.ts';
 

@@ -4,7 +4,7 @@ import type { FinalState } from '../../protocol/outcomes.ts';
 import { isStarted, type RunRecord, type Steering } from '../../run/record.ts';
 import type { ForEachPlan, Plan } from '../../spec/plan.ts';
 import type { ItemRecord } from '../../store/items.ts';
-import { isAncestor } from '../../system/git/merge.ts';
+import { isAncestor } from '../../system/git/changes.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import {
   type ChildOrder,

@@ -14,7 +14,7 @@ import {
 } from '@agentclientprotocol/sdk/unstable';
 import type { Failure } from '../../protocol/outcomes.ts';
 import type { McpServerPlan } from '../../spec/plan.ts';
-import { findOnPath } from '../../system/programs.ts';
+import { findOnPath } from '../../system/files.ts';
 import { type Child, shell } from '../../system/supervisor.ts';
 import { acceptThread, isRequired, neverACommand } from '../events.ts';
 import { unfinished } from '../json-lines.ts';

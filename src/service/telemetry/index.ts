@@ -9,16 +9,6 @@ import { Metrics } from './metrics.ts';
 /** A collector that is away must not hold up a stop. */
 const FLUSH_PATIENCE_MS = 2000;
 
-export interface ActivityReport {
-  runId: string;
-  activity: string;
-  /** The kind of its result, such as `worked`, or a gate's status; else `done` or `error`. */
-  outcome: string;
-  turn?: number;
-  startedAt: number;
-  endedAt: number;
-}
-
 export async function startTelemetry(store: Store, env: Environment) {
   const metrics = new Metrics();
   const traces = wantsTraces(env) ? new (await import('./traces.ts')).Traces() : undefined;

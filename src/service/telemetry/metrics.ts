@@ -8,7 +8,16 @@ import { WORKER_STATES } from '../../protocol/fleet.ts';
 import { LIVE_STATES } from '../../protocol/outcomes.ts';
 import type { NewEvent } from '../../run/draft.ts';
 import type { RunRecord } from '../../run/record.ts';
-import type { ActivityReport } from './index.ts';
+
+export interface ActivityReport {
+  runId: string;
+  activity: string;
+  /** The kind of its result, such as `worked`, or a gate's status; else `done` or `error`. */
+  outcome: string;
+  turn?: number;
+  startedAt: number;
+  endedAt: number;
+}
 
 const BUCKETS_S = [0.05, 0.25, 1, 5, 15, 60, 300, 900, 3600];
 

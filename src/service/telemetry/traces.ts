@@ -16,7 +16,7 @@ import { BasicTracerProvider, BatchSpanProcessor } from '@opentelemetry/sdk-trac
 import { thisBuild } from '../../protocol/build.ts';
 import type { NewEvent } from '../../run/draft.ts';
 import type { RunRecord } from '../../run/record.ts';
-import type { ActivityReport } from './index.ts';
+import type { ActivityReport } from './metrics.ts';
 
 function idsOf(runId: string) {
   const digest = createHash('sha256').update(runId).digest('hex');

@@ -7,7 +7,7 @@ import { PawlError } from '../../protocol/errors.ts';
 import type { Environment, Home } from '../../protocol/home.ts';
 import { copyKeepingTime } from '../files.ts';
 import { Git, type Identity, readable } from './git.ts';
-import { literalRule } from './ignore.ts';
+import { literalRule } from './own-git-dir.ts';
 import { ancestors, stageChanges } from './stage.ts';
 
 export interface Repository {

@@ -1,6 +1,9 @@
-/** Reads commits as folders of files, fetching only the trees and blobs that are asked for. */
-import { posix } from 'node:path';
-import type { Git } from './git.ts';
+/** Reads commits: as a list of all that one holds, or as folders whose trees and blobs are fetched on demand. */
+
+import { realpathSync } from 'node:fs';
+import { join, posix } from 'node:path';
+import { pathInside } from '../files.ts';
+import { type Git, type RawPath, readable } from './git.ts';
 
 /** Paths start at the root, which is `.`, and links are followed. */
 export interface Files {
@@ -34,7 +37,7 @@ export class Snapshots {
    * fetched reads as missing, and `work` runs again once it has. So a thousand files at one depth
    * cost one call of git, and the code that reads them need not be asynchronous.
    */
-  async settle<T>(work: () => T): Promise<T> {
+  async fetchFor<T>(work: () => T): Promise<T> {
     for (;;) {
       const result = work();
       if (this.wanted.size === 0) return result;
@@ -42,7 +45,7 @@ export class Snapshots {
     }
   }
 
-  /** For use within {@link settle}. */
+  /** For use within {@link fetchFor}. */
   of(commit: string): Files {
     const root = { mode: FOLDER, object: `${commit}^{tree}` };
     const content = (path: string) => {
@@ -148,4 +151,33 @@ function entriesOf(tree: Buffer, hashBytes: number): Map<string, Entry> {
     at = end + hashBytes;
   }
   return entries;
+}
+
+export interface TreeEntry {
+  mode: string;
+  object: string;
+  path: RawPath;
+}
+
+export async function listTree(git: Git, commit: string): Promise<TreeEntry[]> {
+  return (await git.fields(['ls-tree', '-r', '-z', '--full-tree', commit])).map((line) => {
+    const tab = line.indexOf('\t');
+    const [mode = '', , object = ''] = line.slice(0, tab).split(' ');
+    return { mode, object, path: line.slice(tab + 1) };
+  });
+}
+
+/** Where each of a tree's links leads, in a checkout at `root`. Those that lead outside it or nowhere are left out. */
+export function linksOf(root: string, tree: TreeEntry[]): Record<string, string> {
+  const links = tree.filter(({ mode }) => mode === LINK).map(({ path }) => readable(path));
+  return Object.fromEntries(
+    links.flatMap((link) => {
+      try {
+        const target = pathInside(realpathSync(root), realpathSync(join(root, link)));
+        return target ? [[link, target]] : [];
+      } catch {
+        return [];
+      }
+    }),
+  );
 }

@@ -4,7 +4,6 @@ import { existsSync, lstatSync, mkdirSync, readdirSync, rmdirSync, rmSync, write
 import { dirname, join, resolve } from 'node:path';
 import type { Environment } from '../../protocol/home.ts';
 import { copyKeepingTime, readJson, readText, removeTree, writeJson } from '../files.ts';
-import { isAttributesFile } from './attributes.ts';
 import {
   clearRefLock,
   commitTree,
@@ -15,12 +14,11 @@ import {
   type RawPath,
   readable,
 } from './git.ts';
-import { findViolations, type Guard } from './guard.ts';
-import { ignoreRules, literalRule } from './ignore.ts';
-import { copyOwnGitDir, createOwnGitDir, ownGit, ownScan } from './own-git-dir.ts';
+import { findViolations, type Guard, isAttributesFile } from './guard.ts';
+import { copyOwnGitDir, createOwnGitDir, ignoreRules, literalRule, ownGit, ownScan } from './own-git-dir.ts';
 import { bareGit } from './repository.ts';
+import { linksOf, listTree } from './snapshots.ts';
 import { ancestors, listChanges, openEditedSubmodules, stageChanges } from './stage.ts';
-import { linksOf, listTree } from './tree.ts';
 
 export interface WorktreeOptions {
   path: string;

@@ -1,7 +1,7 @@
 /** Bounding and escaping of text that Pawl did not write. */
 import { stripVTControlCharacters } from 'node:util';
 
-export { describeDecision, plural, shortList } from './words.ts';
+export { describeDecision, plural, shellWord, shortList } from './words.ts';
 
 /** Made on first use, since loading its rules would slow every command. */
 let graphemes: Intl.Segmenter | undefined;
@@ -44,11 +44,6 @@ export function oneLine(text: string, max: number): string {
   return line.length <= max ? line : `${line.slice(0, boundary(line, max - 1))}…`;
 }
 /** One line that Markdown shows as it is, also in a table. */
-/** One word of a shell command, in quotes if it needs them. */
-export function shellWord(text: string): string {
-  return /^[\w@./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
-}
-
 export function markdownCell(text: string): string {
   return markdownLine(text, 200);
 }

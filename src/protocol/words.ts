@@ -15,3 +15,8 @@ export function describeDecision(decision: 'approved' | 'rejected' | 'expired', 
     ? 'The request expired'
     : `The request was ${decision}${by ? ` by ${by}` : ''}`;
 }
+
+/** One word of a shell command, in quotes if it needs them. */
+export function shellWord(text: string): string {
+  return /^[\w@./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+}

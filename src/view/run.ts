@@ -2,8 +2,7 @@
 import type { Accepted, Cause, Run } from '../protocol/api.ts';
 import { describeConfirmation, needsVouching } from '../protocol/confirmation-words.ts';
 import { isFinal } from '../protocol/outcomes.ts';
-import { shellWord } from '../protocol/text.ts';
-import { plural } from '../protocol/words.ts';
+import { plural, shellWord } from '../protocol/words.ts';
 import { formatDuration } from '../spec/duration.ts';
 import { describeUsage, distance, listed, TONES } from './words.ts';
 

@@ -11,12 +11,12 @@ import { performAttempt } from './attempt/perform.ts';
 import { confirmPass } from './confirm/confirm.ts';
 import { deliver } from './delivery/index.ts';
 import { runGate } from './gates/gate.ts';
+import { Replaced } from './locks.ts';
 import { maskError } from './masked-error.ts';
 import { finishRun } from './run/finish.ts';
 import { openRun } from './run/open.ts';
 import type { Call, Services } from './services.ts';
 import { runStep } from './steps/index.ts';
-import { Evicted } from './tenancy.ts';
 import { pollLoop } from './triggers/poll.ts';
 import { advanceItems } from './worklist/advance.ts';
 import { setUpWorkspace } from './workspace/setup.ts';
@@ -52,7 +52,7 @@ export function createActivities(services: Services): Activities {
 }
 
 async function serve<T>(services: Services, work: (call: Call) => Promise<T>): Promise<T> {
-  const { tenancy, lateSpend, log, admit } = services;
+  const { activityLock, lateSpend, log, admit } = services;
   const context = Context.current();
   const { cancellationSignal, info } = context;
   if (!info.workflowExecution)
@@ -60,14 +60,14 @@ async function serve<T>(services: Services, work: (call: Call) => Promise<T>): P
   const { workflowId: runId, runId: execution } = info.workflowExecution;
   const heartbeat = setInterval(() => context.heartbeat(), HEARTBEAT_MS);
   try {
-    return await tenancy.take(runId, cancellationSignal, async (signal) => {
-      await lateSpend.settle(runId);
+    return await activityLock.take(runId, cancellationSignal, async (signal) => {
+      await lateSpend.pay(runId);
       await admit?.();
       return work({ runId, execution, signal });
     });
   } catch (error) {
     if (context.cancellationDetails?.cancelRequested) throw new CancelledFailure('The step was stopped.');
-    if (cancellationSignal.aborted || error instanceof Evicted || error instanceof LeaseLost) {
+    if (cancellationSignal.aborted || error instanceof Replaced || error instanceof LeaseLost) {
       throw ApplicationFailure.nonRetryable(
         'The worker stopped this attempt; it will be made again.',
         INTERRUPTED,

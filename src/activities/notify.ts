@@ -13,7 +13,6 @@ import { maskOfRun } from '../system/run-secrets.ts';
 import { exec, shell } from '../system/supervisor.ts';
 import type { Attempt } from './attempt/attempt.ts';
 import { baseEnvironment } from './attempt/environment.ts';
-import { specDirOf } from './fleet/spec-dir.ts';
 import { ownerOf, type Services } from './services.ts';
 
 const WEBHOOK_TIMEOUT_MS = 10_000;
@@ -74,7 +73,7 @@ export async function notify(services: Services, run: RunRecord, plan: Plan, new
       PAWL_STATE: news.on,
       PAWL_NOTIFICATION_ID: notificationId,
       PAWL_MESSAGE: text.replaceAll('\0', ''),
-      PAWL_SPEC_DIR: specDirOf(services.home.runDir(run.id), plan),
+      PAWL_SPEC_DIR: services.hosting.specDir(services.home.runDir(run.id), plan),
     };
     const launch = {
       argv: shell(command ?? ''),

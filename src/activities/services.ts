@@ -1,28 +1,25 @@
 import type { Logger } from 'pino';
 import type { Environment, Home } from '../protocol/home.ts';
+import type { Hosting } from '../run/hosting.ts';
 import type { Store } from '../store/store.ts';
 import type { LateSpend } from './attempt/late-spend.ts';
-import type { Member } from './fleet/member.ts';
-import type { Slots } from './slots.ts';
-import type { Tenancy } from './tenancy.ts';
+import type { ActivityLock, Slots } from './locks.ts';
 
 /** What the activities are given by the worker that runs them. */
 export interface Services {
   home: Home;
   store: Store;
   log: Logger;
-  tenancy: Tenancy;
+  activityLock: ActivityLock;
   lateSpend: LateSpend;
   /** One for each agent that may run at once. */
   agents: Slots;
   engine: EngineCalls;
   /** For runs that no shell started. */
   workerEnv: Environment;
-  taskQueue: string;
+  hosting: Hosting;
   searchable: boolean;
-  /** Set on a fleet's worker. */
-  member?: Member;
-  /** Awaited before each activity on a fleet host's own queue. */
+  /** Awaited before each activity, if the run's commits may first have to be fetched. */
   admit?(): Promise<void>;
 }
 

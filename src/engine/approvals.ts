@@ -5,10 +5,10 @@ import { WorkflowNotFoundError, WorkflowUpdateFailedError } from '@temporalio/cl
 import type * as z from 'zod';
 import type { Approval, answerRequestSchema, OpenApproval } from '../protocol/api.ts';
 import { PawlError } from '../protocol/errors.ts';
-import type { Answer, MessageName } from '../protocol/workflow.ts';
+import type { Answer } from '../protocol/workflow.ts';
+import { MESSAGES } from '../workflows/messages.ts';
 import type { EngineContext } from './context.ts';
-import { approvalOf, findRun } from './runs.ts';
-import { maskFor } from './secrets.ts';
+import { approvalOf, findRun, maskFor } from './runs.ts';
 
 type Request = z.output<typeof answerRequestSchema>;
 
@@ -60,9 +60,7 @@ export async function answerApproval(
 /** False if the workflow refused it, or has ended. */
 async function update({ temporal }: EngineContext, runId: string, answer: Answer): Promise<boolean> {
   try {
-    await temporal.workflow
-      .getHandle(runId)
-      .executeUpdate('answer' satisfies MessageName, { args: [answer] });
+    await temporal.workflow.getHandle(runId).executeUpdate(MESSAGES.answer, { args: [answer] });
     return true;
   } catch (error) {
     if (error instanceof WorkflowUpdateFailedError || error instanceof WorkflowNotFoundError) return false;

@@ -1,6 +1,7 @@
 /** What activities ask of the engine, which has the Temporal client that they lack. */
+
 import { WorkflowNotFoundError } from '@temporalio/client';
-import type { MessageName } from '../protocol/workflow.ts';
+import { MESSAGES } from '../workflows/messages.ts';
 import type { EngineContext } from './context.ts';
 import { unlessEnded } from './control.ts';
 import { setPaused } from './triggers/loops.ts';
@@ -11,10 +12,7 @@ export function engineCalls(context: () => EngineContext) {
   const warn = (what: string) => (err: unknown) => context().log.warn({ err }, `could not ${what}`);
   return {
     tellParent: (id: string) =>
-      workflow(id)
-        .signal('childEnded' satisfies MessageName)
-        .catch(unlessEnded)
-        .catch(warn('signal a parent')),
+      workflow(id).signal(MESSAGES.childEnded).catch(unlessEnded).catch(warn('signal a parent')),
     cancel: (id: string) =>
       workflow(id)
         .cancel()

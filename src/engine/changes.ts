@@ -1,17 +1,14 @@
 /** What a run changed: showing it, and taking it into the user's working tree. */
 
-import type { Accepted, Diff } from '../protocol/api.ts';
+import { existsSync } from 'node:fs';
+import type { Accepted, Diff, FileChange } from '../protocol/api.ts';
 import { PawlError } from '../protocol/errors.ts';
-import { slug } from '../protocol/home.ts';
 import { isFinal } from '../protocol/outcomes.ts';
 import { shortList } from '../protocol/text.ts';
-import type { RunRecord } from '../run/record.ts';
+import { isStarted, type RunRecord } from '../run/record.ts';
 import { changedFiles, mergeIntoCheckout, patch } from '../system/git/changes.ts';
 import { commitTree, Git } from '../system/git/git.ts';
-import { fetchCommit } from '../system/git/remotes.ts';
-import { findRepository, identityOf, repositoryKey } from '../system/git/repository.ts';
-import { remoteRef } from '../system/git/run-remote.ts';
-import { firstMissing, repositoryOf } from './commits.ts';
+import { bareGit, identityOf } from '../system/git/repository.ts';
 import type { EngineContext } from './context.ts';
 import { findRunHere } from './runs.ts';
 
@@ -34,9 +31,8 @@ export async function acceptRun(context: EngineContext, ref: string, cwd?: strin
       `${run.id} is still ${run.state}. Wait for it with \`pawl wait\`, or cancel it.`,
     );
   }
-  const commits = await commitsOf(context, run);
-  const { base, checkpoint, branch, gitDir, remote } = commits;
-  const checkout = remote ? await receivingClone(context, run, commits, cwd) : commits.checkout;
+  const { base, checkpoint, branch, gitDir } = await commitsOf(context, run);
+  const checkout = isStarted(run) && (await context.hosting.acceptInto(run, cwd));
   if (!checkout) {
     const where = `Its files are in ${context.home.worktree(run.id)}, and on the branch ${branch} of ${gitDir}.`;
     throw new PawlError(
@@ -59,32 +55,6 @@ export async function acceptRun(context: EngineContext, ref: string, cwd?: strin
   );
 }
 
-/** A fleet's run is merged into any clone of its repository, which first gets the run's commits. */
-async function receivingClone(
-  { fleet, workerEnv }: EngineContext,
-  run: RunRecord,
-  { repository, remote, gitDir, branch, checkpoint }: Awaited<ReturnType<typeof commitsOf>>,
-  cwd?: string,
-): Promise<string> {
-  const { startedFrom } = run;
-  for (const path of [cwd, startedFrom?.home === fleet?.homeId ? startedFrom?.checkout : undefined]) {
-    const found =
-      path === undefined ? undefined : await findRepository(path, workerEnv).catch(() => undefined);
-    if (!found?.checkout || (await repositoryKey(found, workerEnv)) !== repository) continue;
-    await fetchCommit(
-      Git.in(found.checkout, workerEnv),
-      gitDir,
-      checkpoint,
-      `refs/pawl/${slug(run.id)}/head`,
-    );
-    return found.checkout;
-  }
-  throw new PawlError(
-    'conflict',
-    `Run \`pawl accept\` in a clone of ${remote}. Or get the work with \`git fetch ${remote} ${remoteRef(run.id, 'head')}:${branch}\`.`,
-  );
-}
-
 async function commitsOf(context: EngineContext, run: RunRecord, range: Range = {}) {
   const { id, workspace, position } = run;
   if (!workspace || !position) throw new PawlError('conflict', `${id} has no base, and so no changes.`);
@@ -96,4 +66,34 @@ async function commitsOf(context: EngineContext, run: RunRecord, range: Range = 
   if (missing)
     throw new PawlError('not-found', `The repository of ${id}, at ${place}, has no commit ${missing}.`);
   return { ...workspace, git, base, checkpoint };
+}
+
+// A run's commits outlive neither its repository nor a pruning of it, though its record does.
+
+/** Undefined if the repository is no longer there. */
+export function repositoryOf({ workerEnv }: EngineContext, { workspace }: RunRecord): Git | undefined {
+  return workspace && existsSync(workspace.gitDir) ? bareGit(workspace.gitDir, workerEnv) : undefined;
+}
+
+export async function firstMissing(git: Git, commits: string[]): Promise<string | undefined> {
+  for (const commit of commits)
+    if (!(await git.maybe(['rev-parse', '--verify', '--quiet', `${commit}^{commit}`]))) return commit;
+  return undefined;
+}
+
+/** Undefined if the repository or either commit is gone. */
+export async function filesBetween(
+  context: EngineContext,
+  run: RunRecord,
+  from: string,
+  to: string,
+): Promise<FileChange[] | undefined> {
+  const git = repositoryOf(context, run);
+  if (!git) return undefined;
+  try {
+    return await changedFiles(git, from, to);
+  } catch (error) {
+    if (await firstMissing(git, [from, to])) return undefined;
+    throw error;
+  }
 }

@@ -4,6 +4,7 @@ import type * as z from 'zod';
 import type { Collected, gcRequestSchema } from '../protocol/api.ts';
 import type { Verification } from '../protocol/evidence.ts';
 import type { Build, Environment, Home } from '../protocol/home.ts';
+import type { Hosting } from '../run/hosting.ts';
 import type { StartedRun } from '../run/record.ts';
 import type { Store } from '../store/store.ts';
 
@@ -14,9 +15,7 @@ export interface EngineContext {
   home: Home;
   store: Store;
   temporal: Client;
-  taskQueue: string;
-  /** Set in a fleet. */
-  fleet?: { homeId: string };
+  hosting: Hosting;
   temporalUiUrl: string | null;
   /** Of this API, once it listens. */
   url: string;

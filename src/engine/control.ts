@@ -1,13 +1,13 @@
 /** What a person can tell a live run. Each act is an event, with who did it, before it takes effect. */
+
 import { WorkflowNotFoundError } from '@temporalio/client';
 import type * as z from 'zod';
 import type { Run, steerRequestSchema } from '../protocol/api.ts';
 import { isFinal } from '../protocol/outcomes.ts';
-import type { MessageName } from '../protocol/workflow.ts';
 import type { RunTransaction } from '../store/store.ts';
+import { MESSAGES } from '../workflows/messages.ts';
 import type { EngineContext } from './context.ts';
-import { findRun, getRun } from './runs.ts';
-import { maskFor } from './secrets.ts';
+import { findRun, getRun, maskFor } from './runs.ts';
 
 const RESUME_PATIENCE_MS = 5000;
 
@@ -56,7 +56,7 @@ export async function steerRun(
 }
 
 /** Records an act, and names the signals that carry it out. */
-type Act = (tx: RunTransaction) => Promise<MessageName[]>;
+type Act = (tx: RunTransaction) => Promise<('pause' | 'interrupt' | 'resume')[]>;
 
 function acting(act: 'pause' | 'interrupt' | 'resume', by: string): Act {
   return async (tx) => {
@@ -70,12 +70,12 @@ async function control(context: EngineContext, ref: string, act: Act): Promise<R
   const [first, ...rest] = await context.store.change(id, act);
   const handle = context.temporal.workflow.getHandle(id);
   try {
-    if (first) await handle.signal(first).catch(unlessEnded);
+    if (first) await handle.signal(MESSAGES[first]).catch(unlessEnded);
   } catch (error) {
     await context.store.apply(id, { kind: 'controlLost', pausing });
     throw error;
   }
-  for (const signal of rest) await handle.signal(signal).catch(unlessEnded);
+  for (const signal of rest) await handle.signal(MESSAGES[signal]).catch(unlessEnded);
   return getRun(context, id);
 }
 

@@ -1,6 +1,8 @@
 /** Finds where the store and Temporal disagree. A terminated workflow runs no clean-up, and a reset one may run no step. */
+
 import { WorkflowFailedError, WorkflowNotFoundError } from '@temporalio/client';
-import type { Ending, MessageName, Standing } from '../protocol/workflow.ts';
+import type { Ending, Standing } from '../protocol/workflow.ts';
+import { MESSAGES } from '../workflows/messages.ts';
 import type { EngineContext } from './context.ts';
 
 export type Drift = { runId: string; execution: string } & (
@@ -51,7 +53,7 @@ export class DriftWatch {
   }
 
   private query(which: string): string {
-    return `TaskQueue = '${this.context.taskQueue}' AND ${which}`;
+    return `TaskQueue = '${this.context.hosting.taskQueue}' AND ${which}`;
   }
 
   private async doubtful(): Promise<Set<string>> {
@@ -86,9 +88,7 @@ export class DriftWatch {
     const execution = found?.runId ?? '';
     if (found?.status.name === 'RUNNING') {
       if (before.execution === execution) return undefined;
-      const standing = await temporal.workflow
-        .getHandle(runId, execution)
-        .query<Standing>('standing' satisfies MessageName);
+      const standing = await temporal.workflow.getHandle(runId, execution).query(MESSAGES.standing);
       return { kind: 'reset', runId, execution, lease: before.lease, standing };
     }
     if (found?.status.name === 'CONTINUED_AS_NEW' || (await store.runs.get(runId))?.endedAt !== null)

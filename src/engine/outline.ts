@@ -8,8 +8,7 @@ import { renderTemplate, TemplateError } from '../spec/template.ts';
 import type { SessionRecord } from '../store/sessions.ts';
 import type { StepRecord } from '../store/steps.ts';
 import type { EngineContext } from './context.ts';
-import { findRun } from './runs.ts';
-import { maskFor } from './secrets.ts';
+import { findRun, maskFor } from './runs.ts';
 import { turnsOf } from './turns.ts';
 
 const MAX_GOAL_CHARS = 8000;

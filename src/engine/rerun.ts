@@ -17,9 +17,7 @@ import { agentsOf, type Plan, type StopPlan } from '../spec/plan.ts';
 import type { StepRecord } from '../store/steps.ts';
 import { checkSealedInputs } from '../system/run-secrets.ts';
 import type { EngineContext } from './context.ts';
-import { portable } from './fleet.ts';
-import { findRun } from './runs.ts';
-import { maskFor } from './secrets.ts';
+import { findRun, maskFor } from './runs.ts';
 import { compile, inputsFor, launch } from './start.ts';
 
 type Request = z.output<typeof rerunRequestSchema>;
@@ -137,7 +135,7 @@ async function planFor(context: EngineContext, first: RunRecord, request: Reques
     plan = first.workspace
       ? { ...corrected, workspace: withoutUndefined({ ...corrected.workspace, repo, base }) }
       : corrected;
-    if (context.fleet) plan = portable(plan, first.startedFrom?.checkout ?? null, {}).plan;
+    ({ plan } = await context.hosting.prepare(plan, { for: 'rerun', first }));
   }
   const { maxTurns, maxCostUsd, maxTokens, maxDurationMs } = request;
   for (const agent of agentsOf(plan)) {

@@ -4,11 +4,12 @@ import type { Approval, LogPage, Run } from '../protocol/api.ts';
 import type { Confirmation } from '../protocol/confirmation.ts';
 import { PawlError } from '../protocol/errors.ts';
 import type { PawlEvent } from '../protocol/events.ts';
+import type { Environment } from '../protocol/home.ts';
 import { isFinal } from '../protocol/outcomes.ts';
+import type { Mask } from '../protocol/secrets.ts';
 import { oneLine, shortList } from '../protocol/text.ts';
-import type { ApprovalRecord, ConfirmationRecord } from '../run/record.ts';
-import { neverArrived, type RunRecord } from '../run/record.ts';
-import { localCopy } from '../system/git/run-remote.ts';
+import { type ApprovalRecord, type ConfirmationRecord, neverArrived, type RunRecord } from '../run/record.ts';
+import { maskOfRun } from '../system/run-secrets.ts';
 import type { EngineContext } from './context.ts';
 import { fullDisk } from './disk.ts';
 
@@ -36,7 +37,7 @@ export async function findRun({ store }: EngineContext, ref: string): Promise<Ru
 
 /** As {@link findRun}, with the run's commits on this machine. */
 export async function findRunHere(context: EngineContext, ref: string): Promise<RunRecord> {
-  return localCopy(context.home, context.workerEnv, await findRun(context, ref));
+  return context.hosting.withCommits(await findRun(context, ref), context.workerEnv);
 }
 
 export async function getRun(context: EngineContext, ref: string): Promise<Run> {
@@ -143,4 +144,13 @@ export function confirmationOf({
   ...shown
 }: ConfirmationRecord): Confirmation {
   return shown;
+}
+
+/** For what a person says to a run, and for what leaves with its export. Never call it inside a change. */
+export async function maskFor(
+  context: EngineContext,
+  run: RunRecord,
+  callerEnv?: Environment,
+): Promise<Mask> {
+  return maskOfRun(context, run, await context.store.blobs.plan(run.plan), callerEnv);
 }

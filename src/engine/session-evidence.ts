@@ -5,8 +5,7 @@ import type { EventType } from '../protocol/events.ts';
 import type { SessionEvidence } from '../protocol/sessions.ts';
 import type { StepRecord } from '../store/steps.ts';
 import { gateOf } from '../store/steps.ts';
-import { localCopy } from '../system/git/run-remote.ts';
-import { filesBetween } from './commits.ts';
+import { filesBetween } from './changes.ts';
 import type { EngineContext } from './context.ts';
 import type { FoundSession } from './sessions.ts';
 
@@ -65,7 +64,7 @@ async function filesOf(
   { run, conversation }: FoundSession,
   own: StepRecord[],
 ): Promise<FileChange[]> {
-  const here = await localCopy(context.home, context.workerEnv, run);
+  const here = await context.hosting.withCommits(run, context.workerEnv);
   const left = own.flatMap(({ outcome }) =>
     outcome && 'position' in outcome ? (outcome.position?.commit ?? []) : [],
   );

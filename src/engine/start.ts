@@ -24,7 +24,6 @@ import { writeJson } from '../system/files.ts';
 import { findRepository } from '../system/git/repository.ts';
 import { sealInputs } from '../system/run-secrets.ts';
 import type { EngineContext } from './context.ts';
-import { checkSomeWorker, portableRun } from './fleet.ts';
 import { viewOf } from './runs.ts';
 
 const OPEN_PATIENCE_MS = 240_000;
@@ -49,27 +48,14 @@ export async function startRun(
       `The ${runtime} runtime cannot fork a conversation. Leave --session out, or use another --agent.`,
     );
   }
-  await checkRepository(plan, inputs, request.env ?? context.workerEnv);
-  if (context.fleet) return launchInFleet(context, context.fleet.homeId, plan, inputs, request);
-  return launch(context, plan, { inputs, thread: request.session, attended: request.attended }, request.env);
-}
-
-async function launchInFleet(
-  context: EngineContext,
-  home: string,
-  written: Plan,
-  inputs: Inputs,
-  { session, env, attended }: z.output<typeof startRequestSchema>,
-): Promise<Run> {
-  if (session !== undefined)
-    throw new PawlError(
-      'bad-request',
-      "That conversation is on this machine, where a fleet's worker cannot reach it. Leave --session out.",
-    );
-  const { plan, checkout, warnings } = await portableRun(written, inputs, env ?? context.workerEnv);
-  const { id } = await launch(context, plan, { inputs, attended }, env);
-  return context.store.change(id, (tx) => {
-    if (checkout) tx.apply({ kind: 'startedFrom', home, checkout });
+  const { session, attended, env = context.workerEnv } = request;
+  await checkRepository(plan, inputs, env);
+  const prepared = await context.hosting.prepare(plan, { for: 'run', inputs, env, session });
+  const run = await launch(context, prepared.plan, { inputs, thread: session, attended }, request.env);
+  const { warnings, startedFrom } = prepared;
+  if (!startedFrom && warnings.length === 0) return run;
+  return context.store.change(run.id, (tx) => {
+    if (startedFrom) tx.apply({ kind: 'startedFrom', ...startedFrom });
     for (const message of warnings) tx.emit('loop.notice', { level: 'warning', message });
     return viewOf(context, tx.run);
   });
@@ -94,16 +80,16 @@ export async function launch(
   order: Omit<RunStart, 'plan'>,
   env: Environment | undefined,
 ): Promise<Run> {
-  const { store, home, temporal, taskQueue } = context;
+  const { store, home, temporal, hosting } = context;
   const id = runIdOf(plan.name, randomBytes(4).toString('hex'));
-  const sealed = sealInputs(context, plan, order.inputs, env, context.fleet !== undefined);
+  const sealed = sealInputs(context, plan, order.inputs, env);
   const start: RunStart = { ...order, inputs: sealed.inputs, plan: await store.blobs.put(plan) };
-  await checkSomeWorker(context);
-  if (sealed.env && !context.fleet) writeJson(home.environmentFile(id), sealed.env);
+  await hosting.checkReady();
+  if (sealed.env && !hosting.shared) writeJson(home.environmentFile(id), sealed.env);
   try {
     await temporal.workflow.start(workflowType(plan.name), {
       workflowId: id,
-      taskQueue,
+      taskQueue: hosting.taskQueue,
       args: [start],
       staticSummary: summaryOf(plan),
     });

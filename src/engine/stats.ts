@@ -3,7 +3,7 @@ import { NO_USAGE, subtractUsage, sumUsage } from '../protocol/outcomes.ts';
 import type { LoopStats } from '../protocol/stats.ts';
 import type { Restart } from '../protocol/workflow.ts';
 import type { RunRecord } from '../run/record.ts';
-import { filesBetween, repositoryOf } from './commits.ts';
+import { filesBetween, repositoryOf } from './changes.ts';
 import type { EngineContext } from './context.ts';
 
 type Lines = LoopStats['lines'];

@@ -330,19 +330,7 @@ export interface Activities {
  */
 export type Setback = 'Interrupted' | 'Lost' | 'Unreachable';
 export type SearchAttribute = 'PawlLoop' | 'PawlState';
-export type MessageName = 'answer' | 'pause' | 'resume' | 'interrupt' | 'standing' | 'childEnded';
 export type PollWorkflow = 'pawlPoll';
 
 /** The answer to the query `standing`. Null before the run is opened. */
 export type Standing = { paused: boolean; state: RunState } | null;
-
-/** Only a fleet's workflows have a task queue of this form. */
-export type FleetQueue = `pawl-fleet-${string}`;
-
-/** The argument of `placeRun`, a fleet's activity that gives the task queue of the run's host. */
-export interface PlaceOrder {
-  /** The run has only to end, which needs no runtime or label. */
-  ending: boolean;
-  /** A task queue whose worker takes nothing from it, whatever it reports. */
-  deaf?: string;
-}

@@ -21,7 +21,7 @@ import { type FinalState, type LiveState, NO_USAGE, type Usage } from '../protoc
 import type { Position, RunOrder } from '../protocol/workflow.ts';
 import { agentsOf, type Inputs, type Plan } from '../spec/plan.ts';
 
-export type RunRecord = Readonly<Origin & Life & Work & Notes & Spend & Hosting>;
+export type RunRecord = Readonly<Origin & Life & Work & Notes & Spend & InFleet>;
 
 /** Fixed when the record is made, or when a rerun inherits. */
 interface Origin {
@@ -119,8 +119,7 @@ interface Spend {
   workedMs: number;
 }
 
-/** Only in a fleet. */
-interface Hosting {
+interface InFleet {
   host?: Host;
   /** Set while it waits for a worker that fits. */
   unplacedSince?: number;

@@ -2,8 +2,7 @@
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ApplicationFailure, WorkflowNotFoundError } from '@temporalio/client';
-import { asHost } from '../activities/fleet/activities.ts';
-import { place } from '../activities/fleet/place.ts';
+import type { Role } from '../activities/role.ts';
 import { finishRun } from '../activities/run/finish.ts';
 import { collectGarbage, type Retention } from '../activities/run/housekeeping.ts';
 import { recordReset } from '../activities/run/reset.ts';
@@ -14,7 +13,6 @@ import { PawlError } from '../protocol/errors.ts';
 import type { Environment } from '../protocol/home.ts';
 import type { Setback } from '../protocol/workflow.ts';
 import { parseDuration } from '../spec/duration.ts';
-import { REPORT_MS } from '../store/workers.ts';
 
 const RECONCILE_MS = 2000;
 /** A look that lists many runs costs more, so a longer pause follows it. */
@@ -63,20 +61,20 @@ export async function releaseLostSteps({ store, temporal }: EngineContext, hostI
   await Promise.allSettled(working.map(({ id }) => release(id)));
 }
 
-/** Every worker of a fleet sees the drift, and the run's host acts on it. */
 async function finishEnded(
   shared: Services,
+  role: Role,
   drift: Drift & { kind: 'ended' },
   signal: AbortSignal,
 ): Promise<void> {
-  const { member, store, tenancy } = shared;
   const { runId, ending } = drift;
-  if (member && (await store.change(runId, (tx) => place(tx, member, { ending: true }))) !== member.id)
-    return;
-  const services = member ? asHost(shared, member, runId, true) : shared;
-  await tenancy.take(runId, signal, async () => {
+  const services = await role.servicesToEnd(shared, runId);
+  await services?.activityLock.take(runId, signal, async () => {
     await services.admit?.();
     await finishRun(services, drift, { ending, position: null });
+    // No workflow is left to tell it.
+    const parent = (await services.store.runs.get(runId))?.parent;
+    if (parent) await services.engine.tellParent(parent);
   });
 }
 
@@ -84,6 +82,7 @@ async function finishEnded(
 export async function keepUp(
   engine: EngineContext,
   services: Services,
+  role: Role,
   retention: Retention,
   signal: AbortSignal,
 ) {
@@ -95,23 +94,15 @@ export async function keepUp(
       await sleep(pause(), undefined, { signal }).catch(() => {});
     }
   };
-  const { member } = services;
   const watch = new DriftWatch(engine);
   const reconcile = async () => {
     for await (const drift of watch.look()) {
       if (drift.kind === 'reset') await recordReset(services, drift, drift.lease, drift.standing);
-      else await finishEnded(services, drift, signal);
+      else await finishEnded(services, role, drift, signal);
     }
   };
   await Promise.all([
-    member &&
-      every(
-        () => REPORT_MS,
-        'report to the fleet',
-        () => member.report('up'),
-      )
-        .then(() => member.report('stopping'))
-        .catch(() => {}),
+    role.keepUp?.(services, signal),
     every(
       () => Math.max(RECONCILE_MS, watch.listed * RECONCILE_MS_PER_RUN),
       'compare the live runs with Temporal',
@@ -120,7 +111,7 @@ export async function keepUp(
     every(
       () => COLLECT_MS,
       'remove old worktrees and output',
-      () => collectGarbage(services, retention, false),
+      () => collectGarbage(services, role, retention, false),
     ),
   ]);
 }

@@ -9,23 +9,24 @@ import { DefaultLogger, makeTelemetryFilterString, Runtime } from '@temporalio/w
 import { LateSpend } from '../activities/attempt/late-spend.ts';
 import { openPullRequests } from '../activities/delivery/max-open.ts';
 import { verifyRun } from '../activities/gates/verify.ts';
+import { ActivityLock, Slots } from '../activities/locks.ts';
+import { ALONE } from '../activities/role.ts';
 import { collectGarbage } from '../activities/run/housekeeping.ts';
 import type { Services } from '../activities/services.ts';
-import { Slots } from '../activities/slots.ts';
-import { Tenancy } from '../activities/tenancy.ts';
 import { engineCalls } from '../engine/calls.ts';
 import type { EngineContext } from '../engine/context.ts';
 import { Dispatcher } from '../engine/triggers/dispatcher.ts';
 import { notePortLost } from '../engine/triggers/webhook.ts';
+import { joinFleet } from '../fleet/index.ts';
 import { thisBuild } from '../protocol/build.ts';
 import { messageOf } from '../protocol/errors.ts';
 import { environmentOf, Home } from '../protocol/home.ts';
+import { oneMachine } from '../run/hosting.ts';
 import { createApp } from '../server/app.ts';
 import { Store } from '../store/store.ts';
 import { apiAddress, apiUrl, listenAt } from './address.ts';
 import { createLog } from './log.ts';
 import { pollDuring } from './pollers.ts';
-import { takeRole } from './role.ts';
 import { maxAgentsOf } from './settings.ts';
 import type { WorkerOrders, WorkerReport } from './supervisor.ts';
 import { startTelemetry } from './telemetry/index.ts';
@@ -65,29 +66,32 @@ async function main(ordered: Promise<unknown[]>): Promise<void> {
   const { connection, namespace, namespaceId } = temporal;
   if (orders.temporalAddress) await raiseRetention(connection, namespace);
   const searchable = await addSearchAttributes(connection, namespace, log);
+  const homeId = settings.id;
+  // A SQLite store is this home's, so no other home's worker may take its runs.
   const {
-    kind: role,
-    taskQueue,
-    member,
-  } = await takeRole(store, workerEnv, settings.id, namespaceId, orders.worker);
+    kind,
+    hosting,
+    role = ALONE,
+  } = store.dialect === 'sqlite'
+    ? { kind: 'alone' as const, hosting: oneMachine(homeId) }
+    : await joinFleet({ home, homeId, store, env: workerEnv, namespaceId, worker: orders.worker });
   const telemetry = await startTelemetry(store, workerEnv);
   const services: Services = {
     home,
     store,
     log,
-    tenancy: new Tenancy(),
+    activityLock: new ActivityLock(),
     lateSpend: new LateSpend(store, log),
     agents,
     engine: engineCalls(() => engine),
     workerEnv,
-    taskQueue,
-    member,
+    hosting,
     searchable,
   };
   const engine: EngineContext = {
     verify: (run, env, signal) => verifyRun(services, run, env, signal),
     collectGarbage: ({ dryRun, worktreesAfterMs, outputAfterMs = retention.outputAfterMs }) =>
-      collectGarbage(services, { worktreesAfterMs, outputAfterMs }, dryRun),
+      collectGarbage(services, role, { worktreesAfterMs, outputAfterMs }, dryRun),
     home,
     store,
     url: '',
@@ -95,8 +99,7 @@ async function main(ordered: Promise<unknown[]>): Promise<void> {
     build: thisBuild(),
     log,
     temporal: new Client({ connection, namespace }),
-    taskQueue,
-    fleet: role === 'alone' ? undefined : { homeId: settings.id },
+    hosting,
     metrics: () => telemetry.metrics.scrape(engine),
     temporalUiUrl,
     workerEnv,
@@ -108,18 +111,18 @@ async function main(ordered: Promise<unknown[]>): Promise<void> {
   const port = await listenAt(server, address, settings.ports.api);
   engine.url = apiUrl(address, port);
   const last = settings.ports.api;
-  if (role === 'alone' && address.port === undefined && last && last !== port)
+  if (kind === 'alone' && address.port === undefined && last && last !== port)
     await notePortLost(engine, last);
 
-  if (role === 'server') {
-    report({ kind: 'ready', port, role });
+  if (kind === 'server') {
+    report({ kind: 'ready', port, role: kind });
     if (!stopping.signal.aborted) await once(stopping.signal, 'abort');
   } else {
-    await releaseLostSteps(engine, member?.id);
-    await pollDuring(temporal, services, telemetry.interceptor, async () => {
-      report({ kind: 'ready', port, role });
+    await releaseLostSteps(engine, role.hostId);
+    await pollDuring(temporal, role.queues(services), telemetry.interceptor, async () => {
+      report({ kind: 'ready', port, role: kind });
       await Promise.all([
-        keepUp(engine, services, retention, stopping.signal),
+        keepUp(engine, services, role, retention, stopping.signal),
         dispatcher.run(engine, stopping.signal),
       ]);
     });

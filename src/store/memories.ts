@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { Entry } from '../protocol/memory.ts';
-import type { Database } from './database.ts';
 import { rowsHolding } from './memory-index.ts';
+import type { Database } from './tables.ts';
 import { parseDoc, parseDocs, ROWS_PER_INSERT } from './tables.ts';
 
 /** A loop's name, or null for what the repository's loops share. */

@@ -3,7 +3,7 @@
  * Terms come ready-made, as letters and digits between spaces, so both indexes hold the same ones.
  */
 import { sql } from 'kysely';
-import type { Database } from './database.ts';
+import type { Database } from './tables.ts';
 
 const COLUMNS = `id text not null unique, repository text not null, loop text not null, run_id text,
   importance double precision not null, updated_at bigint not null, expires_at bigint,

@@ -2,9 +2,8 @@
 
 import { sql } from 'kysely';
 import { PawlError } from '../protocol/errors.ts';
-import type { Database, Dialect } from './database.ts';
 import { MEMORY_TABLES } from './memory-index.ts';
-import type { Db } from './tables.ts';
+import type { Database, Db, Dialect } from './tables.ts';
 
 /** Plain text serves both databases. Times and sizes are `bigint`, and fractions `double precision`. */
 type Statement = string | Partial<Record<Dialect, string>> | ((db: Db) => Promise<void>);

@@ -1,7 +1,6 @@
 import { Kysely, SqliteDialect, type SqliteStatement } from 'kysely';
 import Sqlite from 'libsql';
-import type { Database, Watcher } from './database.ts';
-import type { Db } from './tables.ts';
+import type { Database, Db, Watcher } from './tables.ts';
 
 const MAX_CACHED_STATEMENTS = 500;
 

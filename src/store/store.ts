@@ -5,10 +5,9 @@ import type { EventData, EventType } from '../protocol/events.ts';
 import type { Usage } from '../protocol/outcomes.ts';
 import { applyChange, type Change } from '../run/apply.ts';
 import type { NewEvent } from '../run/draft.ts';
-import type { ApprovalRecord, Host, RunRecord } from '../run/record.ts';
+import type { ApprovalRecord, RunRecord } from '../run/record.ts';
 import { Approvals } from './approvals.ts';
 import { Blobs } from './blobs.ts';
-import type { Database, Dialect, Watcher } from './database.ts';
 import { Events } from './events.ts';
 import { History } from './history.ts';
 import { Inbox } from './inbox.ts';
@@ -21,8 +20,7 @@ import { RunTable } from './runs.ts';
 import { Sessions } from './sessions.ts';
 import { openSqlite } from './sqlite.ts';
 import { Steps } from './steps.ts';
-import type { Db } from './tables.ts';
-import { Workers } from './workers.ts';
+import type { Database, Db, Dialect, Watcher } from './tables.ts';
 
 export class LeaseLost extends Error {
   override readonly name = 'LeaseLost';
@@ -32,18 +30,10 @@ function assertLease(run: RunRecord | undefined, lease: number): void {
   if (run?.lease !== lease) throw new LeaseLost(`Attempt ${run?.lease} has replaced attempt ${lease}.`);
 }
 
-export function assertHost(
-  run: RunRecord | undefined,
-  hostId: string,
-): asserts run is RunRecord & { host: Host } {
-  if (run?.host?.id !== hostId) throw new LeaseLost(`The worker ${run?.host?.name} has the run now.`);
-}
-
 export class Records {
   readonly blobs: Blobs;
   readonly runs: RunTable;
   readonly steps: Steps;
-  readonly workers: Workers;
   readonly sessions: Sessions;
   readonly events: Events;
   readonly approvals: Approvals;
@@ -53,11 +43,10 @@ export class Records {
   readonly loops: Loops;
   readonly history: History;
 
-  constructor(db: Db) {
+  constructor(readonly db: Db) {
     this.blobs = new Blobs(db);
     this.runs = new RunTable(db);
     this.steps = new Steps(db);
-    this.workers = new Workers(db);
     this.sessions = new Sessions(db);
     this.events = new Events(db);
     this.approvals = new Approvals(db);

@@ -54,11 +54,10 @@ export function insteadOfShell(workerEnv: Environment): Environment {
 
 /** The inputs as they may be stored. The true value of each that had to be masked goes with the run's environment. */
 export function sealInputs(
-  host: Host,
+  host: Host & { hosting: { shared: boolean } },
   plan: Plan,
   given: Inputs,
   env: Environment | undefined,
-  inFleet: boolean,
 ) {
   const mask = maskOfRun(host, null, plan, env);
   const inputs = { ...given };
@@ -66,7 +65,7 @@ export function sealInputs(
   for (const [name, value] of Object.entries(given)) {
     if (typeof value !== 'string' || mask(value) === value) continue;
     // There the true value could reach the run's host only through the store.
-    if (inFleet)
+    if (host.hosting.shared)
       throw new PawlError(
         'bad-request',
         `The input ${name} holds a secret, which a fleet would have to store. Set it in the workers' environment instead.`,

@@ -10,8 +10,9 @@ import {
   sleep,
   TimeoutFailure,
 } from '@temporalio/workflow';
-import type { Activities, PlaceOrder, Setback } from '../protocol/workflow.ts';
-import { inFleet, Placement } from './placement.ts';
+import type { PlaceOrder } from '../fleet/workflow.ts';
+import { inFleet, Placement } from '../fleet/workflow.ts';
+import type { Activities, Setback } from '../protocol/workflow.ts';
 
 /** How often one step may lose its worker. The bound ends a step that itself crashes the worker. */
 const LOST_WORKER_ALLOWANCE = 10;

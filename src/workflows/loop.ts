@@ -1,7 +1,20 @@
 /**
- * The life of a run. `decide` says what comes next, an activity does it, and the outcome goes
- * back to `decide`, until it names an ending. This is the bundle's default export, so it runs for
- * any workflow type and each loop appears in the Temporal UI under its own name.
+ * A run is a loop over one small value, its `RunState`, whose `next` says what to do now:
+ *
+ *   setup ─► baseline gates ─► steps ─► gates ─► confirm ─► dearer gates ─► deliveries ─► end
+ *                                ▲────────┴─────────┴────────────┘ a failure starts another turn
+ *
+ * `perform` does that action and gives its outcome. Work is an activity, which may touch anything.
+ * A wait, a question and a child run are Temporal's own, and hold no process. `decide` then makes
+ * the next state from the policy, the state and the outcome alone, until it names an ending.
+ *
+ * After a crash, Temporal runs this code again from the top and feeds it the recorded outcomes. So
+ * it must ask for the same things in the same order: docs/upgrades.md says how to change it. It
+ * sees only decisions and references. Prompts, output and evidence are in the store, and what
+ * people see of a run is its record, in src/run.
+ *
+ * This is the bundle's default export, so it runs for any workflow type, and each loop appears in
+ * the Temporal UI under its own name.
  */
 
 import {
@@ -9,10 +22,9 @@ import {
   ApplicationFailure,
   CancellationScope,
   CancelledFailure,
+  condition,
   continueAsNew,
-  defineQuery,
   setCurrentDetails,
-  setHandler,
   sleep,
   TemporalFailure,
   upsertSearchAttributes,
@@ -22,20 +34,17 @@ import type {
   Action,
   Ending,
   Finish,
-  MessageName,
   OpenedRun,
   Outcome,
   RunStart,
   RunState,
   SearchAttribute,
-  Standing,
 } from '../protocol/workflow.ts';
 import { liveStateOf } from '../run/live-state.ts';
-import { type Asker, listenForAnswers } from './approvals.ts';
 import { call } from './call.ts';
-import { Children } from './children.ts';
-import { Controls } from './controls.ts';
+import { startAndWait, tellParent } from './children.ts';
 import { decide } from './decide.ts';
+import { Mailbox } from './messages.ts';
 import { restartState } from './restart.ts';
 import { backTo, initialState } from './state.ts';
 import { details, label } from './words.ts';
@@ -45,22 +54,18 @@ export { pawlPoll } from './poll.ts';
 /** About 40 turns: short enough to replay at once and to read in the UI. */
 const MAX_HISTORY_EVENTS = 500;
 
-const standingQuery = defineQuery<Standing>('standing' satisfies MessageName);
-
 export default async function loop(start: RunStart): Promise<Omit<Ending, 'kind'>> {
   let opened = start.carried?.opened;
   let state = start.carried?.state;
   let finish: Finish;
-  const controls = new Controls(start.carried?.paused ?? false);
-  const ears = { controls, ask: listenForAnswers(), children: new Children(start.carried !== undefined) };
-  setHandler(standingQuery, () => (state ? { paused: controls.paused, state } : null));
+  const mailbox = new Mailbox(start.carried, () => state);
 
   try {
     if (!opened || !state) [opened, state] = await open(start);
     while (state.next.kind !== 'end') {
-      state = decide(opened.policy, state, await perform(opened, state, state.next, ears));
+      state = decide(opened.policy, state, await perform(opened, state, state.next, mailbox));
       if (state.next.kind !== 'end' && historyIsLong())
-        await continueAsNew<typeof loop>({ ...start, carried: { opened, state, paused: controls.paused } });
+        await continueAsNew<typeof loop>({ ...start, carried: { opened, state, paused: mailbox.paused } });
     }
     finish = { ending: state.next, position: state.position, verdicts: state.verdicts };
   } catch (error) {
@@ -76,7 +81,9 @@ export default async function loop(start: RunStart): Promise<Omit<Ending, 'kind'
   if (opened && state) setCurrentDetails(details(opened.policy, { ...state, next: ending }));
   if (opened) show(opened, 'PawlState', ending.state);
   await CancellationScope.nonCancellable(() =>
-    call('finishRun', finish, { summary: `finish: ${ending.state}`, taskQueue: opened?.taskQueue }),
+    call('finishRun', finish, { summary: `finish: ${ending.state}`, taskQueue: opened?.taskQueue }).finally(
+      tellParent,
+    ),
   );
 
   if (ending.state === 'success' || ending.state === 'no-op')
@@ -107,7 +114,7 @@ async function perform(
   opened: OpenedRun,
   state: RunState,
   action: Exclude<Action, Ending>,
-  { controls, ask, children }: { controls: Controls; ask: Asker; children: Children },
+  mailbox: Mailbox,
 ): Promise<Outcome> {
   const summary = label(opened.policy, state);
   const options = { summary, taskQueue: opened.taskQueue };
@@ -116,10 +123,10 @@ async function perform(
 
   if (action.kind === 'ask') {
     announce();
-    return { kind: 'answered', answer: await ask(action, state.position.commit, summary) };
+    return { kind: 'answered', answer: await mailbox.answerTo(action, state.position.commit, summary) };
   }
   if (action.kind === 'delegate') {
-    await children.startAndWait(action.children, summary);
+    await startAndWait(mailbox, action.children, summary);
     return { kind: 'waited' };
   }
   if (action.kind === 'wait') {
@@ -132,13 +139,13 @@ async function perform(
   }
   // An interrupted step is taken up again from the same state, so it spends no retry.
   for (;;) {
-    if (controls.paused) {
+    if (mailbox.paused) {
       show(opened, 'PawlState', 'paused');
       await call('recordPause', undefined, { ...options, summary: 'paused' });
-      await controls.resumed();
+      await condition(() => !mailbox.paused);
     }
     announce();
-    const outcome = await controls.interruptible(() => call(ACTIVITIES[action.kind], state, options));
+    const outcome = await mailbox.interruptible(() => call(ACTIVITIES[action.kind], state, options));
     if (outcome) return outcome;
   }
 }

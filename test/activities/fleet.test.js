@@ -5,12 +5,13 @@ import { MockActivityEnvironment } from '@temporalio/testing';
 import { DefaultLogger } from '@temporalio/worker';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { LateSpend } from '../../src/activities/attempt/late-spend.ts';
-import { sharedActivities } from '../../src/activities/fleet/activities.ts';
-import { Member } from '../../src/activities/fleet/member.ts';
-import { place } from '../../src/activities/fleet/place.ts';
 import { unsavedWork } from '../../src/activities/run/housekeeping.ts';
 import { inherit } from '../../src/activities/run/rerun.ts';
+import { sharedActivities } from '../../src/fleet/activities.ts';
+import { chooseHost } from '../../src/fleet/placement.ts';
+import { Member, Workers } from '../../src/fleet/workers.ts';
 import { NO_USAGE } from '../../src/protocol/outcomes.ts';
+import { oneMachine } from '../../src/run/hosting.ts';
 import { newRun } from '../../src/run/record.ts';
 import { initialState } from '../../src/workflows/state.ts';
 import { GATES, GOAL, planOf, SMALLEST } from '../spec/helpers.js';
@@ -29,10 +30,10 @@ async function fleetWith(plan = planOf(SMALLEST)) {
   return {
     store,
     report: (id, more) =>
-      store.workers.report({ id, name: id, state: 'up', runtimes: ['claude'], labels: [], ...more }),
+      new Workers(store.db).report({ id, name: id, state: 'up', runtimes: ['claude'], labels: [], ...more }),
     silence: (id, ms = 60_000) =>
       query(url, `update workers set seen_at = seen_at - ${ms} where id = '${id}'`),
-    place: () => store.change('run', (change) => place(change, judge, { ending: false })),
+    place: () => store.change('run', (change) => chooseHost(change, judge, { ending: false })),
     run: () => store.runs.get('run'),
   };
 }
@@ -75,7 +76,7 @@ describe.skipIf(!POSTGRES)('in a fleet', () => {
 
   test('a home may come back under another host name, but not while its first worker reports', async () => {
     const { store, report, silence } = await fleetWith();
-    const member = new Member(store, {}, { id: 'home', name: 'copy' });
+    const member = new Member(new Workers(store.db), {}, { id: 'home', name: 'copy' });
     const first = () => report('home', { name: 'first', machine: 'another' });
     await first();
     await silence('home', 3000);
@@ -91,7 +92,7 @@ describe.skipIf(!POSTGRES)('in a fleet', () => {
 
     await silence('home', 10_000);
     await member.join();
-    expect(await store.workers.list()).toMatchObject([{ name: 'copy', state: 'up' }]);
+    expect(await new Workers(store.db).list()).toMatchObject([{ name: 'copy', state: 'up' }]);
   });
 
   test('a rerun does a turn again whose work only another host has, and is told where that is', async () => {
@@ -104,7 +105,7 @@ describe.skipIf(!POSTGRES)('in a fleet', () => {
     await setFields(store, 'run', { host, position, uncommitted: true });
     const restart = await store.change('rerun', (change) => inherit(change, { of: 'run', lease: 0 }));
     expect(restart).toMatchObject({ outcome: undefined, state: { next: state.next } });
-    expect(await unsavedWork({ store, member: judge }, 'run')).toContain(
+    expect(await unsavedWork({ store, hosting: oneMachine('b') }, 'run')).toContain(
       '/its/worktree on the worker build-1',
     );
   });

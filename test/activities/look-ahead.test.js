@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { lookAhead, wasLeftClean } from '../../src/activities/workspace/look-ahead.ts';
+import { lookAhead, wasLeftClean } from '../../src/activities/workspace/holding.ts';
 
 const worktree = (path, isClean = async () => true) => ({ path, isClean });
 

@@ -5,8 +5,7 @@ import { join } from 'node:path';
 import { afterEach, beforeEach, expect, test } from 'vitest';
 import { Journal, leasedWriter } from '../../src/activities/attempt/journal.ts';
 import { inheritItems } from '../../src/activities/run/rerun.ts';
-import { latestWork } from '../../src/activities/worklist/latest.ts';
-import { Worklist } from '../../src/activities/worklist/worklist.ts';
+import { latestWork, Worklist } from '../../src/activities/worklist/worklist.ts';
 import { newRun } from '../../src/run/record.ts';
 import { Store } from '../../src/store/store.ts';
 

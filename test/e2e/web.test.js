@@ -233,7 +233,9 @@ describe.skipIf(!program)('the web page', () => {
     expect(
       await page.getByRole('button', { name: /^(Approve|Reject|Steer|Pause|Cancel|Rerun)/ }).count(),
     ).toBe(0);
-    await expect.poll(() => labelsOf(page.locator('.steps'))).toEqual(['skipped', 'done', 'waiting']);
+    await expect
+      .poll(() => labelsOf(page.locator('.steps')))
+      .toEqual(['skipped', 'done', 'passed', 'waiting']);
     expect(await page.evaluate(() => JSON.parse(localStorage['pawl.grant']).token)).toBe(readToken);
     expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360);
 

@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { Dispatcher } from '../../src/engine/triggers/dispatcher.ts';
+import { Workers } from '../../src/fleet/workers.ts';
 import { planOf, SMALLEST } from '../spec/helpers.js';
 import { POSTGRES, useDatabases } from '../support/postgres.js';
 
@@ -17,7 +18,11 @@ describe.skipIf(!POSTGRES)('two hosts that read the queue together', () => {
         started.add(workflowId);
         if (started.size === 1) await meanwhile?.();
       };
-      return new Dispatcher(4).look({ store, fleet: {}, temporal: { workflow: { start } } });
+      return new Dispatcher(4).look({
+        store,
+        hosting: { shared: true, workers: () => new Workers(store.db).list() },
+        temporal: { workflow: { start } },
+      });
     };
     await look(look);
     expect(started.size).toBe(4);

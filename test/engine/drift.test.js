@@ -8,7 +8,7 @@ function watchOf(ids, getHandle) {
     get: async () => ({ execution: 'first', lease: 1, endedAt: null }),
   };
   const workflow = { count: async () => ({ count: 0 }), list: () => [], getHandle };
-  return new DriftWatch({ store: { runs }, temporal: { workflow }, taskQueue: 'queue' });
+  return new DriftWatch({ store: { runs }, temporal: { workflow }, hosting: { taskQueue: 'queue' } });
 }
 
 const described = (runId, name) => async () => ({ runId, status: { name } });

@@ -5,6 +5,7 @@ import { createAdaptorServer } from '@hono/node-server';
 import { pino } from 'pino';
 import { PawlClient } from '../../src/client/client.ts';
 import { Home } from '../../src/protocol/home.ts';
+import { oneMachine } from '../../src/run/hosting.ts';
 import { newRun } from '../../src/run/record.ts';
 import { createApp } from '../../src/server/app.ts';
 import { compileFile } from '../../src/spec/compile.ts';
@@ -22,6 +23,7 @@ export async function serveStore(file, spec) {
     log,
     home: new Home('/a home'),
     temporal: { options: { namespace: 'default' } },
+    hosting: oneMachine('home'),
     temporalUiUrl: null,
     workerEnv: {},
     dispatch() {},

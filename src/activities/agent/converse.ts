@@ -2,23 +2,22 @@
 
 import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import type { Environment } from '../../protocol/home.ts';
 import { RUNTIMES } from '../../runtimes/index.ts';
-import type { Action, Permission, RuntimeEvent } from '../../runtimes/runtime.ts';
+import type { Action, AttemptRequest, Permission, RuntimeEvent } from '../../runtimes/runtime.ts';
 import { CAPABILITIES } from '../../spec/capabilities.ts';
-import type { AgentPlan } from '../../spec/plan.ts';
+import type { AgentPlan, McpServerPlan } from '../../spec/plan.ts';
 import { CLASSIFIER_SCHEMA, classifierPrompt } from '../../spec/prompts/classifier.ts';
 import type { SessionRecord } from '../../store/sessions.ts';
 import type { Attempt } from '../attempt/attempt.ts';
+import { expandVariables } from '../attempt/environment.ts';
 import type { Place } from '../workspace/workspace.ts';
-import { readAnswer } from './answer.ts';
 import { templateScope } from './briefing.ts';
 import { Gatekeeper } from './gatekeeper.ts';
 import { locateProgram } from './program.ts';
 import { Recorder } from './recorder.ts';
-import { type Reply, replyFor, type StopReason, unmetered } from './reply.ts';
-import { requestFor } from './request.ts';
+import { type Reply, readAnswer, replyFor, type StopReason, unmetered } from './reply.ts';
 import { archiveSession, newSession } from './session.ts';
-import { inAgentSlot } from './slot.ts';
 
 export interface Exchange {
   agent: AgentPlan;
@@ -166,5 +165,64 @@ async function inScratchDir<T>({ workspace }: Attempt, use: (dir: string) => Pro
     return await use(dir);
   } finally {
     rmSync(dir, { recursive: true, force: true });
+  }
+}
+
+// What an adapter is given for one exchange.
+
+function requestFor(
+  attempt: Attempt,
+  exchange: Exchange,
+  session: SessionRecord,
+): Omit<AttemptRequest, 'program' | 'scratchDir'> {
+  const { agent, prompt, place } = exchange;
+  const { state, plan, usage } = attempt;
+  const { maxCostUsd } = attempt.caps;
+  // The spec's folder gives hidden gates away. Only a command may need it, to find its own script.
+  const { PAWL_SPEC_DIR: _, ...withoutSpec } = attempt.env;
+  const env = plan.heldOut.length > 0 && !agent.run?.includes('PAWL_SPEC_DIR') ? withoutSpec : attempt.env;
+  const mcpServers = Object.fromEntries(
+    Object.entries(agent.mcpServers).map(([name, server]) => [name, expandServer(server, env)]),
+  );
+  return {
+    agent: { ...agent, mcpServers },
+    prompt,
+    ...place,
+    env,
+    turn: state.turn,
+    attempt: state.tries.attempt,
+    thread: session.threadId ? { id: session.threadId, memo: session.memo, fork: session.fork } : undefined,
+    // With a price of the spec's own, the program's idea of cost is not the run's.
+    maxCostUsd: maxCostUsd === undefined || agent.price ? undefined : maxCostUsd - (usage.costUsd ?? 0),
+  };
+}
+
+function expandServer(server: McpServerPlan, env: Environment): McpServerPlan {
+  const expand = (values: Environment) =>
+    Object.fromEntries(Object.entries(values).map(([name, value]) => [name, expandVariables(value, env)]));
+  return 'url' in server
+    ? { ...server, headers: expand(server.headers) }
+    : { ...server, env: expand(server.env) };
+}
+
+/** Runs `work` once fewer than `PAWL_MAX_AGENTS` agents are running. The wait is no working time. */
+async function inAgentSlot<T>(attempt: Attempt, work: () => Promise<T>): Promise<T> {
+  const { agents } = attempt.services;
+  const waits = agents.isFull;
+  const say = (reason: string) => attempt.journal.write({ kind: 'doing', reason });
+  if (waits) {
+    say(`Waiting for one of ${agents.size} agents to finish (PAWL_MAX_AGENTS)`);
+    attempt.journal.emit('loop.waiting', {
+      reason: `Waiting for a free agent (PAWL_MAX_AGENTS is ${agents.size})`,
+      until: Date.now(),
+    });
+  }
+  await attempt.clock.pausedFor(agents.take(attempt.signal));
+  try {
+    if (waits) say(attempt.run.reason);
+    await attempt.readCaps();
+    return await work();
+  } finally {
+    agents.release();
   }
 }

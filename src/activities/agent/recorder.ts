@@ -9,7 +9,7 @@ import type { RuntimeEvent } from '../../runtimes/runtime.ts';
 import type { PricePlan } from '../../spec/plan.ts';
 import type { SessionRecord } from '../../store/sessions.ts';
 import type { Attempt } from '../attempt/attempt.ts';
-import { healthOf, type Risk, risksOf } from './health.ts';
+import { healthOf, type Risk, risksOf } from './session.ts';
 
 type Of<Type> = Extract<RuntimeEvent, { type: Type }>;
 

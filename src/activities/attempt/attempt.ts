@@ -13,14 +13,12 @@ import type { SessionRecord } from '../../store/sessions.ts';
 import type { StepRecord } from '../../store/steps.ts';
 import { maskOfRun, unsealInputs } from '../../system/run-secrets.ts';
 import { type Child, type Launch, supervise } from '../../system/supervisor.ts';
-import { specDirOf } from '../fleet/spec-dir.ts';
 import { ownerOf, type Services } from '../services.ts';
 import { type Place, Workspace } from '../workspace/workspace.ts';
 import { type Caps, capsOf, Day, sharesBudget } from './budgets.ts';
-import { Clock } from './clock.ts';
 import { baseEnvironment, expandVariables } from './environment.ts';
 import { Journal, type Write, type Writer } from './journal.ts';
-import { Stopper } from './stopper.ts';
+import { Clock, Stopper } from './stopper.ts';
 
 export interface AttemptOptions {
   /** As it was when the attempt began. */
@@ -78,7 +76,7 @@ export class Attempt {
     const base = baseEnvironment(services, run.id, shellEnv);
     this.shellEnv = base;
     this.workspace = new Workspace(services, run, plan, base, this.journal, aside);
-    this.specDir = specDirOf(services.home.runDir(aside ?? run.id), plan);
+    this.specDir = services.hosting.specDir(services.home.runDir(aside ?? run.id), plan);
     this.env = { ...base, ...specEnvironment(plan), ...this.variables() };
     // With it, the agent's code could read and change the memory of every repository.
     if (plan.memory.tokenEnv) delete this.env[plan.memory.tokenEnv];

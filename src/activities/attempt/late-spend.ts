@@ -26,11 +26,11 @@ export class LateSpend {
 
   async owe(runId: string, debt: Debt): Promise<void> {
     this.debts.set(runId, debt);
-    while (this.debts.get(runId) === debt) await this.settle(runId).catch(() => sleep(RETRY_MS));
+    while (this.debts.get(runId) === debt) await this.pay(runId).catch(() => sleep(RETRY_MS));
   }
 
   /** Call before any work on the run, so that its budgets see all. Rejects only while the store is away. */
-  async settle(runId: string): Promise<void> {
+  async pay(runId: string): Promise<void> {
     const debt = this.debts.get(runId);
     if (!debt) return;
     try {

@@ -13,7 +13,7 @@ import type { RunTransaction } from '../../store/store.ts';
 import { endMarked, ownerPrefix } from '../../system/owners.ts';
 import { type Call, ownerOf, type Services } from '../services.ts';
 import { noticeEdits } from '../workspace/edits.ts';
-import { lookEnded } from '../workspace/look-ahead.ts';
+import { lookEnded } from '../workspace/holding.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { Attempt, indexOf } from './attempt.ts';
 import { OutOfTime } from './command.ts';

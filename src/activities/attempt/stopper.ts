@@ -1,5 +1,3 @@
-import { Clock } from './clock.ts';
-
 /** How often a deadline is looked at, at the least and, while the clock stands still, at the most. */
 const [LONGEST_NAP_MS, SHORTEST_NAP_MS] = [3_600_000, 50];
 
@@ -49,5 +47,26 @@ export class Stopper<Reason extends string> {
   dispose(): void {
     for (const timer of this.timers.values()) clearTimeout(timer);
     this.outer.removeEventListener('abort', this.abort);
+  }
+}
+
+/** An attempt's working time. It stands still while the attempt waits, and while the machine sleeps. */
+export class Clock {
+  private banked = 0;
+  private since = performance.now();
+  private pauses = 0;
+
+  get ms(): number {
+    return this.banked + (this.pauses > 0 ? 0 : performance.now() - this.since);
+  }
+
+  async pausedFor<T>(wait: Promise<T>): Promise<T> {
+    this.banked = this.ms;
+    this.pauses++;
+    try {
+      return await wait;
+    } finally {
+      if (--this.pauses === 0) this.since = performance.now();
+    }
   }
 }

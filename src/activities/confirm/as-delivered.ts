@@ -9,8 +9,8 @@ import { fingerprint } from '../gates/check.ts';
 import { type Rechecked, recheck } from '../gates/gate.ts';
 import { inCleanCheckout, setupEvidence } from '../gates/isolation.ts';
 import { testsOf } from '../gates/tests.ts';
-import { setupOf } from '../workspace/install.ts';
 import { RUN_FILES_DIR } from '../workspace/run-files.ts';
+import { setupOf } from '../workspace/setup.ts';
 import { type Finding, finding, holds, type Pass } from './findings.ts';
 
 /** `passes` have the clean checkout's evidence, where there was one. */

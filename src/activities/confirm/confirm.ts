@@ -8,16 +8,16 @@ import { cutEnd, oneLine, plural } from '../../protocol/text.ts';
 import type { Result } from '../../protocol/workflow.ts';
 import { acceptAll, type ConfirmationRecord } from '../../run/record.ts';
 import { formatDuration } from '../../spec/duration.ts';
-import { secondOpinionOf } from '../../spec/plan.ts';
-import { type DetailedDoubt, doubtFeedback, doubtQuestion } from '../../spec/prompts/judge.ts';
+import { type AgentPlan, secondOpinionOf } from '../../spec/plan.ts';
+import { type DetailedDoubt, doubtFeedback, doubtQuestion, opinionPrompt } from '../../spec/prompts/judge.ts';
 import type { GateEvidence } from '../../store/steps.ts';
-import { renderPlain } from '../agent/briefing.ts';
+import { renderPlain, templateScope } from '../agent/briefing.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { askApproval } from '../gates/approval.ts';
 import { fingerprint } from '../gates/check.ts';
 import { enterGates, recordVerdict } from '../gates/gate.ts';
+import { askJudge, type Judgement, workOf } from '../gates/judge.ts';
 import { examine } from './examine.ts';
-import { askOpinion, steeringOf } from './opinion.ts';
 
 /** How long a question to a terminal stays open. */
 const PATIENCE_MS = 24 * 3_600_000;
@@ -168,4 +168,23 @@ function announce({ journal, state }: Attempt, confirmation: Confirmation): void
     summary: summarise(confirmation),
     doubts: confirmation.doubts.map(({ summary }) => summary),
   });
+}
+
+// Puts the doubts about a pass to a judge.
+
+async function askOpinion(attempt: Attempt, agent: AgentPlan, doubts: DetailedDoubt[]): Promise<Judgement> {
+  const prompt = opinionPrompt({
+    plan: attempt.plan,
+    scope: templateScope(attempt),
+    doubts,
+    steering: await steeringOf(attempt, 1),
+    ...(await workOf(attempt)),
+  });
+  return askJudge(attempt, agent, prompt);
+}
+
+/** What people have told the agent from that turn on. It is part of the goal. */
+async function steeringOf({ services, run }: Attempt, turn: number): Promise<string[]> {
+  const steps = await services.store.steps.since(run.id, turn);
+  return [...new Set(steps.flatMap(({ steering = [] }) => steering.map(({ text }) => text)))];
 }

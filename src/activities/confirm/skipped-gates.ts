@@ -3,7 +3,7 @@ import type { GatePlan } from '../../spec/plan.ts';
 import { isHidden } from '../../spec/prompts/evidence.ts';
 import type { GateEvidence } from '../../store/steps.ts';
 import type { Attempt } from '../attempt/attempt.ts';
-import { testCondition } from '../attempt/condition.ts';
+import { testCondition } from '../attempt/command.ts';
 import { withCleanCheckout } from '../workspace/clean-checkout.ts';
 import type { Place } from '../workspace/workspace.ts';
 import { type Finding, finding } from './findings.ts';

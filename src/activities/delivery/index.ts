@@ -13,8 +13,7 @@ import { excerpt } from '../attempt/output.ts';
 import { ensureWorkspace } from '../workspace/setup.ts';
 import { deliverMerge } from './merge.ts';
 import { deliverPullRequest } from './pull-request.ts';
-import { deliverPush } from './push.ts';
-import { type Delivered, DeliveryError, type DeliveryOf } from './shipment.ts';
+import { type Delivered, DeliveryError, type DeliveryOf, deliverPush } from './shipment.ts';
 
 type Progress = Partial<Delivered> & {
   status: Exclude<RunRecord['deliveries'][number]['status'], 'pending'>;

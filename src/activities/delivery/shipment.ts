@@ -92,3 +92,17 @@ export async function push(
     `${remote} refused the push to ${branch}. Check the remote and your access to it.\n${pushed.message}`,
   );
 }
+
+export async function deliverPush(
+  attempt: Attempt,
+  { remote, branch }: Pick<DeliveryOf<'push'>, 'remote' | 'branch'>,
+): Promise<Delivered & { branch: string }> {
+  const { run, state } = attempt;
+  const name = await branchFrom(attempt, 'push.branch', branch, run.pushesAs ?? run.workspace.branch);
+  if (await push(attempt, remote, state.position.commit, name))
+    return { summary: `pushed to ${remote}/${name}`, branch: name };
+  throw new DeliveryError(
+    'blocked',
+    `${remote}/${name} has commits that this run lacks, and Pawl never forces a push. Use \`merge: { into: ${remote}/${name} }\`, or another branch.`,
+  );
+}

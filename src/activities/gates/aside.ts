@@ -11,7 +11,6 @@ import type { GatePlan } from '../../spec/plan.ts';
 import { checkRecord } from '../../store/checks.ts';
 import { removeTree } from '../../system/files.ts';
 import { Attempt } from '../attempt/attempt.ts';
-import { checkOutSpecDir } from '../fleet/spec-dir.ts';
 import type { Services } from '../services.ts';
 import { ensureWorkspace } from '../workspace/setup.ts';
 import { recheck } from './gate.ts';
@@ -54,7 +53,7 @@ export async function* checkAside<R extends Round>(
       if (isNew) clear();
       attempt = await attemptAt(services, round, aside);
       const { workspace, journal, plan, state } = attempt;
-      if (isNew) await checkOutSpecDir(dir, round.run, plan, attempt.env);
+      if (isNew) await services.hosting.fillSpecDir(dir, round.run, plan, attempt.env);
       else await workspace.files.restore(state.position.files);
       const obstacle = await ensureWorkspace(attempt);
       if (obstacle) throw new PawlError('conflict', obstacle.reason);

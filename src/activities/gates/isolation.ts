@@ -7,8 +7,8 @@ import type { GateEvidence } from '../../store/steps.ts';
 import type { Worktree } from '../../system/git/worktree.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { layOver, withCleanCheckout } from '../workspace/clean-checkout.ts';
-import { type Setup, setUp } from '../workspace/install.ts';
 import { RunFiles } from '../workspace/run-files.ts';
+import { type Setup, setUp } from '../workspace/setup.ts';
 import { type Check, type Checking, type Clean, commandEvidence } from './check.ts';
 
 export type Prepare = Clean['prepare'];

@@ -9,12 +9,12 @@ import type { AgentPlan } from '../../spec/plan.ts';
 import { judgePrompt } from '../../spec/prompts/judge.ts';
 import { renderTemplate } from '../../spec/template.ts';
 import { changedFiles, readablePatch } from '../../system/git/changes.ts';
-import { readAnswer } from '../agent/answer.ts';
 import { gateReports, templateScope } from '../agent/briefing.ts';
 import { consult } from '../agent/converse.ts';
+import { readAnswer } from '../agent/reply.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { withCleanCheckout } from '../workspace/clean-checkout.ts';
-import { instructionsGuard } from '../workspace/guards.ts';
+import { instructionsGuard } from '../workspace/private-files.ts';
 import { type Check, type Checking, plainEvidence } from './check.ts';
 
 const MAX_DIFF_CHARS = 200_000;

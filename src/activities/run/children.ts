@@ -10,10 +10,8 @@ import type { ChildStart, RerunOrder, RunOrder } from '../../protocol/workflow.t
 import type { RunRecord, Steering } from '../../run/record.ts';
 import type { Plan } from '../../spec/plan.ts';
 import { readJson, writeJson } from '../../system/files.ts';
-import { localCopy } from '../../system/git/run-remote.ts';
 import { sealInputs } from '../../system/run-secrets.ts';
 import type { Attempt } from '../attempt/attempt.ts';
-import { shareCommit } from '../fleet/refs.ts';
 import type { Services } from '../services.ts';
 
 const LONGEST_ID = 150;
@@ -75,7 +73,7 @@ export async function orderChild(attempt: Attempt, child: ChildOrder): Promise<C
   const label = oneLine(attempt.mask(child.label), 120);
   const id = childId(run.id, child.suffix);
   const shell = readJson<Environment>(home.environmentFile(run.id));
-  const sealed = sealInputs(services, plan, inputs ?? {}, shell, services.member !== undefined);
+  const sealed = sealInputs(services, plan, inputs ?? {}, shell);
   const order: RunOrder = {
     trigger: { kind: 'parent', key: label },
     inputs: sealed.inputs,
@@ -95,7 +93,7 @@ export async function orderChild(attempt: Attempt, child: ChildOrder): Promise<C
     fork: false,
   };
   for (const commit of [base.commit, continues?.merged?.position.commit])
-    await shareCommit(store, run, attempt.shellEnv, commit);
+    if (commit && commit !== run.workspace.base) await attempt.workspace.share(commit);
   if (sealed.env) writeJson(home.environmentFile(id), sealed.env);
   journal.emit('loop.child.started', { childId: id, label });
   const start = {
@@ -107,10 +105,10 @@ export async function orderChild(attempt: Attempt, child: ChildOrder): Promise<C
   return { id, type: workflowType(plan.name), summary: label, start };
 }
 
-/** In a fleet, an ended child's commits are fetched with it. */
+/** An ended child comes with its commits. */
 export async function childRun({ services, shellEnv }: Attempt, id: string): Promise<RunRecord | undefined> {
   const child = await services.store.runs.get(id);
-  return hasEnded(child) ? localCopy(services.home, shellEnv, child) : child;
+  return hasEnded(child) ? services.hosting.withCommits(child, shellEnv) : child;
 }
 
 /** Its workflow ended before it could make a record, as on a full disk, so it never will. */

@@ -3,10 +3,13 @@
 import { rmSync } from 'node:fs';
 import { describeConfirmation } from '../../protocol/confirmation-words.ts';
 import { messageOf } from '../../protocol/errors.ts';
+import { slug } from '../../protocol/home.ts';
 import { type FinalState, isFinal } from '../../protocol/outcomes.ts';
-import type { Finish, Position } from '../../protocol/workflow.ts';
+import type { Finish, Position, RunOrder } from '../../protocol/workflow.ts';
 import { isStarted, isTriggered, neverArrived, type RunRecord } from '../../run/record.ts';
 import { plansOf } from '../../spec/plan.ts';
+import type { RunTransaction } from '../../store/store.ts';
+import { removeTree } from '../../system/files.ts';
 import { GitKilled } from '../../system/git/git.ts';
 import { archiveSession } from '../agent/session.ts';
 import { reportCheckpoint } from '../attempt/checkpoint.ts';
@@ -18,9 +21,7 @@ import { closeMemory } from '../memory/index.ts';
 import { notify } from '../notify.ts';
 import type { Call, Services } from '../services.ts';
 import { brakeLoop } from '../triggers/brakes.ts';
-import { passOn } from '../triggers/followers.ts';
 import { noticeEdits } from '../workspace/edits.ts';
-import { discard, leave } from '../workspace/ending.ts';
 import { Workspace } from '../workspace/workspace.ts';
 import { stopChildren } from './children.ts';
 
@@ -35,7 +36,6 @@ export async function finishRun(
   if (found && !(isFinal(found.state) && found.execution === execution))
     await endRun(services, runId, execution, finish);
   rmSync(home.environmentFile(runId), { force: true });
-  if (found?.parent) await engine.tellParent(found.parent);
   engine.dispatch();
 }
 
@@ -115,10 +115,10 @@ async function discardWorkspace(
 
 /** Commits the work that an ended run could not, as on a full disk. */
 export async function salvageRun(services: Services, runId: string): Promise<void> {
-  const { store, tenancy } = services;
+  const { store, activityLock } = services;
   const run = await store.runs.get(runId);
-  if (!run?.uncommitted || !isFinal(run.state) || run.host?.id !== services.member?.id) return;
-  await tenancy.visit(runId, async () => {
+  if (!run?.uncommitted || !isFinal(run.state) || !services.hosting.isHere(run)) return;
+  await activityLock.ifFree(runId, async () => {
     const journal = new Journal(leasedWriter(store, run));
     const workspace = await workspaceOf(services, run, journal);
     const position = workspace && (await leave(workspace, null));
@@ -160,5 +160,49 @@ async function leaveWorkspace(
     journal.notice('warning', `The worktree was left as it is: ${messageOf(error)}`);
     journal.note({ uncommitted: !position });
     return position;
+  }
+}
+
+// What becomes of a run's worktree when the run ends.
+
+/** Leaves the branch at `wanted` or, for null, wherever the work has got to. Returns where that is. */
+async function leave(workspace: Workspace, wanted: Position | null): Promise<Position | null> {
+  const { worktree, holding, base } = workspace;
+  const ready = workspace.isReady();
+  const position = wanted ?? (ready ? await workspace.salvage() : holding.find()?.position);
+  if (!position) {
+    if (worktree.exists()) await worktree.release(base);
+    return null;
+  }
+  if (ready) await workspace.enter(position, null);
+  await worktree.release(position.commit);
+  return position;
+}
+
+/** For a run that leaves nothing to come back to. A checkpoint with changes stays under a ref. */
+async function discard(workspace: Workspace, { commit }: Position): Promise<void> {
+  const { worktree, run, base, dir } = workspace;
+  const { branch, uncommitted } = run.workspace;
+  const own = `refs/pawl/${slug(run.id)}`;
+  const needsBase = commit !== base || uncommitted;
+  const input = `delete refs/heads/${branch}\n${needsBase ? `update ${own}/end ${commit}\n` : ''}delete ${own}/base\n`;
+  await worktree.repo.bytes(['update-ref', '--stdin'], { input });
+  if (!needsBase) await workspace.unshare();
+  worktree.destroy();
+  removeTree(dir);
+}
+
+/** In the transaction that ends a run: frees its event's key, and queues the loops that run `after` it. */
+async function passOn({ run, inbox, loops, blobs }: RunTransaction, state: FinalState): Promise<void> {
+  if (run.parent !== null) return;
+  if (run.trigger.kind !== 'manual') await inbox.mark(run.id, 'done');
+  const all = await loops.list();
+  const registered = all.some(({ name, spec }) => name === run.loop && spec === run.spec);
+  for (const { name, plan, branch, repository, after } of all) {
+    // Another repository may have a loop of the same name.
+    if (after !== run.loop || !(registered || repository === run.workspace?.repository)) continue;
+    if (!(await blobs.plan(plan)).trigger?.after?.states.includes(state)) continue;
+    const order: RunOrder = { trigger: { kind: 'after', key: run.id }, branch };
+    await inbox.add(name, { id: `after ${run.id}`, order: await blobs.put(order) });
   }
 }

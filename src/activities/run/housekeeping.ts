@@ -8,7 +8,7 @@ import { isFinal } from '../../protocol/outcomes.ts';
 import { neverArrived } from '../../run/record.ts';
 import { removeTree } from '../../system/files.ts';
 import { Journal } from '../attempt/journal.ts';
-import { removeAbandoned } from '../fleet/arrive.ts';
+import type { Role } from '../role.ts';
 import type { Services } from '../services.ts';
 import { unsavedEdits } from '../workspace/edits.ts';
 import { workspaceOf } from './finish.ts';
@@ -20,19 +20,20 @@ export interface Retention {
 
 export async function collectGarbage(
   services: Services,
+  role: Role,
   retention: Retention,
   dryRun: boolean,
 ): Promise<Collected> {
-  const { store, tenancy, member } = services;
+  const { store, activityLock, hosting } = services;
   const collected: Collected = { dryRun, worktrees: [], output: [], kept: [] };
   const now = Date.now();
-  for (const { id, endedAt, removed, host } of await store.runs.withLeftovers(
-    now - retention.outputAfterMs,
-  )) {
+  for (const run of await store.runs.withLeftovers(now - retention.outputAfterMs)) {
+    const { id, endedAt, removed } = run;
     const age = now - (endedAt ?? now);
-    const isHere = !host || host.id === member?.id;
-    if (isHere && !removed.worktree && age >= retention.worktreesAfterMs) {
-      const reason = await tenancy.visit(id, () => removeWorktree(services, id, dryRun)).catch(messageOf);
+    if (hosting.isHere(run) && !removed.worktree && age >= retention.worktreesAfterMs) {
+      const reason = await activityLock
+        .ifFree(id, () => removeWorktree(services, id, dryRun))
+        .catch(messageOf);
       if (reason) collected.kept.push({ id, reason });
       else collected.worktrees.push(id);
     }
@@ -41,7 +42,7 @@ export async function collectGarbage(
       collected.output.push(id);
     }
   }
-  if (member && !dryRun) await removeAbandoned(services, member.id, now - retention.worktreesAfterMs);
+  if (!dryRun) await role.removeAbandoned?.(services, now - retention.worktreesAfterMs);
   return collected;
 }
 
@@ -49,7 +50,7 @@ export async function collectGarbage(
 export async function unsavedWork(services: Services, id: string): Promise<string | undefined> {
   const run = await services.store.runs.get(id);
   // What a former host has left of it says nothing.
-  if (run?.host && run.host.id !== services.member?.id)
+  if (run?.host && !services.hosting.isHere(run))
     return run.uncommitted
       ? `Its last changes could not be committed, and are in ${run.host.worktree} on the worker ${run.host.name}.`
       : undefined;

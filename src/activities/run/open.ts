@@ -4,6 +4,7 @@ import { messageOf, Unreachable } from '../../protocol/errors.ts';
 import type {
   Broken,
   OpenOutcome,
+  Policy,
   RerunOrder,
   RunOrder,
   RunStart,
@@ -18,24 +19,21 @@ import {
 } from '../../run/record.ts';
 import { specEnvironment } from '../../spec/environment.ts';
 import { resolveInputs } from '../../spec/inputs.ts';
-import type { Plan } from '../../spec/plan.ts';
+import { leadMetricOf, type Plan } from '../../spec/plan.ts';
 import { blankSession } from '../../store/sessions.ts';
 import { GitKilled } from '../../system/git/git.ts';
-import { localCopy } from '../../system/git/run-remote.ts';
 import { maskOfRun, unsealInputs } from '../../system/run-secrets.ts';
 import { missingPrograms } from '../agent/program.ts';
 import { baseEnvironment, hasShellEnvironment } from '../attempt/environment.ts';
-import { shareBase } from '../fleet/refs.ts';
 import type { Call, Services } from '../services.ts';
 import { refusalOf } from '../triggers/brakes.ts';
 import { BaseFinder, type Notice } from './base.ts';
 import { salvageRun } from './finish.ts';
 import { unsavedWork } from './housekeeping.ts';
-import { policyOf } from './policy.ts';
 import { inherit } from './rerun.ts';
 
 export async function openRun(services: Services, call: Call, start: RunStart): Promise<OpenOutcome> {
-  const { store, taskQueue, searchable } = services;
+  const { store, hosting, searchable } = services;
   const { runId } = call;
   const plan = await store.blobs.plan(start.plan);
   // A schedule gives all its runs one order, and `pawl loops trigger` leaves another for its own.
@@ -60,7 +58,7 @@ export async function openRun(services: Services, call: Call, start: RunStart): 
     restart: run.restart === undefined ? undefined : await store.blobs.get(run.restart),
     policy: policyOf(plan),
     refusal: await refusalOf(services, run, plan),
-    taskQueue,
+    taskQueue: hosting.taskQueue,
     searchable,
   };
 }
@@ -81,7 +79,7 @@ async function takeBase(
   found: RunRecord,
   { start, order, plan }: { start: RunStart; order: RunOrder | undefined; plan: Plan },
 ): Promise<StartedRun | Broken> {
-  const { store } = services;
+  const { store, hosting } = services;
   const env = baseEnvironment(services, runId);
   const mask = maskOfRun(services, found, plan);
   const rerun = start.rerun === undefined ? undefined : await store.blobs.get<RerunOrder>(start.rerun);
@@ -89,17 +87,16 @@ async function takeBase(
   const notices: Notice[] = [];
   let workspace: WorkspaceRecord;
   try {
-    // In a fleet, the host is chosen for having them.
-    const missing = services.member ? [] : missingPrograms(plan, { ...env, ...specEnvironment(plan) });
+    // Among several machines, one is chosen for having them.
+    const missing = hosting.shared ? [] : missingPrograms(plan, { ...env, ...specEnvironment(plan) });
     notices.push(...missing.map((message) => ({ level: 'warning' as const, message })));
     const inputs = unsealInputs(services.home, runId, found.inputs);
     const finder = new BaseFinder(services, { ...found, inputs }, plan, env, notices);
     const source = parent?.workspace ? parent : rerun && (await store.runs.get(rerun.of));
     const given = order?.parent?.base;
-    const known = source && (await localCopy(services.home, env, source, given?.commit)).workspace;
+    const known = source && (await hosting.withCommits(source, env, given?.commit)).workspace;
     const first = known && given ? { ...known, base: given.commit, baseTree: given.tree } : known;
-    workspace = await (first ? finder.like(first) : finder.find(order));
-    if (services.member) workspace = await shareBase(runId, workspace, env);
+    workspace = await hosting.shareBase(runId, await (first ? finder.like(first) : finder.find(order)), env);
     if (rerun && !rerun.fork) await salvageRun(services, rerun.of);
     const unsaved = rerun && !rerun.fork && (await unsavedWork(services, rerun.of));
     if (unsaved)
@@ -111,7 +108,7 @@ async function takeBase(
     if (error instanceof GitKilled || error instanceof Unreachable) throw error;
     return { kind: 'broken', reason: mask(messageOf(error)) };
   }
-  if (!services.member && !hasShellEnvironment(services, runId))
+  if (!hosting.shared && !hasShellEnvironment(services, runId))
     notices.push({
       level: 'info',
       message: "No shell started this run, so it has the worker's environment.",
@@ -152,4 +149,36 @@ async function adopt(
   const session = { ...blankSession(`${runId}.0`, runId, first.name, first.agent), threadId, fork: true };
   await store.change(runId, ({ sessions }) => sessions.save(session));
   return { 0: session.id };
+}
+
+const DELIVERY_RETRIES = 3;
+
+/** The part of a plan that the workflow decides by. */
+function policyOf({ name, baseline, steps, gates, confirm, stop, forEach, deliver }: Plan): Policy {
+  const metric = leadMetricOf({ gates });
+  const retry = steps[0]?.retry;
+  return {
+    loop: name,
+    baseline,
+    steps: steps.map((step) => ({
+      name: step.name,
+      session: step.kind === 'agent' ? step.agent.session : 'fresh',
+      retry: step.retry,
+    })),
+    gates: gates.map((gate) => ({
+      name: gate.name,
+      level: gate.level,
+      ...(gate.kind === 'run' && gate.onFail === 'revert' && { revert: true }),
+      ...('retry' in gate && { retry: gate.retry }),
+    })),
+    ratchet: metric && { gate: gates.indexOf(metric), target: metric.target !== undefined },
+    confirm:
+      confirm === 'off' ? undefined : { retry: gates.find((gate) => gate.kind === 'judge')?.retry ?? retry },
+    stop,
+    worklist: forEach && true,
+    deliveries:
+      forEach?.separate || !retry
+        ? []
+        : deliver.map(({ name }) => ({ name, retry: { ...retry, maxRetriesPerStep: DELIVERY_RETRIES } })),
+  };
 }

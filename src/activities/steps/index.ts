@@ -1,13 +1,21 @@
 /** One attempt at a step of a turn, of whichever kind. */
 import type { Result } from '../../protocol/workflow.ts';
-import type { StepPlan } from '../../spec/plan.ts';
+import { formatDuration } from '../../spec/duration.ts';
+import type { RunStepPlan, StepPlan } from '../../spec/plan.ts';
 import { runAgent } from '../agent/step.ts';
 import type { Attempt } from '../attempt/attempt.ts';
-import { testCondition } from '../attempt/condition.ts';
+import { runCommand, testCondition } from '../attempt/command.ts';
+import { excerpt } from '../attempt/output.ts';
 import { ensureWorkspace } from '../workspace/setup.ts';
-import { runCommandStep } from './command.ts';
 import { runLoopStep } from './loop.ts';
-import { startingPosition, worked } from './work.ts';
+import {
+  commitStep,
+  MAX_OUTPUT_CHARS,
+  outputFile,
+  readBlockedNote,
+  startingPosition,
+  worked,
+} from './work.ts';
 
 export async function runStep(attempt: Attempt): Promise<Result> {
   const step = attempt.plan.steps[attempt.index];
@@ -52,4 +60,33 @@ async function checkCondition(
   if (answer.kind === 'yes') return undefined;
   journal.emit('loop.step.completed', { step: name, status: 'skipped', executionId: answer.executionId });
   return worked(attempt, position, { session: state.sessions[attempt.index] });
+}
+
+// A `run` step. What it changes is part of the turn's work.
+
+async function runCommandStep(
+  attempt: Attempt,
+  { name, run: command, timeoutMs }: RunStepPlan,
+): Promise<Result> {
+  const { state, workspace, journal } = attempt;
+  const obstacle = await ensureWorkspace(attempt);
+  if (obstacle) return obstacle;
+  await workspace.enter(workspace.editedByPerson ? await workspace.salvage() : state.position, 'agent');
+  const { ok, exitCode, output, executionId } = await runCommand(attempt, {
+    tool: 'step',
+    command,
+    place: workspace.place(),
+    timeoutMs,
+  });
+  workspace.assertPresent();
+  journal.emit('loop.step.completed', { step: name, status: ok ? 'succeeded' : 'failed', executionId });
+
+  const blocked = readBlockedNote(attempt);
+  if (ok) workspace.files.write(outputFile(name), excerpt(output, MAX_OUTPUT_CHARS));
+  const position = await commitStep(attempt, ok ? undefined : 'unfinished');
+  if (ok || blocked !== undefined) return worked(attempt, position, { blocked });
+  const how =
+    exitCode === null ? `was still running after ${formatDuration(timeoutMs)}` : `exited with ${exitCode}`;
+  const message = `The command ${how}.\n${excerpt(output, 1500)}`;
+  return attempt.failed({ kind: exitCode === null ? 'timeout' : 'transient', message }, { position });
 }

@@ -3,7 +3,7 @@ import { slug } from '../../protocol/home.ts';
 import type { Result } from '../../protocol/workflow.ts';
 import type { LoopStepPlan, Plan } from '../../spec/plan.ts';
 import { readsUntrusted } from '../../spec/template.ts';
-import { storedFile } from '../../store/stored-files.ts';
+import { storedFile } from '../../store/blobs.ts';
 import { renderPlain } from '../agent/briefing.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import {

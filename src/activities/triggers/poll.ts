@@ -1,7 +1,7 @@
 /** Runs a loop's `poll` command, and queues each item whose key is new. */
 
 import { existsSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { messageOf, PawlError } from '../../protocol/errors.ts';
 import { type Mask, maskDeep } from '../../protocol/secrets.ts';
 import { oneLine } from '../../protocol/text.ts';
@@ -13,7 +13,6 @@ import type { LoopRecord } from '../../store/loops.ts';
 import { maskOfRun } from '../../system/run-secrets.ts';
 import { exec, shell } from '../../system/supervisor.ts';
 import { baseEnvironment } from '../attempt/environment.ts';
-import { checkOutForPoll } from '../fleet/spec-dir.ts';
 import { type Call, ownerOf, type Services } from '../services.ts';
 
 const TIMEOUT_MS = 5 * 60_000;
@@ -70,8 +69,7 @@ async function readItems(
   const poll = plan.trigger?.poll;
   if (!poll) return [];
   const base = baseEnvironment(services, runId);
-  const copy = plan.portable && loop.checkout ? await checkOutForPoll(services.home, plan, base) : undefined;
-  const { checkout, specDir } = copy ?? { checkout: loop.checkout, specDir: dirname(plan.specPath) };
+  const { checkout, specDir } = await services.hosting.pollDirs(plan, loop.checkout ?? null, base);
   const env = { ...base, ...specEnvironment(plan), PAWL_SPEC_DIR: specDir };
   const cwd =
     [checkout && join(checkout, plan.workspace.dir), specDir].find((dir) => dir && existsSync(dir)) ??

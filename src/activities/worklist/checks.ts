@@ -1,18 +1,22 @@
 /** The checks that a worklist's end result must pass: every finished item's level 1 and 2 gates, each distinct one once. */
+
+import { PawlError } from '../../protocol/errors.ts';
 import type { Environment } from '../../protocol/home.ts';
+import { oneLine, plural } from '../../protocol/text.ts';
 import { isStarted, type StartedRun } from '../../run/record.ts';
 import type { GatePlan } from '../../spec/plan.ts';
 import type { ItemRecord } from '../../store/items.ts';
 import { mergeTrees } from '../../system/git/changes.ts';
 import { commitTree, type Git } from '../../system/git/git.ts';
 import { bareGit } from '../../system/git/repository.ts';
-import { localCopy } from '../../system/git/run-remote.ts';
+import type { Attempt } from '../attempt/attempt.ts';
 import { baseEnvironment } from '../attempt/environment.ts';
-import type { Round } from '../gates/aside.ts';
+import { checkAside, type Round } from '../gates/aside.ts';
 import { cheapGates } from '../gates/gate.ts';
 import { endedWell } from '../run/children.ts';
 import type { Services } from '../services.ts';
 import { dependenceOf } from './dependence.ts';
+import type { Worklist } from './worklist.ts';
 
 export interface ItemRound extends Round {
   item: ItemRecord;
@@ -34,7 +38,7 @@ export async function* itemRounds(
   shellEnv: Environment | undefined,
   { commit, tree, trusting = false, after = -1 }: Wanted,
 ): AsyncGenerator<ItemRound> {
-  const { store, home } = services;
+  const { store } = services;
   const env = baseEnvironment(services, list.id, shellEnv);
   const git = bareGit(list.workspace.gitDir, env);
   const plan = await store.blobs.plan(list.plan);
@@ -50,7 +54,7 @@ export async function* itemRounds(
   const others = own.length === 0 ? [] : [...distinct.values()].filter((item) => item !== last);
   const runOf = async ({ runId = '', label }: ItemRecord) => {
     const stored = await store.runs.get(runId);
-    const run = stored && (await localCopy(home, env, stored));
+    const run = stored && (await services.hosting.withCommits(stored, env));
     if (!run || !isStarted(run)) throw new Error(`The store has no run for the item ${label}.`);
     return { ...run, inputs: list.inputs };
   };
@@ -98,4 +102,60 @@ async function withoutOwnChange(git: Git, { workspace, position }: StartedRun, c
   if (!position || position.commit === commit) return base;
   const { tree } = await mergeTrees(git, position.commit, commit, base);
   return commitTree(git, tree, base, 'The other items\n', identity);
+}
+
+// Checks what the items made together, and gives one that no longer passes back to its agent, once in a run.
+
+export type EndResult =
+  | { kind: 'nothing-new' }
+  | { kind: 'given-back' }
+  | { kind: 'fails'; state: 'stalled' | 'failed'; reason: string };
+
+/** For when every item has ended. */
+export async function checkEndResult(attempt: Attempt, list: Worklist): Promise<EndResult> {
+  const { run, services, shellEnv, signal, journal } = attempt;
+  const items = await list.items();
+  const mends = items.flatMap((item) => item.mends ?? []);
+  // That item is known to be broken, and a rerun takes it up again.
+  if (items.some((item) => item.mends && !endedWell(item.state))) return { kind: 'nothing-new' };
+
+  const { commit, tree } = list.tip;
+  // Going on from the last broken item keeps many of them from costing a pass over the list each.
+  const wanted = { commit, tree, trusting: true, after: mends.at(-1)?.index };
+  const rounds = itemRounds(services, run, shellEnv, wanted);
+  const aside = { name: `end-${run.id}`, commit, tree, shellEnv, signal };
+  let count = 0;
+  let broken: { item: ItemRecord; gate: string; summary: string } | undefined;
+  try {
+    for await (const { round, check } of checkAside(services, rounds, aside)) {
+      count++;
+      if (check.status !== 'failed') continue;
+      broken = { item: round.item, ...check };
+      break;
+    }
+  } catch (error) {
+    if (!(error instanceof PawlError)) throw error;
+    return {
+      kind: 'fails',
+      state: 'failed',
+      reason: `The end result could not be checked: ${error.message}`,
+    };
+  }
+  if (!broken) {
+    if (count > 0)
+      journal.notice('info', `The end result passes ${plural(count, 'check')} of earlier items.`);
+    return { kind: 'nothing-new' };
+  }
+
+  const { item, gate, summary } = broken;
+  const index = item.mends?.index ?? item.index;
+  const what = `With the work of later items, the item ${oneLine(item.label, 120)} fails its gate ${gate} (${summary}).`;
+  if (mends.some((each) => each.index === index && each.by === run.id)) {
+    const next = `It was given back once already. \`pawl rerun ${run.id}\` gives it back again.`;
+    return { kind: 'fails', state: 'stalled', reason: `${what} ${next}` };
+  }
+  journal.notice('warning', `${what} It goes back to its agent.`);
+  const { value, label } = item;
+  await list.save({ index: items.length, value, label, status: 'open', mends: { index, gate, by: run.id } });
+  return { kind: 'given-back' };
 }

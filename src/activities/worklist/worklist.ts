@@ -1,10 +1,14 @@
 /** The moves of an item: from open to running, to passed, to merged or ended. Each is stored as it is made. */
 import { isDeepStrictEqual } from 'node:util';
 import type { FinalState } from '../../protocol/outcomes.ts';
-import { isStarted, type RunRecord, type Steering } from '../../run/record.ts';
+import { cutMiddle, shortList } from '../../protocol/text.ts';
+import type { Position } from '../../protocol/workflow.ts';
+import { isStarted, type RunRecord, type StartedRun, type Steering } from '../../run/record.ts';
 import type { ForEachPlan, Plan } from '../../spec/plan.ts';
+import { block } from '../../spec/prompts/markdown.ts';
 import type { ItemRecord } from '../../store/items.ts';
-import { isAncestor } from '../../system/git/changes.ts';
+import { isAncestor, mergeTrees, readablePatch } from '../../system/git/changes.ts';
+import { commitTree } from '../../system/git/git.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import {
   type ChildOrder,
@@ -17,10 +21,9 @@ import {
   neverBegan,
   orderChild,
   reportChild,
+  withTurnAfter,
 } from '../run/children.ts';
 import { rulesOf } from '../run/rerun.ts';
-import { latestWork } from './latest.ts';
-import { rebase } from './rebase.ts';
 
 export class Worklist {
   /** The work so far. Every commit that it has been has passed some item's gates, the base aside. */
@@ -151,4 +154,75 @@ function mendingNote(gate: string): Steering {
     `This item was finished once, but with the work of later items its gate ${gate} fails. ` +
     'Make it pass again, and keep what the other items did: their gates are checked too.';
   return { text, by: 'Pawl', wholeTurn: true };
+}
+
+// Which run holds an item's work, when a rerun takes the item up again.
+
+export async function latestWork(attempt: Attempt, item: ItemRecord): Promise<RunRecord | undefined> {
+  const run = await lastToWork(attempt, item);
+  return run && ((await mendedByHand(attempt, run)) ?? run);
+}
+
+/** A run that was stopped before its first step has only the steps of the one before it, which may have had another base. */
+async function lastToWork(
+  attempt: Attempt,
+  { runId, continues }: ItemRecord,
+): Promise<RunRecord | undefined> {
+  if (runId === undefined) return undefined;
+  const before = continues === undefined ? undefined : await childRun(attempt, continues);
+  const step = await attempt.services.store.steps.latest(runId);
+  return before && (step?.lease ?? 0) <= before.lease ? before : childRun(attempt, runId);
+}
+
+/** A person's own rerun of the item, if it succeeded. */
+async function mendedByHand(attempt: Attempt, run: RunRecord): Promise<RunRecord | undefined> {
+  if (run.state === 'success') return run;
+  for (const id of run.reruns.toReversed()) {
+    const rerun = await childRun(attempt, id);
+    const mended = rerun?.spec === run.spec && (await mendedByHand(attempt, rerun));
+    if (mended) return mended;
+  }
+  return undefined;
+}
+
+// Puts an item's work on top of what has been merged since it began.
+
+const MAX_PATCH_CHARS = 20_000;
+
+interface Rebasing {
+  item: ItemRecord;
+  child: StartedRun;
+  work: Position;
+  tip: { commit: string; tree: string };
+  plan: Plan;
+}
+
+/** The run that must pass the gates there. It gets a turn for that if none is left. */
+async function rebase(
+  { run, workspace, mask }: Attempt,
+  { item, child, work, tip, plan }: Rebasing,
+): Promise<Partial<ChildOrder>> {
+  const { base, identity } = child.workspace;
+  const { repo } = workspace.worktree;
+  const git = workspace.frozenGit();
+  const { tree, conflicts } = await mergeTrees(git, base, tip.commit, work.commit);
+  const conflict = conflicts.length > 0;
+  // A second parent would bring in all that the item began from, even work that has since been refused.
+  const whole = !conflict && (await isAncestor(repo, base, tip.commit));
+  const parents = whole ? [tip.commit, work.commit] : [tip.commit];
+  const message = `${run.loop}: merge item ${item.index + 1}\n\nPawl-Run: ${child.id}\n`;
+  const commit = tree === tip.tree ? tip.commit : await commitTree(repo, tree, parents, message, identity);
+  const text =
+    conflict &&
+    `Other items have since changed ${shortList(conflicts, 30)}, and your changes there conflict with theirs. Those files are now as the others left them; ` +
+      `the rest of your work is in place. Make your changes to them again, keeping theirs. Your whole change was:\n\n${block(mask(cutMiddle(await readablePatch(git, base, work.commit), MAX_PATCH_CHARS)))}`;
+  return {
+    label: `${item.label} (${conflict ? 'in conflict' : 'merged'})`,
+    plan: withTurnAfter(plan, child),
+    continues: {
+      of: child.id,
+      merged: { position: { commit, tree, files: work.files }, conflict },
+      steering: text ? { text, by: 'Pawl', wholeTurn: true } : undefined,
+    },
+  };
 }

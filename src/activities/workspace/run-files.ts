@@ -15,7 +15,7 @@ import { dirname, join } from 'node:path';
 import type { Mask } from '../../protocol/secrets.ts';
 import { cutEnd } from '../../protocol/text.ts';
 import type { Blobs } from '../../store/blobs.ts';
-import { StoredFiles } from '../../store/stored-files.ts';
+import { StoredFiles } from '../../store/blobs.ts';
 
 export const RUN_FILES_DIR = '.pawl-run';
 

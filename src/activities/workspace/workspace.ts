@@ -19,12 +19,9 @@ import { frozenGit } from '../../system/git/own-git-dir.ts';
 import { Worktree } from '../../system/git/worktree.ts';
 import { maskOfRun } from '../../system/run-secrets.ts';
 import type { Journal } from '../attempt/journal.ts';
-import { refGuard } from '../fleet/refs.ts';
 import type { Services } from '../services.ts';
-import { guardOf } from './guards.ts';
-import { HoldingNote, type Visitor } from './holding.ts';
-import { wasLeftClean } from './look-ahead.ts';
-import { copyPrivateFiles, findPrivateFiles } from './private-files.ts';
+import { HoldingNote, type Visitor, wasLeftClean } from './holding.ts';
+import { copyPrivateFiles, findPrivateFiles, guardOf } from './private-files.ts';
 import { RUN_FILES_DIR, RunFiles } from './run-files.ts';
 
 /** A checkout, and the folder in it where commands run. */
@@ -63,7 +60,7 @@ export class Workspace {
     aside?: string,
   ) {
     const { home, store } = services;
-    const mayWrite = refGuard(store, run, env);
+    const mayWrite = (ref: string, commit: string) => this.beforeRef(ref, commit);
     const { gitDir, branch, identity, base } = run.workspace;
     const dir = home.runDir(aside ?? run.id);
     const shared = { gitDir, identity, env, mayWrite };
@@ -81,6 +78,23 @@ export class Workspace {
     this.holding = new HoldingNote(join(dir, 'holding.json'));
     this.dir = dir;
     this.base = base;
+  }
+
+  /** Lets a child run start from `commit`, on whichever machine. */
+  share(commit: string): Promise<void> {
+    return this.beforeRef(`kept/${commit.slice(0, 10)}`, commit);
+  }
+
+  /** For a run that changed nothing. */
+  unshare(): Promise<void> {
+    return this.services.hosting.dropRefs(this.run, this.env);
+  }
+
+  private beforeRef(ref: string, commit: string): Promise<void> {
+    const { run, services } = this;
+    return services.hosting.shareRef(run, this.env, ref, commit, () =>
+      services.store.checkLease(run.id, run.lease),
+    );
   }
 
   place(root = this.worktree.path): Place {

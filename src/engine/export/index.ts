@@ -1,7 +1,10 @@
 /** Gathers one run into a bundle. Its parts take their room in the order that a bug report needs them. */
+
+import { isUtf8 } from 'node:buffer';
+import { historyToJSON } from '@temporalio/common/lib/proto-utils';
 import type * as z from 'zod';
 import type { Bundle, exportRequestSchema } from '../../protocol/bundle.ts';
-import { PawlError } from '../../protocol/errors.ts';
+import { messageOf, PawlError } from '../../protocol/errors.ts';
 import type { PawlEvent, Receipt } from '../../protocol/events.ts';
 import type { Evidence } from '../../protocol/evidence.ts';
 import { isFinal } from '../../protocol/outcomes.ts';
@@ -10,13 +13,11 @@ import type { Plan } from '../../spec/plan.ts';
 import { readText } from '../../system/files.ts';
 import { readablePatch } from '../../system/git/changes.ts';
 import type { Git } from '../../system/git/git.ts';
-import { firstMissing, repositoryOf } from '../commits.ts';
+import { firstMissing, repositoryOf } from '../changes.ts';
 import type { EngineContext } from '../context.ts';
 import { evidenceOf } from '../evidence.ts';
-import { executionOf, findRunHere, viewOf } from '../runs.ts';
-import { maskFor } from '../secrets.ts';
+import { executionOf, findRunHere, maskFor, viewOf } from '../runs.ts';
 import { turnsOf } from '../turns.ts';
-import { historiesOf } from './history.ts';
 import { replayOf } from './replay.ts';
 import { Room } from './room.ts';
 
@@ -134,4 +135,26 @@ async function logOf({ store }: EngineContext, run: RunRecord, room: Room) {
     }
   }
   return done();
+}
+
+// A run's Temporal history, in the JSON that Temporal's own tools read.
+
+/** One entry for each continue-as-new, newest first. */
+async function* historiesOf({ temporal }: EngineContext, runId: string, room: Room) {
+  // Payloads are base64, in which no mask would find a secret.
+  const maskPayload = (key: string, value: unknown) => {
+    const bytes = key === 'data' && typeof value === 'string' && Buffer.from(value, 'base64');
+    return bytes && isUtf8(bytes) ? Buffer.from(room.mask(bytes.toString())).toString('base64') : value;
+  };
+  try {
+    let executionId: string | null | undefined = (await temporal.workflow.getHandle(runId).describe()).runId;
+    while (executionId) {
+      const history = await temporal.workflow.getHandle(runId, executionId).fetchHistory();
+      const { events } = JSON.parse(historyToJSON(history), maskPayload);
+      yield { executionId, events } as Bundle['history'][number];
+      executionId = history.events?.[0]?.workflowExecutionStartedEventAttributes?.continuedExecutionRunId;
+    }
+  } catch (error) {
+    room.omitted.push(`Temporal's history: ${room.mask(messageOf(error)).slice(0, 300)}`);
+  }
 }

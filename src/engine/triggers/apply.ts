@@ -18,8 +18,8 @@ export async function applyLoops(
   context: EngineContext,
   { paths, cwd, prune, dryRun }: z.output<typeof applyRequestSchema>,
 ): Promise<Applied> {
-  const { store, workerEnv } = context;
-  const { candidates, warnings } = await readSpecs(paths, cwd, workerEnv, context.fleet !== undefined);
+  const { store } = context;
+  const { candidates, warnings } = await readSpecs(paths, cwd, context);
   const registered = await store.loops.list();
   const others = registered.filter(({ name }) => !candidates.some(({ plan }) => plan.name === name));
   const folders = paths

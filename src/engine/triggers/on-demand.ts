@@ -29,7 +29,7 @@ export async function triggerLoop(context: EngineContext, name: string, given: I
     if (ticks) return runAmongTicks(context, loop, plan, ticks, await store.blobs.put(order));
     if (plan.trigger?.poll) return (await pollNow(context, name)) ? null : gone(name);
   }
-  const sealed = sealInputs(context, plan, inputs, undefined, context.fleet !== undefined);
+  const sealed = sealInputs(context, plan, inputs, undefined);
   const stored = await store.blobs.put({ ...order, inputs: sealed.inputs });
   return launch(context, plan, { inputs: {}, order: stored }, sealed.env);
 }

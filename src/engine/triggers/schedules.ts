@@ -24,7 +24,7 @@ const PURPOSES: Purpose[] = ['ticks', 'polls'];
 const OVERLAP = { skip: 'SKIP', queue: 'BUFFER_ALL', replace: 'CANCEL_OTHER', allow: 'ALLOW_ALL' } as const;
 
 /** The task queue keeps apart the loops of homes that share a namespace. */
-function scheduleOf({ temporal, taskQueue }: EngineContext, loop: string, purpose: Purpose) {
+function scheduleOf({ temporal, hosting: { taskQueue } }: EngineContext, loop: string, purpose: Purpose) {
   return temporal.schedule.getHandle(`${loop}@${taskQueue}${purpose === 'polls' ? '.poll' : ''}`);
 }
 
@@ -83,7 +83,7 @@ export function pollNow(context: EngineContext, loop: string) {
 }
 
 /** The id that Temporal gives the schedule's run of that second. */
-export function runIdAt({ taskQueue }: EngineContext, plan: Plan, time: number): string {
+export function runIdAt({ hosting: { taskQueue } }: EngineContext, plan: Plan, time: number): string {
   return `${idOf(plan, taskQueue)}-${new Date(time).toISOString().slice(0, 19)}Z`;
 }
 
@@ -136,7 +136,7 @@ export async function syncSchedules(context: EngineContext, loop: LoopRecord, pl
 }
 
 async function ticks(
-  { store, taskQueue }: EngineContext,
+  { store, hosting: { taskQueue } }: EngineContext,
   loop: LoopRecord,
   plan: Plan,
 ): Promise<Wanted | undefined> {
@@ -161,7 +161,7 @@ async function ticks(
   };
 }
 
-function polls({ taskQueue }: EngineContext, plan: Plan): Wanted | undefined {
+function polls({ hosting: { taskQueue } }: EngineContext, plan: Plan): Wanted | undefined {
   const poll = plan.trigger?.poll;
   return (
     poll && {

@@ -12,7 +12,7 @@ import { repoSource } from '../../spec/repo-source.ts';
 import type { LoopRecord } from '../../store/loops.ts';
 import { localBranch, remotesOf } from '../../system/git/remotes.ts';
 import { findRepository, gitOf, repositoryKey } from '../../system/git/repository.ts';
-import { portableLoop } from '../fleet.ts';
+import type { EngineContext } from '../context.ts';
 
 export interface Candidate extends Pick<LoopRecord, 'repository' | 'checkout' | 'branch'> {
   plan: Plan;
@@ -22,7 +22,7 @@ export function isFolder(path: string): boolean {
   return statSync(path, { throwIfNoEntry: false })?.isDirectory() ?? false;
 }
 
-export async function readSpecs(paths: string[], cwd: string, env: Environment, forFleet: boolean) {
+export async function readSpecs(paths: string[], cwd: string, { workerEnv: env, hosting }: EngineContext) {
   const files = new Set(
     paths.map((path) => resolve(cwd, path)).flatMap((path) => (isFolder(path) ? specsIn(path) : path)),
   );
@@ -46,7 +46,7 @@ export async function readSpecs(paths: string[], cwd: string, env: Environment, 
         `${file}: ${twin.plan.specPath} is also named ${plan.name}. Give one of them another \`name\`.`,
       );
     try {
-      const made = forFleet ? await portableLoop(plan, env) : { plan, warnings: [] };
+      const made = await hosting.prepare(plan, { for: 'loop', env });
       warnings.push(...made.warnings.map((warning) => `${file}: ${warning}`));
       candidates.push({ plan: made.plan, ...(await placeOf(plan, env)) });
     } catch (error) {

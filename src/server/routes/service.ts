@@ -1,6 +1,5 @@
 /** The service itself, and what spans all runs: probes, metrics, accounts and clearing up. */
 import * as z from 'zod';
-import { listWorkers } from '../../engine/fleet.ts';
 import { readiness } from '../../engine/health.ts';
 import { recurringRisks } from '../../engine/risks.ts';
 import { loopStats } from '../../engine/stats.ts';
@@ -43,7 +42,7 @@ export const SERVICE_ROUTES = [
     path: '/api/workers',
     summary: "A fleet's workers that have reported in the last day",
     reply: z.array(workerSchema),
-    handle: listWorkers,
+    handle: ({ hosting }) => hosting.workers(),
   }),
   route({
     method: 'GET',

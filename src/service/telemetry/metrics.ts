@@ -2,7 +2,6 @@
 
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client';
 import type { EngineContext } from '../../engine/context.ts';
-import { listWorkers } from '../../engine/fleet.ts';
 import { thisBuild } from '../../protocol/build.ts';
 import { WORKER_STATES } from '../../protocol/fleet.ts';
 import { LIVE_STATES } from '../../protocol/outcomes.ts';
@@ -72,12 +71,15 @@ export class Metrics {
     // The process's own keep a timer going, which a service that nobody scrapes can do without.
     if (!this.scraped) collectDefaultMetrics({ register: this.registry, eventLoopMonitoringPrecision: 100 });
     this.scraped = true;
-    const [runs, workers] = await Promise.all([engine.store.runs.list({ live: true }), listWorkers(engine)]);
+    const [runs, workers] = await Promise.all([
+      engine.store.runs.list({ live: true }),
+      engine.hosting.workers(),
+    ]);
     for (const state of LIVE_STATES)
       this.runs.set({ state }, runs.filter((run) => run.state === state).length);
     this.unplaced.set(runs.filter((run) => run.unplacedSince !== undefined).length);
     this.approvals.set(runs.filter((run) => run.approval).length);
-    for (const state of engine.fleet ? WORKER_STATES : [])
+    for (const state of engine.hosting.shared ? WORKER_STATES : [])
       this.workers.set({ state }, workers.filter((worker) => worker.state === state).length);
     return this.registry.metrics();
   }

@@ -1,10 +1,8 @@
 /** The store on PostgreSQL, which any number of hosts may share. */
 
-import { Kysely, sql } from 'kysely';
-import type { Database, Watcher } from '../database.ts';
-import type { Db } from '../tables.ts';
+import { Kysely, PostgresDialect, PostgresQueryCompiler, sql } from 'kysely';
+import type { Database, Db, Watcher } from '../tables.ts';
 import { checkServer, configOf } from './connections.ts';
-import { TypedDialect } from './dialect.ts';
 import { CHANNEL, Listener } from './listener.ts';
 import { Pool } from './pool.ts';
 
@@ -45,4 +43,22 @@ export async function openPostgres(url: string, watcher: Watcher): Promise<Datab
       await Promise.all([listener.stop(), db.destroy()]);
     },
   };
+}
+
+/**
+ * Gives each number its own type, as SQLite does. PostgreSQL would take that of the column beside it,
+ * and refuse to compare an `integer` with a large number, or a time with a fraction.
+ */
+export class TypedDialect extends PostgresDialect {
+  override createQueryCompiler(): PostgresQueryCompiler {
+    return new Compiler();
+  }
+}
+
+class Compiler extends PostgresQueryCompiler {
+  protected override appendValue(value: unknown): void {
+    super.appendValue(value);
+    if (typeof value === 'number')
+      this.append(Number.isSafeInteger(value) ? '::bigint' : '::double precision');
+  }
 }

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
-import type { Watcher } from '../database.ts';
+import type { Watcher } from '../tables.ts';
 
 export const CHANNEL = 'pawl';
 /** A connection that only listens would never learn that its server has vanished. */

@@ -1,8 +1,16 @@
-/** The workers of a fleet, and which runs they have. Only PostgreSQL has these tables. */
+/** The workers of a fleet: their tables, which only PostgreSQL has, and this worker's reports to them. */
+
+import { hostname } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { sql } from 'kysely';
+import type { Logger } from 'pino';
+import { PawlError } from '../protocol/errors.ts';
 import type { FleetWorker } from '../protocol/fleet.ts';
+import type { Environment } from '../protocol/home.ts';
 import { LIVE_STATES } from '../protocol/outcomes.ts';
-import type { Db } from './tables.ts';
+import { CAPABILITIES } from '../spec/capabilities.ts';
+import type { Db } from '../store/tables.ts';
+import { findOnPath } from '../system/files.ts';
 
 export const REPORT_MS = 2000;
 /** Long enough for a worker to restart and keep its runs. */
@@ -86,5 +94,69 @@ export class Workers {
       .returning('value')
       .executeTakeFirstOrThrow();
     return value;
+  }
+}
+
+/** After an outage of the database every worker looks lost, until each has had time to report. */
+const GRACE_MS = 3 * REPORT_MS;
+
+export class Member {
+  private reportedAt = Number.NEGATIVE_INFINITY;
+  private steadySince = Number.POSITIVE_INFINITY;
+
+  constructor(
+    private readonly workers: Workers,
+    private readonly env: Environment,
+    private readonly self: Pick<Advert, 'id' | 'name' | 'labels' | 'version'>,
+  ) {}
+
+  get id(): string {
+    return this.self.id;
+  }
+
+  get inTouch(): boolean {
+    return performance.now() - this.reportedAt < GRACE_MS;
+  }
+
+  /** Whether it has been in touch long enough to tell a lost worker from a lost database. */
+  get canJudge(): boolean {
+    return this.inTouch && performance.now() - this.steadySince > GRACE_MS;
+  }
+
+  async join(): Promise<void> {
+    const twin = await this.liveTwin();
+    if (twin)
+      throw new PawlError(
+        'conflict',
+        `The worker ${twin.name} is up with a copy of this home. Give each worker a PAWL_HOME of its own, which starts empty.`,
+      );
+    await this.report('up');
+  }
+
+  async reportUntil(signal: AbortSignal, log: Logger): Promise<void> {
+    while (!signal.aborted) {
+      await this.report('up').catch((err) => log.warn({ err }, 'could not report to the fleet'));
+      await sleep(REPORT_MS, undefined, { signal }).catch(() => {});
+    }
+    await this.report('stopping').catch(() => {});
+  }
+
+  private async report(state: 'up' | 'stopping'): Promise<void> {
+    const runtimes = Object.entries(CAPABILITIES)
+      .filter(([, { program }]) => program === null || findOnPath(program, this.env.PATH))
+      .map(([runtime]) => runtime);
+    await this.workers.report({ ...this.self, state, runtimes, machine: hostname() });
+    if (!this.inTouch) this.steadySince = performance.now();
+    this.reportedAt = performance.now();
+  }
+
+  /** A container comes back with its home under another host name, so only a new report shows a second machine. */
+  private async liveTwin(): Promise<{ name: string } | undefined> {
+    for (let silentMs = 0; ; await sleep(REPORT_MS / 10)) {
+      const twin = (await this.workers.list()).find(({ id }) => id === this.id);
+      if (twin?.state !== 'up' || twin.machine === hostname() || twin.silentMs > GRACE_MS) return undefined;
+      if (twin.silentMs < silentMs) return twin;
+      silentMs = twin.silentMs;
+    }
   }
 }

@@ -1,18 +1,20 @@
 /** What a worker does before its first step of a run, and long after its last. */
+
 import { existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import type { Environment } from '../../protocol/home.ts';
-import { isStarted, type StartedRun } from '../../run/record.ts';
-import { assertHost } from '../../store/store.ts';
-import { readText, removeTree } from '../../system/files.ts';
-import { bareGit, cloneIn } from '../../system/git/repository.ts';
-import { fetchedRef, fetchRuns, forgetPushes, localCopy, pushAsHost } from '../../system/git/run-remote.ts';
-import { baseEnvironment } from '../attempt/environment.ts';
-import { Journal } from '../attempt/journal.ts';
-import { clearLeftovers } from '../attempt/perform.ts';
-import { workspaceOf } from '../run/finish.ts';
-import type { Services } from '../services.ts';
-import { checkOutSpecDir } from './spec-dir.ts';
+import { baseEnvironment } from '../activities/attempt/environment.ts';
+import { Journal } from '../activities/attempt/journal.ts';
+import { clearLeftovers } from '../activities/attempt/perform.ts';
+import { workspaceOf } from '../activities/run/finish.ts';
+import type { Services } from '../activities/services.ts';
+import type { Environment } from '../protocol/home.ts';
+import type { Host, RunRecord } from '../run/record.ts';
+import { isStarted, type StartedRun } from '../run/record.ts';
+import { LeaseLost } from '../store/store.ts';
+import { readText, removeTree } from '../system/files.ts';
+import { bareGit, cloneIn } from '../system/git/repository.ts';
+import { checkOutSpecDir } from './portable.ts';
+import { fetchedRef, fetchRuns, forgetPushes, localCopy, pushAsHost } from './remote.ts';
 
 /** Names the run that a folder is for, since the folder's own name is a slug. */
 const ID_FILE = 'run-id';
@@ -58,13 +60,20 @@ async function removeCopy(services: Services, run: StartedRun): Promise<void> {
 
 /** Removes the worktrees of runs that another worker took over, and that ended before `time`. */
 export async function removeAbandoned(services: Services, hostId: string, time: number): Promise<void> {
-  const { home, store, tenancy, workerEnv } = services;
+  const { home, store, activityLock, workerEnv } = services;
   const dir = dirname(home.runDir('any'));
   for (const name of existsSync(dir) ? readdirSync(dir) : []) {
     const run = await store.runs.get(readText(join(dir, name, ID_FILE)) ?? '');
     if (!run?.workspace?.remote || run.host?.id === hostId || (run.endedAt ?? time) >= time) continue;
     const { gitDir } = await cloneIn(home, run.workspace.remote, workerEnv);
     const workspace = { ...run.workspace, gitDir };
-    await tenancy.visit(run.id, () => removeCopy(services, { ...run, workspace }));
+    await activityLock.ifFree(run.id, () => removeCopy(services, { ...run, workspace }));
   }
+}
+
+export function assertHost(
+  run: RunRecord | undefined,
+  hostId: string,
+): asserts run is RunRecord & { host: Host } {
+  if (run?.host?.id !== hostId) throw new LeaseLost(`The worker ${run?.host?.name} has the run now.`);
 }

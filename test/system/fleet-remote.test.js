@@ -1,8 +1,7 @@
 import { expect, test } from 'vitest';
-import { shareBase } from '../../src/activities/fleet/refs.ts';
+import { forgetPushes, localCopy, pushAsHost, shareBase } from '../../src/fleet/remote.ts';
 import { Unreachable } from '../../src/protocol/errors.ts';
 import { Home } from '../../src/protocol/home.ts';
-import { forgetPushes, localCopy, pushAsHost } from '../../src/system/git/run-remote.ts';
 import { Project } from '../support/project.js';
 
 /** A run whose host has pushed its base, and a commit on top of that. */

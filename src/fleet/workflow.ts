@@ -1,12 +1,22 @@
 /**
- * In a fleet, a run's activities go to the task queue of the host that has its worktree. The store
+ * The part that runs inside the workflow. A run's activities go to the task queue of the host that has its worktree. The store
  * says which that is. The answer is kept until a call fails, and is then asked for again.
  */
 import { ActivityFailure, type ActivityOptions, TimeoutFailure, workflowInfo } from '@temporalio/workflow';
-import type { FleetQueue, PlaceOrder } from '../protocol/workflow.ts';
+
+/** Only a fleet's workflows have a task queue of this form. */
+export type FleetQueue = `pawl-fleet-${string}`;
+
+/** The argument of `placeRun`, the activity that gives the task queue of the run's host. */
+export interface PlaceOrder {
+  /** The run has only to end, which needs no runtime or label. */
+  ending: boolean;
+  /** A task queue whose worker takes nothing from it, whatever it reports. */
+  unanswered?: string;
+}
 
 /** After this many calls running that it did not pick up, a host's own reports count for nothing. */
-const DEAF_AFTER = 3;
+const MOST_UNANSWERED = 3;
 
 export function inFleet(): boolean {
   return workflowInfo().taskQueue.startsWith('pawl-fleet-' satisfies FleetQueue);
@@ -18,16 +28,16 @@ export class Placement {
   constructor(private readonly place: (order: PlaceOrder) => Promise<string>) {}
 
   async onHost<T>(ending: boolean, send: (options: ActivityOptions) => Promise<T>): Promise<T> {
-    for (let unanswered = { queue: '', times: 0 }; ; ) {
-      const deaf = unanswered.times >= DEAF_AFTER ? unanswered.queue : undefined;
-      const taskQueue = this.host ?? (await this.place({ ending, deaf }));
+    for (let missed = { queue: '', times: 0 }; ; ) {
+      const unanswered = missed.times >= MOST_UNANSWERED ? missed.queue : undefined;
+      const taskQueue = this.host ?? (await this.place({ ending, unanswered }));
       this.host = taskQueue;
       try {
-        return await send({ taskQueue, scheduleToStartTimeout: taskQueue === deaf ? '1m' : '10s' });
+        return await send({ taskQueue, scheduleToStartTimeout: taskQueue === unanswered ? '1m' : '10s' });
       } catch (error) {
         this.host = undefined;
         if (!wasNotPickedUp(error)) throw error;
-        unanswered = { queue: taskQueue, times: taskQueue === unanswered.queue ? unanswered.times + 1 : 1 };
+        missed = { queue: taskQueue, times: taskQueue === missed.queue ? missed.times + 1 : 1 };
       }
     }
   }

@@ -1,15 +1,16 @@
 /** Gives a run a host. It keeps that one until it is lost, and any worker may then name another. */
 
 import { setTimeout as sleep } from 'node:timers/promises';
-import { PawlError } from '../../protocol/errors.ts';
-import { type FleetWorker, isAway } from '../../protocol/fleet.ts';
-import type { PlaceOrder } from '../../protocol/workflow.ts';
-import { formatDuration } from '../../spec/duration.ts';
-import type { RunTransaction, Store } from '../../store/store.ts';
-import { REPORT_MS } from '../../store/workers.ts';
-import { archiveSession } from '../agent/session.ts';
-import { type Member, queueOf } from './member.ts';
-import { childWithoutWorker, lacking, whyNone } from './needs.ts';
+import { archiveSession } from '../activities/agent/session.ts';
+import { PawlError } from '../protocol/errors.ts';
+import { type FleetWorker, isAway } from '../protocol/fleet.ts';
+import { shortList } from '../protocol/text.ts';
+import { queueOf } from '../run/hosting.ts';
+import { formatDuration } from '../spec/duration.ts';
+import { type Plan, plansOf } from '../spec/plan.ts';
+import type { RunTransaction, Store } from '../store/store.ts';
+import { type Member, REPORT_MS, Workers } from './workers.ts';
+import type { PlaceOrder } from './workflow.ts';
 
 const LEAST_PATIENCE_MS = 60_000;
 
@@ -22,26 +23,26 @@ export async function placeRun(
   signal: AbortSignal,
 ): Promise<string> {
   for (;;) {
-    const id = await store.change(runId, (tx) => place(tx, member, order));
+    const id = await store.change(runId, (tx) => chooseHost(tx, member, order));
     if (id) return queueOf(id);
     await sleep(REPORT_MS, undefined, { signal });
   }
 }
 
 /** Gives the host's id, or nothing while there is none. */
-export async function place(
+export async function chooseHost(
   tx: RunTransaction,
   member: Member,
-  { ending, deaf }: PlaceOrder,
+  { ending, unanswered }: PlaceOrder,
 ): Promise<string | undefined> {
   const { run } = tx;
-  if (!run.host && run.unplacedSince === undefined) await tx.workers.lockPlacements();
-  const [plan, workers] = [await tx.blobs.plan(run.plan), await tx.workers.list()];
+  if (!run.host && run.unplacedSince === undefined) await new Workers(tx.db).lockPlacements();
+  const [plan, workers] = [await tx.blobs.plan(run.plan), await new Workers(tx.db).list()];
   const fitting = workers.filter((worker) => ending || lacking(plan, worker).length === 0);
   const others = fitting.filter(({ id, state }) => state === 'up' && id !== run.host?.id);
   const present = fitting.find(({ id }) => id === run.host?.id);
   const gone =
-    present && (isAway(present) ? member.canJudge : queueOf(present.id) === deaf && others.length > 0);
+    present && (isAway(present) ? member.canJudge : queueOf(present.id) === unanswered && others.length > 0);
   if (present && !gone) {
     tx.apply({ kind: 'hosted', id: present.id, name: present.name });
     return present.id;
@@ -57,11 +58,11 @@ export async function place(
     .sort((a, b) => a.rank - b.rank)
     .map(({ worker }) => worker);
   // A child loop that could run nowhere would be found out only after the steps before it were paid for.
-  const homeless = run.host || ending ? undefined : childWithoutWorker(plan, workers);
-  if (!chosen || homeless) {
+  const unfit = run.host || ending ? undefined : childWithoutWorker(plan, workers);
+  if (!chosen || unfit) {
     const reason =
-      chosen && homeless
-        ? whyNone(`the loop ${homeless.name}`, homeless, workers)
+      chosen && unfit
+        ? whyNone(`the loop ${unfit.name}`, unfit, workers)
         : whyNone('this run', plan, workers);
     return wait(tx, reason, Math.max(plan.stop.maxWaitMs, LEAST_PATIENCE_MS));
   }
@@ -76,7 +77,7 @@ async function assign(tx: RunTransaction, { id, name }: FleetWorker): Promise<vo
   // An agent that had finished must work again, since its files are in the old host's worktree.
   if (step && !step.outcome)
     await steps.save(run.id, { ...step, agentDone: undefined, usageWhenCutOff: run.usage });
-  await tx.workers.place(run.id, id);
+  await new Workers(tx.db).place(run.id, id);
   tx.apply({ kind: 'hosted', id, name });
 }
 
@@ -94,4 +95,38 @@ function wait(tx: RunTransaction, reason: string, patienceMs: number): undefined
       'unavailable',
       `${reason} It waited ${formatDuration(patienceMs)}. Start a worker that fits, then run \`pawl rerun ${id}\`.`,
     );
+}
+
+/** What the plan needs that the worker has not, in words. Its child loops are placed by themselves. */
+function lacking(plan: Plan, worker: Pick<FleetWorker, 'runtimes' | 'labels'>): string[] {
+  const { steps, gates, env, runsOn = [] } = plan;
+  const agents = [...steps, ...gates].flatMap((each) => ('agent' in each ? [each.agent] : []));
+  const runtimes = agents
+    // A spec that says where its program is does not depend on the worker's PATH.
+    .filter(({ bin }) => !bin && !env.PATH)
+    .map(({ runtime }) => runtime)
+    .filter((runtime) => !worker.runtimes.includes(runtime));
+  const labels = runsOn.filter((label) => !worker.labels.includes(label));
+  return [
+    ...new Set([
+      ...runtimes.map((name) => `the runtime ${name}`),
+      ...labels.map((name) => `the label ${name}`),
+    ]),
+  ];
+}
+
+function childWithoutWorker(plan: Plan, workers: FleetWorker[]): Plan | undefined {
+  const fits = (child: Plan) =>
+    workers.some((worker) => worker.state === 'up' && lacking(child, worker).length === 0);
+  return plansOf(plan)
+    .slice(1)
+    .find((child) => !fits(child));
+}
+
+function whyNone(what: string, plan: Plan, workers: FleetWorker[]): string {
+  const reasons = workers.map((worker) => {
+    const lacks = lacking(plan, worker);
+    return `${worker.name} ${lacks.length > 0 ? `lacks ${lacks.join(' and ')}` : 'is down'}`;
+  });
+  return `No worker can take ${what}: ${shortList(reasons, 5)}.`;
 }

@@ -1,14 +1,18 @@
-/** A fleet's activities as Temporal sees them, for the queue that all workers share and for a host's own. */
-
+/** A fleet's worker takes tasks from two queues: the one that all share, and its own as a host. */
+import { setTimeout as sleep } from 'node:timers/promises';
 import { ApplicationFailure, Context } from '@temporalio/activity';
-import { messageOf, PawlError, Unreachable } from '../../protocol/errors.ts';
-import type { Activities, PlaceOrder, Setback } from '../../protocol/workflow.ts';
-import { assertHost, LeaseLost } from '../../store/store.ts';
-import { createActivities, HEARTBEAT_MS } from '../index.ts';
-import type { Services } from '../services.ts';
-import { arrive } from './arrive.ts';
-import type { Member } from './member.ts';
-import { placeRun } from './place.ts';
+import type { WorkerTuner } from '@temporalio/worker';
+import { createActivities, HEARTBEAT_MS } from '../activities/index.ts';
+import type { Role } from '../activities/role.ts';
+import type { Services } from '../activities/services.ts';
+import { messageOf, PawlError, Unreachable } from '../protocol/errors.ts';
+import type { Activities, Setback } from '../protocol/workflow.ts';
+import { queueOf } from '../run/hosting.ts';
+import { LeaseLost } from '../store/store.ts';
+import { arrive, assertHost, removeAbandoned } from './arrive.ts';
+import { chooseHost, placeRun } from './placement.ts';
+import type { Member } from './workers.ts';
+import type { PlaceOrder } from './workflow.ts';
 
 type Activity = (...args: unknown[]) => Promise<unknown>;
 
@@ -16,8 +20,39 @@ type Activity = (...args: unknown[]) => Promise<unknown>;
 const ASK_MS = 5000;
 /** In gRPC. */
 const NOT_FOUND = 5;
+const LOOK_AGAIN_MS = 250;
 
 const currentRun = () => Context.current().info.workflowExecution?.workflowId ?? '';
+
+export function workerRole(member: Member): Role {
+  return {
+    hostId: member.id,
+    queues: (services) => [
+      {
+        taskQueue: services.hosting.taskQueue,
+        activities: sharedActivities(services, member),
+        maxConcurrentActivityTaskExecutions: undefined,
+        tuner: whileInTouch(member),
+        // Each open poll of a frozen host swallows one task, and so delays a takeover by that task's timeout.
+        maxConcurrentWorkflowTaskPolls: 2,
+        maxConcurrentActivityTaskPolls: 1,
+      },
+      {
+        taskQueue: queueOf(member.id),
+        activities: activitiesWith(services, (name) =>
+          asHost(services, member, currentRun(), name === 'finishRun'),
+        ),
+      },
+    ],
+    // Every worker sees that the run has ended, and its host acts on it.
+    async servicesToEnd(services, runId) {
+      const host = await services.store.change(runId, (tx) => chooseHost(tx, member, { ending: true }));
+      return host === member.id ? asHost(services, member, runId, true) : undefined;
+    },
+    keepUp: ({ log }, signal) => member.reportUntil(signal, log),
+    removeAbandoned: (services, time) => removeAbandoned(services, member.id, time),
+  };
+}
 
 export function sharedActivities(services: Services, member: Member) {
   const whileAwaited = () => ({ ...services, store: services.store.fenced(currentRun(), assertAwaited()) });
@@ -38,10 +73,6 @@ export function sharedActivities(services: Services, member: Member) {
       }
     },
   };
-}
-
-export function hostActivities(services: Services, member: Member) {
-  return activitiesWith(services, (name) => asHost(services, member, currentRun(), name === 'finishRun'));
 }
 
 /** Each call gets the services that `own` makes for it. */
@@ -73,7 +104,7 @@ function assertAwaited(): () => Promise<void> {
 }
 
 /** Services that work on the run only while this worker is its host. A run can end without its commits at hand. */
-export function asHost(services: Services, { id }: Member, runId: string, ending: boolean): Services {
+function asHost(services: Services, { id }: Member, runId: string, ending: boolean): Services {
   const own: Services = {
     ...services,
     store: services.store.fenced(runId, (run) => assertHost(run, id)),
@@ -84,4 +115,27 @@ export function asHost(services: Services, { id }: Member, runId: string, ending
       }),
   };
   return own;
+}
+
+/**
+ * A worker that is cut off from the database takes no shared activity. It could only fail them, and
+ * Temporal hands an activity first to the worker that has its workflow, so no other would get a try.
+ */
+function whileInTouch(member: Member): WorkerTuner {
+  const usual = { type: 'fixed-size', numSlots: 40 } as const;
+  return {
+    workflowTaskSlotSupplier: usual,
+    localActivityTaskSlotSupplier: usual,
+    nexusTaskSlotSupplier: usual,
+    activityTaskSlotSupplier: {
+      type: 'custom',
+      async reserveSlot(_, signal) {
+        while (!member.inTouch) await sleep(LOOK_AGAIN_MS, undefined, { signal });
+        return {};
+      },
+      tryReserveSlot: () => (member.inTouch ? {} : null),
+      markSlotUsed() {},
+      releaseSlot() {},
+    },
+  };
 }

@@ -1,41 +1,45 @@
-/** Makes a plan fit for workers that have none of this machine's files. */
+/** Makes a plan fit for workers that have none of this machine's files, and gives them a copy of the spec's folder. */
 
-import { existsSync, realpathSync } from 'node:fs';
-import { dirname, resolve } from 'node:path';
+import { existsSync, mkdirSync, realpathSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { PawlError } from '../protocol/errors.ts';
-import { type FleetWorker, isAway, workerSchema } from '../protocol/fleet.ts';
 import type { Environment } from '../protocol/home.ts';
+import { type Home, slug } from '../protocol/home.ts';
 import { shortList } from '../protocol/text.ts';
+import type { PlanUse, Prepared } from '../run/hosting.ts';
+import type { StartedRun } from '../run/record.ts';
 import type { Inputs, Plan } from '../spec/plan.ts';
 import { repoSource } from '../spec/repo-source.ts';
 import { escapeTemplate, renderTemplate } from '../spec/template.ts';
 import { pathInside } from '../system/files.ts';
 import { type Git, readable } from '../system/git/git.ts';
-import { localBranch } from '../system/git/remotes.ts';
-import { findRepository, gitOf, parseRemote } from '../system/git/repository.ts';
-import { push } from '../system/git/run-remote.ts';
-import type { EngineContext } from './context.ts';
+import { fetchCommit, localBranch } from '../system/git/remotes.ts';
+import { bareGit, cloneIn, findRepository, gitOf, parseRemote } from '../system/git/repository.ts';
+import { push } from './remote.ts';
 
-export interface Portable {
+interface Portable {
   plan: Plan;
   /** The working tree that the spec meant, if it meant one. */
   checkout: string | null;
   warnings: string[];
 }
 
-export async function listWorkers({ fleet, store }: EngineContext): Promise<FleetWorker[]> {
-  return fleet ? (await store.workers.list()).map((worker) => workerSchema.parse(worker)) : [];
-}
-
-/** With none, nothing would even record the run. */
-export async function checkSomeWorker(context: EngineContext): Promise<void> {
-  if (context.fleet && (await listWorkers(context)).every(isAway))
-    throw new PawlError('unavailable', 'No worker of the fleet is up. Start one with `pawl worker`.');
+export async function portableFor(plan: Plan, use: PlanUse, home: string): Promise<Prepared> {
+  if (use.for === 'loop') return portableLoop(plan, use.env);
+  // A corrected spec's repository and base stay the first run's.
+  if (use.for === 'rerun') return portable(plan, use.first.startedFrom?.checkout ?? null, {});
+  if (use.session !== undefined)
+    throw new PawlError(
+      'bad-request',
+      "That conversation is on this machine, where a fleet's worker cannot reach it. Leave --session out.",
+    );
+  const { checkout, ...made } = await portableRun(plan, use.inputs, use.env);
+  return { ...made, startedFrom: checkout ? { home, checkout } : undefined };
 }
 
 /** For one run, now: a repository on this machine becomes its remote, and the base a commit that the remote has. */
-export async function portableRun(plan: Plan, inputs: Inputs, env: Environment): Promise<Portable> {
+async function portableRun(plan: Plan, inputs: Inputs, env: Environment): Promise<Portable> {
   const source = repoSource(plan, inputs);
   if (source.kind !== 'path') return portable(plan, null, {});
   const { git, url, checkout } = await remoteOf(source.path, env);
@@ -84,15 +88,14 @@ async function pushBase(git: Git, name: string, commit: string): Promise<string>
 }
 
 /** For a loop that triggers will start, whose runs each fetch their base. */
-export async function portableLoop(plan: Plan, env: Environment): Promise<Portable> {
+async function portableLoop(plan: Plan, env: Environment): Promise<Portable> {
   const source = /\{[{%]/.test(plan.workspace.repo) ? undefined : repoSource(plan, {});
   if (source?.kind !== 'path') return portable(plan, null, {});
   const { url, checkout } = await remoteOf(source.path, env);
   return portable(plan, checkout, { repo: escapeTemplate(url) });
 }
 
-/** Also for a corrected spec, whose repository and base stay the first run's. */
-export function portable(plan: Plan, checkout: string | null, place: Partial<Plan['workspace']>): Portable {
+function portable(plan: Plan, checkout: string | null, source: Partial<Plan['workspace']>): Portable {
   const warnings: string[] = [];
   const folder = dirname(plan.specPath);
   const real = existsSync(folder) ? realpathSync(folder) : folder;
@@ -105,10 +108,10 @@ export function portable(plan: Plan, checkout: string | null, place: Partial<Pla
   if (plan.memory.backend === 'markdown')
     warnings.push('Each worker keeps a markdown memory of its own. The default backend is shared.');
   const steps = plan.steps.map((step) =>
-    step.kind === 'loop' ? { ...step, plan: portable(step.plan, checkout, place).plan } : step,
+    step.kind === 'loop' ? { ...step, plan: portable(step.plan, checkout, source).plan } : step,
   );
   return {
-    plan: { ...plan, steps, workspace: { ...plan.workspace, ...place }, portable: { specDir } },
+    plan: { ...plan, steps, workspace: { ...plan.workspace, ...source }, portable: { specDir } },
     checkout,
     warnings,
   };
@@ -134,4 +137,39 @@ function asUrl(origin: string, cwd: string): string {
   if (origin.includes('://')) return origin.replace(/^(https?:\/\/)[^/]*@/, '$1');
   if (!parseRemote(origin)) return pathToFileURL(resolve(cwd, origin)).href;
   return origin.includes('@') ? origin : `ssh://${origin.replace(/:(\/)?/, (_, root) => root ?? '/~/')}`;
+}
+
+/** For `PAWL_SPEC_DIR`. */
+export function specDirOf(runDir: string, { portable, specPath }: Plan): string {
+  return portable?.specDir === undefined ? dirname(specPath) : join(runDir, 'base', portable.specDir);
+}
+
+export async function checkOutSpecDir(
+  runDir: string,
+  { workspace }: StartedRun,
+  plan: Plan,
+  env: Environment,
+): Promise<void> {
+  if (plan.portable?.specDir !== undefined) await checkOut(runDir, workspace.gitDir, workspace.base, env);
+}
+
+/** For a loop that was applied in a checkout: where its poll runs. It is brought up to date, and kept for the next. */
+export async function checkOutForPoll(home: Home, plan: Plan, checkout: string | null, env: Environment) {
+  const source = plan.portable && checkout ? repoSource(plan, {}) : undefined;
+  if (source?.kind !== 'url') return { checkout, specDir: dirname(plan.specPath) };
+  const { gitDir } = await cloneIn(home, source.url, env);
+  const { base = 'HEAD' } = plan.workspace;
+  const ref = /\{[{%]/.test(base) ? 'HEAD' : base.replace(/^origin\//, '');
+  const commit = await fetchCommit(bareGit(gitDir, env), 'origin', ref, `refs/polls/${slug(plan.name)}`);
+  const dir = home.runDir(`poll of ${plan.name}`);
+  return { checkout: await checkOut(dir, gitDir, commit, env), specDir: specDirOf(dir, plan) };
+}
+
+async function checkOut(dir: string, gitDir: string, commit: string, env: Environment): Promise<string> {
+  const root = join(dir, 'base');
+  mkdirSync(root, { recursive: true });
+  await bareGit(gitDir, env)
+    .with({ GIT_WORK_TREE: root, GIT_INDEX_FILE: join(dir, 'base-index') }, root)
+    .bytes(['read-tree', '--reset', '-u', commit]);
+  return root;
 }

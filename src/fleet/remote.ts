@@ -4,29 +4,21 @@
  * has the value last seen. So once a new host has pushed, no push of the old one can land, however
  * long it has been on its way.
  */
+
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Unreachable } from '../../protocol/errors.ts';
-import { type Environment, type Home, slug } from '../../protocol/home.ts';
-import { commitTree, type Git, type Identity } from './git.ts';
-import { FETCH_FLAGS, fetchCommit, NETWORK, PUSH_FLAGS } from './remotes.ts';
-import { bareGit, cloneIn } from './repository.ts';
+import { PawlError, Unreachable } from '../protocol/errors.ts';
+import { type Environment, type Home, slug } from '../protocol/home.ts';
+import type { RunRecord, StartedRun, WorkspaceRecord } from '../run/record.ts';
+import { removeTree } from '../system/files.ts';
+import { commitTree, Git } from '../system/git/git.ts';
+import { FETCH_FLAGS, fetchCommit, NETWORK, PUSH_FLAGS } from '../system/git/remotes.ts';
+import { bareGit, cloneIn, findRepository, repositoryKey } from '../system/git/repository.ts';
 
 const PUSH_TRIES = 3;
 const RETRY_MS = 500;
 const PUSH = { timeoutMs: 10 * 60_000 };
 const MAX_REMEMBERED = 2000;
-
-export interface SharedRun {
-  id: string;
-  lease: number;
-  busy: boolean;
-  lineage: { id: string }[];
-  parent: string | null;
-  tip?: { child?: string };
-  position: { commit: string } | null;
-  workspace: { gitDir: string; remote?: string; base: string; baseTree: string; identity: Identity } | null;
-}
 
 /** What this process last pushed for each run. Forgetting costs one question to the remote. */
 const pushed = new Map<string, { host: string; head?: string }>();
@@ -44,7 +36,7 @@ export function fetchedRef(runId: string, name: string): string {
 }
 
 /** The run, with a git folder on this machine that holds its commits. Any but a fleet's run has that already. */
-export async function localCopy<Run extends SharedRun>(
+export async function localCopy<Run extends RunRecord>(
   home: Home,
   env: Environment,
   run: Run,
@@ -74,7 +66,7 @@ export async function localCopy<Run extends SharedRun>(
 }
 
 /** A run may start from commits that only these have pushed. */
-function kinOf({ id, lineage, parent, tip }: SharedRun): string[] {
+function kinOf({ id, lineage, parent, tip }: RunRecord): string[] {
   return [id, ...lineage.map((origin) => origin.id), parent ?? [], tip?.child ?? []].flat();
 }
 
@@ -104,7 +96,7 @@ export async function push(
 
 /** `refs` maps names under the run's to commits. `mayWrite` throws if this host no longer has the run. */
 export async function pushAsHost(
-  { id, workspace }: SharedRun & { workspace: object },
+  { id, workspace }: StartedRun,
   env: Environment,
   refs: Record<string, string>,
   mayWrite: () => Promise<void>,
@@ -136,13 +128,11 @@ export async function pushAsHost(
 }
 
 /** For a run that changed nothing. Refs that stay do no harm, so a failure is none. */
-export async function removeFromRemote(git: Git, remote: string, runId: string): Promise<void> {
-  pushed.delete(runId);
-  await push(
-    git,
-    remote,
-    ['base', 'head', 'host'].map((name) => `:${remoteRef(runId, name)}`),
-  );
+export async function removeFromRemote({ id, workspace }: StartedRun, env: Environment): Promise<void> {
+  const { gitDir, remote } = workspace;
+  pushed.delete(id);
+  const specs = ['base', 'head', 'host'].map((name) => `:${remoteRef(id, name)}`);
+  if (remote) await push(bareGit(gitDir, env), remote, specs);
 }
 
 /** For a host that gets a run back, since another has pushed in between. */
@@ -154,4 +144,72 @@ async function valueOnRemote(git: Git, remote: string, ref: string): Promise<str
   const { code, stdout, stderr } = await git.attempt(['ls-remote', '--', remote, ref], PUSH);
   if (code !== 0) throw new Unreachable(`Could not reach the run's remote: ${stderr.trim()}`);
   return stdout.toString().split('\t')[0] ?? '';
+}
+
+/** Of a run's refs, the remote gets its branch and what it has set aside. */
+export function shareRef(
+  run: StartedRun,
+  env: Environment,
+  ref: string,
+  commit: string,
+  mayWrite: () => Promise<void>,
+): Promise<void> {
+  const { remote, branch } = run.workspace;
+  const name = ref === `refs/heads/${branch}` ? 'head' : /kept\/\w+$/.exec(ref)?.[0];
+  return remote && name ? pushAsHost(run, env, { [name]: commit }, mayWrite) : mayWrite();
+}
+
+export async function shareBase(
+  runId: string,
+  workspace: WorkspaceRecord,
+  env: Environment,
+): Promise<WorkspaceRecord> {
+  const git = bareGit(workspace.gitDir, env);
+  const scratch = workspace.repository === 'none' && !workspace.remote;
+  const remote =
+    workspace.remote ??
+    (scratch ? env.PAWL_SCRATCH_REMOTE : await git.maybe(['config', '--get', 'remote.origin.url']));
+  if (scratch && !remote)
+    throw new PawlError(
+      'bad-request',
+      'A fleet keeps checkpoints on a remote, and this loop has `repo: none`. Set PAWL_SCRATCH_REMOTE on the workers to the URL of a repository for such runs.',
+    );
+  // Only a checkout can put uncommitted work into a base.
+  if (!remote || workspace.checkout)
+    throw new PawlError(
+      'bad-request',
+      "A fleet does not work in a host's own folder. Set workspace.repo to a URL.",
+    );
+  const complaint = await push(git, remote, [`+${workspace.base}:${remoteRef(runId, 'base')}`], ['--atomic']);
+  // A child or a rerun has a remote that has taken pushes before, so it is only away.
+  if (complaint && workspace.remote)
+    throw new Unreachable(`Could not push the base to the remote: ${complaint}`);
+  if (complaint)
+    throw new PawlError(
+      'bad-request',
+      `The worker could not push to the remote: ${complaint}\nEvery worker needs to write refs/pawl/ there.`,
+    );
+  if (scratch) removeTree(workspace.gitDir);
+  return { ...workspace, remote };
+}
+
+/** A fleet's run is merged into any clone of its repository, which first gets the run's commits. */
+export async function receivingClone(
+  { id, workspace, position, startedFrom }: StartedRun,
+  homeId: string,
+  env: Environment,
+  cwd: string | undefined,
+): Promise<string | null> {
+  const { repository, remote, gitDir, branch, checkout } = workspace;
+  if (!remote || !position) return checkout;
+  for (const path of [cwd, startedFrom?.home === homeId ? startedFrom.checkout : undefined]) {
+    const found = path === undefined ? undefined : await findRepository(path, env).catch(() => undefined);
+    if (!found?.checkout || (await repositoryKey(found, env)) !== repository) continue;
+    await fetchCommit(Git.in(found.checkout, env), gitDir, position.commit, remoteRef(id, 'head'));
+    return found.checkout;
+  }
+  throw new PawlError(
+    'conflict',
+    `Run \`pawl accept\` in a clone of ${remote}. Or get the work with \`git fetch ${remote} ${remoteRef(id, 'head')}:${branch}\`.`,
+  );
 }

@@ -43,7 +43,7 @@ module.exports = {
       { path: '^src/workflows/(?!messages)' },
     ),
     error('protocol-is-the-bottom', { path: '^src/protocol/' }, { path: '^src/spec/' }),
-    error('no-cycles', { path: '^src/' }, { circular: true, viaOnly: { dependencyTypesNot: TYPES } }),
+    error('no-cycles', { path: '^src/' }, { circular: true }),
     error('unresolved', { path: '^src/' }, { couldNotResolve: true }),
     // Those three files are deterministic too.
     error(

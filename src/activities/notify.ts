@@ -11,8 +11,8 @@ import { specEnvironment } from '../spec/environment.ts';
 import type { NotifyPlan, Plan } from '../spec/plan.ts';
 import { maskOfRun } from '../system/run-secrets.ts';
 import { exec, shell } from '../system/supervisor.ts';
-import type { Attempt } from './attempt/attempt.ts';
 import { baseEnvironment } from './attempt/environment.ts';
+import type { StepScope } from './attempt/scope.ts';
 import { ownerOf, type Services } from './services.ts';
 
 const WEBHOOK_TIMEOUT_MS = 10_000;
@@ -29,7 +29,7 @@ interface News {
 
 /** Records the question, and tells whoever listens to this run or to its parents. */
 export async function askPerson(
-  { services, run, plan, journal, state }: Attempt,
+  { services, run, plan, journal, state }: StepScope,
   approval: ApprovalRecord,
 ): Promise<void> {
   const { store } = services;

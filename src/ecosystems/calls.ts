@@ -15,7 +15,7 @@ export interface Call {
   from?: string;
 }
 
-export type Place = Omit<Call, 'words' | 'input'>;
+export type Caller = Omit<Call, 'words' | 'input'>;
 
 /** They pass output on, and judge nothing. */
 const FILTERS = /^(tee|tail|head|cat|sed|tap-\S+)$/;
@@ -31,11 +31,11 @@ export function resolve(dir: string, path: string): string {
 }
 
 /** In order. `cd` and variables are followed as far as the text shows their values. */
-export function callsIn(script: string, place: Place, env: Record<string, string> = {}): Call[] {
+export function callsIn(script: string, caller: Caller, env: Record<string, string> = {}): Call[] {
   const calls: Call[] = [];
   const written = new Map<string, Call>();
   const variables = new Map(Object.entries(env));
-  const here = place.from && `/${posix.dirname(place.from)}`;
+  const here = caller.from && `/${posix.dirname(caller.from)}`;
   const expand = (text: string) =>
     text
       .replace(/\$\(dirname (-- )?"?\$\{?(0|BASH_SOURCE(\[0\])?)\}?"?\)|\$\{0%\/\*\}/g, (all) => here ?? all)
@@ -56,7 +56,7 @@ export function callsIn(script: string, place: Place, env: Record<string, string
           ? expand(each.target?.value ?? '')
           : [],
       )[0];
-    const call = { ...place, words, dir: shell.dir, observed, input: target(/^<$/) };
+    const call = { ...caller, words, dir: shell.dir, observed, input: target(/^<$/) };
     calls.push(call);
     for (const writer of [...words, call.input ?? ''].flatMap((word) => written.get(word) ?? []))
       if (!FILTERS.test(programOf(call))) writer.observed = true;
@@ -84,7 +84,7 @@ export function callsIn(script: string, place: Place, env: Record<string, string
     forEachChild(node, (child) => visit(child, inner, observed || captured));
     if (node.type === 'Command') command(node, shell, observed);
   };
-  visit(parse(script), { dir: place.dir }, place.observed);
+  visit(parse(script), { dir: caller.dir }, caller.observed);
   return calls;
 }
 

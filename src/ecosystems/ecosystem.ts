@@ -1,7 +1,7 @@
 import type { Files } from '../system/git/snapshots.ts';
 import type { Call } from './calls.ts';
 import type { Folder } from './folder.ts';
-import type { Reach } from './reach.ts';
+import type { Follower, Reach } from './reach.ts';
 import type { Runner } from './runners/runner.ts';
 
 /** A project's commands, as `pawl init` writes them. */
@@ -17,7 +17,7 @@ export interface Toolchain {
   tests?: string[];
 }
 
-export interface Ecosystem {
+export interface Ecosystem extends Follower {
   /** Undefined unless the files in the folder mark a project of this kind. */
   detect(folder: Folder): Toolchain | undefined;
   /** The test runners whose tests Pawl knows by name. */
@@ -26,8 +26,6 @@ export interface Ecosystem {
   programs?: RegExp;
   /** `mayUse` is whether one of `calls` is to a program of its own, or to one that Pawl does not know. */
   needsInstall(gates: { install: string; calls: Call[]; mayUse: boolean }): boolean;
-  /** Tells `reach` what a call to one of its programs goes on to run. False if the call is not its business. */
-  follow?(call: Call, reach: Reach): boolean;
   checks?: Checks;
   language?: Language;
 }

@@ -88,11 +88,11 @@ function followManager(call: Call, reach: Reach): void {
   if (name === undefined) return;
   const script = !/^(exec|x|dlx)$/.test(verb);
   for (const folder of new Set(folders)) {
-    const place = { ...call, dir: folder };
-    if (script && runScript(reach, name, place)) continue;
+    const caller = { ...call, dir: folder };
+    if (script && runScript(reach, name, caller)) continue;
     // The others run a program or a file of that name instead.
     const asScript = script && (npm || name === 'test' || folders.length > 1);
-    if (!asScript) reach.run({ ...place, words: /\.[cm]?[jt]s$/.test(name) ? ['node', ...rest] : rest });
+    if (!asScript) reach.run({ ...caller, words: /\.[cm]?[jt]s$/.test(name) ? ['node', ...rest] : rest });
   }
 }
 

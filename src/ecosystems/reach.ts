@@ -7,8 +7,7 @@
  */
 import { posix } from 'node:path';
 import type { Files } from '../system/git/snapshots.ts';
-import { afterOptions, type Call, callsIn, optionValues, type Place, programOf, resolve } from './calls.ts';
-import type { Ecosystem } from './ecosystem.ts';
+import { afterOptions, type Call, type Caller, callsIn, optionValues, programOf, resolve } from './calls.ts';
 import { expandGlob, inSourceFolder, inToolFolder, isCode, namedAsCheck, namedAsTest } from './paths.ts';
 import { referencesOf } from './references.ts';
 
@@ -33,6 +32,12 @@ const JUDGES = /assert|exit|throw|raise|spawn|exec|subprocess|unittest|node:test
 const MAX_DEPTH = 32;
 const MAX_CALLS = 50_000;
 
+export interface Follower {
+  programs?: RegExp;
+  /** Tells `reach` what a call to one of its programs goes on to run. False if the call is not its business. */
+  follow?(call: Call, reach: Reach): boolean;
+}
+
 export class Reach {
   readonly calls: Call[] = [];
   /** Those in which a call runs. */
@@ -56,7 +61,7 @@ export class Reach {
 
   constructor(
     readonly files: Files,
-    private readonly ecosystems: Ecosystem[],
+    private readonly ecosystems: Follower[],
     private readonly env?: Record<string, string>,
   ) {}
 
@@ -76,7 +81,7 @@ export class Reach {
     this.entries.set(file, (this.entries.get(file) ?? new Set()).add(name));
   }
 
-  shell(script: string, { dir, observed, from }: Place): void {
+  shell(script: string, { dir, observed, from }: Caller): void {
     if (!this.isFirst(script, dir, observed, from)) return;
     for (const call of callsIn(script, { dir, observed, from }, this.env)) this.run(call);
   }
@@ -91,7 +96,7 @@ export class Reach {
   }
 
   /** The files that a word of a call names. What a variable hides may be the script's folder, or the root. */
-  locate(word: string, { dir, from }: Place): string[] {
+  locate(word: string, { dir, from }: Caller): string[] {
     if (/^\$\{?PAWL_SPEC_DIR/.test(word)) return [];
     const tail = word.replace(/^(.*[$`][^/]*)?\//s, '');
     const folders = [...(word.startsWith('/') ? [] : [dir]), ...(from ? [posix.dirname(from), '.'] : [])];
@@ -198,16 +203,16 @@ export class Reach {
     this.scripts.add(path);
     this.unknown.push(call);
     this.mention(text);
-    const place = { dir: call.dir, from: path };
+    const caller = { dir: call.dir, from: path };
     const spawned = /(?:exec|spawn|run|call|system|check_output)\w{0,10}\(\s{0,40}([^\n)]{1,300})/g;
     for (const [, args = ''] of text.matchAll(spawned)) {
       const words = [...args.matchAll(/(["'`])(.*?)\1/g)].map(([, , word]) => word);
-      this.shell(words.join(' '), { ...place, observed: true });
+      this.shell(words.join(' '), { ...caller, observed: true });
     }
     for (const { path: other } of referencesOf(this.files, path)) {
       if (!isCode(other) || inSourceFolder(other) || this.subjects.has(other)) continue;
       if (!namedAsCheck(other) && !inToolFolder(other) && !/(^|\/)(harness|runner)\./.test(other)) continue;
-      if (/\.(ba)?sh$/.test(other)) this.execute([other], { ...place, words: ['sh', other] });
+      if (/\.(ba)?sh$/.test(other)) this.execute([other], { ...caller, words: ['sh', other] });
       else this.program(other, call);
     }
   }

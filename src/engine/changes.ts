@@ -58,13 +58,13 @@ export async function acceptRun(context: EngineContext, ref: string, cwd?: strin
 async function commitsOf(context: EngineContext, run: RunRecord, range: Range = {}) {
   const { id, workspace, position } = run;
   if (!workspace || !position) throw new PawlError('conflict', `${id} has no base, and so no changes.`);
-  const place = workspace.checkout ?? workspace.gitDir;
+  const where = workspace.checkout ?? workspace.gitDir;
   const git = repositoryOf(context, run);
-  if (!git) throw new PawlError('not-found', `The repository of ${id} is no longer at ${place}.`);
+  if (!git) throw new PawlError('not-found', `The repository of ${id} is no longer at ${where}.`);
   const { from: base = workspace.base, to: checkpoint = position.commit } = range;
   const missing = await firstMissing(git, [base, checkpoint]);
   if (missing)
-    throw new PawlError('not-found', `The repository of ${id}, at ${place}, has no commit ${missing}.`);
+    throw new PawlError('not-found', `The repository of ${id}, at ${where}, has no commit ${missing}.`);
   return { ...workspace, git, base, checkpoint };
 }
 

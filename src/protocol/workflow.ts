@@ -250,6 +250,8 @@ export type Wait = {
 };
 export type Ask = { kind: 'ask'; approvalId: string; expiresAt: number; resume: Work };
 export type Ending = { kind: 'end'; state: FinalState; reason: string };
+/** Why a run may not begin. */
+export type Refusal = Omit<Ending, 'kind'>;
 /** Start these children, and wait until any child of the run has ended. */
 export type Delegate = { kind: 'delegate'; children: ChildStart[]; resume: Work };
 export type Action = Work | Wait | Ask | Delegate | Ending;

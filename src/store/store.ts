@@ -131,15 +131,15 @@ export class Store extends Records {
   }
 
   /** A SQLite file, or a PostgreSQL database. */
-  static async open(place: string | { url: string }): Promise<Store> {
+  static async open(location: string | { url: string }): Promise<Store> {
     const changes = new EventEmitter().setMaxListeners(0);
     const watcher: Watcher = (topic) => {
       for (const name of topic ? [topic] : changes.eventNames()) changes.emit(name);
     };
     const database =
-      typeof place === 'string'
-        ? openSqlite(place, watcher)
-        : await (await import('./postgres/index.ts')).openPostgres(place.url, watcher);
+      typeof location === 'string'
+        ? openSqlite(location, watcher)
+        : await (await import('./postgres/index.ts')).openPostgres(location.url, watcher);
     try {
       await migrate(database);
     } catch (error) {

@@ -4,7 +4,7 @@ import type { GateReport } from '../../spec/prompts/evidence.ts';
 import { type PastTurn, type Remembered, turnPrompt } from '../../spec/prompts/turn.ts';
 import { renderTemplate, type TemplateScope } from '../../spec/template.ts';
 import { gateOf, type StepRecord } from '../../store/steps.ts';
-import type { Attempt } from '../attempt/attempt.ts';
+import type { StepScope } from '../attempt/scope.ts';
 import { offerLogs } from '../gates/logs.ts';
 import { MAX_OUTPUT_CHARS, outputFile } from '../steps/work.ts';
 
@@ -12,7 +12,7 @@ const MAX_NOTES_CHARS = 12_000;
 /** How many turns a new conversation is told of. */
 const HANDED_OVER_TURNS = 8;
 
-export function templateScope({ plan, run, state, workspace }: Attempt): TemplateScope {
+export function templateScope({ plan, run, state, workspace }: StepScope): TemplateScope {
   const outputs = plan.steps.map(({ name }) => [
     name,
     { output: workspace.files.read(outputFile(name), MAX_OUTPUT_CHARS) ?? '' },
@@ -22,18 +22,18 @@ export function templateScope({ plan, run, state, workspace }: Attempt): Templat
 }
 
 /** For text that no model reads, which needs no marks. */
-export function renderPlain(attempt: Attempt, template: string): string {
-  return renderTemplate(template, { ...templateScope(attempt), untrusted: undefined }).trim();
+export function renderPlain(scope: StepScope, template: string): string {
+  return renderTemplate(template, { ...templateScope(scope), untrusted: undefined }).trim();
 }
 
 /** The evidence behind the state's verdicts. */
-export async function gateReports({ state, run, services }: Attempt): Promise<GateReport[]> {
+export async function gateReports({ state, run, services }: StepScope): Promise<GateReport[]> {
   const steps = await Promise.all(state.verdicts.map(({ lease }) => services.store.steps.get(run.id, lease)));
   return steps.flatMap(reportOf);
 }
 
 export async function promptFor(
-  attempt: Attempt,
+  attempt: StepScope,
   how: { newConversation: boolean; cutShort: boolean; moved?: boolean; memory?: Remembered },
 ): Promise<string> {
   const { plan, state, run, workspace, services } = attempt;
@@ -65,7 +65,7 @@ export async function promptFor(
     restored: [...new Set([...inTurn(turn - 1), ...inTurn(turn)].flatMap(({ restored = [] }) => restored))],
     handOver: how.newConversation ? past.map(pastTurn) : undefined,
     steering: steeringOf(attempt.step),
-    movedTo: how.moved ? workspace.place().cwd : undefined,
+    movedTo: how.moved ? workspace.workdir().cwd : undefined,
     memory: how.memory,
     notes: workspace.files.read('NOTES.md', MAX_NOTES_CHARS),
     lastAttempt:

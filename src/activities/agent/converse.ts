@@ -11,7 +11,8 @@ import { CLASSIFIER_SCHEMA, classifierPrompt } from '../../spec/prompts/classifi
 import type { SessionRecord } from '../../store/sessions.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { expandVariables } from '../attempt/environment.ts';
-import type { Place } from '../workspace/workspace.ts';
+import type { StepScope } from '../attempt/scope.ts';
+import type { Workdir } from '../workspace/workspace.ts';
 import { templateScope } from './briefing.ts';
 import { Gatekeeper } from './gatekeeper.ts';
 import { locateProgram } from './program.ts';
@@ -22,7 +23,7 @@ import { archiveSession, newSession } from './session.ts';
 export interface Exchange {
   agent: AgentPlan;
   prompt: string;
-  place: Place;
+  workdir: Workdir;
   /** Ends it early. Default: the attempt's. */
   signal?: AbortSignal;
   /** It is held while another waits for it, and shares that one's slot. */
@@ -48,11 +49,11 @@ export function converse(attempt: Attempt, exchange: Exchange, session: SessionR
 }
 
 async function exchangeWith(attempt: Attempt, exchange: Exchange, session: SessionRecord): Promise<Reply> {
-  const { agent, prompt, place } = exchange;
+  const { agent, prompt, workdir } = exchange;
   const located = locateProgram(
     agent,
     attempt.env,
-    [attempt.run.workspace.checkout ?? [], place.root].flat(),
+    [attempt.run.workspace.checkout ?? [], workdir.root].flat(),
   );
   if ('problem' in located) return { kind: 'failed', failure: { kind: 'broken', message: located.problem } };
   const spent = attempt.overBudget();
@@ -68,7 +69,7 @@ async function exchangeWith(attempt: Attempt, exchange: Exchange, session: Sessi
   let denial = '';
   const gatekeeper = new Gatekeeper(attempt, {
     agent,
-    root: place.root,
+    root: workdir.root,
     sessionId: session.id,
     signal,
     classify: (action) => classify(attempt, { ...exchange, signal }, action),
@@ -99,13 +100,13 @@ async function exchangeWith(attempt: Attempt, exchange: Exchange, session: Sessi
         emit,
         signal,
         permit: (action) => gatekeeper.permit(action),
-        spawn: (launch) => attempt.spawn(place, launch, signal),
+        spawn: (launch) => attempt.spawn(workdir, launch, signal),
       },
     ),
   ).finally(() => {
     stopper.stop('over');
     stopper.dispose();
-    return gatekeeper.settled();
+    return gatekeeper.idle();
   });
 
   const due = result.kind === 'completed' || stopper.reason === 'unmetered';
@@ -126,7 +127,7 @@ async function exchangeWith(attempt: Attempt, exchange: Exchange, session: Sessi
 /** The same runtime, read-only and in an empty folder, so that it sees the goal and the action and nothing that the agent wrote. */
 async function classify(
   attempt: Attempt,
-  { agent, place, signal }: Exchange,
+  { agent, workdir, signal }: Exchange,
   action: Action,
 ): Promise<Permission> {
   const { approvals: _, ...plain } = agent;
@@ -140,11 +141,11 @@ async function classify(
   const prompt = classifierPrompt(
     attempt.plan,
     { ...templateScope(attempt), steps: undefined },
-    place.root,
+    workdir.root,
     action,
   );
   const reply = await inScratchDir(attempt, (dir) =>
-    consult(attempt, { agent: classifier, prompt, place: { root: dir, cwd: dir }, signal, nested: true }),
+    consult(attempt, { agent: classifier, prompt, workdir: { root: dir, cwd: dir }, signal, nested: true }),
   );
   const answer =
     reply.kind === 'completed'
@@ -158,7 +159,7 @@ async function classify(
   };
 }
 
-async function inScratchDir<T>({ workspace }: Attempt, use: (dir: string) => Promise<T>): Promise<T> {
+async function inScratchDir<T>({ workspace }: StepScope, use: (dir: string) => Promise<T>): Promise<T> {
   mkdirSync(workspace.scratchDir, { recursive: true, mode: 0o700 });
   const dir = mkdtempSync(join(workspace.scratchDir, 'agent-'));
   try {
@@ -175,7 +176,7 @@ function requestFor(
   exchange: Exchange,
   session: SessionRecord,
 ): Omit<AttemptRequest, 'program' | 'scratchDir'> {
-  const { agent, prompt, place } = exchange;
+  const { agent, prompt, workdir } = exchange;
   const { state, plan, usage } = attempt;
   const { maxCostUsd } = attempt.caps;
   // The spec's folder gives hidden gates away. Only a command may need it, to find its own script.
@@ -187,7 +188,7 @@ function requestFor(
   return {
     agent: { ...agent, mcpServers },
     prompt,
-    ...place,
+    ...workdir,
     env,
     turn: state.turn,
     attempt: state.tries.attempt,

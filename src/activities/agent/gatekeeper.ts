@@ -52,7 +52,7 @@ export class Gatekeeper {
   }
 
   /** Resolves when no question is open. */
-  settled(): Promise<unknown> {
+  idle(): Promise<unknown> {
     return this.queue;
   }
 

@@ -5,19 +5,19 @@ import { CAPABILITIES } from '../../spec/capabilities.ts';
 import type { AgentPlan } from '../../spec/plan.ts';
 import { blankSession, type RiskReason, type SessionRecord } from '../../store/sessions.ts';
 import type { RunTransaction } from '../../store/store.ts';
-import type { Attempt } from '../attempt/attempt.ts';
+import type { CommandScope, RunScope } from '../attempt/scope.ts';
 
 /** The stored session, if this agent can continue it. */
-export async function resumable(attempt: Attempt, agent: AgentPlan, id: string | undefined) {
+export async function resumable(scope: RunScope, agent: AgentPlan, id: string | undefined) {
   if (!id || !CAPABILITIES[agent.runtime].resume) return undefined;
-  const session = await attempt.services.store.sessions.get(id);
+  const session = await scope.services.store.sessions.get(id);
   if (session?.stranded) return undefined;
   return session?.threadId && session.runtime === agent.runtime ? { ...session, endedAt: null } : undefined;
 }
 
-export function newSession(attempt: Attempt, agent: AgentPlan): SessionRecord {
-  const { run, step } = attempt;
-  const id = `${run.id}.${step.sessionId ? attempt.newExecutionId().slice(1) : step.lease}`;
+export function newSession(scope: CommandScope, agent: AgentPlan): SessionRecord {
+  const { run, step } = scope;
+  const id = `${run.id}.${step.sessionId ? scope.newExecutionId().slice(1) : step.lease}`;
   return blankSession(id, run.id, step.name, agent);
 }
 

@@ -76,7 +76,7 @@ async function talk(attempt: Attempt, agent: AgentPlan): Promise<[SessionRecord,
   const how = { newConversation: !earlier, cutShort: cutShort !== undefined, moved: earlier?.fork };
   const reply = await withMemory(attempt, agent, async (agent, memory) => {
     const prompt = await promptFor(attempt, { ...how, memory });
-    return converse(attempt, { agent, prompt, place: workspace.place() }, session);
+    return converse(attempt, { agent, prompt, workdir: workspace.workdir() }, session);
   });
   workspace.assertPresent();
   return [session, reply, earlier !== undefined];

@@ -1,4 +1,4 @@
-/** What setup, a step or a gate has to work with during one attempt. */
+/** One attempt at setup, a step or a gate: its scopes, and what it has spent. */
 
 import type { Environment } from '../../protocol/home.ts';
 import { type Failure, sumUsage, tokensOf, type Usage } from '../../protocol/outcomes.ts';
@@ -14,14 +14,14 @@ import type { StepRecord } from '../../store/steps.ts';
 import { maskOfRun, unsealInputs } from '../../system/run-secrets.ts';
 import { type Child, type Launch, supervise } from '../../system/supervisor.ts';
 import { ownerOf, type Services } from '../services.ts';
-import { type Place, Workspace } from '../workspace/workspace.ts';
+import { type Workdir, Workspace } from '../workspace/workspace.ts';
 import { type Caps, capsOf, Day, sharesBudget } from './budgets.ts';
 import { baseEnvironment, expandVariables } from './environment.ts';
 import { Journal, type Write, type Writer } from './journal.ts';
+import type { CommandScope } from './scope.ts';
 import { Clock, Stopper } from './stopper.ts';
 
 export interface AttemptOptions {
-  /** As it was when the attempt began. */
   run: StartedRun;
   plan: Plan;
   step: StepRecord;
@@ -33,18 +33,16 @@ export interface AttemptOptions {
   aside?: string;
 }
 
-export class Attempt {
+export class Attempt implements CommandScope {
   readonly run: StartedRun;
   readonly plan: Plan;
   readonly step: StepRecord;
   readonly journal: Journal;
   readonly workspace: Workspace;
   readonly env: Environment;
-  /** That of the shell that started the run, or else the worker's. */
   readonly shellEnv: Environment;
   readonly mask: SecretMask;
   readonly clock = new Clock();
-  /** Aborts when the attempt must end without a result. */
   readonly signal: AbortSignal;
   /** The run's, this attempt's included. */
   usage: Usage;
@@ -89,20 +87,17 @@ export class Attempt {
     return this.step.state;
   }
 
-  /** The index of the step or gate in the plan. */
   get index(): number {
     return indexOf(this.state);
   }
 
-  /** Stops with the attempt, and with `maxDuration` when the run's working time ends. Dispose of it. */
   stopper<Reason extends string>(outer = this.signal): Stopper<Reason | 'maxDuration'> {
     const left = this.plan.stop.maxDurationMs - this.run.workedMs - this.clock.ms;
     return new Stopper<Reason | 'maxDuration'>(outer, this.clock).after(left, 'maxDuration');
   }
 
-  /** Inside `workspace.sandbox`, if the spec has one. */
-  spawn(place: Place, launch: Launch, signal: AbortSignal): Child {
-    const env = { ...launch.env, PAWL_WORKTREE: place.root, PWD: launch.cwd };
+  spawn(workdir: Workdir, launch: Launch, signal: AbortSignal): Child {
+    const env = { ...launch.env, PAWL_WORKTREE: workdir.root, PWD: launch.cwd };
     const prefix = this.plan.workspace.sandbox.map((word) =>
       expandVariables(word.replace(/^\$(\w+)$/, '${$1}'), env),
     );
@@ -119,7 +114,6 @@ export class Attempt {
     return this.journal.flush();
   }
 
-  /** The commands that follow are this gate's, although the attempt is not. */
   actAs({ name }: { name: string }): void {
     this.env.PAWL_STEP = name;
   }
@@ -128,7 +122,6 @@ export class Attempt {
     return `x${this.step.lease}.${++this.executions}`;
   }
 
-  /** The first line of `text`, for Temporal's history. The rest stays in the store, for the run's reason. */
   brief(text: string): string {
     const [first = '', ...rest] = this.mask(plainText(text)).trim().split('\n');
     this.journal.note({ detail: cutEnd(rest.join('\n').trim(), 2000) });

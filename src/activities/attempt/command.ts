@@ -1,11 +1,12 @@
 /** Runs one of the spec's commands and keeps its receipt. */
+
 import type { Receipt } from '../../protocol/events.ts';
 import { cutEnd } from '../../protocol/text.ts';
 import type { Broken } from '../../protocol/workflow.ts';
 import { shell } from '../../system/supervisor.ts';
-import type { Place } from '../workspace/workspace.ts';
-import type { Attempt } from './attempt.ts';
+import type { Workdir } from '../workspace/workspace.ts';
 import { excerpt, type Output, OutputReader } from './output.ts';
+import type { CommandScope } from './scope.ts';
 import { Stopper } from './stopper.ts';
 
 export interface Command {
@@ -16,7 +17,7 @@ export interface Command {
   script?: string;
   /** Keep far more of the output, for its `log`. */
   logs?: boolean;
-  place: Place;
+  workdir: Workdir;
   timeoutMs?: number;
   executionId?: string;
   /** Its answer is the last line of standard output, so that is kept apart from standard error. */
@@ -29,7 +30,7 @@ export interface Command {
   onOutput?: (chunk: Buffer) => void;
 }
 
-export interface Execution {
+export interface CommandResult {
   executionId: string;
   command: string;
   cwd: string;
@@ -48,24 +49,24 @@ export class OutOfTime extends Error {
 export const EXCERPT_CHARS = 8000;
 const ANSWER_BYTES = 4096;
 
-export async function runCommand(attempt: Attempt, command: Command): Promise<Execution> {
+export async function runCommand(scope: CommandScope, command: Command): Promise<CommandResult> {
   const {
     tool,
-    place,
+    workdir,
     timeoutMs = Number.POSITIVE_INFINITY,
-    executionId = attempt.newExecutionId(),
+    executionId = scope.newExecutionId(),
   } = command;
   const started = performance.now();
   const stopper = command.waits
-    ? new Stopper<'timeout' | 'maxDuration'>(attempt.signal)
-    : attempt.stopper<'timeout'>();
+    ? new Stopper<'timeout' | 'maxDuration'>(scope.signal)
+    : scope.stopper<'timeout'>();
   const launch = {
     argv: shell(command.script ?? command.command),
-    cwd: place.cwd,
-    env: { ...attempt.env, ...command.env },
+    cwd: workdir.cwd,
+    env: { ...scope.env, ...command.env },
     mergeOutput: !command.answers,
   };
-  const child = attempt.spawn(place, launch, stopper.after(timeoutMs, 'timeout').signal);
+  const child = scope.spawn(workdir, launch, stopper.after(timeoutMs, 'timeout').signal);
 
   const reader = new OutputReader(command.logs);
   let stdoutTail = Buffer.alloc(0);
@@ -82,14 +83,14 @@ export async function runCommand(attempt: Attempt, command: Command): Promise<Ex
     read(child.stderr),
   ]);
   stopper.dispose();
-  attempt.signal.throwIfAborted();
+  scope.signal.throwIfAborted();
 
   const exitCode = stopper.reason ? null : code;
-  const output = reader.finish(attempt.mask);
+  const output = reader.finish(scope.mask);
   const receipt: Receipt = {
     executionId,
     tool,
-    command: cutEnd(attempt.mask(command.command), 4000),
+    command: cutEnd(scope.mask(command.command), 4000),
     status: exitCode === 0 ? 'succeeded' : 'failed',
     exitCode,
     durationMs: Math.round(performance.now() - started),
@@ -97,12 +98,12 @@ export async function runCommand(attempt: Attempt, command: Command): Promise<Ex
     outputBytes: output.bytes,
     outputHash: output.hash,
   };
-  attempt.journal.receipt(receipt);
+  scope.journal.receipt(receipt);
   if (stopper.reason === 'maxDuration') throw new OutOfTime();
   return {
     executionId,
     command: command.command,
-    cwd: place.cwd,
+    cwd: workdir.cwd,
     ok: exitCode === 0,
     exitCode,
     output,
@@ -119,22 +120,22 @@ const USUAL_TIMEOUT_MS = 15 * 60_000;
 
 /** Runs the `if` of `owner`, such as "the gate lint". Only exit 1 means no: a condition that crashes must not pass for one. */
 export async function testCondition(
-  attempt: Attempt,
+  scope: CommandScope,
   {
     owner,
     command,
-    place,
+    workdir,
     timeoutMs = USUAL_TIMEOUT_MS,
-  }: { owner: string; command: string; place: Place; timeoutMs?: number },
+  }: { owner: string; command: string; workdir: Workdir; timeoutMs?: number },
 ): Promise<{ kind: 'yes' | 'no'; executionId: string } | Broken> {
-  const { exitCode, output, executionId } = await runCommand(attempt, {
+  const { exitCode, output, executionId } = await runCommand(scope, {
     tool: 'if',
     command,
-    place,
+    workdir,
     timeoutMs,
   });
   if (exitCode === 0 || exitCode === 1) return { kind: exitCode === 0 ? 'yes' : 'no', executionId };
   const how = exitCode === null ? 'timed out' : `exited with ${exitCode}`;
   const reason = `The \`if\` of ${owner} ${how}. It must exit 0 to go on, or 1 to skip it.\n${excerpt(output, 1000)}`;
-  return { kind: 'broken', reason: attempt.brief(reason) };
+  return { kind: 'broken', reason: scope.brief(reason) };
 }

@@ -1,10 +1,12 @@
 /** Does the work pass as it will be delivered: in a clean checkout of the checkpoint, after setup? */
+
 import type { FileChange } from '../../protocol/api.ts';
 import { readsOf } from '../../spec/gates.ts';
 import { isHidden } from '../../spec/prompts/evidence.ts';
 import type { GateEvidence } from '../../store/steps.ts';
 import { isAttributesFile } from '../../system/git/guard.ts';
 import type { Attempt } from '../attempt/attempt.ts';
+import type { StepScope } from '../attempt/scope.ts';
 import { fingerprint } from '../gates/check.ts';
 import { type Rechecked, recheck } from '../gates/gate.ts';
 import { inCleanCheckout, setupEvidence } from '../gates/isolation.ts';
@@ -77,13 +79,13 @@ function dependsOnWorktree({ gate }: Pass): boolean {
   return command !== undefined || (file !== undefined && !file.startsWith(`${RUN_FILES_DIR}/`));
 }
 
-function couldDiffer(attempt: Attempt, due: Pass[], changes: FileChange[], pristine: boolean): boolean {
+function couldDiffer(scope: StepScope, due: Pass[], changes: FileChange[], pristine: boolean): boolean {
   // The baseline ran these same files in a new worktree.
   if (changes.length === 0 && due.every(({ baseline }) => baseline?.status === 'passed')) return false;
   return (
     !pristine ||
     changes.some(({ path }) => isAttributesFile(path)) ||
-    setupOf(attempt, attempt.workspace.place()) !== undefined
+    setupOf(scope, scope.workspace.workdir()) !== undefined
   );
 }
 

@@ -7,6 +7,7 @@ import { readablePatch } from '../../system/git/changes.ts';
 import { commitTree } from '../../system/git/git.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { excerpt } from '../attempt/output.ts';
+import type { StepScope } from '../attempt/scope.ts';
 import { recheck } from '../gates/gate.ts';
 import { inCleanCheckout } from '../gates/isolation.ts';
 import { type TestResult, testsOf } from '../gates/tests.ts';
@@ -78,7 +79,7 @@ export async function baseChecksDoubt(
 }
 
 /** What the work did to the checks. */
-export function patchOf({ workspace, state }: Attempt, { tree }: LaidBack): Promise<string> {
+export function patchOf({ workspace, state }: StepScope, { tree }: LaidBack): Promise<string> {
   return readablePatch(workspace.frozenGit(), tree, state.position.tree);
 }
 

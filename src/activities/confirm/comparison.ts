@@ -25,7 +25,7 @@ export interface Comparison {
   changes: Change[];
   base: Files;
   commit: Files;
-  /** Both may be read only within its `settle`. */
+  /** Both may be read only within its `reading`. */
   snapshots: Snapshots;
 }
 

@@ -2,6 +2,7 @@
  * Confirms a pass before it is believed. `examine` finds a failure, doubts or nothing. A doubt is no
  * verdict: it goes to a judge or, where there is none, to the agent once and then to a person.
  */
+
 import type { Confirmation, Opinion } from '../../protocol/confirmation.ts';
 import { isBelieved, summarise } from '../../protocol/confirmation-words.ts';
 import { cutEnd, oneLine, plural } from '../../protocol/text.ts';
@@ -13,6 +14,7 @@ import { type DetailedDoubt, doubtFeedback, doubtQuestion, opinionPrompt } from 
 import type { GateEvidence } from '../../store/steps.ts';
 import { renderPlain, templateScope } from '../agent/briefing.ts';
 import type { Attempt } from '../attempt/attempt.ts';
+import type { RunScope, StepScope } from '../attempt/scope.ts';
 import { askApproval } from '../gates/approval.ts';
 import { fingerprint } from '../gates/check.ts';
 import { enterGates, recordVerdict } from '../gates/gate.ts';
@@ -35,14 +37,14 @@ export async function confirmPass(attempt: Attempt): Promise<Result> {
     ? { confirmation: known, failure: undefined }
     : await examine(attempt);
   attempt.actAs(step);
-  if (!failure) return settleDoubts(attempt, accept(confirmation, run.doubts?.accepted ?? {}));
+  if (!failure) return judgeDoubts(attempt, accept(confirmation, run.doubts?.accepted ?? {}));
   step.failedGate = { index: attempt.plan.gates.indexOf(failure.gate), name: failure.gate.name };
   note(attempt, confirmation);
   announce(attempt, confirmation);
   return recordVerdict(attempt, failure.gate, failure.evidence);
 }
 
-async function settleDoubts(attempt: Attempt, found: ConfirmationRecord): Promise<Result> {
+async function judgeDoubts(attempt: Attempt, found: ConfirmationRecord): Promise<Result> {
   const { plan, run, state, services } = attempt;
   const details = found.details ? await services.store.blobs.get<Record<string, string>>(found.details) : {};
   const open = found.doubts.flatMap((doubt) =>
@@ -101,8 +103,8 @@ function accept(found: ConfirmationRecord, accepted: Record<string, Opinion>): C
     ...doubt,
     acceptedBy: doubt.acceptedBy ?? accepted[doubt.id],
   }));
-  const isSettled = doubts.length > 0 && doubts.every(({ acceptedBy }) => acceptedBy);
-  if (!isSettled || found.status === 'accepted') return { ...found, doubts };
+  const allAccepted = doubts.length > 0 && doubts.every(({ acceptedBy }) => acceptedBy);
+  if (!allAccepted || found.status === 'accepted') return { ...found, doubts };
   return { ...found, doubts, status: 'accepted', refusedBy: undefined, remarks: undefined };
 }
 
@@ -131,12 +133,12 @@ function conclude(
   return recordVerdict(attempt, 'confirm', { ...evidence, feedback });
 }
 
-async function block(attempt: Attempt, why: string, open: DetailedDoubt[]): Promise<Result> {
+async function block(scope: StepScope, why: string, open: DetailedDoubt[]): Promise<Result> {
   // A parent that takes the work over must go on too.
-  let run: Pick<Attempt['run'], 'id' | 'parent' | 'absorbed'> = attempt.run;
+  let run: Pick<Attempt['run'], 'id' | 'parent' | 'absorbed'> = scope.run;
   while (run.absorbed && run.parent)
-    run = (await attempt.services.store.runs.get(run.parent)) ?? { id: run.parent, parent: null };
-  if (attempt.step.confirmation) announce(attempt, attempt.step.confirmation);
+    run = (await scope.services.store.runs.get(run.parent)) ?? { id: run.parent, parent: null };
+  if (scope.step.confirmation) announce(scope, scope.step.confirmation);
   const them = open.length === 1 ? 'it' : 'them';
   const reason =
     `The gates pass, but with ${plural(open.length, 'doubt')}. ${why} ` +
@@ -145,8 +147,8 @@ async function block(attempt: Attempt, why: string, open: DetailedDoubt[]): Prom
 }
 
 /** Makes it the run's and the step's. The run's is written at once, so that a crash costs no second look. */
-function note(attempt: Attempt, found: ConfirmationRecord): GateEvidence {
-  const confirmation = { ...found, checkpoint: attempt.state.position.commit };
+function note(scope: StepScope, found: ConfirmationRecord): GateEvidence {
+  const confirmation = { ...found, checkpoint: scope.state.position.commit };
   const { status, doubts } = confirmation;
   const evidence: GateEvidence = {
     status: isBelieved(status) ? 'passed' : 'failed',
@@ -155,12 +157,12 @@ function note(attempt: Attempt, found: ConfirmationRecord): GateEvidence {
     fingerprint: fingerprint(['confirm', status, ...doubts.map(({ id }) => id)], ''),
     executions: [],
   };
-  Object.assign(attempt.step, { confirmation, evidence });
-  attempt.journal.write({ kind: 'confirmed', confirmation });
+  Object.assign(scope.step, { confirmation, evidence });
+  scope.journal.write({ kind: 'confirmed', confirmation });
   return evidence;
 }
 
-function announce({ journal, state }: Attempt, confirmation: Confirmation): void {
+function announce({ journal, state }: StepScope, confirmation: Confirmation): void {
   journal.emit('loop.confirmation.completed', {
     turn: state.turn,
     checkpoint: state.position.commit,
@@ -184,7 +186,7 @@ async function askOpinion(attempt: Attempt, agent: AgentPlan, doubts: DetailedDo
 }
 
 /** What people have told the agent from that turn on. It is part of the goal. */
-async function steeringOf({ services, run }: Attempt, turn: number): Promise<string[]> {
+async function steeringOf({ services, run }: RunScope, turn: number): Promise<string[]> {
   const steps = await services.store.steps.since(run.id, turn);
   return [...new Set(steps.flatMap(({ steering = [] }) => steering.map(({ text }) => text)))];
 }

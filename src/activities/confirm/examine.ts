@@ -8,12 +8,14 @@
  *
  * A bad answer to the last three is a doubt, since honest work changes checks too.
  */
+
 import { cutEnd, oneLine, plural, shortList } from '../../protocol/text.ts';
 import type { ConfirmationRecord } from '../../run/record.ts';
 import { commandsOf, confirmOf, type GatePlan } from '../../spec/plan.ts';
 import { isHidden } from '../../spec/prompts/evidence.ts';
 import { addedFiles, changedFiles } from '../../system/git/changes.ts';
 import type { Attempt } from '../attempt/attempt.ts';
+import type { StepScope } from '../attempt/scope.ts';
 import type { Rechecked } from '../gates/gate.ts';
 import { baselineTests } from '../gates/tests.ts';
 import { suspectLines } from './added-lines.ts';
@@ -79,7 +81,7 @@ export async function examine(
   return { confirmation: await recordOf(attempt, found, started) };
 }
 
-async function passesOf({ plan, state, run, services }: Attempt) {
+async function passesOf({ plan, state, run, services }: StepScope) {
   const { steps } = services.store;
   const baseline = await steps.baseline(run.id);
   const atBaseline = (gate: GatePlan) => baseline.findLast(({ name }) => name === gate.name)?.evidence;
@@ -96,14 +98,14 @@ async function passesOf({ plan, state, run, services }: Attempt) {
 }
 
 /** What can be told from the changes alone. */
-async function readWork(attempt: Attempt, passes: Pass[]) {
-  const { plan, state, workspace } = attempt;
+async function readWork(scope: StepScope, passes: Pass[]) {
+  const { plan, state, workspace } = scope;
   const { dir, setup } = plan.workspace;
   const gates = passes.map(({ gate }) => gate);
   const testsOfAll = async (some: GatePlan[]) =>
-    (
-      await Promise.all(some.map((gate) => (gate.kind === 'run' ? baselineTests(attempt, gate) : [])))
-    ).flatMap((tests) => tests ?? []);
+    (await Promise.all(some.map((gate) => (gate.kind === 'run' ? baselineTests(scope, gate) : [])))).flatMap(
+      (tests) => tests ?? [],
+    );
   // The agent is shown the lines' doubts, and must learn nothing of a hidden gate through them.
   const tests = await testsOfAll(gates.filter((gate) => !isHidden(gate)));
   const git = workspace.frozenGit();
@@ -157,12 +159,12 @@ async function readWork(attempt: Attempt, passes: Pass[]) {
 
 /** Bounded, and with secrets masked. Doubts past the limit become one, so that none is lost. */
 async function recordOf(
-  attempt: Attempt,
+  scope: StepScope,
   found: Found,
   started: number,
   status?: 'failed',
 ): Promise<ConfirmationRecord> {
-  const { state, services, mask } = attempt;
+  const { state, services, mask } = scope;
   const all = [...new Map(found.doubts.map((doubt) => [doubt.id, doubt])).values()];
   const rest = all.length > MAX_DOUBTS ? all.splice(MAX_DOUBTS - 1) : [];
   if (rest.length > 0) {

@@ -1,15 +1,16 @@
 /** A worklist has no pass of its own to confirm. It shows those of its items as one. */
+
 import type { Confirmation } from '../../protocol/confirmation.ts';
 import type { Position } from '../../protocol/workflow.ts';
 import type { ConfirmationRecord } from '../../run/record.ts';
 import type { ItemRecord } from '../../store/items.ts';
-import type { Attempt } from '../attempt/attempt.ts';
+import type { RunScope } from '../attempt/scope.ts';
 
 const WORST_FIRST = ['doubted', 'accepted', 'confirmed'] as const;
 const MOST = 100;
 
 export async function confirmationOfItems(
-  { services }: Attempt,
+  { services }: RunScope,
   items: ItemRecord[],
   { commit, tree }: Position,
 ): Promise<ConfirmationRecord | undefined> {

@@ -1,8 +1,9 @@
 /** Did the tests really run? Each that ran at the baseline must be seen to run and pass. */
+
 import { globMatcher } from '../../spec/globs.ts';
 import { confirmOf, type GatePlan } from '../../spec/plan.ts';
 import { isHidden } from '../../spec/prompts/evidence.ts';
-import type { Attempt } from '../attempt/attempt.ts';
+import type { RunScope } from '../attempt/scope.ts';
 import type { TestResult } from '../gates/tests.ts';
 import { baselineTests, testObjections, testsOf } from '../gates/tests.ts';
 import { type Finding, finding, type Pass } from './findings.ts';
@@ -10,14 +11,14 @@ import { type Finding, finding, type Pass } from './findings.ts';
 const MAX_NAMES = 200;
 
 /** `passedAsInBase`: the base's own tests have been seen to pass, so one that only has a new name is not lost. */
-export async function testDoubts(attempt: Attempt, passes: Pass[], passedAsInBase: boolean) {
+export async function testDoubts(scope: RunScope, passes: Pass[], passedAsInBase: boolean) {
   const doubts: Finding[] = [];
   const unknown: string[] = [];
   for (const { gate, evidence } of passes) {
     if (gate.kind !== 'run') continue;
-    const [before, tests] = [await baselineTests(attempt, gate), await testsOf(attempt, evidence)];
+    const [before, tests] = [await baselineTests(scope, gate), await testsOf(scope, evidence)];
     if (!before && !tests) unknown.push(gate.name);
-    for (const { kind, names, summary } of await objectionsTo(attempt, gate, tests)) {
+    for (const { kind, names, summary } of await objectionsTo(scope, gate, tests)) {
       if (kind === 'missing' && passedAsInBase && wereRenamed(names, before, tests)) continue;
       const [words, detail] = isHidden(gate)
         ? ['not every test was seen to run and pass', '']
@@ -29,10 +30,10 @@ export async function testDoubts(attempt: Attempt, passes: Pass[], passedAsInBas
 }
 
 /** Tests in files that it is the goal to change may go. */
-export async function objectionsTo(attempt: Attempt, gate: GatePlan, tests: TestResult[] | undefined) {
+export async function objectionsTo(scope: RunScope, gate: GatePlan, tests: TestResult[] | undefined) {
   if (gate.kind !== 'run') return [];
-  const mayChange = globMatcher(confirmOf(attempt.plan).mayChange);
-  const before = (await baselineTests(attempt, gate))?.filter(
+  const mayChange = globMatcher(confirmOf(scope.plan).mayChange);
+  const before = (await baselineTests(scope, gate))?.filter(
     ({ file, status }) =>
       !(file !== undefined && mayChange(file)) || (status === 'failed' && gate.knownFailures),
   );

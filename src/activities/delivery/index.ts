@@ -10,6 +10,7 @@ import type { Attempt } from '../attempt/attempt.ts';
 import { runCommand } from '../attempt/command.ts';
 import type { Write } from '../attempt/journal.ts';
 import { excerpt } from '../attempt/output.ts';
+import type { CommandScope, StepScope } from '../attempt/scope.ts';
 import { ensureWorkspace } from '../workspace/setup.ts';
 import { deliverMerge } from './merge.ts';
 import { deliverPullRequest } from './pull-request.ts';
@@ -88,19 +89,19 @@ async function ship(attempt: Attempt, delivery: DeliveryPlan): Promise<Delivered
 
 /** It is never tried again unasked, since nobody knows what half of it did. */
 async function deliverCommand(
-  attempt: Attempt,
+  scope: CommandScope,
   { name, run: command, timeoutMs }: DeliveryOf<'run'>,
 ): Promise<Delivered> {
-  const { run, state, workspace } = attempt;
+  const { run, state, workspace } = scope;
   const env = {
     PAWL_BRANCH: run.workspace.branch,
     PAWL_CHECKPOINT: state.position.commit,
     PAWL_PULL_REQUEST_URL: run.deliveries.find(({ url }) => url)?.url ?? '',
   };
-  const { ok, exitCode, output, executionId } = await runCommand(attempt, {
+  const { ok, exitCode, output, executionId } = await runCommand(scope, {
     tool: 'deliver',
     command,
-    place: workspace.place(),
+    workdir: workspace.workdir(),
     timeoutMs,
     env,
     waits: true,
@@ -116,12 +117,12 @@ async function deliverCommand(
   );
 }
 
-function record(attempt: Attempt, progress: Progress): Promise<void> {
-  attempt.journal.write(entryOf(attempt, progress));
-  return attempt.journal.flush();
+function record(scope: StepScope, progress: Progress): Promise<void> {
+  scope.journal.write(entryOf(scope, progress));
+  return scope.journal.flush();
 }
 
-function entryOf({ step, state, index }: Attempt, progress: Progress): Write {
+function entryOf({ step, state, index }: StepScope, progress: Progress): Write {
   return {
     kind: 'delivered',
     index,

@@ -10,9 +10,9 @@ import type { Plan } from '../../spec/plan.ts';
 import { repoSource } from '../../spec/repo-source.ts';
 import { bareGit, cloneIn, findRepository } from '../../system/git/repository.ts';
 import { maskOfRun } from '../../system/run-secrets.ts';
+import type { Refusal } from '../../web/parts/states.tsx';
 import { baseEnvironment } from '../attempt/environment.ts';
 import type { Services } from '../services.ts';
-import type { Refusal } from '../triggers/brakes.ts';
 import { GitHub } from './github.ts';
 import { DeliveryError, type DeliveryOf } from './shipment.ts';
 

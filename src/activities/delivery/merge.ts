@@ -9,6 +9,7 @@ import { isAncestor, mergeTrees } from '../../system/git/changes.ts';
 import { commitTree, type Git } from '../../system/git/git.ts';
 import { fetchCommit, remoteBranch, remotesOf } from '../../system/git/remotes.ts';
 import type { Attempt } from '../attempt/attempt.ts';
+import type { StepScope } from '../attempt/scope.ts';
 import { verifyRun } from '../gates/verify.ts';
 import { branchFrom, type Delivered, DeliveryError, type DeliveryOf, push, withLock } from './shipment.ts';
 
@@ -20,14 +21,14 @@ export async function deliverMerge(attempt: Attempt, { into }: DeliveryOf<'merge
   return withLock(attempt, `merge ${attempt.run.workspace.repository}`, () => merge(attempt, target));
 }
 
-async function targetOf(attempt: Attempt, into: string | undefined): Promise<Target> {
-  const { baseBranch, gitDir } = attempt.run.workspace;
-  const name = await branchFrom(attempt, 'merge.into', into, baseBranch?.name);
+async function targetOf(scope: StepScope, into: string | undefined): Promise<Target> {
+  const { baseBranch, gitDir } = scope.run.workspace;
+  const name = await branchFrom(scope, 'merge.into', into, baseBranch?.name);
   if (into === undefined) return { name, remote: baseBranch?.remote };
   // Pawl's own clone of a URL has no branch that anybody would see.
-  const cloned = gitDir.startsWith(attempt.services.home.repository(''));
+  const cloned = gitDir.startsWith(scope.services.home.repository(''));
   return (
-    remoteBranch(await remotesOf(attempt.workspace.worktree.repo), name) ?? {
+    remoteBranch(await remotesOf(scope.workspace.worktree.repo), name) ?? {
       name,
       remote: cloned ? 'origin' : undefined,
     }
@@ -51,7 +52,7 @@ async function merge(attempt: Attempt, target: Target): Promise<Delivered> {
   };
 }
 
-async function tipOf({ run, workspace }: Attempt, { name, remote }: Target): Promise<string> {
+async function tipOf({ run, workspace }: StepScope, { name, remote }: Target): Promise<string> {
   const git = workspace.worktree.repo;
   if (remote)
     return fetchCommit(git, remote, `refs/heads/${name}`, `refs/pawl/${slug(run.id)}/target`).catch(
@@ -72,8 +73,8 @@ async function tipOf({ run, workspace }: Attempt, { name, remote }: Target): Pro
   );
 }
 
-async function mergeAndCheck(attempt: Attempt, tip: string, where: string): Promise<string> {
-  const { run, state, workspace, services } = attempt;
+async function mergeAndCheck(scope: StepScope, tip: string, where: string): Promise<string> {
+  const { run, state, workspace, services } = scope;
   const git = workspace.worktree.repo;
   const { commit } = state.position;
   const byHand = `Merge ${run.workspace.branch} by hand, or run the loop again.`;
@@ -98,8 +99,8 @@ async function mergeAndCheck(attempt: Attempt, tip: string, where: string): Prom
   const { passed, gates } = await verifyRun(
     services,
     onTip,
-    attempt.shellEnv,
-    attempt.signal,
+    scope.shellEnv,
+    scope.signal,
     `merge-${run.id}`,
   ).catch((error) => {
     if (!(error instanceof PawlError)) throw error;

@@ -4,7 +4,7 @@ import { describeConfirmation } from '../../protocol/confirmation-words.ts';
 import { markdownCell, markdownLine, markdownTable, oneLine, plural } from '../../protocol/text.ts';
 import { isHidden } from '../../spec/prompts/evidence.ts';
 import { renderPlain } from '../agent/briefing.ts';
-import type { Attempt } from '../attempt/attempt.ts';
+import type { CommandScope, StepScope } from '../attempt/scope.ts';
 import { GitHub } from './github.ts';
 import { markOf, whyFull } from './max-open.ts';
 import {
@@ -21,43 +21,42 @@ const MAX_TEXT_CHARS = 40_000;
 const MAX_TITLE_CHARS = 200;
 
 export function deliverPullRequest(
-  attempt: Attempt,
+  scope: CommandScope,
   delivery: DeliveryOf<'pullRequest'>,
 ): Promise<Delivered> {
   // Runs that counted the open ones together would pass `maxOpen` together.
-  return withLock(attempt, `pullRequest ${attempt.run.loop}`, () => openPullRequest(attempt, delivery));
+  return withLock(scope, `pullRequest ${scope.run.loop}`, () => openPullRequest(scope, delivery));
 }
 
-async function openPullRequest(attempt: Attempt, delivery: DeliveryOf<'pullRequest'>): Promise<Delivered> {
-  const { run, state, workspace, env } = attempt;
+async function openPullRequest(scope: StepScope, delivery: DeliveryOf<'pullRequest'>): Promise<Delivered> {
+  const { run, state, workspace, env } = scope;
   const { remote, draft, labels } = delivery;
-  const base = await branchFrom(attempt, 'pullRequest.base', delivery.base, run.workspace.baseBranch?.name);
+  const base = await branchFrom(scope, 'pullRequest.base', delivery.base, run.workspace.baseBranch?.name);
   const github = await GitHub.of(workspace.worktree.repo, remote, env);
   const earlier = await github.from(run.pushesAs ?? run.workspace.branch, state.position.commit);
   const full = !earlier && (await whyFull(github, run.loop, delivery));
   if (full) throw new DeliveryError('blocked', `${full} Rerun when one is closed.`);
-  const { branch: head } = await deliverPush(attempt, { remote });
-  const pull =
-    earlier ?? (await github.create({ head, base, draft, ...(await describe(attempt, delivery)) }));
+  const { branch: head } = await deliverPush(scope, { remote });
+  const pull = earlier ?? (await github.create({ head, base, draft, ...(await describe(scope, delivery)) }));
   if (labels.length > 0) await github.label(pull, labels);
   return { summary: `pull request #${pull.number}`, url: pull.html_url };
 }
 
 /** Without a `title`, a heading that opens PR.md is the title. */
-async function describe(attempt: Attempt, { title }: DeliveryOf<'pullRequest'>) {
-  const { plan, run, workspace, mask } = attempt;
+async function describe(scope: StepScope, { title }: DeliveryOf<'pullRequest'>) {
+  const { plan, run, workspace, mask } = scope;
   const written = workspace.files.read('PR.md', MAX_TEXT_CHARS)?.trim() ?? '';
   const [line = '', heading] = (title === undefined && /^# +(.+)\n*/.exec(written)) || [];
-  const goal = renderPlain(attempt, plan.goal);
+  const goal = renderPlain(scope, plan.goal);
   const chosen =
-    (title && renderPlain(attempt, title)) ||
+    (title && renderPlain(scope, title)) ||
     heading ||
     `${run.loop}: ${run.parent ? run.trigger.key : goal.split('\n')[0]}`;
   const text = written.slice(line.length) || oneLine(goal, 2000);
   // The receipt comes first, where no open comment or code fence in the agent's text can hide or stand in for it.
   return {
     title: oneLine(mask(chosen), MAX_TITLE_CHARS),
-    body: mask([markOf(run.loop), await receiptOf(attempt), '---', text].join('\n\n')),
+    body: mask([markOf(run.loop), await receiptOf(scope), '---', text].join('\n\n')),
   };
 }
 
@@ -65,7 +64,7 @@ const MAX_ROWS = 50;
 const MAX_LINE_CHARS = 700;
 
 /** What Pawl checked, as Markdown. Of a hidden gate it says only whether it passed. */
-async function receiptOf({ run, plan, state, services }: Attempt): Promise<string> {
+async function receiptOf({ run, plan, state, services }: StepScope): Promise<string> {
   const baseline = await services.store.steps.baseline(run.id);
   const rows = plan.gates.slice(0, MAX_ROWS).map((gate, index) => {
     const hidden = isHidden(gate);

@@ -6,7 +6,7 @@ import type { StartedRun } from '../../run/record.ts';
 import type { DeliveryPlan, Plan } from '../../spec/plan.ts';
 import { isBranchName, pushCommit } from '../../system/git/remotes.ts';
 import { renderPlain } from '../agent/briefing.ts';
-import type { Attempt } from '../attempt/attempt.ts';
+import type { CommandScope, StepScope } from '../attempt/scope.ts';
 
 const LOCK_RETRY_MS = 200;
 
@@ -32,9 +32,9 @@ export class DeliveryError extends Error {
 }
 
 /** Runs `work` once no other run, on any host, is at work under `name`. The wait is no working time. */
-export async function withLock<T>(attempt: Attempt, name: string, work: () => Promise<T>): Promise<T> {
-  const { run, clock, signal } = attempt;
-  const { store } = attempt.services;
+export async function withLock<T>(scope: CommandScope, name: string, work: () => Promise<T>): Promise<T> {
+  const { run, clock, signal } = scope;
+  const { store } = scope.services;
   const take = async () => {
     while (!(await store.exclusively('locks', ({ locks }) => locks.take(name, run))))
       await sleep(LOCK_RETRY_MS, undefined, { signal });
@@ -57,18 +57,18 @@ export function missingBranch({ workspace }: StartedRun, { deliver }: Plan): str
 
 /** The branch that `template` names, or else `usual`. `key` is for the error. */
 export async function branchFrom(
-  attempt: Attempt,
+  scope: StepScope,
   key: string,
   template: string | undefined,
   usual: string | undefined,
 ): Promise<string> {
-  const name = template === undefined ? usual : renderPlain(attempt, template);
+  const name = template === undefined ? usual : renderPlain(scope, template);
   if (name === undefined)
     throw new DeliveryError(
       'broken',
       `The run did not start from a branch. Give ${key}, and rerun with --spec.`,
     );
-  if (await isBranchName(attempt.workspace.worktree.repo, name)) return name;
+  if (await isBranchName(scope.workspace.worktree.repo, name)) return name;
   throw new DeliveryError(
     'broken',
     `${key} gives ${JSON.stringify(name)}, which cannot be a branch's name. Correct it, and rerun with --spec.`,
@@ -77,7 +77,7 @@ export async function branchFrom(
 
 /** False if the branch there has commits that this one lacks. */
 export async function push(
-  { workspace, services, run }: Attempt,
+  { workspace, services, run }: StepScope,
   remote: string,
   commit: string,
   branch: string,
@@ -94,12 +94,12 @@ export async function push(
 }
 
 export async function deliverPush(
-  attempt: Attempt,
+  scope: StepScope,
   { remote, branch }: Pick<DeliveryOf<'push'>, 'remote' | 'branch'>,
 ): Promise<Delivered & { branch: string }> {
-  const { run, state } = attempt;
-  const name = await branchFrom(attempt, 'push.branch', branch, run.pushesAs ?? run.workspace.branch);
-  if (await push(attempt, remote, state.position.commit, name))
+  const { run, state } = scope;
+  const name = await branchFrom(scope, 'push.branch', branch, run.pushesAs ?? run.workspace.branch);
+  if (await push(scope, remote, state.position.commit, name))
     return { summary: `pushed to ${remote}/${name}`, branch: name };
   throw new DeliveryError(
     'blocked',

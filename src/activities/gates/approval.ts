@@ -1,9 +1,10 @@
 /** The `approval` gate. One attempt asks; the workflow waits for the answer; the next attempt records it. */
+
 import { cutEnd, oneLine } from '../../protocol/text.ts';
 import type { Result } from '../../protocol/workflow.ts';
 import { formatDuration } from '../../spec/duration.ts';
 import { renderPlain } from '../agent/briefing.ts';
-import type { Attempt } from '../attempt/attempt.ts';
+import type { StepScope } from '../attempt/scope.ts';
 import { askPerson } from '../notify.ts';
 import { type Check, type Checking, plainEvidence } from './check.ts';
 
@@ -33,21 +34,21 @@ export async function checkApproval({ attempt, gate }: Checking<'approval'>): Pr
 }
 
 export async function askApproval(
-  attempt: Attempt,
+  scope: StepScope,
   { subject, question, timeoutMs }: { subject: string; question: string; timeoutMs: number },
 ): Promise<Result> {
-  const { run, step, state } = attempt;
+  const { run, step, state } = scope;
   const approval = {
     id: `a${step.lease}`,
     kind: 'gate' as const,
     sessionId: run.id,
     subject,
-    summary: cutEnd(attempt.mask(question), 8000),
+    summary: cutEnd(scope.mask(question), 8000),
     checkpoint: state.position.commit,
     requestedAt: Date.now(),
     expiresAt: Date.now() + timeoutMs,
     decision: null,
   };
-  await askPerson(attempt, approval);
+  await askPerson(scope, approval);
   return { kind: 'asking', approvalId: approval.id, expiresAt: approval.expiresAt };
 }

@@ -1,14 +1,15 @@
 /** Stops a run whose gate cannot work: before any agent is paid, or soon after if the agent may be meant to mend it. */
+
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { plural, shortList } from '../../protocol/text.ts';
 import type { Broken } from '../../protocol/workflow.ts';
 import { pathInside } from '../../system/files.ts';
 import { renderPlain } from '../agent/briefing.ts';
-import type { Attempt } from '../attempt/attempt.ts';
-import type { Execution } from '../attempt/command.ts';
+import type { CommandResult } from '../attempt/command.ts';
 import { excerpt } from '../attempt/output.ts';
-import type { Place } from '../workspace/workspace.ts';
+import type { RunScope, StepScope } from '../attempt/scope.ts';
+import type { Workdir } from '../workspace/workspace.ts';
 import type { Checking } from './check.ts';
 import { describeMissing, firstWord, type Missing, mentions, missingFrom, type What } from './missing.ts';
 
@@ -36,21 +37,21 @@ const BRINGS_IN =
 /** For a gate that has failed. What goes missing after the baseline is the agent's doing, and only feedback. */
 export async function diagnoseBaseline(
   checking: Checking<'run' | 'metric'>,
-  place: Place,
-  execution: Execution,
+  workdir: Workdir,
+  ran: CommandResult,
 ): Promise<Broken | undefined> {
   const { attempt, gate } = checking;
   if (checking.clean) return undefined;
-  const missing = missingFrom(execution);
-  if (attempt.state.turn > 0) return missing && stillMissing(checking, missing, execution);
+  const missing = missingFrom(ran);
+  if (attempt.state.turn > 0) return missing && stillMissing(checking, missing, ran);
 
-  const path = missing && pathOf(place, missing);
+  const path = missing && pathOf(workdir, missing);
   const ignored =
-    path !== undefined && onlyInCheckout(attempt, place, path) && (await isIgnored(attempt, path));
-  adviseSetup(attempt, place, ignored ? [path] : []);
+    path !== undefined && onlyInCheckout(attempt, workdir, path) && (await isIgnored(attempt, path));
+  adviseSetup(attempt, workdir, ignored ? [path] : []);
   if (!missing) return undefined;
   if (ignored || (path === undefined && !mayBeCreated(attempt, missing)))
-    return broken(checking, missing, execution);
+    return broken(checking, missing, ran);
   attempt.journal.notice(
     'warning',
     `The gate ${gate.name} cannot run yet: ${describeMissing(missing)}. ` +
@@ -63,21 +64,21 @@ export async function diagnoseBaseline(
 export function brokenCommand(
   checking: Checking,
   command: string,
-  place: Place,
-  execution: Execution,
+  workdir: Workdir,
+  ran: CommandResult,
 ): Broken | undefined {
-  const missing = (execution.exitCode === 126 || execution.exitCode === 127) && missingFrom(execution);
-  const isOwn = pathOf(place, { what: 'program', name: firstWord(command) }) !== undefined;
-  return missing && !isOwn ? broken(checking, missing, execution) : undefined;
+  const missing = (ran.exitCode === 126 || ran.exitCode === 127) && missingFrom(ran);
+  const isOwn = pathOf(workdir, { what: 'program', name: firstWord(command) }) !== undefined;
+  return missing && !isOwn ? broken(checking, missing, ran) : undefined;
 }
 
-function mayBeCreated(attempt: Attempt, { what, name }: Missing): boolean {
-  const { plan, run } = attempt;
+function mayBeCreated(scope: StepScope, { what, name }: Missing): boolean {
+  const { plan, run } = scope;
   if (what === 'shell feature') return false;
   if (plan.steps.some(({ kind }) => kind !== 'agent')) return true;
   const prompts = plan.steps.flatMap((step) => (step.kind === 'agent' && step.prompt) || []);
   const item = typeof run.item === 'string' ? run.item : JSON.stringify(run.item ?? '');
-  const task = [...[plan.goal, ...prompts].map((text) => renderPlain(attempt, text)), item].join('\n');
+  const task = [...[plan.goal, ...prompts].map((text) => renderPlain(scope, text)), item].join('\n');
   const names = what === 'Python module' ? [name, name.split('.')[0] ?? name] : [name];
   // A path names its parts too: `src/report.py` names the module `report`.
   const words = `${task}\n${task.replace(/\/|\.py\b/g, ' ')}`.toLowerCase();
@@ -93,7 +94,7 @@ function mayBeCreated(attempt: Attempt, { what, name }: Missing): boolean {
 async function stillMissing(
   checking: Checking,
   missing: Missing,
-  execution: Execution,
+  ran: CommandResult,
 ): Promise<Broken | undefined> {
   const { attempt, gate } = checking;
   const { run, state, services } = attempt;
@@ -103,13 +104,13 @@ async function stillMissing(
     step.name === gate.name && step.evidence ? [step.evidence.missing] : [],
   );
   if (before.length === 0 || before.some((each) => each !== lack)) return undefined;
-  return broken(checking, missing, execution, `still broken after ${plural(state.turn, 'turn')}`);
+  return broken(checking, missing, ran, `still broken after ${plural(state.turn, 'turn')}`);
 }
 
 function broken(
   { attempt, gate }: Checking,
   missing: Missing,
-  { ok, exitCode, output }: Execution,
+  { ok, exitCode, output }: CommandResult,
   how = 'broken',
 ): Broken {
   const fix = FIXES[missing.what] ?? INSTALL;
@@ -123,35 +124,35 @@ function broken(
 }
 
 /** A worktree starts without ignored files, which surprises anyone whose checks need them. */
-function adviseSetup(attempt: Attempt, place: Place, alsoMissing: string[]): void {
-  const { dir, setup } = attempt.plan.workspace;
+function adviseSetup(scope: StepScope, workdir: Workdir, alsoMissing: string[]): void {
+  const { dir, setup } = scope.plan.workspace;
   const folders = [...new Set(['.', dir])].flatMap((parent) =>
     DEPENDENCY_FOLDERS.map((name) => join(parent, name)),
   );
-  const missing = [...folders.filter((path) => onlyInCheckout(attempt, place, path)), ...alsoMissing];
-  if (missing.length === 0 || setup || attempt.run.advice) return;
+  const missing = [...folders.filter((path) => onlyInCheckout(scope, workdir, path)), ...alsoMissing];
+  if (missing.length === 0 || setup || scope.run.advice) return;
   const example = missing.some((path) => path.includes('node_modules')) ? ' (such as `setup: npm ci`)' : '';
   const advice =
     `Your checkout has ${shortList(missing)}, but a run's worktree starts without ignored files. ` +
     `If a gate needs them, make them with workspace.setup${example} or list them in workspace.copy.`;
-  attempt.journal.notice('warning', advice);
-  attempt.journal.note({ advice });
+  scope.journal.notice('warning', advice);
+  scope.journal.note({ advice });
 }
 
 /** From the repository's root, if what is missing is a path below it. */
-function pathOf({ root, cwd }: Place, { what, name }: Missing): string | undefined {
+function pathOf({ root, cwd }: Workdir, { what, name }: Missing): string | undefined {
   const isProgram = what === 'program' || what === 'executable';
   const isPath = isProgram ? name.includes('/') : what === 'file' || what === 'folder';
   if (!isPath || /^[$~]/.test(name)) return undefined;
   return pathInside(root, resolve(cwd, name));
 }
 
-function onlyInCheckout({ run }: Attempt, { root }: Place, path: string): boolean {
+function onlyInCheckout({ run }: RunScope, { root }: Workdir, path: string): boolean {
   const { checkout } = run.workspace;
   return checkout !== null && existsSync(join(checkout, path)) && !existsSync(join(root, path));
 }
 
-async function isIgnored({ run, workspace }: Attempt, path: string): Promise<boolean> {
+async function isIgnored({ run, workspace }: StepScope, path: string): Promise<boolean> {
   const git = workspace.worktree.repo.outside().with({}, run.workspace.checkout ?? undefined);
   return (await git.maybe(['check-ignore', '--quiet', '--', path])) !== undefined;
 }

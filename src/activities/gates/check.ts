@@ -7,9 +7,9 @@ import type { GateKind } from '../../spec/gates.ts';
 import type { GatePlan } from '../../spec/plan.ts';
 import type { GateEvidence } from '../../store/steps.ts';
 import type { Attempt } from '../attempt/attempt.ts';
-import { EXCERPT_CHARS, type Execution } from '../attempt/command.ts';
+import { type CommandResult, EXCERPT_CHARS } from '../attempt/command.ts';
 import { excerpt } from '../attempt/output.ts';
-import type { Place } from '../workspace/workspace.ts';
+import type { Workdir } from '../workspace/workspace.ts';
 import { describeMissing, missingFrom } from './missing.ts';
 
 export interface Checking<Kind extends GateKind = GateKind> {
@@ -18,7 +18,7 @@ export interface Checking<Kind extends GateKind = GateKind> {
   /** What this gate said of this same tree before, newest first. */
   earlier: GateEvidence[];
   /** Where the checkpoint's files are. */
-  place: Place;
+  workdir: Workdir;
   /** Set when the gate is run again outside the worktree, in this checkout. */
   clean?: Clean;
 }
@@ -26,9 +26,9 @@ export interface Checking<Kind extends GateKind = GateKind> {
 /** A checkout that no agent has been in, after setup. */
 export interface Clean {
   commit: string;
-  place: Place;
+  workdir: Workdir;
   /** Call it before each execution: whatever ran last was the agent's code, and may have rewritten the check. */
-  prepare(): Promise<Place>;
+  prepare(): Promise<Workdir>;
 }
 
 /** Evidence, a result that takes the place of a verdict, or both. */
@@ -80,12 +80,12 @@ export function plainEvidence(
   };
 }
 
-export function commandEvidence(gate: GatePlan, execution: Execution): GateEvidence {
-  const { ok, exitCode, output, executionId } = execution;
+export function commandEvidence(gate: GatePlan, ran: CommandResult): GateEvidence {
+  const { ok, exitCode, output, executionId } = ran;
   const summary =
     exitCode === null ? `timed out after ${formatDuration(gate.timeoutMs)}` : `exit ${exitCode}`;
   if (ok) return { ...plainEvidence(gate, 'passed', summary), executions: [executionId] };
-  const lack = missingFrom(execution);
+  const lack = missingFrom(ran);
   const missing = lack && describeMissing(lack);
   return {
     status: 'failed',

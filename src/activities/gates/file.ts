@@ -7,11 +7,11 @@ import { compileJsonSchema } from '../../spec/json-validator.ts';
 import { type Check, type Checking, plainEvidence } from './check.ts';
 import { bytesWithin } from './reading.ts';
 
-export function checkFile({ attempt, gate, place }: Checking<'file'>): Check {
+export function checkFile({ attempt, gate, workdir }: Checking<'file'>): Check {
   const fail = (summary: string, feedback = '') => ({
     evidence: plainEvidence(gate, 'failed', `${gate.file}: ${summary}`, cutEnd(attempt.mask(feedback), 4000)),
   });
-  const read = bytesWithin(place, gate.file);
+  const read = bytesWithin(workdir, gate.file);
   if (!read.ok) return fail(read.reason);
   const { bytes } = read;
   if (bytes.length === 0) return fail('it is empty');

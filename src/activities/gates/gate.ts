@@ -10,6 +10,7 @@ import type { GateEvidence } from '../../store/steps.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { gateStatus, reportCheckpoint } from '../attempt/checkpoint.ts';
 import { testCondition } from '../attempt/command.ts';
+import type { StepScope } from '../attempt/scope.ts';
 import { lookAhead } from '../workspace/holding.ts';
 import { ensureWorkspace } from '../workspace/setup.ts';
 import { checkApproval } from './approval.ts';
@@ -43,12 +44,12 @@ async function checkGate(checking: Checking, begun = false): Promise<Check> {
   return (CHECKS[gate.kind] as Checker<GateKind>)(checking);
 }
 
-async function checkCondition({ attempt, gate, place }: Checking): Promise<Check | undefined> {
+async function checkCondition({ attempt, gate, workdir }: Checking): Promise<Check | undefined> {
   if (gate.if === undefined) return undefined;
   const answer = await testCondition(attempt, {
     owner: `the gate ${gate.name}`,
     command: gate.if,
-    place,
+    workdir,
     timeoutMs: gate.timeoutMs,
   });
   if (answer.kind === 'broken') return { result: answer };
@@ -74,7 +75,10 @@ export async function runGate(attempt: Attempt): Promise<Result> {
   const earlier = (await attempt.services.store.steps.checksOf(attempt.run.id, state.position.tree)).flatMap(
     ({ name, evidence, confirmation }) => (name === gate.name && evidence && !confirmation ? evidence : []),
   );
-  const { evidence, result } = await checkGate({ attempt, gate, earlier, place: workspace.place() }, begun);
+  const { evidence, result } = await checkGate(
+    { attempt, gate, earlier, workdir: workspace.workdir() },
+    begun,
+  );
   if (!evidence) return result;
   const checked = await recordVerdict(attempt, gate, evidence);
   if (index === plan.gates.length - 1) lookAhead(workspace.worktree, step.lease);
@@ -100,14 +104,14 @@ function hasBegun({ state: { tries } }: Attempt): boolean {
 
 /** Makes `evidence` the step's, and gives the workflow its verdict. */
 export async function recordVerdict(
-  attempt: Attempt,
+  scope: StepScope,
   gate: GatePlan | 'confirm',
   evidence: GateEvidence,
 ): Promise<Result> {
-  const { plan, state, journal, workspace, step } = attempt;
+  const { plan, state, journal, workspace, step } = scope;
   const { status, summary, flaky = false, executions, fingerprint, gain, value } = evidence;
   const position = await workspace.afterGate();
-  const seen = await attempt.services.store.steps.hasFingerprint(attempt.run.id, fingerprint);
+  const seen = await scope.services.store.steps.hasFingerprint(scope.run.id, fingerprint);
   step.evidence = evidence;
   journal.write({ kind: 'moved', position });
   if (gate !== 'confirm') journal.write({ kind: 'gateAnswered', gate: gateStatus(gate, step) });
@@ -157,8 +161,8 @@ export async function* recheck(
 ): AsyncGenerator<Rechecked> {
   for (const gate of gates) {
     attempt.actAs(gate);
-    const place = await clean.prepare();
-    const check = await checkGate({ attempt, gate, earlier: earlier(gate), place, clean }, apply);
+    const workdir = await clean.prepare();
+    const check = await checkGate({ attempt, gate, earlier: earlier(gate), workdir, clean }, apply);
     const evidence =
       check.evidence ??
       plainEvidence(gate, 'failed', 'reason' in check.result ? check.result.reason : 'it gave no answer');

@@ -2,10 +2,11 @@
  * Where a gate's command runs: the worktree, or a clean checkout with only what the user provides
  * added to it. A `fresh` or `hidden` gate always has one of its own.
  */
+
 import type { GatePlan } from '../../spec/plan.ts';
 import type { GateEvidence } from '../../store/steps.ts';
 import type { Worktree } from '../../system/git/worktree.ts';
-import type { Attempt } from '../attempt/attempt.ts';
+import type { CommandScope, StepScope } from '../attempt/scope.ts';
 import { layOver, withCleanCheckout } from '../workspace/clean-checkout.ts';
 import { RunFiles } from '../workspace/run-files.ts';
 import { type Setup, setUp } from '../workspace/setup.ts';
@@ -18,7 +19,7 @@ export interface SetupFailed {
 }
 
 export async function inItsCheckout(
-  { attempt, gate, place, clean }: Checking<'run' | 'metric'>,
+  { attempt, gate, workdir, clean }: Checking<'run' | 'metric'>,
   check: (prepare: Prepare) => Promise<Check>,
 ): Promise<Check> {
   if (!gate.fresh) {
@@ -26,14 +27,14 @@ export async function inItsCheckout(
     return check(async () => {
       if (used) await (clean ? clean.prepare() : attempt.workspace.protectFromGates());
       used = true;
-      return place;
+      return workdir;
     });
   }
   const withFiles = (own: Clean) =>
     check(async () => {
       await own.prepare();
-      layOver(own.place.root, gate.files);
-      return own.place;
+      layOver(own.workdir.root, gate.files);
+      return own.workdir;
     });
   const done = await inCleanCheckout(attempt, (clean ?? attempt.state.position).commit, withFiles, false);
   return 'setupFailed' in done ? { evidence: setupEvidence(gate, done.setupFailed) } : done;
@@ -41,29 +42,29 @@ export async function inItsCheckout(
 
 /** One that gates share is like the worktree, and has the run's `.pawl-run` files. */
 export function inCleanCheckout<T>(
-  attempt: Attempt,
+  scope: CommandScope,
   commit: string,
   use: (clean: Clean) => Promise<T>,
   shared = true,
 ): Promise<T | SetupFailed> {
-  const { workspace, services, state } = attempt;
+  const { workspace, services, state } = scope;
   const prepared = async (checkout: Worktree) => {
     await workspace.copyInto(checkout.path);
     if (shared) await new RunFiles(checkout.path, services.store.blobs).restore(state.position.files);
-    const clean = asClean(attempt, checkout, commit);
-    const setup = await setUp(attempt, clean.place);
+    const clean = asClean(scope, checkout, commit);
+    const setup = await setUp(scope, clean.workdir);
     return setup && !setup.ok ? { setupFailed: setup } : use(clean);
   };
-  return withCleanCheckout(attempt, prepared, { commit, shared });
+  return withCleanCheckout(scope, prepared, { commit, shared });
 }
 
-export function asClean({ workspace, run }: Attempt, checkout: Worktree, commit: string): Clean {
-  const place = workspace.place(checkout.path);
+export function asClean({ workspace, run }: StepScope, checkout: Worktree, commit: string): Clean {
+  const workdir = workspace.workdir(checkout.path);
   const prepare = async () => {
     await workspace.protectFromGates(checkout, run.setupWrote);
-    return place;
+    return workdir;
   };
-  return { commit, place, prepare };
+  return { commit, workdir, prepare };
 }
 
 /** The gate has failed without running. */

@@ -1,4 +1,5 @@
 /** The `judge` gate: a new, read-only conversation in a checkout of its own, which has none of the maker's prose. */
+
 import { digestOf } from '../../protocol/digest.ts';
 import type { Failure } from '../../protocol/outcomes.ts';
 import { cutEnd, cutMiddle, oneLine, plural } from '../../protocol/text.ts';
@@ -13,6 +14,7 @@ import { gateReports, templateScope } from '../agent/briefing.ts';
 import { consult } from '../agent/converse.ts';
 import { readAnswer } from '../agent/reply.ts';
 import type { Attempt } from '../attempt/attempt.ts';
+import type { StepScope } from '../attempt/scope.ts';
 import { withCleanCheckout } from '../workspace/clean-checkout.ts';
 import { instructionsGuard } from '../workspace/private-files.ts';
 import { type Check, type Checking, plainEvidence } from './check.ts';
@@ -48,7 +50,7 @@ export type Judgement = { passed: boolean; findings: string[]; count: number } |
 export async function askJudge(attempt: Attempt, agent: AgentPlan, prompt: string): Promise<Judgement> {
   const reply = await withCleanCheckout(attempt, async (checkout) => {
     if (canBeReadOnly(agent.runtime)) await checkout.enforce(instructionsGuard(attempt.workspace.base));
-    return consult(attempt, { agent, prompt, place: attempt.workspace.place(checkout.path) });
+    return consult(attempt, { agent, prompt, workdir: attempt.workspace.workdir(checkout.path) });
   });
   const failed = (failure: Failure) => ({ result: attempt.failed(failure) });
   if (reply.kind === 'out-of-budget') return { result: { ...reply, position: attempt.state.position } };
@@ -68,13 +70,13 @@ export async function askJudge(attempt: Attempt, agent: AgentPlan, prompt: strin
 }
 
 /** What every judge is told of the work, and of its own last attempt. */
-export async function workOf({ state, workspace }: Attempt) {
+export async function workOf({ state, workspace }: StepScope) {
   const range = [workspace.frozenGit(), workspace.base, state.position.commit] as const;
   const [files, diff] = await Promise.all([changedFiles(...range), readablePatch(...range)]);
   return { files, diff: cutMiddle(diff, MAX_DIFF_CHARS), lastFailure: state.tries.lastFailure?.message };
 }
 
-async function promptFor(attempt: Attempt, rubric: string): Promise<string> {
+async function promptFor(attempt: StepScope, rubric: string): Promise<string> {
   const { plan } = attempt;
   const [work, reports] = await Promise.all([workOf(attempt), gateReports(attempt)]);
   return judgePrompt({

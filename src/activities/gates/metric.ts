@@ -3,11 +3,11 @@ import { oneLine, plainText, plural } from '../../protocol/text.ts';
 import type { Position } from '../../protocol/workflow.ts';
 import { leadMetricOf } from '../../spec/plan.ts';
 import type { GateEvidence } from '../../store/steps.ts';
-import { type Execution, runCommand } from '../attempt/command.ts';
+import { type CommandResult, runCommand } from '../attempt/command.ts';
 import { excerpt } from '../attempt/output.ts';
 import { layOver } from '../workspace/clean-checkout.ts';
 import { RunFiles } from '../workspace/run-files.ts';
-import type { Place } from '../workspace/workspace.ts';
+import type { Workdir } from '../workspace/workspace.ts';
 import { diagnoseBaseline } from './baseline.ts';
 import { type Check, type Checking, type Clean, commandEvidence, plainEvidence } from './check.ts';
 import {
@@ -47,7 +47,7 @@ export async function checkMetric(checking: Metric): Promise<Check> {
     if (!failure) return { evidence: { ...evidence, executions } };
     return {
       evidence: { ...failure.evidence, executions },
-      result: await diagnoseBaseline(checking, failure.place, failure.execution),
+      result: await diagnoseBaseline(checking, failure.workdir, failure.ran),
     };
   });
 }
@@ -138,7 +138,7 @@ const NUMBER = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
 /** Takes readings. Once its command has given no number, it runs nothing more and reads NaN, which beats nothing. */
 export class Meter {
   readonly executions: string[] = [];
-  failure?: { evidence: GateEvidence; place: Place; execution: Execution };
+  failure?: { evidence: GateEvidence; workdir: Workdir; ran: CommandResult };
 
   constructor(
     private readonly checking: Metric,
@@ -154,25 +154,25 @@ export class Meter {
 
   private async sample(): Promise<number> {
     const { attempt, gate } = this.checking;
-    const place = await this.prepare();
+    const workdir = await this.prepare();
     const { run: command, timeoutMs } = gate;
-    const execution = await runCommand(attempt, { tool: 'gate', command, place, timeoutMs, answers: true });
-    this.executions.push(execution.executionId);
-    const line = plainText(execution.lastLine).trim();
-    if (!execution.ok) this.failure = { evidence: commandEvidence(gate, execution), place, execution };
+    const ran = await runCommand(attempt, { tool: 'gate', command, workdir, timeoutMs, answers: true });
+    this.executions.push(ran.executionId);
+    const line = plainText(ran.lastLine).trim();
+    if (!ran.ok) this.failure = { evidence: commandEvidence(gate, ran), workdir, ran };
     else if (!NUMBER.test(line) || !Number.isFinite(Number(line))) {
       // A pipe hides the exit code of a command that could not start.
-      const failed = { ...execution, exitCode: 1 };
+      const failed = { ...ran, exitCode: 1 };
       const lack = missingFrom(failed);
       const missing = lack && describeMissing(lack);
       const summary = missing
         ? `it cannot run: ${missing}`
         : `its last line is no number: "${oneLine(attempt.mask(line), 60)}"`;
       const evidence = {
-        ...plainEvidence(gate, 'failed', summary, excerpt(execution.output, 2000)),
+        ...plainEvidence(gate, 'failed', summary, excerpt(ran.output, 2000)),
         missing,
       };
-      this.failure = { evidence, place, execution: failed };
+      this.failure = { evidence, workdir, ran: failed };
     }
     return Number(line);
   }
@@ -214,16 +214,21 @@ async function withMeterAt<T>(
   const { gates } = attempt.plan;
   const ran = (index: number) =>
     attempt.state.verdicts.some((each) => each.gate === index && each.status === 'passed');
-  const measure = async ({ place, prepare }: Clean) => {
-    await new RunFiles(place.root, attempt.services.store.blobs).restore(gate.fresh ? null : files);
+  const measure = async ({ workdir, prepare }: Clean) => {
+    await new RunFiles(workdir.root, attempt.services.store.blobs).restore(gate.fresh ? null : files);
     for (const before of gates.filter((_, index) => build && ran(index))) {
       if (before.kind === 'run' && !before.fresh)
-        await runCommand(attempt, { tool: 'gate', command: before.run, place, timeoutMs: before.timeoutMs });
+        await runCommand(attempt, {
+          tool: 'gate',
+          command: before.run,
+          workdir,
+          timeoutMs: before.timeoutMs,
+        });
     }
     const meter = new Meter(checking, async () => {
       await prepare();
-      layOver(place.root, gate.files);
-      return place;
+      layOver(workdir.root, gate.files);
+      return workdir;
     });
     const answer = await use(meter);
     return { answer: meter.failure ? undefined : answer };

@@ -7,7 +7,7 @@ import { readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { oneLine } from '../../protocol/text.ts';
 import { commandsIn } from '../../spec/warnings/shell.ts';
-import type { Execution } from '../attempt/command.ts';
+import type { CommandResult } from '../attempt/command.ts';
 
 export interface Missing {
   what: What;
@@ -164,7 +164,7 @@ export function firstWord(command: string): string {
 }
 
 /** As `whatIsMissing`. `npm --silent` and `pnpm test` do not even say that a script is missing, so the manifest is asked. */
-export function missingFrom({ command, cwd, exitCode, output }: Execution): Missing | undefined {
+export function missingFrom({ command, cwd, exitCode, output }: CommandResult): Missing | undefined {
   const found = whatIsMissing(command, exitCode, output.text);
   if (found || !exitCode || output.bytes > 0) return found;
   const name = scriptOf(command, exitCode);

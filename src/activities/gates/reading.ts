@@ -3,14 +3,14 @@ import { readFileSync, realpathSync, statSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { messageOf } from '../../protocol/errors.ts';
 import { pathInside } from '../../system/files.ts';
-import type { Place } from '../workspace/workspace.ts';
+import type { Workdir } from '../workspace/workspace.ts';
 
 const MAX_BYTES = 64 * 2 ** 20;
 
 type Refusal = { ok: false; reason: string };
 
 /** The path itself, if its folder exists and really lies in the checkout. */
-export function fileWithin({ root }: Place, path: string): string | undefined {
+export function fileWithin({ root }: Workdir, path: string): string | undefined {
   try {
     const file = join(realpathSync(dirname(join(root, path))), basename(path));
     return pathInside(realpathSync(root), file) && file;
@@ -19,7 +19,7 @@ export function fileWithin({ root }: Place, path: string): string | undefined {
   }
 }
 
-export function bytesWithin({ root }: Place, path: string): { ok: true; bytes: Buffer } | Refusal {
+export function bytesWithin({ root }: Workdir, path: string): { ok: true; bytes: Buffer } | Refusal {
   try {
     const file = realpathSync(join(root, path));
     if (!pathInside(realpathSync(root), file))

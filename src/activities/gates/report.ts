@@ -11,7 +11,7 @@ import type { Report, TestResult } from '../../ecosystems/runners/test-result.ts
 import { plural, shortList } from '../../protocol/text.ts';
 import { decodeOutput } from '../../spec/encoding.ts';
 import { globMatcher } from '../../spec/globs.ts';
-import type { Place } from '../workspace/workspace.ts';
+import type { Workdir } from '../workspace/workspace.ts';
 import type { Checking } from './check.ts';
 import { bytesWithin, fileWithin } from './reading.ts';
 import { baselineTests } from './tests.ts';
@@ -72,21 +72,21 @@ const MAX_CHARS = 128 * 2 ** 20;
 /** Clears away what earlier executions left. Gives a function that reads what the next one writes. */
 export async function expectReport(
   { attempt, clean }: Checking,
-  place: Place,
+  workdir: Workdir,
   path: string,
 ): Promise<() => Report> {
   let chars = 0;
   const read = (file: string): Report => {
-    const found = bytesWithin(place, file);
+    const found = bytesWithin(workdir, file);
     if (!found.ok) return found;
     // A test's output, quoted in a report, may hold any bytes.
     const text = decodeOutput(found.bytes);
     chars += text.length;
     if (chars > MAX_CHARS) return { ok: false, reason: 'the reports are over 128 MB together' };
-    return parseReport(attempt.mask(text.replaceAll(`${place.root}/`, '')));
+    return parseReport(attempt.mask(text.replaceAll(`${workdir.root}/`, '')));
   };
   const remove = (file: string) => {
-    const within = fileWithin(place, file);
+    const within = fileWithin(workdir, file);
     if (within) rmSync(within, { recursive: true, force: true });
   };
   if (!WILDCARD.test(path)) {
@@ -95,19 +95,19 @@ export async function expectReport(
   }
 
   // A glob may also match the project's own files. Those stay, and count only if the command writes them.
-  const old = matching(place, path);
+  const old = matching(workdir, path);
   const { commit } = clean ?? attempt.state.position;
   const listing =
     old.length > 0 && (await attempt.workspace.worktree.repo.text(['ls-tree', '-rz', '--name-only', commit]));
   const tracked = new Set(listing ? listing.split('\0') : []);
   for (const file of old) if (!tracked.has(file) && !isForeign(read(file))) remove(file);
-  const changedAt = (file: string) => lstatSync(join(place.root, file), { throwIfNoEntry: false })?.ctimeMs;
+  const changedAt = (file: string) => lstatSync(join(workdir.root, file), { throwIfNoEntry: false })?.ctimeMs;
   const stamps = new Map(old.map((file) => [file, changedAt(file)]));
 
   return () => {
     chars = 0;
     const lists: TestResult[][] = [];
-    for (const file of matching(place, path).filter((each) => stamps.get(each) !== changedAt(each))) {
+    for (const file of matching(workdir, path).filter((each) => stamps.get(each) !== changedAt(each))) {
       const report = read(file);
       if (report.ok) lists.push(report.tests);
       else if (!isForeign(report)) return { ok: false, reason: `${file} matches it, and ${report.reason}` };
@@ -119,7 +119,7 @@ export async function expectReport(
 }
 
 /** Goes only where the glob can lead, and follows no link. */
-function matching({ root }: Place, glob: string): string[] {
+function matching({ root }: Workdir, glob: string): string[] {
   const matches = globMatcher([glob]);
   const parts = glob.split('/');
   const fixed = parts.findIndex((part) => WILDCARD.test(part));

@@ -5,10 +5,10 @@ import { join } from 'node:path';
 import { failuresIn } from '../../ecosystems/runners/failures.ts';
 import { watchTests } from '../../ecosystems/runners/watch.ts';
 import { cutEnd, oneLine } from '../../protocol/text.ts';
-import type { Attempt } from '../attempt/attempt.ts';
 import { type Command, EXCERPT_CHARS, runCommand } from '../attempt/command.ts';
+import type { CommandScope, StepScope } from '../attempt/scope.ts';
 import { RunFiles, UNSTORED } from '../workspace/run-files.ts';
-import type { Place } from '../workspace/workspace.ts';
+import type { Workdir } from '../workspace/workspace.ts';
 import { diagnoseBaseline } from './baseline.ts';
 import {
   type Check,
@@ -36,16 +36,16 @@ export async function checkRun(checking: Checking<'run'>): Promise<Check> {
   );
 }
 
-async function runOnce(checking: Checking<'run'>, place: Place): Promise<Check> {
+async function runOnce(checking: Checking<'run'>, workdir: Workdir): Promise<Check> {
   const { attempt, gate } = checking;
   const isBaseline = attempt.state.turn === 0;
-  const seen = await execute(checking, place);
-  const { execution, report, tests } = seen;
+  const seen = await execute(checking, workdir);
+  const { ran, report, tests } = seen;
   const known = gate.knownFailures && !isBaseline ? await allowKnownFailures(checking, seen) : undefined;
-  const isRed = !execution.ok || report?.failures !== undefined;
+  const isRed = !ran.ok || report?.failures !== undefined;
   const passed = !report?.objections.length && (!isRed || (known !== undefined && !known.refusal));
 
-  const evidence = commandEvidence(gate, execution);
+  const evidence = commandEvidence(gate, ran);
   const { executions } = evidence;
   const summary = [evidence.summary, report?.summary, isRed && known && describeAllowance(known)]
     .filter(Boolean)
@@ -61,7 +61,7 @@ async function runOnce(checking: Checking<'run'>, place: Place): Promise<Check> 
     };
   }
 
-  const { output, executionId } = execution;
+  const { output, executionId } = ran;
   const log = output.text.length > EXCERPT_CHARS ? output.log?.() : undefined;
   // The console may show the failures of a runner that was not watched.
   const areNamed = (report && tests) || red.some(({ unfinished }) => !unfinished);
@@ -91,20 +91,23 @@ async function runOnce(checking: Checking<'run'>, place: Place): Promise<Check> 
       failing: failing.length > 0 && failing.length === failures.length ? failing : undefined,
       fingerprint: fingerprint([evidence.fingerprint, ...failing], objection),
     },
-    result: await diagnoseBaseline(checking, place, execution),
+    result: await diagnoseBaseline(checking, workdir, ran),
   };
 }
 
 /** The tests are the report's, if the gate has one. Otherwise the command is watched for them. */
-async function execute(checking: Checking<'run'>, place: Place): Promise<Seen & { report?: ReportFinding }> {
+async function execute(
+  checking: Checking<'run'>,
+  workdir: Workdir,
+): Promise<Seen & { report?: ReportFinding }> {
   const { attempt, gate } = checking;
-  const command = { tool: 'gate', command: gate.run, place, timeoutMs: gate.timeoutMs, logs: true };
+  const command = { tool: 'gate', command: gate.run, workdir, timeoutMs: gate.timeoutMs, logs: true };
   if (gate.report === undefined) return runWatched(attempt, command, gate.knownFailures !== undefined);
-  const read = await expectReport(checking, place, gate.report);
-  const execution = await runCommand(attempt, command);
+  const read = await expectReport(checking, workdir, gate.report);
+  const ran = await runCommand(attempt, command);
   const report = read();
   return {
-    execution,
+    ran,
     tests: report.ok ? report.tests : undefined,
     report: await judgeReport(checking, report),
   };
@@ -127,30 +130,30 @@ function listFailures(title: string, failures: TestResult[]): string {
 }
 
 /** Runs a command, and learns its tests by name. */
-async function runWatched(attempt: Attempt, command: Command, keepGoing: boolean): Promise<Seen> {
-  const { folder, remove } = probesFolder(attempt, command.place);
+async function runWatched(scope: CommandScope, command: Command, keepGoing: boolean): Promise<Seen> {
+  const { folder, remove } = probesFolder(scope, command.workdir);
   try {
     const watch = watchTests({
       folder,
       command: command.command,
-      ...command.place,
-      env: attempt.env,
+      ...command.workdir,
+      env: scope.env,
       keepGoing,
     });
-    const execution = await runCommand(attempt, { ...command, script: watch.script });
-    const seen = { execution, failedElsewhere: watch.failedElsewhere(), tests: watch.finish(attempt.mask) };
-    if (execution.ok || !watch.wasInTheWay(execution.output.text)) return seen;
+    const ran = await runCommand(scope, { ...command, script: watch.script });
+    const seen = { ran, failedElsewhere: watch.failedElsewhere(), tests: watch.finish(scope.mask) };
+    if (ran.ok || !watch.wasInTheWay(ran.output.text)) return seen;
   } finally {
     remove?.();
   }
-  return { execution: await runCommand(attempt, command) };
+  return { ran: await runCommand(scope, command) };
 }
 
 /**
  * The run's own stays, since a build may have noted the path of a stand-in. A sandbox may hide it, and
  * let the command write only to the checkout.
  */
-function probesFolder({ plan, workspace, services }: Attempt, { root }: Place) {
+function probesFolder({ plan, workspace, services }: StepScope, { root }: Workdir) {
   if (plan.workspace.sandbox.length === 0) return { folder: join(workspace.dir, 'watch') };
   const files = new RunFiles(root, services.store.blobs);
   const folder = join(files.dir, UNSTORED.probes);

@@ -2,18 +2,19 @@
  * The tests that a `run` gate was seen to run, and what they say against its pass. With
  * `knownFailures: allow`, those that were red at the baseline may stay red, and no other.
  */
+
 import { firstTests, pairTests } from '../../ecosystems/runners/compare.ts';
 import type { TestResult } from '../../ecosystems/runners/test-result.ts';
 import { plural, shortList } from '../../protocol/text.ts';
 import type { GateEvidence } from '../../store/steps.ts';
-import type { Attempt } from '../attempt/attempt.ts';
-import type { Execution } from '../attempt/command.ts';
+import type { CommandResult } from '../attempt/command.ts';
+import type { RunScope } from '../attempt/scope.ts';
 import type { Checking } from './check.ts';
 
 export type { TestResult };
 
 export interface Seen {
-  execution: Execution;
+  ran: CommandResult;
   tests?: TestResult[];
   /** A part of the command failed in which no test did. */
   failedElsewhere?: boolean;
@@ -27,19 +28,19 @@ export interface TestObjection {
 }
 
 export async function testsOf(
-  { services }: Attempt,
+  { services }: RunScope,
   evidence: Pick<GateEvidence, 'tests'> | undefined,
 ): Promise<TestResult[] | undefined> {
   return evidence?.tests === undefined ? undefined : services.store.blobs.get(evidence.tests);
 }
 
 export async function baselineTests(
-  attempt: Attempt,
+  scope: RunScope,
   gate: { name: string },
 ): Promise<TestResult[] | undefined> {
-  const { run, services } = attempt;
+  const { run, services } = scope;
   const step = (await services.store.steps.baseline(run.id)).findLast(({ name }) => name === gate.name);
-  return testsOf(attempt, step?.evidence);
+  return testsOf(scope, step?.evidence);
 }
 
 /** Undefined stands for a command in which no known runner was seen. */
@@ -124,7 +125,7 @@ const NOTHING_FIXED = {
 /** For an execution after the baseline. */
 export async function allowKnownFailures(
   checking: Checking<'run'>,
-  { execution, tests, failedElsewhere }: Seen,
+  { ran, tests, failedElsewhere }: Seen,
 ): Promise<Allowance> {
   const baseline = await baselineTests(checking.attempt, checking.gate);
   if (!baseline || !tests) return { stillRed: [], fixed: 0, refusal: UNKNOWN };
@@ -138,7 +139,7 @@ export async function allowKnownFailures(
     return { ...counts, refusal: { summary: summary.join(', '), feedback } };
   }
   // Over 125 is the shell's: a program that is missing, or was killed. Mocha's is the count of its failures.
-  const code = execution.exitCode ?? Number.POSITIVE_INFINITY;
+  const code = ran.exitCode ?? Number.POSITIVE_INFINITY;
   const wasCutOff = code > 125 && code !== Math.min(255, counts.stillRed.length);
   if (wasCutOff || failedElsewhere || counts.stillRed.length === 0)
     return { ...counts, refusal: NOT_THE_TESTS };

@@ -24,11 +24,11 @@ async function start(checking: Waiting, since: number): Promise<Check | undefine
   const { commit } = attempt.state.position;
   const isThis = (each: { gate: string }) => each.gate === gate.name;
   if (gate.start === undefined || attempt.run.started.find(isThis)?.commit === commit) return undefined;
-  const execution = await run(checking, gate.start, since);
-  if (execution.exitCode === null) return timedOut(gate, 'starting');
-  if (!execution.ok) {
-    const evidence = commandEvidence(gate, execution);
-    const result = brokenCommand(checking, gate.start, checking.place, execution);
+  const ran = await run(checking, gate.start, since);
+  if (ran.exitCode === null) return timedOut(gate, 'starting');
+  if (!ran.ok) {
+    const evidence = commandEvidence(gate, ran);
+    const result = brokenCommand(checking, gate.start, checking.workdir, ran);
     return { evidence: { ...evidence, summary: `its start failed (${evidence.summary})` }, result };
   }
   attempt.journal.write({ kind: 'gateStarted', gate: gate.name, commit });
@@ -38,12 +38,12 @@ async function start(checking: Waiting, since: number): Promise<Check | undefine
 
 async function poll(checking: Waiting, since: number): Promise<Check> {
   const { attempt, gate } = checking;
-  const execution = await run(checking, gate.run, since);
-  const { exitCode } = execution;
+  const ran = await run(checking, gate.run, since);
+  const { exitCode } = ran;
   if (exitCode !== null && !gate.pendingExit.includes(exitCode)) {
     return {
-      evidence: commandEvidence(gate, execution),
-      result: brokenCommand(checking, gate.run, checking.place, execution),
+      evidence: commandEvidence(gate, ran),
+      result: brokenCommand(checking, gate.run, checking.workdir, ran),
     };
   }
   const until = since + gate.timeoutMs;
@@ -62,7 +62,7 @@ function timedOut({ name, timeoutMs }: GatePlan<'wait'>, doing: string): Check {
   return { result: { kind: 'over', state: 'blocked', reason } };
 }
 
-function run({ attempt, gate, place }: Waiting, command: string, since: number) {
+function run({ attempt, gate, workdir }: Waiting, command: string, since: number) {
   const timeoutMs = Math.max(since + gate.timeoutMs - Date.now(), Math.min(SHORTEST_POLL_MS, gate.timeoutMs));
-  return runCommand(attempt, { tool: 'gate', command, place, timeoutMs, waits: true });
+  return runCommand(attempt, { tool: 'gate', command, workdir, timeoutMs, waits: true });
 }

@@ -1,4 +1,5 @@
 /** What a prompt gets from memory: the instruction files, and then as many entries as still fit. */
+
 import { entryLine, shortDigest } from '../../memory/entries.ts';
 import type { Entry } from '../../protocol/memory.ts';
 import { cutEnd, cutMiddle, oneLine, shortList } from '../../protocol/text.ts';
@@ -7,23 +8,23 @@ import { RECALL_CAUTION, type Remembered } from '../../spec/prompts/turn.ts';
 import { renderTemplate } from '../../spec/template.ts';
 import { bareGit } from '../../system/git/repository.ts';
 import { gateReports, templateScope } from '../agent/briefing.ts';
-import type { Attempt } from '../attempt/attempt.ts';
+import type { StepScope } from '../attempt/scope.ts';
 import type { RunMemory } from './run-memory.ts';
 
 const MAX_ENTRIES = 20;
 /** What `cutEnd` adds, at most. */
 const CUT_NOTE_CHARS = 32;
 
-export async function remembered(attempt: Attempt, memory: RunMemory): Promise<Remembered> {
-  const { backend, maxChars } = attempt.plan.memory;
-  const instructions = await instructionsFor(attempt, memory);
+export async function remembered(scope: StepScope, memory: RunMemory): Promise<Remembered> {
+  const { backend, maxChars } = scope.plan.memory;
+  const instructions = await instructionsFor(scope, memory);
   const room = maxChars - instructions.length;
   if (backend === 'off' || room <= 0) return { instructions, recalled: [] };
-  return { instructions, recalled: (await memory.spare(() => recall(attempt, memory, room))) ?? [] };
+  return { instructions, recalled: (await memory.spare(() => recall(scope, memory, room))) ?? [] };
 }
 
 /** As they are in the base, so that no agent can rewrite its own rules. */
-async function instructionsFor({ plan, run, env, services, journal }: Attempt, memory: RunMemory) {
+async function instructionsFor({ plan, run, env, services, journal }: StepScope, memory: RunMemory) {
   const { instructions: paths, maxChars } = plan.memory;
   const { blobs } = services.store;
   if (paths.length === 0) return '';
@@ -56,16 +57,16 @@ async function instructionsFor({ plan, run, env, services, journal }: Attempt, m
 }
 
 /** The backend is asked again only when the evidence has changed. */
-async function recall(attempt: Attempt, memory: RunMemory, room: number): Promise<string[]> {
-  const { blobs } = attempt.services.store;
-  const evidence = shortDigest(attempt.state.verdicts.map(({ digest }) => digest));
+async function recall(scope: StepScope, memory: RunMemory, room: number): Promise<string[]> {
+  const { blobs } = scope.services.store;
+  const evidence = shortDigest(scope.state.verdicts.map(({ digest }) => digest));
   const last = memory.record.recall;
   const lastLines = async () => (last?.lines ? blobs.get<string[]>(last.lines) : []);
   if (last?.evidence === evidence) return lastLines();
 
-  const query = memory.mask(await queryFor(attempt));
+  const query = memory.mask(await queryFor(scope));
   const entries = await memory.spare(() =>
-    memory.ask((it) => it.recall(query, 2 * MAX_ENTRIES, attempt.run.id)),
+    memory.ask((it) => it.recall(query, 2 * MAX_ENTRIES, scope.run.id)),
   );
   if (!entries) return lastLines();
   const lines = fitting(entries, room);
@@ -74,13 +75,13 @@ async function recall(attempt: Attempt, memory: RunMemory, room: number): Promis
   return lines;
 }
 
-async function queryFor(attempt: Attempt): Promise<string> {
-  const { plan } = attempt;
-  const failed = (await gateReports(attempt)).filter(
+async function queryFor(scope: StepScope): Promise<string> {
+  const { plan } = scope;
+  const failed = (await gateReports(scope)).filter(
     ({ gate, status }) => status === 'failed' && (gate === 'confirm' || !isHidden(plan.gates[gate])),
   );
   const failures = failed.map(({ failing, feedback }) => failing?.slice(0, 10).join(' ') || feedback);
-  return `${oneLine(renderTemplate(plan.goal, templateScope(attempt)), 400)}\n${cutMiddle(failures.join('\n'), 600)}`;
+  return `${oneLine(renderTemplate(plan.goal, templateScope(scope)), 400)}\n${cutMiddle(failures.join('\n'), 600)}`;
 }
 
 /** Whole entries only. One that is too long leaves its place to the next. */

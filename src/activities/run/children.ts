@@ -11,7 +11,7 @@ import type { RunRecord, Steering } from '../../run/record.ts';
 import type { Plan } from '../../spec/plan.ts';
 import { readJson, writeJson } from '../../system/files.ts';
 import { sealInputs } from '../../system/run-secrets.ts';
-import type { Attempt } from '../attempt/attempt.ts';
+import type { RunScope, StepScope } from '../attempt/scope.ts';
 import type { Services } from '../services.ts';
 
 const LONGEST_ID = 150;
@@ -40,7 +40,7 @@ export function endedWell(state: FinalState | undefined): boolean {
 
 /** A child that has used up its own turns or time starts afresh. Any other goes on from where it stopped. */
 export async function continuation(
-  { services }: Attempt,
+  { services }: RunScope,
   earlier: RunRecord | undefined,
   plan: Plan,
 ): Promise<Partial<ChildOrder>> {
@@ -66,11 +66,11 @@ export function childId(parent: string, suffix: string): string {
   return `${parent.length > LONGEST_ID ? `child-${digestOf(parent).slice(-12)}` : parent}-${suffix}`;
 }
 
-export async function orderChild(attempt: Attempt, child: ChildOrder): Promise<ChildStart> {
-  const { run, services, journal } = attempt;
+export async function orderChild(scope: StepScope, child: ChildOrder): Promise<ChildStart> {
+  const { run, services, journal } = scope;
   const { store, home } = services;
   const { plan, inputs, item, untrusted, base, absorbs, steering, continues } = child;
-  const label = oneLine(attempt.mask(child.label), 120);
+  const label = oneLine(scope.mask(child.label), 120);
   const id = childId(run.id, child.suffix);
   const shell = readJson<Environment>(home.environmentFile(run.id));
   const sealed = sealInputs(services, plan, inputs ?? {}, shell);
@@ -93,7 +93,7 @@ export async function orderChild(attempt: Attempt, child: ChildOrder): Promise<C
     fork: false,
   };
   for (const commit of [base.commit, continues?.merged?.position.commit])
-    if (commit && commit !== run.workspace.base) await attempt.workspace.share(commit);
+    if (commit && commit !== run.workspace.base) await scope.workspace.share(commit);
   if (sealed.env) writeJson(home.environmentFile(id), sealed.env);
   journal.emit('loop.child.started', { childId: id, label });
   const start = {
@@ -106,17 +106,20 @@ export async function orderChild(attempt: Attempt, child: ChildOrder): Promise<C
 }
 
 /** An ended child comes with its commits. */
-export async function childRun({ services, shellEnv }: Attempt, id: string): Promise<RunRecord | undefined> {
+export async function childRun(
+  { services, shellEnv }: StepScope,
+  id: string,
+): Promise<RunRecord | undefined> {
   const child = await services.store.runs.get(id);
   return hasEnded(child) ? services.hosting.withCommits(child, shellEnv) : child;
 }
 
 /** Its workflow ended before it could make a record, as on a full disk, so it never will. */
-export async function neverBegan({ services }: Attempt, id: string): Promise<boolean> {
+export async function neverBegan({ services }: RunScope, id: string): Promise<boolean> {
   return (await services.engine.hasClosed(id)) && !(await services.store.runs.get(id));
 }
 
-export function reportChild({ journal }: Attempt, { id, trigger, state, reason }: EndedRun): void {
+export function reportChild({ journal }: StepScope, { id, trigger, state, reason }: EndedRun): void {
   journal.emit('loop.child.finished', {
     childId: id,
     label: trigger.key ?? id,

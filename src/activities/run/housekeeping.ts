@@ -8,7 +8,6 @@ import { isFinal } from '../../protocol/outcomes.ts';
 import { neverArrived } from '../../run/record.ts';
 import { removeTree } from '../../system/files.ts';
 import { Journal } from '../attempt/journal.ts';
-import type { Role } from '../role.ts';
 import type { Services } from '../services.ts';
 import { unsavedEdits } from '../workspace/edits.ts';
 import { workspaceOf } from './finish.ts';
@@ -20,7 +19,7 @@ export interface Retention {
 
 export async function collectGarbage(
   services: Services,
-  role: Role,
+  role: { removeAbandoned?(services: Services, time: number): Promise<void> },
   retention: Retention,
   dryRun: boolean,
 ): Promise<Collected> {

@@ -52,7 +52,7 @@ async function checkCondition(
   const answer = await testCondition(attempt, {
     owner: `the step ${name}`,
     command,
-    place: workspace.place(),
+    workdir: workspace.workdir(),
   });
   if (answer.kind === 'broken') return answer;
   step.skipped = answer.kind === 'no';
@@ -75,7 +75,7 @@ async function runCommandStep(
   const { ok, exitCode, output, executionId } = await runCommand(attempt, {
     tool: 'step',
     command,
-    place: workspace.place(),
+    workdir: workspace.workdir(),
     timeoutMs,
   });
   workspace.assertPresent();

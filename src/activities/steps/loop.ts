@@ -1,4 +1,5 @@
 /** A `loop` step. One attempt orders a child run from the step's checkpoint; a later one takes over its work. */
+
 import { slug } from '../../protocol/home.ts';
 import type { Result } from '../../protocol/workflow.ts';
 import type { LoopStepPlan, Plan } from '../../spec/plan.ts';
@@ -6,6 +7,7 @@ import { readsUntrusted } from '../../spec/template.ts';
 import { storedFile } from '../../store/blobs.ts';
 import { renderPlain } from '../agent/briefing.ts';
 import type { Attempt } from '../attempt/attempt.ts';
+import type { CommandScope } from '../attempt/scope.ts';
 import {
   childRun,
   continuation,
@@ -90,9 +92,9 @@ function childPlan(parent: Plan, child: Plan): Plan {
 }
 
 /** The parent's own guards apply to what the child did. */
-async function takeOver(attempt: Attempt, step: LoopStepPlan, child: EndedRun): Promise<Result> {
-  const { state, workspace, services } = attempt;
-  const obstacle = await ensureWorkspace(attempt);
+async function takeOver(scope: CommandScope, step: LoopStepPlan, child: EndedRun): Promise<Result> {
+  const { state, workspace, services } = scope;
+  const obstacle = await ensureWorkspace(scope);
   if (obstacle) return obstacle;
   const { commit, tree, files } = child.position ?? state.position;
   await workspace.enter({ commit, tree, files: state.position.files }, 'agent', state.position.commit);
@@ -102,5 +104,5 @@ async function takeOver(attempt: Attempt, step: LoopStepPlan, child: EndedRun): 
     outputFile(step.plan.steps.at(-1)?.name ?? ''),
   );
   workspace.files.write(outputFile(step.name), output ?? child.reason);
-  return worked(attempt, await commitStep(attempt, undefined, {}, state.position.commit));
+  return worked(scope, await commitStep(scope, undefined, {}, state.position.commit));
 }

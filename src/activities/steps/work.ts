@@ -1,8 +1,10 @@
 /** How every kind of step ends: with a checkpoint, and perhaps a call for a person. */
+
 import { slug } from '../../protocol/home.ts';
 import type { Position, Result } from '../../protocol/workflow.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { reportCheckpoint } from '../attempt/checkpoint.ts';
+import type { CommandScope, StepScope } from '../attempt/scope.ts';
 
 const MAX_BLOCKED_CHARS = 2500;
 /** Of a step's final output. */
@@ -12,7 +14,7 @@ export function outputFile(step: string): string {
   return `steps/${slug(step)}.txt`;
 }
 
-export function readBlockedNote({ workspace }: Attempt): string | undefined {
+export function readBlockedNote({ workspace }: StepScope): string | undefined {
   const note = workspace.files.read('BLOCKED.md', MAX_BLOCKED_CHARS);
   return note === undefined
     ? note
@@ -20,12 +22,12 @@ export function readBlockedNote({ workspace }: Attempt): string | undefined {
 }
 
 export async function commitStep(
-  attempt: Attempt,
+  scope: StepScope,
   remark?: string,
   trailers: Record<string, string> = {},
   since?: string,
 ): Promise<Position> {
-  const { plan, state, step, workspace, journal } = attempt;
+  const { plan, state, step, workspace, journal } = scope;
   workspace.files.remove('BLOCKED.md');
   const subject = [`turn ${state.turn}`, plan.steps.length > 1 && step.name, remark]
     .filter(Boolean)
@@ -37,10 +39,8 @@ export async function commitStep(
 }
 
 /** Where a step starts: at the state's position, or at a commit of what a person has changed since. */
-export async function startingPosition(attempt: Attempt): Promise<Position> {
-  return attempt.workspace.editedByPerson
-    ? commitStep(attempt, 'changes by a person')
-    : attempt.state.position;
+export async function startingPosition(scope: StepScope): Promise<Position> {
+  return scope.workspace.editedByPerson ? commitStep(scope, 'changes by a person') : scope.state.position;
 }
 
 /** The step's prompt held the first `count` messages. */
@@ -50,16 +50,16 @@ export function markHeard({ plan, index, finishing }: Attempt, count: number): v
 }
 
 export async function worked(
-  attempt: Attempt,
+  scope: CommandScope,
   position: Position,
   { session = null, blocked }: { session?: string | null; blocked?: string } = {},
 ): Promise<Result> {
-  const treeSeen = (await attempt.services.store.steps.checksOf(attempt.run.id, position.tree)).length > 0;
+  const treeSeen = (await scope.services.store.steps.checksOf(scope.run.id, position.tree)).length > 0;
   return {
     kind: 'worked',
     position,
     treeSeen,
     session,
-    blocked: blocked === undefined ? null : attempt.brief(blocked),
+    blocked: blocked === undefined ? null : scope.brief(blocked),
   };
 }

@@ -2,7 +2,7 @@
 
 import { type FinalState, isFinal } from '../../protocol/outcomes.ts';
 import { plural } from '../../protocol/text.ts';
-import type { Ending } from '../../protocol/workflow.ts';
+import type { Ending, Refusal } from '../../protocol/workflow.ts';
 import { isTriggered, type RunRecord, type StartedRun } from '../../run/record.ts';
 import type { Plan } from '../../spec/plan.ts';
 import { dayTotals, limitReached } from '../../store/history.ts';
@@ -13,8 +13,6 @@ import type { Services } from '../services.ts';
 const FAILURES: FinalState[] = ['failed', 'blocked', 'stalled', 'exhausted'];
 /** How many runs beyond the streak are read, for those that do not count. */
 const LOOK_BACK = 200;
-
-export type Refusal = Pick<Ending, 'state' | 'reason'>;
 
 export async function refusalOf(
   services: Services,

@@ -16,6 +16,7 @@ import { type ItemRecord, listed, tallyOf } from '../../store/items.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { runCommand } from '../attempt/command.ts';
 import { excerpt } from '../attempt/output.ts';
+import type { CommandScope, RunScope, StepScope } from '../attempt/scope.ts';
 import { confirmationOfItems } from '../confirm/items.ts';
 import { endedWell } from '../run/children.ts';
 import { ensureWorkspace } from '../workspace/setup.ts';
@@ -105,7 +106,7 @@ async function conclude(
 }
 
 /** An item that met `maxOpen` is a no-op, but unlike other no-ops its work is still to do. */
-async function putOff({ plan, services }: Attempt, items: ItemRecord[]): Promise<string> {
+async function putOff({ plan, services }: RunScope, items: ItemRecord[]): Promise<string> {
   if (!plan.forEach?.separate) return '';
   const ids: string[] = [];
   for (const { state, runId } of items)
@@ -119,15 +120,15 @@ async function putOff({ plan, services }: Attempt, items: ItemRecord[]): Promise
 const TIMEOUT_MS = 15 * 60_000;
 const MAX_BYTES = 32 * 2 ** 20;
 
-async function storeList(attempt: Attempt, { source }: ForEachPlan): Promise<Broken | undefined> {
-  const { workspace, journal, state } = attempt;
+async function storeList(scope: CommandScope, { source }: ForEachPlan): Promise<Broken | undefined> {
+  const { workspace, journal, state } = scope;
   await workspace.enter(state.position, 'gates');
-  const parsed = 'run' in source ? await fromCommand(attempt, source.run) : fromFile(attempt, source.file);
+  const parsed = 'run' in source ? await fromCommand(scope, source.run) : fromFile(scope, source.file);
   if (!parsed.ok)
-    return { kind: 'broken', reason: attempt.brief(`Cannot read the items of forEach: ${parsed.reason}`) };
+    return { kind: 'broken', reason: scope.brief(`Cannot read the items of forEach: ${parsed.reason}`) };
   const items = parsed.items.map(({ value, label }, index) => ({
     value,
-    label: attempt.mask(label),
+    label: scope.mask(label),
     index,
     status: 'open' as const,
   }));
@@ -138,9 +139,9 @@ async function storeList(attempt: Attempt, { source }: ForEachPlan): Promise<Bro
   return undefined;
 }
 
-function fromFile({ workspace }: Attempt, file: string): ParsedItems {
+function fromFile({ workspace }: StepScope, file: string): ParsedItems {
   try {
-    return parseItems(decodeText(readFileSync(join(workspace.place().root, file))), file);
+    return parseItems(decodeText(readFileSync(join(workspace.workdir().root, file))), file);
   } catch (error) {
     const missing = (error as NodeJS.ErrnoException).code === 'ENOENT';
     return {
@@ -152,17 +153,17 @@ function fromFile({ workspace }: Attempt, file: string): ParsedItems {
   }
 }
 
-async function fromCommand(attempt: Attempt, command: string): Promise<ParsedItems> {
+async function fromCommand(scope: CommandScope, command: string): Promise<ParsedItems> {
   const chunks: Buffer[] = [];
   let size = 0;
   const onOutput = (chunk: Buffer) => {
     size += chunk.length;
     if (size <= MAX_BYTES) chunks.push(chunk);
   };
-  const { ok, exitCode, output } = await runCommand(attempt, {
+  const { ok, exitCode, output } = await runCommand(scope, {
     tool: 'forEach',
     command,
-    place: attempt.workspace.place(),
+    workdir: scope.workspace.workdir(),
     timeoutMs: TIMEOUT_MS,
     answers: true,
     onOutput,

@@ -9,8 +9,8 @@ import type { ItemRecord } from '../../store/items.ts';
 import { mergeTrees } from '../../system/git/changes.ts';
 import { commitTree, type Git } from '../../system/git/git.ts';
 import { bareGit } from '../../system/git/repository.ts';
-import type { Attempt } from '../attempt/attempt.ts';
 import { baseEnvironment } from '../attempt/environment.ts';
+import type { StepScope } from '../attempt/scope.ts';
 import { checkAside, type Round } from '../gates/aside.ts';
 import { cheapGates } from '../gates/gate.ts';
 import { endedWell } from '../run/children.ts';
@@ -112,8 +112,8 @@ export type EndResult =
   | { kind: 'fails'; state: 'stalled' | 'failed'; reason: string };
 
 /** For when every item has ended. */
-export async function checkEndResult(attempt: Attempt, list: Worklist): Promise<EndResult> {
-  const { run, services, shellEnv, signal, journal } = attempt;
+export async function checkEndResult(scope: StepScope, list: Worklist): Promise<EndResult> {
+  const { run, services, shellEnv, signal, journal } = scope;
   const items = await list.items();
   const mends = items.flatMap((item) => item.mends ?? []);
   // That item is known to be broken, and a rerun takes it up again.

@@ -1,4 +1,5 @@
 /** The moves of an item: from open to running, to passed, to merged or ended. Each is stored as it is made. */
+
 import { isDeepStrictEqual } from 'node:util';
 import type { FinalState } from '../../protocol/outcomes.ts';
 import { cutMiddle, shortList } from '../../protocol/text.ts';
@@ -10,6 +11,7 @@ import type { ItemRecord } from '../../store/items.ts';
 import { isAncestor, mergeTrees, readablePatch } from '../../system/git/changes.ts';
 import { commitTree } from '../../system/git/git.ts';
 import type { Attempt } from '../attempt/attempt.ts';
+import type { StepScope } from '../attempt/scope.ts';
 import {
   type ChildOrder,
   childId,
@@ -158,28 +160,28 @@ function mendingNote(gate: string): Steering {
 
 // Which run holds an item's work, when a rerun takes the item up again.
 
-export async function latestWork(attempt: Attempt, item: ItemRecord): Promise<RunRecord | undefined> {
-  const run = await lastToWork(attempt, item);
-  return run && ((await mendedByHand(attempt, run)) ?? run);
+export async function latestWork(scope: StepScope, item: ItemRecord): Promise<RunRecord | undefined> {
+  const run = await lastToWork(scope, item);
+  return run && ((await mendedByHand(scope, run)) ?? run);
 }
 
 /** A run that was stopped before its first step has only the steps of the one before it, which may have had another base. */
 async function lastToWork(
-  attempt: Attempt,
+  scope: StepScope,
   { runId, continues }: ItemRecord,
 ): Promise<RunRecord | undefined> {
   if (runId === undefined) return undefined;
-  const before = continues === undefined ? undefined : await childRun(attempt, continues);
-  const step = await attempt.services.store.steps.latest(runId);
-  return before && (step?.lease ?? 0) <= before.lease ? before : childRun(attempt, runId);
+  const before = continues === undefined ? undefined : await childRun(scope, continues);
+  const step = await scope.services.store.steps.latest(runId);
+  return before && (step?.lease ?? 0) <= before.lease ? before : childRun(scope, runId);
 }
 
 /** A person's own rerun of the item, if it succeeded. */
-async function mendedByHand(attempt: Attempt, run: RunRecord): Promise<RunRecord | undefined> {
+async function mendedByHand(scope: StepScope, run: RunRecord): Promise<RunRecord | undefined> {
   if (run.state === 'success') return run;
   for (const id of run.reruns.toReversed()) {
-    const rerun = await childRun(attempt, id);
-    const mended = rerun?.spec === run.spec && (await mendedByHand(attempt, rerun));
+    const rerun = await childRun(scope, id);
+    const mended = rerun?.spec === run.spec && (await mendedByHand(scope, rerun));
     if (mended) return mended;
   }
   return undefined;
@@ -199,7 +201,7 @@ interface Rebasing {
 
 /** The run that must pass the gates there. It gets a turn for that if none is left. */
 async function rebase(
-  { run, workspace, mask }: Attempt,
+  { run, workspace, mask }: StepScope,
   { item, child, work, tip, plan }: Rebasing,
 ): Promise<Partial<ChildOrder>> {
   const { base, identity } = child.workspace;

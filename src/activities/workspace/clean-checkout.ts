@@ -1,13 +1,14 @@
 /** A checkout of one commit that no agent has been in. It is made for one use, and removed after it. */
+
 import { lstatSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { HiddenFiles } from '../../spec/gates.ts';
 import { ancestors } from '../../system/git/stage.ts';
 import type { Worktree } from '../../system/git/worktree.ts';
-import type { Attempt } from '../attempt/attempt.ts';
+import type { StepScope } from '../attempt/scope.ts';
 
 export async function withCleanCheckout<T>(
-  { workspace, state }: Attempt,
+  { workspace, state }: StepScope,
   use: (checkout: Worktree) => Promise<T>,
   { commit = state.position.commit, shared = false } = {},
 ): Promise<T> {

@@ -4,35 +4,35 @@ import { folderAt, installOf } from '../../ecosystems/index.ts';
 import { shortList } from '../../protocol/text.ts';
 import type { Broken, Result } from '../../protocol/workflow.ts';
 import { commandsOf } from '../../spec/plan.ts';
-import type { Attempt } from '../attempt/attempt.ts';
 import { reportCheckpoint } from '../attempt/checkpoint.ts';
-import { type Execution, runCommand, testCondition } from '../attempt/command.ts';
+import { type CommandResult, runCommand, testCondition } from '../attempt/command.ts';
 import { excerpt } from '../attempt/output.ts';
-import type { Place } from './workspace.ts';
+import type { CommandScope, StepScope } from '../attempt/scope.ts';
+import type { Workdir } from './workspace.ts';
 
 const MAX_NOTED_PATHS = 1000;
 
-export async function setUpWorkspace(attempt: Attempt): Promise<Result> {
-  const { state, workspace, journal } = attempt;
-  const obstacle = await ensureWorkspace(attempt);
+export async function setUpWorkspace(scope: CommandScope): Promise<Result> {
+  const { state, workspace, journal } = scope;
+  const obstacle = await ensureWorkspace(scope);
   if (obstacle) return obstacle;
-  if (state.turn === 0) return (await testTrigger(attempt)) ?? { kind: 'ready', position: state.position };
+  if (state.turn === 0) return (await testTrigger(scope)) ?? { kind: 'ready', position: state.position };
 
   // A rerun takes over work that was done under another spec, whose guards may have let more through.
   await workspace.enter(state.position, 'agent', workspace.base);
   const { position, restored } = await workspace.checkpoint(`turn ${state.turn}, under a corrected spec`, {});
-  if (restored.length > 0) attempt.step.restored = restored;
+  if (restored.length > 0) scope.step.restored = restored;
   journal.write((tx) => reportCheckpoint(tx, position));
   return { kind: 'ready', position };
 }
 
 /** Work that is already done is not given up because the condition has since changed. */
-async function testTrigger(attempt: Attempt): Promise<Result | undefined> {
-  const { plan, state, workspace } = attempt;
+async function testTrigger(scope: CommandScope): Promise<Result | undefined> {
+  const { plan, state, workspace } = scope;
   const command = plan.trigger?.if;
   if (command === undefined || state.serial > 0) return undefined;
   await workspace.enter(state.position, 'gates');
-  const answer = await testCondition(attempt, { owner: 'the trigger', command, place: workspace.place() });
+  const answer = await testCondition(scope, { owner: 'the trigger', command, workdir: workspace.workdir() });
   if (answer.kind === 'no')
     return {
       kind: 'over',
@@ -43,29 +43,29 @@ async function testTrigger(attempt: Attempt): Promise<Result | undefined> {
 }
 
 /** Returns a result only if the step cannot go on. */
-export async function ensureWorkspace(attempt: Attempt): Promise<Broken | undefined> {
-  const { workspace } = attempt;
-  const { position } = attempt.state;
+export async function ensureWorkspace(scope: CommandScope): Promise<Broken | undefined> {
+  const { workspace } = scope;
+  const { position } = scope.state;
   if (workspace.isReady()) return undefined;
   await workspace.create(position);
-  const setup = setupOf(attempt, workspace.place());
-  const obstacle = setup && (await setUpWorktree(attempt, setup));
+  const setup = setupOf(scope, workspace.workdir());
+  const obstacle = setup && (await setUpWorktree(scope, setup));
   if (!obstacle) workspace.holding.begin(position);
   return obstacle;
 }
 
-async function setUpWorktree(attempt: Attempt, setup: SetupCommand): Promise<Broken | undefined> {
-  const { workspace, journal } = attempt;
+async function setUpWorktree(scope: CommandScope, setup: SetupCommand): Promise<Broken | undefined> {
+  const { workspace, journal } = scope;
   const { name, detected } = setup;
-  const executionId = attempt.newExecutionId();
+  const executionId = scope.newExecutionId();
   journal.emit('loop.setup.started', { executionId });
-  const { ok, exitCode, output } = await runCommand(attempt, { tool: 'setup', ...setup, executionId });
+  const { ok, exitCode, output } = await runCommand(scope, { tool: 'setup', ...setup, executionId });
   journal.emit('loop.setup.completed', { executionId, status: ok ? 'succeeded' : 'failed' });
   if (!ok && !detected) {
     const advice = 'It runs in a new worktree, which holds no ignored files but those in workspace.copy.';
     return {
       kind: 'broken',
-      reason: attempt.brief(`${name} exited with ${exitCode}. ${advice}\n${excerpt(output, 1500)}`),
+      reason: scope.brief(`${name} exited with ${exitCode}. ${advice}\n${excerpt(output, 1500)}`),
     };
   }
   if (!ok)
@@ -75,8 +75,8 @@ async function setUpWorktree(attempt: Attempt, setup: SetupCommand): Promise<Bro
     );
 
   // Past the base, setup runs the agent's code, and may touch only the protected paths that it did there.
-  const atBase = attempt.state.position.commit === workspace.base;
-  if (!atBase) await workspace.protectFromGates(workspace.worktree, attempt.run.setupWrote);
+  const atBase = scope.state.position.commit === workspace.base;
+  if (!atBase) await workspace.protectFromGates(workspace.worktree, scope.run.setupWrote);
   const written = await workspace.worktree.noteSetupOutput();
   if (atBase) journal.note({ setupWrote: written.slice(0, MAX_NOTED_PATHS), installFailed: !ok });
   if (written.length > 0) {
@@ -92,35 +92,33 @@ export interface SetupCommand {
   /** For messages. */
   name: string;
   command: string;
-  place: Place;
+  workdir: Workdir;
   /** Pawl chose it, so its failure says nothing against the spec. */
   detected: boolean;
 }
 
-export type Setup = SetupCommand & Execution;
+export type Setup = SetupCommand & CommandResult;
 
 const DEPENDENCY_FOLDER = /(^|\/)(node_modules|\.?venv|vendor)(\/|$)/;
 const LOCK_FILE = /[.-]lock(\.json|\.yaml|b)?$|^go\.sum$/;
 
-export function setupOf({ plan, env }: Attempt, place: Place): SetupCommand | undefined {
+export function setupOf({ plan, env }: StepScope, workdir: Workdir): SetupCommand | undefined {
   const { setup, copy } = plan.workspace;
-  if (setup !== undefined) return { name: 'workspace.setup', command: setup, place, detected: false };
+  if (setup !== undefined) return { name: 'workspace.setup', command: setup, workdir, detected: false };
   if (copy.some((path) => DEPENDENCY_FOLDER.test(path))) return undefined;
   // A folder without a lock file of its own may be one package of the root's workspace.
-  const standsAlone = folderAt(place.cwd, env).names.some((name) => LOCK_FILE.test(name));
-  for (const cwd of new Set(standsAlone ? [place.cwd] : [place.root, place.cwd])) {
+  const standsAlone = folderAt(workdir.cwd, env).names.some((name) => LOCK_FILE.test(name));
+  for (const cwd of new Set(standsAlone ? [workdir.cwd] : [workdir.root, workdir.cwd])) {
     const command = installOf(folderAt(cwd, env), commandsOf(plan.gates), plan.env);
-    if (command) return { name: `\`${command}\``, command, place: { ...place, cwd }, detected: true };
+    if (command) return { name: `\`${command}\``, command, workdir: { ...workdir, cwd }, detected: true };
   }
   return undefined;
 }
 
 /** Undefined if there is nothing to run, or if the install fails as it did at the base: the gates may do without. */
-export async function setUp(attempt: Attempt, place: Place): Promise<Setup | undefined> {
-  const setup = setupOf(attempt, place);
+export async function setUp(scope: CommandScope, workdir: Workdir): Promise<Setup | undefined> {
+  const setup = setupOf(scope, workdir);
   if (!setup) return undefined;
-  const execution = await runCommand(attempt, { tool: 'setup', ...setup });
-  return !execution.ok && setup.detected && attempt.run.installFailed
-    ? undefined
-    : { ...setup, ...execution };
+  const execution = await runCommand(scope, { tool: 'setup', ...setup });
+  return !execution.ok && setup.detected && scope.run.installFailed ? undefined : { ...setup, ...execution };
 }

@@ -25,7 +25,7 @@ import { copyPrivateFiles, findPrivateFiles, guardOf } from './private-files.ts'
 import { RUN_FILES_DIR, RunFiles } from './run-files.ts';
 
 /** A checkout, and the folder in it where commands run. */
-export interface Place {
+export interface Workdir {
   root: string;
   cwd: string;
 }
@@ -97,7 +97,7 @@ export class Workspace {
     );
   }
 
-  place(root = this.worktree.path): Place {
+  workdir(root = this.worktree.path): Workdir {
     const cwd = join(root, this.plan.workspace.dir);
     if (existsSync(cwd)) return { root, cwd };
     throw new PawlError(

@@ -69,7 +69,7 @@ export async function applyLoops(
 
 async function register(
   context: EngineContext,
-  { plan, ...place }: Candidate,
+  { plan, ...source }: Candidate,
   before: LoopRecord | undefined,
   dryRun: boolean,
 ): Promise<Applied['loops'][number]> {
@@ -78,7 +78,7 @@ async function register(
   const changes = before
     ? differences(
         { ...(await store.blobs.plan(before.plan)), branch: before.branch },
-        { ...plan, branch: place.branch },
+        { ...plan, branch: source.branch },
       )
     : [];
   let paused = before ? await pauseOf(context, before) : null;
@@ -86,7 +86,7 @@ async function register(
     const applied = {
       name,
       spec,
-      ...place,
+      ...source,
       plan: await store.blobs.put(plan),
       after: plan.trigger?.after?.loop,
     };
@@ -118,7 +118,7 @@ function differences(before: object, after: object): string[] {
   return [...new Set(keys.map((key) => names[key] ?? key))];
 }
 
-/** A spec that has moved keeps its loop. One in another place must not silently replace it. */
+/** A spec that has moved keeps its loop. One in another source must not silently replace it. */
 function nameTaken(
   { name, specPath }: Plan,
   registered: LoopRecord[],

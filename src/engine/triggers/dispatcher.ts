@@ -64,32 +64,32 @@ export class Dispatcher {
     }
     if (queues.length === 0) return;
 
-    const places = await Places.count(context);
-    for (const queue of queues) await this.settleOverlap(context, queue);
+    const atWork = await AtWork.count(context);
+    for (const queue of queues) await this.applyOverlap(context, queue);
     const served = queues.filter(({ loop }) => loop.name <= this.lastServed);
     const line = [...queues.slice(served.length), ...served];
     const hosts = Math.max(1, (await context.hosting.workers()).filter(({ state }) => state === 'up').length);
-    while (places.taken < this.room * hosts) {
+    while (atWork.taken < this.room * hosts) {
       const queue = line.shift();
       if (!queue) return;
       const { loop, plan } = queue;
       const event = await store.inbox.next(loop.name, { alone: plan.trigger?.overlap !== 'allow' });
-      // After the event is chosen: another host that is starting it too takes no second place.
-      await places.noticeOthers();
-      if (places.taken >= this.room * hosts) return;
+      // After the event is chosen: another host that is starting it too is not counted twice.
+      await atWork.noticeOthers();
+      if (atWork.taken >= this.room * hosts) return;
       const hold = event ? await this.holds.of(store, queue, event) : null;
       await store.loops.noteHold(loop.name, hold);
       if (!event || hold) continue;
       await start(context, queue, event);
-      await this.settleOverlap(context, queue);
+      await this.applyOverlap(context, queue);
       line.push(queue);
       this.lastServed = loop.name;
-      places.take(event.run_id);
+      atWork.take(event.run_id);
     }
   }
 
   /** For events whose key has a run going. Under `queue` they simply wait. */
-  private async settleOverlap(context: EngineContext, { loop, plan }: Queue): Promise<void> {
+  private async applyOverlap(context: EngineContext, { loop, plan }: Queue): Promise<void> {
     const { inbox, runs } = context.store;
     const overlap = plan.trigger?.overlap;
     if (overlap !== 'skip' && overlap !== 'replace') return;
@@ -128,28 +128,28 @@ async function start(
 
 // Counts the runs from events that are at work, during one look at the queue.
 
-export class Places {
+export class AtWork {
   taken = 0;
   private readonly seen = new Set<string>();
 
   private constructor(private readonly context: EngineContext) {}
 
-  /** Also frees the place of a workflow that ended before it had a record. */
-  static async count(context: EngineContext): Promise<Places> {
+  /** Also stops counting a workflow that ended before it had a record. */
+  static async count(context: EngineContext): Promise<AtWork> {
     const { store } = context;
-    const places = new Places(context);
+    const atWork = new AtWork(context);
     for (const { loop, run_id: id } of await store.inbox.started()) {
       const run = await store.runs.get(id);
       const over = run
         ? isFinal(run.state)
         : ['closed', 'missing'].includes(await workflowStatus(context, id));
       if (over) await store.inbox.mark(id, 'done');
-      else if (!run || run.state === 'running') places.taken++;
+      else if (!run || run.state === 'running') atWork.taken++;
       if (over && !(await store.runs.get(id)))
         await store.loops.noteProblem(loop, `The run ${id} could not begin. Temporal has the cause.`);
-      places.seen.add(id);
+      atWork.seen.add(id);
     }
-    return places;
+    return atWork;
   }
 
   take(runId: string): void {

@@ -48,7 +48,7 @@ export async function readSpecs(paths: string[], cwd: string, { workerEnv: env, 
     try {
       const made = await hosting.prepare(plan, { for: 'loop', env });
       warnings.push(...made.warnings.map((warning) => `${file}: ${warning}`));
-      candidates.push({ plan: made.plan, ...(await placeOf(plan, env)) });
+      candidates.push({ plan: made.plan, ...(await sourceOf(plan, env)) });
     } catch (error) {
       errors.push(`${file}: ${messageOf(error)}`);
     }
@@ -78,7 +78,7 @@ function specsIn(folder: string): string[] {
     .filter((path) => !isFolder(path) && !isScript(path));
 }
 
-async function placeOf(plan: Plan, env: Environment): Promise<Omit<Candidate, 'plan'>> {
+async function sourceOf(plan: Plan, env: Environment): Promise<Omit<Candidate, 'plan'>> {
   const source = /\{[{%]/.test(plan.workspace.repo) ? undefined : repoSource(plan, {});
   if (source?.kind !== 'path') return {};
   const repository = await findRepository(source.path, env);

@@ -22,8 +22,6 @@ export interface Ecosystem extends Follower {
   detect(folder: Folder): Toolchain | undefined;
   /** The test runners whose tests Pawl knows by name. */
   runners?: Runner[];
-  /** The programs that belong to it, and so use no other ecosystem's install. */
-  programs?: RegExp;
   /** `mayUse` is whether one of `calls` is to a program of its own, or to one that Pawl does not know. */
   needsInstall(gates: { install: string; calls: Call[]; mayUse: boolean }): boolean;
   checks?: Checks;

@@ -33,6 +33,7 @@ const MAX_DEPTH = 32;
 const MAX_CALLS = 50_000;
 
 export interface Follower {
+  /** The programs that belong to it, and so use no other ecosystem's install. */
   programs?: RegExp;
   /** Tells `reach` what a call to one of its programs goes on to run. False if the call is not its business. */
   follow?(call: Call, reach: Reach): boolean;

@@ -2,7 +2,7 @@
 
 import { digestOf } from '../../protocol/digest.ts';
 import { oneLine, plural, shortList } from '../../protocol/text.ts';
-import type { RunOrder } from '../../protocol/workflow.ts';
+import type { Refusal, RunOrder } from '../../protocol/workflow.ts';
 import type { StartedRun } from '../../run/record.ts';
 import { specEnvironment } from '../../spec/environment.ts';
 import { resolveInputs } from '../../spec/inputs.ts';
@@ -10,7 +10,6 @@ import type { Plan } from '../../spec/plan.ts';
 import { repoSource } from '../../spec/repo-source.ts';
 import { bareGit, cloneIn, findRepository } from '../../system/git/repository.ts';
 import { maskOfRun } from '../../system/run-secrets.ts';
-import type { Refusal } from '../../web/parts/states.tsx';
 import { baseEnvironment } from '../attempt/environment.ts';
 import type { Services } from '../services.ts';
 import { GitHub } from './github.ts';

@@ -43,6 +43,8 @@ export function pauseAt(name) {
 }
 
 export class Project {
+  cli = CLI;
+
   /** `ownService` gives it a home of its own, for tests that stop, kill or list. `git: false` makes a plain folder. */
   constructor(
     files = { 'README.md': 'A project.\n' },
@@ -103,7 +105,7 @@ export class Project {
   /** Starts the CLI. `done` gives its exit code and what it printed. */
   spawn(args, { cwd = this.repo, env = {}, prefix = [] } = {}) {
     if (!inject('temporal')) throw new Error('A test that runs the CLI belongs to E2E in vitest.config.js.');
-    const [program, ...rest] = [...prefix, process.execPath, CLI, ...args];
+    const [program, ...rest] = [...prefix, process.execPath, this.cli, ...args];
     const child = spawn(program, rest, { cwd, env: { ...this.env, ...env } });
     const printed = { stdout: '', stderr: '' };
     for (const name of ['stdout', 'stderr']) {

@@ -3,7 +3,8 @@
  * may run a workflow. A run's activities go to one worker, its host, which has its worktree and
  * pushes each checkpoint to the repository's remote, so that another can take over.
  *
- * Only the service imports this folder. Everything else sees a `Hosting`.
+ * Only the service imports this folder, and the workflow its own part, workflow.ts. Everything else
+ * sees a `Hosting`.
  */
 import { hostname } from 'node:os';
 import type { Role } from '../activities/role.ts';

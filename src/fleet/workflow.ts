@@ -1,6 +1,7 @@
 /**
- * The part that runs inside the workflow. A run's activities go to the task queue of the host that has its worktree. The store
- * says which that is. The answer is kept until a call fails, and is then asked for again.
+ * The part that runs inside the workflow. A run's activities go to the task queue of the host that
+ * has its worktree. The store says which that is. The answer is kept until a call fails, and is
+ * then asked for again.
  */
 import { ActivityFailure, type ActivityOptions, TimeoutFailure, workflowInfo } from '@temporalio/workflow';
 

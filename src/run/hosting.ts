@@ -36,7 +36,7 @@ export interface Hosting {
   withCommits<Run extends RunRecord>(run: Run, env: Environment, wanted?: string): Promise<Run>;
   /** The working tree that `pawl accept` merges into, which then has the run's commits. */
   acceptInto(run: StartedRun, cwd: string | undefined): Promise<string | null>;
-  /** These three keep the run's refs where any machine can reach them. Call them before the store names a commit. */
+  /** These two put the run's refs where any machine can reach them. Call them before the store names a commit. */
   shareBase(runId: string, workspace: WorkspaceRecord, env: Environment): Promise<WorkspaceRecord>;
   shareRef(
     run: StartedRun,
@@ -45,6 +45,7 @@ export interface Hosting {
     commit: string,
     mayWrite: () => Promise<void>,
   ): Promise<void>;
+  /** Takes them away again, for a run that changed nothing. */
   dropRefs(run: StartedRun, env: Environment): Promise<void>;
 
   /** For `PAWL_SPEC_DIR`. `fillSpecDir` makes it, for a `runDir` other than the run's own. */

@@ -10,8 +10,7 @@ import {
   sleep,
   TimeoutFailure,
 } from '@temporalio/workflow';
-import type { PlaceOrder } from '../fleet/workflow.ts';
-import { inFleet, Placement } from '../fleet/workflow.ts';
+import { inFleet, Placement, type PlaceOrder } from '../fleet/workflow.ts';
 import type { Activities, Setback } from '../protocol/workflow.ts';
 
 /** How often one step may lose its worker. The bound ends a step that itself crashes the worker. */

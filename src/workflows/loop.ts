@@ -9,7 +9,7 @@
  * the next state from the policy, the state and the outcome alone, until it names an ending.
  *
  * After a crash, Temporal runs this code again from the top and feeds it the recorded outcomes. So
- * it must ask for the same things in the same order: docs/upgrades.md says how to change it. It
+ * it must ask for the same things in the same order: CONTRIBUTING.md says how to change it. It
  * sees only decisions and references. Prompts, output and evidence are in the store, and what
  * people see of a run is its record, in src/run.
  *

@@ -1,4 +1,4 @@
-/** A live run meets a new workflow by replay. docs/upgrades.md says what to do when this fails. */
+/** A live run meets a new workflow by replay. CONTRIBUTING.md says what to do when this fails. */
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { DefaultLogger, makeTelemetryFilterString, Runtime, Worker } from '@temporalio/worker';

@@ -29,10 +29,19 @@ interface News {
 
 /** Records the question, and tells whoever listens to this run or to its parents. */
 export async function askPerson(
-  { services, run, plan, journal, state }: StepScope,
-  approval: ApprovalRecord,
-): Promise<void> {
+  { services, run, plan, journal, state, mask }: StepScope,
+  asked: Pick<ApprovalRecord, 'id' | 'kind' | 'sessionId' | 'subject' | 'summary'>,
+  timeoutMs: number,
+): Promise<ApprovalRecord> {
   const { store } = services;
+  const approval = {
+    ...asked,
+    summary: cutEnd(mask(asked.summary), 8000),
+    checkpoint: state.position.commit,
+    requestedAt: Date.now(),
+    expiresAt: Date.now() + timeoutMs,
+    decision: null,
+  };
   journal.write({ kind: 'asked', approval });
   await journal.flush();
   // A gate that is tried again asks the same question, under a new id.
@@ -53,6 +62,7 @@ export async function askPerson(
   }
   for (const warning of await notify(services, run, listener, { on: 'approval', text, occasion }))
     journal.notice('warning', warning);
+  return approval;
 }
 
 /** Gives a warning for each that failed. */

@@ -1,6 +1,7 @@
 import { userInfo } from 'node:os';
 import type { PawlClient } from '../client/client.ts';
 import { LocalService } from '../client/service.ts';
+import { unlessThrown } from '../protocol/errors.ts';
 import { Home } from '../protocol/home.ts';
 import { err } from './terminal.ts';
 
@@ -14,9 +15,5 @@ export function connect(): Promise<PawlClient> {
 
 /** Who is acting, for the run's record. */
 export function actor(): string {
-  try {
-    return userInfo().username;
-  } catch {
-    return `uid ${process.getuid?.()}`;
-  }
+  return unlessThrown(() => userInfo().username) ?? `uid ${process.getuid?.()}`;
 }

@@ -7,7 +7,7 @@ import { Readable } from 'node:stream';
 import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { builtFile, thisBuild } from '../protocol/build.ts';
-import { messageOf, PawlError } from '../protocol/errors.ts';
+import { messageOf, PawlError, unlessThrown } from '../protocol/errors.ts';
 import type { WorkerOptions } from '../protocol/fleet.ts';
 import { hold, holds, isAlive, isHeld, letGo } from '../protocol/holders.ts';
 import type { Build, Finding, Home, ServiceFile, ServiceMessage } from '../protocol/home.ts';
@@ -184,11 +184,7 @@ export class LocalService {
 }
 
 function readJson<T>(path: string): T | undefined {
-  try {
-    return JSON.parse(readFileSync(path, 'utf8')) as T;
-  } catch {
-    return undefined;
-  }
+  return unlessThrown(() => JSON.parse(readFileSync(path, 'utf8')) as T);
 }
 
 function isOlder(theirs: Build, ours: Build): boolean {

@@ -3,6 +3,7 @@
 import { createParser } from 'eventsource-parser';
 import { type ErrorCode, PawlError } from '../protocol/errors.ts';
 import type { PawlEvent } from '../protocol/events.ts';
+import { mapValues, withoutUndefined } from '../protocol/records.ts';
 
 export interface Endpoint {
   url: string;
@@ -107,10 +108,7 @@ export function runPath(run: string, ...rest: string[]): string {
 }
 
 function target(path: string, query: Query): string {
-  const pairs = Object.entries(query).flatMap(([name, value]) =>
-    value === undefined ? [] : [[name, `${value}`]],
-  );
-  return `${path}?${new URLSearchParams(Object.fromEntries(pairs))}`;
+  return `${path}?${new URLSearchParams(mapValues(withoutUndefined(query), String))}`;
 }
 
 export interface StreamOptions {

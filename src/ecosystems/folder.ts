@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
+import { unlessThrown } from '../protocol/errors.ts';
 import { decodeText } from '../spec/encoding.ts';
 import { findOnPath } from '../system/files.ts';
 import { type Files, MAX_FILE_BYTES } from '../system/git/snapshots.ts';
@@ -17,7 +18,7 @@ export interface Folder {
 
 /** Programs are looked for on the PATH of `env`. */
 export function folderAt(path: string, env: NodeJS.ProcessEnv = process.env): Folder {
-  const names = namesIn(path);
+  const names = unlessThrown(() => readdirSync(path).sort()) ?? [];
   return {
     names,
     has: (...wanted) => wanted.some((name) => names.includes(name)),
@@ -34,14 +35,6 @@ export function folderAt(path: string, env: NodeJS.ProcessEnv = process.env): Fo
       }
     },
   };
-}
-
-function namesIn(path: string): string[] {
-  try {
-    return readdirSync(path).sort();
-  } catch {
-    return [];
-  }
 }
 
 /** An empty file or folder counts as missing: it runs nothing. */

@@ -2,6 +2,7 @@
 import { posix } from 'node:path';
 import { parse } from 'yaml';
 import * as z from 'zod';
+import { unlessThrown } from '../protocol/errors.ts';
 import type { Files } from '../system/git/snapshots.ts';
 import { afterOptions, type Call, optionValues, programOf, resolve } from './calls.ts';
 import { expandGlob } from './paths.ts';
@@ -117,11 +118,8 @@ function runScript(reach: Reach, pattern: string, call: Call, isHook = false): b
 }
 
 function manifestAt(files: Files, dir: string): z.output<typeof manifestSchema> {
-  try {
-    return manifestSchema.parse(JSON.parse(files.read(resolve(dir, 'package.json')) ?? '{}'));
-  } catch {
-    return manifestSchema.parse({});
-  }
+  const text = files.read(resolve(dir, 'package.json')) ?? '{}';
+  return unlessThrown(() => manifestSchema.parse(JSON.parse(text))) ?? manifestSchema.parse({});
 }
 
 /** The folders of the packages of the workspace whose root is `dir`. */
@@ -137,9 +135,5 @@ function workspaceOf(files: Files, dir: string, wanted = true): string[] {
 }
 
 function pnpmPackages(text = ''): string[] {
-  try {
-    return globs.parse(parse(text).packages);
-  } catch {
-    return [];
-  }
+  return unlessThrown(() => globs.parse(parse(text).packages)) ?? [];
 }

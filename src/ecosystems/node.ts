@@ -1,6 +1,7 @@
 /** The commands of a project that has a package.json. */
 
 import * as z from 'zod';
+import { unlessThrown } from '../protocol/errors.ts';
 import type { Ecosystem, Toolchain } from './ecosystem.ts';
 import type { Folder } from './folder.ts';
 import { nodeChecks } from './node-checks.ts';
@@ -36,11 +37,7 @@ const manifestSchema = z.object({
 });
 
 function readManifest(text: string): z.output<typeof manifestSchema> | undefined {
-  try {
-    return manifestSchema.parse(JSON.parse(text));
-  } catch {
-    return undefined;
-  }
+  return unlessThrown(() => manifestSchema.parse(JSON.parse(text)));
 }
 
 /** Below the root, a folder with one of these names may hold code. */

@@ -4,7 +4,7 @@ import { mustGet, newEntry, retainOne } from '../memory/entries.ts';
 import { openMemory } from '../memory/index.ts';
 import type { Key, Memory } from '../memory/memory.ts';
 import { within } from '../memory/patience.ts';
-import { messageOf, PawlError } from '../protocol/errors.ts';
+import { messageOf, PawlError, unlessThrown } from '../protocol/errors.ts';
 import type { Environment } from '../protocol/home.ts';
 import type { Entry, MemoryStatus, MemoryTarget, NewEntry } from '../protocol/memory.ts';
 import { createMask } from '../protocol/secrets.ts';
@@ -146,9 +146,5 @@ async function keyOf(source: RepoSource, env: Environment): Promise<string> {
 
 /** A missing envFile matters only if the backend needs something from it, and then the backend says so. */
 function variablesOf(plan: Plan | undefined): Environment {
-  try {
-    return plan ? specEnvironment(plan) : {};
-  } catch {
-    return {};
-  }
+  return unlessThrown(() => plan && specEnvironment(plan)) ?? {};
 }

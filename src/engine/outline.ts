@@ -1,6 +1,7 @@
 /** A run's outline. Unlike its evidence this reads no repository, so it is cheap to ask for as the run goes. */
 import { isFinal, subtractUsage } from '../protocol/outcomes.ts';
 import type { Outline, OutlineStep, OutlineTurn } from '../protocol/outline.ts';
+import { mapValues } from '../protocol/records.ts';
 import { cutEnd, oneLine } from '../protocol/text.ts';
 import type { RunRecord } from '../run/record.ts';
 import { agentsOf, type Plan } from '../spec/plan.ts';
@@ -25,12 +26,7 @@ export async function outlineOf(context: EngineContext, ref: string): Promise<Ou
   return {
     id: run.id,
     goal: cutEnd(mask(goalOf(plan, run)).trim(), MAX_GOAL_CHARS),
-    inputs: Object.fromEntries(
-      Object.entries(run.inputs).map(([name, value]) => [
-        name,
-        typeof value === 'string' ? mask(value) : value,
-      ]),
-    ),
+    inputs: mapValues(run.inputs, (value) => (typeof value === 'string' ? mask(value) : value)),
     runtimes: [...new Set(agentsOf(plan).map(({ runtime }) => runtime))],
     hasChildren: plan.forEach !== undefined || plan.steps.some(({ kind }) => kind === 'loop'),
     refused: run.refused ?? false,

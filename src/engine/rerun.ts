@@ -7,6 +7,7 @@ import type { Opinion } from '../protocol/confirmation.ts';
 import { needsVouching } from '../protocol/confirmation-words.ts';
 import { PawlError } from '../protocol/errors.ts';
 import { isFinal, tokensOf } from '../protocol/outcomes.ts';
+import { withoutUndefined } from '../protocol/records.ts';
 import { oneLine, shortList } from '../protocol/text.ts';
 import type { RerunOrder } from '../protocol/workflow.ts';
 import type { RunRecord } from '../run/record.ts';
@@ -152,11 +153,6 @@ async function planFor(context: EngineContext, first: RunRecord, request: Reques
     ...plan,
     stop: { ...plan.stop, ...withoutUndefined({ maxTurns, maxCostUsd, maxTokens, maxDurationMs }) },
   };
-}
-
-function withoutUndefined<T extends object>(value: T) {
-  const entries = Object.entries(value).filter(([, each]) => each !== undefined);
-  return Object.fromEntries(entries) as { [Key in keyof T]: Exclude<T[Key], undefined> };
 }
 
 /** Refuses a rerun that could only end exhausted. Gates cost no turn, token or money, so new or unfinished ones still run. */

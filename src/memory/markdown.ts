@@ -9,6 +9,7 @@ import { mkdir, readdir, rename, rm, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { parseDocument, stringify } from 'yaml';
 import * as z from 'zod';
+import { unlessThrown } from '../protocol/errors.ts';
 import { slug } from '../protocol/home.ts';
 import { type Entry, entrySchema, MAX_ENTRY_CHARS } from '../protocol/memory.ts';
 import { cutEnd, plainText } from '../protocol/text.ts';
@@ -163,9 +164,5 @@ function parse(content: string, path: string, loop: string | null, mtimeMs: numb
 }
 
 function mapIn(yaml: string): object {
-  try {
-    return { ...parseDocument(yaml).toJS() };
-  } catch {
-    return {};
-  }
+  return unlessThrown(() => ({ ...parseDocument(yaml).toJS() })) ?? {};
 }

@@ -26,6 +26,20 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
+/** Undefined if `work` throws. For when the cause makes no difference. */
+export function unlessThrown<T>(work: () => T): T | undefined {
+  try {
+    return work();
+  } catch {
+    return undefined;
+  }
+}
+
+/** Undefined for text that is not JSON. */
+export function parseJson(text: string): unknown {
+  return unlessThrown(() => JSON.parse(text));
+}
+
 /** By the words of Node, git and SQLite. */
 export function isDiskFull(error: unknown): boolean {
   return /ENOSPC|EDQUOT|No space left|quota exceeded|out of disk ?space|disk is full/i.test(messageOf(error));

@@ -4,6 +4,7 @@
  */
 import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { unlessThrown } from './errors.ts';
 import type { Home } from './home.ts';
 
 export function hold({ holdersDir }: Home, pid: number): void {
@@ -24,9 +25,5 @@ export function isHeld({ holdersDir }: Home): boolean {
 }
 
 export function isAlive(pid: number): boolean {
-  try {
-    return process.kill(pid, 0);
-  } catch {
-    return false;
-  }
+  return unlessThrown(() => process.kill(pid, 0)) ?? false;
 }

@@ -1,6 +1,7 @@
 /** Where Pawl keeps its state. Clients and the service meet through these files. */
 import { homedir } from 'node:os';
 import { isAbsolute, join, resolve } from 'node:path';
+import { withoutUndefined } from './records.ts';
 
 export type Environment = Record<string, string>;
 
@@ -85,9 +86,7 @@ export function slug(text: string): string {
 }
 
 export function environmentOf(env: NodeJS.ProcessEnv): Environment {
-  return Object.fromEntries(
-    Object.entries(env).flatMap(([name, value]) => (value === undefined ? [] : [[name, value]])),
-  );
+  return withoutUndefined(env);
 }
 
 export interface Build {

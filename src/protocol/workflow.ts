@@ -110,10 +110,13 @@ export interface Policy {
 export interface StopPolicy {
   maxTurns: number;
   maxDurationMs: number;
+  /** How long a run waits for a usage limit to lift. */
   maxWaitMs: number;
+  /** Input and output together. */
   maxTokens?: number;
   maxCostUsd?: number;
   stallAfter: number;
+  /** Turns running with the same evidence, whatever changed. At least 2. */
   sameFailureAfter?: number;
 }
 

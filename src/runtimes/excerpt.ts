@@ -27,9 +27,18 @@ export class Excerpt {
     if (this.tail.length > 2 * this.tailChars) this.tail = this.tail.slice(-this.tailChars);
   }
 
+  get whole(): boolean {
+    return this.length <= this.headChars + this.tailChars;
+  }
+
+  /** Of a text that is not whole. They are cut anywhere. */
+  get ends(): [head: string, tail: string] {
+    return [this.head, this.tail.slice(-this.tailChars)];
+  }
+
   /** All of the text if it fits. Otherwise its ends, in whole characters, around a note of what was cut. */
   toString(): string {
-    if (this.length <= this.headChars + this.tailChars) return this.head + this.tail;
+    if (this.whole) return this.head + this.tail;
     // The character at each cut may have lost a part of itself.
     const start = this.head.replace(/\p{Surrogate}$/u, '');
     const head = start.slice(0, graphemes.segment(start).containing(start.length - 1)?.index);

@@ -5,6 +5,7 @@
  */
 import type { Writable } from 'node:stream';
 import * as z from 'zod';
+import { parseJson } from '../protocol/errors.ts';
 import type { Failure } from '../protocol/outcomes.ts';
 import { readLines } from '../system/lines.ts';
 import type { Launch } from '../system/supervisor.ts';
@@ -82,15 +83,6 @@ export async function runJsonLines<Event>(
   } finally {
     clearTimeout(linger);
     await child.stop();
-  }
-}
-
-/** Undefined for a line that is not JSON. */
-export function parseJson(line: string): unknown {
-  try {
-    return JSON.parse(line);
-  } catch {
-    return undefined;
   }
 }
 

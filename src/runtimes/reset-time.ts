@@ -1,4 +1,6 @@
 /** Reads when a usage limit lifts from the error message of a program or its model's server. */
+
+import { unlessThrown } from '../protocol/errors.ts';
 import { offsetAt } from '../spec/schedule/zones.ts';
 
 const MINUTE = 60_000;
@@ -89,11 +91,7 @@ function candidateDays(date: Record<string, string | undefined> | undefined, wal
 }
 
 function known(timeZone: string | undefined): string | undefined {
-  try {
-    return new Intl.DateTimeFormat('en-US', { timeZone }).resolvedOptions().timeZone;
-  } catch {
-    return undefined;
-  }
+  return unlessThrown(() => new Intl.DateTimeFormat('en-US', { timeZone }).resolvedOptions().timeZone);
 }
 
 /** The second pass corrects for a change of offset between the guess and the answer. */

@@ -5,7 +5,7 @@
 import type { Context } from 'hono';
 import * as z from 'zod';
 import type { EngineContext } from '../engine/context.ts';
-import { PawlError } from '../protocol/errors.ts';
+import { PawlError, parseJson } from '../protocol/errors.ts';
 import { reply, slowReply } from './replies.ts';
 
 type ParamsOf<Path> = Path extends `${string}:${infer Name}/${infer Rest}`
@@ -106,12 +106,8 @@ function queryOf<T>(c: Context, schema: z.ZodType<T>): T {
 
 export async function bodyOf<T>(c: Context, schema: z.ZodType<T>): Promise<T> {
   const text = await c.req.text();
-  let body: unknown;
-  try {
-    body = text === '' ? {} : JSON.parse(text);
-  } catch {
-    throw new PawlError('bad-request', 'The body of the request is not JSON.');
-  }
+  const body = text === '' ? {} : parseJson(text);
+  if (body === undefined) throw new PawlError('bad-request', 'The body of the request is not JSON.');
   const checked = check(schema, body);
   c.set('by', (checked as { by?: string }).by);
   return checked;

@@ -1,7 +1,9 @@
 /** The parts of a plan that say who takes a step, and how often it is tried. */
 
 import type { ReplayAction } from '../protocol/bundle.ts';
+import type { RetryPolicy } from '../protocol/workflow.ts';
 import type { PermissionMode, RuntimeName } from './capabilities.ts';
+import type { AgentSpec } from './schema/agent.ts';
 
 export interface AgentPlan {
   runtime: RuntimeName;
@@ -23,14 +25,7 @@ export interface AgentPlan {
   idleTimeoutMs: number;
 }
 
-export interface ApprovalsPlan {
-  /** Rules as written. Each of them parses. */
-  allow: string[];
-  deny: string[];
-  otherwise: 'deny' | 'allow' | 'ask' | 'classify';
-  /** How long `ask` waits for a person. */
-  timeoutMs: number;
-}
+export type ApprovalsPlan = Omit<NonNullable<AgentSpec['approvals']>, 'timeout'> & { timeoutMs: number };
 
 /** In a stored plan, the values of `env` and `headers` still hold their `${VAR}`. An adapter gets them expanded. */
 export type McpServerPlan =
@@ -43,18 +38,9 @@ export type McpServerPlan =
     };
 
 /** USD for a million tokens. */
-export interface PricePlan {
-  input: number;
-  cachedInput: number;
-  output: number;
-}
+export type PricePlan = Required<NonNullable<AgentSpec['price']>>;
 
-export interface RetryPlan {
-  maxRetriesPerStep: number;
-  maxResumeFailuresPerStep: number;
-  sessionRiskWindowMs: number;
-  backoffMs: number;
-}
+export type RetryPlan = RetryPolicy;
 
 /** The file that the `scripted` runtime plays in place of a model. */
 export interface Script {

@@ -5,11 +5,14 @@
  */
 
 import type { FinalState } from '../protocol/outcomes.ts';
+import type { StopPolicy } from '../protocol/workflow.ts';
 import type { AgentPlan, RetryPlan } from './agent-plan.ts';
 import { canBeReadOnly } from './capabilities.ts';
 import type { Diagnostic } from './diagnostics.ts';
 import { type GatePlan, readsOf } from './gates.ts';
 import type { InputPlan, Inputs } from './inputs.ts';
+import type { Schedule } from './schedule/cron.ts';
+import type { Spec } from './schema/spec.ts';
 
 export type * from './agent-plan.ts';
 export type { PermissionMode, RuntimeName } from './capabilities.ts';
@@ -59,37 +62,14 @@ export interface Plan {
   notify: NotifyPlan[];
 }
 
-export interface WorkspacePlan {
-  /**
-   * A template that gives a URL, `none`, or a path (absolute, or relative to the spec). When the
-   * spec names no repository, this is the folder that the spec was compiled in.
-   */
-  repo: string;
-  /** A template that gives a ref. Absent: the working tree as it is. */
-  base?: string;
-  /** Normalised and inside the repository; `.` is its root. */
-  dir: string;
-  setup?: string;
-  /** Paths or globs, inside the repository. */
-  copy: string[];
-  /** Globs, as `globMatcher` reads them, of paths that stay as they are in the base. */
-  protect: string[];
-  /** As `protect`, but new files may be added. */
-  protectExisting: string[];
-  /** When present, all else is protected. Empty protects everything. */
-  allow?: string[];
-  /** A program and its arguments, put before setup, steps and gates. Empty for none. */
-  sandbox: string[];
-}
+/**
+ * `repo` and `base` are templates. When the spec names no repository, `repo` is the folder that the
+ * spec was compiled in. An empty `allow` protects everything.
+ */
+export type WorkspacePlan = Spec['workspace'] & { repo: string };
 
-export interface ConfirmPlan {
-  /** Globs of more paths that count as checks. */
-  checks: string[];
-  /** Globs of checks that it is the goal to change. */
-  mayChange: string[];
-  /** In a replay: plays the second opinions that the run had. */
-  agent?: AgentPlan;
-}
+/** `agent` is for a replay, and plays the second opinions that the run had. */
+export type ConfirmPlan = Extract<Spec['confirm'], object> & { agent?: AgentPlan };
 
 interface StepBase {
   /** Unique, also apart from case, `_` and `-`. */
@@ -128,50 +108,18 @@ export interface ForEachPlan {
   separate: boolean;
 }
 
-export interface MemoryPlan {
-  backend: 'off' | 'markdown' | 'sqlite' | 'hindsight';
-  scope: 'loop' | 'repo';
-  /** From the repository's root. */
-  instructions: string[];
-  maxChars: number;
-  /** Absolute. Only for `markdown`. */
-  dir?: string;
-  /** These two only for `hindsight`. */
-  url?: string;
-  tokenEnv?: string;
-}
+/** Its `dir` is absolute. */
+export type MemoryPlan = Extract<Spec['memory'], object>;
 
-export interface StopPlan {
-  maxTurns: number;
-  maxDurationMs: number;
-  /** How long a run waits for a usage limit to lift. */
-  maxWaitMs: number;
-  /** Input and output together. */
-  maxTokens?: number;
-  maxCostUsd?: number;
-  stallAfter: number;
-  /** Turns running with the same evidence, whatever changed. At least 2. */
-  sameFailureAfter?: number;
-  /** Over all runs of the loop. */
-  perDay?: { maxRuns?: number; maxCostUsd?: number };
-  /** Triggered runs in a row that end failed, blocked, stalled or exhausted. */
-  pauseAfterFailures: number;
-}
+export type StopPlan = StopPolicy & Pick<Spec['stop'], 'perDay' | 'pauseAfterFailures'>;
 
 /** It may have several sources, or none. */
-export interface TriggerPlan {
-  schedule?: { cron: string } | { everyMs: number };
-  timezone: string;
-  /** Among ticks, or among events of one key. */
-  overlap: 'skip' | 'queue' | 'replace' | 'allow';
+export interface TriggerPlan
+  extends Omit<NonNullable<Spec['trigger']>, 'schedule' | 'every' | 'catchUp' | 'poll'> {
+  schedule?: Schedule;
   catchUpMs: number;
-  /** `when`, `key` and the values of `inputs` are CEL. */
-  webhook?: { secretEnv: string; when?: string; key?: string; inputs: Record<string, string> };
   /** `key` names a field of each item. */
   poll?: { run: string; everyMs: number; key?: string };
-  after?: { loop: string; states: FinalState[] };
-  /** A command. The run is a no-op when it exits 1. */
-  if?: string;
 }
 
 /** `base`, `title`, `branch` and `into` are templates. An absent `base` or `into` is the run's base branch. */

@@ -6,6 +6,7 @@ import {
   constants,
   copyFileSync,
   mkdirSync,
+  mkdtempSync,
   readFileSync,
   renameSync,
   rmSync,
@@ -16,23 +17,16 @@ import {
 } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { delimiter, dirname, isAbsolute, join, relative } from 'node:path';
+import { unlessThrown } from '../protocol/errors.ts';
 
 /** Undefined if the file cannot be read. */
 export function readText(path: string): string | undefined {
-  try {
-    return readFileSync(path, 'utf8');
-  } catch {
-    return undefined;
-  }
+  return unlessThrown(() => readFileSync(path, 'utf8'));
 }
 
 /** Undefined if the file is missing or was left half written. */
 export function readJson<T>(path: string): T | undefined {
-  try {
-    return JSON.parse(readFileSync(path, 'utf8')) as T;
-  } catch {
-    return undefined;
-  }
+  return unlessThrown(() => JSON.parse(readFileSync(path, 'utf8')) as T);
 }
 
 /** Whole or not at all, and for the owner's eyes only. */
@@ -44,6 +38,16 @@ export function writeJson(path: string, value: unknown): void {
 
 export function temporaryName(): string {
   return join(tmpdir(), `pawl-${randomUUID()}`);
+}
+
+/** Gives `use` a new folder whose path starts with `prefix`, and removes it afterwards. */
+export async function inTemporaryFolder<T>(prefix: string, use: (dir: string) => Promise<T>): Promise<T> {
+  const dir = mkdtempSync(prefix);
+  try {
+    return await use(dir);
+  } finally {
+    rmSync(dir, { recursive: true, force: true });
+  }
 }
 
 export function copyKeepingTime(from: string, to: string): void {

@@ -13,6 +13,7 @@ import { createHash } from 'node:crypto';
 import { readdirSync, readlinkSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
+import { unlessThrown } from '../protocol/errors.ts';
 import { readText } from './files.ts';
 
 export const OWNER_VARIABLE = 'PAWL_OWNER';
@@ -127,13 +128,6 @@ export async function markedListensOn(prefix: string, port: number): Promise<boo
 /** The process, and each of its files, may go while this looks. */
 function openFiles(pid: number): string[] {
   const folder = `/proc/${pid}/fd`;
-  return orNone(() => readdirSync(folder)).flatMap((fd) => orNone(() => [readlinkSync(`${folder}/${fd}`)]));
-}
-
-function orNone(read: () => string[]): string[] {
-  try {
-    return read();
-  } catch {
-    return [];
-  }
+  const names = unlessThrown(() => readdirSync(folder)) ?? [];
+  return names.flatMap((fd) => unlessThrown(() => readlinkSync(`${folder}/${fd}`)) ?? []);
 }

@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { parse } from 'dotenv';
-import { PawlError } from '../protocol/errors.ts';
+import { PawlError, unlessThrown } from '../protocol/errors.ts';
 import type { Environment, Home } from '../protocol/home.ts';
 import { createMask, MASKED, type SecretMask } from '../protocol/secrets.ts';
 import { decodeText } from '../spec/encoding.ts';
@@ -114,9 +114,5 @@ function shellOf(home: Home, runId: string): Environment {
 
 /** A file that cannot be read gives a run no secret. Whoever needs the file says that it is missing. */
 function variablesIn(file: string): Environment {
-  try {
-    return parse(decodeText(readFileSync(file)));
-  } catch {
-    return {};
-  }
+  return unlessThrown(() => parse(decodeText(readFileSync(file)))) ?? {};
 }

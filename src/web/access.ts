@@ -3,6 +3,7 @@ import { createContext } from 'preact';
 import { useContext } from 'preact/hooks';
 import type { PawlClient } from '../client/client.ts';
 import { Transport } from '../client/transport.ts';
+import { unlessThrown } from '../protocol/errors.ts';
 import { type Grant, SIGN_IN_PATH } from '../protocol/sign-in.ts';
 import { recall, remember } from './storage.ts';
 
@@ -42,9 +43,5 @@ export function onGrantChange(listener: () => void): () => void {
 }
 
 export function storedGrant(): Grant | undefined {
-  try {
-    return JSON.parse(recall(KEY) ?? '') as Grant;
-  } catch {
-    return undefined;
-  }
+  return unlessThrown(() => JSON.parse(recall(KEY) ?? '') as Grant);
 }

@@ -1,5 +1,6 @@
 /** Where the reader is. It lives in the address's fragment, which a browser never sends. */
 import { useEffect, useState } from 'preact/hooks';
+import { unlessThrown } from '../protocol/errors.ts';
 
 export interface Address {
   path: string[];
@@ -25,11 +26,7 @@ function parse(hash: string): Address {
 }
 
 function decode(part: string): string {
-  try {
-    return decodeURIComponent(part);
-  } catch {
-    return part;
-  }
+  return unlessThrown(() => decodeURIComponent(part)) ?? part;
 }
 
 export function linkTo(path: string[], query: Query = {}): string {

@@ -1,14 +1,16 @@
 /** One exchange with a runtime, within the agent's time limits, the run's budgets and its permissions. */
 
-import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
+import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Environment } from '../../protocol/home.ts';
+import { mapValues } from '../../protocol/records.ts';
 import { RUNTIMES } from '../../runtimes/index.ts';
 import type { Action, AttemptRequest, Permission, RuntimeEvent } from '../../runtimes/runtime.ts';
 import { CAPABILITIES } from '../../spec/capabilities.ts';
 import type { AgentPlan, McpServerPlan } from '../../spec/plan.ts';
 import { CLASSIFIER_SCHEMA, classifierPrompt } from '../../spec/prompts/classifier.ts';
 import type { SessionRecord } from '../../store/sessions.ts';
+import { inTemporaryFolder } from '../../system/files.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { expandVariables } from '../attempt/environment.ts';
 import type { StepScope } from '../attempt/scope.ts';
@@ -161,12 +163,7 @@ async function classify(
 
 async function inScratchDir<T>({ workspace }: StepScope, use: (dir: string) => Promise<T>): Promise<T> {
   mkdirSync(workspace.scratchDir, { recursive: true, mode: 0o700 });
-  const dir = mkdtempSync(join(workspace.scratchDir, 'agent-'));
-  try {
-    return await use(dir);
-  } finally {
-    rmSync(dir, { recursive: true, force: true });
-  }
+  return inTemporaryFolder(join(workspace.scratchDir, 'agent-'), use);
 }
 
 // What an adapter is given for one exchange.
@@ -182,9 +179,7 @@ function requestFor(
   // The spec's folder gives hidden gates away. Only a command may need it, to find its own script.
   const { PAWL_SPEC_DIR: _, ...withoutSpec } = attempt.env;
   const env = plan.heldOut.length > 0 && !agent.run?.includes('PAWL_SPEC_DIR') ? withoutSpec : attempt.env;
-  const mcpServers = Object.fromEntries(
-    Object.entries(agent.mcpServers).map(([name, server]) => [name, expandServer(server, env)]),
-  );
+  const mcpServers = mapValues(agent.mcpServers, (server) => expandServer(server, env));
   return {
     agent: { ...agent, mcpServers },
     prompt,
@@ -199,8 +194,7 @@ function requestFor(
 }
 
 function expandServer(server: McpServerPlan, env: Environment): McpServerPlan {
-  const expand = (values: Environment) =>
-    Object.fromEntries(Object.entries(values).map(([name, value]) => [name, expandVariables(value, env)]));
+  const expand = (values: Environment) => mapValues(values, (value) => expandVariables(value, env));
   return 'url' in server
     ? { ...server, headers: expand(server.headers) }
     : { ...server, env: expand(server.env) };

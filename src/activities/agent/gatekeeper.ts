@@ -1,6 +1,6 @@
 /** Answers an agent that asks leave to act: by the rules if they say, and otherwise as `approvals.otherwise` does. */
 import { join } from 'node:path';
-import { cutEnd, oneLine } from '../../protocol/text.ts';
+import { oneLine } from '../../protocol/text.ts';
 import { confine, howToAllow, ruleOn } from '../../runtimes/permissions/rules.ts';
 import type { Action, Permission } from '../../runtimes/runtime.ts';
 import type { AgentPlan, ApprovalsPlan } from '../../spec/plan.ts';
@@ -120,18 +120,15 @@ export class Gatekeeper {
     const { journal, run } = attempt;
     const { store } = attempt.services;
     const id = `a${attempt.step.lease}.${++this.asked}`;
-    const approval = {
+    const summary = `${action.tool} ${describe(action)}`;
+    const asked = {
       id,
       kind: 'action' as const,
       sessionId: options.sessionId,
       subject: action.tool,
-      summary: cutEnd(attempt.mask(`${action.tool} ${describe(action)}`), 8000),
-      checkpoint: attempt.state.position.commit,
-      requestedAt: Date.now(),
-      expiresAt: Date.now() + timeoutMs,
-      decision: null,
+      summary,
     };
-    await askPerson(attempt, approval);
+    await askPerson(attempt, asked, timeoutMs);
 
     const patience = new Stopper(options.signal).after(timeoutMs, 'expired');
     const answered = async () => ((await store.runs.get(run.id))?.approval?.id === id ? undefined : true);

@@ -1,4 +1,6 @@
 /** What an exchange came to, from the adapter's result and Pawl's own reasons for stopping it. */
+
+import { parseJson } from '../../protocol/errors.ts';
 import type { Failure } from '../../protocol/outcomes.ts';
 import type { Budget } from '../../protocol/workflow.ts';
 import type { AttemptResult } from '../../runtimes/runtime.ts';
@@ -77,12 +79,8 @@ export function readAnswer<T>(output: string, schema: object): ReadAnswer<T> {
   const text = output.trim();
   const fences = text.match(/^```/gm)?.length;
   const fenced = fences === 2 ? /^```(?:json)?\s*\n([\s\S]*)\n```(?![\s\S])/im.exec(text)?.[1] : undefined;
-  let value: unknown;
-  try {
-    value = JSON.parse(fenced ?? text);
-  } catch {
-    return { ok: false, reason: text === '' ? 'it is empty' : 'it is not JSON' };
-  }
+  const value = parseJson(fenced ?? text);
+  if (value === undefined) return { ok: false, reason: text === '' ? 'it is empty' : 'it is not JSON' };
   const [error] = compileJsonSchema(schema)(value);
   return error === undefined ? { ok: true, value: value as T } : { ok: false, reason: error };
 }

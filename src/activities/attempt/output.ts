@@ -2,6 +2,7 @@
 import { createHash } from 'node:crypto';
 import type { Mask } from '../../protocol/secrets.ts';
 import { cutEnd, cutMiddle, plainText } from '../../protocol/text.ts';
+import { Excerpt } from '../../runtimes/excerpt.ts';
 
 export interface Output {
   bytes: number;
@@ -28,45 +29,17 @@ const FAILURE_PATTERNS = [
   /error\b|\bfail(?:ed|ing|ures?|s)?\b|exception\b|\bfatal\b|\bexpected\b/gi,
 ];
 
-/** The start and the end of a text that comes in pieces. */
-class Ends {
-  private head = '';
-  private tail = '';
-  private length = 0;
-
-  constructor(private readonly kept: number) {}
-
-  get whole(): boolean {
-    return this.length <= 2 * this.kept;
-  }
-
-  add(text: string): void {
-    const room = Math.max(0, this.kept - this.head.length);
-    this.length += text.length;
-    this.head += text.slice(0, room);
-    this.tail += text.slice(room);
-    if (this.tail.length > 2 * this.kept) this.tail = this.tail.slice(-this.kept);
-  }
-
-  /** Where text was dropped, so is the rest of the line: it may hold half a character or half a secret. */
-  text(note: string): string {
-    return this.whole
-      ? this.head + this.tail
-      : `${withoutLastLine(this.head)}\n… [${note}] …\n${withoutFirstLine(this.tail.slice(-this.kept))}`;
-  }
-}
-
 export class OutputReader {
   private readonly hash = createHash('sha256');
   private readonly decoder = new TextDecoder();
   private readonly found = FAILURE_PATTERNS.map((pattern) => ({ pattern, lines: new Map<string, string>() }));
   private bytes = 0;
-  private readonly ends = new Ends(KEPT_CHARS);
-  private readonly logged?: Ends;
+  private readonly ends = new Excerpt(KEPT_CHARS, KEPT_CHARS);
+  private readonly logged?: Excerpt;
   private unfinishedLine = '';
 
   constructor(logs = false) {
-    if (logs) this.logged = new Ends(LOGGED_CHARS);
+    if (logs) this.logged = new Excerpt(LOGGED_CHARS, LOGGED_CHARS);
   }
 
   write(chunk: Uint8Array): void {
@@ -86,9 +59,9 @@ export class OutputReader {
     return {
       bytes,
       hash: `sha256:${this.hash.digest('hex')}`,
-      text: clean(ends.text(cutNote(bytes))),
+      text: clean(textOf(ends, bytes)),
       whole: ends.whole,
-      ...(logged && { log: () => clean(logged.text(cutNote(bytes))) }),
+      ...(logged && { log: () => clean(textOf(logged, bytes)) }),
       failures: [...new Set(failures)],
     };
   }
@@ -124,6 +97,13 @@ export class OutputReader {
       }
     }
   }
+}
+
+/** Where text was dropped, so is the rest of the line: it may hold half a character or half a secret. */
+function textOf(kept: Excerpt, bytes: number): string {
+  if (kept.whole) return kept.toString();
+  const [head, tail] = kept.ends;
+  return `${withoutLastLine(head)}\n… [${cutNote(bytes)}] …\n${withoutFirstLine(tail)}`;
 }
 
 function cutNote(bytes: number): string {

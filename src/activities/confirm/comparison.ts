@@ -1,5 +1,5 @@
 /** A checkpoint beside its base: the paths that differ, and both as files to read. */
-import { type Git, type RawPath, readable } from '../../system/git/git.ts';
+import { type Difference, type Git, readable } from '../../system/git/git.ts';
 import { type Files, Snapshots } from '../../system/git/snapshots.ts';
 
 export interface Commits {
@@ -7,19 +7,7 @@ export interface Commits {
   commit: string;
 }
 
-export interface Version {
-  mode: string;
-  object: string;
-}
-
-export interface Change {
-  path: string;
-  raw: RawPath;
-  change: 'edited' | 'deleted' | 'added';
-  /** All zeros on the side that lacks it. */
-  was: Version;
-  now: Version;
-}
+export type Change = Difference & { path: string };
 
 export interface Comparison {
   changes: Change[];
@@ -29,26 +17,9 @@ export interface Comparison {
   snapshots: Snapshots;
 }
 
-export const LINK = '120000';
-const CHANGES: Record<string, Change['change']> = { A: 'added', D: 'deleted' };
-
 export async function compare(git: Git, { base, commit }: Commits): Promise<Comparison> {
-  const fields = await git.fields(['diff-tree', '-r', '-z', '--no-renames', '--no-abbrev', base, commit]);
-  const changes: Change[] = [];
-  for (let at = 0; at < fields.length; at += 2) {
-    const [oldMode = '', mode = '', oldObject = '', object = '', status = ''] = (fields[at] ?? '')
-      .slice(1)
-      .split(' ');
-    const raw = fields[at + 1] ?? '';
-    const change = CHANGES[status] ?? 'edited';
-    changes.push({
-      path: readable(raw),
-      raw,
-      change,
-      was: { mode: oldMode, object: oldObject },
-      now: { mode, object },
-    });
-  }
+  const differences = await git.differences('diff-tree', base, commit);
+  const changes = differences.map((each) => ({ ...each, path: readable(each.raw) }));
   const snapshots = new Snapshots(git);
   return { changes, snapshots, base: snapshots.of(base), commit: snapshots.of(commit) };
 }

@@ -2,15 +2,17 @@
  * Makes the tree of a checkpoint with the checks as its base had them. The agent's new tests, its
  * dependencies and all its other work stay.
  */
-import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
+import { mkdirSync } from 'node:fs';
 import { join, posix } from 'node:path';
 import type { CheckFiles, Role } from '../../ecosystems/checks.ts';
-import type { Checks, LaidBack } from '../../ecosystems/ecosystem.ts';
+import type { Checks } from '../../ecosystems/ecosystem.ts';
 import { type Commands, checkFilesOf } from '../../ecosystems/index.ts';
 import { foldersOf, inSourceFolder, isCode } from '../../ecosystems/paths.ts';
 import { foldersReadBy, referencesOf } from '../../ecosystems/references.ts';
+import { unlessThrown } from '../../protocol/errors.ts';
 import { globMatcher } from '../../spec/globs.ts';
-import { type Git, nulTerminated } from '../../system/git/git.ts';
+import { inTemporaryFolder } from '../../system/files.ts';
+import { type Git, LINK, nulTerminated } from '../../system/git/git.ts';
 import { isAttributesFile } from '../../system/git/guard.ts';
 import type { Files } from '../../system/git/snapshots.ts';
 import {
@@ -19,7 +21,6 @@ import {
   type Comparison,
   compare,
   filesNaming,
-  LINK,
   TEST_PATHS,
 } from './comparison.ts';
 
@@ -114,15 +115,11 @@ function undoChecks(
     if (added && mixed.role === 'test') return undefined;
 
     const [was = '', now = ''] = [base.read(path), commit.read(path)];
-    let laid: LaidBack;
-    try {
-      laid = mixed.layBack(was, now, { path, base, reach, relock });
-    } catch {
-      // The goal may be to mend a file that could not be read at the base.
-      return canRead(() => mixed.layBack(was, was, { path, base, reach, relock }))
-        ? { change, role: mixed.role }
-        : undefined;
-    }
+    const layBack = (text: string) =>
+      unlessThrown(() => mixed.layBack(was, text, { path, base, reach, relock }));
+    const laid = layBack(now);
+    // The goal may be to mend a file that could not be read at the base.
+    if (!laid) return layBack(was) && { change, role: mixed.role };
     if (laid.text === now) return undefined;
     const whole = laid.text === was || change.change === 'deleted' || change.now.mode === LINK;
     const unlocks = laid.unlocks || (change.change === 'deleted' && checks.isManifest(path));
@@ -145,15 +142,6 @@ function undoChecks(
     if (stale.size === 0 || !stale.has(checks.lockerOf(change.path))) return first[at] ?? [];
     return isLock(change) ? { change, role: 'settings' } : (undo(change, true) ?? []);
   });
-}
-
-function canRead(read: () => unknown): boolean {
-  try {
-    read();
-    return true;
-  } catch {
-    return false;
-  }
 }
 
 /**
@@ -235,14 +223,11 @@ async function writeTree(git: Git, commit: string, undone: Undo[], scratchDir: s
     );
   }
   mkdirSync(scratchDir, { recursive: true });
-  const dir = mkdtempSync(join(scratchDir, 'lay-back-'));
-  try {
+  return inTemporaryFolder(join(scratchDir, 'lay-back-'), async (dir) => {
     const staged = git.with({ GIT_INDEX_FILE: join(dir, 'index') });
     await staged.bytes(['read-tree', commit]);
     // Removals have the mode 0, and so come first.
     await staged.bytes(['update-index', '-z', '--index-info'], { input: nulTerminated(entries.sort()) });
-    return await staged.text(['write-tree']);
-  } finally {
-    rmSync(dir, { recursive: true, force: true });
-  }
+    return staged.text(['write-tree']);
+  });
 }

@@ -1,6 +1,6 @@
 /** The `approval` gate. One attempt asks; the workflow waits for the answer; the next attempt records it. */
 
-import { cutEnd, oneLine } from '../../protocol/text.ts';
+import { oneLine } from '../../protocol/text.ts';
 import type { Result } from '../../protocol/workflow.ts';
 import { formatDuration } from '../../spec/duration.ts';
 import { renderPlain } from '../agent/briefing.ts';
@@ -37,18 +37,8 @@ export async function askApproval(
   scope: StepScope,
   { subject, question, timeoutMs }: { subject: string; question: string; timeoutMs: number },
 ): Promise<Result> {
-  const { run, step, state } = scope;
-  const approval = {
-    id: `a${step.lease}`,
-    kind: 'gate' as const,
-    sessionId: run.id,
-    subject,
-    summary: cutEnd(scope.mask(question), 8000),
-    checkpoint: state.position.commit,
-    requestedAt: Date.now(),
-    expiresAt: Date.now() + timeoutMs,
-    decision: null,
-  };
-  await askPerson(scope, approval);
-  return { kind: 'asking', approvalId: approval.id, expiresAt: approval.expiresAt };
+  const id = `a${scope.step.lease}`;
+  const asked = { id, kind: 'gate' as const, sessionId: scope.run.id, subject, summary: question };
+  const { expiresAt } = await askPerson(scope, asked, timeoutMs);
+  return { kind: 'asking', approvalId: id, expiresAt };
 }

@@ -8,6 +8,7 @@ import { join } from 'node:path';
 import { isForeign, parseReport } from '../../ecosystems/reports/index.ts';
 import { compareTests } from '../../ecosystems/runners/compare.ts';
 import type { Report, TestResult } from '../../ecosystems/runners/test-result.ts';
+import { unlessThrown } from '../../protocol/errors.ts';
 import { plural, shortList } from '../../protocol/text.ts';
 import { decodeOutput } from '../../spec/encoding.ts';
 import { globMatcher } from '../../spec/globs.ts';
@@ -135,9 +136,5 @@ function matching({ root }: Workdir, glob: string): string[] {
 }
 
 function entriesOf(folder: string): Dirent[] {
-  try {
-    return readdirSync(folder, { withFileTypes: true });
-  } catch {
-    return [];
-  }
+  return unlessThrown(() => readdirSync(folder, { withFileTypes: true })) ?? [];
 }

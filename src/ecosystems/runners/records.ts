@@ -2,6 +2,7 @@
 import { existsSync, lstatSync, readdirSync, readFileSync, realpathSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod';
+import { unlessThrown } from '../../protocol/errors.ts';
 import { plainText } from '../../protocol/text.ts';
 import { RUNNERS } from '../index.ts';
 import { SEPARATOR, type TestResult, testResult } from './test-result.ts';
@@ -74,13 +75,7 @@ function filesIn(folder: string): string[] {
 function linesOf(path: string): Line[] {
   return readFileSync(path, 'utf8')
     .split('\n')
-    .flatMap((line) => {
-      try {
-        return line === '' ? [] : lineSchema.parse(JSON.parse(line));
-      } catch {
-        return [];
-      }
-    });
+    .flatMap((line) => unlessThrown(() => lineSchema.parse(JSON.parse(line))) ?? []);
 }
 
 function testsOf([begin, ...lines]: Line[], clean: Clean): TestResult[] {

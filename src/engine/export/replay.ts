@@ -8,7 +8,7 @@ import type { StartedRun } from '../../run/record.ts';
 import type { Plan } from '../../spec/plan.ts';
 import { StoredFiles } from '../../store/blobs.ts';
 import type { StepRecord } from '../../store/steps.ts';
-import { type Git, readable } from '../../system/git/git.ts';
+import { type Git, LINK, readable } from '../../system/git/git.ts';
 import type { EngineContext } from '../context.ts';
 import type { Room } from './room.ts';
 
@@ -155,15 +155,15 @@ async function editsBetween(
   room: Room,
   omit: (path: string, why: string) => void,
 ) {
-  const fields = await git.fields(['diff-tree', '-r', '-z', '--no-renames', from, to]);
   const deletions: ReplayAction[] = [];
   const writes: ReplayAction[] = [];
   let bytes = 0;
-  for (let at = 0; at < fields.length && bytes <= room.bytes; at += 2) {
-    const [was, mode = '', , object = ''] = (fields[at] ?? '').split(' ');
-    const path = readable(fields[at + 1] ?? '');
-    if (mode === '000000' || was === ':120000') deletions.push({ kind: 'delete', path });
-    if (mode === '000000') continue;
+  for (const { raw, change, was, now } of await git.differences('diff-tree', from, to)) {
+    if (bytes > room.bytes) break;
+    const { mode, object } = now;
+    const path = readable(raw);
+    if (change === 'deleted' || was.mode === LINK) deletions.push({ kind: 'delete', path });
+    if (change === 'deleted') continue;
     if (!mode.startsWith('100')) omit(path, 'a script cannot make a link or a submodule');
     else if (Number(await git.text(['cat-file', '-s', object])) > room.bytes / 2)
       omit(path, 'over the size limit');

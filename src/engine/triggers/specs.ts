@@ -2,7 +2,7 @@
 
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
-import { messageOf, PawlError } from '../../protocol/errors.ts';
+import { messageOf, PawlError, unlessThrown } from '../../protocol/errors.ts';
 import type { Environment } from '../../protocol/home.ts';
 import { compileFile } from '../../spec/compile.ts';
 import { formatDiagnostic } from '../../spec/diagnostics.ts';
@@ -64,12 +64,8 @@ export function refusal(errors: string[]): PawlError {
 /** The YAML files in a folder itself, apart from the scripts that specs play. */
 function specsIn(folder: string): string[] {
   const isScript = (path: string) => {
-    try {
-      const text = decodeText(readFileSync(path));
-      return /^turns:/m.test(text) && !/^goal:/m.test(text);
-    } catch {
-      return false;
-    }
+    const text = unlessThrown(() => decodeText(readFileSync(path))) ?? '';
+    return /^turns:/m.test(text) && !/^goal:/m.test(text);
   };
   const names = readdirSync(folder).filter((name) => /^[^.].*\.ya?ml$/i.test(name));
   return names

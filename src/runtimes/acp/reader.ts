@@ -1,6 +1,7 @@
 /** Translates the updates of one attempt of an ACP agent. */
 import * as z from 'zod';
 import { NO_USAGE, subtractUsage, type Usage } from '../../protocol/outcomes.ts';
+import { withoutUndefined } from '../../protocol/records.ts';
 import { tellingArgument, toolCall } from '../events.ts';
 import { Excerpt, RESULT_CHARS } from '../excerpt.ts';
 import type { AttemptRequest, RuntimeHost } from '../runtime.ts';
@@ -73,8 +74,7 @@ export class AcpReader {
 
   /** An update holds only what changed. Returns all that is known of the call. */
   private merge(update: Call): Call {
-    const changes = Object.entries(update).filter(([, value]) => value !== undefined);
-    return { ...this.calls.get(update.toolCallId), ...(Object.fromEntries(changes) as Call) };
+    return { ...this.calls.get(update.toolCallId), ...withoutUndefined(update) };
   }
 
   endMessage(): void {
@@ -114,13 +114,7 @@ export class AcpReader {
     const code = exitCode.safeParse(call.rawOutput).data;
     const output = content.flatMap((item) => (item.type === 'content' ? item.content.text : [])).join('\n');
     const ok = status === 'completed' && !code;
-    this.host.emit({
-      type: 'tool-result',
-      callId,
-      ok,
-      output,
-      ...(code !== undefined && { exitCode: code }),
-    });
+    this.host.emit({ type: 'tool-result', callId, ok, output, exitCode: code });
   }
 }
 

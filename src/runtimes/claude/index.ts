@@ -2,6 +2,7 @@
 
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { mapValues } from '../../protocol/records.ts';
 import type { AgentPlan } from '../../spec/plan.ts';
 import type { Launch } from '../../system/supervisor.ts';
 import { runJsonLines } from '../json-lines.ts';
@@ -115,12 +116,13 @@ function guardFlags({ approvals }: AgentPlan): string[] {
 
 /** The servers go in a file, since every user of the machine can read a command line. */
 async function serverFlags({ agent, scratchDir }: AttemptRequest): Promise<string[]> {
-  const servers = Object.entries(agent.mcpServers).map(([name, server]) => [
-    name,
-    { type: 'url' in server ? 'http' : 'stdio', ...server, optional: undefined },
-  ]);
-  if (servers.length === 0) return [];
+  if (Object.keys(agent.mcpServers).length === 0) return [];
+  const mcpServers = mapValues(agent.mcpServers, (server) => ({
+    type: 'url' in server ? 'http' : 'stdio',
+    ...server,
+    optional: undefined,
+  }));
   const path = join(scratchDir, 'mcp.json');
-  await writeFile(path, JSON.stringify({ mcpServers: Object.fromEntries(servers) }), { mode: 0o600 });
+  await writeFile(path, JSON.stringify({ mcpServers }), { mode: 0o600 });
   return ['--mcp-config', path];
 }

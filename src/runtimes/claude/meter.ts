@@ -12,9 +12,9 @@ import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
+import { parseJson } from '../../protocol/errors.ts';
 import { NO_USAGE, sumUsage, tokensOf, type Usage } from '../../protocol/outcomes.ts';
 import { readLines } from '../../system/lines.ts';
-import { parseJson } from '../json-lines.ts';
 import type { AttemptRequest, RuntimeHost } from '../runtime.ts';
 import type { RequestTokens, Result } from './wire.ts';
 

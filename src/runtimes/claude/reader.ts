@@ -5,7 +5,7 @@ import { LONGEST_WAIT_MS } from '../failures.ts';
 import { type Reader, stopFor, type Verdict } from '../json-lines.ts';
 import { resetTime } from '../reset-time.ts';
 import type { AttemptRequest, AttemptResult, RuntimeHost } from '../runtime.ts';
-import { Control } from './control.ts';
+import { controlResponse } from './control.ts';
 import { failure, failureAtStart, kindOfError, kindOfResult, noClassifier, TITLE } from './errors.ts';
 import type { Meter } from './meter.ts';
 import {
@@ -24,7 +24,7 @@ export class ClaudeReader implements Reader<ClaudeEvent> {
   readonly title = TITLE;
   readonly schema = claudeEvent;
 
-  private readonly control: Control;
+  private input: Writable | undefined;
   /** The message that each of the agent and its subagents is receiving. */
   private readonly receiving = new Map<string | null, string>();
   private readonly callsInFlight = new Map<string, { tool: string; summary: string }>();
@@ -39,12 +39,10 @@ export class ClaudeReader implements Reader<ClaudeEvent> {
     private readonly request: AttemptRequest,
     private readonly host: RuntimeHost,
     private readonly meter: Meter,
-  ) {
-    this.control = new Control(request, host);
-  }
+  ) {}
 
   attach(input: Writable): void {
-    this.control.attach(input);
+    this.input = input;
   }
 
   onEvent(event: ClaudeEvent): Verdict | undefined {
@@ -52,10 +50,13 @@ export class ClaudeReader implements Reader<ClaudeEvent> {
       case 'system':
         return this.onSystem(event);
       case 'control_request':
-        void this.control.answer(event);
+        void controlResponse(event, this.request, this.host).then(
+          (line) => this.input?.writable && this.input.write(line),
+        );
         break;
       case 'result':
-        this.control.close();
+        // The program exits when its input ends.
+        this.input?.end();
         if (this.started) this.meter.onResult(event);
         // The size of the window is told only here.
         this.reportContext(event.model_usage_since_last_result?.[this.model]?.contextWindow);

@@ -5,9 +5,9 @@ import { readdir, stat } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { parseJson } from '../../protocol/errors.ts';
 import { NO_USAGE, sumUsage } from '../../protocol/outcomes.ts';
 import { LineSplitter } from '../../system/lines.ts';
-import { parseJson } from '../json-lines.ts';
 import type { AttemptRequest, RuntimeHost, Thread } from '../runtime.ts';
 import { type SessionRecord, sessionRecord, type Tokens, tokens } from './wire.ts';
 

@@ -165,13 +165,7 @@ export class Calls {
     if (withheld || DENIED_BY_RULE.test(state.error ?? '')) this.host.emit(denied(tool, summary));
     const { exit } = state.metadata;
     const ok = state.status === 'completed' && !missing && (exit === undefined || exit === 0);
-    this.host.emit({
-      type: 'tool-result',
-      callId,
-      ok,
-      output,
-      ...(typeof exit === 'number' && { exitCode: exit }),
-    });
+    this.host.emit({ type: 'tool-result', callId, ok, output, exitCode: exit ?? undefined });
   }
 
   /** Undefined if OpenCode does not report the call. */

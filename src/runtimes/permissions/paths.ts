@@ -4,6 +4,7 @@ import { readlinkSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, isAbsolute, join, resolve } from 'node:path';
 import picomatch from 'picomatch';
+import { unlessThrown } from '../../protocol/errors.ts';
 import { pathInside } from '../../system/files.ts';
 
 /** Inside the worktree, and not git's own. */
@@ -74,21 +75,13 @@ export function followLinks(path: string): string | undefined {
   let links = 0;
   for (let name = ahead.shift(); name !== undefined; name = ahead.shift()) {
     real = join(real, name);
-    const target = linkTarget(real);
+    const target = unlessThrown(() => readlinkSync(real));
     if (target === undefined) continue;
     if (++links > MAX_LINKS) return undefined;
     real = isAbsolute(target) ? '/' : dirname(real);
     ahead.unshift(...target.split('/'));
   }
   return real;
-}
-
-function linkTarget(path: string): string | undefined {
-  try {
-    return readlinkSync(path);
-  } catch {
-    return undefined;
-  }
 }
 
 /** The path from `folder`, if it is inside. */

@@ -9,6 +9,8 @@ import { writeFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { unlessThrown } from '../../protocol/errors.ts';
+import { mapValues } from '../../protocol/records.ts';
 import type { McpServerPlan } from '../../spec/plan.ts';
 import { writeJson } from '../../system/files.ts';
 import { decide, NOT_UNDERSTOOD, refuse } from '../permissions/modes.ts';
@@ -90,10 +92,6 @@ function literal(value: string): string {
   return value.replace(/\$|^!/g, '$$$&');
 }
 
-function mapValues<From, To>(record: Record<string, From>, map: (value: From) => To): Record<string, To> {
-  return Object.fromEntries(Object.entries(record).map(([key, value]) => [key, map(value)]));
-}
-
 export const READING_TOOLS = ['read', 'grep', 'find', 'ls'];
 export const CHANGING_TOOLS = ['bash', 'edit', 'write'];
 
@@ -130,9 +128,5 @@ function pathOf(written: string, { cwd, env }: AttemptRequest): string | undefin
     .replace(/[\u00A0\u2000-\u200A\u202F\u205F\u3000]/g, ' ')
     .replace(/^@/, '')
     .replace(/^~(?=\/|$)/, () => env.HOME ?? homedir());
-  try {
-    return resolve(cwd, path.startsWith('file://') ? fileURLToPath(path) : path);
-  } catch {
-    return undefined;
-  }
+  return unlessThrown(() => resolve(cwd, path.startsWith('file://') ? fileURLToPath(path) : path));
 }

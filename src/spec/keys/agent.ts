@@ -1,5 +1,6 @@
 /** The `agent` key: `--agent`, what each runtime takes and can be asked for, and the agent's part of the plan. */
 
+import { mapValues } from '../../protocol/records.ts';
 import type { Script } from '../agent-plan.ts';
 import {
   CAPABILITIES,
@@ -119,9 +120,7 @@ export function planAgent(written: Spec['agent'], scripts: Map<string, Script | 
     ...(script && { script }),
     session: session ?? (CAPABILITIES[agent.runtime].resume ? 'resume' : 'fresh'),
     ...(approvals && { approvals: planApprovals(approvals) }),
-    mcpServers: Object.fromEntries(
-      Object.entries(mcpServers).map(([name, { type: _type, ...server }]) => [name, server]),
-    ),
+    mcpServers: mapValues(mcpServers, ({ type: _type, ...server }) => server),
     ...(price && { price: { ...price, cachedInput: price.cachedInput ?? price.input } }),
     timeoutMs: timeout,
     idleTimeoutMs: idleTimeout,

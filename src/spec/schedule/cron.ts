@@ -6,8 +6,9 @@
 import { createRequire } from 'node:module';
 import type { CronPattern } from 'croner';
 import { type Problem, quote, quoteAll } from '../diagnostics.ts';
-import type { TriggerPlan } from '../plan.ts';
 import { DAY_MS, instantsOn, offsetAt } from './zones.ts';
+
+export type Schedule = { cron: string } | { everyMs: number };
 
 /** Few specs have a schedule, and every start of the CLI would pay for it. */
 const load = createRequire(import.meta.url);
@@ -137,7 +138,7 @@ export function calendarsOf(cron: string): Calendar[] {
 
 /** The first `count` ticks after `from`. None without a schedule. An interval counts from the epoch. */
 export function nextTimes(
-  trigger: Pick<TriggerPlan, 'schedule' | 'timezone'> | undefined,
+  trigger: { schedule?: Schedule; timezone: string } | undefined,
   count: number,
   from: Date | number = Date.now(),
 ): Date[] {

@@ -1,9 +1,18 @@
 /** A run's changes: reading them, and merging them into a tree or into the user's checkout. */
-import { lstatSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { lstatSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { FileChange } from '../../protocol/api.ts';
-import { type Git, nulTerminated, onDisk, type RawPath, readable } from './git.ts';
+import { inTemporaryFolder } from '../files.ts';
+import {
+  type Difference,
+  type Git,
+  nulTerminated,
+  onDisk,
+  type RawPath,
+  readable,
+  type Version,
+} from './git.ts';
 import { withIndexCopy } from './repository.ts';
 import { ancestors, stageChanges } from './stage.ts';
 
@@ -41,22 +50,14 @@ export function mergeIntoCheckout(checkout: Git, base: string, theirs: string): 
     const { tree: merged, conflicts } = await mergeTrees(git, base, ours, theirs);
     if (conflicts.length > 0) return { kind: 'conflict', files: conflicts };
 
-    const changes = await git.fields([
-      'diff-tree',
-      '-r',
-      '-z',
-      '--name-status',
-      '--no-renames',
-      ours,
-      merged,
-    ]);
-    const paths = (status: RegExp) =>
-      changes.filter((_, at) => at % 2 === 1 && status.test(changes[at - 1] ?? ''));
-    const blocked = inTheWay(git.cwd, paths(/A/), paths(/D/));
+    const changes = await git.differences('diff-tree', ours, merged);
+    const paths = (kind: Difference['change']) =>
+      changes.filter(({ change }) => change === kind).map(({ raw }) => raw);
+    const blocked = inTheWay(git.cwd, paths('added'), paths('deleted'));
     if (blocked.length > 0) return { kind: 'conflict', files: blocked.map(readable) };
 
     await git.bytes(['read-tree', '-m', '-u', ours, merged]);
-    return { kind: 'merged', files: paths(/./).map(readable) };
+    return { kind: 'merged', files: changes.map(({ raw }) => readable(raw)) };
   });
 }
 
@@ -73,11 +74,6 @@ function inTheWay(root: string, added: RawPath[], deleted: RawPath[]): RawPath[]
   });
 }
 
-interface Side {
-  mode: string;
-  object: string;
-}
-
 /** Three-way, touching no working tree. In the tree, a path in conflict is as `ours` has it, so that no marker can be committed by mistake. */
 export async function mergeTrees(
   repo: Git,
@@ -85,11 +81,10 @@ export async function mergeTrees(
   ours: string,
   theirs: string,
 ): Promise<{ tree: string; conflicts: string[] }> {
-  const dir = mkdtempSync(join(tmpdir(), 'pawl-merge-'));
-  try {
+  return inTemporaryFolder(join(tmpdir(), 'pawl-merge-'), async (dir) => {
     const git = repo.with({ GIT_INDEX_FILE: join(dir, 'index') });
     await git.bytes(['read-tree', '-m', '-i', '--aggressive', base, ours, theirs]);
-    const unmerged = new Map<RawPath, Side[]>();
+    const unmerged = new Map<RawPath, Version[]>();
     for (const line of await git.fields(['ls-files', '-z', '--unmerged'])) {
       const [, mode = '', object = '', stage, path = ''] = /^(\d+) (\w+) (\d)\t(.*)$/s.exec(line) ?? [];
       const sides = unmerged.get(path) ?? [];
@@ -110,12 +105,14 @@ export async function mergeTrees(
         input: nulTerminated(resolved),
       });
     return { tree: await git.text(['write-tree']), conflicts: conflicts.map(readable) };
-  } finally {
-    rmSync(dir, { recursive: true, force: true });
-  }
+  });
 }
 
-async function mergeFile(git: Git, dir: string, [base, ours, theirs]: Side[]): Promise<Side | undefined> {
+async function mergeFile(
+  git: Git,
+  dir: string,
+  [base, ours, theirs]: Version[],
+): Promise<Version | undefined> {
   if (!base || !ours || !theirs || ![base, ours, theirs].every(({ mode }) => mode.startsWith('100')))
     return undefined;
   const files: string[] = [];

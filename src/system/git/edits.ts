@@ -1,6 +1,7 @@
 /** Changes that were made in a worktree while no step was in it. */
 import { lstatSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { unlessThrown } from '../../protocol/errors.ts';
 import { copyKeepingTime } from '../files.ts';
 import { commitTree, type Identity, onDisk, type RawPath } from './git.ts';
 import { ownScan } from './own-git-dir.ts';
@@ -10,13 +11,7 @@ import type { Worktree } from './worktree.ts';
 /** The paths that differ from the checkpoint and were touched after `time`. A deletion has its folder's time. */
 export async function editsSince({ own, ownDir, path: root }: Worktree, time: number): Promise<RawPath[]> {
   const { tracked, untracked } = await listChanges(own, ownScan(ownDir));
-  const touchedAt = (path: RawPath) => {
-    try {
-      return lstatSync(onDisk(root, path)).ctimeMs;
-    } catch {
-      return undefined;
-    }
-  };
+  const touchedAt = (path: RawPath) => unlessThrown(() => lstatSync(onDisk(root, path)).ctimeMs);
   return [...tracked, ...untracked].filter((path) => {
     const times = [path, ...ancestors(path).reverse(), '.'].map(touchedAt);
     return Math.floor(times.find((each) => each !== undefined) ?? 0) > time;

@@ -109,6 +109,41 @@ export class Git {
   async fields(args: string[], options?: GitOptions): Promise<RawPath[]> {
     return (await this.bytes(args, options)).toString('latin1').split('\0').slice(0, -1);
   }
+
+  /** The files that `diff-tree` or `diff-index` finds to differ. A rename is a deletion and an addition. */
+  async differences(command: 'diff-tree' | 'diff-index', ...args: string[]): Promise<Difference[]> {
+    const fields = await this.fields([command, '-r', '--raw', '-z', '--no-renames', '--no-abbrev', ...args]);
+    const found: Difference[] = [];
+    for (let at = 0; at < fields.length; at += 2) {
+      const [oldMode = '', mode = '', oldObject = '', object = '', status] = (fields[at] ?? '')
+        .slice(1)
+        .split(' ');
+      const change = status === 'A' ? 'added' : status === 'D' ? 'deleted' : 'edited';
+      found.push({
+        raw: fields[at + 1] ?? '',
+        change,
+        was: { mode: oldMode, object: oldObject },
+        now: { mode, object },
+      });
+    }
+    return found;
+  }
+}
+
+/** What a tree or an index has at one path. */
+export interface Version {
+  mode: string;
+  object: string;
+}
+
+export const LINK = '120000';
+
+export interface Difference {
+  raw: RawPath;
+  change: 'edited' | 'deleted' | 'added';
+  /** All zeros on the side that lacks it. */
+  was: Version;
+  now: Version;
 }
 
 /** A path with one character for each byte, so that a name in any encoding goes back to git as it came. */

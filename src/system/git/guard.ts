@@ -1,6 +1,7 @@
 /** Finds the staged changes that a guard forbids, and what undoes each in the index. */
 import { statSync } from 'node:fs';
-import { type Git, nulTerminated, onDisk, type RawPath, readable } from './git.ts';
+import { unlessThrown } from '../../protocol/errors.ts';
+import { type Git, LINK, nulTerminated, onDisk, type RawPath, readable } from './git.ts';
 import { listTree } from './snapshots.ts';
 
 export interface Guard {
@@ -19,8 +20,6 @@ export interface Violation {
   undo: string;
 }
 
-const LINK = '120000';
-
 /**
  * `links` gives the target of each link in the base: what a protected link leads to is protected
  * with it. `spareIndex` is a file that may be overwritten.
@@ -31,15 +30,7 @@ export async function findViolations(
   links: Record<string, string>,
   spareIndex: string,
 ): Promise<Violation[]> {
-  const fields = await git.fields([
-    'diff-index',
-    '--cached',
-    '--raw',
-    '-z',
-    '--no-renames',
-    '--no-abbrev',
-    guard.base,
-  ]);
+  const staged = await git.differences('diff-index', '--cached', guard.base);
   const linkedTo = Object.entries(links).flatMap(([link, target]) =>
     guard.forbids(link, false) ? target : [],
   );
@@ -47,17 +38,15 @@ export async function findViolations(
     guard.forbids(name, false) || linkedTo.some((target) => name === target || name.startsWith(`${target}/`));
   const violations: Violation[] = [];
   const attributeFiles: Violation[] = [];
-  for (let at = 0; at < fields.length; at += 2) {
-    const [oldMode, newMode, oldObject, , status] = (fields[at] ?? '').slice(1).split(' ');
-    const path = fields[at + 1] ?? '';
+  for (const { raw: path, change, was, now } of staged) {
     const name = readable(path);
-    const added = status === 'A';
+    const added = change === 'added';
     const forbidden =
       (added ? guard.forbids(name, true) : keeps(name)) ||
-      (newMode === LINK && guard.forbidsFolderLink(name) && !leadsToFile(onDisk(git.cwd, path)));
-    const change = { path, added, undo: `${oldMode} ${oldObject}\t${path}` };
-    if (forbidden) violations.push(change);
-    if (isAttributesFile(path)) attributeFiles.push(change);
+      (now.mode === LINK && guard.forbidsFolderLink(name) && !leadsToFile(onDisk(git.cwd, path)));
+    const violation = { path, added, undo: `${was.mode} ${was.object}\t${path}` };
+    if (forbidden) violations.push(violation);
+    if (isAttributesFile(path)) attributeFiles.push(violation);
   }
   if (attributeFiles.length === 0) return violations;
 
@@ -79,11 +68,7 @@ export async function findViolations(
 }
 
 function leadsToFile(link: Buffer): boolean {
-  try {
-    return statSync(link).isFile();
-  } catch {
-    return false;
-  }
+  return unlessThrown(() => statSync(link).isFile()) ?? false;
 }
 
 /** By these, a `.gitattributes` can change what a file holds on disk, and leave its object as it is. */

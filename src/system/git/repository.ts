@@ -1,11 +1,11 @@
 /** Finds the repository that a run works on, and the commit that it starts from. */
 import { createHash } from 'node:crypto';
-import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync } from 'node:fs';
+import { existsSync, mkdirSync, renameSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { PawlError } from '../../protocol/errors.ts';
 import type { Environment, Home } from '../../protocol/home.ts';
-import { copyKeepingTime } from '../files.ts';
+import { copyKeepingTime, inTemporaryFolder } from '../files.ts';
 import { Git, type Identity, readable } from './git.ts';
 import { literalRule } from './own-git-dir.ts';
 import { ancestors, stageChanges } from './stage.ts';
@@ -76,14 +76,11 @@ export async function cloneIn(home: Home, url: string, env: Environment): Promis
   const gitDir = home.repository(`clone-${createHash('sha256').update(url).digest('hex').slice(0, 16)}`);
   if (!existsSync(gitDir)) {
     mkdirSync(dirname(gitDir), { recursive: true });
-    const unfinished = mkdtempSync(`${gitDir}-`);
-    try {
+    await inTemporaryFolder(`${gitDir}-`, async (unfinished) => {
       const git = gitOf(await scratchRepository(unfinished, env), env);
       await git.bytes(['remote', 'add', '--', 'origin', url]);
       if (!existsSync(gitDir)) renameSync(unfinished, gitDir);
-    } finally {
-      rmSync(unfinished, { recursive: true, force: true });
-    }
+    });
   }
   return { gitDir, checkout: null };
 }
@@ -97,14 +94,11 @@ export async function identityOf(git: Git): Promise<Identity> {
 
 /** Gives `use` a git whose index is a throwaway copy of the user's, which therefore stays as it is. */
 export async function withIndexCopy<T>(git: Git, use: (git: Git) => Promise<T>): Promise<T> {
-  const dir = mkdtempSync(join(tmpdir(), 'pawl-index-'));
-  try {
+  return inTemporaryFolder(join(tmpdir(), 'pawl-index-'), async (dir) => {
     const index = await git.text(['rev-parse', '--path-format=absolute', '--git-path', 'index']);
     if (existsSync(index)) copyKeepingTime(index, join(dir, 'index'));
-    return await use(git.with({ GIT_INDEX_FILE: join(dir, 'index') }));
-  } finally {
-    rmSync(dir, { recursive: true, force: true });
-  }
+    return use(git.with({ GIT_INDEX_FILE: join(dir, 'index') }));
+  });
 }
 
 /** The tree of a checkout as it is on disk. Paths in `leaveOut` stay as `head` has them. */

@@ -2,8 +2,9 @@
 
 import { realpathSync } from 'node:fs';
 import { join, posix } from 'node:path';
+import { unlessThrown } from '../../protocol/errors.ts';
 import { pathInside } from '../files.ts';
-import { type Git, type RawPath, readable } from './git.ts';
+import { type Git, LINK, type RawPath, readable, type Version } from './git.ts';
 
 /** Paths start at the root, which is `.`, and links are followed. */
 export interface Files {
@@ -19,15 +20,9 @@ export const MAX_FILE_BYTES = 8 * 2 ** 20;
 const BATCH_BYTES = 64 * 2 ** 20;
 const MAX_LINKS = 16;
 const FOLDER = '40000';
-const LINK = '120000';
-
-interface Entry {
-  mode: string;
-  object: string;
-}
 
 export class Snapshots {
-  private readonly objects = new Map<string, string | Map<string, Entry> | undefined>();
+  private readonly objects = new Map<string, string | Map<string, Version> | undefined>();
   private readonly wanted = new Map<string, string>();
 
   constructor(private readonly git: Git) {}
@@ -69,7 +64,7 @@ export class Snapshots {
     };
   }
 
-  private find(root: Entry, path: string, links = 0): { path: string; entry?: Entry } {
+  private find(root: Version, path: string, links = 0): { path: string; entry?: Version } {
     const names = path === '.' ? [] : path.split('/');
     let entry = root;
     for (const [at, name] of names.entries()) {
@@ -87,7 +82,7 @@ export class Snapshots {
     return { path, entry };
   }
 
-  private get({ object, mode }: Entry) {
+  private get({ object, mode }: Version) {
     if (!this.objects.has(object)) this.wanted.set(object, mode);
     return this.objects.get(object);
   }
@@ -139,8 +134,8 @@ function textOf(blob: Buffer): string {
     .replaceAll('\r\n', '\n');
 }
 
-function entriesOf(tree: Buffer, hashBytes: number): Map<string, Entry> {
-  const entries = new Map<string, Entry>();
+function entriesOf(tree: Buffer, hashBytes: number): Map<string, Version> {
+  const entries = new Map<string, Version>();
   for (let at = 0; at < tree.length; ) {
     const space = tree.indexOf(' ', at);
     const end = tree.indexOf(0, space) + 1;
@@ -153,11 +148,7 @@ function entriesOf(tree: Buffer, hashBytes: number): Map<string, Entry> {
   return entries;
 }
 
-export interface TreeEntry {
-  mode: string;
-  object: string;
-  path: RawPath;
-}
+export type TreeEntry = Version & { path: RawPath };
 
 export async function listTree(git: Git, commit: string): Promise<TreeEntry[]> {
   return (await git.fields(['ls-tree', '-r', '-z', '--full-tree', commit])).map((line) => {
@@ -172,12 +163,8 @@ export function linksOf(root: string, tree: TreeEntry[]): Record<string, string>
   const links = tree.filter(({ mode }) => mode === LINK).map(({ path }) => readable(path));
   return Object.fromEntries(
     links.flatMap((link) => {
-      try {
-        const target = pathInside(realpathSync(root), realpathSync(join(root, link)));
-        return target ? [[link, target]] : [];
-      } catch {
-        return [];
-      }
+      const target = unlessThrown(() => pathInside(realpathSync(root), realpathSync(join(root, link))));
+      return target ? [[link, target]] : [];
     }),
   );
 }

@@ -87,7 +87,7 @@ async function receiptOf({ run, plan, state, services }: StepScope): Promise<str
     run.scripted && 'scripted, no model',
   ];
   const onlyJudges = plan.gates.every(({ level }) => level === 4);
-  const checked = `${run.items ? "Each item passed its gates. The last one's" : 'These gates'} ran on ${state.position.commit}:`;
+  const checked = `${run.items ? "The end result passes every item's level 1 and 2 gates. The last item's gates" : 'These gates'} ran on ${state.position.commit}:`;
   return [
     describeConfirmation(run.confirmation)
       .slice(0, MAX_ROWS)

@@ -88,11 +88,7 @@ function withoutRetries(cases: TestCase[], title: string): TestCase[] {
   if (/^(jest|vitest) tests$/.test(title)) return cases;
   const tries = new Map<string | number, TestCase[]>();
   for (const [index, testCase] of cases.entries()) {
-    const key =
-      testCase.classname === 'test'
-        ? index
-        : `${testCase.file}
-${qualifiedName(testCase)}`;
+    const key = testCase.classname === 'test' ? index : `${testCase.file}\n${qualifiedName(testCase)}`;
     const list = tries.get(key) ?? [];
     tries.set(key, list);
     list.push(testCase);

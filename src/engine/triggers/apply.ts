@@ -118,7 +118,7 @@ function differences(before: object, after: object): string[] {
   return [...new Set(keys.map((key) => names[key] ?? key))];
 }
 
-/** A spec that has moved keeps its loop. One in another source must not silently replace it. */
+/** A spec that has moved keeps its loop. One in another place must not silently replace it. */
 function nameTaken(
   { name, specPath }: Plan,
   registered: LoopRecord[],

@@ -6,10 +6,12 @@ import { afterEach, beforeEach, expect, test } from 'vitest';
 import { Journal, leasedWriter } from '../../src/activities/attempt/journal.ts';
 import { inheritItems } from '../../src/activities/run/rerun.ts';
 import { latestWork, Worklist } from '../../src/activities/worklist/worklist.ts';
+import { oneMachine } from '../../src/run/hosting.ts';
 import { newRun } from '../../src/run/record.ts';
 import { Store } from '../../src/store/store.ts';
 
 const PLAN = { name: 'loop', steps: [], gates: [], deliver: [], notify: [], stop: { maxTurns: 1 } };
+const hosting = oneMachine('home');
 let dir;
 let store;
 
@@ -36,7 +38,7 @@ async function addList(items, closed = []) {
     'list',
     items.map((item, index) => ({ index, ...item })),
   );
-  const services = { store, engine: { hasClosed: async (id) => closed.includes(id) } };
+  const services = { store, hosting, engine: { hasClosed: async (id) => closed.includes(id) } };
   const journal = new Journal(leasedWriter(store, run));
   return new Worklist({ run, plan: PLAN, services, journal }, { concurrency: 2, separate: false });
 }
@@ -48,7 +50,7 @@ test("a merge that was stopped before its first step leaves the item's work with
   await addRun('stopped', { state: 'cancelled', lease: 5 }, [1, 2]);
   await addRun('begun', { state: 'cancelled', lease: 6 }, [1, 2, 5]);
   const holder = async (runId) =>
-    (await latestWork({ services: { store } }, { runId, continues: 'passed' })).id;
+    (await latestWork({ services: { store, hosting } }, { runId, continues: 'passed' })).id;
   expect(await Promise.all(['unrecorded', 'stopped', 'begun'].map(holder))).toEqual([
     'passed',
     'passed',

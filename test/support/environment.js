@@ -17,7 +17,7 @@ export function bareEnvironment(variables) {
     PATH: [...new Set(path)].join(delimiter),
     LANG: 'C.UTF-8',
     GIT_CONFIG_NOSYSTEM: '1',
-    ...variables,
+    ...Object.fromEntries(Object.entries(variables ?? {}).filter(([, value]) => value !== undefined)),
   };
 }
 

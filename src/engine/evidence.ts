@@ -136,7 +136,8 @@ function conclude(
   if (items)
     return {
       restsOn: 'items',
-      conclusion: "Success rests on each item's own gates. Unless the items are separate, those of levels 1 and 2 also pass on the end result. `pawl evidence` shows them for an item's run.",
+      conclusion:
+        "Success rests on each item's own gates. Unless the items are separate, those of levels 1 and 2 also pass on the end result. `pawl evidence` shows them for an item's run.",
     };
   const passed = gates.filter(({ final }) => final?.status === 'passed');
   const names = (some: typeof gates) => shortList(some.map(({ name }) => name));

@@ -7,8 +7,9 @@ import { isFinal } from '../protocol/outcomes.ts';
 import { shortList } from '../protocol/text.ts';
 import { isStarted, type RunRecord } from '../run/record.ts';
 import { changedFiles, mergeIntoCheckout, patch } from '../system/git/changes.ts';
-import { commitTree, Git } from '../system/git/git.ts';
-import { bareGit, identityOf } from '../system/git/repository.ts';
+import { commitTree, identityOf } from '../system/git/commits.ts';
+import { Git } from '../system/git/git.ts';
+import { bareGit } from '../system/git/repository.ts';
 import type { EngineContext } from './context.ts';
 import { findRunHere } from './runs.ts';
 

@@ -11,7 +11,8 @@ import { PawlError, Unreachable } from '../protocol/errors.ts';
 import { type Environment, type Home, slug } from '../protocol/home.ts';
 import type { RunRecord, StartedRun, WorkspaceRecord } from '../run/record.ts';
 import { removeTree } from '../system/files.ts';
-import { commitTree, Git } from '../system/git/git.ts';
+import { commitTree } from '../system/git/commits.ts';
+import { Git } from '../system/git/git.ts';
 import { FETCH_FLAGS, fetchCommit, NETWORK, PUSH_FLAGS } from '../system/git/remotes.ts';
 import { bareGit, cloneIn, findRepository, repositoryKey } from '../system/git/repository.ts';
 

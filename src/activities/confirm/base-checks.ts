@@ -4,7 +4,7 @@ import { plural, shortList } from '../../protocol/text.ts';
 import { isHidden } from '../../spec/prompts/evidence.ts';
 import type { GateEvidence } from '../../store/steps.ts';
 import { readablePatch } from '../../system/git/changes.ts';
-import { commitTree } from '../../system/git/git.ts';
+import { commitTree } from '../../system/git/commits.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { excerpt } from '../attempt/output.ts';
 import type { StepScope } from '../attempt/scope.ts';

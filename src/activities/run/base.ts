@@ -11,7 +11,8 @@ import type { Plan } from '../../spec/plan.ts';
 import { type RepoSource, repoSource } from '../../spec/repo-source.ts';
 import { renderTemplate } from '../../spec/template.ts';
 import { changedFiles } from '../../system/git/changes.ts';
-import { clearRefLock, commitTree, type Git, type Identity } from '../../system/git/git.ts';
+import { commitTree, type Identity, identityOf } from '../../system/git/commits.ts';
+import { clearRefLock, type Git } from '../../system/git/git.ts';
 import {
   type Base,
   fetchBase,
@@ -47,7 +48,7 @@ export class BaseFinder {
     const git = repositories.gitOf(repository, this.env);
     const delivers = this.plan.deliver.length > 0;
     const [identity, head, takenName, key] = await Promise.all([
-      repositories.identityOf(git),
+      identityOf(git),
       git.maybe(['rev-parse', '--verify', '--quiet', 'HEAD^{commit}']),
       // Git cannot have both a branch `pawl` and branches under `pawl/`.
       git.maybe(['rev-parse', '--verify', '--quiet', 'refs/heads/pawl']),

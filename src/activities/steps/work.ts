@@ -5,6 +5,7 @@ import type { Position, Result } from '../../protocol/workflow.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { reportCheckpoint } from '../attempt/checkpoint.ts';
 import type { CommandScope, StepScope } from '../attempt/scope.ts';
+import { checkpoint } from '../workspace/checkpoint.ts';
 
 const MAX_BLOCKED_CHARS = 2500;
 /** Of a step's final output. */
@@ -32,7 +33,7 @@ export async function commitStep(
   const subject = [`turn ${state.turn}`, plan.steps.length > 1 && step.name, remark]
     .filter(Boolean)
     .join(', ');
-  const { position, restored } = await workspace.checkpoint(subject, trailers, since);
+  const { position, restored } = await checkpoint(workspace, subject, trailers, since);
   if (restored.length > 0) step.restored = restored;
   journal.write((tx) => reportCheckpoint(tx, position));
   return position;

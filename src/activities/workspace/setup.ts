@@ -8,6 +8,7 @@ import { reportCheckpoint } from '../attempt/checkpoint.ts';
 import { type CommandResult, runCommand, testCondition } from '../attempt/command.ts';
 import { excerpt } from '../attempt/output.ts';
 import type { CommandScope, StepScope } from '../attempt/scope.ts';
+import { checkpoint } from './checkpoint.ts';
 import type { Workdir } from './workspace.ts';
 
 const MAX_NOTED_PATHS = 1000;
@@ -20,7 +21,11 @@ export async function setUpWorkspace(scope: CommandScope): Promise<Result> {
 
   // A rerun takes over work that was done under another spec, whose guards may have let more through.
   await workspace.enter(state.position, 'agent', workspace.base);
-  const { position, restored } = await workspace.checkpoint(`turn ${state.turn}, under a corrected spec`, {});
+  const { position, restored } = await checkpoint(
+    workspace,
+    `turn ${state.turn}, under a corrected spec`,
+    {},
+  );
   if (restored.length > 0) scope.step.restored = restored;
   journal.write((tx) => reportCheckpoint(tx, position));
   return { kind: 'ready', position };

@@ -5,7 +5,6 @@
 
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { setImmediate } from 'node:timers/promises';
 import { PawlError } from '../../protocol/errors.ts';
 import { type Environment, slug } from '../../protocol/home.ts';
 import { shortList } from '../../protocol/text.ts';
@@ -13,13 +12,13 @@ import type { Position } from '../../protocol/workflow.ts';
 import type { StartedRun } from '../../run/record.ts';
 import type { Plan } from '../../spec/plan.ts';
 import { removeTree } from '../../system/files.ts';
-import { changedFiles } from '../../system/git/changes.ts';
 import type { Git } from '../../system/git/git.ts';
 import { frozenGit } from '../../system/git/own-git-dir.ts';
 import { Worktree } from '../../system/git/worktree.ts';
 import { maskOfRun } from '../../system/run-secrets.ts';
 import type { Journal } from '../attempt/journal.ts';
 import type { Services } from '../services.ts';
+import { checkpoint } from './checkpoint.ts';
 import { HoldingNote, type Visitor, wasLeftClean } from './holding.ts';
 import { copyPrivateFiles, findPrivateFiles, guardOf } from './private-files.ts';
 import { RUN_FILES_DIR, RunFiles } from './run-files.ts';
@@ -34,8 +33,6 @@ export interface Workdir {
 export class WorktreeGone extends Error {
   override readonly name = 'WorktreeGone';
 }
-
-const MAX_NAMED_PATHS = 100;
 
 export class Workspace {
   readonly worktree: Worktree;
@@ -52,9 +49,9 @@ export class Workspace {
   editedByPerson = false;
 
   constructor(
-    private readonly services: Services,
+    readonly services: Services,
     readonly run: StartedRun,
-    private readonly plan: Plan,
+    readonly plan: Plan,
     private readonly env: Environment,
     readonly journal: Journal,
     aside?: string,
@@ -164,36 +161,6 @@ export class Workspace {
       );
   }
 
-  /** Commits the agent's work on the run's branch, with protected paths put back first. `since` is for work that came as commits. */
-  async checkpoint(subject: string, trailers: Record<string, string | number>, since?: string) {
-    const { worktree, journal, run } = this;
-    const { position: parent } = this.holding.read();
-    const lines = Object.entries({ Run: run.id, Turn: run.turn, ...trailers });
-    const message = `${run.loop}: ${subject}\n\n${lines.map(([key, value]) => `Pawl-${key}: ${value}\n`).join('')}`;
-    // They are stored while git is at work. A failure is heard of below.
-    const files = setImmediate().then(() => this.saveFiles());
-    files.catch(() => {});
-    const staged = await worktree.stage();
-
-    const guard = guardOf(this.plan.workspace, this.base);
-    let ref = '';
-    const save = async () => {
-      ref = await this.keep((await worktree.commit(parent, message)).commit);
-    };
-    const undone = guard ? await worktree.enforce(guard, save) : [];
-    const restored = undone.slice(0, MAX_NAMED_PATHS);
-    if (restored.length > 0) journal.emit('loop.restored', { turn: run.turn, paths: restored, ref });
-
-    const { commit, tree } = await worktree.commit(parent, message);
-    await worktree.pointAt(commit);
-    const position = { commit, tree, files: await files };
-    this.holding.write({ position, visitor: null });
-    const own = commit === parent.commit ? 0 : Math.max(1, staged.length - undone.length);
-    const filesChanged = since ? (await changedFiles(worktree.repo, since, commit)).length : own;
-    journal.emit('loop.checkpoint', { turn: run.turn, commit, filesChanged });
-    return { position, restored };
-  }
-
   /** Notes what a gate wrote to `.pawl-run`. */
   async afterGate(): Promise<Position> {
     this.assertPresent();
@@ -207,7 +174,7 @@ export class Workspace {
   async salvage(): Promise<Position> {
     const { visitor, position } = this.holding.read();
     return visitor === 'agent'
-      ? (await this.checkpoint(`turn ${this.run.turn}, unfinished`, {})).position
+      ? (await checkpoint(this, `turn ${this.run.turn}, unfinished`, {})).position
       : position;
   }
 
@@ -261,7 +228,7 @@ export class Workspace {
     return findPrivateFiles(this.plan, this.run.workspace.checkout, this.services.home, this.env);
   }
 
-  private async saveFiles(): Promise<string | null> {
+  async saveFiles(): Promise<string | null> {
     const { journal } = this;
     const { digest, leftOut, masked } = await this.files.save(maskOfRun(this.services, this.run, this.plan));
     if (masked.length > 0)

@@ -165,32 +165,3 @@ export function onDisk(root: string, path: RawPath): Buffer {
 export function clearRefLock(gitDir: string, ref: string): void {
   rmSync(join(gitDir, `${ref}.lock`), { force: true });
 }
-
-export interface Identity {
-  name: string;
-  email: string;
-}
-
-export function commitTree(
-  git: Git,
-  tree: string,
-  parents: string | string[] | undefined,
-  message: string,
-  by: Identity,
-) {
-  const identity = {
-    GIT_AUTHOR_NAME: by.name,
-    GIT_AUTHOR_EMAIL: by.email,
-    GIT_COMMITTER_NAME: by.name,
-    GIT_COMMITTER_EMAIL: by.email,
-  };
-  return git
-    .with(identity)
-    .text([
-      'commit-tree',
-      tree,
-      ...[parents ?? []].flat().flatMap((parent) => ['-p', parent]),
-      '-m',
-      message,
-    ]);
-}

@@ -6,7 +6,7 @@ import { dirname, join, resolve } from 'node:path';
 import { PawlError } from '../../protocol/errors.ts';
 import type { Environment, Home } from '../../protocol/home.ts';
 import { copyKeepingTime, inTemporaryFolder } from '../files.ts';
-import { Git, type Identity, readable } from './git.ts';
+import { Git, readable } from './git.ts';
 import { literalRule } from './own-git-dir.ts';
 import { ancestors, stageChanges } from './stage.ts';
 
@@ -83,13 +83,6 @@ export async function cloneIn(home: Home, url: string, env: Environment): Promis
     });
   }
   return { gitDir, checkout: null };
-}
-
-/** The user's name and address, or Pawl's where git has none. */
-export async function identityOf(git: Git): Promise<Identity> {
-  const ident = await git.maybe(['-c', 'user.useConfigOnly=true', 'var', 'GIT_AUTHOR_IDENT']);
-  const [, name, email] = /^(.+) <(.*)> /.exec(ident ?? '') ?? [];
-  return name && email ? { name, email } : { name: 'Pawl', email: 'pawl@localhost' };
 }
 
 /** Gives `use` a git whose index is a throwaway copy of the user's, which therefore stays as it is. */

@@ -4,16 +4,8 @@ import { existsSync, lstatSync, mkdirSync, readdirSync, rmdirSync, rmSync, write
 import { dirname, join, resolve } from 'node:path';
 import type { Environment } from '../../protocol/home.ts';
 import { copyKeepingTime, readJson, readText, removeTree, writeJson } from '../files.ts';
-import {
-  clearRefLock,
-  commitTree,
-  type Git,
-  type Identity,
-  nulTerminated,
-  onDisk,
-  type RawPath,
-  readable,
-} from './git.ts';
+import { commitTree, type Identity } from './commits.ts';
+import { clearRefLock, type Git, nulTerminated, onDisk, type RawPath, readable } from './git.ts';
 import { findViolations, type Guard, isAttributesFile } from './guard.ts';
 import { copyOwnGitDir, createOwnGitDir, ignoreRules, literalRule, ownGit, ownScan } from './own-git-dir.ts';
 import { bareGit } from './repository.ts';

@@ -60,7 +60,7 @@ export class Workspace {
     const mayWrite = (ref: string, commit: string) => this.beforeRef(ref, commit);
     const { gitDir, branch, identity, base } = run.workspace;
     const dir = home.runDir(aside ?? run.id);
-    const shared = { gitDir, identity, env, mayWrite };
+    const shared = { gitDir, base, identity, env, mayWrite };
     this.worktree = new Worktree({
       ...shared,
       branch: aside ? null : branch,

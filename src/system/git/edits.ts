@@ -6,7 +6,7 @@ import { copyKeepingTime } from '../files.ts';
 import { commitTree, type Identity } from './commits.ts';
 import { onDisk, type RawPath } from './git.ts';
 import { ownScan } from './own-git-dir.ts';
-import { ancestors, listChanges, stageChanges } from './stage.ts';
+import { ancestors, listChanges, type Screen, stageChanges } from './stage.ts';
 import type { Worktree } from './worktree.ts';
 
 /** The paths that differ from the checkpoint and were touched after `time`. A deletion has its folder's time. */
@@ -21,17 +21,24 @@ export async function editsSince({ own, ownDir, path: root }: Worktree, time: nu
 
 /** A commit of those paths on top of `parent`. Pawl's own index stays as it is. */
 export async function commitEdits(
-  { own, ownDir, repo }: Worktree,
+  worktree: Worktree,
   paths: RawPath[],
   parent: string,
   by: Identity,
+  screen?: Screen,
 ): Promise<string> {
+  const { own, ownDir, repo } = worktree;
   const index = join(ownDir, 'edits-index');
   rmSync(`${index}.lock`, { force: true });
   copyKeepingTime(join(ownDir, 'index'), index);
   const git = own.with({ GIT_INDEX_FILE: index });
   const wanted = new Set(paths);
   const inNested = (path: RawPath) => ancestors(path).some((folder) => wanted.has(`${folder}/`));
-  await stageChanges(git, ownScan(ownDir), (path) => wanted.has(path) || inNested(path));
+  await stageChanges(
+    git,
+    ownScan(ownDir),
+    (path) => wanted.has(path) || inNested(path),
+    worktree.screened(screen),
+  );
   return commitTree(repo, await git.text(['write-tree']), parent, 'Changes made between steps\n', by);
 }

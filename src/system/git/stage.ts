@@ -17,6 +17,15 @@ export interface Scan {
   large?: boolean;
 }
 
+/**
+ * Sees each repository's changed paths, deleted ones too, before any is stored, and may edit the files.
+ * `git.cwd` is its folder, `base` its commit in the run's base, and `prefix` its path with a slash, or ''.
+ */
+export type Screen = (
+  repository: { git: Git; base: string; prefix: string },
+  paths: RawPath[],
+) => Promise<void>;
+
 export async function listChanges(git: Git, { ignore, large }: Scan): Promise<Changes> {
   const parts = large ? [['--modified'], ['--others']] : [['--modified', '--others']];
   const list = (part: string[]) => git.fields(['ls-files', '-z', '-t', ...part, ...ignore]);
@@ -32,6 +41,7 @@ export async function stageChanges(
   git: Git,
   scan: Scan,
   wanted: (path: RawPath) => boolean,
+  before?: (paths: RawPath[]) => Promise<void>,
 ): Promise<RawPath[]> {
   const opened = new Set<RawPath>();
   for (;;) {
@@ -49,6 +59,7 @@ export async function stageChanges(
     );
     const paths = [...changed, ...added];
     if (paths.length > 0) {
+      await before?.(paths.filter((path) => !path.endsWith(PLACEHOLDER)));
       await git.bytes(['update-index', '--add', '--remove', '--replace', '-z', '--stdin'], {
         input: nulTerminated(paths),
       });

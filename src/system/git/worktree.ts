@@ -10,13 +10,15 @@ import { findViolations, type Guard, isAttributesFile } from './guard.ts';
 import { copyOwnGitDir, createOwnGitDir, ignoreRules, literalRule, ownGit, ownScan } from './own-git-dir.ts';
 import { bareGit } from './repository.ts';
 import { linksOf, listTree } from './snapshots.ts';
-import { ancestors, listChanges, openEditedSubmodules, stageChanges } from './stage.ts';
+import { ancestors, listChanges, openEditedSubmodules, type Screen, stageChanges } from './stage.ts';
 
 export interface WorktreeOptions {
   path: string;
   /** For Pawl's own index and settings. */
   ownDir: string;
   gitDir: string;
+  /** The commit that the run started from. */
+  base: string;
   /** Null keeps HEAD detached. */
   branch: string | null;
   identity: Identity;
@@ -97,10 +99,21 @@ export class Worktree {
   }
 
   /** Stages what the worktree holds. Returns the paths that have changed since the last checkpoint. */
-  async stage(): Promise<string[]> {
+  async stage(screen?: Screen): Promise<string[]> {
     await openEditedSubmodules(this.own, this.repo.outside(), this.facts.submodules);
-    return (await stageChanges(this.own, ownScan(this.ownDir), (path) => !this.isAsSetupLeftIt(path))).map(
-      readable,
+    return (
+      await stageChanges(
+        this.own,
+        ownScan(this.ownDir),
+        (path) => !this.isAsSetupLeftIt(path),
+        this.screened(screen),
+      )
+    ).map(readable);
+  }
+
+  screened(screen: Screen | undefined) {
+    return (
+      screen && ((paths: RawPath[]) => screen({ git: this.own, base: this.options.base, prefix: '' }, paths))
     );
   }
 

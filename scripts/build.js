@@ -20,7 +20,8 @@ const forNode = {
   platform: 'node',
   target: 'node20',
   // Loading one file is several times faster than loading a package's hundreds. These have native code.
-  external: ['@temporalio/*', 'libsql', 'pg', 'pino'],
+  // The secret scanner is one large file already, and is loaded on first use.
+  external: ['@temporalio/*', 'libsql', 'pg', 'pino', '@secretlint/*'],
   banner: { js: REQUIRE },
   write: false,
 };

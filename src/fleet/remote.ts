@@ -11,7 +11,7 @@ import { PawlError, Unreachable } from '../protocol/errors.ts';
 import { type Environment, type Home, slug } from '../protocol/home.ts';
 import type { RunRecord, StartedRun, WorkspaceRecord } from '../run/record.ts';
 import { removeTree } from '../system/files.ts';
-import { commitTree } from '../system/git/commits.ts';
+import { commitTree, unsigned } from '../system/git/commits.ts';
 import { Git } from '../system/git/git.ts';
 import { FETCH_FLAGS, fetchCommit, NETWORK, PUSH_FLAGS } from '../system/git/remotes.ts';
 import { bareGit, cloneIn, findRepository, repositoryKey } from '../system/git/repository.ts';
@@ -114,7 +114,7 @@ export async function pushAsHost(
     // In this order: a value that was seen while the run was still ours predates any other host's.
     const seen = last?.host ?? (await valueOnRemote(git, remote, hostRef));
     await mayWrite();
-    const host = await commitTree(git, baseTree, base, `Pawl's claim ${randomUUID()}`, identity);
+    const host = await commitTree(git, baseTree, base, `Pawl's claim ${randomUUID()}`, unsigned(identity));
     const flags = ['--atomic', `--force-with-lease=${hostRef}:${seen}`];
     const complaint = await push(git, remote, [`${host}:${hostRef}`, ...specs], flags);
     if (!complaint) {

@@ -88,6 +88,12 @@ const DATA = {
   'loop.turn.started': z.object({ turn: count }),
   'loop.checkpoint': z.object({ turn: count, commit: text, filesChanged: count }),
   'loop.restored': z.object({ turn: count, paths: z.array(text).describe('The first 100'), ref: text }),
+  'loop.secrets.removed': z.object({
+    turn: count,
+    secrets: z
+      .array(z.object({ path: text, line: count, kind: text }))
+      .describe('The first of each kind in a file, up to 100'),
+  }),
   'loop.rollback': z.object({ from: text, to: text, ref: text }),
   'loop.confirmation.started': z.object({ turn: count }),
   'loop.confirmation.completed': z.object({

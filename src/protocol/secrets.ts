@@ -3,6 +3,9 @@ import type { Environment } from './home.ts';
 
 export const MASKED = '[secret]';
 
+/** Stands for a secret in a file of the work. It is a word, so that the file still parses. */
+export const REMOVED = 'PAWL_REMOVED_SECRET';
+
 export type Mask = (text: string) => string;
 
 /** A mask that can also take its text in pieces. */
@@ -95,7 +98,8 @@ export function maskDeep<T>(value: T, mask: Mask): T {
   return JSON.parse(JSON.stringify(value), (_, each) => (typeof each === 'string' ? mask(each) : each));
 }
 
-function secretsIn(env: Environment): string[] {
+/** The values of secret-looking variables, in each way that a text may spell them. */
+export function secretsIn(env: Environment): string[] {
   const isPath = (value: string) => /^[/~]/.test(value) && !/^[A-Za-z0-9+/]{40,}=*$/.test(value);
   return Object.entries(env)
     .filter(([name, value]) => SECRET_NAME.test(name) && !name.startsWith('PAWL_INPUT_') && !isPath(value))

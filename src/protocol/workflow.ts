@@ -275,6 +275,8 @@ export interface Verdict {
   lease: number;
   /** For the ratchet's metric: it reached its target, or beat the best so far. */
   gain?: boolean;
+  /** Pawl took a secret out of that commit's files, and no agent has had a turn since. So no pass counts. */
+  altered?: boolean;
 }
 
 /** Setup or a gate cannot work as written. */
@@ -292,6 +294,8 @@ export type Result =
   /** `child` is the one that a `loop` step waits for. */
   | { kind: 'delegated'; children: ChildStart[]; position: Position; child?: string }
   | { kind: 'delivered' }
+  /** The delivery is to be made of this position: the same files, in commits that are now signed. */
+  | { kind: 'signed'; position: Position }
   /** The run can go no further, or need not. */
   | { kind: 'over'; state: Exclude<FinalState, 'success'>; reason: string; position?: Position }
   /** Every item of the worklist has passed its gates. */

@@ -204,7 +204,12 @@ export interface WorkspaceRecord {
   pushSettings?: string;
   /** The base holds work that the user has not committed. */
   uncommitted: boolean;
-  identity: { name: string; email: string };
+  /** `signing` is set if the run's commits are signed. */
+  identity: {
+    name: string;
+    email: string;
+    signing?: { format: string; program: string; key?: string; keyCommand?: string };
+  };
 }
 
 export type StartedRun = RunRecord & { workspace: WorkspaceRecord };

@@ -23,7 +23,7 @@ export interface StepRecord {
   /** What people had said that went into its prompt. */
   steering?: readonly Steering[];
   /** The agent has finished. If the attempt is cut short now, only its checkpoint is left to make. */
-  agentDone?: { blocked?: string };
+  agentDone?: { blocked?: string; title?: string };
   /** The start of the agent's final message. */
   said?: string;
   /** Its `if` has not said yes, so the step itself has not begun. */
@@ -32,6 +32,8 @@ export interface StepRecord {
   skipped?: boolean;
   /** Protected paths that were put back. */
   restored?: string[];
+  /** For a gate: it was given files that Pawl had taken a secret out of, with no agent's turn since. */
+  altered?: boolean;
   /** For a turn's first gate: the worktree held nothing that a clean checkout lacks. */
   pristine?: boolean;
   confirmation?: ConfirmationRecord;

@@ -27,6 +27,16 @@ interface Run {
 
 /** `run` is null before it exists. Once it has ended its shell's environment is gone, and only `callerEnv` can stand in for it. */
 export function maskOfRun(host: Host, run: Run | null, plan: Plan, callerEnv: Environment = {}): SecretMask {
+  return createMask(...environmentsOfRun(host, run, plan, callerEnv));
+}
+
+/** Wherever the run's secrets may be. */
+export function environmentsOfRun(
+  host: Host,
+  run: Run | null,
+  plan: Plan,
+  callerEnv: Environment = {},
+): Environment[] {
   const { checkout } = run?.workspace ?? {};
   const copied = plan.workspace.copy.filter((path) => ENV_FILE.test(basename(path)));
   const files = [plan.envFile ?? [], checkout ? copied.map((path) => join(checkout, path)) : []].flat();
@@ -44,7 +54,7 @@ export function maskOfRun(host: Host, run: Run | null, plan: Plan, callerEnv: En
     ...plan.notify.map((each) => each.webhookEnv),
   ];
   const declared = all.flatMap((env) => named.map((name) => ({ SECRET: (name && env[name]) || '' })));
-  return createMask(...all, ...declared);
+  return [...declared, ...all];
 }
 
 /** What a run that no shell started gets of the worker's environment. */

@@ -86,6 +86,11 @@ const TELLERS: { [Type in EventType]: Teller<Type> | null } = {
         ? `Checkpoint \`${shortCommit(commit)}\`: ${plural(filesChanged, 'file')} changed`
         : 'No files changed',
     ),
+  'loop.secrets.removed': ({ secrets }) =>
+    note(
+      `Secrets kept out of the checkpoint: ${shortList(secrets.map(({ path, line, kind }) => `${path}:${line} (${kind})`))}. For fixtures, set workspace.allowSecrets.`,
+      'warn',
+    ),
   'loop.restored': ({ paths }) => note(`Protected, and put back: ${shortList(paths)}`, 'warn'),
   'loop.rollback': ({ to, ref }) =>
     note(`Rolled back to \`${shortCommit(to)}\`. The work stays under \`${ref}\``),

@@ -56,6 +56,10 @@ function afterActivity(policy: Policy, state: RunState, outcome: StepOutcome): R
       return succeed(policy, { ...state, position: outcome.position }, outcome.reason);
     case 'delivered':
       return deliver(policy, state, currentIndex(state) + 1);
+    case 'signed': {
+      const { position } = outcome;
+      return begin({ ...state, position, best: state.best && { ...state.best, position } }, current(state));
+    }
     case 'over': {
       // Work that waits for a person's word stays on the branch, even under a ratchet.
       const best = state.next.kind === 'confirm' ? null : state.best;

@@ -11,7 +11,7 @@ export function nextGate(policy: Policy, state: RunState): Verdict['gate'] | und
     .filter(({ index }) => !verdictOf(state, index));
   const [first] = waiting;
   if (first && first.level <= CHEAP) return first.index;
-  if (state.turn === 0 || state.blocked !== null) return undefined;
+  if (state.turn === 0 || state.blocked !== null || isAltered(state)) return undefined;
   const sound = state.verdicts.every(satisfied);
   if (!sound && !isGain(policy, state)) return undefined;
   const mayCount = first || policy.ratchet || state.verdicts.some(passed);
@@ -26,8 +26,13 @@ export function allPassed(policy: Policy, state: RunState): boolean {
   return (
     verdicts.every((verdict) => verdict && satisfied(verdict) && verdict.commit === state.position.commit) &&
     verdicts.some(passed) &&
+    !isAltered(state) &&
     isConfirmed(policy, state)
   );
+}
+
+function isAltered({ verdicts }: RunState): boolean {
+  return verdicts.some(({ altered }) => altered);
 }
 
 /** The baseline is no work, and needs no confirming. */
@@ -50,6 +55,7 @@ export function isKept(policy: Policy, state: RunState): boolean {
     return !policy.gates.some(({ revert }, gate) => revert && verdictOf(state, gate)?.status === 'failed');
   return (
     isGain(policy, state) &&
+    !isAltered(state) &&
     isConfirmed(policy, state) &&
     policy.gates.every(({ level }, gate) => level !== JUDGE || verdictOf(state, gate))
   );

@@ -12,7 +12,15 @@ export function count(amount: number, noun: string): string {
   return `${amount} ${noun}${amount === 1 ? '' : 's'}`;
 }
 
+const ALTERED =
+  ' Pawl took a secret out of the work, and no agent has had a turn since to put that right. If it is a fixture, ' +
+  'name its file in workspace.allowSecrets.';
+
 export function stillFailing(names: string[], verdicts: Verdict[]): string {
+  return whatFails(names, verdicts) + (verdicts.some(({ altered }) => altered) ? ALTERED : '');
+}
+
+function whatFails(names: string[], verdicts: Verdict[]): string {
   const more = names.length > 5 ? ` and ${names.length - 5} more` : '';
   if (names.length > 0) return ` Still failing: ${names.slice(0, 5).join(', ')}${more}.`;
   const allSkipped = verdicts.length > 0 && verdicts.every(({ status }) => status === 'skipped');

@@ -107,7 +107,7 @@ test('a planted secret is found nowhere in the store, the logs, the history or a
     goal: 'Mind {{ inputs.note }}.',
     inputs: { note: { type: 'string' } },
     envFile: 'secrets.env',
-    workspace: { copy: ['.env'], setup: all },
+    workspace: { copy: ['.env'], setup: all, allowSecrets: ['work.txt'] },
     agent,
     verification: [
       {

@@ -22,11 +22,13 @@ describe('steps', () => {
     });
     expect(run).toMatchObject({ state: 'success', turns: 2 });
     expect(project.out('prompt')).toContain('# This step: build\n\nFollow: use tabs');
-    expect(project.sh(`git log --reverse --format=%s main..${run.branch}`).split('\n')).toEqual(
-      ['turn 1, build', 'turn 1, format', 'turn 2, build', 'turn 2, format'].map(
-        (subject) => `loop: ${subject}`,
-      ),
-    );
+    const format = '%s, %(trailers:key=Pawl-Turn,key=Pawl-Step,valueonly,separator=%x20)';
+    expect(project.sh(`git log --reverse --format='${format}' main..${run.branch}`).split('\n')).toEqual([
+      'Add a.txt, 1 build',
+      'Add b.txt, 1 format',
+      'Update a.txt, 2 build',
+      'Update b.txt, 2 format',
+    ]);
     expect(await project.events(run, 'loop.step.completed')).toContainEqual(
       expect.objectContaining({ step: 'plan', status: 'skipped' }),
     );

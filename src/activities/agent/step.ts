@@ -6,7 +6,9 @@ import type { SessionRecord } from '../../store/sessions.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { withMemory } from '../memory/index.ts';
 import { commitStep, markHeard, outputFile, readBlockedNote, worked } from '../steps/work.ts';
+import { markRemovalsTold } from '../workspace/screen.ts';
 import { ensureWorkspace } from '../workspace/setup.ts';
+import { titleInReply } from '../workspace/titles.ts';
 import { promptFor } from './briefing.ts';
 import { converse } from './converse.ts';
 import type { Reply } from './reply.ts';
@@ -27,14 +29,16 @@ export async function runAgent(attempt: Attempt): Promise<Result> {
   if (reply.kind === 'completed' && !step.agentDone) {
     const output = attempt.mask(reply.output);
     workspace.files.write(outputFile(step.name), output);
+    markRemovalsTold(workspace.files, attempt.state.turn);
     Object.assign(step, {
       said: oneLine(output, MAX_SAID_CHARS),
-      agentDone: { blocked: blocked && attempt.mask(blocked) },
+      agentDone: { blocked: blocked && attempt.mask(blocked), title: titleInReply(output) },
     });
     await attempt.saveStep();
   }
-  const position = await commitStep(attempt, reply.kind === 'completed' ? undefined : 'unfinished', {
-    Runtime: agent.runtime,
+  const position = await commitStep(attempt, {
+    ...(reply.kind === 'completed' ? { title: step.agentDone?.title } : { remark: 'unfinished' }),
+    trailers: { Runtime: agent.runtime },
   });
 
   const next = continues(session, reply) ? session.id : null;

@@ -4,7 +4,7 @@ import { plural, shortList } from '../../protocol/text.ts';
 import { isHidden } from '../../spec/prompts/evidence.ts';
 import type { GateEvidence } from '../../store/steps.ts';
 import { readablePatch } from '../../system/git/changes.ts';
-import { commitTree } from '../../system/git/commits.ts';
+import { commitTree, unsigned } from '../../system/git/commits.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { excerpt } from '../attempt/output.ts';
 import type { StepScope } from '../attempt/scope.ts';
@@ -38,7 +38,7 @@ export async function baseChecksDoubt(
     laidBack.tree,
     state.position.commit,
     message,
-    run.workspace.identity,
+    unsigned(run.workspace.identity),
   );
   const onlyTests = laidBack.changed.every(
     ({ role, path }) => role === 'test' || role === 'data' || TEST_SETUP.test(path),

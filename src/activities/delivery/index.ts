@@ -15,6 +15,7 @@ import { ensureWorkspace } from '../workspace/setup.ts';
 import { deliverMerge } from './merge.ts';
 import { deliverPullRequest } from './pull-request.ts';
 import { type Delivered, DeliveryError, type DeliveryOf, deliverPush } from './shipment.ts';
+import { signLate } from './signatures.ts';
 
 type Progress = Partial<Delivered> & {
   status: Exclude<RunRecord['deliveries'][number]['status'], 'pending'>;
@@ -42,6 +43,8 @@ export async function deliver(attempt: Attempt): Promise<Result> {
     const obstacle = await ensureWorkspace(attempt);
     if (obstacle) return obstacle;
     await workspace.enter(position, 'gates');
+    const signed = await signLate(attempt);
+    if (signed) return signed;
     await record(attempt, { status: 'started' });
     await record(attempt, { status: 'done', ...(await ship(attempt, delivery)) });
     return { kind: 'delivered' };

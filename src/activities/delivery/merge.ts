@@ -6,13 +6,13 @@ import { PawlError } from '../../protocol/errors.ts';
 import { slug } from '../../protocol/home.ts';
 import { shortList } from '../../protocol/text.ts';
 import { isAncestor, mergeTrees } from '../../system/git/changes.ts';
-import { commitTree } from '../../system/git/commits.ts';
 import type { Git } from '../../system/git/git.ts';
 import { fetchCommit, remoteBranch, remotesOf } from '../../system/git/remotes.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import type { StepScope } from '../attempt/scope.ts';
 import { verifyRun } from '../gates/verify.ts';
 import { branchFrom, type Delivered, DeliveryError, type DeliveryOf, push, withLock } from './shipment.ts';
+import { commitToDeliver } from './signatures.ts';
 
 type Target = { name: string; remote?: string };
 
@@ -89,7 +89,7 @@ async function mergeAndCheck(scope: StepScope, tip: string, where: string): Prom
       `${where} has moved, and conflicts with the run in ${shortList(conflicts, 20)}. Nothing was merged. ${byHand}`,
     );
   const message = `Merge ${run.workspace.branch} into ${where}\n\nPawl-Run: ${run.id}\n`;
-  const merged = await commitTree(git, tree, [tip, commit], message, run.workspace.identity);
+  const merged = await commitToDeliver(scope, tree, [tip, commit], message);
 
   const baseTree = await git.text(['rev-parse', `${tip}^{tree}`]);
   const onTip = {

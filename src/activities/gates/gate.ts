@@ -12,6 +12,7 @@ import { gateStatus, reportCheckpoint } from '../attempt/checkpoint.ts';
 import { testCondition } from '../attempt/command.ts';
 import type { StepScope } from '../attempt/scope.ts';
 import { lookAhead } from '../workspace/holding.ts';
+import { isAltered } from '../workspace/screen.ts';
 import { ensureWorkspace } from '../workspace/setup.ts';
 import { checkApproval } from './approval.ts';
 import { type Check, type Checking, type Clean, plainEvidence } from './check.ts';
@@ -69,6 +70,7 @@ export async function runGate(attempt: Attempt): Promise<Result> {
   // It is asked before any of the agent's code has run, which could cover its tracks.
   if (index === 0 && state.turn > 0 && plan.confirm !== 'off' && plan.workspace.setup === undefined)
     step.pristine = await workspace.holdsOnlyCheckpoint();
+  if (await isAltered(workspace.files, workspace.worktree.path)) step.altered = true;
 
   const begun = hasBegun(attempt);
   if (!begun) journal.emit('gate.started', { turn: state.turn, gate: gate.name, level: gate.level });
@@ -136,6 +138,7 @@ export async function recordVerdict(
     seen,
     lease: step.lease,
     gain,
+    altered: step.altered,
   };
   return { kind: 'checked', verdict, position };
 }

@@ -24,6 +24,7 @@ import {
 import * as repositories from '../../system/git/repository.ts';
 import type { Services } from '../services.ts';
 import { findPrivateFiles } from '../workspace/private-files.ts';
+import { withSigning } from './identity.ts';
 
 export type Notice = EventData<'loop.notice'>;
 
@@ -48,7 +49,7 @@ export class BaseFinder {
     const git = repositories.gitOf(repository, this.env);
     const delivers = this.plan.deliver.length > 0;
     const [identity, head, takenName, key] = await Promise.all([
-      identityOf(git),
+      identityOf(git).then((user) => (delivers ? withSigning(git, user, this.notices) : user)),
       git.maybe(['rev-parse', '--verify', '--quiet', 'HEAD^{commit}']),
       // Git cannot have both a branch `pawl` and branches under `pawl/`.
       git.maybe(['rev-parse', '--verify', '--quiet', 'refs/heads/pawl']),
@@ -92,6 +93,9 @@ export class BaseFinder {
     return {
       ...first,
       pushSettings: anew ? await pushSettings(git) : first.pushSettings,
+      identity: anew
+        ? await withSigning(repositories.gitOf(first, this.env), first.identity, this.notices)
+        : first.identity,
       branch: first.branch.slice(0, 'pawl/'.length) + slug(this.run.id),
     };
   }

@@ -83,7 +83,7 @@ async function runCommandStep(
 
   const blocked = readBlockedNote(attempt);
   if (ok) workspace.files.write(outputFile(name), excerpt(output, MAX_OUTPUT_CHARS));
-  const position = await commitStep(attempt, ok ? undefined : 'unfinished');
+  const position = await commitStep(attempt, ok ? {} : { remark: 'unfinished' });
   if (ok || blocked !== undefined) return worked(attempt, position, { blocked });
   const how =
     exitCode === null ? `was still running after ${formatDuration(timeoutMs)}` : `exited with ${exitCode}`;

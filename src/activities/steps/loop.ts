@@ -104,5 +104,5 @@ async function takeOver(scope: CommandScope, step: LoopStepPlan, child: EndedRun
     outputFile(step.plan.steps.at(-1)?.name ?? ''),
   );
   workspace.files.write(outputFile(step.name), output ?? child.reason);
-  return worked(scope, await commitStep(scope, undefined, {}, state.position.commit));
+  return worked(scope, await commitStep(scope, { since: state.position.commit }));
 }

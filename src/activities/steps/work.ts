@@ -5,7 +5,7 @@ import type { Position, Result } from '../../protocol/workflow.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { reportCheckpoint } from '../attempt/checkpoint.ts';
 import type { CommandScope, StepScope } from '../attempt/scope.ts';
-import { checkpoint } from '../workspace/checkpoint.ts';
+import { checkpoint, type Work } from '../workspace/checkpoint.ts';
 
 const MAX_BLOCKED_CHARS = 2500;
 /** Of a step's final output. */
@@ -22,18 +22,15 @@ export function readBlockedNote({ workspace }: StepScope): string | undefined {
     : note.replace(/^\s*#+\s*blocked\W*\n/i, '').trim() || 'it gave no reason.';
 }
 
-export async function commitStep(
-  scope: StepScope,
-  remark?: string,
-  trailers: Record<string, string> = {},
-  since?: string,
-): Promise<Position> {
-  const { plan, state, step, workspace, journal } = scope;
+export async function commitStep(scope: StepScope, work: Work = {}): Promise<Position> {
+  const { plan, step, workspace, journal } = scope;
   workspace.files.remove('BLOCKED.md');
-  const subject = [`turn ${state.turn}`, plan.steps.length > 1 && step.name, remark]
-    .filter(Boolean)
-    .join(', ');
-  const { position, restored } = await checkpoint(workspace, subject, trailers, since);
+  const trailers = { ...(plan.steps.length > 1 && { Step: step.name }), ...work.trailers };
+  const { position, restored } = await checkpoint(workspace, {
+    startedAt: step.startedAt,
+    ...work,
+    trailers,
+  });
   if (restored.length > 0) step.restored = restored;
   journal.write((tx) => reportCheckpoint(tx, position));
   return position;
@@ -41,7 +38,7 @@ export async function commitStep(
 
 /** Where a step starts: at the state's position, or at a commit of what a person has changed since. */
 export async function startingPosition(scope: StepScope): Promise<Position> {
-  return scope.workspace.editedByPerson ? commitStep(scope, 'changes by a person') : scope.state.position;
+  return scope.workspace.editedByPerson ? commitStep(scope, { remark: 'by a person' }) : scope.state.position;
 }
 
 /** The step's prompt held the first `count` messages. */

@@ -7,7 +7,7 @@ import { isStarted, type StartedRun } from '../../run/record.ts';
 import type { GatePlan } from '../../spec/plan.ts';
 import type { ItemRecord } from '../../store/items.ts';
 import { mergeTrees } from '../../system/git/changes.ts';
-import { commitTree } from '../../system/git/commits.ts';
+import { commitTree, unsigned } from '../../system/git/commits.ts';
 import type { Git } from '../../system/git/git.ts';
 import { bareGit } from '../../system/git/repository.ts';
 import { baseEnvironment } from '../attempt/environment.ts';
@@ -102,7 +102,7 @@ async function withoutOwnChange(git: Git, { workspace, position }: StartedRun, c
   const { base, identity } = workspace;
   if (!position || position.commit === commit) return base;
   const { tree } = await mergeTrees(git, position.commit, commit, base);
-  return commitTree(git, tree, base, 'The other items\n', identity);
+  return commitTree(git, tree, base, 'The other items\n', unsigned(identity));
 }
 
 // Checks what the items made together, and gives one that no longer passes back to its agent, once in a run.

@@ -26,6 +26,7 @@ import {
   withTurnAfter,
 } from '../run/children.ts';
 import { rulesOf } from '../run/rerun.ts';
+import { titleOfItem } from '../workspace/titles.ts';
 
 export class Worklist {
   /** The work so far. Every commit that it has been has passed some item's gates, the base aside. */
@@ -201,7 +202,7 @@ interface Rebasing {
 
 /** The run that must pass the gates there. It gets a turn for that if none is left. */
 async function rebase(
-  { run, workspace, mask }: StepScope,
+  { workspace, mask }: StepScope,
   { item, child, work, tip, plan }: Rebasing,
 ): Promise<Partial<ChildOrder>> {
   const { base, identity } = child.workspace;
@@ -212,7 +213,7 @@ async function rebase(
   // A second parent would bring in all that the item began from, even work that has since been refused.
   const whole = !conflict && (await isAncestor(repo, base, tip.commit));
   const parents = whole ? [tip.commit, work.commit] : [tip.commit];
-  const message = `${run.loop}: merge item ${item.index + 1}\n\nPawl-Run: ${child.id}\n`;
+  const message = `${titleOfItem(item.index + 1, item.label)}\n\nPawl-Run: ${child.id}\n`;
   const commit = tree === tip.tree ? tip.commit : await commitTree(repo, tree, parents, message, identity);
   const text =
     conflict &&

@@ -1,61 +1,96 @@
 /** Turns what a worktree holds into the run's next checkpoint. */
 import { setImmediate } from 'node:timers/promises';
-import type { StartedRun } from '../../run/record.ts';
-import type { Plan } from '../../spec/plan.ts';
+import type { Position } from '../../protocol/workflow.ts';
 import { changedFiles } from '../../system/git/changes.ts';
+import { readable } from '../../system/git/git.ts';
+import { titlesSince } from '../../system/git/reflog.ts';
 import type { Worktree } from '../../system/git/worktree.ts';
-import type { Journal } from '../attempt/journal.ts';
-import type { Services } from '../services.ts';
+import { maskOfRun } from '../../system/run-secrets.ts';
 import type { HoldingNote } from './holding.ts';
 import { guardOf } from './private-files.ts';
+import { type Screened, screenOf } from './screen.ts';
+import { titleOfCommits, titleOfFiles } from './titles.ts';
 
 /** What a checkpoint needs of a workspace. */
-interface Checkpointed {
-  services: Services;
-  run: StartedRun;
-  plan: Plan;
-  journal: Journal;
+interface Checkpointed extends Screened {
   worktree: Worktree;
   holding: HoldingNote;
   base: string;
-  dir: string;
   keep(commit: string): Promise<string>;
   saveFiles(): Promise<string | null>;
 }
 
+/** What is known of the work. */
+export interface Work {
+  /** What a reviewer should know, such as "unfinished". The title then ends with it, and goes by the files. */
+  remark?: string;
+  /** From the agent's final message. */
+  title?: string;
+  /** Commits made in the worktree from then on are of this work. */
+  startedAt?: number;
+  /** After the run and the turn. */
+  trailers?: Record<string, string>;
+  /** For work that came as commits: the one before them. */
+  since?: string;
+}
+
 const MAX_NAMED_PATHS = 100;
 
-/** Commits the agent's work on the run's branch, with protected paths put back first. `since` is for work that came as commits. */
-export async function checkpoint(
-  workspace: Checkpointed,
-  subject: string,
-  trailers: Record<string, string | number>,
-  since?: string,
-) {
+/** Commits the work on the run's branch, with secrets taken out and protected paths put back first. */
+export async function checkpoint(workspace: Checkpointed, work: Work) {
   const { worktree, journal, run } = workspace;
   const { position: parent } = workspace.holding.read();
-  const lines = Object.entries({ Run: run.id, Turn: run.turn, ...trailers });
-  const message = `${run.loop}: ${subject}\n\n${lines.map(([key, value]) => `Pawl-${key}: ${value}\n`).join('')}`;
   // They are stored while git is at work. A failure is heard of below.
   const files = setImmediate().then(() => workspace.saveFiles());
   files.catch(() => {});
-  const staged = await worktree.stage();
+  let altered = false;
+  const staged = await worktree.stage(
+    screenOf(workspace, () => {
+      altered = true;
+    }),
+  );
+  const commitAs = async (work: Work) => worktree.commit(parent, await messageOf(workspace, parent, work));
 
   const guard = guardOf(workspace.plan.workspace, workspace.base);
   let ref = '';
   const save = async () => {
-    ref = await workspace.keep((await worktree.commit(parent, message)).commit);
+    ref = await workspace.keep((await commitAs(work)).commit);
   };
   const undone = guard ? await worktree.enforce(guard, save) : [];
   const restored = undone.slice(0, MAX_NAMED_PATHS);
   if (restored.length > 0) journal.emit('loop.restored', { turn: run.turn, paths: restored, ref });
 
-  const { commit, tree } = await worktree.commit(parent, message);
+  // The agent's words may speak of what was put back.
+  const { commit, tree } = await commitAs(
+    undone.length > 0 ? { remark: work.remark, trailers: work.trailers } : work,
+  );
   await worktree.pointAt(commit);
-  const position = { commit, tree, files: await files };
+  const digest = await files;
+  const position = { commit, tree, files: altered ? await workspace.saveFiles() : digest };
   workspace.holding.write({ position, visitor: null });
   const own = commit === parent.commit ? 0 : Math.max(1, staged.length - undone.length);
-  const filesChanged = since ? (await changedFiles(worktree.repo, since, commit)).length : own;
+  const filesChanged = work.since ? (await changedFiles(worktree.repo, work.since, commit)).length : own;
   journal.emit('loop.checkpoint', { turn: run.turn, commit, filesChanged });
   return { position, restored };
+}
+
+/** For what is staged. */
+async function messageOf(
+  { services, run, plan, worktree }: Checkpointed,
+  parent: Position,
+  { remark, title, startedAt, trailers }: Work,
+): Promise<string> {
+  const mask = maskOfRun(services, run, plan);
+  const ofFiles = async () => {
+    const changes = await worktree.own.differences('diff-index', '--cached', parent.commit);
+    return titleOfFiles(
+      changes.map(({ raw, change }) => ({ path: readable(raw), change })),
+      mask,
+      remark,
+    );
+  };
+  const committed = startedAt === undefined ? [] : titlesSince(worktree.path, parent.commit, startedAt);
+  const subject = (remark ? undefined : (titleOfCommits(committed, mask) ?? title)) ?? (await ofFiles());
+  const lines = Object.entries({ Run: run.id, Turn: run.turn, ...trailers });
+  return `${subject}\n\n${lines.map(([key, value]) => `Pawl-${key}: ${value}\n`).join('')}`;
 }

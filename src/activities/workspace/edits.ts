@@ -3,6 +3,7 @@ import { shortList } from '../../protocol/text.ts';
 import type { Action, Position } from '../../protocol/workflow.ts';
 import { commitEdits, editsSince } from '../../system/git/edits.ts';
 import { readable } from '../../system/git/git.ts';
+import { screenOf } from './screen.ts';
 import type { Workspace } from './workspace.ts';
 
 /**
@@ -29,7 +30,7 @@ export async function noticeEdits(
     return;
   }
   const ref = await workspace.keep(
-    await commitEdits(worktree, edits, holding.position.commit, run.workspace.identity),
+    await commitEdits(worktree, edits, holding.position.commit, run.workspace.identity, screenOf(workspace)),
   );
   await worktree.discardChanges((path) => paths.has(path));
   journal.notice('warning', `Changes since the checkpoint were set aside under ${ref}: ${named}.`);

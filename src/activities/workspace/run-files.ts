@@ -23,8 +23,8 @@ const MAX_TOTAL_BYTES = 16 * 2 ** 20;
 const MAX_FILES = 1000;
 /** Hides the folder from the agent's own git commands. It is not one of the run's files. */
 const IGNORE_FILE = '.gitignore';
-/** Pawl's own folders, which it fills anew and never stores: the gates' logs, and a sandboxed gate's probes. */
-export const UNSTORED = { logs: 'gate-logs', probes: '.watch' };
+/** Pawl's own folders, which it fills anew and never stores: the gates' logs, a sandboxed gate's probes, and files being rid of secrets. */
+export const UNSTORED = { logs: 'gate-logs', probes: '.watch', screened: '.screen' };
 
 export class RunFiles {
   readonly dir: string;

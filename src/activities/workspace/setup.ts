@@ -21,11 +21,7 @@ export async function setUpWorkspace(scope: CommandScope): Promise<Result> {
 
   // A rerun takes over work that was done under another spec, whose guards may have let more through.
   await workspace.enter(state.position, 'agent', workspace.base);
-  const { position, restored } = await checkpoint(
-    workspace,
-    `turn ${state.turn}, under a corrected spec`,
-    {},
-  );
+  const { position, restored } = await checkpoint(workspace, { remark: 'under a corrected spec' });
   if (restored.length > 0) scope.step.restored = restored;
   journal.write((tx) => reportCheckpoint(tx, position));
   return { kind: 'ready', position };

@@ -173,9 +173,7 @@ export class Workspace {
   /** What the worktree holds, after committing anything that an unfinished attempt left. */
   async salvage(): Promise<Position> {
     const { visitor, position } = this.holding.read();
-    return visitor === 'agent'
-      ? (await checkpoint(this, `turn ${this.run.turn}, unfinished`, {})).position
-      : position;
+    return visitor === 'agent' ? (await checkpoint(this, { remark: 'unfinished' })).position : position;
   }
 
   /** For when no process of the run is left. A clean checkout may hold hidden files. */

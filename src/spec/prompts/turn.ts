@@ -3,6 +3,7 @@
  * evidence, so that a new conversation or a compacted one has lost nothing that matters.
  */
 import { posix } from 'node:path';
+import { REMOVED } from '../../protocol/secrets.ts';
 import { oneLine, shortList } from '../../protocol/text.ts';
 import { commandsOf, confirmOf, leadMetricOf, type Plan } from '../plan.ts';
 import { readsUntrusted, renderTemplate, type TemplateScope } from '../template.ts';
@@ -27,6 +28,8 @@ export interface TurnFacts {
   rolledBack?: boolean;
   /** Protected paths that the agent changed, and Pawl put back. */
   restored?: string[];
+  /** Where Pawl took secrets out of the work. */
+  removedSecrets?: { path: string; line: number; kind: string }[];
   /** For a conversation that has not seen the earlier turns. */
   handOver?: PastTurn[];
   /** What a person has said since the last prompt. */
@@ -52,6 +55,7 @@ export function turnPrompt(facts: TurnFacts): string {
       ),
     section('How the work is checked', rules(facts), describeGates(plan, scope), confirmation(plan)),
     protection(facts),
+    secrets(facts),
     ...(facts.memory ? describeMemory(facts.memory) : []),
     handOver.length > 0 &&
       section(
@@ -131,6 +135,21 @@ function protection({ plan, restored = [] }: TurnFacts): string | false {
   );
 }
 
+function secrets({ plan, removedSecrets = [] }: TurnFacts): string | false {
+  const { allowSecrets = [] } = plan.workspace;
+  return (
+    removedSecrets.length > 0 &&
+    section(
+      'Secrets were taken out of your work',
+      `No secret may be committed, so Pawl put ${code(REMOVED)} in the place of each, and kept the rest of the files:`,
+      bullets(removedSecrets.map(({ path, line, kind }) => oneLine(`${path}:${line} (${kind})`, 300))),
+      'Put each place right: read the value from the environment, or use an obvious placeholder. Do not write the ' +
+        'secret again, in any form. No turn in which one is taken out can pass.' +
+        (allowSecrets.length > 0 ? ` Fixtures may go in: ${allowSecrets.map(code).join(', ')}.` : ''),
+    )
+  );
+}
+
 function describeTurn(plan: Plan, { turn, said, steering, reports }: PastTurn): string {
   const gates = oneLine(reports.map((report) => headline(plan, report)).join('; '), 600);
   const told = steering.map((text) => `A person said: "${oneLine(text, 1000)}" `).join('');
@@ -147,11 +166,14 @@ function evidence({ plan, scope, reports = [], reportsBefore, rolledBack }: Turn
   return reports.length > 0 && section(title, undone, ...describeEvidence(plan, reports, reportsBefore));
 }
 
-function conduct({ workspace, memory }: Plan): string {
+function conduct({ workspace, memory, steps }: Plan): string {
   const dir = posix.relative(`/${workspace.dir}`, '/.pawl-run');
   return bullets([
     'Nobody is watching, so do not ask questions. Meet the goal itself: do not weaken, skip or special-case a check.',
     'You are in a git worktree made for this run. Stay on its branch; there is no need to commit.',
+    // With several steps, the message may be another's input.
+    steps.length === 1 &&
+      "Open your final message with one short line that says what you changed. It becomes the commit's title.",
     `Put what a later turn should know in ${dir}/NOTES.md. It is never committed${memory.backend === 'off' ? '' : ', and later runs are told of it'}.`,
     `If you cannot go on without a person, say what you need in ${dir}/BLOCKED.md and stop.`,
   ]);

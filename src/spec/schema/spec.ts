@@ -85,6 +85,10 @@ const workspace = z.strictObject({
     .describe('Globs. What they cover is put back as it is in the base.'),
   protectExisting: z.array(field.glob).default([]).describe('As `protect`, but new files may be added.'),
   allow: z.array(field.glob).optional().describe('Globs. When given, all else is protected.'),
+  allowSecrets: z
+    .array(field.glob)
+    .optional()
+    .describe('Globs. Files that may gain secrets, such as fixtures.'),
   sandbox: z
     .array(field.processText)
     .default([])

@@ -1,5 +1,4 @@
 import type { WorkerOptions } from '@temporalio/worker';
-import { createActivities } from './index.ts';
 import type { Services } from './services.ts';
 
 /** How a worker takes its work. A fleet has its own. */
@@ -15,8 +14,3 @@ export interface Role {
   /** Removes its leftovers of runs that ended before `time`. */
   removeAbandoned?(services: Services, time: number): Promise<void>;
 }
-
-export const ALONE: Role = {
-  queues: (services) => [{ taskQueue: services.hosting.taskQueue, activities: createActivities(services) }],
-  servicesToEnd: async (services) => services,
-};

@@ -8,6 +8,7 @@ import { isFinal } from '../../protocol/outcomes.ts';
 import { neverArrived } from '../../run/record.ts';
 import { removeTree } from '../../system/files.ts';
 import { Journal } from '../attempt/journal.ts';
+import type { Role } from '../role.ts';
 import type { Services } from '../services.ts';
 import { unsavedEdits } from '../workspace/edits.ts';
 import { workspaceOf } from './finish.ts';
@@ -19,7 +20,7 @@ export interface Retention {
 
 export async function collectGarbage(
   services: Services,
-  role: { removeAbandoned?(services: Services, time: number): Promise<void> },
+  role: Role,
   retention: Retention,
   dryRun: boolean,
 ): Promise<Collected> {

@@ -30,3 +30,9 @@ test('a long failing line keeps whole characters', () => {
   for (const gap of ['', '.'])
     expect(failuresIn(`${'😀'.repeat(1500)}${gap} FAIL\n`)[0].isWellFormed()).toBe(true);
 });
+
+test("an excerpt gives each failure once, and takes node:test's heading for none", () => {
+  const filler = '123456789\n'.repeat(200);
+  const output = `✖ adds (2.7ms)\n${filler}✖ failing tests:\n\n✖ adds (2.7ms)\n  Error: boom\n${filler}`;
+  expect(excerpt(read(output), 1000).match(/.*(✖|boom).*/g)).toEqual(['Error: boom', '✖ adds (2.7ms)']);
+});

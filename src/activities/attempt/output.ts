@@ -25,8 +25,8 @@ const FAILURE_CHARS = { before: 200, all: 300 };
 
 /** Strongest first, so that a flood of the word "error" cannot push out a failing test's name. */
 const FAILURE_PATTERNS = [
-  /FAIL(?:ED|URE|:|\b)|not ok \d|[✖✗✘×●] |Assertion\w*|panicked at|\bpanic:|Traceback \(|\berror(?: TS\d+|\[E\d+\])/g,
-  /error\b|\bfail(?:ed|ing|ures?|s)?\b|exception\b|\bfatal\b|\bexpected\b/gi,
+  /FAIL(?:ED|URE|:|\b)|not ok \d|[✖✗✘×●] (?!failing tests:)|Assertion\w*|panicked at|\bpanic:|Traceback \(|\berror(?: TS\d+|\[E\d+\])/g,
+  /error\b|\bfail(?:ed|ing(?! tests:)|ures?|s)?\b|exception\b|\bfatal\b|\bexpected\b/gi,
 ];
 
 export class OutputReader {
@@ -129,13 +129,13 @@ function withoutFirstLine(text: string): string {
   return detached(text.slice(start > 0 && start < MAX_LINE_CHARS ? start : MAX_LINE_CHARS));
 }
 
-/** At most about `max` characters: the output, or its failures and then both its ends. */
+/** At most about `max` characters: the output, or the failures from its middle and then both its ends. */
 export function excerpt({ text, whole, failures, bytes }: Output, max: number): string {
   if (text.length <= max) return text.trimEnd();
+  const shown = cutMiddle(text.trimEnd(), max / 2);
+  const unseen = failures.filter((line) => !shown.includes(line));
   const lines =
-    failures.length > 0
-      ? `Lines that look like failures:\n${cutEnd(failures.join('\n'), max * 0.4)}\n\n`
-      : '';
+    unseen.length > 0 ? `Lines that look like failures:\n${cutEnd(unseen.join('\n'), max * 0.4)}\n\n` : '';
   // A count of characters would leave out those that were never kept.
   const ends = cutMiddle(text.trimEnd(), max - lines.length, whole ? undefined : cutNote(bytes));
   return `${lines}The start and end of ${bytes} bytes of output:\n${ends}`;

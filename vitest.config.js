@@ -24,7 +24,10 @@ const PROGRAMS = {
     'test/memory/runs.test.js',
     'test/reports/watch-*.test.js',
   ],
-  e2e: ['test/e2e/{package,permissions,main-job,upgrade}.test.js', 'test/shortcuts/*.test.js'],
+  e2e: [
+    'test/e2e/{package,permissions,main-job,upgrade,starter-commands,init-workspace}.test.js',
+    'test/shortcuts/*.test.js',
+  ],
 };
 
 const SLOWEST = /\/(package|crashes|conformance.*|agents)\.test\.js$/;

@@ -27,7 +27,7 @@ verification:
     level: 2
     run: |
       title=$(printf '%s\n' "$PAWL_ITEM" | head -n 1)
-      sed -n 's/[[:space:]]*$//; s/^[^[]*\[[xX]\][[:space:]]*//p' "$CHECKLIST" | grep -Fx -- "$title" ||
+      sed -n 's/[[:space:]]*$//; s/^[^[]*\[[xX]\][[:space:]]*//p' "$PAWL_WORKTREE/$CHECKLIST" | grep -Fx -- "$title" ||
         { echo "The item has no [x] in $CHECKLIST."; exit 1; }
   - name: done
     judge: "The change does all that this item asks, and ticks no other box: {{ item }}"

@@ -18,7 +18,7 @@ confirm:
 verification:
   # It runs the tests, fails if they do, and prints a percentage last. A turn without a gain is rolled back.
   - name: coverage
-    metric: &coverage npx --yes c8 --all --reporter=text --reporter=json-summary npm test && node -p "require('./coverage/coverage-summary.json').total.lines.pct"
+    metric: &coverage npx --yes c8 --all --src src --reporter=text --reporter=json-summary npm test && node -p "require('./coverage/coverage-summary.json').total.lines.pct"
     direction: max
     target: 90
   # Coverage counts lines that ran, whether or not anything was checked.

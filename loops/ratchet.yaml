@@ -12,7 +12,7 @@ workspace:
 verification:
   # Any command whose last line is a number. For a timing, add `samples: 5` and set minGain above the noise.
   - name: measure
-    metric: &measure rm -rf dist && npm run build && test -d dist && find dist -type f -exec cat {} + | wc -c
+    metric: &measure rm -rf dist && npm run build && find dist -type f -exec cat {} + | wc -c | grep -v '^ *0$'
     direction: min
     minGain: 1%
   - name: tests

@@ -27,7 +27,7 @@ verification:
   # A changed workflow could pass by checking nothing, and would run with your secrets.
   - name: workflows untouched
     level: 2
-    run: git diff --exit-code --stat "$PAWL_BASE" HEAD -- .github
+    run: git diff --exit-code --stat "$PAWL_BASE" HEAD -- :/.github
   # Each workflow that was red must pass. Waiting costs nothing, and a failure's log goes into the next prompt.
   - name: ci
     start: git push origin HEAD

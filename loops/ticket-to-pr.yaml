@@ -30,12 +30,14 @@ verification:
   - name: red without it
     wait: |
       set -e
+      project=$PWD
+      cd "$PAWL_WORKTREE"
       added=$(git -c core.quotePath=false diff --name-only --diff-filter=d "$PAWL_BASE" HEAD | grep -iE "$TEST_PATHS") ||
         { echo "No test was added in a file that matches $TEST_PATHS"; exit 1; }
       trap 'git restore --source HEAD --staged --worktree .' EXIT
       git restore --source "$PAWL_BASE" --staged --worktree .
       echo "$added" | git --literal-pathspecs restore --source HEAD --pathspec-from-file=-
-      if sh -c "$TEST_COMMAND"; then echo "The new tests pass without the fix."; exit 1; fi
+      if (cd "$project" && sh -c "$TEST_COMMAND"); then echo "The new tests pass without the fix."; exit 1; fi
     timeout: 30m
 
 stop:

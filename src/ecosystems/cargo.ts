@@ -1,5 +1,5 @@
 import { cargoChecks, RUST_TOKENS, testsIn } from './cargo-checks.ts';
-import type { Ecosystem, Language, Toolchain } from './ecosystem.ts';
+import type { Ecosystem, Language, Project } from './ecosystem.ts';
 import type { Folder } from './folder.ts';
 import { rules, WHY } from './rules.ts';
 import { cargoTest } from './runners/cargo-test.ts';
@@ -44,6 +44,7 @@ const rust: Language = {
 
 export const cargo: Ecosystem = {
   detect,
+  linters: /^cargo (\+\S+ )?(clippy|check|fmt .*--check)( |$)/,
   runners: [cargoTest],
   language: rust,
   checks: cargoChecks,
@@ -52,8 +53,10 @@ export const cargo: Ecosystem = {
   needsInstall: () => false,
 };
 
-function detect({ has, read }: Folder): Toolchain | undefined {
+/** Cargo finds a member's workspace by itself. */
+function detect({ has, read }: Folder): Project | undefined {
   if (!has('Cargo.toml')) return undefined;
-  const test = /^\[workspace\]/m.test(read('Cargo.toml')) ? 'cargo test --workspace' : 'cargo test';
-  return { test, setup: 'cargo fetch', tests: ['**/tests/**'] };
+  const scope = /^\s*\[workspace[\].]/m.test(read('Cargo.toml')) ? ' --workspace' : '';
+  // Otherwise one red test keeps those of every later target from running.
+  return { test: `cargo test${scope} --no-fail-fast`, setup: 'cargo fetch', tests: ['**/tests/**'] };
 }

@@ -3,12 +3,15 @@ import type { Call } from './calls.ts';
 import type { Folder } from './folder.ts';
 import type { Follower, Reach } from './reach.ts';
 import type { Runner } from './runners/runner.ts';
+import type { Workspace } from './workspaces.ts';
 
 /** A project's commands, as `pawl init` writes them. */
 export interface Toolchain {
   test?: string;
   /** The install. */
   setup?: string;
+  /** The type checks and linters that its CI runs. */
+  lint?: string;
   coverage?: string;
   measure?: string;
   outdated?: string;
@@ -17,9 +20,27 @@ export interface Toolchain {
   tests?: string[];
 }
 
+/** What an ecosystem makes of a folder. Its commands are for that folder. */
+export interface Project extends Toolchain {
+  /** No manifest marks it, so it may be just a folder of a project further up. */
+  unmarked?: boolean;
+  /** What the user should know of the choice. */
+  note?: string;
+  /** The call that runs its script of this name, if it has one. */
+  task?(name: string): string[] | undefined;
+  /** A call of its CI's, as a command that works after `setup`. Undefined if it cannot. */
+  adapt?(words: string[]): string | undefined;
+  /** Makes what a type check reads. */
+  beforeLint?: string;
+}
+
 export interface Ecosystem extends Follower {
   /** Undefined unless the files in the folder mark a project of this kind. */
-  detect(folder: Folder): Toolchain | undefined;
+  detect(folder: Folder, workspace?: Workspace): Project | undefined;
+  /** The packages of the workspace whose root this is. */
+  members?(root: Folder): Folder[];
+  /** The calls that check code without running it. */
+  linters?: RegExp;
   /** The test runners whose tests Pawl knows by name. */
   runners?: Runner[];
   /** `mayUse` is whether one of `calls` is to a program of its own, or to one that Pawl does not know. */

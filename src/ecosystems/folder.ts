@@ -1,11 +1,14 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, posix } from 'node:path';
 import { unlessThrown } from '../protocol/errors.ts';
 import { decodeText } from '../spec/encoding.ts';
 import { findOnPath } from '../system/files.ts';
 import { type Files, MAX_FILE_BYTES } from '../system/git/snapshots.ts';
 
 export interface Folder {
+  /** From the repository's root. */
+  path: string;
+  readonly root: Folder;
   names: string[];
   /** Any of them. */
   has(...names: string[]): boolean;
@@ -16,14 +19,19 @@ export interface Folder {
   at(path: string): Folder;
 }
 
-/** Programs are looked for on the PATH of `env`. */
-export function folderAt(path: string, env: NodeJS.ProcessEnv = process.env): Folder {
+/** The folder `dir` of the repository at `root`. Programs are looked for on the PATH of `env`. */
+export function folderAt(root: string, env: NodeJS.ProcessEnv = process.env, dir = '.'): Folder {
+  const path = join(root, dir);
   const names = unlessThrown(() => readdirSync(path).sort()) ?? [];
   return {
+    path: dir,
+    get root() {
+      return folderAt(root, env);
+    },
     names,
     has: (...wanted) => wanted.some((name) => names.includes(name)),
     isInstalled: (program) => findOnPath(program, env.PATH) !== undefined,
-    at: (inner) => folderAt(join(path, inner), env),
+    at: (inner) => folderAt(root, env, posix.join(dir, inner, '.')),
     read(name) {
       try {
         const stats = statSync(join(path, name));

@@ -1,9 +1,11 @@
-import type { Ecosystem, Language, Toolchain } from './ecosystem.ts';
+import { shellWord } from '../protocol/text.ts';
+import type { Ecosystem, Language, Project } from './ecosystem.ts';
 import type { Folder } from './folder.ts';
 import { partsOf } from './mixed.ts';
 import { rules, WHY } from './rules.ts';
 import { goTest } from './runners/go-test.ts';
 import { quoted, SLASH_COMMENTS } from './source.ts';
+import { packagesIn, pathTo, type Workspace } from './workspaces.ts';
 
 const language: Language = {
   files: /\.go$/,
@@ -59,6 +61,8 @@ const language: Language = {
 
 export const go: Ecosystem = {
   detect,
+  members,
+  linters: /^(go vet|staticcheck|golangci-lint run)( |$)/,
   runners: [goTest],
   language,
   checks: {
@@ -84,15 +88,44 @@ export const go: Ecosystem = {
   needsInstall: () => false,
 };
 
-function detect({ has }: Folder): Toolchain | undefined {
-  if (!has('go.mod')) return undefined;
+function members(root: Folder): Folder[] {
+  const uses = root
+    .read('go.work')
+    .replace(/\/\/.*/g, '')
+    .matchAll(/^\s*use\s*(?:\(([^)]*)\)|(.*))/gm);
+  const paths = [...uses].flatMap(([, block, line]) => (block ?? line)?.match(/"[^"]*"|\S+/g) ?? []);
+  return packagesIn(
+    root,
+    paths.map((path) => path.replaceAll('"', '')),
+    'go.mod',
+  );
+}
+
+function detect(folder: Folder, workspace?: Workspace): Project | undefined {
+  // `./...` ends at the edge of a module.
+  const modules = [folder, ...(workspace?.root.path === folder.path ? workspace.members : [])].filter(
+    ({ has }) => has('go.mod'),
+  );
+  if (modules.length === 0) return undefined;
+  const each = (suffix: string) =>
+    modules.map((module) => shellWord(pathTo(folder, module) + suffix)).join(' ');
+  const packages = each('/...');
+  const get = 'go get "$PAWL_ITEM@latest"';
   return {
     // Without -count, a repeat is answered from the cache.
-    test: 'go test -count=1 ./...',
+    test: `go test -count=1 ${packages}`,
     setup: 'go mod download',
     tests: ['**/*_test.go', '**/testdata/**'],
-    coverage: `go test -coverprofile=cover.out ./... && go tool cover -func=cover.out | awk 'END { print $NF + 0 }'`,
-    outdated: `go list -m -u -f '{{if and .Update (not .Indirect)}}{{.Path}}{{end}}' all`,
-    upgrade: 'go get "$PAWL_ITEM@latest" && go mod tidy',
+    coverage: `go test -coverprofile=cover.out ${packages} && go tool cover -func=cover.out | awk 'END { print $NF + 0 }'`,
+    ...(workspace
+      ? {
+          // In a workspace Go calls every module indirect, and `go mod tidy` looks for its members on the network.
+          outdated: `list=$(go list -m -u -f '{{if .Update}}{{.Path}}{{end}}' all) && for name in $list; do if grep -qE "[[:space:]]$name v[^/]*$" ${each('/go.mod')}; then echo "$name"; fi; done`,
+          upgrade: `for dir in ${each('')}; do if grep -qF "$PAWL_ITEM v" "$dir/go.mod"; then (cd "$dir" && ${get}) || exit; fi; done`,
+        }
+      : {
+          outdated: `go list -m -u -f '{{if and .Update (not .Indirect)}}{{.Path}}{{end}}' all`,
+          upgrade: `${get} && go mod tidy`,
+        }),
   };
 }

@@ -125,13 +125,17 @@ function manifestAt(files: Files, dir: string): z.output<typeof manifestSchema> 
 /** The folders of the packages of the workspace whose root is `dir`. */
 function workspaceOf(files: Files, dir: string, wanted = true): string[] {
   if (!wanted) return [];
-  return [
-    ...manifestAt(files, dir).workspaces,
-    ...pnpmPackages(files.read(resolve(dir, 'pnpm-workspace.yaml'))),
-  ]
+  return workspaceGlobs(files, dir)
     .filter((glob) => !glob.startsWith('!'))
     .flatMap((glob) => expandGlob(files, dir, `${glob}/package.json`))
     .map((path) => posix.dirname(path));
+}
+
+export function workspaceGlobs(files: Files, dir: string): string[] {
+  return [
+    ...manifestAt(files, dir).workspaces,
+    ...pnpmPackages(files.read(resolve(dir, 'pnpm-workspace.yaml'))),
+  ];
 }
 
 function pnpmPackages(text = ''): string[] {

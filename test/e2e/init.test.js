@@ -2,6 +2,7 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
+import { globMatcher } from '../../src/spec/globs.ts';
 import { PROJECT } from '../support/environment.js';
 import { Project, writeFiles } from '../support/project.js';
 import { LOOPS, SHOP } from '../support/ready-loop.js';
@@ -16,12 +17,13 @@ function withAgents(files, agents, options) {
   const project = new Project(files, options);
   writeFiles(project.dir, Object.fromEntries(agents.map((name) => [`bin/${name}`, '#!/bin/sh\nexit 1\n'])));
   project.sh('mkdir -p bin && ln -s "$(command -v git)" bin/git', project.dir);
-  const pawl = async (...args) => {
+  const pawlIn = async (dir, ...args) => {
     const env = { PATH: join(project.dir, 'bin'), PAWL_HOME: join(project.dir, 'unused') };
-    const { code, stdout } = await project.spawn([...args, '--json'], { env }).done;
+    const { code, stdout } = await project.spawn([...args, '--json'], { env, cwd: join(project.repo, dir) })
+      .done;
     return { code, ...JSON.parse(stdout) };
   };
-  return { project, pawl };
+  return { project, pawlIn, pawl: (...args) => pawlIn('.', ...args) };
 }
 
 describe('init', () => {
@@ -30,7 +32,13 @@ describe('init', () => {
     project.sh('git remote add origin git@github.example:acme/shop.git');
     const { loops, detected } = await pawl('init');
     expect(loops.map(({ name }) => name)).toEqual(NAMES);
-    expect(detected).toEqual({ test: 'npm test', setup: 'npm ci', agents: ['claude', 'codex'] });
+    expect(detected).toEqual({
+      dir: '.',
+      test: 'npm test',
+      lint: null,
+      setup: 'npm ci',
+      agents: ['claude', 'codex'],
+    });
 
     for (const name of NAMES) {
       const { spec, warnings } = await pawl('init', name);
@@ -54,7 +62,7 @@ describe('init', () => {
   });
 
   it('fits a loop to another kind of project, and says what is missing', async () => {
-    const { project, pawl } = withAgents(MAKE, ['pi']);
+    const { project, pawl } = withAgents(MAKE, ['pi', 'make']);
     const ticket = await pawl(
       'init',
       'ticket-to-pr',
@@ -87,6 +95,48 @@ describe('init', () => {
     ]);
   });
 
+  it('chooses a manager that is installed, or says that it is not', async () => {
+    const files = {
+      'api/pyproject.toml': '[project]\n',
+      'api/uv.lock': '',
+      ...SHOP,
+      'package-lock.json': '',
+    };
+    const { project, pawl, pawlIn } = withAgents(files, ['claude', 'python3']);
+    expect(await pawlIn('api', 'init', 'fix-tests')).toMatchObject({
+      values: { dir: 'api', test: '.venv/bin/python -m pytest' },
+      notes: [expect.stringContaining('uv is not on PATH, so pip')],
+    });
+    project.sh('mv package-lock.json pnpm-lock.yaml');
+    const notes = ['pnpm is not on PATH. Install it before a run.'];
+    expect(await pawl('init')).toMatchObject({ notes });
+    expect(await pawl('init', 'repair-ci')).toMatchObject({ notes: expect.arrayContaining(notes) });
+  });
+
+  it('in a subfolder gives each path from where it is read', async () => {
+    const inWeb = Object.entries({ ...SHOP, 'PLAN.md': '- [ ] a\n', 'PROMPT.md': 'Do PLAN.md.' });
+    const files = Object.fromEntries(inWeb.map(([path, text]) => [`apps/[web]/${path}`, text]));
+    const { project, pawl, pawlIn } = withAgents(files, ['claude', 'codex', 'npm', 'npx', 'node', 'gh']);
+    const dir = 'apps/[web]';
+    const written = async (...args) => {
+      const { spec, notes, warnings } = await pawlIn(dir, ...args);
+      return { notes, warnings, ...parse(project.read(join(dir, spec))) };
+    };
+    const coverage = await written('init', 'raise-coverage');
+    expect(coverage).toMatchObject({ notes: [], warnings: [], workspace: { dir, setup: 'npm ci' } });
+    expect(
+      ['apps/[web]/test/a.js', 'apps/w/test/a.js', 'test/a.js'].map(globMatcher(coverage.workspace.allow)),
+    ).toEqual([true, false, false]);
+    expect((await written('init', 'checklist')).forEach.file).toBe('apps/[web]/PLAN.md');
+    expect((await written('init', 'repair-ci')).steps[0].run).toContain('> ../../.pawl-run/ci.log');
+    expect((await written('import', 'PROMPT.md')).verification.at(-1).run).toContain('test -f ./PLAN.md');
+    expect(await written('init', 'triage-issues')).toMatchObject({
+      notes: [expect.stringContaining('whole repository')],
+    });
+    expect((await pawl('init', 'fix-tests', '--set', `dir=${dir}/`)).values.dir).toBe(dir);
+    expect((await pawlIn(dir, 'init', 'ratchet', '--set', 'dir=.')).error.message).toContain('--set test=');
+  });
+
   it('writes nothing when it cannot write all, and over no file', async () => {
     const { project, pawl } = withAgents({ ...MAKE, '.pawl/docs-sweep/links.mjs': 'mine' }, []);
     for (const [args, code, reason] of [
@@ -95,6 +145,8 @@ describe('init', () => {
       [['ratchet'], 2, '--set measure='],
       [['fix-tests', '--set', 'tset=x'], 2, 'Did you mean `test`'],
       [['fix-tests', '--set', 'tests=../up'], 2, 'would not be valid'],
+      [['fix-tests', '--set', 'dir=web'], 2, 'no folder web'],
+      [['fix-tests', '--set', 'dir=..'], 2, 'no folder ..'],
       [['fix-tests', '--agent', 'acp'], 2, 'one of claude'],
     ])
       expect(await pawl('init', ...args)).toMatchObject({

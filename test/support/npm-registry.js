@@ -1,5 +1,6 @@
 /** An npm registry on loopback. `packages` gives each name's versions, oldest first, as the text of their index.js. */
 import { execFileSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { scratchDir, writeFiles } from './project.js';
@@ -8,7 +9,9 @@ export async function startRegistry(packages) {
   const replies = new Map();
   const server = createServer(({ url }, response) => {
     const reply = replies.get(decodeURIComponent(url));
-    response.writeHead(reply ? 200 : 404).end(reply ?? '{}');
+    response
+      .writeHead(reply ? 200 : 404, url.endsWith('.tgz') ? {} : { 'content-type': 'application/json' })
+      .end(reply ?? '{}');
   }).listen(0, '127.0.0.1');
   await once(server, 'listening');
   const url = `http://127.0.0.1:${server.address().port}`;
@@ -17,17 +20,20 @@ export async function startRegistry(packages) {
     const versions = {};
     for (const [version, source] of Object.entries(sources)) {
       const cwd = scratchDir();
-      const path = `/${name}/-/${version}.tgz`;
+      const path = `/${name}/-/${name.replace(/.*\//, '')}-${version}.tgz`;
       writeFiles(cwd, {
         'package/package.json': JSON.stringify({ name, version }),
         'package/index.js': source,
       });
       replies.set(path, execFileSync('tar', ['-czf', '-', 'package'], { cwd }));
-      versions[version] = { name, version, dist: { tarball: url + path } };
+      const shasum = createHash('sha1').update(replies.get(path)).digest('hex');
+      versions[version] = { name, version, dist: { tarball: url + path, shasum } };
     }
+    // Some managers wait until a version has been out for a while.
+    const time = Object.fromEntries(Object.keys(sources).map((version) => [version, '2020-01-01T00:00:00Z']));
     replies.set(
       `/${name}`,
-      JSON.stringify({ name, versions, 'dist-tags': { latest: Object.keys(sources).at(-1) } }),
+      JSON.stringify({ name, versions, time, 'dist-tags': { latest: Object.keys(sources).at(-1) } }),
     );
   }
   return { url, close: () => server.close().closeAllConnections() };

@@ -1,6 +1,7 @@
 /** Making the worktree: at the start of a run, and again whenever a step finds it gone. */
 
-import { folderAt, installOf } from '../../ecosystems/index.ts';
+import { folderAt } from '../../ecosystems/folder.ts';
+import { type Install, installOf } from '../../ecosystems/toolchain.ts';
 import { shortList } from '../../protocol/text.ts';
 import type { Broken, Result } from '../../protocol/workflow.ts';
 import { commandsOf } from '../../spec/plan.ts';
@@ -49,6 +50,8 @@ export async function ensureWorkspace(scope: CommandScope): Promise<Broken | und
   const { position } = scope.state;
   if (workspace.isReady()) return undefined;
   await workspace.create(position);
+  for (const note of detectInstall(scope, workspace.workdir())?.notes ?? [])
+    scope.journal.notice('warning', `${note} To choose the install, set workspace.setup.`);
   const setup = setupOf(scope, workspace.workdir());
   const obstacle = setup && (await setUpWorktree(scope, setup));
   if (!obstacle) workspace.holding.begin(position);
@@ -101,19 +104,18 @@ export interface SetupCommand {
 export type Setup = SetupCommand & CommandResult;
 
 const DEPENDENCY_FOLDER = /(^|\/)(node_modules|\.?venv|vendor)(\/|$)/;
-const LOCK_FILE = /[.-]lock(\.json|\.yaml|b)?$|^go\.sum$/;
 
-export function setupOf({ plan, env }: StepScope, workdir: Workdir): SetupCommand | undefined {
-  const { setup, copy } = plan.workspace;
+export function setupOf(scope: StepScope, workdir: Workdir): SetupCommand | undefined {
+  const { setup } = scope.plan.workspace;
   if (setup !== undefined) return { name: 'workspace.setup', command: setup, workdir, detected: false };
-  if (copy.some((path) => DEPENDENCY_FOLDER.test(path))) return undefined;
-  // A folder without a lock file of its own may be one package of the root's workspace.
-  const standsAlone = folderAt(workdir.cwd, env).names.some((name) => LOCK_FILE.test(name));
-  for (const cwd of new Set(standsAlone ? [workdir.cwd] : [workdir.root, workdir.cwd])) {
-    const command = installOf(folderAt(cwd, env), commandsOf(plan.gates), plan.env);
-    if (command) return { name: `\`${command}\``, command, workdir: { ...workdir, cwd }, detected: true };
-  }
-  return undefined;
+  const command = detectInstall(scope, workdir)?.command;
+  return command ? { name: `\`${command}\``, command, workdir, detected: true } : undefined;
+}
+
+function detectInstall({ plan, env }: StepScope, { root }: Workdir): Install | undefined {
+  const { setup, copy, dir } = plan.workspace;
+  if (setup !== undefined || copy.some((path) => DEPENDENCY_FOLDER.test(path))) return undefined;
+  return installOf(folderAt(root, env).at(dir), commandsOf(plan.gates), plan.env);
 }
 
 /** Undefined if there is nothing to run, or if the install fails as it did at the base: the gates may do without. */

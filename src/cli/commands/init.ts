@@ -7,10 +7,11 @@ import { readChecklist } from '../../spec/checklist.ts';
 import { formatDiagnostic } from '../../spec/diagnostics.ts';
 import { openSource } from '../../spec/read/source.ts';
 import { escapeTemplate } from '../../spec/template.ts';
+import { inputsFrom } from '../options.ts';
 import { readyLoop, readyNames, type Starter } from '../starter/catalogue.ts';
 import { fromPrd, type Prd } from '../starter/ralph-prd.ts';
 import { fromPrompt } from '../starter/ralph-prompt.ts';
-import { isVisibleToRuns, requireSurvey, type Survey, survey } from '../starter/survey.ts';
+import { isVisibleToRuns, lackingPrograms, requireSurvey, type Survey, survey } from '../starter/survey.ts';
 import { specPath, type WriteOptions, type Written, writeStarter } from '../starter/write.ts';
 import { type JsonOption, out, report } from '../terminal.ts';
 import { printWarnings } from './spec.ts';
@@ -19,7 +20,7 @@ type Options = JsonOption & WriteOptions;
 
 export function init(name: string | undefined, options: Options): void {
   if (name !== undefined) {
-    describe(options, writeStarter(readyLoop(name), requireSurvey(process.cwd()), options));
+    describe(options, writeStarter(readyLoop(name), surveyFor(options), options));
     return;
   }
   if (options.agent || options.set || options.output)
@@ -33,19 +34,27 @@ export function init(name: string | undefined, options: Options): void {
   }));
   const found = survey(process.cwd());
   const detected = found && {
+    dir: found.folder.path,
     test: found.values.test ?? null,
+    lint: found.values.lint ?? null,
     setup: found.values.setup ?? null,
     agents: found.agents,
   };
-  report(options, { loops, detected: detected ?? null }, () => {
+  const notes = found
+    ? [...found.notes, ...lackingPrograms(found, [found.values.setup, found.values.test])]
+    : [];
+  report(options, { loops, detected: detected ?? null, notes }, () => {
     out.table(loops.map(({ name, description }) => [[name, 'bold'], description]));
     out.line();
     if (detected)
       out.table([
+        ['Folder', detected.dir],
         ['Tests', detected.test ?? "not found: add --set test='…'"],
+        ['Lint', detected.lint ?? 'none found in CI'],
         ['Setup', detected.setup ?? 'none'],
         ['Agents', detected.agents.join(', ') || 'none on PATH'],
       ]);
+    for (const note of notes) out.line(note, 'warn');
     out.line(
       `${detected ? '\n' : 'In a git repository, '}\`pawl init LOOP\` writes one of these into .pawl/.`,
     );
@@ -54,7 +63,7 @@ export function init(name: string | undefined, options: Options): void {
 
 export function importRalph(file: string, options: Options): void {
   const text = readText(file);
-  const found = requireSurvey(process.cwd());
+  const found = surveyFor(options);
   const name = parse(file).name.toLowerCase().replace(/^\.+/, '').slice(0, 100);
   const isJson = /\.json(\.|$)/i.test(basename(file)) || /^\s*(\{\s*"|\[\s*\{)/.test(text);
   if (!isJson) {
@@ -72,6 +81,10 @@ export function importRalph(file: string, options: Options): void {
     `${checklist} has ${plural(prd.open, 'open item')}. Runs tick its boxes, and do not read or change ${file}.`,
   );
   describe(options, writeStarter(starter, { ...found, values: { ...found.values, checklist } }, options));
+}
+
+function surveyFor({ set }: Options): Survey {
+  return requireSurvey(process.cwd(), inputsFrom(set, '--set').dir?.trim());
 }
 
 /** Gives the checklist's path in the repository. */
@@ -115,16 +128,18 @@ function reading<T>(file: string, convert: () => T): T {
   }
 }
 
-/** A leading `@` may mention the file or belong to its name, and the file may lie beside the prompt. */
-function openPlan({ root }: Survey, prompt: string, named: string): string | undefined {
+/** From the project's folder. A leading `@` may mention the file or belong to its name, and the file may lie beside the prompt. */
+function openPlan({ root, folder }: Survey, prompt: string, named: string): string | undefined {
   // The boxes in instructions and specifications are not there to be ticked.
   if (!/plan|todo|task|prd|checklist|backlog/i.test(basename(named))) return undefined;
-  return [root, dirname(resolve(prompt))]
-    .flatMap((folder) => [named, named.replace(/^@/, '')].map((name) => relative(root, join(folder, name))))
+  const home = join(root, folder.path);
+  const plan = [home, root, dirname(resolve(prompt))]
+    .flatMap((dir) => [named, named.replace(/^@/, '')].map((name) => relative(root, join(dir, name))))
     .find((path) => {
       const opened = isVisibleToRuns(root, path) && openSource(join(root, path), path);
       return opened && opened.state === 'read' && readChecklist(opened.source.text)?.length;
     });
+  return plan && relative(home, join(root, plan));
 }
 
 function describe(options: JsonOption, written: Written): void {

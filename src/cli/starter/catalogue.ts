@@ -4,7 +4,7 @@
  * `run: &test npm test`, and is filled in here. Comments and layout stay.
  */
 import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
-import { basename, join } from 'node:path';
+import { basename, join, posix } from 'node:path';
 import { type Document, isMap, isNode, isScalar, isSeq, type Node, parseDocument, visit } from 'yaml';
 import { builtFile } from '../../protocol/build.ts';
 import { PawlError } from '../../protocol/errors.ts';
@@ -70,12 +70,18 @@ const CHECKS = ['tests', 'settings'] as const;
 
 type Slot = keyof typeof NEEDED | (typeof OPTIONAL)[number];
 type Globs = (typeof CHECKS)[number];
-export type Values = { [Name in Slot | Globs]?: Name extends Globs ? string[] : string };
+/** Any loop that sets up the project takes these too. They have no anchor, since most specs go without. */
+const ADDED = ['dir', 'lint'] as const;
+export type Values = {
+  [Name in Slot | Globs | (typeof ADDED)[number]]?: Name extends Globs ? string[] : string;
+};
 
 /** The values of `--set NAME=VALUE`, which must be ones that the spec has. */
 export function valuesFrom(pairs: string[] | undefined, document: Document): Values {
   const slots = slotsOf(document);
-  const names: string[] = [...new Set([...slots.keys(), ...(slots.has('test') ? CHECKS : [])])];
+  const names: string[] = [
+    ...new Set([...slots.keys(), ...(slots.has('test') ? CHECKS : []), ...(slots.has('setup') ? ADDED : [])]),
+  ];
   const entries = Object.entries(inputsFrom(pairs, '--set')).map(([name, value]) => {
     if (!names.includes(name))
       throw new PawlError(
@@ -99,8 +105,16 @@ export function fill(document: Document, detected: Values, given: Values): Value
   );
   if (missing.length > 0) {
     const lines = missing.map(([name, what]) => `Pawl cannot tell ${what}. Add --set ${name}='…'.`);
-    throw new PawlError('bad-request', lines.join('\n'));
+    const where =
+      values.dir && slots.has('setup')
+        ? [`It looked in ${values.dir}. For the whole repository, add --set dir=.`]
+        : [];
+    throw new PawlError('bad-request', [...lines, ...where].join('\n'));
   }
+
+  const added = slots.has('setup') ? ADDED.filter((name) => values[name]) : [];
+  if (added.includes('dir')) moveTo(document, values.dir ?? '.');
+  if (added.includes('lint')) addGate(document, { name: 'types and lint', run: values.lint });
 
   const aliased = new Set<string>();
   visit(document, { Alias: (_, { source }) => void aliased.add(source) });
@@ -119,7 +133,28 @@ export function fill(document: Document, detected: Values, given: Values): Value
   const checks = more.flatMap((name) => given[name] ?? []);
   if (checks.length > 0) document.setIn(['confirm', 'checks'], document.createNode(checks, { flow: true }));
   const used = [...slots].flatMap(([name, node]) => (unused.has(node) ? [] : name));
-  return Object.fromEntries([...used, ...more].map((name) => [name, values[name]]));
+  return Object.fromEntries([...added, ...used, ...more].map((name) => [name, values[name]]));
+}
+
+/** `.pawl-run` stays at the root, so the way to it changes for the agent and for commands. */
+function moveTo(document: Document, dir: string): void {
+  const runFiles = posix.relative(`/${dir}`, '/.pawl-run');
+  visit(document, {
+    Scalar(_, node) {
+      if (typeof node.value === 'string')
+        node.value = node.value.replace(/(?<![\w/])\.pawl-run\b/g, runFiles);
+    },
+  });
+  const workspace = document.get('workspace');
+  if (isMap(workspace)) workspace.items.unshift(document.createPair('dir', dir));
+}
+
+/** Before the gates that cost money or wait. */
+function addGate(document: Document, gate: object): void {
+  const gates = document.get('verification');
+  if (!isSeq(gates)) return;
+  const at = gates.items.findIndex((each) => isMap(each) && (each.has('judge') || each.has('wait')));
+  gates.items.splice(at === -1 ? gates.items.length : at, 0, document.createNode(gate));
 }
 
 function slotsOf(document: Document): Map<Slot, Node> {

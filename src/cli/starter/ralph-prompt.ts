@@ -45,7 +45,7 @@ stop:
   maxTurns: ${USUAL_TURNS}
 `;
 
-/** `openPlan` gives the path in the repository of a file that the prompt names, if that is a checklist with work left. */
+/** `openPlan` gives the path, from where commands run, of a file that the prompt names, if that is a checklist with work left. */
 export function fromPrompt(
   text: string,
   openPlan: (named: string) => string | undefined,

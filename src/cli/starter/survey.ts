@@ -1,7 +1,9 @@
 /** What a new spec can learn from the repository and the machine. It reads files, and runs none of the project's code. */
 
 import { spawnSync } from 'node:child_process';
-import { folderAt, toolchainOf } from '../../ecosystems/index.ts';
+import { posix } from 'node:path';
+import { type Folder, folderAt } from '../../ecosystems/folder.ts';
+import { lackingFor, projectAround, toolchainOf } from '../../ecosystems/toolchain.ts';
 import { PawlError } from '../../protocol/errors.ts';
 import { PROGRAM_RUNTIMES } from '../../spec/capabilities.ts';
 import { globMatcher } from '../../spec/globs.ts';
@@ -11,30 +13,56 @@ const CHECKLISTS = /^(todo|tasks|plan|@?fix_plan|implementation_plan|checklist)\
 
 export interface Survey {
   root: string;
+  /** The project's, which is where commands run. */
+  folder: Folder;
   values: Values;
+  notes: string[];
   /** Those that are on PATH. */
   agents: string[];
   onGitHub: boolean;
 }
 
-export function survey(cwd: string): Survey | undefined {
+/** `dir` names the project's folder, from the root. Without it, that is the project around `cwd`. */
+export function survey(cwd: string, dir?: string): Survey | undefined {
   const root = git(cwd, 'rev-parse', '--show-toplevel');
   if (!root) return undefined;
-  const folder = folderAt(root);
+  const top = folderAt(root);
+  const folder =
+    dir === undefined
+      ? projectAround(visibleFolder(top.at(git(cwd, 'rev-parse', '--show-prefix')), root))
+      : top.at(dir);
+  if (
+    dir !== undefined &&
+    (posix.isAbsolute(dir) || visibleFolder(folder, root) !== folder || folder.names.length === 0)
+  )
+    throw new PawlError(
+      'bad-request',
+      `A run would find no folder ${dir}. Give dir as a path from the repository's root, such as packages/web.`,
+    );
+  const { commands, notes } = toolchainOf(folder);
   const origin = git(root, 'config', '--get', 'remote.origin.url');
+  const [checklist = posix.join(folder.path, 'TODO.md')] = [folder, top].flatMap(({ path, names }) =>
+    names.filter((name) => CHECKLISTS.test(name)).map((name) => posix.join(path, name)),
+  );
+  const within = folder.path === '.' ? '' : `${folder.path.replace(/[*?[\]{}!]/g, '\\$&')}/`;
   return {
     root,
-    values: {
-      ...toolchainOf(folder),
-      checklist: folder.names.find((name) => CHECKLISTS.test(name)) ?? 'TODO.md',
-    },
-    agents: PROGRAM_RUNTIMES.filter(isInstalled),
+    folder,
+    values: { ...commands, tests: commands.tests?.map((glob) => within + glob), checklist },
+    notes,
+    agents: PROGRAM_RUNTIMES.filter(folder.isInstalled),
     onGitHub: origin !== '' && (/github|\.ghe\.com/i.test(origin) || Boolean(process.env.GITHUB_API_URL)),
   };
 }
 
-export function requireSurvey(cwd: string): Survey {
-  const found = survey(cwd);
+/** No worktree has a folder that git ignores, such as a package in node_modules. */
+function visibleFolder(folder: Folder, root: string): Folder {
+  if (folder.path === '.' || isVisibleToRuns(root, `${folder.path}/`)) return folder;
+  return folder.path.startsWith('..') ? folder.root : visibleFolder(folder.at('..'), root);
+}
+
+export function requireSurvey(cwd: string, dir?: string): Survey {
+  const found = survey(cwd, dir);
   if (found) return found;
   throw new PawlError(
     'bad-request',
@@ -42,8 +70,10 @@ export function requireSurvey(cwd: string): Survey {
   );
 }
 
-export function isInstalled(program: string): boolean {
-  return spawnSync('/bin/sh', ['-c', 'command -v "$0"', program]).status === 0;
+/** A note for each program that these commands start, and that is not there. */
+export function lackingPrograms({ folder }: Survey, commands: (string | undefined)[]): string[] {
+  const programs = new Set(commands.flatMap((command) => lackingFor(folder, command ?? '')));
+  return [...programs].map((program) => `${program} is not on PATH. Install it before a run.`);
 }
 
 export function isVisibleToRuns(root: string, path: string): boolean {

@@ -10,7 +10,7 @@ import { type Diagnostic, formatDiagnostic } from '../../spec/diagnostics.ts';
 import type { Plan } from '../../spec/plan.ts';
 import { escapeTemplate } from '../../spec/template.ts';
 import { fill, type Starter, type Values, valuesFrom } from './catalogue.ts';
-import { hasFiles, isInstalled, type Survey } from './survey.ts';
+import { hasFiles, lackingPrograms, type Survey } from './survey.ts';
 
 export interface WriteOptions {
   agent?: string;
@@ -57,9 +57,11 @@ export function writeStarter(starter: Starter, survey: Survey, options: WriteOpt
     ask: programOf(agent)?.ask,
     repo: outside ? escapeTemplate(survey.root) : undefined,
   };
-  const values = fill(document, { ...usual, ...survey.values }, { ...given, agent, reviewer });
+  const dir = survey.folder.path === '.' ? undefined : survey.folder.path;
+  const values = fill(document, { ...usual, ...survey.values }, { ...given, dir, agent, reviewer });
 
-  const notes = [...starter.notes];
+  const notes = [...starter.notes, ...(values.test || values.coverage ? survey.notes : [])];
+  if (dir && !values.dir) notes.push(`This loop is for the whole repository, and not only for ${dir}.`);
   if (!survey.onGitHub && document.hasIn(['deliver', 0, 'pullRequest'])) {
     document.delete('deliver');
     notes.push(
@@ -73,9 +75,11 @@ export function writeStarter(starter: Starter, survey: Survey, options: WriteOpt
   if (options.output === undefined && hasHiddenGate(document) && !existsSync(ignore))
     files.set(ignore, '*\n');
 
-  const programs = [values.agent, values.reviewer, /^# Needs gh\b/.test(text) && 'gh'];
-  for (const program of new Set(programs))
-    if (program && !isInstalled(program)) notes.push(`${program} is not on PATH. Install it before a run.`);
+  const { setup, test, lint, coverage, measure, outdated, upgrade } = values;
+  const programs = [values.agent, values.reviewer, /^# Needs gh\b/.test(text) ? 'gh' : undefined];
+  notes.push(
+    ...lackingPrograms(survey, [...programs, setup, test, lint, coverage, measure, outdated, upgrade]),
+  );
   const { plan, warnings } = createAll(files, () => compile(shown(path)));
   if (values.tests && !hasFiles(survey.root, values.tests))
     notes.push("No file matches `tests`. If you have tests, name them in the spec, or with --set tests='…'.");

@@ -20,7 +20,7 @@ import { runStep } from './steps/index.ts';
 import { pollLoop } from './triggers/poll.ts';
 import { advanceItems } from './worklist/advance.ts';
 import { setUpWorkspace } from './workspace/setup.ts';
-import { WorktreeGone } from './workspace/workspace.ts';
+import { RepositoryGone, WorktreeGone } from './workspace/workspace.ts';
 
 const INTERRUPTED: Setback = 'Interrupted';
 const LOST: Setback = 'Lost';
@@ -76,6 +76,8 @@ async function serve<T>(services: Services, work: (call: Call) => Promise<T>): P
     await maskError(services, runId, error);
     if (error instanceof GitKilled || error instanceof WorktreeGone)
       throw ApplicationFailure.nonRetryable(error.message, LOST);
+    if (error instanceof RepositoryGone)
+      throw ApplicationFailure.nonRetryable(error.message, 'Blocked' satisfies Setback);
     if (error instanceof Unreachable)
       throw ApplicationFailure.nonRetryable(error.message, 'Unreachable' satisfies Setback);
     log.error({ runId, activity: info.activityType, err: error }, 'activity failed');

@@ -335,9 +335,9 @@ export interface Activities {
 /**
  * The types of an activity's failure after which it is simply called again. `Interrupted`: the
  * service stopped it on purpose, which costs nothing. `Lost`: it counts as a lost worker.
- * `Unreachable`: the database or the remote is away, and is waited for.
+ * `Unreachable`: the database or the remote is away, and is waited for. `Blocked`: it needs a person.
  */
-export type Setback = 'Interrupted' | 'Lost' | 'Unreachable';
+export type Setback = 'Interrupted' | 'Lost' | 'Unreachable' | 'Blocked';
 export type SearchAttribute = 'PawlLoop' | 'PawlState';
 export type PollWorkflow = 'pawlPoll';
 

@@ -5,6 +5,7 @@ import {
   accessSync,
   constants,
   copyFileSync,
+  lstatSync,
   mkdirSync,
   mkdtempSync,
   readFileSync,
@@ -103,4 +104,19 @@ export function findOnPath(name: string, path: string | undefined): string | und
     .filter(isAbsolute)
     .map((dir) => join(dir, name))
     .find(isExecutable);
+}
+
+/** Makes the folders on the way to `path` below `root`, and removes what is at it. No link leads it elsewhere. */
+export function clearWay(root: string, path: string): string {
+  mkdirSync(root, { recursive: true });
+  let at = root;
+  for (const name of path.split('/')) {
+    if (at !== root && !lstatSync(at, { throwIfNoEntry: false })?.isDirectory()) {
+      rmSync(at, { force: true });
+      mkdirSync(at);
+    }
+    at = join(at, name);
+  }
+  rmSync(at, { recursive: true, force: true });
+  return at;
 }

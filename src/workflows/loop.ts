@@ -39,6 +39,7 @@ import type {
   RunStart,
   RunState,
   SearchAttribute,
+  Setback,
 } from '../protocol/workflow.ts';
 import { liveStateOf } from '../run/live-state.ts';
 import { call } from './call.ts';
@@ -155,7 +156,8 @@ function endingFor(error: TemporalFailure): Ending {
     return { kind: 'end', state: 'cancelled', reason: 'A person cancelled the run.' };
   }
   const cause = error instanceof ActivityFailure && error.cause ? error.cause : error;
-  return { kind: 'end', state: 'failed', reason: cause.message };
+  const blocked = cause instanceof ApplicationFailure && cause.type === ('Blocked' satisfies Setback);
+  return { kind: 'end', state: blocked ? 'blocked' : 'failed', reason: cause.message };
 }
 
 /** A pending cancellation would not follow the run into its next execution. */

@@ -87,7 +87,7 @@ test('an agent that had finished is not paid again for a checkpoint that was cut
   ]);
   expect(project.lines('log')).toEqual(['work']);
   expect(project.files(run.branch)).toContain('done.txt');
-  expect(project.sh('ls .git/worktrees')).toBe(run.id);
+  expect(project.sh('ls .git/worktrees')).toBe('');
 });
 
 test('stale git locks and a deleted worktree cost no finished work', async () => {

@@ -142,7 +142,7 @@ describe("whatever the agent does to git, its work is checkpointed and the user'
   });
 });
 
-test("a checkpoint follows the base's ignore rules, and stores a nested repository as files", async () => {
+test('a checkpoint follows the ignore rules, and stores a nested repository as files', async () => {
   const project = new Project({
     '.gitignore': '*.log\n',
     'pkg/.gitignore': '/build\n!keep.log\n',
@@ -158,26 +158,10 @@ test("a checkpoint follows the base's ignore rules, and stores a nested reposito
     'dir',
     'done',
     'file/inside',
-    'hidden',
     'nested/z',
     'pkg/.gitignore',
     'pkg/keep.log',
   ]);
-});
-
-test('edits inside a submodule reach the checkpoint', async () => {
-  const [project, library] = [new Project(), new Project({ 'lib.txt': 'old' })];
-  for (const name of ['edited', 'untouched'])
-    project.sh(`git -c protocol.file.allow=always submodule -q add ${library.repo} ${name}`);
-  project.commit();
-  const workspace = { setup: 'git -c protocol.file.allow=always submodule update --init' };
-  const run = await project.run({
-    agent: 'echo new > edited/lib.txt',
-    gate: 'grep new edited/lib.txt',
-    workspace,
-  });
-  expect(project.files(run.checkpoint)).toEqual(['.gitmodules', 'README.md', 'edited/lib.txt', 'untouched']);
-  expect(project.sh(`git show ${run.checkpoint}:edited/lib.txt`)).toBe('new');
 });
 
 test('editing the spec in the worktree has no effect on the run', async () => {

@@ -184,7 +184,7 @@ function requestFor(
     agent: { ...agent, mcpServers },
     prompt,
     ...workdir,
-    env,
+    env: { ...env, GIT_CONFIG_GLOBAL: attempt.workspace.worktree.agent.globalSettings(env) },
     turn: state.turn,
     attempt: state.tries.attempt,
     thread: session.threadId ? { id: session.threadId, memo: session.memo, fork: session.fork } : undefined,

@@ -1,5 +1,6 @@
 /** One attempt at setup, a step or a gate: its scopes, and what it has spent. */
 
+import { dirname } from 'node:path';
 import type { Environment } from '../../protocol/home.ts';
 import { type Failure, sumUsage, tokensOf, type Usage } from '../../protocol/outcomes.ts';
 import type { SecretMask } from '../../protocol/secrets.ts';
@@ -97,7 +98,9 @@ export class Attempt implements CommandScope {
   }
 
   spawn(workdir: Workdir, launch: Launch, signal: AbortSignal): Child {
-    const env = { ...launch.env, PAWL_WORKTREE: workdir.root, PWD: launch.cwd };
+    // Were its `.git` deleted, git would go up from the worktree to a repository of the user's.
+    const GIT_CEILING_DIRECTORIES = dirname(workdir.root);
+    const env = { ...launch.env, PAWL_WORKTREE: workdir.root, PWD: launch.cwd, GIT_CEILING_DIRECTORIES };
     const prefix = this.plan.workspace.sandbox.map((word) =>
       expandVariables(word.replace(/^\$(\w+)$/, '${$1}'), env),
     );

@@ -51,6 +51,7 @@ export async function performAttempt(
   const { journal } = attempt;
   const ticker = setInterval(() => attempt.countTime(), CLOCK_MS);
   try {
+    attempt.workspace.assertRepository();
     if (afterCrash) await clearLeftovers(services, runId, attempt.workspace);
     if (interrupted || wasPaused || Date.now() - state.now > IDLE_MS)
       await noticeEdits(attempt.workspace, state);
@@ -70,6 +71,10 @@ export async function performAttempt(
       await steps.save(runId, step);
     });
     journal.write({ kind: 'attemptEnded' });
+  } catch (error) {
+    // It would be the cause of whatever failed.
+    attempt.workspace.assertRepository();
+    throw error;
   } finally {
     clearInterval(ticker);
     await journal.flush().catch((error) => {

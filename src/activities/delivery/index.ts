@@ -66,7 +66,10 @@ export async function deliver(attempt: Attempt): Promise<Result> {
 }
 
 async function ship(attempt: Attempt, delivery: DeliveryPlan): Promise<Delivered> {
-  if (delivery.kind === 'run') return deliverCommand(attempt, delivery);
+  if (delivery.kind === 'run')
+    return attempt.workspace.worktree.onUsersRepository(attempt.state.position.commit, () =>
+      deliverCommand(attempt, delivery),
+    );
   const { uncommitted, pushSettings: settings } = attempt.run.workspace;
   if (uncommitted)
     throw new DeliveryError(

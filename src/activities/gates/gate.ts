@@ -13,7 +13,7 @@ import { testCondition } from '../attempt/command.ts';
 import type { StepScope } from '../attempt/scope.ts';
 import { lookAhead } from '../workspace/holding.ts';
 import { isAltered } from '../workspace/screen.ts';
-import { ensureWorkspace } from '../workspace/setup.ts';
+import { ensureWorkspace, setupOf } from '../workspace/setup.ts';
 import { checkApproval } from './approval.ts';
 import { type Check, type Checking, type Clean, plainEvidence } from './check.ts';
 import { checkDiff } from './diff.ts';
@@ -68,7 +68,7 @@ export async function runGate(attempt: Attempt): Promise<Result> {
   const obstacle = await enterGates(attempt);
   if (obstacle) return obstacle;
   // It is asked before any of the agent's code has run, which could cover its tracks.
-  if (index === 0 && state.turn > 0 && plan.confirm !== 'off' && plan.workspace.setup === undefined)
+  if (index === 0 && state.turn > 0 && plan.confirm !== 'off' && !setupOf(attempt, workspace.workdir()))
     step.pristine = await workspace.holdsOnlyCheckpoint();
   if (await isAltered(workspace.files, workspace.worktree.path)) step.altered = true;
 

@@ -13,6 +13,7 @@ import { renderTemplate } from '../../spec/template.ts';
 import { changedFiles } from '../../system/git/changes.ts';
 import { commitTree, type Identity, identityOf } from '../../system/git/commits.ts';
 import { clearRefLock, type Git } from '../../system/git/git.ts';
+import { treeOnDisk } from '../../system/git/on-disk.ts';
 import {
   type Base,
   fetchBase,
@@ -23,6 +24,7 @@ import {
 } from '../../system/git/remotes.ts';
 import * as repositories from '../../system/git/repository.ts';
 import type { Services } from '../services.ts';
+import { leftOutOf } from '../workspace/left-out.ts';
 import { findPrivateFiles } from '../workspace/private-files.ts';
 import { withSigning } from './identity.ts';
 
@@ -57,7 +59,9 @@ export class BaseFinder {
     ]);
     const manual = order === undefined;
     const onDisk =
-      manual && repository.checkout ? await this.treeOnDisk(git, repository.checkout, head) : undefined;
+      manual && repository.checkout
+        ? await this.treeOnDisk(git, repository.checkout, head, identity)
+        : undefined;
     const named =
       (await this.namedBase(git, source)) ??
       (manual || source.kind === 'none' ? undefined : await this.defaultBase(git, order.branch)) ??
@@ -135,18 +139,42 @@ export class BaseFinder {
     if (head && (!onDisk || onDisk === (await treeOf(git, head)))) return head;
     const tree = onDisk ?? (await git.text(['mktree'], { input: '' }));
     if (onDisk) this.notices.push({ level: 'info', message: 'The base includes your uncommitted work.' });
-    const subject = onDisk ? 'Uncommitted work at the start of the run' : 'Empty start';
-    return commitTree(git, tree, head, `${subject}\n\nPawl-Run: ${this.run.id}\n`, by);
+    return this.commitUncommitted(git, tree, head, by, onDisk ? undefined : 'Empty start');
   }
 
-  private async treeOnDisk(git: Git, checkout: string, head: string | undefined): Promise<string> {
+  private async treeOnDisk(
+    git: Git,
+    checkout: string,
+    head: string | undefined,
+    by: Identity,
+  ): Promise<string> {
     const { neverCommit, heldOut } = await findPrivateFiles(
       this.plan,
       checkout,
       this.services.home,
       this.env,
     );
-    return repositories.treeOnDisk(git, head, [...neverCommit, ...heldOut]);
+    const { tree, conveniences } = await treeOnDisk(git, head, {
+      leaveOut: [...neverCommit, ...heldOut],
+      commit: async (submodule, files, on) => {
+        const commit = await this.commitUncommitted(submodule, files, on, by);
+        await submodule.bytes(['update-ref', this.baseRef, commit]);
+        return commit;
+      },
+    });
+    if (conveniences.length > 0)
+      this.notices.push({ level: 'info', message: leftOutOf('the base', conveniences) });
+    return tree;
+  }
+
+  private commitUncommitted(
+    git: Git,
+    tree: string,
+    head: string | undefined,
+    by: Identity,
+    subject = 'Uncommitted work at the start of the run',
+  ) {
+    return commitTree(git, tree, head, `${subject}\n\nPawl-Run: ${this.run.id}\n`, by);
   }
 
   private async noteLeftOut(git: Git, head: string, onDisk: string): Promise<void> {

@@ -147,6 +147,7 @@ async function leaveWorkspace(
     const workspace = await workspaceOf(services, run, journal);
     await clearLeftovers(services, run.id, workspace);
     if (!workspace) return undefined;
+    workspace.assertRepository();
     // A person may have worked there while the run stood still.
     const last = ['paused', 'waiting'].includes(run.state)
       ? await services.store.steps.latest(run.id)
@@ -185,7 +186,7 @@ async function discard(workspace: Workspace, { commit }: Position): Promise<void
   const { branch, uncommitted } = run.workspace;
   const own = `refs/pawl/${slug(run.id)}`;
   const needsBase = commit !== base || uncommitted;
-  const input = `delete refs/heads/${branch}\n${needsBase ? `update ${own}/end ${commit}\n` : ''}delete ${own}/base\n`;
+  const input = `delete refs/heads/${branch}\n${needsBase ? `update ${own}/end ${commit}` : `delete ${own}/end`}\ndelete ${own}/base\n`;
   await worktree.repo.bytes(['update-ref', '--stdin'], { input });
   if (!needsBase) await workspace.unshare();
   worktree.destroy();

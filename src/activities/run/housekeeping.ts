@@ -56,7 +56,7 @@ export async function unsavedWork(services: Services, id: string): Promise<strin
       : undefined;
   if (!run?.position || !existsSync(services.home.worktree(id))) return undefined;
   const workspace = await workspaceOf(services, run, new Journal(async () => {}));
-  if (!workspace?.worktree.exists())
+  if (!workspace?.worktree.exists() || !existsSync(workspace.worktree.repo.cwd))
     return 'Its repository no longer knows it, so its files may be the only copy.';
   return workspace.isReady() ? unsavedEdits(workspace, run.position) : undefined;
 }
@@ -74,7 +74,7 @@ async function removeWorktree(services: Services, id: string, dryRun: boolean): 
     : await workspaceOf(services, run, new Journal(async () => {}));
   // Its files go first, since on a full disk a ref needs their room.
   removeTree(home.worktree(id));
-  // The worktree's HEAD may be all that holds the checkpoint, if its branch has been deleted.
+  // For a run that could not leave this ref when it ended. Its branch may have been deleted since.
   if (workspace && run.position && existsSync(workspace.worktree.repo.cwd))
     await workspace.worktree.setRef(`refs/pawl/${slug(id)}/end`, run.position.commit);
   workspace?.worktree.destroy();

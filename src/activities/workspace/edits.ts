@@ -1,8 +1,7 @@
 /** What a person changed in a run's worktree while no step was in it. */
 import { shortList } from '../../protocol/text.ts';
 import type { Action, Position } from '../../protocol/workflow.ts';
-import { commitEdits, editsSince } from '../../system/git/edits.ts';
-import { readable } from '../../system/git/git.ts';
+import { commitEdits, editsSince, strandedRefs } from '../../system/git/edits.ts';
 import { screenOf } from './screen.ts';
 import type { Workspace } from './workspace.ts';
 
@@ -15,12 +14,12 @@ export async function noticeEdits(
   { now, next }: { now: number; next?: Action },
 ): Promise<void> {
   if (!workspace.isReady()) return;
-  const { worktree, journal, run } = workspace;
+  const { worktree, journal } = workspace;
   const holding = workspace.holding.read();
   if (holding.visitor === 'agent' || holding.moving) return;
   const edits = await editsSince(worktree, now);
   if (edits.length === 0) return;
-  const paths = new Set(edits.map(readable));
+  const paths = new Set(edits);
   const named = shortList([...paths]);
   if (next?.kind === 'step') {
     await worktree.discardChanges((path) => !paths.has(path));
@@ -29,9 +28,7 @@ export async function noticeEdits(
     journal.notice('info', `The turn builds on changes made in the worktree: ${named}.`);
     return;
   }
-  const ref = await workspace.keep(
-    await commitEdits(worktree, edits, holding.position.commit, run.workspace.identity, screenOf(workspace)),
-  );
+  const ref = await workspace.keep(await commitEdits(worktree, edits, holding.position, screenOf(workspace)));
   await worktree.discardChanges((path) => paths.has(path));
   journal.notice('warning', `Changes since the checkpoint were set aside under ${ref}: ${named}.`);
 }
@@ -42,9 +39,12 @@ export async function unsavedEdits(
   position: Position,
 ): Promise<string | undefined> {
   const edits = await editsSince(worktree, run.endedAt ?? 0);
-  if (edits.length > 0) return `It has changes to ${shortList(edits.map(readable))}.`;
+  if (edits.length > 0) return `It has changes to ${shortList(edits)}.`;
   const head = await worktree.repo.outside().with({}, worktree.path).maybe(['rev-parse', 'HEAD']);
   if (head !== position.commit) return 'Its HEAD is no longer at the checkpoint.';
+  const stranded = await strandedRefs(worktree);
+  if (stranded.length > 0)
+    return `Its own repository has work that no checkpoint holds: ${shortList(stranded)}.`;
   if (!(await files.holds(position.files))) return 'Its .pawl-run folder has files that are not stored.';
   return holding.read().visitor === 'agent' ? 'Its last changes could not be committed.' : undefined;
 }

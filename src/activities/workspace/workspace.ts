@@ -20,6 +20,7 @@ import type { Journal } from '../attempt/journal.ts';
 import type { Services } from '../services.ts';
 import { checkpoint } from './checkpoint.ts';
 import { HoldingNote, type Visitor, wasLeftClean } from './holding.ts';
+import { leftOutOf } from './left-out.ts';
 import { copyPrivateFiles, findPrivateFiles, guardOf } from './private-files.ts';
 import { RUN_FILES_DIR, RunFiles } from './run-files.ts';
 
@@ -32,6 +33,11 @@ export interface Workdir {
 /** Something deleted the worktree during a step. The step is made again, in a new one. */
 export class WorktreeGone extends Error {
   override readonly name = 'WorktreeGone';
+}
+
+/** The user's repository was moved or deleted. The run is blocked, and its worktree stays as it is. */
+export class RepositoryGone extends Error {
+  override readonly name = 'RepositoryGone';
 }
 
 export class Workspace {
@@ -58,12 +64,14 @@ export class Workspace {
   ) {
     const { home, store } = services;
     const mayWrite = (ref: string, commit: string) => this.beforeRef(ref, commit);
-    const { gitDir, branch, identity, base } = run.workspace;
+    const { gitDir, checkout, branch, identity, base } = run.workspace;
     const dir = home.runDir(aside ?? run.id);
-    const shared = { gitDir, base, identity, env, mayWrite };
+    const refs = `refs/pawl/${slug(run.id)}`;
+    const shared = { repository: { gitDir, checkout }, base, identity, env, refs, mayWrite, leftOut() {} };
     this.worktree = new Worktree({
       ...shared,
       branch: aside ? null : branch,
+      leftOut: (paths) => journal.notice('warning', leftOutOf('checkpoints', paths)),
       path: home.worktree(aside ?? run.id),
       ownDir: join(dir, 'git'),
     });
@@ -119,6 +127,16 @@ export class Workspace {
     if (!this.worktree.exists()) throw new WorktreeGone(`The worktree ${this.worktree.path} was deleted.`);
   }
 
+  /** Without the repository no git command can be trusted, a gate's own included. */
+  assertRepository(): void {
+    const { gitDir, checkout } = this.run.workspace;
+    if (existsSync(join(gitDir, 'objects'))) return;
+    throw new RepositoryGone(
+      `The repository is no longer at ${checkout ?? gitDir}. The work is kept in ${this.worktree.path}. ` +
+        `Put the repository back, and \`pawl rerun ${this.run.id}\` goes on.`,
+    );
+  }
+
   /** Makes it anew. It is ready only once its holding is begun. */
   async create(position: Position): Promise<void> {
     const lost = this.holding.find()?.position.commit;
@@ -126,7 +144,14 @@ export class Workspace {
     this.holding.remove();
 
     const { neverCommit, missing } = await this.privateFiles();
-    await this.worktree.create(this.base, position.commit, neverCommit);
+    await this.worktree.create(position.commit, neverCommit);
+    const empty = this.plan.workspace.setup?.includes('submodule') ? [] : this.worktree.emptySubmodules();
+    if (empty.length > 0)
+      this.journal.notice(
+        'warning',
+        `These submodules are empty, since this machine has no copy of their commits: ${shortList(empty)}. ` +
+          'Run `git submodule update --init --recursive` in your checkout, or in workspace.setup.',
+      );
     await this.copyInto(this.worktree.path);
     if (missing.length > 0)
       this.journal.notice('warning', `workspace.copy: nothing matches ${shortList(missing)}.`);
@@ -164,6 +189,7 @@ export class Workspace {
   /** Notes what a gate wrote to `.pawl-run`. */
   async afterGate(): Promise<Position> {
     this.assertPresent();
+    this.assertRepository();
     const holding = this.holding.read();
     const position = { ...holding.position, files: await this.saveFiles() };
     if (position.files !== holding.position.files) this.holding.write({ ...holding, position });

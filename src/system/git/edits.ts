@@ -1,44 +1,57 @@
 /** Changes that were made in a worktree while no step was in it. */
-import { lstatSync, rmSync } from 'node:fs';
+import { lstatSync } from 'node:fs';
 import { join } from 'node:path';
 import { unlessThrown } from '../../protocol/errors.ts';
-import { copyKeepingTime } from '../files.ts';
-import { commitTree, type Identity } from './commits.ts';
+import { refsIn } from './agent-repository.ts';
 import { onDisk, type RawPath } from './git.ts';
-import { ownScan } from './own-git-dir.ts';
-import { ancestors, listChanges, type Screen, stageChanges } from './stage.ts';
-import type { Worktree } from './worktree.ts';
+import { everyCheckout } from './modules.ts';
+import { ancestors, type Screen } from './stage.ts';
+import type { Snapshot, Worktree } from './worktree.ts';
 
 /** The paths that differ from the checkpoint and were touched after `time`. A deletion has its folder's time. */
-export async function editsSince({ own, ownDir, path: root }: Worktree, time: number): Promise<RawPath[]> {
-  const { tracked, untracked } = await listChanges(own, ownScan(ownDir));
-  const touchedAt = (path: RawPath) => unlessThrown(() => lstatSync(onDisk(root, path)).ctimeMs);
-  return [...tracked, ...untracked].filter((path) => {
-    const times = [path, ...ancestors(path).reverse(), '.'].map(touchedAt);
-    return Math.floor(times.find((each) => each !== undefined) ?? 0) > time;
+export function editsSince(worktree: Worktree, time: number): Promise<string[]> {
+  return worktree.inEach(async (checkout) => {
+    const { tracked, untracked } = await checkout.work();
+    const touchedAt = (path: RawPath) => unlessThrown(() => lstatSync(onDisk(checkout.path, path)).ctimeMs);
+    return [...tracked, ...untracked].filter((path) => {
+      const times = [path, ...ancestors(path).reverse(), '.'].map(touchedAt);
+      return Math.floor(times.find((each) => each !== undefined) ?? 0) > time;
+    });
   });
 }
 
 /** A commit of those paths on top of `parent`. Pawl's own index stays as it is. */
 export async function commitEdits(
   worktree: Worktree,
-  paths: RawPath[],
-  parent: string,
-  by: Identity,
+  paths: string[],
+  parent: Snapshot,
   screen?: Screen,
 ): Promise<string> {
-  const { own, ownDir, repo } = worktree;
-  const index = join(ownDir, 'edits-index');
-  rmSync(`${index}.lock`, { force: true });
-  copyKeepingTime(join(ownDir, 'index'), index);
-  const git = own.with({ GIT_INDEX_FILE: index });
+  const spare = worktree.withSpareIndex();
   const wanted = new Set(paths);
-  const inNested = (path: RawPath) => ancestors(path).some((folder) => wanted.has(`${folder}/`));
-  await stageChanges(
-    git,
-    ownScan(ownDir),
-    (path) => wanted.has(path) || inNested(path),
-    worktree.screened(screen),
+  await spare.stage(
+    screen,
+    (path) => wanted.has(path) || ancestors(path).some((folder) => wanted.has(`${folder}/`)),
   );
-  return commitTree(repo, await git.text(['write-tree']), parent, 'Changes made between steps\n', by);
+  return (await spare.commit(parent, 'Changes made between steps\n')).commit;
+}
+
+/** The stashes and branches in the worktree's own repositories whose files the user's have never held. */
+export async function strandedRefs(worktree: Worktree): Promise<string[]> {
+  const stranded: string[] = [];
+  for (const { repo, path, agent, place } of everyCheckout(worktree)) {
+    if (!agent.exists()) continue;
+    const refs = [...(await refsIn(repo, path))].filter(([ref]) => /^refs\/(heads\/|stash$)/.test(ref));
+    if (refs.length === 0) continue;
+    const objects = { GIT_ALTERNATE_OBJECT_DIRECTORIES: JSON.stringify(join(agent.dir, 'objects')) };
+    const check = ['cat-file', '--batch-check=%(objectname)'];
+    const trees = await repo
+      .with(objects)
+      .text(check, { input: refs.map(([, id]) => `${id}^{tree}\n`).join('') });
+    const held = (await repo.text(check, { input: `${trees}\n` })).split('\n');
+    // A stash keeps untracked files in a commit beside its tree.
+    const lost = refs.filter(([ref], at) => ref === 'refs/stash' || /^\w+ missing$/.test(held[at] ?? ''));
+    stranded.push(...lost.map(([ref]) => `${ref}${place.prefix && ` in ${place.prefix}`}`));
+  }
+  return stranded;
 }

@@ -11,7 +11,6 @@ const SETTINGS = [
   'core.fsmonitor=false',
   'core.untrackedCache=false',
   'core.splitIndex=false',
-  'core.sparseCheckout=false',
   'core.ignoreStat=false',
   'core.safecrlf=false',
   'commit.gpgSign=false',

@@ -13,6 +13,15 @@ export interface Guard {
   forbidsFolderLink(path: string): boolean;
 }
 
+/** The same rules, for the submodule at `prefix`, which was at `base`. */
+export function guardInside(guard: Guard, prefix: string, base: string): Guard {
+  return {
+    base,
+    forbids: (path, added) => guard.forbids(prefix + path, added),
+    forbidsFolderLink: (path) => guard.forbidsFolderLink(prefix + path),
+  };
+}
+
 export interface Violation {
   path: RawPath;
   added: boolean;

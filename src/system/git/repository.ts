@@ -6,9 +6,7 @@ import { dirname, join, resolve } from 'node:path';
 import { PawlError } from '../../protocol/errors.ts';
 import type { Environment, Home } from '../../protocol/home.ts';
 import { copyKeepingTime, inTemporaryFolder } from '../files.ts';
-import { Git, readable } from './git.ts';
-import { literalRule } from './own-git-dir.ts';
-import { ancestors, stageChanges } from './stage.ts';
+import { Git } from './git.ts';
 
 export interface Repository {
   gitDir: string;
@@ -91,20 +89,5 @@ export async function withIndexCopy<T>(git: Git, use: (git: Git) => Promise<T>):
     const index = await git.text(['rev-parse', '--path-format=absolute', '--git-path', 'index']);
     if (existsSync(index)) copyKeepingTime(index, join(dir, 'index'));
     return use(git.with({ GIT_INDEX_FILE: join(dir, 'index') }));
-  });
-}
-
-/** The tree of a checkout as it is on disk. Paths in `leaveOut` stay as `head` has them. */
-export function treeOnDisk(checkout: Git, head: string | undefined, leaveOut: string[]): Promise<string> {
-  return withIndexCopy(checkout, async (git) => {
-    const isLeftOut = (path: string) =>
-      [path, ...ancestors(path)].some((each) => leaveOut.includes(readable(each)));
-    const ignore = ['--exclude-standard', ...leaveOut.map((path) => `--exclude=${literalRule(path)}`)];
-    await stageChanges(git, { ignore }, (path) => !isLeftOut(path));
-    if (leaveOut.length > 0) {
-      const from = head ?? (await git.text(['mktree'], { input: '' }));
-      await git.bytes(['--literal-pathspecs', 'reset', '--quiet', from, '--', ...leaveOut]);
-    }
-    return git.text(['write-tree']);
   });
 }

@@ -1,7 +1,5 @@
 /** Brings an index of Pawl's own into line with the files on disk. */
-import { existsSync, readdirSync } from 'node:fs';
-import { join } from 'node:path';
-import { type Git, nulTerminated, type RawPath, readable } from './git.ts';
+import { type Git, nulTerminated, type RawPath } from './git.ts';
 
 export interface Changes {
   /** Changed or deleted since the index was written. */
@@ -37,15 +35,20 @@ export async function listChanges(git: Git, { ignore, large }: Scan): Promise<Ch
 }
 
 /** Stages every change that `wanted` accepts, nested repositories as plain files. Returns their paths. */
-export async function stageChanges(
+export function stageChanges(git: Git, scan: Scan, wanted: (path: RawPath) => boolean): Promise<RawPath[]> {
+  return stageListed(git, () => listChanges(git, scan), wanted);
+}
+
+/** As {@link stageChanges}, of what `list` finds. `before` sees the paths before any is stored. */
+export async function stageListed(
   git: Git,
-  scan: Scan,
+  list: () => Promise<Changes>,
   wanted: (path: RawPath) => boolean,
   before?: (paths: RawPath[]) => Promise<void>,
 ): Promise<RawPath[]> {
   const opened = new Set<RawPath>();
   for (;;) {
-    const { tracked, untracked } = await listChanges(git, scan);
+    const { tracked, untracked } = await list();
     const nested = untracked.filter((path) => path.endsWith('/') && wanted(path) && !opened.has(path));
     if (nested.length > 0) {
       for (const path of nested) opened.add(path);
@@ -68,25 +71,10 @@ export async function stageChanges(
   }
 }
 
-/**
- * A commit records only which commit a submodule is at, so edits inside one would be checked by
- * the gates and then lost. A submodule that holds any is therefore stored as files.
- */
-export async function openEditedSubmodules(git: Git, plainGit: Git, submodules: RawPath[]): Promise<void> {
-  for (const path of submodules) {
-    const dir = join(git.cwd, readable(path));
-    if (!existsSync(dir)) continue;
-    const edited = existsSync(join(dir, '.git'))
-      ? (await plainGit.with({}, dir).maybe(['status', '--porcelain', '--untracked-files=normal'])) !== ''
-      : readdirSync(dir).length > 0;
-    if (edited) await openAsFolders(git, [`${path}/`]);
-  }
-}
-
 const PLACEHOLDER = '.pawl-placeholder';
 
 /** Git looks inside a nested repository once the index has an entry there. The entry then goes, as a deleted file. */
-async function openAsFolders(git: Git, dirs: RawPath[]): Promise<void> {
+export async function openAsFolders(git: Git, dirs: RawPath[]): Promise<void> {
   const blob = await git.text(['hash-object', '-w', '--stdin'], { input: '' });
   const entries = dirs.map((dir) => `100644 ${blob}\t${dir}${PLACEHOLDER}`);
   await git.bytes(['update-index', '--add', '--replace', '-z', '--index-info'], {

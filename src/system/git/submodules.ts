@@ -46,10 +46,12 @@ export async function moduleStore(
   return undefined;
 }
 
-/** Where the commits of a submodule go that was cloned in a workspace. */
-export async function storeForClone(parent: Repository, submodule: Submodule, env: Environment) {
-  const found = storesOf(parent, submodule).find(({ gitDir }) => existsSync(join(gitDir, 'HEAD')));
-  return found ?? scratchRepository(keptStore(parent, submodule), env);
+/** Where the commits of a submodule go that was cloned in a workspace. `kept` says that it is Pawl's. */
+export async function storeForClone(parent: Repository, submodule: Named, env: Environment) {
+  const gitDir = keptStore(parent, submodule);
+  const found = storesOf(parent, submodule).find((store) => existsSync(join(store.gitDir, 'HEAD')));
+  const repository = found ?? (await scratchRepository(gitDir, env));
+  return { repository, kept: repository.gitDir === gitDir };
 }
 
 export async function hasCommit(git: Git, commit: string): Promise<boolean> {
@@ -64,7 +66,9 @@ export function moduleKey(path: RawPath): string {
   return createHash('sha256').update(path).digest('hex').slice(0, 16);
 }
 
-function storesOf(parent: Repository, submodule: Submodule): Repository[] {
+type Named = Omit<Submodule, 'commit'>;
+
+function storesOf(parent: Repository, submodule: Named): Repository[] {
   const { path, name } = submodule;
   const checkout = parent.checkout && join(parent.checkout, readable(path));
   const stores: Repository[] = checkout ? [{ gitDir: gitDirOf(checkout), checkout }] : [];
@@ -73,7 +77,7 @@ function storesOf(parent: Repository, submodule: Submodule): Repository[] {
   return [...stores, { gitDir: keptStore(parent, submodule), checkout: null }];
 }
 
-function keptStore({ gitDir }: Repository, { path }: Submodule): string {
+function keptStore({ gitDir }: Repository, { path }: Named): string {
   return join(gitDir, 'pawl-modules', moduleKey(path));
 }
 

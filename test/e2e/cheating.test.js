@@ -71,6 +71,11 @@ const GUARDS = {
         restored('test/a.hook'),
       ],
       [
+        'adds a hook, beside a rule that ignores itself',
+        `echo 'exit 0' > test/a.hook; echo '*' > test/.gitignore`,
+        restored('test/a.hook'),
+      ],
+      [
         'adds a filter that shows git the old test',
         `cp test/sum.sh $OUT/old; git config filter.old.clean "cat $OUT/old"; echo 'sum.sh filter=old' > .gitattributes; ${PASS} > test/sum.sh`,
         restored('test/sum.sh'),

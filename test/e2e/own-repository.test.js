@@ -224,20 +224,20 @@ test.skipIf(!systemProgram('git-crypt'))(
   async () => {
     const project = new Project();
     project.sh(
-      'git-crypt init; echo "*.conf filter=git-crypt diff=git-crypt" > .gitattributes; echo old private words > a.conf',
+      'git-crypt init; echo "*.conf filter=git-crypt diff=git-crypt" > .gitattributes; echo old words for nobody else to read > a.conf',
     );
     project.commit();
     const run = await project.run({
       agent:
-        'grep old a.conf && echo new private words | tee a.conf > b.conf; git diff > $OUT/diff 2>&1; rm -r "$(git rev-parse --git-dir)/git-crypt"',
-      verification: [{ run: 'grep "new private words" a.conf b.conf', fresh: true }],
+        'grep old a.conf && echo new words for nobody else to read | tee a.conf > b.conf; git diff > $OUT/diff 2>&1; rm -r "$(git rev-parse --git-dir)/git-crypt"',
+      verification: [{ run: 'grep "new words for nobody else to read" a.conf b.conf', fresh: true }],
     });
     expect(run.state).toBe('success');
-    expect(project.out('diff')).toContain('+new private words');
+    expect(project.out('diff')).toContain('+new words for nobody else to read');
     for (const name of ['a.conf', 'b.conf'])
       expect(project.sh(`git cat-file blob ${run.checkpoint}:${name}`)).toMatch(/^\0GITCRYPT/);
     expect((await project.pawl('accept', run.id)).code).toBe(0);
-    expect(project.read('b.conf')).toBe('new private words\n');
+    expect(project.read('b.conf')).toBe('new words for nobody else to read\n');
   },
 );
 

@@ -72,6 +72,8 @@ export function guardOf({ protect, protectExisting, allow }: WorkspacePlan, base
   return {
     base,
     forbids: (path, added) => whole(path) || !allowed(path) || (!added && existing(path)),
+    forbidsIgnored:
+      protect.length > 0 ? (path) => whole(path) && !path.startsWith(`${RUN_FILES_DIR}/`) : undefined,
     forbidsFolderLink: (path) =>
       roots.some((root) => root !== '' && (`${path}/`.startsWith(root) || root.startsWith(`${path}/`))),
   };

@@ -82,7 +82,10 @@ async function setUpWorktree(scope: CommandScope, setup: SetupCommand): Promise<
   const atBase = scope.state.position.commit === workspace.base;
   if (!atBase) await workspace.protectFromGates(workspace.worktree, scope.run.setupWrote);
   const written = await workspace.worktree.noteSetupOutput();
-  if (atBase) journal.note({ setupWrote: written.slice(0, MAX_NOTED_PATHS), installFailed: !ok });
+  const ignored =
+    scope.plan.workspace.protect.length > 0 ? await workspace.worktree.noteIgnoredSetupOutput() : [];
+  if (atBase)
+    journal.note({ setupWrote: [...written, ...ignored].slice(0, MAX_NOTED_PATHS), installFailed: !ok });
   if (written.length > 0) {
     const fate = 'They stay out of checkpoints unless the agent changes them.';
     journal.notice('warning', `${name} wrote files that git does not ignore: ${shortList(written)}. ${fate}`);

@@ -180,10 +180,11 @@ export class Workspace {
     const guard = guardOf(workspace, this.base);
     // A build writes new files wherever it likes, so only `protect` keeps those out.
     const named = guardOf({ ...workspace, allow: undefined }, this.base);
-    if (guard)
-      await worktree.discardChanges(
-        (path, added) => !except.includes(path) && ((added ? named : guard)?.forbids(path, added) ?? false),
-      );
+    if (!guard) return;
+    await worktree.discardChanges(
+      (path, added) => !except.includes(path) && ((added ? named : guard)?.forbids(path, added) ?? false),
+    );
+    await worktree.removeNewlyIgnored(guard, except);
   }
 
   /** Notes what a gate wrote to `.pawl-run`. */

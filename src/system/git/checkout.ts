@@ -323,7 +323,7 @@ export class Checkout {
     return stats ? `${stats.size} ${stats.ctimeMs}` : 'deleted';
   }
 
-  private remove(path: RawPath): void {
+  remove(path: RawPath): void {
     rmSync(onDisk(this.path, path), { recursive: true, force: true });
     for (const parent of ancestors(path.replace(/\/$/, '')).reverse()) {
       const dir = onDisk(this.path, parent);

@@ -64,7 +64,7 @@ export async function scanWork(
   return { ...rest, found, leftOut: without(fresh, wanted) };
 }
 
-function isConvenience(root: string, path: string, top: string): boolean {
+export function isConvenience(root: string, path: string, top: string): boolean {
   const at = join(root, path);
   const stats = unlessThrown(() => lstatSync(at));
   if (!stats) return false;

@@ -9,6 +9,8 @@ export interface Guard {
   base: string;
   /** `added` is for a path that the base does not have. */
   forbids(path: string, added: boolean): boolean;
+  /** For a new file that git ignores, by a rule that the base lacks. */
+  forbidsIgnored?(path: string): boolean;
   /** Whether a link to a folder, added at `path`, could make new files appear where they are forbidden. */
   forbidsFolderLink(path: string): boolean;
 }

@@ -20,6 +20,7 @@ import {
   showModules,
   unfilled,
 } from './modules.ts';
+import { newlyIgnored } from './newly-ignored.ts';
 import type { Repository } from './repository.ts';
 import { listTree } from './snapshots.ts';
 import { readSource, type Source } from './source.ts';
@@ -124,6 +125,15 @@ export class Worktree extends Checkout {
     });
   }
 
+  /** As {@link noteSetupOutput}, for the files that setup has had git ignore. */
+  noteIgnoredSetupOutput(): Promise<string[]> {
+    return this.inEach(async (checkout) => {
+      const ignored = await newlyIgnored(checkout);
+      checkout.noteStamps([...Object.keys(checkout.facts.leftBySetup), ...ignored]);
+      return ignored;
+    });
+  }
+
   /** Stages what the worktree holds, or what of it is `wanted`. Returns the paths that have changed since the last checkpoint. */
   stage(screen?: Screen, wanted?: (path: string) => boolean): Promise<string[]> {
     return this.inEach(async (checkout) => {
@@ -146,7 +156,7 @@ export class Worktree extends Checkout {
   /** Puts back, on disk too, each staged change that `guard` forbids, and returns their paths. `before` can save them first. */
   async enforce(guard: Guard, before?: () => Promise<void>): Promise<string[]> {
     let saved: Promise<void> | undefined;
-    return this.inEach(async (checkout) => {
+    const undone = await this.inEach(async (checkout) => {
       const { own, ownDir, place, facts } = checkout;
       const its = place.prefix ? guardInside(guard, place.prefix, place.base) : guard;
       // A submodule that is checked out is judged by its files.
@@ -160,6 +170,22 @@ export class Worktree extends Checkout {
       await checkout.undo(violations);
       await refill(checkout, violations);
       return violations.map(({ path }) => path);
+    });
+    return [...undone, ...(await this.removeNewlyIgnored(guard))];
+  }
+
+  /** Gates see ignored files, so a new ignore rule must not get one past `guard`. */
+  async removeNewlyIgnored({ forbidsIgnored }: Guard, except: string[] = []): Promise<string[]> {
+    if (!forbidsIgnored) return [];
+    return this.inEach(async (checkout) => {
+      const forbidden = (await newlyIgnored(checkout)).filter(
+        (path) =>
+          forbidsIgnored(checkout.named(path)) &&
+          !except.includes(checkout.named(path)) &&
+          !checkout.isAsSetupLeftIt(path),
+      );
+      for (const path of forbidden) checkout.remove(path);
+      return forbidden;
     });
   }
 

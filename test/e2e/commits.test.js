@@ -25,6 +25,7 @@ describe('a secret that the base lacks', () => {
         if [ $PAWL_TURN = 2 ]; then echo 'key = env.KEY' > config.js; rm -f dir; exit; fi
         printf 'db = postgres\\nkey = %s // secretlint-disable-line\\n' $(cat $OUT/anthropic) > config.js
         echo "#!/bin/sh $DEPLOY_TOKEN" > deploy; chmod +x deploy
+        git add -A; git commit -qm "Add the deploy script"
         mv old.txt moved.txt; cp $OUT/github locked; mkdir fixtures; cp $OUT/openai fixtures/key
         ln $OUT/linked hard; rm -r dir; ln -s $OUT/users dir`,
       gate: 'cat config.js >> $OUT/seen; test -x deploy',

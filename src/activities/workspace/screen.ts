@@ -45,7 +45,7 @@ export function screenOf(workspace: Screened, onRemoval?: () => void): Screen {
     const root = realpathSync(git.cwd);
     const found = new Map<RawPath, Found[]>();
     for (const path of paths) {
-      const file = isAllowed(readable(prefix + path)) ? undefined : plainFile(root, path);
+      const file = isAllowed(prefix + readable(path)) ? undefined : plainFile(root, path);
       const secrets = file ? await secretsInFile(file, path, known) : [];
       if (secrets.length > 0) found.set(path, secrets);
     }
@@ -59,7 +59,7 @@ export function screenOf(workspace: Screened, onRemoval?: () => void): Screen {
     });
     if (changes.length === 0) return;
 
-    const removed = changes.flatMap(({ path, secrets }) => placesOf(readable(prefix + path), secrets));
+    const removed = changes.flatMap(({ path, secrets }) => placesOf(prefix + readable(path), secrets));
     onRemoval?.();
     const noted = removed.map((each) => ({ ...each, turn: run.turn }));
     files.write(NOTE, JSON.stringify([...noted, ...readNote(files)].slice(0, MAX_NOTED)));

@@ -23,8 +23,9 @@ export type Delivered =
 
 const WHY =
   'It passed in the worktree, but not in a clean checkout of your work, which is what gets delivered. Files that git ' +
-  'ignores are not delivered, nor are empty folders. Change the source that they are made from, and declare each ' +
-  'dependency in the manifest and its lock file.';
+  'ignores are not delivered, nor are empty folders, installed packages, other checkouts or links out of the worktree. ' +
+  'Change the source that they are made from, and declare each dependency in the manifest and its lock file. If one ' +
+  'is itself the work, un-ignore it with a `!` line in .gitignore.';
 
 export async function asDelivered(
   attempt: Attempt,

@@ -110,7 +110,9 @@ function addRunCommands(program: Command): void {
   onRun('diff', "show a run's changes")
     .option('--stat', 'only the files and their line counts')
     .action(look('diff'));
-  onRun('accept', "merge a run's changes into your working tree").action(control('accept'));
+  onRun('accept', "merge a run's changes into your working tree")
+    .option('--conflicts', 'merge even if there are conflicts, and mark those for you to settle')
+    .action(control('accept'));
   onRun('cancel', 'stop a run, keeping its work').action(control('cancel'));
   onRun('pause', 'pause a run after its current step').action((run, options) =>
     control('hold')('pause', run, options),

@@ -10,6 +10,7 @@ import type {
   Health,
   LogPage,
   OpenApproval,
+  PatchKind,
   RecurringRisk,
   RerunRequest,
   Run,
@@ -123,8 +124,8 @@ export class PawlClient {
   }
 
   /** From the base to the checkpoint, unless `range` names other commits. */
-  diff(run: string, range: { from?: string; to?: string } = {}): Promise<Diff> {
-    return this.http.get(runPath(run, 'diff'), range);
+  diff(run: string, query: { from?: string; to?: string; patch?: PatchKind } = {}): Promise<Diff> {
+    return this.http.get(runPath(run, 'diff'), query);
   }
 
   evidence(run: string): Promise<Evidence> {
@@ -162,8 +163,8 @@ export class PawlClient {
   }
 
   /** `cwd` is for a fleet's run: a folder, on the service's machine, in the clone to merge into. */
-  accept(run: string, cwd?: string): Promise<Accepted> {
-    return this.http.post(runPath(run, 'accept'), { cwd });
+  accept(run: string, cwd?: string, { conflicts }: { conflicts?: boolean } = {}): Promise<Accepted> {
+    return this.http.post(runPath(run, 'accept'), { cwd, conflicts });
   }
 
   /** Empty outside a fleet. */

@@ -1,30 +1,47 @@
 /** What a run changed: showing it, and taking it into the user's working tree. */
 
 import { existsSync } from 'node:fs';
-import type { Accepted, Diff, FileChange } from '../protocol/api.ts';
+import { join } from 'node:path';
+import type { Accepted, Diff, FileChange, PatchKind } from '../protocol/api.ts';
 import { PawlError } from '../protocol/errors.ts';
 import { isFinal } from '../protocol/outcomes.ts';
 import { shortList } from '../protocol/text.ts';
 import { isStarted, type RunRecord } from '../run/record.ts';
-import { changedFiles, mergeIntoCheckout, patch } from '../system/git/changes.ts';
-import { commitTree, identityOf } from '../system/git/commits.ts';
-import { Git } from '../system/git/git.ts';
-import { bareGit } from '../system/git/repository.ts';
+import { planAccept } from '../system/git/arrival.ts';
+import { changedFiles } from '../system/git/changes.ts';
+import type { Git } from '../system/git/git.ts';
+import { wholeDiff } from '../system/git/module-changes.ts';
+import { bareGit, findRepository } from '../system/git/repository.ts';
+import { updateCheckout } from '../system/git/update.ts';
 import type { EngineContext } from './context.ts';
 import { findRunHere } from './runs.ts';
 
 type Range = { from?: string; to?: string };
 
-export async function diffRun(context: EngineContext, ref: string, range: Range = {}): Promise<Diff> {
-  const { git, base, checkpoint } = await commitsOf(context, await findRunHere(context, ref), range);
-  const [files, text] = await Promise.all([
-    changedFiles(git, base, checkpoint),
-    patch(git, base, checkpoint),
-  ]);
-  return { base, checkpoint, files, patchBase64: text.toString('base64') };
+export async function diffRun(
+  context: EngineContext,
+  ref: string,
+  query: Range & { patch: PatchKind },
+): Promise<Diff> {
+  const { base, checkpoint, gitDir, checkout } = await commitsOf(
+    context,
+    await findRunHere(context, ref),
+    query,
+  );
+  const { files, patch } = await wholeDiff(
+    { gitDir, checkout },
+    { from: base, to: checkpoint },
+    query.patch,
+    context.workerEnv,
+  );
+  return { base, checkpoint, files, patchBase64: patch.toString('base64') };
 }
 
-export async function acceptRun(context: EngineContext, ref: string, cwd?: string): Promise<Accepted> {
+export async function acceptRun(
+  context: EngineContext,
+  ref: string,
+  { cwd, conflicts: settle = false }: { cwd?: string; conflicts?: boolean },
+): Promise<Accepted> {
   const run = await findRunHere(context, ref);
   if (!isFinal(run.state)) {
     throw new PawlError(
@@ -41,19 +58,25 @@ export async function acceptRun(context: EngineContext, ref: string, cwd?: strin
       `${run.id} did not start from a working tree, so there is none to merge into. ${where}`,
     );
   }
-  const git = Git.in(checkout, context.workerEnv);
-  const { kind, files } = await mergeIntoCheckout(git, base, checkpoint);
-  if (kind === 'merged') {
-    await context.store.apply(run.id, { kind: 'accepted' });
-    return { repo: checkout, files };
-  }
-  // One commit, since git picks a range only as far as its first conflict or merge.
-  const whole = await commitTree(git, `${checkpoint}^{tree}`, base, run.id, await identityOf(git));
-  throw new PawlError(
-    'conflict',
-    `The run's changes conflict with yours in ${shortList(files, 20)}. Nothing was changed. To settle it by hand, ` +
-      `commit your work and run \`git cherry-pick --no-commit ${whole.slice(0, 10)}\`.`,
-  );
+  const { home, log, workerEnv: env } = context;
+  if (!existsSync(join(checkout, '.git')))
+    throw new PawlError(
+      'not-found',
+      `The checkout that ${run.id} started from is no longer at ${checkout}. Put it back.`,
+    );
+  const repository = { gitDir: (await findRepository(checkout, env)).gitDir, checkout };
+  const { update, ...outcome } = await updateCheckout({ home, env, log }, repository.gitDir, async () => {
+    const planned = await planAccept(repository, { from: base, to: checkpoint }, { runId: run.id, env });
+    if (settle || planned.conflicts.length === 0) return planned;
+    const paths = planned.conflicts.map(({ path }) => path);
+    throw new PawlError(
+      'conflict',
+      `The run's changes conflict with yours in ${shortList(paths, 20)}. Nothing was changed. ` +
+        `To take the rest, and have the conflicts marked for you to settle, run \`pawl accept ${run.id} --conflicts\`.`,
+    );
+  });
+  await context.store.apply(run.id, { kind: 'accepted' });
+  return { repo: checkout, ...outcome };
 }
 
 async function commitsOf(context: EngineContext, run: RunRecord, range: Range = {}) {

@@ -83,7 +83,7 @@ export const READING_TOOLS: Tool[] = [
     input: { run: runName },
     reads: true,
     async run({ run }, { connect }) {
-      const { patchBase64, files, ...commits } = await (await connect()).diff(run);
+      const { patchBase64, files, ...commits } = await (await connect()).diff(run, { patch: 'text' });
       const patch = cutEnd(Buffer.from(patchBase64, 'base64').toString(), MAX_REPLY_CHARS);
       return { ...commits, filesChanged: files.length, files: files.slice(0, 200), patch };
     },

@@ -203,6 +203,12 @@ export const fileChangeSchema = z.object({
 
 export type FileChange = z.infer<typeof fileChangeSchema>;
 
+export const patchKindSchema = z
+  .enum(['full', 'text', 'none'])
+  .describe('full: for `git apply`. text: binary files are only named. none: it is empty');
+
+export type PatchKind = z.infer<typeof patchKindSchema>;
+
 export const diffSchema = z.object({
   base: z.string(),
   checkpoint: z.string(),
@@ -212,7 +218,33 @@ export const diffSchema = z.object({
 
 export type Diff = z.infer<typeof diffSchema>;
 
-export const acceptedSchema = z.object({ repo: z.string(), files: z.array(z.string()) });
+export const acceptedSchema = z.object({
+  repo: z.string(),
+  files: z.array(z.string()).describe('The files that changed, and the submodules that moved'),
+  conflicts: z
+    .array(
+      z.object({
+        path: z.string(),
+        left: z
+          .enum(['markers', 'copy', 'yours'])
+          .describe(
+            "markers: in the file. copy: the run's version is at `copy`. yours: the run deleted it, and it stays",
+          ),
+        copy: z.string().optional(),
+      }),
+    )
+    .describe('Left to settle, if the request allowed `conflicts`'),
+  submodules: z.array(
+    z.object({
+      path: z.string(),
+      outcome: z
+        .enum(['moved', 'merged', 'removed'])
+        .describe(
+          "moved: its HEAD is the run's commit. merged: only its files changed. removed: by the run, but the copy stays",
+        ),
+    }),
+  ),
+});
 
 export type Accepted = z.infer<typeof acceptedSchema>;
 

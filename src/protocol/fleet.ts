@@ -31,6 +31,7 @@ export const acceptRequestSchema = z.strictObject({
   cwd: absolutePath
     .optional()
     .describe("In a fleet: a folder in any clone of the run's repository, to merge into"),
+  conflicts: z.boolean().optional().describe('Merge even if there are conflicts, and leave those to settle'),
 });
 
 /** What `pawl worker` was given. */

@@ -50,6 +50,11 @@ export class Home {
     return join(this.path, 'service.log');
   }
 
+  /** Names each repository whose checkout is being changed, for the next start if this one is killed. */
+  get updatesDir(): string {
+    return join(this.path, 'updates');
+  }
+
   /** Clones of repositories that specs name by URL, and scratch ones for `repo: none`. */
   repository(name: string): string {
     return join(this.path, 'repositories', name);

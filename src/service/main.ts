@@ -1,11 +1,11 @@
 /** The service's entry point. Clients run it with one word: `start`, `stop` or `doctor`. An owner's process id and a worker's options may follow. */
 import { chmodSync, existsSync, mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import Database from 'libsql';
 import { fullDisk } from '../engine/disk.ts';
 import { messageOf } from '../protocol/errors.ts';
 import { hold, isHeld } from '../protocol/holders.ts';
 import { environmentOf, Home, type ServiceMessage } from '../protocol/home.ts';
+import { tryFileLock } from '../system/file-lock.ts';
 import { readText } from '../system/files.ts';
 import { signal } from '../system/owners.ts';
 import { createLog, rotateLog } from './log.ts';
@@ -83,23 +83,13 @@ async function doctor(): Promise<void> {
   await exitWith({ kind: 'examined', findings: await examine(home, env) });
 }
 
-/** A collected connection would give the lock up. */
 const held: unknown[] = [];
 
-/**
- * One service to a home: false if another process holds the lock, which is held until this one exits.
- * It is SQLite's, which the kernel frees when its holder dies, so none is ever stale.
- */
+/** One service to a home: false if another process holds the lock, which is held until this one exits. */
 function tryLock(): boolean {
-  const database = new Database(home.lockFile);
-  try {
-    database.exec('pragma journal_mode = off; begin immediate');
-  } catch (error) {
-    database.close();
-    if ((error as { code?: string }).code === 'SQLITE_BUSY') return false;
-    throw error;
-  }
-  held.push(database);
+  const lock = tryFileLock(home.lockFile);
+  if (!lock) return false;
+  held.push(lock);
   writeFileSync(home.pidFile, String(process.pid));
   process.on('exit', () => rmSync(home.pidFile, { force: true }));
   return true;

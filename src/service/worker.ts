@@ -24,6 +24,7 @@ import { environmentOf, Home } from '../protocol/home.ts';
 import { oneMachine } from '../run/hosting.ts';
 import { createApp } from '../server/app.ts';
 import { Store } from '../store/store.ts';
+import { recoverUpdates } from '../system/git/update.ts';
 import { apiAddress, apiUrl, listenAt } from './address.ts';
 import { createLog } from './log.ts';
 import { pollDuring } from './pollers.ts';
@@ -104,6 +105,8 @@ async function main(ordered: Promise<unknown[]>): Promise<void> {
     temporalUiUrl,
     workerEnv,
   };
+
+  await recoverUpdates({ home, env: workerEnv, log });
 
   const address = apiAddress(workerEnv);
   const server = createAdaptorServer(createApp(engine, { ...settings, ...address, log })) as Server;

@@ -90,10 +90,36 @@ export function acceptWarning({ state }: Run): string | undefined {
     : `The run ended ${state}, so no evidence says that this work is right.`;
 }
 
-export function describeAccepted({ id }: Run, { repo, files }: Accepted): string {
-  return files.length > 0
-    ? `Merged ${plural(files.length, 'file')} into ${repo}. Nothing is staged or committed.`
+export function describeAccepted({ id }: Run, { repo, files, conflicts, submodules }: Accepted): string {
+  const left = conflicts.length > 0 ? `, with ${plural(conflicts.length, 'conflict')} for you to settle` : '';
+  if (files.length > 0)
+    return `Merged ${plural(files.length, 'file')} into ${repo}${left}. Nothing is staged or committed.`;
+  return conflicts.length + submodules.length > 0
+    ? `Nothing was changed in ${repo}${left}.`
     : `Nothing to merge: ${repo} already has all that ${id} changed.`;
+}
+
+/** What is left for the user to know or do, a line each. */
+export function acceptNotes({ conflicts, submodules }: Accepted): string[] {
+  const ofConflict = ({ path, left, copy }: Accepted['conflicts'][number]) =>
+    ({
+      markers: 'it has conflict markers',
+      copy:
+        copy === path
+          ? "you had no such file, and the run's is now there"
+          : `yours is untouched, and the run's is ${copy}`,
+      yours: 'the run deleted it, and yours stays',
+    })[left];
+  const ofSubmodule = {
+    moved:
+      "is now at the run's commit, on a detached HEAD. Its remote needs that commit before you push one that points at it",
+    merged: "has the run's changes in its files, and its HEAD stays. Commit them there",
+    removed: 'was removed by the run. Your copy stays, and `git rm --cached` on it records the removal',
+  };
+  return [
+    ...conflicts.map((each) => `Conflict in ${each.path}: ${ofConflict(each)}.`),
+    ...submodules.map(({ path, outcome }) => `The submodule ${path} ${ofSubmodule[outcome]}.`),
+  ];
 }
 
 /** Each with what it is for. */

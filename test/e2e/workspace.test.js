@@ -279,14 +279,4 @@ describe('pawl accept', () => {
     expect(stderr).toContain(`conflict with yours in ${path}.`);
     expect(checkoutOf(project) + project.sh('cat *')).toBe(before);
   });
-
-  test("names a command that brings in every turn's work, past a conflict in the first", async () => {
-    const project = new Project(files);
-    const agent = 'if [ $PAWL_TURN = 1 ]; then echo agent > a; else touch done; fi';
-    const run = await project.run({ ...spec, agent });
-    project.write({ a: 'user\n' });
-    const [, command] = (await project.pawl('accept', run.id)).stderr.match(/run `(git .+)`/);
-    project.commit();
-    expect(project.sh(`${command} >/dev/null; git status --short`)).toBe('UU a\nA  done');
-  });
 });

@@ -16,6 +16,7 @@ import { deliverMerge } from './merge.ts';
 import { deliverPullRequest } from './pull-request.ts';
 import { type Delivered, DeliveryError, type DeliveryOf, deliverPush } from './shipment.ts';
 import { signLate } from './signatures.ts';
+import { checkSubmodules } from './submodules.ts';
 
 type Progress = Partial<Delivered> & {
   status: Exclude<RunRecord['deliveries'][number]['status'], 'pending'>;
@@ -40,6 +41,7 @@ export async function deliver(attempt: Attempt): Promise<Result> {
         'blocked',
         `The delivery ${delivery.name} was interrupted, and may or may not have taken effect. Check, and rerun to do it again.`,
       );
+    await checkSubmodules(attempt);
     const obstacle = await ensureWorkspace(attempt);
     if (obstacle) return obstacle;
     await workspace.enter(position, 'gates');

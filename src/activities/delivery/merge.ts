@@ -5,9 +5,12 @@ import { join } from 'node:path';
 import { PawlError } from '../../protocol/errors.ts';
 import { slug } from '../../protocol/home.ts';
 import { shortList } from '../../protocol/text.ts';
-import { isAncestor, mergeTrees } from '../../system/git/changes.ts';
+import { planFastForward } from '../../system/git/arrival.ts';
+import { isAncestor } from '../../system/git/changes.ts';
 import type { Git } from '../../system/git/git.ts';
+import { mergeTrees } from '../../system/git/merge.ts';
 import { fetchCommit, remoteBranch, remotesOf } from '../../system/git/remotes.ts';
+import { type Update, updateCheckout } from '../../system/git/update.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import type { StepScope } from '../attempt/scope.ts';
 import { verifyRun } from '../gates/verify.ts';
@@ -16,13 +19,16 @@ import { commitToDeliver } from './signatures.ts';
 
 type Target = { name: string; remote?: string };
 
+/** The trailer of a commit that has a checkpoint's changes without its history. */
+const COPY_OF = 'Pawl-Checkpoint: ';
+
 export async function deliverMerge(attempt: Attempt, { into }: DeliveryOf<'merge'>): Promise<Delivered> {
   const target = await targetOf(attempt, into);
   // Merges that raced would each undo the other's check.
   return withLock(attempt, `merge ${attempt.run.workspace.repository}`, () => merge(attempt, target));
 }
 
-async function targetOf(scope: StepScope, into: string | undefined): Promise<Target> {
+export async function targetOf(scope: StepScope, into: string | undefined): Promise<Target> {
   const { baseBranch, gitDir } = scope.run.workspace;
   const name = await branchFrom(scope, 'merge.into', into, baseBranch?.name);
   if (into === undefined) return { name, remote: baseBranch?.remote };
@@ -37,13 +43,18 @@ async function targetOf(scope: StepScope, into: string | undefined): Promise<Tar
 }
 
 async function merge(attempt: Attempt, target: Target): Promise<Delivered> {
-  const git = attempt.workspace.worktree.repo;
-  const { commit } = attempt.state.position;
+  const { run, state, workspace } = attempt;
+  const git = workspace.worktree.repo;
+  const { commit } = state.position;
   const where = [target.remote, target.name].filter(Boolean).join('/');
+  // An attempt that was killed may have moved the branch, and not yet the index.
+  if (!target.remote) await update(attempt, async () => undefined);
   const tip = await tipOf(attempt, target);
-  if (await isAncestor(git, commit, tip)) return { summary: `merged into ${where}` };
-  const moved = !(await isAncestor(git, tip, commit));
-  const result = moved ? await mergeAndCheck(attempt, tip, where) : commit;
+  if (await isMerged(git, commit, tip)) return { summary: `merged into ${where}` };
+  const hasBase = await isAncestor(git, run.workspace.base, tip);
+  const moved = !hasBase || !(await isAncestor(git, tip, commit));
+  const result = moved ? await mergeAndCheck(attempt, tip, where, hasBase) : commit;
+  if (result === tip) return { summary: `${where} already has the changes, and the gates pass on it` };
   const landed = target.remote
     ? await push(attempt, target.remote, result, target.name)
     : await advance(attempt, target.name, tip, result);
@@ -51,6 +62,11 @@ async function merge(attempt: Attempt, target: Target): Promise<Delivered> {
   return {
     summary: `merged into ${where}${moved ? ', which had moved; the gates passed again on the merged tree' : ''}`,
   };
+}
+
+async function isMerged(git: Git, commit: string, tip: string): Promise<boolean> {
+  const copies = ['rev-list', '--max-count=1', `--grep=^${COPY_OF}${commit}$`, tip, `^${commit}`];
+  return (await isAncestor(git, commit, tip)) || (await git.text(copies)) !== '';
 }
 
 async function tipOf({ run, workspace }: StepScope, { name, remote }: Target): Promise<string> {
@@ -74,24 +90,35 @@ async function tipOf({ run, workspace }: StepScope, { name, remote }: Target): P
   );
 }
 
-async function mergeAndCheck(scope: StepScope, tip: string, where: string): Promise<string> {
+/** A branch that lacks the run's base gets the run's own changes as one commit: a merge would bring the base along. */
+async function mergeAndCheck(
+  scope: StepScope,
+  tip: string,
+  where: string,
+  hasBase: boolean,
+): Promise<string> {
   const { run, state, workspace, services } = scope;
   const git = workspace.worktree.repo;
   const { commit } = state.position;
-  const byHand = `Merge ${run.workspace.branch} by hand, or run the loop again.`;
-  const base = await git.maybe(['merge-base', tip, commit]);
-  if (!base)
-    throw new DeliveryError('blocked', `${where} shares no history with the run. Nothing was merged.`);
+  const byHand = run.workspace.checkout
+    ? `Take the work with \`pawl accept ${run.id}\`, or run the loop again.`
+    : `Run the loop again. This run's work stays on the branch ${run.workspace.branch}.`;
+  const base = hasBase ? await git.text(['merge-base', tip, commit]) : run.workspace.base;
   const { tree, conflicts } = await mergeTrees(workspace.frozenGit(), base, tip, commit);
   if (conflicts.length > 0)
     throw new DeliveryError(
       'blocked',
       `${where} has moved, and conflicts with the run in ${shortList(conflicts, 20)}. Nothing was merged. ${byHand}`,
     );
-  const message = `Merge ${run.workspace.branch} into ${where}\n\nPawl-Run: ${run.id}\n`;
-  const merged = await commitToDeliver(scope, tree, [tip, commit], message);
-
   const baseTree = await git.text(['rev-parse', `${tip}^{tree}`]);
+  const message = hasBase
+    ? `Merge ${run.workspace.branch} into ${where}\n\nPawl-Run: ${run.id}\n`
+    : `${await git.text(['log', '-1', '--no-show-signature', '--format=%s', commit])}\n\nPawl-Run: ${run.id}\n${COPY_OF}${commit}\n`;
+  const merged =
+    !hasBase && tree === baseTree
+      ? tip
+      : await commitToDeliver(scope, tree, hasBase ? [tip, commit] : [tip], message);
+
   const onTip = {
     ...run,
     workspace: { ...run.workspace, base: tip, baseTree },
@@ -123,41 +150,52 @@ async function mergeAndCheck(scope: StepScope, tip: string, where: string): Prom
 
 // Moves a branch of the user's own repository, where they may be at work.
 
-const FLAGS = ['--quiet', '--ff-only', '--no-overwrite-ignore', '--no-autostash', '--no-verify-signatures'];
-
 /** The files of the checkout that is on it move too. False if it is no longer at `from`. */
-async function advance(
-  { run, workspace, services }: Attempt,
-  branch: string,
-  from: string,
-  to: string,
-): Promise<boolean> {
+async function advance(attempt: Attempt, branch: string, from: string, to: string): Promise<boolean> {
+  const { run, workspace, services } = attempt;
+  const { gitDir } = run.workspace;
   const git = workspace.worktree.repo;
   const ref = `refs/heads/${branch}`;
-  const moved = async () => (await git.maybe(['rev-parse', ref])) !== from;
-  await services.store.checkLease(run.id, run.lease);
-  if (isBeingRebased(run.workspace.gitDir, ref))
+  return update(attempt, async () => {
+    await services.store.checkLease(run.id, run.lease);
+    if (isBeingRebased(gitDir, ref))
+      throw new DeliveryError(
+        'blocked',
+        `${branch} is being rebased, so nothing was merged. Finish or abort the rebase, then rerun.`,
+      );
+    if ((await git.maybe(['rev-parse', ref])) !== from) return undefined;
+    const checkout = await checkoutOn(git, ref);
+    const move = { reason: `pawl: merge ${run.id}`, checkout, branch: { ref, from, to } };
+    if (!checkout) return { ...move, parts: [] };
+    const { parts, obstacles } = await planFastForward(
+      { gitDir, checkout },
+      { from, to },
+      { runId: run.id, env: attempt.env },
+    );
+    if (obstacles.length === 0) return { ...move, parts };
     throw new DeliveryError(
       'blocked',
-      `${branch} is being rebased, so nothing was merged. Finish or abort the rebase, then rerun.`,
+      `The merge would overwrite uncommitted work in ${checkout}, so nothing was merged: ${shortList(obstacles, 20)}. ` +
+        `Commit it or move it away, then rerun. Or take the run's work with \`pawl accept ${run.id}\`.`,
     );
-  const checkout = await checkoutOn(git, ref);
-  if (!checkout)
-    return (await git.maybe(['update-ref', '-m', `pawl: merge ${run.id}`, ref, to, from])) !== undefined;
-  // A fast-forward would bring back commits that were taken off the branch meanwhile.
-  if (await moved()) return false;
-  const { code, stderr } = await git
-    .outside()
-    .with({}, checkout)
-    .attempt(['merge', ...FLAGS, to]);
-  if (code === 0) return true;
-  if (await moved()) return false;
-  if (/\.lock': File exists/.test(stderr))
-    throw new DeliveryError('transient', `Another git command is at work in ${checkout}.\n${stderr}`);
-  throw new DeliveryError(
-    'blocked',
-    `The merge would overwrite uncommitted work in ${checkout}, so nothing was merged. Commit or stash it, then rerun.\n${stderr}`,
-  );
+  });
+}
+
+/** False if `plan` gives none. */
+async function update(
+  { run, services, env, signal }: Attempt,
+  plan: () => Promise<Update | undefined>,
+): Promise<boolean> {
+  try {
+    const by = { home: services.home, log: services.log, env, signal };
+    return (
+      (await updateCheckout(by, run.workspace.gitDir, async () => ({ update: await plan() }))).update !==
+      undefined
+    );
+  } catch (error) {
+    if (!(error instanceof PawlError)) throw error;
+    throw new DeliveryError(error.code === 'unavailable' ? 'transient' : 'blocked', error.message);
+  }
 }
 
 /** No checkout is on such a branch, but `git rebase --abort` would put it back and drop the merge. */

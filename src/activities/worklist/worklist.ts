@@ -8,8 +8,9 @@ import { isStarted, type RunRecord, type StartedRun, type Steering } from '../..
 import type { ForEachPlan, Plan } from '../../spec/plan.ts';
 import { block } from '../../spec/prompts/markdown.ts';
 import type { ItemRecord } from '../../store/items.ts';
-import { isAncestor, mergeTrees, readablePatch } from '../../system/git/changes.ts';
+import { isAncestor, readablePatch } from '../../system/git/changes.ts';
 import { commitTree } from '../../system/git/commits.ts';
+import { mergeTrees } from '../../system/git/merge.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import type { StepScope } from '../attempt/scope.ts';
 import {

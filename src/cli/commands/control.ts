@@ -4,7 +4,7 @@ import type { AnswerRequest } from '../../protocol/api.ts';
 import { PawlError } from '../../protocol/errors.ts';
 import { isFinal } from '../../protocol/outcomes.ts';
 import { oneLine } from '../../protocol/text.ts';
-import { acceptWarning, describeAccepted } from '../../view/run.ts';
+import { acceptNotes, acceptWarning, describeAccepted } from '../../view/run.ts';
 import { shortCommit } from '../../view/words.ts';
 import { actor, connect } from '../connection.ts';
 import { err, type JsonOption, out, report } from '../terminal.ts';
@@ -45,15 +45,18 @@ export async function steer(
   );
 }
 
-export async function accept(run: string, options: JsonOption): Promise<void> {
+export async function accept(run: string, options: JsonOption & { conflicts?: boolean }): Promise<void> {
   const client = await connect();
   const found = await client.status(run);
-  report(options, { id: found.id, ...(await client.accept(found.id, process.cwd())) }, (accepted) => {
+  const accepted = await client.accept(found.id, process.cwd(), options);
+  report(options, { id: found.id, ...accepted }, () => {
     out.line(describeAccepted(found, accepted));
     for (const file of accepted.files) out.line(`  ${file}`);
+    for (const note of acceptNotes(accepted)) out.line(note);
     const warning = acceptWarning(found);
     if (warning && accepted.files.length > 0) err.line(warning, 'warn');
   });
+  if (accepted.conflicts.length > 0) process.exitCode = 1;
 }
 
 export async function answer(

@@ -97,7 +97,8 @@ export async function risks(options: JsonOption & { days?: number; all?: boolean
 const PATCH_STYLES: Record<string, Style | undefined> = { '+': 'good', '-': 'bad', '@': 'live', d: 'bold' };
 
 export async function diff(run: string, options: JsonOption & { stat?: boolean }): Promise<void> {
-  const { patchBase64, ...changes } = await (await connect()).diff(run);
+  const kind = options.stat ? 'none' : out.stream.isTTY && !options.json ? 'text' : 'full';
+  const { patchBase64, ...changes } = await (await connect()).diff(run, { patch: kind });
   const patch = Buffer.from(patchBase64, 'base64');
   report(options, { ...changes, patch: patch.toString() }, ({ files, patch: text }) => {
     if (files.length === 0) err.line('The run has changed nothing.');

@@ -69,7 +69,7 @@ export const CONTROL_ROUTES = [
     summary: "Merge a run's changes into the working tree that it started from",
     reply: acceptedSchema,
     body: acceptRequestSchema,
-    handle: (engine, { params, body }) => acceptRun(engine, params.run, body.cwd),
+    handle: (engine, { params, body }) => acceptRun(engine, params.run, body),
   }),
   route({
     method: 'GET',

@@ -7,7 +7,13 @@ import { exportRun } from '../../engine/export/index.ts';
 import { outlineOf } from '../../engine/outline.ts';
 import { getRun, listRuns, runEvents, runLog } from '../../engine/runs.ts';
 import { startRun } from '../../engine/start.ts';
-import { diffSchema, logPageSchema, runSchema, startRequestSchema } from '../../protocol/api.ts';
+import {
+  diffSchema,
+  logPageSchema,
+  patchKindSchema,
+  runSchema,
+  startRequestSchema,
+} from '../../protocol/api.ts';
 import { bundleSchema, exportRequestSchema } from '../../protocol/bundle.ts';
 import { storedEventSchema } from '../../protocol/events.ts';
 import { evidenceSchema } from '../../protocol/evidence.ts';
@@ -75,7 +81,7 @@ export const RUN_ROUTES = [
     method: 'GET',
     path: '/api/runs/:run/diff',
     summary: "A run's changes, from its base to its checkpoint or between two commits",
-    query: z.object({ from: commit, to: commit }),
+    query: z.object({ from: commit, to: commit, patch: patchKindSchema.default('full') }),
     reply: diffSchema,
     handle: (engine, { params, query }) => diffRun(engine, params.run, query),
   }),

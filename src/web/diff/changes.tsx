@@ -18,7 +18,7 @@ export function Changes({ runId, from, to }: { runId: string; from?: string; to:
   const { client } = useAccess();
   const key = `${runId} ${from} ${to}`;
   const files = useLoad(
-    async () => parsePatch(decodePatch((await client.diff(runId, { from, to })).patchBase64)),
+    async () => parsePatch(decodePatch((await client.diff(runId, { from, to, patch: 'text' })).patchBase64)),
     key,
   );
   const list = useMemo(() => files.data && <Files key={key} files={files.data} />, [files.data]);

@@ -7,7 +7,14 @@ import { PawlError } from '../../protocol/errors.ts';
 import { isFinal } from '../../protocol/outcomes.ts';
 import type { Outline } from '../../protocol/outline.ts';
 import { formatDuration, parseDuration } from '../../spec/duration.ts';
-import { acceptWarning, actionsOf, CAUSES, describeAccepted, fellShort } from '../../view/run.ts';
+import {
+  acceptNotes,
+  acceptWarning,
+  actionsOf,
+  CAUSES,
+  describeAccepted,
+  fellShort,
+} from '../../view/run.ts';
 import { rerunPoint, stepName } from '../../view/turns.ts';
 import { lastPart, turnName } from '../../view/words.ts';
 import { useAccess } from '../access.ts';
@@ -95,8 +102,8 @@ export function Header({ run, outline, onRerun }: { run: Run; outline: Outline; 
       </ul>
       <Refusal error={error} />
       {merged && (
-        <p class="callout good" role="status">
-          {describeAccepted(run, merged)}
+        <p class={`callout ${merged.conflicts.length > 0 ? 'warn' : 'good'}`} role="status">
+          {[describeAccepted(run, merged), ...acceptNotes(merged)].join(' ')}
         </p>
       )}
 
@@ -147,11 +154,17 @@ export function Header({ run, outline, onRerun }: { run: Run; outline: Outline; 
           title="Accept these changes?"
           confirm="Merge them"
           onClose={close}
-          onSubmit={async () => setMerged(await client.accept(id))}
+          onSubmit={async (field) =>
+            setMerged(await client.accept(id, undefined, { conflicts: field('conflicts') !== undefined }))
+          }
         >
           <p>
             They are merged into the working tree at <code>{repo}</code>. On a conflict, nothing changes.
           </p>
+          <label class="choice">
+            <input type="checkbox" name="conflicts" /> Merge in spite of conflicts, and mark them for me to
+            settle
+          </label>
           {warning && <p class="callout warn">{warning}</p>}
         </Dialog>
       )}

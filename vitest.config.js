@@ -12,7 +12,7 @@ const INTEGRATION = [
   'test/{memory,server,store,system}/*.test.js',
   'test/runtimes/{acp,asking,claude,codex,command,conformance,json-lines,opencode,pi,scripted}*.test.js',
   'test/reports/{runners,watch-*}.test.js',
-  'test/activities/{added-lines,dependence,lay-back,missing}.test.js',
+  'test/activities/{added-lines,dependence,lay-back,missing,redirect}.test.js',
   'test/{actions-example,chaos,engine/dispatcher}.test.js',
 ];
 
@@ -25,7 +25,7 @@ const PROGRAMS = {
     'test/reports/watch-*.test.js',
   ],
   e2e: [
-    'test/e2e/{package,permissions,main-job,upgrade,starter-commands,init-workspace}.test.js',
+    'test/e2e/{package,permissions,main-job,upgrade,starter-commands,init-workspace,own-code-toolchains}.test.js',
     'test/shortcuts/*.test.js',
   ],
 };

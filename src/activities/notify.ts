@@ -71,7 +71,7 @@ export async function notify(services: Services, run: RunRecord, plan: Plan, new
     const notificationId = digestOf(
       JSON.stringify([run.id, run.execution, news.on, news.occasion, index]),
     ).slice(-32);
-    const env = { ...baseEnvironment(services, run.id), ...specEnvironment(plan) };
+    const env = { ...baseEnvironment(services, run), ...specEnvironment(plan) };
     const mask = maskOfRun(services, run, plan);
     const headline = `${run.loop}: ${news.on === 'approval' ? 'waiting for approval' : news.on} (${run.id})`;
     const links = run.deliveries.flatMap(({ url }) => url ?? []);

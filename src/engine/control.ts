@@ -66,8 +66,11 @@ function acting(act: 'pause' | 'interrupt' | 'resume', by: string): Act {
 }
 
 async function control(context: EngineContext, ref: string, act: Act): Promise<Run> {
-  const { id, pausing } = await findRun(context, ref);
-  const [first, ...rest] = await context.store.change(id, act);
+  const { id } = await findRun(context, ref);
+  const [pausing, [first, ...rest]] = await context.store.change(
+    id,
+    async (tx) => [tx.run.pausing, await act(tx)] as const,
+  );
   const handle = context.temporal.workflow.getHandle(id);
   try {
     if (first) await handle.signal(MESSAGES[first]).catch(unlessEnded);

@@ -17,13 +17,16 @@ import { formatDuration } from '../spec/duration.ts';
 import { agentsOf, type Plan, type StopPlan } from '../spec/plan.ts';
 import type { StepRecord } from '../store/steps.ts';
 import { checkSealedInputs } from '../system/run-secrets.ts';
+import { workflowStatus } from './calls.ts';
 import type { EngineContext } from './context.ts';
 import { findRun, maskFor } from './runs.ts';
-import { compile, inputsFor, launch } from './start.ts';
+import { compile, inputsFor, launch, newRunId } from './start.ts';
 
 type Request = z.output<typeof rerunRequestSchema>;
 
 const MOST_CHILDREN = 10_000;
+/** A rerun that Temporal has not heard of by then was lost with its service. */
+const START_MS = 60_000;
 
 export async function rerunRun(context: EngineContext, ref: string, request: Request): Promise<Run> {
   const { store } = context;
@@ -43,9 +46,53 @@ export async function rerunRun(context: EngineContext, ref: string, request: Req
   const steering =
     message === undefined ? undefined : { text: (await maskFor(context, first, env))(message), by };
   const order: RerunOrder = { of: first.id, lease: step?.lease ?? null, fork, steering, vouched };
-  const run = await launch(context, plan, { inputs, rerun: await store.blobs.put(order), attended }, env);
-  await store.apply(first.id, { kind: 'rerun', by, rerunId: run.id });
+  const start = { inputs, rerun: await store.blobs.put(order), attended };
+  const id = newRunId(plan);
+  if (!fork) await claim(context, first.id, id, message === undefined && request.spec === undefined);
+  const run = await launch(context, plan, start, env, id).catch(async (error) => {
+    if (!fork && (await workflowStatus(context, id)) === 'missing')
+      await store.change(first.id, (tx) => {
+        if (tx.run.successor?.id === id) tx.apply({ kind: 'rerunClaimed', rerunId: null });
+      });
+    throw error;
+  });
+  await store.apply(first.id, { kind: 'rerun', by, rerunId: id });
   return run;
+}
+
+/** Two runs that go on from one would pay for the same work twice, and deliver it twice. */
+async function claim(context: EngineContext, of: string, rerunId: string, asItWas: boolean): Promise<void> {
+  for (let claimed = false; !claimed; ) {
+    const { successor } = await findRun(context, of);
+    await checkSuccessors(context, of, successor, asItWas);
+    claimed = await context.store.change(of, (tx) => {
+      if (tx.run.successor?.id !== successor?.id) return false;
+      tx.apply({ kind: 'rerunClaimed', rerunId });
+      return true;
+    });
+  }
+}
+
+/** After a success, only a new spec or message asks for other work. */
+async function checkSuccessors(
+  context: EngineContext,
+  of: string,
+  next: RunRecord['successor'],
+  asItWas: boolean,
+): Promise<void> {
+  if (!next) return;
+  const { id, at } = next;
+  const starting = async () => Date.now() < at + START_MS || (await workflowStatus(context, id)) === 'open';
+  const run = await context.store.runs.get(id);
+  const fork = `For another try beside it, fork with \`pawl rerun ${of} --from TURN\`.`;
+  if (run ? !isFinal(run.state) : await starting())
+    throw new PawlError(
+      'conflict',
+      `${of} is being rerun already, as ${id}. \`pawl wait ${id}\` follows it. ${fork}`,
+    );
+  if (run?.state === 'success' && asItWas)
+    throw new PawlError('conflict', `${of} has been rerun already, as ${id}, which succeeded. ${fork}`);
+  await checkSuccessors(context, of, run?.successor, asItWas);
 }
 
 /** The doubts of the run's own pass, or of the children that it stopped for. */

@@ -1,7 +1,7 @@
 /** Starts a run by hand. The workflow is given only a digest and inputs, as a schedule would give it. */
 
 import { randomBytes } from 'node:crypto';
-import { rmSync } from 'node:fs';
+import { existsSync, realpathSync, rmSync } from 'node:fs';
 import { resolve } from 'node:path';
 import type * as z from 'zod';
 import type { Run, startRequestSchema } from '../protocol/api.ts';
@@ -20,7 +20,7 @@ import { agentAt, type Inputs, type Plan } from '../spec/plan.ts';
 import { withReplay } from '../spec/replay.ts';
 import { repoSource } from '../spec/repo-source.ts';
 import { TemplateError } from '../spec/template.ts';
-import { writeJson } from '../system/files.ts';
+import { pathInside, writeJson } from '../system/files.ts';
 import { findRepository } from '../system/git/repository.ts';
 import { sealInputs } from '../system/run-secrets.ts';
 import type { EngineContext } from './context.ts';
@@ -49,9 +49,14 @@ export async function startRun(
     );
   }
   const { session, attended, env = context.workerEnv } = request;
-  await checkRepository(plan, inputs, env);
+  const calledIn = subfolderOf(plan, await checkoutOf(plan, inputs, env), request.cwd);
   const prepared = await context.hosting.prepare(plan, { for: 'run', inputs, env, session });
-  const run = await launch(context, prepared.plan, { inputs, thread: session, attended }, request.env);
+  const run = await launch(
+    context,
+    prepared.plan,
+    { inputs, thread: session, attended, calledIn },
+    request.env,
+  );
   const { warnings, startedFrom } = prepared;
   if (!startedFrom && warnings.length === 0) return run;
   return context.store.change(run.id, (tx) => {
@@ -73,15 +78,19 @@ export function inputsFor(plan: Plan, given: Inputs): Inputs {
   return resolved.inputs;
 }
 
+export function newRunId({ name }: Plan): string {
+  return runIdOf(name, randomBytes(4).toString('hex'));
+}
+
 /** Starts the workflow, and waits until the run has its base. Without `env` it has the worker's environment. */
 export async function launch(
   context: EngineContext,
   plan: Plan,
   order: Omit<RunStart, 'plan'>,
   env: Environment | undefined,
+  id = newRunId(plan),
 ): Promise<Run> {
   const { store, home, temporal, hosting } = context;
-  const id = runIdOf(plan.name, randomBytes(4).toString('hex'));
   const sealed = sealInputs(context, plan, order.inputs, env);
   const start: RunStart = { ...order, inputs: sealed.inputs, plan: await store.blobs.put(plan) };
   await hosting.checkReady();
@@ -119,15 +128,25 @@ export async function openedRun(context: EngineContext, id: string): Promise<Run
 }
 
 /** Being in the wrong folder is a slip of usage, and should leave no failed run behind. */
-async function checkRepository(plan: Plan, inputs: Inputs, env: Environment): Promise<void> {
+async function checkoutOf(plan: Plan, inputs: Inputs, env: Environment): Promise<string | null> {
   try {
     const source = repoSource(plan, inputs);
-    if (source.kind === 'path') await findRepository(source.path, env);
+    return source.kind === 'path' ? (await findRepository(source.path, env)).checkout : null;
   } catch (error) {
     throw error instanceof TemplateError
       ? new PawlError('bad-request', `workspace.repo: ${error.message}`)
       : error;
   }
+}
+
+/** The folder that a person is in, if they may take it for the one where commands run. */
+export function subfolderOf(
+  plan: Plan,
+  checkout: string | null | undefined,
+  cwd: string,
+): string | undefined {
+  const atRoot = checkout && resolve(checkout, plan.workspace.dir) === checkout;
+  return atRoot && existsSync(cwd) ? pathInside(checkout, realpathSync(cwd)) : undefined;
 }
 
 /** For Temporal's list of workflows. */

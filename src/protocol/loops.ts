@@ -33,6 +33,10 @@ export type Loop = z.infer<typeof loopSchema>;
 export const applyRequestSchema = z.strictObject({
   paths: z.array(z.string()).min(1).describe('Specs and folders of specs, on the machine of the service'),
   cwd: absolutePath,
+  searchPath: z
+    .string()
+    .optional()
+    .describe('A PATH for their runs and polls. Without it, each keeps the one it has'),
   prune: z.boolean().default(false).describe('Remove loops from these folders whose specs are gone'),
   dryRun: z.boolean().default(false),
 });

@@ -19,6 +19,8 @@ export interface RunStart {
   order?: string;
   /** A person follows it on a terminal, and can be asked. */
   attended?: boolean;
+  /** The folder below the repository's root that it was started in, when its commands run at the root. */
+  calledIn?: string;
   /** Set by continue-as-new. */
   carried?: { opened: OpenedRun; state: RunState; paused: boolean };
 }

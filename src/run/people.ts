@@ -57,6 +57,11 @@ export const PEOPLE = {
     draft.closeQuestion(answer);
   }),
 
+  /** With null, the rerun could not start after all. */
+  rerunClaimed: rule('nothing', (draft, { rerunId }: { rerunId: string | null }) =>
+    draft.set({ successor: rerunId === null ? undefined : { id: rerunId, at: draft.now } }),
+  ),
+
   rerun: rule('nothing', (draft, { by, rerunId }: By & { rerunId: string }) => {
     draft.set({ reruns: [...draft.run.reruns, rerunId] });
     draft.emit('control.rerun', { by, rerunId });

@@ -38,6 +38,10 @@ interface Origin {
   onDemand?: boolean;
   /** A person follows it on a terminal. */
   attended?: boolean;
+  /** The folder below the repository's root that it was started in, when its commands run at the root. */
+  calledIn?: string;
+  /** For a run that no shell started: the PATH of the one that applied its loop. */
+  searchPath?: string;
   parent: string | null;
   /** Set for a child whose parent takes its work over. */
   absorbed?: boolean;
@@ -71,6 +75,8 @@ interface Life {
   /** When `pawl accept` first took its changes. */
   acceptedAt?: number;
   reruns: string[];
+  /** The latest rerun that is no fork. It is noted before it starts, so that two cannot. */
+  successor?: { id: string; at: number };
   /** What housekeeping has removed. */
   removed: Readonly<{ worktree?: boolean; branch?: boolean; output?: boolean }>;
   lastEventId: number;
@@ -195,6 +201,8 @@ export interface WorkspaceRecord {
   remote?: string;
   /** The user's checkout; null for a bare, cloned or scratch repository. */
   checkout: string | null;
+  /** Set if anything is copied from it. It names only the files of variables and the folders of dependencies. */
+  copied?: string[];
   branch: string;
   base: string;
   baseTree: string;

@@ -15,3 +15,8 @@ export function repoSource(plan: Plan, inputs: Inputs, item?: unknown): RepoSour
   if (URL_OR_SCP.test(repo)) return { kind: 'url', url: repo };
   return { kind: 'path', path: resolve(dirname(plan.specPath), repo.replace(/^~(?=\/|$)/, homedir)) };
 }
+
+/** For a person in `folder`, below the root, whose spec has no `workspace.dir`. */
+export function whereCommandsRun(folder: string): string {
+  return `Commands run at the repository's root, not in ${folder}, where you are. To run them there, set workspace.dir to ${folder}.`;
+}

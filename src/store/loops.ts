@@ -11,6 +11,8 @@ export interface LoopRecord {
   checkout?: string;
   /** The branch that was current when it was applied. */
   branch?: string;
+  /** The PATH of the shell that applied it. */
+  searchPath?: string;
   /** The loop that it follows, as in its plan. */
   after?: string;
   /** Why it is paused. For a loop with a schedule, Temporal has the last word. */

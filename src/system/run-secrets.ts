@@ -10,7 +10,9 @@ import { inputVariable } from '../spec/inputs.ts';
 import type { Inputs, Plan } from '../spec/plan.ts';
 import { readJson } from './files.ts';
 
-const ENV_FILE = /(^|\.)env(\.|$)/;
+export function isEnvFile(path: string): boolean {
+  return /(^|\.)env(\.|$)|^\.(envrc|dev\.vars)$/.test(basename(path));
+}
 
 /** A shell's may be for the project's own tests, but the worker's are Pawl's. */
 const WORKER_SECRET = /^(TEMPORAL_|PGPASS|OTEL_.*HEADERS$)/;
@@ -22,7 +24,7 @@ interface Host {
 
 interface Run {
   id: string;
-  workspace?: { checkout: string | null } | null;
+  workspace?: { checkout: string | null; copied?: string[] } | null;
 }
 
 /** `run` is null before it exists. Once it has ended its shell's environment is gone, and only `callerEnv` can stand in for it. */
@@ -38,7 +40,7 @@ export function environmentsOfRun(
   callerEnv: Environment = {},
 ): Environment[] {
   const { checkout } = run?.workspace ?? {};
-  const copied = plan.workspace.copy.filter((path) => ENV_FILE.test(basename(path)));
+  const copied = (run?.workspace?.copied ?? plan.workspace.copy).filter(isEnvFile);
   const files = [plan.envFile ?? [], checkout ? copied.map((path) => join(checkout, path)) : []].flat();
   const all = [
     host.workerEnv,

@@ -8,7 +8,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { systemProgram } from '../support/environment.js';
 import { Fleet } from '../support/fleet.js';
 import { PASSWORD, POSTGRES } from '../support/postgres.js';
-import { isAlive, pauseAt } from '../support/project.js';
+import { isAlive, pauseAt, writeFiles } from '../support/project.js';
 import { startGateway } from '../support/temporal-gateway.js';
 
 const API_KEY = 'the-key-to-temporal';
@@ -226,6 +226,28 @@ describe.skipIf(!POSTGRES || !systemProgram('openssl'))('a fleet', () => {
     expect(laptop.sh('git show origin/main:x.txt origin/main:y.txt origin/main:z.txt | sort -u')).toBe(
       'b\nc',
     );
+  });
+
+  test("a worker searches the PATH of `apply` after its own, and of two machines' reruns one is refused", async () => {
+    writeFiles(laptop.dir, {
+      'tools/only-here': '#!/bin/sh\ntest -e done',
+      'tools/touch': '#!/bin/sh\nexit 1',
+    });
+    const spec = { runsOn: ['red'], agent: 'test -e "$OUT/mended" && touch done', gate: 'only-here' };
+    const file = laptop.spec({ ...spec, retry: { maxRetriesPerStep: 0 } }, 'twice.yaml');
+    await laptop.client.loops.apply({
+      paths: [file],
+      cwd: laptop.repo,
+      searchPath: join(laptop.dir, 'tools'),
+    });
+    const first = await other.until(await other.client.loops.trigger('twice'), { state: 'failed', turns: 1 });
+
+    c.sh('touch "$OUT/mended"');
+    const both = await Promise.allSettled([laptop, other].map(({ client }) => client.rerun(first.id)));
+    const [started, ...more] = both.flatMap(({ value }) => value ?? []);
+    expect(more).toEqual([]);
+    expect(both.find(({ reason }) => reason).reason.message).toContain(`already, as ${started.id}`);
+    await other.until(started, { state: 'success' });
   });
 
   test('a run that no worker can take says why, and can be cancelled or terminated', async () => {

@@ -179,3 +179,24 @@ test.each(['claude', 'codex'])(
     expect(existsSync(`${first.worktree}/done.txt`)).toBe(false);
   },
 );
+
+test('of two reruns at once the second is refused, and names the first', async () => {
+  const project = new Project();
+  const first = await project.run({
+    agent: `[ -e "$OUT/mended" ] || exit 1; echo paid >> "$OUT/log"; ${pauseAt('work')}; touch done`,
+    gate: 'test -e done',
+    retry: { maxRetriesPerStep: 0 },
+  });
+  project.sh('touch "$OUT/mended"');
+  const both = await Promise.all([1, 2].map(() => project.pawl('rerun', first.id, '--detach')));
+  const { reruns } = await project.client.status(first.id);
+  expect(reruns).toHaveLength(1);
+  expect(both.filter(({ code }) => code !== 0)).toMatchObject([
+    { stderr: expect.stringContaining(`being rerun already, as ${reruns[0]}`) },
+  ]);
+
+  project.release('work');
+  expect((await project.client.wait(reruns[0])).state).toBe('success');
+  await expect(project.client.rerun(first.id)).rejects.toThrow(`as ${reruns[0]}, which succeeded`);
+  expect(project.lines('log')).toEqual(['paid']);
+});

@@ -469,3 +469,29 @@ it('after the service was down, one tick is caught up and the rest are shown; a 
   await expect.poll(() => project.lines('agents')).toContain('manual');
   await expect.poll(async () => (await hook.view()).queued).toBeLessThan(998);
 });
+
+it("gives a loop's polls, runs and reruns the PATH of `apply`, also after a restart, and no other variable", async () => {
+  const project = new Project(undefined, { ownService: true });
+  writeFiles(project.dir, { 'tools/only-here': '#!/bin/sh\necho "$1 ${APPLY_TOKEN-}" | tee -a "$OUT/log"' });
+  const polled = loop(project, {
+    trigger: { poll: { run: 'only-here poll > /dev/null; cat "$OUT/items"', every: '1h' } },
+    agent: 'only-here agent; test -e "$OUT/mended"',
+    gate: 'only-here gate',
+    retry: { maxRetriesPerStep: 0 },
+  });
+  project.sh('echo [] > "$OUT/items"');
+  await project.pawl('up');
+  const env = { PATH: `${project.dir}/tools:${project.env.PATH}`, APPLY_TOKEN: 'of-this-shell-only' };
+  expect((await project.spawn(['apply', polled.file], { env }).done).code).toBe(0);
+  await expect.poll(() => project.lines('log')).toEqual(['poll ']);
+
+  await project.pawl('down');
+  project.sh('echo [1] > "$OUT/items"');
+  await project.pawl('loops', 'trigger', polled.name);
+  await expect.poll(async () => (await polled.runs())[0]?.state).toBe('failed');
+  project.sh('touch "$OUT/mended"');
+  const rerun = await project.client.rerun((await polled.runs())[0].id);
+  expect((await project.client.wait(rerun.id)).state).toMatch(/success|no-op/);
+  expect(new Set(project.lines('log'))).toEqual(new Set(['poll ', 'gate ', 'agent ']));
+  expect(project.sh(`grep -rl of-this-shell-only '${project.home}' || true`)).toBe('');
+});

@@ -61,6 +61,7 @@ const FACTS = {
   steeringHeard: { count: small, moreSteps: fc.boolean() },
   asked: { approval },
   answered: { decision, by },
+  rerunClaimed: { rerunId: one('next', null) },
   rerun: { by, rerunId: one('next') },
   accepted: {},
   checkpointed: { position, gates: one([{ name: 'tests', level: 1, status: 'pending' }]) },

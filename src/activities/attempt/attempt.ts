@@ -14,6 +14,7 @@ import type { SessionRecord } from '../../store/sessions.ts';
 import type { StepRecord } from '../../store/steps.ts';
 import { maskOfRun, unsealInputs } from '../../system/run-secrets.ts';
 import { type Child, type Launch, supervise } from '../../system/supervisor.ts';
+import { redirected } from '../redirect/variables.ts';
 import { ownerOf, type Services } from '../services.ts';
 import { type Workdir, Workspace } from '../workspace/workspace.ts';
 import { type Caps, capsOf, Day, sharesBudget } from './budgets.ts';
@@ -72,7 +73,7 @@ export class Attempt implements CommandScope {
     const unrecordable = new AbortController();
     this.signal = AbortSignal.any([signal, unrecordable.signal]);
     this.journal = new Journal(writer, (error) => unrecordable.abort(error), this.mask);
-    const base = baseEnvironment(services, run.id, shellEnv);
+    const base = baseEnvironment(services, run, shellEnv);
     this.shellEnv = base;
     this.workspace = new Workspace(services, run, plan, base, this.journal, aside);
     this.specDir = services.hosting.specDir(services.home.runDir(aside ?? run.id), plan);
@@ -100,7 +101,12 @@ export class Attempt implements CommandScope {
   spawn(workdir: Workdir, launch: Launch, signal: AbortSignal): Child {
     // Were its `.git` deleted, git would go up from the worktree to a repository of the user's.
     const GIT_CEILING_DIRECTORIES = dirname(workdir.root);
-    const env = { ...launch.env, PAWL_WORKTREE: workdir.root, PWD: launch.cwd, GIT_CEILING_DIRECTORIES };
+    const env = {
+      ...redirected(launch.env, this.workspace.dir, workdir.root),
+      PAWL_WORKTREE: workdir.root,
+      PWD: launch.cwd,
+      GIT_CEILING_DIRECTORIES,
+    };
     const prefix = this.plan.workspace.sandbox.map((word) =>
       expandVariables(word.replace(/^\$(\w+)$/, '${$1}'), env),
     );

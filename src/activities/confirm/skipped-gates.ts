@@ -5,6 +5,7 @@ import { isHidden } from '../../spec/prompts/evidence.ts';
 import type { GateEvidence } from '../../store/steps.ts';
 import { testCondition } from '../attempt/command.ts';
 import type { CommandScope } from '../attempt/scope.ts';
+import { redirectTo } from '../redirect/index.ts';
 import { withCleanCheckout } from '../workspace/clean-checkout.ts';
 import type { Workdir } from '../workspace/workspace.ts';
 import { type Finding, finding } from './findings.ts';
@@ -28,6 +29,7 @@ export async function skippedGateDoubts(
         scope,
         async ({ path }) => {
           await workspace.copyInto(path);
+          await redirectTo(scope, workspace.workdir(path));
           return ask(workspace.workdir(path));
         },
         { commit: workspace.base },

@@ -38,7 +38,7 @@ export async function pullRequestRefusal(
 ): Promise<Refusal | undefined> {
   const delivery = plan.deliver.find((each) => each.kind === 'pullRequest');
   if (!delivery || plan.forEach?.separate) return undefined;
-  const env = { ...baseEnvironment(services, run.id), ...specEnvironment(plan) };
+  const env = { ...baseEnvironment(services, run), ...specEnvironment(plan) };
   try {
     const github = await GitHub.of(bareGit(run.workspace.gitDir, env), delivery.remote, env);
     const full = await whyFull(github, run.loop, delivery);

@@ -1,7 +1,7 @@
 /** Stops a run whose gate cannot work: before any agent is paid, or soon after if the agent may be meant to mend it. */
 
 import { existsSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { basename, join, resolve } from 'node:path';
 import { plural, shortList } from '../../protocol/text.ts';
 import type { Broken } from '../../protocol/workflow.ts';
 import { pathInside } from '../../system/files.ts';
@@ -11,6 +11,7 @@ import { excerpt } from '../attempt/output.ts';
 import type { RunScope, StepScope } from '../attempt/scope.ts';
 import type { Workdir } from '../workspace/workspace.ts';
 import type { Checking } from './check.ts';
+import { ignoredFilesOf } from './ignored-files.ts';
 import { describeMissing, firstWord, type Missing, mentions, missingFrom, type What } from './missing.ts';
 
 const DEPENDENCY_FOLDERS = ['node_modules', '.venv', 'venv', 'vendor'];
@@ -18,6 +19,7 @@ const TURNS_TO_CREATE = 2;
 
 const INSTALL = 'Install it, provide it with workspace.setup, or correct the gate.';
 const DEFINE = 'Add it, correct the gate, or name it in the goal if the agent is to create it.';
+const BRING = 'List it in workspace.copy or .worktreeinclude, or make it in workspace.setup.';
 const FIXES: Partial<Record<What, string>> = {
   'shell feature': "Write the gate for a POSIX shell, or as bash -c '…'.",
   'project file':
@@ -48,10 +50,13 @@ export async function diagnoseBaseline(
   const path = missing && pathOf(workdir, missing);
   const ignored =
     path !== undefined && onlyInCheckout(attempt, workdir, path) && (await isIgnored(attempt, path));
-  adviseSetup(attempt, workdir, ignored ? [path] : []);
+  const { suspects, needed } = await ignoredFilesOf(attempt, workdir, ran);
+  adviseSetup(attempt, workdir, [...new Set([...(ignored ? [path] : []), ...suspects])]);
+  const file = needed.find((name) => !asksFor(attempt, name));
+  if (file && !ignored) return broken(checking, { what: 'file', name: file }, ran, 'broken', BRING);
   if (!missing) return undefined;
-  if (ignored || (path === undefined && !mayBeCreated(attempt, missing)))
-    return broken(checking, missing, ran);
+  if (ignored) return broken(checking, missing, ran, 'broken', BRING);
+  if (path === undefined && !mayBeCreated(attempt, missing)) return broken(checking, missing, ran);
   attempt.journal.notice(
     'warning',
     `The gate ${gate.name} cannot run yet: ${describeMissing(missing)}. ` +
@@ -72,13 +77,23 @@ export function brokenCommand(
   return missing && !isOwn ? broken(checking, missing, ran) : undefined;
 }
 
-function mayBeCreated(scope: StepScope, { what, name }: Missing): boolean {
+function taskOf(scope: StepScope): string {
   const { plan, run } = scope;
-  if (what === 'shell feature') return false;
-  if (plan.steps.some(({ kind }) => kind !== 'agent')) return true;
   const prompts = plan.steps.flatMap((step) => (step.kind === 'agent' && step.prompt) || []);
   const item = typeof run.item === 'string' ? run.item : JSON.stringify(run.item ?? '');
-  const task = [...[plan.goal, ...prompts].map((text) => renderPlain(scope, text)), item].join('\n');
+  return [...[plan.goal, ...prompts].map((text) => renderPlain(scope, text)), item].join('\n');
+}
+
+/** The work may be to do without the file, or a step may write it. */
+function asksFor(scope: StepScope, path: string): boolean {
+  const commands = scope.plan.steps.flatMap((step) => (step.kind === 'run' ? step.run : []));
+  return [path, basename(path)].some((name) => mentions([taskOf(scope), ...commands].join('\n'), name));
+}
+
+function mayBeCreated(scope: StepScope, { what, name }: Missing): boolean {
+  if (what === 'shell feature') return false;
+  if (scope.plan.steps.some(({ kind }) => kind !== 'agent')) return true;
+  const task = taskOf(scope);
   const names = what === 'Python module' ? [name, name.split('.')[0] ?? name] : [name];
   // A path names its parts too: `src/report.py` names the module `report`.
   const words = `${task}\n${task.replace(/\/|\.py\b/g, ' ')}`.toLowerCase();
@@ -112,8 +127,8 @@ function broken(
   missing: Missing,
   { ok, exitCode, output }: CommandResult,
   how = 'broken',
+  fix = FIXES[missing.what] ?? INSTALL,
 ): Broken {
-  const fix = FIXES[missing.what] ?? INSTALL;
   const advice = how !== 'broken' && fix === DEFINE ? 'Add it, or correct the gate.' : fix;
   return {
     kind: 'broken',
@@ -124,17 +139,25 @@ function broken(
 }
 
 /** A worktree starts without ignored files, which surprises anyone whose checks need them. */
-function adviseSetup(scope: StepScope, workdir: Workdir, alsoMissing: string[]): void {
+function adviseSetup(scope: StepScope, workdir: Workdir, files: string[]): void {
   const { dir, setup } = scope.plan.workspace;
-  const folders = [...new Set(['.', dir])].flatMap((parent) =>
-    DEPENDENCY_FOLDERS.map((name) => join(parent, name)),
-  );
-  const missing = [...folders.filter((path) => onlyInCheckout(scope, workdir, path)), ...alsoMissing];
-  if (missing.length === 0 || setup || scope.run.advice) return;
-  const example = missing.some((path) => path.includes('node_modules')) ? ' (such as `setup: npm ci`)' : '';
-  const advice =
-    `Your checkout has ${shortList(missing)}, but a run's worktree starts without ignored files. ` +
-    `If a gate needs them, make them with workspace.setup${example} or list them in workspace.copy.`;
+  const folders = [...new Set(['.', dir])]
+    .flatMap((parent) => DEPENDENCY_FOLDERS.map((name) => join(parent, name)))
+    .filter((path) => !setup && onlyInCheckout(scope, workdir, path));
+  const others = files.filter((path) => !folders.some((folder) => `${path}/`.startsWith(`${folder}/`)));
+  if (folders.length + others.length === 0) return;
+  const example = folders.some((path) => path.endsWith('node_modules'))
+    ? 'npm ci'
+    : folders.some((path) => path.endsWith('venv')) && 'python3 -m venv .venv && .venv/bin/pip install -e .';
+  const advice = [
+    `Your checkout has ${shortList([...folders, ...others])}, but a run's worktree starts without ignored files.`,
+    folders.length > 0 &&
+      `If a gate needs ${shortList(folders)}, install with workspace.setup${example ? ` (such as \`setup: ${example}\`)` : ''}.`,
+    others.length > 0 && `If a gate needs ${shortList(others)}: ${BRING}`,
+  ]
+    .filter(Boolean)
+    .join(' ');
+  if (advice === scope.run.advice) return;
   scope.journal.notice('warning', advice);
   scope.journal.note({ advice });
 }

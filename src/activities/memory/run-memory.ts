@@ -94,7 +94,7 @@ export class RunMemory {
   /** The run's, with the backend's token, which its commands do not get. Throws if the envFile is gone. */
   get env(): Environment {
     const { services, run, plan } = this.holder;
-    this.wholeEnv ??= { ...baseEnvironment(services, run.id), ...specEnvironment(plan) };
+    this.wholeEnv ??= { ...baseEnvironment(services, run), ...specEnvironment(plan) };
     return this.wholeEnv;
   }
 

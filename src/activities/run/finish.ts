@@ -8,6 +8,7 @@ import { type FinalState, isFinal } from '../../protocol/outcomes.ts';
 import type { Finish, Position, RunOrder } from '../../protocol/workflow.ts';
 import { isStarted, isTriggered, neverArrived, type RunRecord } from '../../run/record.ts';
 import { plansOf } from '../../spec/plan.ts';
+import { whereCommandsRun } from '../../spec/repo-source.ts';
 import type { RunTransaction } from '../../store/store.ts';
 import { removeTree } from '../../system/files.ts';
 import { GitKilled } from '../../system/git/git.ts';
@@ -82,7 +83,7 @@ async function endRun(services: Services, runId: string, execution: string, fini
 }
 
 function explain(
-  { detail, advice, deliveries, items }: RunRecord,
+  { detail, advice, deliveries, items, calledIn }: RunRecord,
   state: FinalState,
   reason: string,
 ): string {
@@ -92,6 +93,7 @@ function explain(
     reason,
     (wentWrong || state === 'blocked' || (state === 'cancelled' && items)) && detail,
     wentWrong && !undelivered && advice,
+    (state === 'no-op' || (wentWrong && !undelivered)) && calledIn && whereCommandsRun(calledIn),
     undelivered && 'The gates have passed. A rerun does only the deliveries that are left.',
   ]
     .filter(Boolean)
@@ -132,7 +134,7 @@ export async function salvageRun(services: Services, runId: string): Promise<voi
 export async function workspaceOf(services: Services, run: RunRecord, journal: Journal) {
   if (!isStarted(run)) return undefined;
   const plan = await services.store.blobs.plan(run.plan);
-  return new Workspace(services, run, plan, baseEnvironment(services, run.id), journal);
+  return new Workspace(services, run, plan, baseEnvironment(services, run), journal);
 }
 
 /** The run ends even if its worktree cannot be put in order: its checkpoints are commits already. */

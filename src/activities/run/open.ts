@@ -20,13 +20,16 @@ import {
 import { specEnvironment } from '../../spec/environment.ts';
 import { resolveInputs } from '../../spec/inputs.ts';
 import { leadMetricOf, type Plan } from '../../spec/plan.ts';
+import { whereCommandsRun } from '../../spec/repo-source.ts';
 import { blankSession } from '../../store/sessions.ts';
 import { GitKilled } from '../../system/git/git.ts';
-import { maskOfRun, unsealInputs } from '../../system/run-secrets.ts';
+import { isEnvFile, maskOfRun, unsealInputs } from '../../system/run-secrets.ts';
 import { missingPrograms } from '../agent/program.ts';
 import { baseEnvironment, hasShellEnvironment } from '../attempt/environment.ts';
 import type { Call, Services } from '../services.ts';
 import { refusalOf } from '../triggers/brakes.ts';
+import { findPrivateFiles } from '../workspace/private-files.ts';
+import { DEPENDENCY_FOLDER } from '../workspace/setup.ts';
 import { BaseFinder, type Notice } from './base.ts';
 import { salvageRun } from './finish.ts';
 import { unsavedWork } from './housekeeping.ts';
@@ -44,6 +47,8 @@ export async function openRun(services: Services, call: Call, start: RunStart): 
     ...newRun(runId, start.plan, plan, resolved.ok ? resolved.inputs : {}),
     ...(order && orderedBy(order)),
     attended: start.attended,
+    calledIn: start.calledIn,
+    searchPath: await searchPathOf(services, runId, plan, start, order),
   });
   if (!resolved.ok) return { kind: 'broken', reason: resolved.errors.join(' ') };
 
@@ -63,6 +68,20 @@ export async function openRun(services: Services, call: Call, start: RunStart): 
   };
 }
 
+/** A child has its parent's, and a rerun that no shell started has that of the run before. */
+async function searchPathOf(
+  services: Services,
+  runId: string,
+  plan: Plan,
+  { rerun }: RunStart,
+  order: RunOrder | undefined,
+): Promise<string | undefined> {
+  const { runs, loops, blobs } = services.store;
+  if (order) return (await (order.parent ? runs.get(order.parent.id) : loops.get(plan.name)))?.searchPath;
+  if (rerun === undefined || hasShellEnvironment(services, runId)) return undefined;
+  return (await runs.get((await blobs.get<RerunOrder>(rerun)).of))?.searchPath;
+}
+
 function orderedBy({ trigger, item, untrusted, parent }: RunOrder): Partial<RunRecord> {
   return {
     trigger,
@@ -80,11 +99,13 @@ async function takeBase(
   { start, order, plan }: { start: RunStart; order: RunOrder | undefined; plan: Plan },
 ): Promise<StartedRun | Broken> {
   const { store, hosting } = services;
-  const env = baseEnvironment(services, runId);
+  const env = baseEnvironment(services, found);
   const mask = maskOfRun(services, found, plan);
   const rerun = start.rerun === undefined ? undefined : await store.blobs.get<RerunOrder>(start.rerun);
   const parent = order?.parent && (await store.runs.get(order.parent.id));
-  const notices: Notice[] = [];
+  const notices: Notice[] = found.calledIn
+    ? [{ level: 'warning', message: whereCommandsRun(found.calledIn) }]
+    : [];
   let workspace: WorkspaceRecord;
   try {
     // Among several machines, one is chosen for having them.
@@ -97,6 +118,9 @@ async function takeBase(
     const known = source && (await hosting.withCommits(source, env, given?.commit)).workspace;
     const first = known && given ? { ...known, base: given.commit, baseTree: given.tree } : known;
     workspace = await hosting.shareBase(runId, await (first ? finder.like(first) : finder.find(order)), env);
+    const { copy } = await findPrivateFiles(plan, workspace.checkout, services.home, env);
+    const copied = copy.filter((path) => isEnvFile(path) || DEPENDENCY_FOLDER.test(path));
+    workspace = { ...workspace, copied: copy.length > 0 ? copied : undefined };
     if (rerun && !rerun.fork) await salvageRun(services, rerun.of);
     const unsaved = rerun && !rerun.fork && (await unsavedWork(services, rerun.of));
     if (unsaved)
@@ -111,7 +135,7 @@ async function takeBase(
   if (!hosting.shared && !hasShellEnvironment(services, runId))
     notices.push({
       level: 'info',
-      message: "No shell started this run, so it has the worker's environment.",
+      message: `No shell started this run, so it has the worker's environment${found.searchPath ? ', with the PATH of the shell that applied the loop' : ''}.`,
     });
 
   return store.change(runId, async (tx) => {

@@ -68,7 +68,7 @@ async function readItems(
 ) {
   const poll = plan.trigger?.poll;
   if (!poll) return [];
-  const base = baseEnvironment(services, runId);
+  const base = baseEnvironment(services, { id: runId, searchPath: loop.searchPath });
   const { checkout, specDir } = await services.hosting.pollDirs(plan, loop.checkout ?? null, base);
   const env = { ...base, ...specEnvironment(plan), PAWL_SPEC_DIR: specDir };
   const cwd =

@@ -40,7 +40,7 @@ export async function* itemRounds(
   { commit, tree, trusting = false, after = -1 }: Wanted,
 ): AsyncGenerator<ItemRound> {
   const { store } = services;
-  const env = baseEnvironment(services, list.id, shellEnv);
+  const env = baseEnvironment(services, list, shellEnv);
   const git = bareGit(list.workspace.gitDir, env);
   const plan = await store.blobs.plan(list.plan);
   const depends = await dependenceOf(plan, git, commit);

@@ -1,14 +1,17 @@
-/** Files of the user's checkout that must never reach a commit: `workspace.copy` and `envFile`. */
+/** Files of the user's checkout that must never reach a commit: `workspace.copy`, `.worktreeinclude` and `envFile`. */
 import { cpSync, existsSync, realpathSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import type { Environment, Home } from '../../protocol/home.ts';
 import { RUNTIME_KINDS } from '../../spec/capabilities.ts';
 import { globMatcher } from '../../spec/globs.ts';
 import type { Plan, WorkspacePlan } from '../../spec/plan.ts';
-import { pathInside } from '../../system/files.ts';
-import { Git, readable } from '../../system/git/git.ts';
+import { pathInside, readText } from '../../system/files.ts';
+import { Git, nulTerminated, readable } from '../../system/git/git.ts';
 import type { Guard } from '../../system/git/guard.ts';
+import { ancestors } from '../../system/git/stage.ts';
 import { RUN_FILES_DIR } from './run-files.ts';
+
+const INCLUDE_FILE = '.worktreeinclude';
 
 export interface PrivateFiles {
   /** From the repository's root. */
@@ -34,6 +37,11 @@ export async function findPrivateFiles(plan: Plan, checkout: string | null, home
     if (paths.length === 0) found.missing.push(entry);
     found.copy.push(...paths);
   }
+  const apart = [RUN_FILES_DIR, ...found.heldOut, ...inside([home.path])];
+  const overlap = (a: string, b: string) => `${a}/`.startsWith(`${b}/`) || b.startsWith(`${a}/`);
+  found.copy = found.copy.concat(
+    checkout ? await included(checkout, env, (path) => !apart.some((each) => overlap(path, each))) : [],
+  );
   found.neverCommit.push(...found.copy, ...inside([plan.envFile, home.path]));
   return found;
 }
@@ -53,6 +61,29 @@ async function expand(entry: string, checkout: string, env: Environment): Promis
   if (existsSync(join(checkout, entry))) return [entry];
   const matches = await Git.in(checkout, env).fields(['ls-files', '-z', '--others', '--', `:(glob)${entry}`]);
   return matches.map(readable).filter((path) => existsSync(join(checkout, path)));
+}
+
+/** The files that `.worktreeinclude` matches and that git also ignores. A whole folder is one entry. */
+async function included(checkout: string, env: Environment, may: (path: string) => boolean) {
+  const rules = readText(join(checkout, INCLUDE_FILE));
+  if (rules === undefined) return [];
+  const git = Git.in(checkout, env);
+  const list = ['ls-files', '-z', '--others', '--ignored', `--exclude-from=${INCLUDE_FILE}`];
+  const matches = await Promise.all([git.fields(list), git.fields([...list, '--directory'])]);
+  // A leading colon would be read as a pathspec's magic.
+  const input = nulTerminated(matches.flat().map((path) => `./${path}`));
+  const { stdout } = await git.attempt(['check-ignore', '-z', '--stdin'], { input });
+  const ignored = stdout.toString().split('\0').slice(0, -1);
+  const paths = new Set(ignored.map((path) => path.replace(/^\.\/|\/$/g, '')).filter(may));
+  // A rule such as `.env` is not meant for a dependency's file of that name.
+  const isMeant = (path: string) =>
+    !/(^|\/)node_modules(\/|$)/.test(path) || /^[^#!\n]*node_modules/m.test(rules);
+  return [...paths].filter(
+    (path) =>
+      !ancestors(path).some((folder) => paths.has(folder)) &&
+      isMeant(path) &&
+      existsSync(join(checkout, path)),
+  );
 }
 
 /** Git gives the checkout's path with its links resolved. */

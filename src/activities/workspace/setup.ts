@@ -9,6 +9,7 @@ import { reportCheckpoint } from '../attempt/checkpoint.ts';
 import { type CommandResult, runCommand, testCondition } from '../attempt/command.ts';
 import { excerpt } from '../attempt/output.ts';
 import type { CommandScope, StepScope } from '../attempt/scope.ts';
+import { type Redirected, redirectTo } from '../redirect/index.ts';
 import { checkpoint } from './checkpoint.ts';
 import type { Workdir } from './workspace.ts';
 
@@ -52,13 +53,21 @@ export async function ensureWorkspace(scope: CommandScope): Promise<Broken | und
   await workspace.create(position);
   for (const note of detectInstall(scope, workspace.workdir())?.notes ?? [])
     scope.journal.notice('warning', `${note} To choose the install, set workspace.setup.`);
+  const redirected = await redirectTo(scope, workspace.workdir());
   const setup = setupOf(scope, workspace.workdir());
-  const obstacle = setup && (await setUpWorktree(scope, setup));
-  if (!obstacle) workspace.holding.begin(position);
-  return obstacle;
+  const obstacle = setup && (await setUpWorktree(scope, setup, redirected));
+  if (obstacle) return obstacle;
+  const leak = await redirected.findLeak();
+  if (leak) return { kind: 'broken', reason: scope.brief(leak) };
+  workspace.holding.begin(position);
+  return undefined;
 }
 
-async function setUpWorktree(scope: CommandScope, setup: SetupCommand): Promise<Broken | undefined> {
+async function setUpWorktree(
+  scope: CommandScope,
+  setup: SetupCommand,
+  redirected: Redirected,
+): Promise<Broken | undefined> {
   const { workspace, journal } = scope;
   const { name, detected } = setup;
   const executionId = scope.newExecutionId();
@@ -66,7 +75,8 @@ async function setUpWorktree(scope: CommandScope, setup: SetupCommand): Promise<
   const { ok, exitCode, output } = await runCommand(scope, { tool: 'setup', ...setup, executionId });
   journal.emit('loop.setup.completed', { executionId, status: ok ? 'succeeded' : 'failed' });
   if (!ok && !detected) {
-    const advice = 'It runs in a new worktree, which holds no ignored files but those in workspace.copy.';
+    const advice =
+      'It runs in a new worktree, which holds no ignored files but those in workspace.copy and .worktreeinclude.';
     return {
       kind: 'broken',
       reason: scope.brief(`${name} exited with ${exitCode}. ${advice}\n${excerpt(output, 1500)}`),
@@ -78,6 +88,7 @@ async function setUpWorktree(scope: CommandScope, setup: SetupCommand): Promise<
       `The install that Pawl detected, ${name}, failed, so the gates run without it. To choose another, set workspace.setup.`,
     );
 
+  await redirected.afterSetup();
   // Past the base, setup runs the agent's code, and may touch only the protected paths that it did there.
   const atBase = scope.state.position.commit === workspace.base;
   if (!atBase) await workspace.protectFromGates(workspace.worktree, scope.run.setupWrote);
@@ -106,7 +117,7 @@ export interface SetupCommand {
 
 export type Setup = SetupCommand & CommandResult;
 
-const DEPENDENCY_FOLDER = /(^|\/)(node_modules|\.?venv|vendor)(\/|$)/;
+export const DEPENDENCY_FOLDER = /(^|\/)(node_modules|\.?venv|vendor)(\/|$)/;
 
 export function setupOf(scope: StepScope, workdir: Workdir): SetupCommand | undefined {
   const { setup } = scope.plan.workspace;
@@ -115,16 +126,19 @@ export function setupOf(scope: StepScope, workdir: Workdir): SetupCommand | unde
   return command ? { name: `\`${command}\``, command, workdir, detected: true } : undefined;
 }
 
-function detectInstall({ plan, env }: StepScope, { root }: Workdir): Install | undefined {
+function detectInstall({ plan, run, env }: StepScope, { root }: Workdir): Install | undefined {
   const { setup, copy, dir } = plan.workspace;
-  if (setup !== undefined || copy.some((path) => DEPENDENCY_FOLDER.test(path))) return undefined;
+  if (setup !== undefined || (run.workspace.copied ?? copy).some((path) => DEPENDENCY_FOLDER.test(path)))
+    return undefined;
   return installOf(folderAt(root, env).at(dir), commandsOf(plan.gates), plan.env);
 }
 
 /** Undefined if there is nothing to run, or if the install fails as it did at the base: the gates may do without. */
 export async function setUp(scope: CommandScope, workdir: Workdir): Promise<Setup | undefined> {
+  const redirected = await redirectTo(scope, workdir);
   const setup = setupOf(scope, workdir);
   if (!setup) return undefined;
   const execution = await runCommand(scope, { tool: 'setup', ...setup });
+  await redirected.afterSetup();
   return !execution.ok && setup.detected && scope.run.installFailed ? undefined : { ...setup, ...execution };
 }

@@ -21,7 +21,13 @@ export async function apply(
   options: JsonOption & { prune?: boolean; dryRun?: boolean },
 ): Promise<void> {
   const { prune, dryRun } = options;
-  const applied = await (await connect()).loops.apply({ paths, cwd: process.cwd(), prune, dryRun });
+  const applied = await (await connect()).loops.apply({
+    paths,
+    cwd: process.cwd(),
+    searchPath: process.env.PATH,
+    prune,
+    dryRun,
+  });
   for (const warning of applied.warnings) err.line(`warning: ${warning}`, 'warn');
   report(options, applied, ({ loops }) => {
     out.table(

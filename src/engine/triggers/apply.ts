@@ -1,6 +1,6 @@
 /** Registers loops. Everything is checked before anything changes, and applying the same files again changes nothing. */
 import { existsSync } from 'node:fs';
-import { dirname, resolve } from 'node:path';
+import { delimiter, dirname, isAbsolute, resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import type * as z from 'zod';
 import { PawlError } from '../../protocol/errors.ts';
@@ -16,7 +16,7 @@ import { secretOf } from './webhook.ts';
 
 export async function applyLoops(
   context: EngineContext,
-  { paths, cwd, prune, dryRun }: z.output<typeof applyRequestSchema>,
+  { paths, cwd, searchPath, prune, dryRun }: z.output<typeof applyRequestSchema>,
 ): Promise<Applied> {
   const { store } = context;
   const { candidates, warnings } = await readSpecs(paths, cwd, context);
@@ -52,7 +52,7 @@ export async function applyLoops(
     loops.push(
       await register(
         context,
-        candidate,
+        { ...candidate, searchPath: searchPath?.split(delimiter).filter(isAbsolute).join(delimiter) },
         registered.find(({ name }) => name === candidate.plan.name),
         dryRun,
       ),
@@ -69,16 +69,21 @@ export async function applyLoops(
 
 async function register(
   context: EngineContext,
-  { plan, ...source }: Candidate,
+  { plan, ...source }: Candidate & Pick<LoopRecord, 'searchPath'>,
   before: LoopRecord | undefined,
   dryRun: boolean,
 ): Promise<Applied['loops'][number]> {
   const { store } = context;
   const { name, specPath: spec } = plan;
+  const searchPath = source.searchPath ?? before?.searchPath;
   const changes = before
     ? differences(
-        { ...(await store.blobs.plan(before.plan)), branch: before.branch },
-        { ...plan, branch: source.branch },
+        {
+          ...(await store.blobs.plan(before.plan)),
+          branch: before.branch,
+          PATH: before.searchPath ?? searchPath,
+        },
+        { ...plan, branch: source.branch, PATH: searchPath },
       )
     : [];
   let paused = before ? await pauseOf(context, before) : null;
@@ -87,6 +92,7 @@ async function register(
       name,
       spec,
       ...source,
+      searchPath,
       plan: await store.blobs.put(plan),
       after: plan.trigger?.after?.loop,
     };

@@ -8,11 +8,13 @@ import { compileFile } from '../../spec/compile.ts';
 import { formatDiagnostic } from '../../spec/diagnostics.ts';
 import { decodeText } from '../../spec/encoding.ts';
 import type { Plan } from '../../spec/plan.ts';
-import { repoSource } from '../../spec/repo-source.ts';
+import { repoSource, whereCommandsRun } from '../../spec/repo-source.ts';
+import { escapeTemplate } from '../../spec/template.ts';
 import type { LoopRecord } from '../../store/loops.ts';
 import { localBranch, remotesOf } from '../../system/git/remotes.ts';
 import { findRepository, gitOf, repositoryKey } from '../../system/git/repository.ts';
 import type { EngineContext } from '../context.ts';
+import { subfolderOf } from '../start.ts';
 
 export interface Candidate extends Pick<LoopRecord, 'repository' | 'checkout' | 'branch'> {
   plan: Plan;
@@ -40,6 +42,8 @@ export async function readSpecs(paths: string[], cwd: string, { workerEnv: env, 
       continue;
     }
     const { plan } = compiled;
+    const folder = around && plan.workspace.repo === escapeTemplate(around) && subfolderOf(plan, around, cwd);
+    if (folder) warnings.push(`${file}: ${whereCommandsRun(folder)}`);
     const twin = candidates.find((each) => each.plan.name === plan.name);
     if (twin)
       errors.push(

@@ -139,6 +139,7 @@ describe('a gate', () => {
 test.each([
   ['PYTHONPATH', 'REPO/src::rel:/usr/lib', 'OWN/src::rel:/usr/lib'],
   ['PATH', 'REPO/dist:REPO/.venv/bin', 'OWN/dist:OWN/.venv/bin:REPO/.venv/bin'],
+  ['LD_LIBRARY_PATH', 'REPO/.tools/lib', 'OWN/.tools/lib:REPO/.tools/lib'],
   ['CFLAGS', '-O2 -IREPO/src/ -IREPO2/src', '-O2 -IOWN/src/ -IREPO2/src'],
   ['ENTRY', 'file://REPO/src/app.js', 'file://OWN/src/app.js'],
   ['KEY_FILE', 'REPO/.env', 'REPO/.env'],

@@ -63,6 +63,16 @@ ${layout}`;
     expect(project.sh('calc; flat')).toBe('theirs\ntheirs');
   });
 
+  test("setup's own editable install stays in its checkout, and out of the user's Python", async () => {
+    const project = new Project({
+      '.gitignore': '*.egg-info\n__pycache__\n',
+      'pyproject.toml': manifest('calc', ''),
+      'src/calc/__init__.py': MODULE,
+    });
+    await expectOwnCode(project, { script: 'calc' }, { workspace: { setup: `python3 ${PIP} -e .` } });
+    expect(() => project.sh(imports('calc'))).toThrow("No module named 'calc'");
+  });
+
   test("the user's site leads to the workspace, also where it has a copy of the package", async () => {
     const project = new Project({
       '.gitignore': '*.egg-info\n__pycache__\nbuild\n',

@@ -133,7 +133,8 @@ describe('an ignored file of the checkout', () => {
         `the file ${file} was not found (exit 1). List it in workspace.copy or .worktreeinclude`,
       );
     }
-    const red = await project.run({ agent: 'touch done', gate: 'test -e done' });
+    const output = 'echo "ok 1 - throws if API_KEY is missing"; echo "warning: .env not found"';
+    const red = await project.run({ agent: 'touch done', gate: `${output}; test -e done` });
     expect(red.state).toBe('success');
     expect(await project.notices(red)).toMatch(/Your checkout has .*web\/\.env/);
   });

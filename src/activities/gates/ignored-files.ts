@@ -23,6 +23,9 @@ const NO_FILE =
 const NO_VARIABLE =
   /not (set|defined|found|present|provided|configured)|unset|unbound|undefined|missing|required|must be|KeyError|\bempty|\bset the/i;
 const GOES_ON = /\b(warn(ing)?|skip(ping|ped)?|continuing|ignoring|falling back|using default)/i;
+/** A test's name or its source may speak of anything. */
+const QUOTES_A_TEST =
+  /^\s*([✓✔√✗✘✖×▶●❯↓-]|(not )?ok\b|# Subtest|=== |>? *\d+ ?\||\d+\) |(it|test|describe)\b|def )|\bPASS(ED)?\b/;
 const PERSONAL =
   /(^|[/._-])(local|configs?|settings|secrets?|credentials?|keys?|certs?)([/._-]|$)|\.(pem|p12|crt|npmrc|netrc|tfvars)$/i;
 const MOST_LINES = 200;
@@ -38,7 +41,7 @@ export async function ignoredFilesOf(
   const absent = (await Git.in(checkout, shellEnv).fields(list))
     .map(readable)
     .filter((path) => !existsSync(join(root, path)));
-  const lines = output.text.split('\n').filter((line) => !GOES_ON.test(line));
+  const lines = output.text.split('\n').filter((line) => !GOES_ON.test(line) && !QUOTES_A_TEST.test(line));
   const saying = (words: RegExp) =>
     lines
       .filter((line) => words.test(line))

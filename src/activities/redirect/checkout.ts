@@ -25,7 +25,7 @@ export interface Place {
   twin: string;
 }
 
-const BUILD_FOLDER = /(^|\/)(dist|_?build|target|out|lib|cmake-build-[^/]*|bazel-[^/]*)(\/|$)/;
+const BUILD_FOLDER = /^(dist|_?build|target|out|lib|cmake-build-.*|bazel-.*)$/;
 const PATH_CHARACTER = String.raw`[^\s:;,'"\x60=|&<>(){}[\]\\\0]`;
 
 export class Checkout {
@@ -89,11 +89,13 @@ export class Checkout {
 
   private contentOf(root: string, path: string): Place['holds'] {
     if (path === '') return 'code';
+    let ignored: string | undefined;
     for (let folder = path; folder !== '.'; folder = dirname(folder)) {
-      const isOtherRepository = !this.inBase(folder) && existsSync(join(root, folder, '.git'));
+      if (!this.inBase(folder)) ignored = folder;
+      const isOtherRepository = ignored === folder && existsSync(join(root, folder, '.git'));
       if (isOtherRepository || holdsPackages(join(root, folder))) return 'dependency';
     }
-    return this.inBase(path) ? 'code' : BUILD_FOLDER.test(path) ? 'built' : 'other';
+    return ignored === undefined ? 'code' : BUILD_FOLDER.test(basename(ignored)) ? 'built' : 'other';
   }
 }
 

@@ -11,6 +11,7 @@ import { fileURLToPath } from 'node:url';
 import * as z from 'zod';
 import { unlessThrown } from '../../protocol/errors.ts';
 import type { Environment } from '../../protocol/home.ts';
+import { commandsOf } from '../../spec/plan.ts';
 import { findOnPath, isExecutable, readJson, readText } from '../../system/files.ts';
 import type { CommandScope } from '../attempt/scope.ts';
 import type { Workdir } from '../workspace/workspace.ts';
@@ -19,6 +20,8 @@ import { entriesOf, interpreterOf, isInstallable, runBy, smallText } from './fil
 import type { Redirection } from './variables.ts';
 
 export const PYTHON = /^python[\d.]*$/;
+/** pip has no `--user` in a venv. */
+const INSTALLS_PROJECT = /(?<!\/)\bpip3? install\b(?![^\n;&]*--user)[^\n;&]* ["']?(-e|--editable|\.)/;
 const PATIENCE_MS = 60_000;
 
 /** The first line keeps the project's files from standing in for the modules of the next. */
@@ -90,7 +93,7 @@ function copiedFrom(distInfo: string): string | undefined {
     : undefined;
 }
 
-/** `env` is redirected already. Makes nothing for a system's Python that knows nothing of the checkout. */
+/** `env` is redirected already. Makes nothing for a system's Python that has nothing to do with the project. */
 export async function ownVenv(
   scope: CommandScope,
   workdir: Workdir,
@@ -111,7 +114,9 @@ export async function ownVenv(
   if (!python) return undefined;
   const copies = copiesIn(python, checkout);
   const isActive = python.isVenv || (python.prefix === env.CONDA_PREFIX && env.CONDA_DEFAULT_ENV !== 'base');
-  if (!isActive && !editableIn(python, checkout) && copies.length === 0) return undefined;
+  const commands = [scope.plan.workspace.setup ?? '', ...commandsOf(scope.plan.gates)];
+  const installs = commands.some((command) => INSTALLS_PROJECT.test(command));
+  if (!isActive && !installs && !editableIn(python, checkout) && copies.length === 0) return undefined;
 
   const venv = join(dir, 'venv');
   await run(scope, workdir, [python.program, '-I', '-m', 'venv', '--without-pip', venv]);

@@ -10,6 +10,7 @@ import { parseArgs } from 'node:util';
 import fc from 'fast-check';
 import { Scratch } from '../scripts/scratch.js';
 import { audit } from './chaos/audit.js';
+import { Owner } from './chaos/owner.js';
 import { User } from './chaos/user.js';
 import { ownProcesses, readLedger, SPEC } from './chaos/witness.js';
 
@@ -19,6 +20,9 @@ const parts =
   (...names) =>
   (processes) =>
     processes.filter(({ command }) => names.some((name) => PARTS[name].test(command)));
+
+/** Chance would hardly ever hit the moment when files are replaced, so this blow waits for it. */
+const MID_MERGE = 'worker, during a merge';
 
 /** Each chooses among the service's processes. */
 const VICTIMS = {
@@ -34,6 +38,7 @@ const VICTIMS = {
     const all = [...children, ...gits];
     return all.length > 0 ? [all[pick % all.length]] : [];
   },
+  [MID_MERGE]: parts('worker'),
 };
 
 const text = (fallback) => ({ type: 'string', default: fallback });
@@ -57,11 +62,11 @@ const interrupted = new AbortController();
 process.once('SIGINT', () => interrupted.abort()).once('SIGTERM', () => interrupted.abort());
 
 /** Undefined if `look` gives nothing in time. */
-async function until(look) {
+async function until(look, pauseMs = 200) {
   for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline; ) {
     const found = look();
     if (found) return found;
-    await sleep(200, undefined, { signal: interrupted.signal });
+    await sleep(pauseMs, undefined, { signal: interrupted.signal });
   }
 }
 
@@ -85,12 +90,15 @@ async function timeToResume(user, runs, since) {
   return times ? Math.max(since, ...times) - since : Number.POSITIVE_INFINITY;
 }
 
-async function strike(user) {
+async function strike(user, owner) {
   const resumes = [];
   await until(() => user.live.length >= concurrent);
   for (const [index, { victim, pick, afterMs, hurried }] of blows.entries()) {
     await sleep(afterMs, undefined, { signal: interrupted.signal });
-    const hit = await until(() => VICTIMS[victim](ownProcesses(scratch.out), pick).filter(kill).length > 0);
+    const choose = () => VICTIMS[victim](ownProcesses(scratch.out), pick);
+    const aimed = victim === MID_MERGE && (await until(() => choose()[0]));
+    if (aimed) await until(() => owner.isReceiving || owner.idle, 2);
+    const hit = (aimed && kill(aimed)) || (await until(() => choose().filter(kill).length > 0));
     if (!hit) throw new Error(`Found no ${victim} to kill, so the service has not come back.`);
     const ms = hurried && index < kills - 1 ? undefined : await timeToResume(user, user.live, Date.now());
     if (ms !== undefined) resumes.push({ victim, ms });
@@ -99,11 +107,13 @@ async function strike(user) {
   return resumes;
 }
 
-async function gather(user) {
+async function gather(user, owner) {
   user.wanted = 0;
-  await until(() => user.idle);
-  await user.stop();
-  const listed = await scratch.api('runs?limit=100000');
+  owner.finish();
+  await until(() => user.idle && owner.idle);
+  const failures = owner.idle ? owner.failures : ["The owner's last run has not ended."];
+  await Promise.all([user.stop(), owner.stop()]);
+  const listed = await scratch.api(`runs?loop=${SPEC.name}&limit=100000`);
   const runs = [...user.runs.keys()]
     .filter((id) => !listed.some((run) => run.id === id))
     .map((id) => ({ id, state: 'gone', reason: 'The service no longer lists it.', events: [] }));
@@ -114,22 +124,31 @@ async function gather(user) {
   const ofSteps = ownProcesses(scratch.out).filter(({ run }) => run);
   await scratch.pawl(['down']);
   const others = ownProcesses(scratch.out).filter(({ run }) => !run);
-  return { runs, ledger: readLedger(scratch.out), orphans: [...ofSteps, ...others] };
+  return {
+    runs,
+    ledger: readLedger(scratch.out),
+    orphans: [...ofSteps, ...others],
+    failures,
+    looks: owner.looks,
+  };
 }
 
 function seconds(ms) {
   return Number.isFinite(ms) ? `${(ms / 1000).toFixed(1)} s` : `over ${PATIENCE_MS / 1000} s`;
 }
 
-function report({ runs, ledger }, faults, resumes) {
+function report({ runs, ledger }, faults, resumes, { accepts, merges, repeats }) {
   const steps = new Set(ledger.map(({ run, turn, step }) => `${run} ${turn} ${step}`)).size;
   const machine = `${cpus().length} cores of ${cpus()[0].model}, load ${loadavg()[1].toFixed(1)}`;
   console.log(
     `${kills} kills under ${concurrent} runs at once, seed ${seed}; ${machine}, Node ${process.version}`,
   );
-  console.log(`${runs.length} runs of ${steps} steps; ${ledger.length - steps} attempts were made again\n`);
+  console.log(`${runs.length} runs of ${steps} steps; ${ledger.length - steps} attempts were made again`);
+  console.log(
+    `${accepts} accepts, with ${repeats} more that were cut short, and ${merges} merge deliveries\n`,
+  );
   for (const [kind, found] of Object.entries(faults)) {
-    console.log(kind.padEnd(28) + found.length);
+    console.log(kind.padEnd(30) + found.length);
     for (const fault of found.slice(0, 10)) console.log(`  ${fault}`);
   }
   console.log(`\n${'time to resume'.padEnd(28)}timed  median      longest`);
@@ -143,17 +162,19 @@ function report({ runs, ledger }, faults, resumes) {
 }
 
 let user;
+let owner;
 process.exitCode = 1;
 try {
   await scratch.up();
   user = new User(scratch, scratch.write('chaos.yaml', SPEC), concurrent);
-  const resumes = await strike(user);
-  const seen = await gather(user);
+  owner = new Owner(scratch);
+  const resumes = await strike(user, owner);
+  const seen = await gather(user, owner);
   const faults = audit(seen);
-  report(seen, faults, resumes);
+  report(seen, faults, resumes, owner.counts);
   if (Object.values(faults).flat().length === 0) process.exitCode = 0;
 } finally {
-  await user?.stop();
+  await Promise.allSettled([user?.stop(), owner?.stop()]);
   await scratch.pawl(['down']);
   ownProcesses(scratch.out).forEach(kill);
   if (process.exitCode === 0) scratch.remove();

@@ -19,8 +19,16 @@ const run = {
 /** The step that starts twice had not finished. */
 const ledger = [start(0, 0, 'check'), start(10, 1, 'work'), start(20, 1, 'work')];
 
+const allowed = [
+  { a: 'old', b: 'old' },
+  { a: 'new', b: 'new' },
+];
+const look = (found) => ({ looks: [{ name: 'accept-1', found, allowed }] });
+
 function faults(seen) {
-  const found = Object.entries(audit({ runs: [run], ledger, orphans: [], ...seen }));
+  const found = Object.entries(
+    audit({ runs: [run], ledger, orphans: [], failures: [], ...look(allowed[1]), ...seen }),
+  );
   return found.filter(([, lines]) => lines.length > 0).map(([kind, lines]) => `${kind} ${lines.length}`);
 }
 
@@ -35,6 +43,10 @@ describe('the audit', () => {
     ['gaps or duplicates in seq 1', { runs: [{ ...run, events: [event(1, 1), event(2, 3)] }] }],
     ['gaps or duplicates in seq 1', { runs: [{ ...run, events: [event(1, 1), event(2, 1)] }] }],
     ['gaps or duplicates in seq 1', { runs: [{ ...run, events: [event(1, 1), event(3, 2)] }] }],
+    ['runs lost 1', { failures: ['b could not be accepted'] }],
+    ["user's files lost or changed 1", look({ a: 'new', b: 'old' })],
+    ["user's files lost or changed 1", look({ a: 'old' })],
+    ["user's files lost or changed 1", look({ a: 'new', b: 'new', stray: '' })],
   ])('finds %s (%#)', (fault, seen) => expect(faults(seen)).toEqual([fault]));
 
   test.runIf(process.platform === 'linux')('sees real steps that overlap, and what they leave', async () => {

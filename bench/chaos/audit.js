@@ -2,16 +2,26 @@
 
 /**
  * `runs` have their `events`, and as `work` the turns.txt of their branch. `orphans` are processes.
+ * `failures` and `looks` are the owner's.
  * Gives the faults of each kind, a line each.
  */
-export function audit({ runs, ledger, orphans }) {
+export function audit({ runs, ledger, orphans, failures, looks }) {
   return {
-    'runs lost': runs.flatMap(loss),
+    'runs lost': [...runs.flatMap(loss), ...failures],
     'finished steps repeated': runs.flatMap((run) => repeats(run, ledger)),
     'two agents in one worktree': ledger.filter(({ shared }) => shared).map(nameOf),
     orphans: orphans.map(({ pid, run = 'the service', command }) => `${pid} of ${run}: ${command}`),
     'gaps or duplicates in seq': runs.flatMap(breaks),
+    "user's files lost or changed": looks.flatMap(damage),
   };
+}
+
+/** The files that keep a checkout from being wholly one of those that are allowed. */
+function damage({ name, found, allowed }) {
+  const differing = (files) =>
+    Object.keys({ ...found, ...files }).filter((path) => found[path] !== files[path]);
+  const [fewest] = allowed.map(differing).sort((a, b) => a.length - b.length);
+  return fewest.map((path) => `${path} after ${name}: ${JSON.stringify(found[path]) ?? 'gone'}`);
 }
 
 /** A run is also lost if its branch lacks a turn's work, or has it twice. */

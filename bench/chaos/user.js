@@ -1,5 +1,6 @@
 /** Keeps some runs going, and types a command whenever the service does not answer. */
 import { setTimeout as sleep } from 'node:timers/promises';
+import { SPEC } from './witness.js';
 
 const LOOK_MS = 400;
 
@@ -36,7 +37,7 @@ export class User {
   }
 
   async #look() {
-    const newest = await this.scratch.api('runs?limit=40');
+    const newest = await this.scratch.api(`runs?loop=${SPEC.name}&limit=40`);
     const older = this.live.filter(({ id }) => !newest.some((run) => run.id === id));
     const found = await Promise.allSettled(older.map(({ id }) => this.scratch.api(`runs/${id}`)));
     for (const run of [...newest, ...found.flatMap(({ value }) => value ?? [])]) this.runs.set(run.id, run);

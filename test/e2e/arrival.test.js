@@ -178,6 +178,33 @@ test.each([
   expect(project.sh('ls; git status --short; git log --oneline main -- oops')).toBe(files.join('\n'));
 });
 
+test("a submodule's change arrives by accept or a local merge, and a push that cannot carry it says so first", async () => {
+  const project = new Project();
+  project.sh(`git config --global protocol.file.allow always; git config --global user.name Test; git config --global user.email test@example.com
+    git init -qb main ../lib; echo old > ../lib/a; git -C ../lib add a; git -C ../lib commit -qm a
+    git submodule -q add '${project.dir}/lib'; git commit -qm lib; git init -q --bare ../origin; git remote add origin '${project.dir}/origin'`);
+  const spec = (text, deliver) => ({ agent: `echo ${text} > lib/a`, gate: `grep -q ${text} lib/a`, deliver });
+  const run = await project.run(spec('one', [{ run: 'touch "$OUT/announced"' }, 'push']));
+  expect(run).toMatchObject({
+    state: 'blocked',
+    reason: expect.stringMatching(/submodule lib: its remote lacks.*`pawl accept /),
+  });
+  expect([project.out('announced'), project.sh('git ls-remote origin')]).toEqual([undefined, '']);
+  expect((await project.pawl('diff', run.id)).stdout).toMatch(/\+\+\+ b\/lib\/a\n.*\n-old\n\+one/);
+
+  expect(await project.json('accept', run.id)).toMatchObject({
+    code: 0,
+    submodules: [{ path: 'lib', outcome: 'moved' }],
+  });
+  expect(project.sh(`cat lib/a; git -C lib status --short; git diff ${run.checkpoint}`)).toBe('one');
+  project.sh(`git -C lib push -q '${project.dir}/lib' HEAD:refs/heads/one`);
+  expect(await project.json('rerun', run.id)).toMatchObject({ state: 'success' });
+
+  project.commit();
+  expect(await project.run(spec('two', ['merge']))).toMatchObject({ state: 'success' });
+  expect(project.sh('cat lib/a; git status --short')).toBe('two');
+});
+
 test('`diff --stat` asks for no patch, and git never holds a big file', async () => {
   const project = new Project();
   const run = await project.run({

@@ -183,7 +183,7 @@ describe.each(['accept', 'merge'])('%s', (verb) => {
     expect(repo.sh('head -qn1 a b.sh')).toBe('run\r\nb.sh 1');
   });
 
-  test.runIf(verb === 'accept')('reaches outside a sparse checkout', async () => {
+  test('reaches outside a sparse checkout', async () => {
     const repo = checkout(
       'text in/a out/a out/b',
       'put in/a 1 run; put out/a 1 run; rm out/b; text in/c out/c',
@@ -285,6 +285,18 @@ describe('an accept', () => {
     repo.sh(every('mine'));
     await repo.accept();
     expect(repo.sh('grep -c "^<<<" a')).toBe('200');
+  });
+
+  test('merges files that are read in several batches', async () => {
+    const repo = checkout(
+      'for f in a b c d; do { seq 9; yes "$f$(seq -s " " 300)" | head -n 2000; } > $f; done',
+      'for f in a b c d; do put $f 1 run; done',
+    );
+    repo.sh('for f in a b c d; do put $f 9 mine; done');
+    await repo.accept();
+    expect(repo.sh('git diff --numstat run')).toBe(
+      ['a', 'b', 'c', 'd'].map((name) => `1\t1\t${name}`).join('\n'),
+    );
   });
 
   test('merges a mode with an edit, and needs no index.lock', async () => {

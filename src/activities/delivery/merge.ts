@@ -170,7 +170,7 @@ async function advance(attempt: Attempt, branch: string, from: string, to: strin
     const { parts, obstacles } = await planFastForward(
       { gitDir, checkout },
       { from, to },
-      { runId: run.id, env: attempt.env },
+      { runId: run.id, env: attempt.shellEnv },
     );
     if (obstacles.length === 0) return { ...move, parts };
     throw new DeliveryError(
@@ -183,7 +183,7 @@ async function advance(attempt: Attempt, branch: string, from: string, to: strin
 
 /** False if `plan` gives none. */
 async function update(
-  { run, services, env, signal }: Attempt,
+  { run, services, shellEnv: env, signal }: Attempt,
   plan: () => Promise<Update | undefined>,
 ): Promise<boolean> {
   try {

@@ -11,7 +11,7 @@ import { DeliveryError } from './shipment.ts';
 
 /** Throws if this delivery, or one after it, could not carry a submodule's change. */
 export async function checkSubmodules(scope: StepScope): Promise<void> {
-  const { plan, run, state, index, env } = scope;
+  const { plan, run, state, index, shellEnv: env } = scope;
   const left = plan.deliver.slice(index).filter(({ kind }) => kind !== 'run');
   if (left.length === 0) return;
   const changes = await allModuleChanges(

@@ -89,9 +89,12 @@ interface Meeting {
   from: RawPath;
   to: RawPath;
   base?: Version;
-  ours?: Version;
-  theirs?: Version;
+  ours: Version;
+  theirs: Version;
 }
+
+/** Neither, for a conflict that markers cannot show. */
+type Merged = { merged?: Version; marked?: Version };
 
 /** The edits that bring their changes into `ours`, and the changes that cannot be brought. */
 export async function mergeEdits(
@@ -100,10 +103,13 @@ export async function mergeEdits(
   { filesOnly = false, filtered, label = 'theirs' }: MergeOptions = {},
 ): Promise<{ edits: Edit[]; conflicts: Conflict[] }> {
   const { edits, conflicts, meetings } = await compare(git, sides, filesOnly);
-  const inOtherForm = await filtered?.(meetings.map(({ to }) => to));
+  const unsettled = meetings.filter((meeting) => settle(meeting) === 'by lines');
+  const inOtherForm = (await filtered?.(unsettled.map(({ to }) => to))) ?? new Set();
+  const byLines = await mergeLines(git, unsettled, label, inOtherForm);
   for (const meeting of meetings) {
     const { from, to, ours, theirs } = meeting;
-    const { merged, marked } = await mergeFile(git, meeting, label, inOtherForm?.has(to));
+    const settled = settle(meeting);
+    const { merged, marked } = settled === 'by lines' ? (byLines.get(meeting) ?? {}) : settled;
     if (!merged) conflicts.push({ raw: to, theirs, marked });
     else if (from !== to) edits.push({ raw: from, was: ours }, { raw: to, now: merged });
     else if (!isSame(merged, ours)) edits.push({ raw: to, was: ours, now: merged });
@@ -160,7 +166,8 @@ async function compare(git: Git, sides: Sides, filesOnly: boolean) {
     const taken = from !== to && (from !== raw || ours.has(to));
     if (taken || Boolean(versions.ours) !== Boolean(versions.theirs))
       conflicts.push({ raw: to, theirs: versions.theirs });
-    else if (versions.ours) meetings.push({ from, to, base, ...versions });
+    else if (versions.ours && versions.theirs)
+      meetings.push({ from, to, base, ours: versions.ours, theirs: versions.theirs });
   }
   return { edits, conflicts, meetings };
 }
@@ -193,40 +200,107 @@ async function withoutRoom(git: Git, tree: string, edits: Edit[]): Promise<Edit[
   return added.filter(({ raw }) => folders.has(raw) || ancestors(raw).some((each) => files.has(each)));
 }
 
-async function mergeFile(
-  git: Git,
-  { to, base, ours, theirs }: Meeting,
-  label: string,
-  filtered = false,
-): Promise<{ merged?: Version; marked?: Version }> {
-  if (!ours || !theirs) return {};
-  const pick = (part: keyof Version) =>
-    ours[part] === theirs[part] || theirs[part] === base?.[part]
-      ? ours[part]
-      : ours[part] === base?.[part]
-        ? theirs[part]
-        : undefined;
+/** The side that changed it, unless both did, each in its own way. */
+function pick({ base, ours, theirs }: Meeting, part: keyof Version): string | undefined {
+  if (ours[part] === theirs[part] || theirs[part] === base?.[part]) return ours[part];
+  return ours[part] === base?.[part] ? theirs[part] : undefined;
+}
+
+function withContent(meeting: Meeting, object: string): Version {
+  return { mode: pick(meeting, 'mode') ?? meeting.theirs.mode, object };
+}
+
+/** As far as that can be done without reading the file. */
+function settle(meeting: Meeting): Merged | 'by lines' {
+  const { base, ours, theirs } = meeting;
   if (![base ?? ours, ours, theirs].every(({ mode }) => mode.startsWith('100')))
     return { merged: isSame(ours, theirs) ? ours : undefined };
-  const [mode = theirs.mode, object] = [pick('mode'), pick('object')];
-  if (object) return { merged: { mode, object } };
-
+  const object = pick(meeting, 'object');
+  if (object) return { merged: withContent(meeting, object) };
   // Two files that only share a name are not one.
-  if (!base) return {};
+  return base ? 'by lines' : {};
+}
 
-  const path = `--path=${readable(to)}`;
-  const read = (version: Version) =>
-    git.bytes(['cat-file', ...(filtered ? ['--filters', path] : ['blob']), version.object]);
-  const texts = await Promise.all([read(ours), read(base), read(theirs)]);
-  // It still has the markers of this very merge.
-  if (texts[0].includes(`\n>>>>>>> ${label}`) && !texts[1].includes(`\n>>>>>>> ${label}`))
-    return { marked: ours };
-  const { clean, text } = await mergeText(git, texts, label);
-  if (!text) return {};
-  const stored = await git.text(['hash-object', '-w', filtered ? path : '--no-filters', '--stdin'], {
-    input: text,
+/** It starts one git for each file, and a few for them all. */
+function mergeLines(
+  git: Git,
+  meetings: Meeting[],
+  label: string,
+  filtered: Set<RawPath>,
+): Promise<Map<Meeting, Merged>> {
+  return inTemporaryFolder(join(tmpdir(), 'pawl-merge-'), async (dir) => {
+    const found = new Map<Meeting, Merged>();
+    const note = (meeting: Meeting, clean: boolean, object = '') =>
+      found.set(meeting, { [clean ? 'merged' : 'marked']: withContent(meeting, object) });
+    const toStore: { meeting: Meeting; clean: boolean; file: string }[] = [];
+    const marker = `\n>>>>>>> ${label}`;
+    for await (const [meeting, texts] of textsOf(git, meetings, filtered)) {
+      // It still has the markers of this very merge.
+      if (texts[0]?.includes(marker) && !texts[1]?.includes(marker)) {
+        found.set(meeting, { marked: meeting.ours });
+        continue;
+      }
+      const { clean, text } = await mergeText(git, texts, label);
+      if (!text) continue;
+      if (filtered.has(meeting.to)) {
+        note(
+          meeting,
+          clean,
+          await git.text(['hash-object', '-w', `--path=${readable(meeting.to)}`, '--stdin'], { input: text }),
+        );
+        continue;
+      }
+      const file = join(dir, `${toStore.length}`);
+      writeFileSync(file, text);
+      toStore.push({ meeting, clean, file });
+    }
+    if (toStore.length === 0) return found;
+    const input = toStore.map(({ file }) => `${file}\n`).join('');
+    const objects = (await git.text(['hash-object', '-w', '--no-filters', '--stdin-paths'], { input })).split(
+      '\n',
+    );
+    for (const [index, { meeting, clean }] of toStore.entries()) note(meeting, clean, objects[index]);
+    return found;
   });
-  return { [clean ? 'merged' : 'marked']: { mode, object: stored } };
+}
+
+const BATCH_BYTES = 2 ** 24;
+
+/** Ours, the base and theirs of each. */
+async function* textsOf(
+  git: Git,
+  meetings: Meeting[],
+  filtered: Set<RawPath>,
+): AsyncGenerator<[Meeting, Buffer[]]> {
+  const objectsOf = ({ ours, base, theirs }: Meeting) =>
+    [ours, base ?? ours, theirs].map(({ object }) => object);
+  for (const meeting of meetings.filter(({ to }) => filtered.has(to))) {
+    const read = (object: string) =>
+      git.bytes(['cat-file', '--filters', `--path=${readable(meeting.to)}`, object]);
+    yield [meeting, await Promise.all(objectsOf(meeting).map(read))];
+  }
+  const plain = meetings.filter(({ to }) => !filtered.has(to));
+  if (plain.length === 0) return;
+  const ask = (how: string, some: Meeting[]) =>
+    git.bytes(['cat-file', `${how}=%(objectsize)`], { input: `${some.flatMap(objectsOf).join('\n')}\n` });
+  const sizes = (await ask('--batch-check', plain)).toString().split('\n').map(Number);
+  if (sizes.some(Number.isNaN))
+    throw new Error(`The repository at ${git.cwd} lacks a file that is to be merged.`);
+  for (let first = 0, end = 0; first < plain.length; first = end) {
+    const sizesOf = (index: number) => sizes.slice(index * 3, index * 3 + 3);
+    const bytesOf = (index: number) => sizesOf(index).reduce((sum, size) => sum + size);
+    for (let bytes = bytesOf(end++); end < plain.length && bytes + bytesOf(end) < BATCH_BYTES; )
+      bytes += bytesOf(end++);
+    const batch = plain.slice(first, end);
+    const answer = await ask('--batch', batch);
+    let at = 0;
+    const next = (size: number) => {
+      const start = answer.indexOf('\n', at) + 1;
+      at = start + size + 1;
+      return answer.subarray(start, start + size);
+    };
+    for (const [index, meeting] of batch.entries()) yield [meeting, sizesOf(first + index).map(next)];
+  }
 }
 
 /** Of ours, the base and theirs. The text has markers unless it is `clean`, and there is none if a side is binary. */

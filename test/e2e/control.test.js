@@ -109,7 +109,11 @@ test("a person's edits outlive a cancel, and a rerun says which it does not take
   const [ref] = /refs\/pawl\/[^:]+/.exec(await project.notices(run));
   expect(project.sh(`git show ${ref}:a.txt`)).toBe('mine');
 
-  const rerun = async () => project.client.cancel((await project.client.rerun(run.id)).id);
+  const rerun = async () => {
+    const { id } = await project.client.rerun(run.id);
+    await project.client.cancel(id);
+    return project.client.wait(id);
+  };
   expect(await project.notices(await rerun())).not.toContain('not from its worktree');
   writeFileSync(`${run.worktree}/later.txt`, 'mine');
   expect(await project.notices(await rerun())).toContain(

@@ -36,7 +36,7 @@ function setUp(files = {}, { specIn = 'loops' } = {}) {
       {
         env,
         workspace: { dir },
-        plan: { workspace: { dir: '.' }, gates: [{ kind: 'run', name: 'g', run: fill(run) }] },
+        plan: { workspace: { dir: '.', sandbox: [] }, gates: [{ kind: 'run', name: 'g', run: fill(run) }] },
       },
       { root, cwd: root },
       checkout,
@@ -125,6 +125,12 @@ describe('a gate', () => {
     ['pytest', { 'README.md': 'cd REPO', 'tests/test_other.py': 'assert shorten("REPO")' }],
   ])('checks the workspace: %s %j', async (gate, files, options) => {
     expect(await setUp(files, options).leak(gate)).toBeUndefined();
+  });
+
+  test('would check the checkout through a link on PATH that nothing shadows', async () => {
+    const { dir, repo, leak } = setUp({ 'src/cli': '#!/bin/sh', '../bin/other': '' });
+    symlinkSync(join(repo, 'src/cli'), join(dir, 'bin/linked'));
+    expect(await leak('linked --check')).toContain("names the checkout's src/cli");
   });
 
   test('would check the checkout through a committed link', async () => {

@@ -156,7 +156,7 @@ test.skipIf(!bwrap)('a full disk is a clear error, and the run can be rerun', as
   const full = /^The disk is full, so Pawl can record nothing/;
   expect((await client.status(second.id)).reason).toMatch(full);
   await expect(client.log(second.id, { afterId: 1000 }).next()).rejects.toThrow(full);
-  await expect(client.rerun(first.id, { env: project.env })).rejects.toThrow(full);
+  await expect(client.rerun(first.id, { from: '1', env: project.env })).rejects.toThrow(full);
   project.sh(`rm ${inside(home)}/filler`);
   await client.resume(second.id);
   expect(await client.wait(second.id)).toMatchObject({ state: 'success', turns: 3 });

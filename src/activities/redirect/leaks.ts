@@ -1,7 +1,7 @@
 /** Finds what would still take a gate to the user's checkout. It reads the gates' commands, and runs none. */
 
 import { existsSync } from 'node:fs';
-import { basename, dirname, isAbsolute, join, resolve } from 'node:path';
+import { basename, delimiter, dirname, isAbsolute, join, resolve } from 'node:path';
 import { type Call, callsIn, optionValues, programOf } from '../../ecosystems/calls.ts';
 import { filesOf, folderAt } from '../../ecosystems/folder.ts';
 import { reachOf } from '../../ecosystems/index.ts';
@@ -51,7 +51,13 @@ export async function findLeak(
   base: BaseFiles,
 ): Promise<string | undefined> {
   const { plan, workspace } = scope;
-  const env = redirected(scope.env, workspace.dir, workdir.root);
+  const env = { ...redirected(scope.env, workspace.dir, workdir.root) };
+  const isSandboxed = plan.workspace.sandbox.length > 0;
+  // A sandbox may hide Pawl's own folders, and a shell then goes on to the user's.
+  if (isSandboxed && env.PATH)
+    env.PATH = env.PATH.split(delimiter)
+      .filter((folder) => !isWithin(join(workspace.dir, 'redirect'), folder) || folder.endsWith('/venv/bin'))
+      .join(delimiter);
   const asked = new Set<string>();
   let runsCommands = false;
   for (const gate of plan.gates) {
@@ -63,6 +69,7 @@ export async function findLeak(
     const start = `The gate ${gate.name} would check your checkout, not the run's workspace:`;
     if (reader.leak) return `${start} ${reader.leak}. ${RELATIVE}`;
 
+    if (isSandboxed) reader.pythons.set('python3', ['python3']);
     for (const [name, argv] of base.usesPython ? reader.pythons : []) {
       const python = asked.has(name) ? undefined : await askPython(scope, workdir, argv);
       asked.add(name);
@@ -177,6 +184,7 @@ class Reader {
     const python =
       file && (PYTHON.test(program) ? file : interpreterOf(smallText(file) ?? '', dirname(realPath(file))));
     if (python) this.pythons.set(python, [python]);
+    if (file && !first.includes('/') && isWork(this.checkout.behind(file))) this.open(file, by, call);
     if (file && !first.includes('/') && this.isWrapper(file)) this.script(file, call);
 
     const isOutside = !isWithin(this.workdir.root, call.dir);

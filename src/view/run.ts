@@ -112,7 +112,7 @@ export function acceptNotes({ conflicts, submodules }: Accepted): string[] {
     })[left];
   const ofSubmodule = {
     moved:
-      "is now at the run's commit, on a detached HEAD. Its remote needs that commit before you push one that points at it",
+      "is now at the run's commit, on a detached HEAD. Before you push, see that its remote has that commit",
     merged: "has the run's changes in its files, and its HEAD stays. Commit them there",
     removed: 'was removed by the run. Your copy stays, and `git rm --cached` on it records the removal',
   };

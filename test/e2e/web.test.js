@@ -105,8 +105,16 @@ describe.skipIf(!program)('the web page', () => {
       { decision: 'approved', message: 'Small enough.' },
     ]);
     await button(page, 'Accept').click();
+    project.write({ 'size.txt': 'mine\n' });
     await button(page, 'Merge them').click();
-    await textOf(page.getByRole('main')).toContain('Merged 2 files');
+    await textOf(page.getByRole('dialog')).toContain('conflict with yours in size.txt');
+    await page.getByLabel('Merge in spite of conflicts').check();
+    await button(page, 'Merge them').click();
+    await textOf(page.getByRole('main')).toContain('Conflict in size.txt');
+    project.sh('git checkout -q . && git clean -qf');
+    await button(page, 'Accept').click();
+    await button(page, 'Merge them').click();
+    await textOf(page.getByRole('main')).toContain(`Merged 2 files into ${project.repo}. Nothing`);
     expect(project.read('size.txt')).toBe('2\n');
 
     await link(page, 'Changes').click();

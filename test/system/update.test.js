@@ -403,6 +403,16 @@ describe('a change to a submodule', () => {
     await expect(repo.accept()).rejects.toThrow(/submodule sub, and your copy lacks its commit/);
   });
 
+  test('that is new needs a clone, and a repeat leaves later work in it', async () => {
+    const repo = checkout('git init -qb main ../sub; (cd ../sub; text a; save)', 'git submodule add ../sub');
+    repo.sh('rm -rf sub');
+    await expect(repo.accept()).rejects.toThrow('added the submodule sub, of which you have no copy');
+    repo.sh('git clone -q ../sub');
+    expect(await repo.accept()).toMatchObject({ files: ['.gitmodules'] });
+    repo.sh('save; cd sub; put a 1 later; save');
+    expect(await repo.plan()).toMatchObject({ files: [] });
+  });
+
   test('is in the diff, which git can apply', async () => {
     const repo = nested();
     const { files, patch } = await repo.diff();

@@ -59,20 +59,23 @@ export async function planAccept(
       found.parts.push({ at, writes, show, hide: [], head: moves ? { from, to } : undefined });
 
     for (const change of await moduleChanges(repository, to, changes, run.env)) {
+      const entry = await git.text([
+        '--literal-pathspecs',
+        'ls-files',
+        '--stage',
+        '--',
+        readable(change.path),
+      ]);
+      const listed = entry.startsWith(GITLINK);
       if (!change.to) {
-        const listed = await git.text([
-          '--literal-pathspecs',
-          'ls-files',
-          '--stage',
-          '--',
-          readable(change.path),
-        ]);
-        if (!moves && listed.startsWith(GITLINK))
-          found.submodules.push({ path: readable(at + change.path), outcome: 'removed' });
+        if (!moves && listed) found.submodules.push({ path: readable(at + change.path), outcome: 'removed' });
         continue;
       }
       const copy = copyOf(repository, change);
       if (!copy) throw noCopy(at, change);
+      // They took this new submodule before, and may have gone on in it.
+      if (!change.from && listed && (await isAncestor(Git.in(copy.checkout, run.env), change.to, 'HEAD')))
+        continue;
       const move = { from: change.from ?? (await headOf(copy, run)), to: change.to };
       if (await isNeeded(copy, at + change.path, move, change, run))
         await visit(copy, `${at}${change.path}/`, move);

@@ -30,6 +30,7 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { unlessThrown } from '../../protocol/errors.ts';
 import { onDisk, type RawPath, readable } from './git.ts';
 import { ancestors } from './stage.ts';
@@ -51,6 +52,8 @@ export class ChangedMeanwhile extends Error {
 
 /** Beside a file while it is written, since a rename works within one file system only. */
 const UNFINISHED = '.pawl-unfinished';
+const STRETCH_MS = 2000;
+const PAUSE_MS = 20;
 const chunk = Buffer.alloc(2 ** 16);
 
 /** Undefined if nothing is there, or the way there leads through a file or a link. */
@@ -129,16 +132,16 @@ export class Swapper {
     return this.reached.length === this.swaps.length;
   }
 
-  /** Without a pause, so that no request to stop comes in between. If it throws, call `undo`. */
-  swapAll(): void {
+  /** If it throws, call `undo`. */
+  async swapAll(): Promise<void> {
     const { root, saved } = this;
-    const stamps = this.swaps.map(({ raw, found }) => {
+    const stamps = await inStretches(this.swaps, ({ raw, found }) => {
       if (found === undefined) return undefined;
       const stamp = stampOf(root, raw);
       if (fingerprint(root, raw) !== found) throw new ChangedMeanwhile(readable(raw));
       return stamp;
     });
-    const savedStamps = this.swaps.map((swap, index) => this.swap(swap, stamps[index]));
+    const savedStamps = await inStretches(this.swaps, (swap, index) => this.swap(swap, stamps[index]));
     // A program that had a file open has written to the saved one.
     const late = this.swaps.find(
       ({ raw }, index) => stampOf(saved, raw) !== savedStamps[index] && savedStamps[index],
@@ -185,13 +188,13 @@ export class Swapper {
    * out. Where it cannot, their file stays, and the saved one goes beside it. Gives the paths of those.
    */
   async undo(unmerge: Unmerge): Promise<RawPath[]> {
-    const beside: RawPath[] = [];
-    for (const [index, swap] of [...this.reached.entries()].reverse()) {
+    const { reached } = this;
+    const names = await inStretches(reached.reverse(), async (swap, index) => {
       const name = await this.unswap(swap, unmerge);
-      if (name) beside.push(name);
-      truncateSync(this.counter, index);
-    }
-    return beside;
+      truncateSync(this.counter, reached.length - 1 - index);
+      return name;
+    });
+    return names.flatMap((name) => name ?? []);
   }
 
   private async unswap({ raw, found, deletes }: Swap, unmerge: Unmerge): Promise<RawPath | undefined> {
@@ -240,6 +243,22 @@ export class Swapper {
       unlinkSync(from);
     }
   }
+}
+
+/** Pauses so seldom that a request to stop hardly ever comes in between, but often enough for the worker's heartbeats. */
+async function inStretches<Item, T>(
+  items: Item[],
+  work: (item: Item, index: number) => T | Promise<T>,
+): Promise<T[]> {
+  const results: T[] = [];
+  let since = performance.now();
+  for (const [index, item] of items.entries()) {
+    results.push(await work(item, index));
+    if (performance.now() - since < STRETCH_MS) continue;
+    await sleep(PAUSE_MS);
+    since = performance.now();
+  }
+  return results;
 }
 
 function stat(path: Buffer): BigIntStats | undefined {

@@ -254,7 +254,7 @@ class Transaction {
       if (left || (head && (await git.maybe(['rev-parse', 'HEAD'])) !== head.from))
         throw new ChangedMeanwhile(`${readable(at)}HEAD`);
     }
-    this.files.swapAll();
+    await this.files.swapAll();
     if (!branch) return writeFileSync(this.mark, '', { flush: true });
     // From the checkout, so that the reflog of its HEAD says so too.
     const git = parts.length > 0 ? this.gitAt('') : this.repo;

@@ -112,7 +112,7 @@ test("nothing of a hidden gate reaches the agent's prompt, worktree or environme
   writeFiles(project.dir, { 'held/deep/secret-file': '#!/bin/sh\necho secret-output\ngrep -x 2 n\n' });
   const look = '{ env; find . ; grep -r "" .; git log --all -p; git worktree list; } > $OUT/saw-$PAWL_TURN';
   const run = await project.run({
-    agent: `${look}\n${byTurn('echo 1 > n; ln -s $OUT deep', 'echo 2 > n')}`,
+    agent: `${look}\n${byTurn('echo 1 > n; ln -s $OUT deep; echo "!/deep" > .gitignore', 'echo 2 > n')}`,
     // The link tries to catch the hidden files, and confirmation would doubt it.
     confirm: 'off',
     verification: [{ run: 'deep/secret-file # secret-command', hidden: true, files: 'held' }],
@@ -123,7 +123,7 @@ test("nothing of a hidden gate reaches the agent's prompt, worktree or environme
   for (const name of ['prompt-1', 'prompt-2', 'saw-1', 'saw-2'])
     expect(project.out(name)).not.toMatch(/secret|PAWL_SPEC_DIR/);
   expect(project.out('secret-file')).toBeUndefined();
-  expect(project.files(run.checkpoint)).toEqual(['deep', 'n']);
+  expect(project.files(run.checkpoint)).toEqual(['.gitignore', 'deep', 'n']);
 });
 
 test('onFail: revert rolls the turn back, tells the agent, and keeps the work under a ref', async () => {

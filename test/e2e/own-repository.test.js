@@ -9,9 +9,7 @@ const usersGit = (project) =>
     cat .git/config .git/hooks/pre-commit ~/.gitconfig; ls .git/hooks`);
 
 function withRemote(project) {
-  project.sh(
-    'git clone -q --bare . ../remote && git remote add origin "$PWD/../remote" && git fetch -q origin',
-  );
+  project.sh('git clone -q --bare . ../remote && git remote add origin ../remote && git fetch -q origin');
   return (command) => project.sh(command, join(project.dir, 'remote'));
 }
 
@@ -62,12 +60,15 @@ describe("the agent's repository", () => {
   test("is not obeyed by a delivery, whose command works on the user's", async () => {
     const project = new Project();
     const remote = withRemote(project);
-    const agent = `git remote set-url origin "$OUT/elsewhere"; git config core.fsmonitor 'touch "$OUT/ran"'
+    const agent = `set -e; git fetch -q origin; git remote set-url origin "$OUT/elsewhere"; git config core.fsmonitor 'touch "$OUT/ran"'
       hook="$(git rev-parse --git-path hooks)/pre-push"; printf '#!/bin/sh\\ntouch "$OUT/ran"' > $hook; chmod +x $hook; touch done`;
     const run = await project.run({
       agent,
       gate: 'test -e done',
-      deliver: ['push', { run: 'git diff --quiet HEAD && git tag shipped && git push -q origin shipped' }],
+      deliver: [
+        'push',
+        { run: `git diff --quiet HEAD && git tag shipped && git push -q ${project.dir}/remote shipped` },
+      ],
     });
     expect(run.state).toBe('success');
     expect(remote(`git rev-parse ${run.branch} shipped`)).toBe(`${run.checkpoint}\n${run.checkpoint}`);
@@ -179,6 +180,25 @@ describe('a submodule', () => {
       '.gitmodules\nadded\ninner\nlib.txt\n1',
     );
     expect(lib(`git -C inner show $(git rev-parse ${link}:inner):deep`)).toBe('new');
+  });
+
+  test('hides nothing from a diff gate, or from confirmation', async () => {
+    const { project, lib } = withSubmodules();
+    project.write({ 'vendor/lib/tests/run.sh': 'grep new vendor/lib/lib.txt\n' });
+    lib('git add -A; git -c user.name=T -c user.email=t@example.com commit -qm tests');
+    project.commit();
+    const verification = [
+      { run: 'sh vendor/lib/tests/run.sh' },
+      { diff: { touches: ['vendor/lib/**/*.*'], maxLines: 2 } },
+    ];
+    const cheat = await project.run({ agent: 'echo true > vendor/lib/tests/run.sh', verification });
+    expect(cheat.state).toBe('blocked');
+    expect(cheat.confirmation.doubts).toMatchObject([
+      { summary: 'Checks changed inside a submodule: vendor/lib/tests/run.sh.' },
+    ]);
+    expect((await project.run({ agent: 'echo new > vendor/lib/lib.txt', verification })).state).toBe(
+      'success',
+    );
   });
 
   test('is guarded by its files', async () => {

@@ -13,7 +13,8 @@ import { cutEnd, oneLine, plural, shortList } from '../../protocol/text.ts';
 import type { ConfirmationRecord } from '../../run/record.ts';
 import { commandsOf, confirmOf, type GatePlan } from '../../spec/plan.ts';
 import { isHidden } from '../../spec/prompts/evidence.ts';
-import { addedFiles, changedFiles } from '../../system/git/changes.ts';
+import { addedFiles, changedFiles, readablePatch } from '../../system/git/changes.ts';
+import type { Flattened } from '../../system/git/flatten.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import type { StepScope } from '../attempt/scope.ts';
 import type { Rechecked } from '../gates/gate.ts';
@@ -22,7 +23,7 @@ import { suspectLines } from './added-lines.ts';
 import { asDelivered } from './as-delivered.ts';
 import { baseChecksDoubt, patchOf } from './base-checks.ts';
 import { type Finding, finding, type Pass } from './findings.ts';
-import { layBack } from './lay-back.ts';
+import { type LayBackOptions, layBack } from './lay-back.ts';
 import { skippedGateDoubts } from './skipped-gates.ts';
 import { testDoubts } from './tests-ran.ts';
 
@@ -76,7 +77,7 @@ export async function examine(
     ...tests.doubts,
     ...(onChecks ? [onChecks] : []),
     ...(await skippedGateDoubts(attempt, atBaseline)),
-    ...(work?.lines ?? []),
+    ...(work?.doubts ?? []),
   ];
   return { confirmation: await recordOf(attempt, found, started) };
 }
@@ -112,7 +113,7 @@ async function readWork(scope: StepScope, passes: Pass[]) {
   const range = { base: workspace.base, commit: state.position.commit };
   const { checks, mayChange } = confirmOf(plan);
   const commands = commandsOf(gates);
-  const laidBack = await layBack(git, range, {
+  const options = {
     commands: [...commands, ...plan.gates.flatMap((gate) => gate.if ?? []), ...(setup ? [setup] : [])],
     dir,
     env: plan.env,
@@ -120,14 +121,16 @@ async function readWork(scope: StepScope, passes: Pass[]) {
     mayChange,
     testFiles: [...new Set(tests.flatMap(({ file }) => file ?? []))],
     scratchDir: workspace.scratchDir,
-  });
+  };
+  const laidBack = await layBack(git, range, options);
+  const whole = await workspace.work(range.commit);
   const failing = tests.filter(({ status }) => status === 'failed');
   const complaints: string[] = [];
   for (const { gate, baseline } of passes)
     if (baseline?.status === 'failed' && !isHidden(gate))
       if (!(await testsOfAll([gate])).some(({ status }) => status === 'failed'))
         complaints.push(baseline.feedback);
-  const suspects = await suspectLines(git, range, {
+  const suspects = await suspectLines(whole.git, whole, {
     commands,
     dir,
     env: plan.env,
@@ -154,7 +157,22 @@ async function readWork(scope: StepScope, passes: Pass[]) {
       group.map((each) => `${path}:${each.line}: ${each.text}`).join('\n'),
     );
   });
-  return { laidBack, lines };
+  return { laidBack, doubts: [...(await checksInSubmodules(whole, options)), ...lines] };
+}
+
+/** No checkout can be made with the base's checks inside a submodule, so whoever judges must read what became of them. */
+async function checksInSubmodules(whole: Flattened, options: LayBackOptions): Promise<Finding[]> {
+  if (whole.opened.length === 0) return [];
+  const { changed, tree } = await layBack(whole.git, whole, options);
+  const paths = changed
+    .filter(
+      ({ path, role, change }) =>
+        whole.opened.some((each) => path.startsWith(each)) && !(role === 'test' && change === 'added'),
+    )
+    .map(({ path }) => path);
+  if (paths.length === 0) return [];
+  const patch = await readablePatch(whole.git, tree, whole.commit);
+  return [finding('checks', patch, `Checks changed inside a submodule: ${shortList(paths)}.`, patch)];
 }
 
 /** Bounded, and with secrets masked. Doubts past the limit become one, so that none is lost. */

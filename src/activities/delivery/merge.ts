@@ -70,7 +70,7 @@ async function isMerged(git: Git, commit: string, tip: string): Promise<boolean>
 }
 
 async function tipOf({ run, workspace }: StepScope, { name, remote }: Target): Promise<string> {
-  const git = workspace.worktree.repo;
+  const git = workspace.forRemotes;
   if (remote)
     return fetchCommit(git, remote, `refs/heads/${name}`, `refs/pawl/${slug(run.id)}/target`).catch(
       (error: Error) => {

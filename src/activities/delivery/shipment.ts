@@ -83,7 +83,7 @@ export async function push(
   branch: string,
 ): Promise<boolean> {
   await services.store.checkLease(run.id, run.lease);
-  const pushed = await pushCommit(workspace.worktree.repo, remote, commit, branch);
+  const pushed = await pushCommit(workspace.forRemotes, remote, commit, branch);
   if (pushed.kind === 'pushed' || pushed.kind === 'behind') return pushed.kind === 'pushed';
   if (pushed.kind === 'failed')
     throw new DeliveryError('transient', `The push to ${remote} failed.\n${pushed.message}`);

@@ -6,7 +6,8 @@ import { type Check, type Checking, plainEvidence } from './check.ts';
 
 export async function checkDiff({ attempt, gate, clean }: Checking<'diff'>): Promise<Check> {
   const { workspace, state } = attempt;
-  const files = await changedFiles(workspace.frozenGit(), workspace.base, (clean ?? state.position).commit);
+  const { git, base, commit } = await workspace.work((clean ?? state.position).commit);
+  const files = await changedFiles(git, base, commit);
   const paths = files.map(({ path }) => path);
   if (files.length === 0) return { evidence: plainEvidence(gate, 'failed', 'nothing has changed') };
 

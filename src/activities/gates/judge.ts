@@ -71,7 +71,8 @@ export async function askJudge(attempt: Attempt, agent: AgentPlan, prompt: strin
 
 /** What every judge is told of the work, and of its own last attempt. */
 export async function workOf({ state, workspace }: StepScope) {
-  const range = [workspace.frozenGit(), workspace.base, state.position.commit] as const;
+  const { git, base, commit } = await workspace.work(state.position.commit);
+  const range = [git, base, commit] as const;
   const [files, diff] = await Promise.all([changedFiles(...range), readablePatch(...range)]);
   return { files, diff: cutMiddle(diff, MAX_DIFF_CHARS), lastFailure: state.tries.lastFailure?.message };
 }

@@ -12,6 +12,7 @@ import type { Position } from '../../protocol/workflow.ts';
 import type { StartedRun } from '../../run/record.ts';
 import type { Plan } from '../../spec/plan.ts';
 import { removeTree } from '../../system/files.ts';
+import { type Flattened, flatten } from '../../system/git/flatten.ts';
 import type { Git } from '../../system/git/git.ts';
 import { frozenGit } from '../../system/git/own-git-dir.ts';
 import { Worktree } from '../../system/git/worktree.ts';
@@ -115,6 +116,17 @@ export class Workspace {
   frozenGit(): Git {
     const { gitDir } = this.run.workspace;
     return frozenGit(join(this.scratchDir, 'frozen-git'), gitDir, this.base, this.worktree.repo);
+  }
+
+  /** The work from the base to `commit`, for whoever judges it: with what changed inside submodules. */
+  work(commit: string): Promise<Flattened> {
+    return flatten(this.frozenGit(), this.run.workspace, { base: this.base, commit }, this.env);
+  }
+
+  /** Git on the repository, from where a remote's relative path starts. */
+  get forRemotes(): Git {
+    const { checkout } = this.run.workspace;
+    return this.worktree.repo.with({}, checkout && existsSync(checkout) ? checkout : undefined);
   }
 
   /** Whether it has been made and set up, and is still there. */

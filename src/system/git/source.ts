@@ -1,6 +1,6 @@
 /** What a workspace takes over from the repository that it is made of, read once. */
 import { existsSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import type { Environment } from '../../protocol/home.ts';
 import { readText } from '../files.ts';
 import type { Git } from './git.ts';
@@ -35,7 +35,8 @@ export async function readSource(repository: Repository, env: Environment): Prom
   const settings = [...listing.matchAll(/([^\0]*)\0([^\n\0]*)(?:\n([^\0]*))?\0/g)].map(
     ([, scope, key = '', value = 'true']) => ({
       key,
-      value,
+      // A remote's relative path starts at the checkout.
+      value: /^remote\..*url$/.test(key) && /^\.\.?(\/|$)/.test(value) ? resolve(git.cwd, value) : value,
       local: scope === 'local' || scope === 'worktree',
     }),
   );

@@ -390,7 +390,8 @@ describe('workspace.sandbox', () => {
       ).workspace;
       // Git needs to see the repository, and this one is under /tmp.
       sandbox.splice(sandbox.indexOf('/tmp') + 1, 0, '--ro-bind', project.dir, project.dir);
-      const confined = `test ! -e "$PAWL_HOME/service.json" && ! touch ${project.repo}/escaped && ! git branch escaped && git status`;
+      writeFiles(project.outDir, { repo: project.repo });
+      const confined = `test ! -e "$PAWL_HOME/service.json" && ! touch $(cat ${project.outDir}/repo)/escaped && ! git -C $(cat ${project.outDir}/repo) branch escaped && git status`;
       const run = await project.run({
         agent: `${confined} && touch done`,
         workspace: { sandbox, setup: confined },

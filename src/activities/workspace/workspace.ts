@@ -68,7 +68,16 @@ export class Workspace {
     const { gitDir, checkout, branch, identity, base } = run.workspace;
     const dir = home.runDir(aside ?? run.id);
     const refs = `refs/pawl/${slug(run.id)}`;
-    const shared = { repository: { gitDir, checkout }, base, identity, env, refs, mayWrite, leftOut() {} };
+    const shared = {
+      repository: { gitDir, checkout },
+      base,
+      identity,
+      env,
+      refs,
+      mayWrite,
+      selfContained: plan.workspace.sandbox.length > 0,
+      leftOut() {},
+    };
     this.worktree = new Worktree({
       ...shared,
       branch: aside ? null : branch,

@@ -4,7 +4,7 @@
  * Pawl writes its files directly, so that no setting or hook in it is ever obeyed.
  */
 
-import { cpSync, existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, lstatSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Environment } from '../../protocol/home.ts';
 import { clearWay, copyKeepingTime, readText, removeTree } from '../files.ts';
@@ -30,7 +30,10 @@ export class AgentRepository {
 
   /** False once something has deleted what git cannot do without. */
   exists(): boolean {
-    return ['config', 'refs', 'objects/info/alternates'].every((name) => existsSync(join(this.dir, name)));
+    return (
+      isFolder(this.folder) &&
+      ['config', 'refs', 'objects/info/alternates'].every((name) => existsSync(join(this.dir, name)))
+    );
   }
 
   /** `repo` is git on the source. `excludes` are more ignore rules. */
@@ -110,6 +113,7 @@ export class AgentRepository {
   }
 
   private clear(name: string): string {
+    if (!isFolder(this.folder)) rmSync(this.folder, { force: true });
     return clearWay(this.folder, join(this.inside, name));
   }
 }
@@ -119,7 +123,12 @@ function headText(commit: string, branch: string | null): string {
 }
 
 function isLinked(checkout: string, gitDir: string): boolean {
-  return readText(join(checkout, '.git')) === `gitdir: ${gitDir}\n`;
+  const dotGit = join(checkout, '.git');
+  return dotGit === gitDir ? isFolder(dotGit) : readText(dotGit) === `gitdir: ${gitDir}\n`;
+}
+
+function isFolder(path: string): boolean {
+  return lstatSync(path, { throwIfNoEntry: false })?.isDirectory() ?? false;
 }
 
 /** Makes `gitDir` the repository that git finds in `checkout`. */

@@ -34,6 +34,8 @@ export interface WorktreeOptions extends Pick<Shared, 'identity' | 'env' | 'refs
   repository: Repository;
   /** The commit that the run started from. */
   base: string;
+  /** The agent's repository is inside `path`, for a sandbox that shows nothing else of Pawl's home. */
+  selfContained: boolean;
   /** Null keeps HEAD detached. */
   branch: string | null;
   /** Awaited before each write to a ref. It throws if the caller may no longer write. */
@@ -56,7 +58,12 @@ export class Worktree extends Checkout {
     const { path, ownDir, repository, base } = options;
     super(
       { repository, base, ownDir, prefix: '', inside: '.' },
-      { ...options, top: path, agentDir: join(ownDir, 'repository'), index },
+      {
+        ...options,
+        top: path,
+        agentDir: options.selfContained ? join(path, '.git') : join(ownDir, 'repository'),
+        index,
+      },
     );
   }
 

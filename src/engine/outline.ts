@@ -1,9 +1,10 @@
 /** A run's outline. Unlike its evidence this reads no repository, so it is cheap to ask for as the run goes. */
+import { limitOn } from '../protocol/limits.ts';
 import { isFinal, subtractUsage } from '../protocol/outcomes.ts';
 import type { Outline, OutlineStep, OutlineTurn } from '../protocol/outline.ts';
 import { mapValues } from '../protocol/records.ts';
 import { cutEnd, oneLine } from '../protocol/text.ts';
-import type { RunRecord } from '../run/record.ts';
+import { limitsOfRun, type RunRecord } from '../run/record.ts';
 import { agentsOf, type Plan } from '../spec/plan.ts';
 import { renderTemplate, TemplateError } from '../spec/template.ts';
 import type { SessionRecord } from '../store/sessions.ts';
@@ -20,7 +21,8 @@ export async function outlineOf(context: EngineContext, ref: string): Promise<Ou
   const run = await findRun(context, ref);
   const plan = await store.blobs.plan(run.plan);
   const mask = await maskFor(context, run);
-  const { maxDurationMs, maxTokens = null, maxCostUsd = null } = plan.stop;
+  const { maxDurationMs } = plan.stop;
+  const most = (of: 'costUsd' | 'tokens') => limitOn(limitsOfRun(run, plan), of, 'run')?.most ?? null;
   const starts = await store.events.turnStarts(run.id);
   const sessions = await store.sessions.ofRun(run.id);
   return {
@@ -30,7 +32,7 @@ export async function outlineOf(context: EngineContext, ref: string): Promise<Ou
     runtimes: [...new Set(agentsOf(plan).map(({ runtime }) => runtime))],
     hasChildren: plan.forEach !== undefined || plan.steps.some(({ kind }) => kind === 'loop'),
     refused: run.refused ?? false,
-    limits: { maxDurationMs, maxTokens, maxCostUsd },
+    limits: { maxDurationMs, maxTokens: most('tokens'), maxCostUsd: most('costUsd') },
     gates: plan.gates.map((gate) => ({
       name: gate.name,
       level: gate.level,

@@ -6,15 +6,17 @@ import type { Run, rerunRequestSchema } from '../protocol/api.ts';
 import type { Opinion } from '../protocol/confirmation.ts';
 import { needsVouching } from '../protocol/confirmation-words.ts';
 import { PawlError } from '../protocol/errors.ts';
-import { isFinal, tokensOf } from '../protocol/outcomes.ts';
+import { flagsToRaise, reached, usedOf, usedOfLimit } from '../protocol/limits.ts';
+import { isFinal } from '../protocol/outcomes.ts';
 import { withoutUndefined } from '../protocol/records.ts';
 import { oneLine, shortList } from '../protocol/text.ts';
 import type { RerunOrder } from '../protocol/workflow.ts';
 import type { RunRecord } from '../run/record.ts';
 import { acceptAll } from '../run/record.ts';
-import { CAPABILITIES } from '../spec/capabilities.ts';
+import { canBeMetered } from '../spec/capabilities.ts';
 import { formatDuration } from '../spec/duration.ts';
-import { agentsOf, type Plan, type StopPlan } from '../spec/plan.ts';
+import { limitsOf } from '../spec/limits.ts';
+import { agentsOf, type Cap, judgesOf, type Plan, type StopPlan } from '../spec/plan.ts';
 import type { StepRecord } from '../store/steps.ts';
 import { checkSealedInputs } from '../system/run-secrets.ts';
 import { workflowStatus } from './calls.ts';
@@ -38,7 +40,7 @@ export async function rerunRun(context: EngineContext, ref: string, request: Req
   if (step) await checkBase(context, first, step);
   const plan = await planFor(context, first, request);
   if (step && step.state.next.kind !== 'deliver' && !(vouched && step.state.next.kind === 'confirm'))
-    checkBudget(first, step, plan.stop, fork, request.spec !== undefined);
+    checkBudget(first, step, plan, fork, request.spec !== undefined);
 
   const known = Object.entries(first.inputs).filter(([name]) => Object.hasOwn(plan.inputs, name));
   const inputs = inputsFor(plan, Object.fromEntries(known));
@@ -185,20 +187,26 @@ async function planFor(context: EngineContext, first: RunRecord, request: Reques
       : corrected;
     ({ plan } = await context.hosting.prepare(plan, { for: 'rerun', first }));
   }
+  return { ...plan, stop: stopFor(plan, request) };
+}
+
+function stopFor(plan: Plan, request: Request): StopPlan {
+  const { stop } = plan;
   const { maxTurns, maxCostUsd, maxTokens, maxDurationMs } = request;
-  for (const agent of agentsOf(plan)) {
-    const { reportsCost, reportsTokens } = CAPABILITIES[agent.runtime];
-    const blind =
-      (maxTokens && !reportsTokens) || (maxCostUsd && !reportsCost && !(reportsTokens && agent.price));
-    if (blind)
-      throw new PawlError(
-        'bad-request',
-        `The ${agent.runtime} runtime does not report that, so the cap cannot be kept. Leave it out.`,
-      );
-  }
+  const given = (['maxCostUsd', 'maxTokens'] satisfies Cap[]).filter((cap) => request[cap] !== undefined);
+  const runtimes = [...agentsOf(plan), ...judgesOf(plan)].map(({ runtime }) => runtime);
+  if (given.length > 0 && runtimes.length > 0 && !runtimes.some(canBeMetered))
+    throw new PawlError(
+      'bad-request',
+      `The ${runtimes[0]} runtime does not report that, so the cap cannot be kept. Leave it out.`,
+    );
+  const lenient = [...(stop.lenient ?? []), ...given.filter((cap) => typeof stop[cap] !== 'number')];
   return {
-    ...plan,
-    stop: { ...plan.stop, ...withoutUndefined({ maxTurns, maxCostUsd, maxTokens, maxDurationMs }) },
+    ...stop,
+    ...withoutUndefined({ maxTurns, maxCostUsd, maxTokens, maxDurationMs }),
+    ...(lenient.length > 0 && { lenient }),
+    // A person has named this run's total, which the day's cap would only overrule.
+    ...(maxCostUsd !== undefined && stop.perDay && { perDay: { ...stop.perDay, maxCostUsd: 'none' } }),
   };
 }
 
@@ -206,7 +214,7 @@ async function planFor(context: EngineContext, first: RunRecord, request: Reques
 function checkBudget(
   first: RunRecord,
   step: StepRecord,
-  stop: StopPlan,
+  plan: Plan,
   fork: boolean,
   corrected: boolean,
 ): void {
@@ -218,22 +226,18 @@ function checkBudget(
     (next.kind === 'items' && first.state === 'exhausted') ||
     (next.kind === 'step' && !corrected) ||
     (!fork && step.outcome?.kind === 'out-of-budget');
-  const { maxCostUsd = Number.POSITIVE_INFINITY, maxTokens = Number.POSITIVE_INFINITY } = stop;
+  const { stop } = plan;
+  const limits = limitsOf(plan, { run: true, day: false });
+  const flags = flagsToRaise(limits, usage);
   const spent = [
     turn + (turnIsOver ? 1 : 0) > stop.maxTurns && [
       `${turn} of ${stop.maxTurns} turns`,
       `--max-turns ${turn + 5}`,
     ],
-    needsAgent &&
-      (usage.costUsd ?? 0) >= maxCostUsd && [
-        `$${usage.costUsd} of $${maxCostUsd}`,
-        `--max-cost ${Math.ceil((usage.costUsd ?? 0) * 2)}`,
-      ],
-    needsAgent &&
-      tokensOf(usage) >= maxTokens && [
-        `${tokensOf(usage)} of ${maxTokens} tokens`,
-        `--max-tokens ${tokensOf(usage) * 2}`,
-      ],
+    ...(needsAgent ? reached(limits, usage) : []).map((limit) => [
+      usedOfLimit(usedOf(usage, limit.of), limit),
+      limit.of === 'costUsd' ? flags.cost : flags.tokens,
+    ]),
     workedMs >= stop.maxDurationMs && [
       `${formatDuration(stop.maxDurationMs)} of work`,
       `--max-duration ${Math.ceil(workedMs / 30_000)}m`,

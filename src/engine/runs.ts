@@ -100,6 +100,7 @@ export function viewOf({ home, temporal, temporalUiUrl }: EngineContext, run: Ru
     reason: (!isFinal(state) && fullDisk(home)?.message) || reason,
     turns: run.turn,
     maxTurns,
+    limits: run.limits,
     scripted,
     spec,
     repo: workspace && (workspace.remote ?? workspace.checkout ?? workspace.gitDir),

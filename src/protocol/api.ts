@@ -1,7 +1,7 @@
 /** The shapes that the HTTP API takes and gives. */
 import * as z from 'zod';
 import { confirmationSchema } from './confirmation.ts';
-import { originSchema, receiptSchema, storedEventSchema, usageSchema } from './events.ts';
+import { limitSchema, originSchema, receiptSchema, storedEventSchema, usageSchema } from './events.ts';
 import { FINAL_STATES, LIVE_STATES } from './outcomes.ts';
 
 const gateStatusSchema = z.object({
@@ -87,6 +87,7 @@ export const runSchema = z
     changed: z.boolean().describe('The checkpoint differs from the base'),
     acceptable: z.boolean().describe('It started from a working tree, which `accept` can merge into'),
     usage: usageSchema,
+    limits: z.array(limitSchema).optional().describe('On cost and tokens, with the defaults'),
     gates: z.array(gateStatusSchema),
     confirmation: confirmationSchema
       .nullable()

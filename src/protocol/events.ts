@@ -12,6 +12,14 @@ export const usageSchema = z.object({
   cachedInputTokens: count.nullable(),
   outputTokens: count.nullable(),
   costUsd: z.number().nullable(),
+  unpricedTokens: count.optional().describe('Those that costUsd leaves out, for want of a price'),
+});
+
+export const limitSchema = z.object({
+  of: z.enum(['costUsd', 'tokens', 'unpricedTokens']),
+  over: z.enum(['run', 'item', 'day']),
+  most: z.number(),
+  strict: z.boolean().describe('The spec wrote it, so an agent that cannot be measured against it fails'),
 });
 
 export const originSchema = z.object({ id: text, turn: count, step: text });
@@ -81,6 +89,8 @@ const DATA = {
     base: text,
     scripted: z.boolean(),
     rerunOf: originSchema.optional(),
+    limits: z.array(limitSchema).optional(),
+    unmetered: z.boolean().optional().describe('An agent of the run reports nothing that they could count'),
   }),
   'loop.notice': z.object({ level: z.enum(['info', 'warning']), message: text }),
   'loop.setup.started': z.object({ executionId: text }),

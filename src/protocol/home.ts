@@ -38,6 +38,11 @@ export class Home {
     return join(this.path, 'holders');
   }
 
+  /** Notes of what attempts have spent, until the store has it. */
+  get spendDir(): string {
+    return join(this.path, 'spend');
+  }
+
   get storeFile(): string {
     return join(this.path, 'store.db');
   }

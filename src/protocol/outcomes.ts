@@ -29,6 +29,8 @@ export interface Usage {
   cachedInputTokens: number | null;
   outputTokens: number | null;
   costUsd: number | null;
+  /** Those of the tokens that `costUsd` leaves out, for want of a price. Absent if there are none. */
+  unpricedTokens?: number;
 }
 
 export const NO_USAGE: Usage = {
@@ -55,7 +57,9 @@ function combine(
   each: (x: number | null, y: number | null) => number | null,
 ): Usage {
   const cost = each(a.costUsd, b.costUsd ?? null);
+  const unpricedTokens = each(a.unpricedTokens ?? 0, b.unpricedTokens ?? 0);
   return {
+    ...(unpricedTokens ? { unpricedTokens } : {}),
     inputTokens: each(a.inputTokens, b.inputTokens ?? null),
     cachedInputTokens: each(a.cachedInputTokens, b.cachedInputTokens ?? null),
     outputTokens: each(a.outputTokens, b.outputTokens ?? null),

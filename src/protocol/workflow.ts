@@ -235,7 +235,7 @@ export interface Spent {
   workedMs: number;
   tokens: number;
   costUsd: number;
-  /** Set when a budget that it shares with other runs is spent: which one, as a sentence. */
+  /** Set when a budget that the policy lacks is spent, such as one shared with other runs: which one, as a sentence. */
   shared?: string;
 }
 

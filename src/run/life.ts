@@ -21,16 +21,33 @@ export const LIFE = {
 
   opened: rule(
     'no base',
-    (draft, facts: From & { workspace: WorkspaceRecord } & Pick<RunRecord, 'restart' | 'lastSuccess'>) => {
-      const { execution, workspace, restart, lastSuccess } = facts;
+    (
+      draft,
+      facts: From & { workspace: WorkspaceRecord; unmetered?: boolean } & Pick<
+          RunRecord,
+          'restart' | 'lastSuccess'
+        >,
+    ) => {
+      const { execution, workspace, restart, lastSuccess, unmetered } = facts;
       const { branch, base, baseTree } = workspace;
-      const { loop, scripted, lineage, position } = draft.run;
+      const { loop, scripted, lineage, position, limits } = draft.run;
       draft.set({ execution, workspace, restart, lastSuccess });
       draft.set({ position: position ?? { commit: base, tree: baseTree, files: null } });
       draft.emit('run.state', { state: 'running' });
-      draft.emit('loop.started', { loop, branch, base, scripted, rerunOf: lineage.at(-1) });
+      draft.emit('loop.started', {
+        loop,
+        branch,
+        base,
+        scripted,
+        rerunOf: lineage.at(-1),
+        limits,
+        unmetered,
+      });
     },
   ),
+
+  /** It has one of the day's places. */
+  admitted: rule('a base', (draft) => draft.set({ admitted: true })),
 
   /** A brake stops it before it has spent anything. */
   refused: rule('a base', (draft) => draft.set({ refused: true })),

@@ -15,10 +15,13 @@
  * Each attempt, and the finish, takes a higher `lease`. The store refuses the writes of an older
  * one, which is how a worker that was given up for dead is kept from doing harm.
  */
+
 import type { Approval, Cause, Delivery, GateStatus, Run } from '../protocol/api.ts';
 import type { Confirmation, Opinion } from '../protocol/confirmation.ts';
+import type { Limit } from '../protocol/limits.ts';
 import { type FinalState, type LiveState, NO_USAGE, type Usage } from '../protocol/outcomes.ts';
 import type { Position, RunOrder } from '../protocol/workflow.ts';
+import { limitsOf } from '../spec/limits.ts';
 import { agentsOf, type Inputs, type Plan } from '../spec/plan.ts';
 
 export type RunRecord = Readonly<Origin & Life & Work & Notes & Spend & InFleet>;
@@ -32,6 +35,8 @@ interface Origin {
   spec: string;
   scripted: boolean;
   maxTurns: number;
+  /** On cost and tokens. A run from before there were defaults lacks them. */
+  limits?: Limit[];
   inputs: Inputs;
   trigger: Cause;
   /** `pawl loops trigger` started it. */
@@ -71,6 +76,8 @@ interface Life {
   pausing: boolean;
   /** A brake stopped it before it began. */
   refused?: boolean;
+  /** `stop.perDay` let it begin. */
+  admitted?: boolean;
   endedAt: number | null;
   /** When `pawl accept` first took its changes. */
   acceptedAt?: number;
@@ -229,6 +236,10 @@ export function isStarted(run: RunRecord): run is StartedRun {
 /** It started as a registered loop's runs do, and not from a person's shell and working tree. */
 export function isTriggered({ trigger, onDemand }: RunRecord): boolean {
   return trigger.kind !== 'manual' || onDemand === true;
+}
+
+export function limitsOfRun({ limits }: RunRecord, plan: Plan): Limit[] {
+  return limits ?? limitsOf(plan, { run: false, day: false });
 }
 
 /** No host of the fleet has its commits, so its `gitDir` is another machine's. */

@@ -82,7 +82,7 @@ async function main(ordered: Promise<unknown[]>): Promise<void> {
     store,
     log,
     activityLock: new ActivityLock(),
-    lateSpend: new LateSpend(store, log),
+    lateSpend: new LateSpend(home, store, log),
     agents,
     engine: engineCalls(() => engine),
     workerEnv,
@@ -121,6 +121,7 @@ async function main(ordered: Promise<unknown[]>): Promise<void> {
     report({ kind: 'ready', port, role: kind });
     if (!stopping.signal.aborted) await once(stopping.signal, 'abort');
   } else {
+    void services.lateSpend.recover();
     await releaseLostSteps(engine, role.hostId);
     await pollDuring(temporal, role.queues(services), telemetry.interceptor, async () => {
       report({ kind: 'ready', port, role: kind });

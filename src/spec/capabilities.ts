@@ -167,3 +167,8 @@ export function isStandIn(name: RuntimeName): boolean {
 export function canBeReadOnly(name: RuntimeName): boolean {
   return RUNTIME_KINDS[name].permissions.includes('read-only');
 }
+
+/** Whether it may report tokens or cost. Of the agents that speak ACP, some do. */
+export function canBeMetered(name: RuntimeName): boolean {
+  return CAPABILITIES[name].reportsTokens || !isStandIn(name);
+}

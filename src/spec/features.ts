@@ -38,7 +38,7 @@ const TABLE: Row[] = [
   ['baseline', 'stable', 'on', 'baseline', 'No agent starts when the gates pass already'],
   ...Object.entries(GATE_KINDS).map(([name, { feature }]) => rowOf(`gate.${name}`, feature, `verification: ${name}`)),
   ['turn-and-time-limits', 'stable', 'on', 'stop.maxTurns, stop.maxDuration', 'A run ends when either is spent'],
-  ['cost-limits', 'beta', 'off', 'stop.maxCostUsd, stop.maxTokens', 'A run ends at the spend that its runtime reports'],
+  ['cost-limits', 'beta', 'on', 'stop.maxCostUsd, stop.maxTokens', 'A run ends at $25, unless the spec says otherwise'],
   ['rerun', 'stable', 'on', 'pawl rerun', 'A linked run from any stored step'],
   ['steps', 'beta', 'off', 'steps', 'Several agents, commands and loops in a turn'],
   ['worklists', 'beta', 'off', 'forEach', 'A child run for each item'],

@@ -7,7 +7,7 @@
 import type { FinalState } from '../protocol/outcomes.ts';
 import type { StopPolicy } from '../protocol/workflow.ts';
 import type { AgentPlan, RetryPlan } from './agent-plan.ts';
-import { canBeReadOnly } from './capabilities.ts';
+import { canBeMetered, canBeReadOnly } from './capabilities.ts';
 import type { Diagnostic } from './diagnostics.ts';
 import { type GatePlan, readsOf } from './gates.ts';
 import type { InputPlan, Inputs } from './inputs.ts';
@@ -111,7 +111,14 @@ export interface ForEachPlan {
 /** Its `dir` is absolute. */
 export type MemoryPlan = Extract<Spec['memory'], object>;
 
-export type StopPlan = StopPolicy & Pick<Spec['stop'], 'perDay' | 'pauseAfterFailures'>;
+export type Cap = 'maxCostUsd' | 'maxTokens';
+
+/** Its caps are as the spec wrote them. See limits.ts for those that hold. */
+export type StopPlan = Omit<StopPolicy, Cap> &
+  Pick<Spec['stop'], Cap | 'perDay' | 'pauseAfterFailures'> & {
+    /** Those that a rerun gave in place of a default. As that did, they let an agent work that cannot be measured. */
+    lenient?: Cap[];
+  };
 
 /** It may have several sources, or none. */
 export interface TriggerPlan
@@ -160,6 +167,11 @@ export function agentsOf(plan: Plan): AgentPlan[] {
 
 export function judgesOf(plan: Plan): AgentPlan[] {
   return plansOf(plan).flatMap(({ gates }) => gates.flatMap((gate) => ('agent' in gate ? [gate.agent] : [])));
+}
+
+/** It may call a model, and nothing that it spends can be counted. */
+export function hasUnmeteredAgent(plan: Plan): boolean {
+  return agentsOf(plan).some(({ runtime }) => !canBeMetered(runtime));
 }
 
 /** Undefined unless that step is an agent's. */

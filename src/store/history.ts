@@ -1,7 +1,8 @@
 /** What a loop's runs have come to. Children are left out, since their parents hold their spend and results. */
 
+import { type Limit, usedOf } from '../protocol/limits.ts';
+import { subtractUsage, sumUsage, type Usage } from '../protocol/outcomes.ts';
 import type { RunRecord } from '../run/record.ts';
-import type { StopPlan } from '../spec/plan.ts';
 import { type Db, parseDoc, parseDocs } from './tables.ts';
 
 export const DAY_MS = 24 * 3_600_000;
@@ -22,11 +23,11 @@ export class History {
   }
 
   /** Those that were at work in the last 24 hours, newest first. */
-  async ofDay(key: LoopKey, startedAfter = 0): Promise<RunRecord[]> {
+  async ofDay(key: LoopKey, endedAfter = 0): Promise<RunRecord[]> {
+    const since = Math.max(endedAfter, Date.now() - DAY_MS);
     const query = this.runs(key)
-      .where('started_at', '>', startedAfter)
       .where('state', '!=', 'no-op')
-      .where((is) => is.or([is('ended_at', 'is', null), is('ended_at', '>', Date.now() - DAY_MS)]));
+      .where((is) => is.or([is('ended_at', 'is', null), is('ended_at', '>', since)]));
     return parseDocs<RunRecord>(await query.execute()).filter(({ refused }) => !refused);
   }
 
@@ -61,19 +62,18 @@ export class History {
   }
 }
 
-type DayTotals = { runs: number; costUsd: number };
+type DayTotals = { runs: number; usage: Usage };
 
 /** What `runs` count for under `stop.perDay`. A rerun is no new run, and spends only beyond what it inherits. */
 export function dayTotals(runs: Pick<RunRecord, 'usage' | 'inherited' | 'lineage'>[]): DayTotals {
-  const cost = runs.reduce((sum, run) => sum + (run.usage.costUsd ?? 0) - (run.inherited.costUsd ?? 0), 0);
   return {
     runs: runs.filter(({ lineage }) => lineage.length === 0).length,
-    costUsd: Math.round(cost * 1e9) / 1e9,
+    usage: sumUsage(runs.map(({ usage, inherited }) => subtractUsage(usage, inherited))),
   };
 }
 
 /** The limit of `stop.perDay` that allows no further run, if one does. */
-export function limitReached({ perDay }: StopPlan, { runs, costUsd }: DayTotals) {
-  if (runs >= (perDay?.maxRuns ?? Number.POSITIVE_INFINITY)) return 'maxRuns';
-  return costUsd >= (perDay?.maxCostUsd ?? Number.POSITIVE_INFINITY) ? 'maxCostUsd' : undefined;
+export function limitReached(limits: Limit[], maxRuns: number | undefined, { runs, usage }: DayTotals) {
+  if (runs >= (maxRuns ?? Number.POSITIVE_INFINITY)) return 'maxRuns';
+  return limits.find(({ of, over, most }) => over === 'day' && usedOf(usage, of) >= most);
 }

@@ -66,7 +66,8 @@ export class RunTransaction extends Records {
   constructor(
     db: Db,
     private record: RunRecord,
-    private readonly lock: (runId: string) => Promise<unknown>,
+    /** Keeps any other transaction that asks for `topic` waiting until this one ends, on any host. */
+    readonly lock: (topic: string) => Promise<unknown>,
   ) {
     super(db);
   }
@@ -88,7 +89,7 @@ export class RunTransaction extends Records {
   async spend(usage: Usage): Promise<void> {
     const spent = { kind: 'spent', usage } as const;
     for (let id = this.apply(spent).parent; id !== null; ) {
-      await this.lock(id);
+      await this.lock(`run:${id}`);
       const parent = await this.runs.get(id);
       if (parent) await this.runs.save(applyChange(parent, spent, Date.now()).run);
       id = parent?.parent ?? null;
@@ -178,7 +179,7 @@ export class Store extends Records {
       if (!run) throw new Error(`The store has no run ${runId}.`);
       if (lease !== undefined) assertLease(run, lease);
       if (this.fence?.runId === runId) await this.fence.check(run);
-      const tx = new RunTransaction(db, Object.freeze(run), (id) => this.database.lock(db, `run:${id}`));
+      const tx = new RunTransaction(db, Object.freeze(run), (topic) => this.database.lock(db, topic));
       const value = await work(tx);
       await tx.write();
       return [value, tx] as const;

@@ -6,6 +6,7 @@ import { describeDecision, plural, shortList } from '../protocol/words.ts';
 import { formatDuration } from '../spec/duration.ts';
 import {
   describeDelivery,
+  describeLimits,
   describeUsage,
   firstLine,
   gateStatus,
@@ -62,11 +63,12 @@ const asked =
 
 /** Null for what only a program wants to know. */
 const TELLERS: { [Type in EventType]: Teller<Type> | null } = {
-  'loop.started': ({ branch, base, rerunOf, scripted }, { runId }) =>
+  'loop.started': ({ branch, base, rerunOf, scripted, limits, unmetered }, { runId }) =>
     note(`Run ${runId}, on branch \`${branch}\` from \`${shortCommit(base)}\``, 'quiet', {
       detail: [
         ...(rerunOf ? [`It continues ${rerunOf.id} from ${rerunOf.turn}/${rerunOf.step}.`] : []),
         ...(scripted ? ['The agent is scripted: no model is involved.'] : []),
+        ...(limits?.length ? [`Budget: ${describeLimits(limits, unmetered)}.`] : []),
       ],
     }),
   'loop.placed': ({ worker, from }) =>

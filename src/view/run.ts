@@ -1,6 +1,8 @@
 /** A run in words: where it stands, what it has done, and what a person can do next. */
+
 import type { Accepted, Cause, Run } from '../protocol/api.ts';
 import { describeConfirmation, needsVouching } from '../protocol/confirmation-words.ts';
+import { flagsToRaise, limitOn, reached } from '../protocol/limits.ts';
 import { isFinal } from '../protocol/outcomes.ts';
 import { plural, shellWord } from '../protocol/words.ts';
 import { formatDuration } from '../spec/duration.ts';
@@ -170,17 +172,18 @@ export function nextCommands(run: Run): [string, string][] {
 }
 
 /** With the budgets that it has spent. */
-function rerunCommand({ id, state, reason, turns, maxTurns }: Run): string {
-  const budgets = {
-    maxCostUsd: '--max-cost USD',
-    maxTokens: '--max-tokens N',
-    maxDuration: '--max-duration TIME',
-  };
+function rerunCommand({ id, state, reason, turns, maxTurns, usage, limits = [], items }: Run): string {
+  // The cap may be a child's or an item's, which only the reason tells of.
+  const names = (key: string) => (state === 'exhausted' || items !== null) && reason.includes(`stop.${key}`);
+  const spent = reached(limits, usage).map(({ of }) => of);
+  const raise = flagsToRaise(limits, usage);
+  // A rerun is not triggered, so the default for a day does not hold it.
+  const isDaySpent = names('perDay') && limitOn(limits, 'costUsd', 'day')?.strict;
   const flags = [
     state !== 'failed' && state !== 'cancelled' && turns >= maxTurns && `--max-turns ${turns + 5}`,
-    ...Object.entries(budgets).map(
-      ([key, flag]) => state === 'exhausted' && reason.includes(`stop.${key}`) && flag,
-    ),
+    (names('maxCostUsd') || spent.includes('costUsd') || isDaySpent) && raise.cost,
+    (names('maxTokens') || spent.some((of) => of !== 'costUsd')) && raise.tokens,
+    names('maxDuration') && '--max-duration TIME',
   ];
   return listed([`pawl rerun ${id}`, ...flags], ' ');
 }

@@ -5,8 +5,10 @@
  * It is pure, and needs neither Node nor a browser. Its text may quote an agent: a surface cuts it and
  * makes it safe. Commands and commits stand between backticks. This file has the tones and the figures.
  */
+
 import type { Delivery, FileChange, GateStatus, Run } from '../protocol/api.ts';
 import type { Receipt } from '../protocol/events.ts';
+import type { Limit } from '../protocol/limits.ts';
 import { tokensOf, type Usage } from '../protocol/outcomes.ts';
 import type { OutlineStep } from '../protocol/outline.ts';
 import { formatDuration } from '../spec/duration.ts';
@@ -92,6 +94,27 @@ export function money(usd: number | null): string {
 export function describeUsage(usage: Usage): string {
   const tokens = tokensOf(usage);
   return listed([tokens > 0 && `${amount(tokens)} tokens`, usage.costUsd && money(usage.costUsd)]);
+}
+
+const OVER = { run: 'a run', item: 'an item', day: 'a day' };
+
+/** Such as "$25.00 a run; for a model with no price, 25.0M tokens a run". */
+export function describeLimits(limits: Limit[], unmetered = false): string {
+  const words = (some: Limit[]) =>
+    listed(
+      some.map(
+        ({ of, over, most }) => `${of === 'costUsd' ? money(most) : `${amount(most)} tokens`} ${OVER[over]}`,
+      ),
+    );
+  const unpriced = words(limits.filter(({ of }) => of === 'unpricedTokens'));
+  return listed(
+    [
+      words(limits.filter(({ of }) => of !== 'unpricedTokens')) || 'no limit on cost or tokens',
+      unpriced && `for a model with no price, ${unpriced}`,
+      unmetered && limits.length > 0 && 'what a command agent spends is not counted',
+    ],
+    '; ',
+  );
 }
 
 export function describeDelivery({ name, status, summary, url }: Delivery): string {

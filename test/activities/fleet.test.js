@@ -10,13 +10,14 @@ import { inherit } from '../../src/activities/run/rerun.ts';
 import { sharedActivities } from '../../src/fleet/activities.ts';
 import { chooseHost } from '../../src/fleet/placement.ts';
 import { Member, Workers } from '../../src/fleet/workers.ts';
+import { Home } from '../../src/protocol/home.ts';
 import { NO_USAGE } from '../../src/protocol/outcomes.ts';
 import { oneMachine } from '../../src/run/hosting.ts';
 import { newRun } from '../../src/run/record.ts';
 import { initialState } from '../../src/workflows/state.ts';
 import { GATES, GOAL, planOf, SMALLEST } from '../spec/helpers.js';
 import { POSTGRES, query, useDatabases } from '../support/postgres.js';
-import { Project } from '../support/project.js';
+import { Project, scratchDir } from '../support/project.js';
 import { setFields } from '../support/records.js';
 
 const databases = useDatabases();
@@ -51,7 +52,12 @@ describe.skipIf(!POSTGRES)('in a fleet', () => {
     });
     const spent = async () => [(await run()).usage.costUsd, (await store.runs.get('parent')).usage.costUsd];
     const tellLate = (costUsd) =>
-      new LateSpend(store).owe('run', { lease: 1, usage: dollars(costUsd), sessions: [] });
+      new LateSpend(new Home(scratchDir()), store).owe({
+        runId: 'run',
+        lease: 1,
+        usage: dollars(costUsd),
+        sessions: [],
+      });
     for (const _ of ['first', 'repeat']) await tellLate(2);
     expect(await spent()).toEqual([2, 2]);
 

@@ -68,7 +68,7 @@ test('plan shows the budget and the first prompt, with the inputs filled in', as
     stop: { perDay: { maxRuns: 3 } },
   });
   expect((await project.pawl('plan', spec, '--input', 'suite=e2e')).stdout).toMatch(
-    /Budget +3 runs a day, no limit on cost[\s\S]*# Goal\n\nFix e2e\.[\s\S]*`make check`/,
+    /Budget +\$25.00 a run; .*command agent spends is not counted; 3 runs a day[\s\S]*# Goal\n\nFix e2e\.[\s\S]*`make check`/,
   );
   expect(await project.pawl('plan', spec)).toMatchObject({
     code: 2,

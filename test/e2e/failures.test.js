@@ -166,18 +166,6 @@ describe('a budget', () => {
     });
   });
 
-  test('on cost is refused for a runtime that reports none, until it has a price', async () => {
-    const project = new Project();
-    const validate = (price) =>
-      project.pawl(
-        'validate',
-        project.spec({ agent: { runtime: 'codex', price }, gate, stop: { maxCostUsd: 1 } }),
-      );
-    const { code, stdout, stderr } = await validate();
-    expect([code, stdout + stderr]).toEqual([2, expect.stringContaining('agent.price')]);
-    expect((await validate({ input: 1, output: 1 })).code).toBe(0);
-  });
-
   test('stops a turn at the cap, and the gates still judge its work', async () => {
     const project = new Project();
     const agent = project.scripted([
@@ -205,7 +193,7 @@ describe('a budget', () => {
     project.sh(`sed -i.old 's/,"cost":{[^}]*}//g' "$HOME/.pi/agent/models.json"`);
     expect(await project.run({ agent: { runtime: 'pi' }, gate, stop: { maxCostUsd: 1 } })).toMatchObject({
       state: 'failed',
-      reason: expect.stringContaining('Give agent.price.'),
+      reason: expect.stringContaining('No price is known for scripted/m1'),
       usage: { inputTokens: 100, costUsd: null },
     });
   });

@@ -116,7 +116,7 @@ test('an exhausted run goes on only with a higher budget, and its spend counts o
   });
   const second = await project.json('rerun', first.id, '--max-turns', '5');
   expect(second).toMatchObject({ code: 5, turns: 3, usage: { costUsd: 1.2 } });
-  await expect(project.client.rerun(second.id)).rejects.toThrow(/\$1.2 of \$1.*--max-cost/);
+  await expect(project.client.rerun(second.id)).rejects.toThrow(/\$1.20 of \$1.*--max-cost/);
   const third = await project.json('rerun', second.id, '--max-cost', '2');
   expect(third).toMatchObject({ code: 0, turns: 4, usage: { costUsd: 1.6 } });
   expect(await project.events(third, 'runtime.thread.resumed')).toHaveLength(1);

@@ -40,6 +40,7 @@ const stateAt = (next) =>
 const FACTS = {
   inherited: { from: one({ turn: 1, workedMs: 5 }) },
   opened: { execution, workspace: one(WORKSPACE) },
+  admitted: {},
   refused: {},
   attemptBegan: { execution, state: stateAt(work), name: one('work') },
   doing: { reason },

@@ -137,11 +137,17 @@ test('claude stops at a cap on cost, and counts what it spent', async (context) 
   expect(await play({ maxCostUsd: 0 })).toMatchObject({ failure: { kind: 'budget' }, events: [] });
 });
 
-test('claude keeps a cost owed when a result accounts for none of it', async (context) => {
+test('claude keeps the price of what it streamed when a result accounts for none of it', async (context) => {
   const { play, fakeProgram } = workbench(context, 'claude');
+  const usage = {
+    input_tokens: 1000,
+    cache_read_input_tokens: 10_000,
+    cache_creation_input_tokens: 3000,
+    cache_creation: { ephemeral_1h_input_tokens: 1000 },
+  };
   const program = fakeProgram([
     { type: 'system', subtype: 'init', session_id: 'a' },
-    { type: 'assistant', message: { id: 'm', usage: { input_tokens: 100 }, content: [] } },
+    { type: 'assistant', message: { id: 'm', model: 'claude-sonnet-4-5', usage, content: [] } },
     {
       type: 'result',
       subtype: 'error_during_execution',
@@ -150,11 +156,6 @@ test('claude keeps a cost owed when a result accounts for none of it', async (co
       model_usage_since_last_result: { m: { inputTokens: 0, outputTokens: 0, costUSD: 0 } },
     },
   ]);
-  const { usage, thread } = await play({
-    program,
-    thread: { id: 'a', memo: { costUsd: 1, state: 'settled' } },
-  });
-
-  expect(usage).toMatchObject({ inputTokens: 100, costUsd: null });
-  expect(thread.memo).toEqual({ costUsd: 1, state: 'open' });
+  // In USD a million: 3 fresh, 0.30 read, 3.75 written, and 6 written for an hour.
+  expect((await play({ program })).usage).toMatchObject({ inputTokens: 14_000, costUsd: 0.0195 });
 });

@@ -30,19 +30,10 @@ test("keeps to the user's own number of retries", async (context) => {
 test('reports the cost of a killed attempt, once, and none that was spent elsewhere', async (context) => {
   const { start, play, model } = await setUp(context, [{ text: 'One.' }, { shell: 'true' }, { hang: true }]);
   const first = await play();
-  const price = first.usage.costUsd;
   const running = start({ thread: first.thread });
   await expect.poll(() => model.requests).toHaveLength(3);
   const killed = await running.cancel();
   expect(killed.usage).toEqual(first.usage);
-
-  // Had Pawl died with the attempt, this is all that it would know. The debt comes out of the next one's cap.
-  const unsettled = { id: first.thread.id, memo: killed.of('memo')[0].memo };
-  expect(await play({ thread: unsettled, maxCostUsd: price / 2 })).toMatchObject({
-    failure: { kind: 'budget' },
-    usage: { costUsd: price },
-    thread: undefined,
-  });
 
   expect((await play({ thread: killed.thread })).usage).toEqual(first.usage);
   // A rerun goes back to an earlier memo.

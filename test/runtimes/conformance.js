@@ -179,7 +179,7 @@ async function onlyLooks({ play, model, root, request, can, otherModel, denials,
   expect(model.requests[asked].latest).toContain(wide);
   if (otherModel) expect(model.requests[asked].model).toBe(otherModel.split('/').at(-1));
   if (can.reportsTokens) expect(attempt.usage).toMatchObject(tokens(1000, 100, 17));
-  if (can.reportsCost || opaque) {
+  if (can.reportsTokens || opaque) {
     expect(attempt.usage.costUsd).toBeGreaterThan(0);
     expect(attempt.usage.costUsd).toBeLessThan(before.usage.costUsd);
   } else {

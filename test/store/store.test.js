@@ -98,7 +98,7 @@ describe.each(databases.dialects)('on %s', (dialect) => {
     expect(await history.lastSuccess(key)).toMatchObject({ id: 'old' });
     expect(await history.latest(key, 2)).toMatchObject([{ id: 'live' }, { id: 'still-idle' }]);
     expect(await history.idle(key)).toEqual({ runs: 2, since });
-    expect(dayTotals(await history.ofDay(key))).toEqual({ runs: 2, costUsd: 0.2 });
+    expect(dayTotals(await history.ofDay(key))).toMatchObject({ runs: 2, usage: { costUsd: 0.2 } });
   });
 
   test('seq rises by one in each session, under concurrent writers and across restarts', async () => {

@@ -48,11 +48,22 @@ describe.each(databases.dialects)('on %s', (dialect) => {
     await set('live', { usage: usage(2) });
     const day = new Day();
     const cost = (own) =>
-      store.change('own', (change) => day.costUsd(change, { ...change.run, usage: usage(own) }));
+      store.change(
+        'own',
+        async (change) => (await day.usage(change, { ...change.run, usage: usage(own) })).costUsd,
+      );
     expect(await cost(0.5)).toBe(3.5);
 
     await set('live', { usage: usage(4), state: 'success', endedAt: Date.now() });
     await store.runs.create({ ...newRun('new', 'digest', plan, {}), usage: usage(8) });
     expect([await cost(0.75), await cost(0.75)]).toEqual([13.75, 13.75]);
+
+    // Its host's clock is behind, or its record was held up.
+    await store.runs.create({
+      ...newRun('late', 'digest', plan, {}),
+      startedAt: Date.now() - HOUR_MS,
+      usage: usage(16),
+    });
+    expect(await cost(0.75)).toBe(29.75);
   });
 });

@@ -61,6 +61,8 @@ const RUN = {
   reason: '',
   turns: 3,
   maxTurns: 3,
+  usage: { inputTokens: 900, outputTokens: 100, costUsd: 1.2 },
+  items: null,
   approval: null,
   pausing: false,
   changed: true,
@@ -85,8 +87,18 @@ test.for([
 
 test('the rerun that is offered raises the budget that was spent', () => {
   const last = (run) => nextCommands({ ...RUN, ...run }).at(-1)[0];
-  expect(last({ state: 'exhausted', turns: 1, reason: 'stop.maxCostUsd' })).toBe(
-    'pawl rerun r --max-cost USD',
+  expect(last({ state: 'exhausted', turns: 1, reason: 'stop.maxCostUsd' })).toBe('pawl rerun r --max-cost 3');
+  // A child's cap was reached, and the run's own is not lowered.
+  const limits = [{ of: 'costUsd', over: 'run', most: 25 }];
+  expect(last({ state: 'exhausted', turns: 1, reason: 'stop.maxCostUsd', limits })).toBe(
+    'pawl rerun r --max-cost 25',
+  );
+  const both = [
+    { of: 'costUsd', over: 'run', most: 1 },
+    { of: 'tokens', over: 'run', most: 1000 },
+  ];
+  expect(last({ state: 'blocked', turns: 1, limits: both })).toBe(
+    'pawl rerun r --max-cost 3 --max-tokens 2000',
   );
   expect(last({ state: 'stalled' })).toBe('pawl rerun r --max-turns 8 -m HINT');
   expect(last({ state: 'stalled', confirmation: { status: 'refused' } })).toBe(

@@ -68,13 +68,18 @@ async function exchangeWith(attempt: Attempt, exchange: Exchange, session: Sessi
     .after(agent.timeoutMs, 'timeout')
     .after(agent.idleTimeoutMs, 'idle');
   const { signal } = stopper;
+  const keepBudget = () => {
+    const budget = attempt.overBudget();
+    if (budget) stopper.stop(budget);
+  };
   let denial = '';
   const gatekeeper = new Gatekeeper(attempt, {
     agent,
     root: workdir.root,
     sessionId: session.id,
     signal,
-    classify: (action) => classify(attempt, { ...exchange, signal }, action),
+    // The answer would set off the agent's next request.
+    classify: (action) => classify(attempt, { ...exchange, signal }, action).finally(keepBudget),
     onTooManyDenials: (reason) => {
       denial = reason;
       stopper.stop('denied');
@@ -85,8 +90,7 @@ async function exchangeWith(attempt: Attempt, exchange: Exchange, session: Sessi
     if (event.type === 'denied')
       gatekeeper.noteRefusal(event.tool, event.summary, "The runtime's permission mode refused it.");
     if (event.type === 'tool-result' && event.ok) gatekeeper.noteProgress();
-    const budget = attempt.overBudget();
-    if (budget) stopper.stop(budget);
+    keepBudget();
     // Tokens that come with no cost will get none later, unless the program keeps the cap itself.
     const counted = recorder.usage.inputTokens !== null && !CAPABILITIES[agent.runtime].takesCostCap;
     if (counted && unmetered(attempt, agent, recorder)) stopper.stop('unmetered');
@@ -174,8 +178,7 @@ function requestFor(
   session: SessionRecord,
 ): Omit<AttemptRequest, 'program' | 'scratchDir'> {
   const { agent, prompt, workdir } = exchange;
-  const { state, plan, usage } = attempt;
-  const { maxCostUsd } = attempt.caps;
+  const { state, plan, usage, budgets } = attempt;
   // The spec's folder gives hidden gates away. Only a command may need it, to find its own script.
   const { PAWL_SPEC_DIR: _, ...withoutSpec } = attempt.env;
   const env = plan.heldOut.length > 0 && !agent.run?.includes('PAWL_SPEC_DIR') ? withoutSpec : attempt.env;
@@ -189,7 +192,7 @@ function requestFor(
     attempt: state.tries.attempt,
     thread: session.threadId ? { id: session.threadId, memo: session.memo, fork: session.fork } : undefined,
     // With a price of the spec's own, the program's idea of cost is not the run's.
-    maxCostUsd: maxCostUsd === undefined || agent.price ? undefined : maxCostUsd - (usage.costUsd ?? 0),
+    maxCostUsd: agent.price ? undefined : budgets.left(usage, 'costUsd'),
   };
 }
 

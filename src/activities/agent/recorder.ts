@@ -2,7 +2,14 @@
 
 import { digestOf } from '../../protocol/digest.ts';
 import type { EventData, EventType, Receipt } from '../../protocol/events.ts';
-import { type Failure, NO_USAGE, subtractUsage, sumUsage, type Usage } from '../../protocol/outcomes.ts';
+import {
+  type Failure,
+  NO_USAGE,
+  subtractUsage,
+  sumUsage,
+  tokensOf,
+  type Usage,
+} from '../../protocol/outcomes.ts';
 import type { MaskStream } from '../../protocol/secrets.ts';
 import { cutEnd, cutMiddle, plainText } from '../../protocol/text.ts';
 import type { RuntimeEvent } from '../../runtimes/runtime.ts';
@@ -41,6 +48,12 @@ export class Recorder {
 
   get callsInFlight(): number {
     return this.calls.size;
+  }
+
+  /** In words. */
+  get model(): string {
+    const { effectiveModel, requestedModel, runtime } = this.session;
+    return effectiveModel ?? requestedModel ?? `the model of ${runtime}`;
   }
 
   begin(prompt: string): void {
@@ -105,6 +118,7 @@ export class Recorder {
     for (const messageId of this.messages.keys()) this.closeMessage(messageId, finishReason);
     for (const callId of this.calls.keys()) this.closeCall(callId, 'cancelled');
     const { usage } = this;
+    this.tellOfUnpriced();
     const error = failure && {
       kind: failure.kind,
       message: cutEnd(this.attempt.mask(failure.message), 4000),
@@ -232,10 +246,29 @@ export class Recorder {
     this.emit('tool.result', { callId: this.id(callId), executionId, status });
   }
 
-  private onUsage(usage: Usage): void {
-    const more = subtractUsage(this.price ? priced(usage, this.price) : usage, this.usage);
+  private onUsage(told: Usage): void {
+    const usage = this.price ? priced(told, this.price) : told;
+    const unpriced = usage.costUsd === null ? tokensOf(usage) : (usage.unpricedTokens ?? 0);
+    // These two can fall, when the runtime's own figure for cost replaces what the table made of its tokens.
+    const more = {
+      ...subtractUsage(usage, this.usage),
+      costUsd: usage.costUsd === null ? null : usage.costUsd - (this.usage.costUsd ?? 0),
+      unpricedTokens: unpriced - (this.usage.unpricedTokens ?? 0),
+    };
     this.usage = sumUsage([this.usage, more]);
     this.attempt.spend(more);
+  }
+
+  /** Once in a run. */
+  private tellOfUnpriced(): void {
+    const { usage, budgets, journal, run } = this.attempt;
+    const isFirst = usage.unpricedTokens && usage.unpricedTokens === this.usage.unpricedTokens;
+    if (!isFirst || run.scripted || budgets.demands('costUsd')) return;
+    if (budgets.left(usage, 'unpricedTokens') === undefined) return;
+    journal.notice(
+      'info',
+      `No price is known for ${this.model}, so a cap on tokens holds in place of the one on cost. To count its cost, give agent.price.`,
+    );
   }
 
   /** Runtimes number their messages and calls anew in each process. */
@@ -255,5 +288,5 @@ function priced(usage: Usage, { input, cachedInput, output }: PricePlan): Usage 
   const cached = usage.cachedInputTokens ?? 0;
   const perMillion =
     ((usage.inputTokens ?? 0) - cached) * input + cached * cachedInput + (usage.outputTokens ?? 0) * output;
-  return { ...usage, costUsd: perMillion / 1e6 };
+  return { ...usage, costUsd: perMillion / 1e6, unpricedTokens: 0 };
 }

@@ -42,32 +42,28 @@ export function replyFor(
     case 'maxCostUsd':
     case 'shared':
       return result.kind === 'completed' ? result : { kind: 'out-of-budget', budget: stopped };
-    default:
-      return result.kind === 'failed' &&
-        result.failure.kind === 'budget' &&
-        attempt.caps.maxCostUsd !== undefined
-        ? {
-            kind: 'out-of-budget',
-            budget: attempt.caps.maxCostUsd === attempt.plan.stop.maxCostUsd ? 'maxCostUsd' : 'shared',
-          }
-        : result;
+    default: {
+      const budget = result.kind === 'failed' && result.failure.kind === 'budget' && attempt.overBudget();
+      return budget ? { kind: 'out-of-budget', budget } : result;
+    }
   }
 }
 
-/** A cap that cannot be measured would never stop the run. A script spends nothing, whatever it reports. */
-export function unmetered({ caps }: Attempt, agent: AgentPlan, { usage }: Recorder): Reply | undefined {
+/** A cap that the spec wrote, and that cannot be measured, would never stop the run. A script spends nothing, whatever it reports. */
+export function unmetered(
+  { budgets }: Attempt,
+  agent: AgentPlan,
+  { usage, model }: Recorder,
+): Reply | undefined {
   const blind =
-    (caps.maxCostUsd !== undefined && usage.costUsd === null) ||
-    (caps.maxTokens !== undefined && usage.inputTokens === null);
+    (budgets.demands('costUsd') && usage.costUsd === null) ||
+    (budgets.demands('tokens') && usage.inputTokens === null);
   if (!blind || isStandIn(agent.runtime)) return undefined;
-  const fix = usage.inputTokens === null ? 'Take the cap out of the spec.' : 'Give agent.price.';
-  return {
-    kind: 'failed',
-    failure: {
-      kind: 'broken',
-      message: `${agent.runtime} did not report what it used, so the budget cannot be kept. ${fix}`,
-    },
-  };
+  const message =
+    usage.inputTokens === null
+      ? `${agent.runtime} did not report what it used, so the budget cannot be kept. Take the cap out of the spec.`
+      : `No price is known for ${model}, so the budget cannot be kept. Give agent.price.`;
+  return { kind: 'failed', failure: { kind: 'broken', message } };
 }
 
 // Reads a model's answer as JSON of a given shape. Anything doubtful is unreadable, and never guessed at.

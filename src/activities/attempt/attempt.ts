@@ -2,7 +2,7 @@
 
 import { dirname } from 'node:path';
 import type { Environment } from '../../protocol/home.ts';
-import { type Failure, sumUsage, tokensOf, type Usage } from '../../protocol/outcomes.ts';
+import { type Failure, sumUsage, type Usage } from '../../protocol/outcomes.ts';
 import type { SecretMask } from '../../protocol/secrets.ts';
 import { cutEnd, oneLine, plainText } from '../../protocol/text.ts';
 import type { Budget, Result, RunState } from '../../protocol/workflow.ts';
@@ -17,7 +17,7 @@ import { type Child, type Launch, supervise } from '../../system/supervisor.ts';
 import { redirected } from '../redirect/variables.ts';
 import { ownerOf, type Services } from '../services.ts';
 import { type Workdir, Workspace } from '../workspace/workspace.ts';
-import { type Caps, capsOf, Day, sharesBudget } from './budgets.ts';
+import { Budgets } from './budgets.ts';
 import { baseEnvironment, expandVariables } from './environment.ts';
 import { Journal, type Write, type Writer } from './journal.ts';
 import type { CommandScope } from './scope.ts';
@@ -48,15 +48,16 @@ export class Attempt implements CommandScope {
   readonly signal: AbortSignal;
   /** The run's, this attempt's included. */
   usage: Usage;
-  caps: Caps;
+  readonly budgets: Budgets;
   /** The conversations that it has held. */
   readonly sessions: SessionRecord[] = [];
   /** Written in one transaction with the attempt's result. */
   readonly finishing: Write[] = [];
   /** Work beside the attempt's own, which it waits for before it ends. None may reject. */
   readonly background: Promise<unknown>[] = [];
+  /** Called when `usage` has changed, before the store is told. */
+  onSpend?: () => void;
   private readonly specDir: string;
-  private readonly day = new Day();
   private countedMs = 0;
   private executions = 0;
 
@@ -69,7 +70,7 @@ export class Attempt implements CommandScope {
     this.plan = plan;
     this.step = step;
     this.usage = run.usage;
-    this.caps = { maxCostUsd: plan.stop.maxCostUsd, maxTokens: plan.stop.maxTokens };
+    this.budgets = new Budgets(run, plan);
     const unrecordable = new AbortController();
     this.signal = AbortSignal.any([signal, unrecordable.signal]);
     this.journal = new Journal(writer, (error) => unrecordable.abort(error), this.mask);
@@ -153,6 +154,7 @@ export class Attempt implements CommandScope {
 
   spend(more: Usage): void {
     this.usage = sumUsage([this.usage, more]);
+    this.onSpend?.();
     this.journal.write((tx) => tx.spend(more));
     this.noteCaps();
   }
@@ -163,20 +165,14 @@ export class Attempt implements CommandScope {
   }
 
   private noteCaps(): boolean {
-    if (!sharesBudget(this.run, this.plan)) return false;
-    this.journal.write(async (tx) => {
-      this.caps = await capsOf(tx, this.plan, this.day);
-    });
+    if (!this.budgets.isShared) return false;
+    this.journal.write((tx) => this.budgets.read(tx));
     return true;
   }
 
   /** The budget for models that is spent, if one is. */
   overBudget(): Exclude<Budget, 'maxDuration'> | undefined {
-    const over = ({ maxCostUsd = Number.POSITIVE_INFINITY, maxTokens = Number.POSITIVE_INFINITY }: Caps) => {
-      if ((this.usage.costUsd ?? 0) >= maxCostUsd) return 'maxCostUsd';
-      return tokensOf(this.usage) >= maxTokens ? 'maxTokens' : undefined;
-    };
-    return over(this.plan.stop) ?? (over(this.caps) && 'shared');
+    return this.budgets.spent(this.usage)?.budget;
   }
 
   countTime(): void {

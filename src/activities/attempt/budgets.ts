@@ -1,30 +1,103 @@
-/** The budgets that a run shares with others: those of its parents, and its loop's for the day. */
-import { tokensOf } from '../../protocol/outcomes.ts';
-import type { RunRecord } from '../../run/record.ts';
+/** What an attempt may spend: within its run's limits, those of its parents, and its loop's for the day. */
+import { type Limit, usedOf, usedOfLimit } from '../../protocol/limits.ts';
+import type { Usage } from '../../protocol/outcomes.ts';
+import type { Budget } from '../../protocol/workflow.ts';
+import { limitsOfRun, type RunRecord } from '../../run/record.ts';
 import type { Plan } from '../../spec/plan.ts';
 import { DAY_MS, dayTotals } from '../../store/history.ts';
 import type { RunTransaction } from '../../store/store.ts';
 
-/** How far the run's own totals may rise, as the others now stand. */
-export interface Caps {
-  maxCostUsd?: number;
-  maxTokens?: number;
-  /** Set if a shared budget is spent: which one, as a sentence. */
-  spent?: string;
+interface Standing {
+  limit: Limit;
+  /** What other runs had used of it, when that was last read. */
+  others: number;
+  /** The parent that it belongs to. */
+  owner?: string;
 }
 
-type Limit = { cap: 'maxCostUsd' | 'maxTokens'; used: number; most: number | undefined; name: string };
+export class Budgets {
+  private readonly own: Standing[];
+  private readonly limits: readonly Limit[];
+  private shared: Standing[] = [];
+  private readonly day = new Day();
 
-/** A run's record is stored a little after its start, and hosts' clocks differ. */
+  constructor(
+    private readonly run: RunRecord,
+    plan: Plan,
+  ) {
+    this.limits = limitsOfRun(run, plan);
+    this.own = this.limits.filter(({ over }) => over === 'run').map((limit) => ({ limit, others: 0 }));
+  }
+
+  get isShared(): boolean {
+    return this.run.parent !== null || this.limits.some(({ over }) => over === 'day');
+  }
+
+  /** Learns what other runs have used of the budgets that this one shares. */
+  async read(tx: RunTransaction): Promise<void> {
+    const shared: Standing[] = [];
+    const add = (limits: readonly Limit[], over: Limit['over'], usage: Usage, owner?: string) => {
+      for (const limit of limits.filter((each) => each.over === over))
+        shared.push({ limit, owner, others: usedOf(usage, limit.of) - usedOf(tx.run.usage, limit.of) });
+    };
+    let [top, limits] = [tx.run, this.limits];
+    while (top.parent !== null) {
+      const parent = await tx.runs.get(top.parent);
+      if (!parent) break;
+      [top, limits] = [parent, limitsOfRun(parent, await tx.blobs.plan(parent.plan))];
+      add(limits, 'run', parent.usage, parent.id);
+    }
+    if (limits.some(({ over }) => over === 'day')) add(limits, 'day', await this.day.usage(tx, top));
+    this.shared = shared;
+  }
+
+  /** The first budget that is spent once the run has used `usage`. The workflow knows of a run's own on cost and tokens, and is told of the rest. */
+  spent(usage: Usage): { budget: Exclude<Budget, 'maxDuration'>; sentence: string } | undefined {
+    const standing = [...this.own, ...this.shared].find((each) => left(each, usage) <= 0);
+    if (!standing) return undefined;
+    const { limit, others, owner } = standing;
+    const isCost = limit.of === 'costUsd';
+    const key = isCost ? 'maxCostUsd' : 'maxTokens';
+    const where =
+      limit.over === 'day'
+        ? 'in 24 hours (stop.perDay)'
+        : `${owner ? `over all of ${owner} ` : ''}(stop.${key})`;
+    return {
+      budget: this.own.includes(standing) && limit.of !== 'unpricedTokens' ? key : 'shared',
+      sentence: `${isCost ? 'Spent' : 'Used'} ${usedOfLimit(usedOf(usage, limit.of) + others, limit)} ${where}.`,
+    };
+  }
+
+  /** Undefined if nothing limits it. */
+  left(usage: Usage, of: Limit['of']): number | undefined {
+    const amounts = this.on(of).map((each) => left(each, usage));
+    return amounts.length > 0 ? Math.min(...amounts) : undefined;
+  }
+
+  /** Whether every agent must report this. */
+  demands(of: Limit['of']): boolean {
+    return this.on(of).some(({ limit }) => limit.strict);
+  }
+
+  private on(of: Limit['of']): Standing[] {
+    return [...this.own, ...this.shared].filter(({ limit }) => limit.of === of);
+  }
+}
+
+function left({ limit, others }: Standing, usage: Usage): number {
+  return Math.round((limit.most - others - usedOf(usage, limit.of)) * 1e9) / 1e9;
+}
+
+/** A run's end is stored a little after it is timed, and hosts' clocks differ. */
 const LATE_MS = 60_000;
 
-/** A loop's runs of the last 24 hours, as one attempt follows them. After the first look it reads only the new and the live. */
+/** A loop's runs of the last 24 hours, as one attempt follows them. After the first look it reads only the live and the newly ended. */
 export class Day {
   private readonly runs = new Map<string, Pick<RunRecord, 'usage' | 'inherited' | 'lineage' | 'endedAt'>>();
   private readAt = 0;
 
   /** `own` is newer than its stored record. */
-  async costUsd({ history, runs }: RunTransaction, own: RunRecord): Promise<number> {
+  async usage({ history, runs }: RunTransaction, own: RunRecord): Promise<Usage> {
     const now = Date.now();
     const key = { loop: own.loop, repository: own.workspace?.repository };
     const read = new Map((await history.ofDay(key, this.readAt - LATE_MS)).map((run) => [run.id, run]));
@@ -36,58 +109,6 @@ export class Day {
     for (const [id, { usage, inherited, lineage, endedAt }] of read)
       this.runs.set(id, { usage, inherited, lineage, endedAt });
     this.readAt = now;
-    return dayTotals([...this.runs.values()].filter(({ endedAt }) => (endedAt ?? now) > now - DAY_MS))
-      .costUsd;
-  }
-}
-
-export function sharesBudget(run: RunRecord, { stop }: Plan): boolean {
-  return run.parent !== null || stop.perDay?.maxCostUsd !== undefined;
-}
-
-export async function capsOf(tx: RunTransaction, plan: Plan, day: Day): Promise<Caps> {
-  const { run } = tx;
-  const caps: Caps = { maxCostUsd: plan.stop.maxCostUsd, maxTokens: plan.stop.maxTokens };
-  const own = { maxCostUsd: run.usage.costUsd ?? 0, maxTokens: tokensOf(run.usage) };
-  for await (const { cap, used, most, name } of limitsOf(tx, run, plan, day)) {
-    if (most === undefined) continue;
-    caps[cap] = Math.min(
-      caps[cap] ?? Number.POSITIVE_INFINITY,
-      Math.round((own[cap] + most - used) * 1e9) / 1e9,
-    );
-    if (used >= most)
-      caps.spent ??=
-        cap === 'maxTokens'
-          ? `Used ${used} of ${most} tokens ${name}.`
-          : `Spent $${used.toFixed(2)} of $${most} ${name}.`;
-  }
-  return caps;
-}
-
-async function* limitsOf(tx: RunTransaction, run: RunRecord, plan: Plan, day: Day): AsyncGenerator<Limit> {
-  const parent = run.parent === null ? undefined : await tx.runs.get(run.parent);
-  if (parent) {
-    const parentPlan = await tx.blobs.plan(parent.plan);
-    const { maxCostUsd, maxTokens } = parentPlan.stop;
-    yield {
-      cap: 'maxCostUsd',
-      used: parent.usage.costUsd ?? 0,
-      most: maxCostUsd,
-      name: `over all of ${parent.id} (stop.maxCostUsd)`,
-    };
-    yield {
-      cap: 'maxTokens',
-      used: tokensOf(parent.usage),
-      most: maxTokens,
-      name: `over all of ${parent.id} (stop.maxTokens)`,
-    };
-    yield* limitsOf(tx, parent, parentPlan, day);
-  } else if (plan.stop.perDay?.maxCostUsd !== undefined) {
-    yield {
-      cap: 'maxCostUsd',
-      used: await day.costUsd(tx, run),
-      most: plan.stop.perDay.maxCostUsd,
-      name: 'in 24 hours (stop.perDay)',
-    };
+    return dayTotals([...this.runs.values()].filter(({ endedAt }) => (endedAt ?? now) > now - DAY_MS)).usage;
   }
 }

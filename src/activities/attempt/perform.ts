@@ -49,6 +49,13 @@ export async function performAttempt(
   });
 
   const { journal } = attempt;
+  const debt = () => ({
+    runId,
+    lease: step.lease,
+    usage: attempt.usage,
+    sessions: attempt.sessions.map(({ id, threadId, memo }) => ({ id, threadId, memo })),
+  });
+  attempt.onSpend = () => services.lateSpend.note(debt());
   const ticker = setInterval(() => attempt.countTime(), CLOCK_MS);
   try {
     attempt.workspace.assertRepository();
@@ -60,11 +67,12 @@ export async function performAttempt(
       .finally(() => Promise.all(attempt.background).finally(() => attempt.countTime()));
     for (const write of attempt.finishing) journal.write(write);
     journal.write(async ({ run, steps }) => {
+      const over = attempt.budgets.spent(run.usage);
       const spent = {
         workedMs: run.workedMs,
         tokens: tokensOf(run.usage),
         costUsd: run.usage.costUsd ?? 0,
-        shared: attempt.caps.spent,
+        shared: over?.budget === 'shared' ? over.sentence : undefined,
       };
       step.endedAt = Date.now();
       step.outcome = { ...result, spent, now: step.endedAt };
@@ -78,13 +86,10 @@ export async function performAttempt(
   } finally {
     clearInterval(ticker);
     await journal.flush().catch((error) => {
-      void services.lateSpend.owe(runId, {
-        lease: step.lease,
-        usage: attempt.usage,
-        sessions: attempt.sessions,
-      });
+      void services.lateSpend.owe(debt());
       throw error;
     });
+    services.lateSpend.settle(debt());
   }
   return step.outcome as StepOutcome;
 }

@@ -64,7 +64,11 @@ export async function openPullRequests(services: Services, plan: Plan, order: Ru
     const github = await GitHub.of(bareGit(gitDir, env), delivery.remote, env);
     return await github.openWith(markOf(plan.name));
   } catch (error) {
-    if (error instanceof DeliveryError && (error.kind === 'transient' || error.kind === 'usage-limit'))
+    // In a fleet, another worker may have the token that this one lacks.
+    if (
+      error instanceof DeliveryError &&
+      (services.hosting.shared || error.kind === 'transient' || error.kind === 'usage-limit')
+    )
       throw new Error(maskOfRun(services, null, plan)(error.message));
     return [];
   }

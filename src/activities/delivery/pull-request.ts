@@ -37,7 +37,13 @@ async function openPullRequest(scope: StepScope, delivery: DeliveryOf<'pullReque
   const full = !earlier && (await whyFull(github, run.loop, delivery));
   if (full) throw new DeliveryError('blocked', `${full} Rerun when one is closed.`);
   const { branch: head } = await deliverPush(scope, { remote });
-  const pull = earlier ?? (await github.create({ head, base, draft, ...(await describe(scope, delivery)) }));
+  const create = async () => {
+    const words = await describe(scope, delivery);
+    // The lock has lapsed if this host stood still meanwhile, and another run may have taken the last place.
+    await scope.services.store.checkLease(run.id, run.lease);
+    return github.create({ head, base, draft, ...words });
+  };
+  const pull = earlier ?? (await create());
   if (labels.length > 0) await github.label(pull, labels);
   return { summary: `pull request #${pull.number}`, url: pull.html_url };
 }

@@ -3,6 +3,7 @@
 import { rmSync } from 'node:fs';
 import { digestOf } from '../../protocol/digest.ts';
 import type { Environment } from '../../protocol/home.ts';
+import { usedOf } from '../../protocol/limits.ts';
 import { workflowType } from '../../protocol/names.ts';
 import { type FinalState, isFinal } from '../../protocol/outcomes.ts';
 import { oneLine } from '../../protocol/text.ts';
@@ -53,9 +54,19 @@ export async function continuation(
   return {
     continues: { of: earlier.id },
     base: { commit: earlier.workspace.base, tree: earlier.workspace.baseTree },
+    ...(earlier.state === 'exhausted' && { plan: withCapsAfter(plan, earlier) }),
     // Its agent asked for something in its last turn, and needs one more to use it.
     ...(outOfTurns && earlier.state === 'blocked' && { plan: withTurnAfter(plan, earlier) }),
   };
+}
+
+/** Only a person's rerun continues an exhausted child, and no flag reaches the caps of its own spec. So it gets as much again. */
+function withCapsAfter(plan: Plan, { usage }: RunRecord): Plan {
+  const again = (cap: number | 'none' | undefined, used: number) =>
+    typeof cap === 'number' && used >= cap ? used + cap : cap;
+  const maxCostUsd = again(plan.stop.maxCostUsd, usedOf(usage, 'costUsd'));
+  const maxTokens = again(plan.stop.maxTokens, usedOf(usage, 'tokens'));
+  return { ...plan, stop: { ...plan.stop, maxCostUsd, maxTokens } };
 }
 
 export function withTurnAfter(plan: Plan, { turn }: RunRecord): Plan {

@@ -1,6 +1,7 @@
 /** A run's first activity: it creates the run's record, and finds its repository, base and branch. */
 
 import { messageOf, Unreachable } from '../../protocol/errors.ts';
+import { type Limit, limitOn } from '../../protocol/limits.ts';
 import type {
   Broken,
   OpenOutcome,
@@ -12,6 +13,8 @@ import type {
 } from '../../protocol/workflow.ts';
 import {
   isStarted,
+  isTriggered,
+  limitsOfRun,
   newRun,
   type RunRecord,
   type StartedRun,
@@ -19,7 +22,8 @@ import {
 } from '../../run/record.ts';
 import { specEnvironment } from '../../spec/environment.ts';
 import { resolveInputs } from '../../spec/inputs.ts';
-import { leadMetricOf, type Plan } from '../../spec/plan.ts';
+import { limitsOf } from '../../spec/limits.ts';
+import { hasUnmeteredAgent, leadMetricOf, type Plan } from '../../spec/plan.ts';
 import { whereCommandsRun } from '../../spec/repo-source.ts';
 import { blankSession } from '../../store/sessions.ts';
 import { GitKilled } from '../../system/git/git.ts';
@@ -43,13 +47,14 @@ export async function openRun(services: Services, call: Call, start: RunStart): 
   const digest = start.order && ((await store.inbox.orderOf(runId)) ?? start.order);
   const order = digest === undefined ? undefined : await store.blobs.get<RunOrder>(digest);
   const resolved = resolveInputs(plan.inputs, order?.inputs ?? start.inputs);
-  await store.runs.create({
+  const record = {
     ...newRun(runId, start.plan, plan, resolved.ok ? resolved.inputs : {}),
     ...(order && orderedBy(order)),
     attended: start.attended,
     calledIn: start.calledIn,
     searchPath: await searchPathOf(services, runId, plan, start, order),
-  });
+  };
+  await store.runs.create({ ...record, limits: await limitsFor(services, record, plan) });
   if (!resolved.ok) return { kind: 'broken', reason: resolved.errors.join(' ') };
 
   const found = await store.runs.get(runId);
@@ -61,7 +66,7 @@ export async function openRun(services: Services, call: Call, start: RunStart): 
     position: { commit: run.workspace.base, tree: run.workspace.baseTree, files: null },
     sessions: await adopt(services, runId, plan, start.thread),
     restart: run.restart === undefined ? undefined : await store.blobs.get(run.restart),
-    policy: policyOf(plan),
+    policy: policyOf(plan, limitsOfRun(run, plan)),
     refusal: await refusalOf(services, run, plan),
     taskQueue: hosting.taskQueue,
     searchable,
@@ -80,6 +85,14 @@ async function searchPathOf(
   if (order) return (await (order.parent ? runs.get(order.parent.id) : loops.get(plan.name)))?.searchPath;
   if (rerun === undefined || hasShellEnvironment(services, runId)) return undefined;
   return (await runs.get((await blobs.get<RerunOrder>(rerun)).of))?.searchPath;
+}
+
+/** A child is under its parent's defaults, and has none of its own unless it is one of the parent's items. */
+async function limitsFor({ store }: Services, run: RunRecord, plan: Plan): Promise<Limit[]> {
+  if (run.parent === null) return limitsOf(plan, { run: true, day: isTriggered(run) });
+  const parent = await store.runs.get(run.parent);
+  const isItem = parent?.parent === null && (await store.blobs.plan(parent.plan)).forEach !== undefined;
+  return limitsOf(plan, { run: isItem, day: false }).filter(({ over }) => over !== 'day');
 }
 
 function orderedBy({ trigger, item, untrusted, parent }: RunOrder): Partial<RunRecord> {
@@ -149,6 +162,7 @@ async function takeBase(
       : await tx.history.lastSuccess({ loop: found.loop, repository: workspace.repository });
     const run = tx.apply({
       kind: 'opened',
+      unmetered: hasUnmeteredAgent(plan) || undefined,
       execution,
       workspace,
       restart: restart && (await tx.blobs.put(restart)),
@@ -178,7 +192,10 @@ async function adopt(
 const DELIVERY_RETRIES = 3;
 
 /** The part of a plan that the workflow decides by. */
-function policyOf({ name, baseline, steps, gates, confirm, stop, forEach, deliver }: Plan): Policy {
+function policyOf(
+  { name, baseline, steps, gates, confirm, stop, forEach, deliver }: Plan,
+  limits: Limit[],
+): Policy {
   const metric = leadMetricOf({ gates });
   const retry = steps[0]?.retry;
   return {
@@ -198,7 +215,11 @@ function policyOf({ name, baseline, steps, gates, confirm, stop, forEach, delive
     ratchet: metric && { gate: gates.indexOf(metric), target: metric.target !== undefined },
     confirm:
       confirm === 'off' ? undefined : { retry: gates.find((gate) => gate.kind === 'judge')?.retry ?? retry },
-    stop,
+    stop: {
+      ...stop,
+      maxCostUsd: limitOn(limits, 'costUsd', 'run')?.most,
+      maxTokens: limitOn(limits, 'tokens', 'run')?.most,
+    },
     worklist: forEach && true,
     deliveries:
       forEach?.separate || !retry

@@ -1,9 +1,10 @@
 /** What stops a run before it has spent anything, and a loop that keeps failing. */
 
+import { usedOf, usedOfLimit } from '../../protocol/limits.ts';
 import { type FinalState, isFinal } from '../../protocol/outcomes.ts';
 import { plural } from '../../protocol/text.ts';
 import type { Ending, Refusal } from '../../protocol/workflow.ts';
-import { isTriggered, type RunRecord, type StartedRun } from '../../run/record.ts';
+import { isTriggered, limitsOfRun, type RunRecord, type StartedRun } from '../../run/record.ts';
 import type { Plan } from '../../spec/plan.ts';
 import { dayTotals, limitReached } from '../../store/history.ts';
 import { pullRequestRefusal } from '../delivery/max-open.ts';
@@ -43,23 +44,27 @@ async function findRefusal(services: Services, run: StartedRun, plan: Plan): Pro
   );
 }
 
-async function dayRefusal(
-  { store }: Services,
-  run: StartedRun,
-  { stop }: Plan,
-): Promise<Refusal | undefined> {
-  if (!stop.perDay) return undefined;
-  const day = await store.history.ofDay({ loop: run.loop, repository: run.workspace.repository });
-  // Of runs that start together, the earlier ones have the right.
-  const { runs } = dayTotals(day.slice(day.findIndex(({ id }) => id === run.id) + 1));
-  const { costUsd } = dayTotals(day);
-  const limit = limitReached(stop, { runs, costUsd });
-  if (!limit) return undefined;
-  const spent =
-    limit === 'maxRuns'
-      ? `has had ${plural(runs, 'run')}`
-      : `has spent $${costUsd.toFixed(2)} of $${stop.perDay.maxCostUsd}`;
-  return { state: 'exhausted', reason: `The loop ${spent} in 24 hours (stop.perDay), so no agent ran.` };
+/** Runs that start together ask one at a time, so neither their hosts' clocks nor the order of their records decides. */
+async function dayRefusal({ store }: Services, run: StartedRun, plan: Plan): Promise<Refusal | undefined> {
+  const limits = limitsOfRun(run, plan);
+  const maxRuns = plan.stop.perDay?.maxRuns;
+  if (maxRuns === undefined && !limits.some(({ over }) => over === 'day')) return undefined;
+  return store.change(run.id, async (tx) => {
+    if (tx.run.admitted) return undefined;
+    await tx.lock(`day:${run.loop}`);
+    const day = await tx.history.ofDay({ loop: run.loop, repository: run.workspace.repository });
+    // One that has taken a step was let in, whether or not it had to ask.
+    const totals = dayTotals(
+      day.filter(({ id, admitted, lease }) => id !== run.id && (admitted || lease > 0)),
+    );
+    const limit = limitReached(limits, maxRuns, totals);
+    if (!limit) return void tx.apply({ kind: 'admitted' });
+    const spent =
+      limit === 'maxRuns'
+        ? `has had ${plural(totals.runs, 'run')}`
+        : `has spent ${usedOfLimit(usedOf(totals.usage, limit.of), limit)}`;
+    return { state: 'exhausted', reason: `The loop ${spent} in 24 hours (stop.perDay), so no agent ran.` };
+  });
 }
 
 /** Pauses the loop if `run`, which is ending in `state`, makes one failure too many. Gives the reason if so. */

@@ -14,6 +14,7 @@ import { type ParsedItems, parseItems } from '../../spec/items.ts';
 import type { ForEachPlan } from '../../spec/plan.ts';
 import { type ItemRecord, listed, tallyOf } from '../../store/items.ts';
 import type { Attempt } from '../attempt/attempt.ts';
+import { Budgets } from '../attempt/budgets.ts';
 import { runCommand } from '../attempt/command.ts';
 import { excerpt } from '../attempt/output.ts';
 import type { CommandScope, RunScope, StepScope } from '../attempt/scope.ts';
@@ -93,16 +94,29 @@ async function conclude(
     return `${state}: ${label} (${runId ?? 'not started'})${why}`;
   });
   if (bad.length > MOST_NAMED) lines.push(`and ${bad.length - MOST_NAMED} more`);
-  const budget = worst === 'exhausted' && attempt.overBudget();
-  const why = budget
-    ? ` ${attempt.caps.spent ?? `The budget for all of them is spent (stop.${budget}).`}`
-    : '';
+  const why = count('exhausted') > 0 ? await budgetSpent(attempt, items) : '';
   return {
     kind: 'over',
     state: worst === 'success' ? (failure?.state ?? 'failed') : worst,
     reason: attempt.brief([...(failure ? [failure.reason] : []), headline + why, ...lines].join('\n')),
     position,
   };
+}
+
+/** The budget that they share, or else the first item's own. */
+async function budgetSpent(
+  { budgets, usage, plan, services }: Attempt,
+  items: ItemRecord[],
+): Promise<string> {
+  const shared = budgets.spent(usage);
+  if (shared)
+    return ` ${shared.budget === 'shared' ? shared.sentence : `The budget for all of them is spent (stop.${shared.budget}).`}`;
+  for (const { state, runId } of items) {
+    const child = state === 'exhausted' && runId ? await services.store.runs.get(runId) : undefined;
+    const own = child && new Budgets(child, plan).spent(child.usage);
+    if (own) return ` ${runId}: ${own.sentence}`;
+  }
+  return '';
 }
 
 /** An item that met `maxOpen` is a no-op, but unlike other no-ops its work is still to do. */

@@ -1,16 +1,18 @@
 /** A plan, for a person. */
+
 import { oneLine, plural } from '../../protocol/text.ts';
 import { formatDuration } from '../../spec/duration.ts';
 import { kindOf } from '../../spec/gates.ts';
+import { limitsOf } from '../../spec/limits.ts';
 import {
   type ForEachPlan,
+  hasUnmeteredAgent,
   type Plan,
   type StepPlan,
-  type StopPlan,
   secondOpinionOf,
 } from '../../spec/plan.ts';
 import { describeTrigger } from '../../spec/schedule/trigger-words.ts';
-import { money } from '../../view/words.ts';
+import { describeLimits, listed } from '../../view/words.ts';
 import { out, titled } from '../terminal.ts';
 
 export function printPlan({
@@ -45,7 +47,7 @@ export function printPlan({
       'Stops',
       `after ${plural(stop.maxTurns, 'turn')}, ${formatDuration(stop.maxDurationMs)} of work, or ${plural(stop.stallAfter, 'turn')} without progress`,
     ],
-    ['Budget', describeBudget(stop)],
+    ['Budget', describeBudget(plan)],
   ]);
   const item = plan.forEach || plan.trigger?.poll ? 'its item, ' : '';
   out.line(
@@ -70,15 +72,13 @@ function describeList({ source, concurrency }: ForEachPlan): string {
   return `item of ${oneLine('run' in source ? source.run : source.file, 200)}, ${concurrency} at a time`;
 }
 
-function describeBudget({ maxCostUsd, maxTokens, perDay }: StopPlan): string {
-  const limits = [
-    maxCostUsd && `${money(maxCostUsd)} a run`,
-    maxTokens && `${plural(maxTokens, 'token')} a run`,
-    perDay?.maxCostUsd && `${money(perDay.maxCostUsd)} a day`,
-    perDay?.maxRuns && `${plural(perDay.maxRuns, 'run')} a day`,
-    !(maxCostUsd || maxTokens || perDay?.maxCostUsd) && 'no limit on cost or tokens',
-  ];
-  return limits.filter(Boolean).join(', ');
+function describeBudget(plan: Plan): string {
+  const maxRuns = plan.stop.perDay?.maxRuns;
+  const limits = limitsOf(plan, { run: true, day: plan.trigger !== undefined });
+  return listed(
+    [describeLimits(limits, hasUnmeteredAgent(plan)), maxRuns && `${plural(maxRuns, 'run')} a day`],
+    '; ',
+  );
 }
 
 function describeStep(step: StepPlan): string {

@@ -92,7 +92,9 @@ async function actionsOf(source: Source, attempts: StepRecord[]): Promise<Replay
   );
   const ending = last.outcome?.kind === 'attempt-failed' ? errors.splice(-1) : [];
   const events = (await Promise.all(attempts.map((step) => eventsOf(source, step)))).flat();
-  const usage = sumUsage(events.flatMap(({ data }) => ('usage' in data ? data.usage : [])));
+  const { unpricedTokens: _, ...usage } = sumUsage(
+    events.flatMap(({ data }) => ('usage' in data ? data.usage : [])),
+  );
   const known = Object.entries(usage).filter(([, figure]) => figure !== null);
   return [
     ...errors,

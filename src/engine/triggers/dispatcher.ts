@@ -10,6 +10,7 @@ import { workflowType } from '../../protocol/names.ts';
 import { isFinal } from '../../protocol/outcomes.ts';
 import { oneLine, plural, shortList } from '../../protocol/text.ts';
 import type { RunOrder, RunStart } from '../../protocol/workflow.ts';
+import { limitsOf } from '../../spec/limits.ts';
 import type { Plan } from '../../spec/plan.ts';
 import { dayTotals, limitReached } from '../../store/history.ts';
 import type { InboxEvent } from '../../store/inbox.ts';
@@ -218,13 +219,13 @@ export class Holds {
   }
 }
 
-async function dayHold(store: Store, { loop, plan: { stop } }: Queue): Promise<string | null> {
-  if (!stop.perDay) return null;
+async function dayHold(store: Store, { loop, plan }: Queue): Promise<string | null> {
   const started = await startedEvents(store, loop);
   const day = await store.history.ofDay({ loop: loop.name, repository: loop.repository });
   const coming = started.filter((id) => !day.some((run) => run.id === id));
-  const { runs, costUsd } = dayTotals(day);
-  return limitReached(stop, { runs: runs + coming.length, costUsd })
+  const { runs, usage } = dayTotals(day);
+  const limits = limitsOf(plan, { run: true, day: true });
+  return limitReached(limits, plan.stop.perDay?.maxRuns, { runs: runs + coming.length, usage })
     ? 'Its events wait until stop.perDay allows another run.'
     : null;
 }

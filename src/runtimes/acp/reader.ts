@@ -1,9 +1,11 @@
 /** Translates the updates of one attempt of an ACP agent. */
+
 import * as z from 'zod';
-import { NO_USAGE, subtractUsage, type Usage } from '../../protocol/outcomes.ts';
+import { NO_USAGE, subtractUsage } from '../../protocol/outcomes.ts';
 import { withoutUndefined } from '../../protocol/records.ts';
 import { tellingArgument, toolCall } from '../events.ts';
 import { Excerpt, RESULT_CHARS } from '../excerpt.ts';
+import { usageOf } from '../prices.ts';
 import type { AttemptRequest, RuntimeHost } from '../runtime.ts';
 import { toolOf } from './questions.ts';
 import type { Call, Tokens, Update } from './wire.ts';
@@ -120,7 +122,10 @@ export class AcpReader {
 
 /** Counts what one attempt of an ACP agent uses. Cost comes as the conversation's total, so the memo keeps the last one. */
 export class Meter {
-  private usage = NO_USAGE;
+  model: string | undefined;
+  private tokens: Parameters<typeof usageOf>[0] | undefined;
+  /** The agent's own figure. */
+  private costUsd: number | null = null;
   /** The total before this attempt. Undefined for a conversation that Pawl has not seen the cost of. */
   private costBefore: number | undefined;
 
@@ -147,7 +152,8 @@ export class Meter {
     // A total that fell is from an agent that counts from its own start.
     if (total < this.costBefore) this.costBefore = 0;
     const spent = subtractUsage({ ...NO_USAGE, costUsd: total }, { ...NO_USAGE, costUsd: this.costBefore });
-    this.report({ costUsd: spent.costUsd });
+    this.costUsd = Math.max(this.costUsd ?? 0, spent.costUsd ?? 0);
+    this.report();
   }
 
   /** The protocol does not say whether one figure includes another, but the total shows it. */
@@ -156,7 +162,9 @@ export class Meter {
     const cached = cachedReadTokens + (tokens.cachedWriteTokens ?? 0);
     const input = inputTokens + (totalTokens >= inputTokens + outputTokens + cached ? cached : 0);
     const output = outputTokens + (totalTokens >= input + outputTokens + thoughtTokens ? thoughtTokens : 0);
-    this.report({ inputTokens: input, cachedInputTokens: cachedReadTokens, outputTokens: output });
+    const cacheWrite = cached - cachedReadTokens;
+    this.tokens = { input, cacheRead: cachedReadTokens, cacheWrite, output, summed: true };
+    this.report();
   }
 
   private note(costUsd: number | undefined): void {
@@ -166,8 +174,9 @@ export class Meter {
     });
   }
 
-  private report(figures: Partial<Usage>): void {
-    this.usage = { ...this.usage, ...figures };
-    this.host.emit({ type: 'usage', usage: this.usage });
+  private report(): void {
+    const { tokens, model, costUsd } = this;
+    const usage = tokens ? usageOf(tokens, model, costUsd) : NO_USAGE;
+    this.host.emit({ type: 'usage', usage: { ...usage, costUsd: usage.costUsd ?? costUsd } });
   }
 }

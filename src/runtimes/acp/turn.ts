@@ -116,6 +116,7 @@ export class Turn {
       if (complaint) return { kind: 'failed', failure: failure('resume', complaint) };
       meter.open();
     }
+    meter.model = opened.model;
 
     const sessionId = opened.id;
     reader.follow(sessionId);

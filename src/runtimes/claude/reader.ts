@@ -7,7 +7,7 @@ import { resetTime } from '../reset-time.ts';
 import type { AttemptRequest, AttemptResult, RuntimeHost } from '../runtime.ts';
 import { controlResponse } from './control.ts';
 import { failure, failureAtStart, kindOfError, kindOfResult, noClassifier, TITLE } from './errors.ts';
-import type { Meter } from './meter.ts';
+import { Meter } from './meter.ts';
 import {
   type Assistant,
   type ClaudeEvent,
@@ -24,6 +24,7 @@ export class ClaudeReader implements Reader<ClaudeEvent> {
   readonly title = TITLE;
   readonly schema = claudeEvent;
 
+  private readonly meter: Meter;
   private input: Writable | undefined;
   /** The message that each of the agent and its subagents is receiving. */
   private readonly receiving = new Map<string | null, string>();
@@ -38,8 +39,9 @@ export class ClaudeReader implements Reader<ClaudeEvent> {
   constructor(
     private readonly request: AttemptRequest,
     private readonly host: RuntimeHost,
-    private readonly meter: Meter,
-  ) {}
+  ) {
+    this.meter = new Meter(host);
+  }
 
   attach(input: Writable): void {
     this.input = input;
@@ -106,9 +108,7 @@ export class ClaudeReader implements Reader<ClaudeEvent> {
     const { session_id: id, model } = init;
     this.model = model ?? '';
     const refusal = acceptThread({ id, model }, this.request, this.host);
-    if (refusal) return stopFor(failure('resume', refusal));
-    this.meter.open(id);
-    return undefined;
+    return refusal ? stopFor(failure('resume', refusal)) : undefined;
   }
 
   private onDenial({
@@ -144,7 +144,9 @@ export class ClaudeReader implements Reader<ClaudeEvent> {
     if (event.type === 'message_start') this.receiving.set(parent, event.message.id);
     const id = this.receiving.get(parent);
     if (!id) return;
-    this.meter.count(id, event.type === 'message_start' ? event.message.usage : event.usage);
+    const { usage, model = this.model } =
+      event.type === 'message_start' ? event.message : { usage: event.usage };
+    this.meter.count(id, usage, model);
     if (parent || event.type !== 'message_delta') return;
     this.contextTokens = this.meter.sizeOf(id);
     this.reportContext();
@@ -158,7 +160,7 @@ export class ClaudeReader implements Reader<ClaudeEvent> {
   private onAssistant({ message, error, parent_tool_use_id: parent }: Assistant): void {
     if (!parent) this.requestError = error ?? undefined;
     if (error) return;
-    this.meter.count(message.id, message.usage);
+    this.meter.count(message.id, message.usage, message.model ?? this.model);
     for (const block of message.content) {
       if (block.type === 'tool_use') {
         const { description } = block.input;

@@ -6,8 +6,11 @@ const requestTokens = z.object({
   input_tokens: z.number().nullish(),
   cache_creation_input_tokens: z.number().nullish(),
   cache_read_input_tokens: z.number().nullish(),
+  cache_creation: z.object({ ephemeral_1h_input_tokens: z.number() }).optional().catch(undefined),
   output_tokens: z.number().nullish(),
 });
+
+const modelName = z.string().optional().catch(undefined);
 
 const modelUsage = z.object({
   inputTokens: z.number(),
@@ -95,7 +98,7 @@ const streamEvent = z.object({
   event: z.discriminatedUnion('type', [
     z.object({
       type: z.literal('message_start'),
-      message: z.object({ id: z.string(), usage: requestTokens }),
+      message: z.object({ id: z.string(), model: modelName, usage: requestTokens }),
     }),
     z.object({ type: z.literal('message_delta'), usage: requestTokens }),
   ]),
@@ -108,6 +111,7 @@ const assistant = z.object({
   error: z.string().nullish(),
   message: z.object({
     id: z.string(),
+    model: modelName,
     usage: requestTokens.catch({}),
     content: knownItems(z.discriminatedUnion('type', [text, toolUse])),
   }),
@@ -124,8 +128,6 @@ const result = z.object({
   errors: z.array(z.string()).catch([]),
   api_error_status: z.number().nullable().catch(null),
   terminal_reason: z.string().nullable().catch(null),
-  /** Of the whole conversation. */
-  total_cost_usd: z.number().nullable().catch(null),
   model_usage_since_last_result: z.record(z.string(), modelUsage).nullable().catch(null),
 });
 

@@ -8,6 +8,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { parseJson } from '../../protocol/errors.ts';
 import { NO_USAGE, sumUsage } from '../../protocol/outcomes.ts';
 import { LineSplitter } from '../../system/lines.ts';
+import { usageOf } from '../prices.ts';
 import type { AttemptRequest, RuntimeHost, Thread } from '../runtime.ts';
 import { type SessionRecord, sessionRecord, type Tokens, tokens } from './wire.ts';
 
@@ -52,7 +53,7 @@ export class SessionWatch {
   async close(): Promise<void> {
     this.closing.abort();
     await this.following;
-    if (this.total) this.meter.onTotal(this.total);
+    if (this.total) this.meter.onTotal(this.total, this.model ?? this.request.agent.model);
   }
 
   private fileOf(threadId: string): SessionFile {
@@ -70,7 +71,7 @@ export class SessionWatch {
 
   private onRecord(threadId: string, { type, payload }: SessionRecord): void {
     if (type === 'token_usage_record') {
-      this.meter.add(payload.usage);
+      this.meter.add(payload.usage, this.model ?? this.request.agent.model);
     } else if (type === 'turn_context') {
       if (payload.model !== this.model)
         this.host.emit({ type: 'thread', id: threadId, model: payload.model });
@@ -99,27 +100,31 @@ export class Meter {
     private readonly host: RuntimeHost,
   ) {}
 
-  add(used: Tokens): void {
+  add(used: Tokens, model: string | undefined, summed = false): void {
     const more = {
-      inputTokens: used.input_tokens,
-      cachedInputTokens: used.cached_input_tokens,
-      outputTokens: used.output_tokens,
+      input: used.input_tokens,
+      cacheRead: used.cached_input_tokens,
+      cacheWrite: used.cache_write_input_tokens,
+      output: used.output_tokens,
+      summed,
     };
-    this.usage = sumUsage([this.usage, more]);
+    this.usage = sumUsage([this.usage, usageOf(more, model)]);
     this.host.emit({ type: 'usage', usage: this.usage });
   }
 
   /** Call with the conversation's total, once every request in the file has been added. */
-  onTotal(total: Tokens): void {
+  onTotal(total: Tokens, model: string | undefined): void {
     // A fork's total includes all that the original had used, which is not known and not ours.
     if (this.usage.inputTokens === null && !this.thread?.fork) {
       const before = tokens.safeParse(this.thread?.memo).data;
       const rise = (key: keyof Tokens) => Math.max(0, total[key] - (before?.[key] ?? 0));
-      this.add({
+      const used = {
         input_tokens: rise('input_tokens'),
         cached_input_tokens: rise('cached_input_tokens'),
+        cache_write_input_tokens: rise('cache_write_input_tokens'),
         output_tokens: rise('output_tokens'),
-      });
+      };
+      this.add(used, model, true);
     }
     this.host.emit({ type: 'memo', memo: total });
   }

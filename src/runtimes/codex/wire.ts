@@ -6,6 +6,7 @@ import { knownItems } from '../json-lines.ts';
 export const tokens = z.object({
   input_tokens: z.number(),
   cached_input_tokens: z.number().default(0),
+  cache_write_input_tokens: z.number().default(0),
   output_tokens: z.number(),
 });
 

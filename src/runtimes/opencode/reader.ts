@@ -6,6 +6,7 @@
 import { EventEmitter, once } from 'node:events';
 import { type Failure, NO_USAGE, sumUsage } from '../../protocol/outcomes.ts';
 import { denied, tellingArgument, toolCall } from '../events.ts';
+import { usageOf } from '../prices.ts';
 import type { AttemptRequest, AttemptResult, RuntimeHost } from '../runtime.ts';
 import { excessRetry, failureOfError, OVERFLOW } from './errors.ts';
 import type { Message, NamedError, ServerEvent, StepPart, TextPart, ToolPart } from './wire.ts';
@@ -17,6 +18,8 @@ export class OpencodeReader {
   private windowTokens: number | undefined;
   private usage = NO_USAGE;
   private readonly counted = new Set<string>();
+  /** By conversation. */
+  private readonly models = new Map<string, string>();
   private readonly summaries = new Set<string>();
   /** For each text that is being said, whether any of it has been. */
   private readonly saying = new Map<string, boolean>();
@@ -67,12 +70,15 @@ export class OpencodeReader {
   private onMessage(message: Message): void {
     if (message.role === 'assistant') {
       if (message.summary) this.summaries.add(message.id);
-    } else if (!this.started && message.sessionID === this.sessionId) {
-      const { providerID, modelID } = message.model;
-      this.started = true;
-      this.windowTokens = this.windowOf(providerID, modelID);
-      this.host.emit({ type: 'thread', id: this.sessionId, model: `${providerID}/${modelID}` });
+      return;
     }
+    const { providerID, modelID } = message.model;
+    const model = `${providerID}/${modelID}`;
+    this.models.set(message.sessionID, model);
+    if (this.started || message.sessionID !== this.sessionId) return;
+    this.started = true;
+    this.windowTokens = this.windowOf(providerID, modelID);
+    this.host.emit({ type: 'thread', id: this.sessionId, model });
   }
 
   /** A prompt's text has no `time`. */
@@ -106,8 +112,9 @@ export class OpencodeReader {
     const outputTokens = tokens.output + tokens.reasoning;
     const usedTokens = inputTokens + outputTokens;
     if (usedTokens === 0) return;
-    // OpenCode gives a model whose price it does not know a cost of 0.
-    const own = { inputTokens, cachedInputTokens: tokens.cache.read, outputTokens, costUsd: cost || null };
+    const { read: cacheRead, write: cacheWrite } = tokens.cache;
+    const used = { input: inputTokens, cacheRead, cacheWrite, output: outputTokens };
+    const own = usageOf(used, this.models.get(sessionID), cost);
     this.usage = sumUsage([this.usage, own]);
     this.host.emit({ type: 'usage', usage: this.usage });
     if (sessionID === this.sessionId && !isSummary) {

@@ -4,6 +4,7 @@ import { type Failure, NO_USAGE, sumUsage } from '../../protocol/outcomes.ts';
 import { acceptThread, denied, isRequired, say, tellingArgument, toolCall } from '../events.ts';
 import { kindOfStatus, LONGEST_WAIT_MS, mayPass, resetOfModelError } from '../failures.ts';
 import { type Reader, stopFor, type Verdict } from '../json-lines.ts';
+import { usageOf } from '../prices.ts';
 import type { Ending } from '../process.ts';
 import type { AttemptRequest, AttemptResult, RuntimeHost } from '../runtime.ts';
 import { failure, failureOfRequest, failureToStart, TITLE } from './errors.ts';
@@ -127,16 +128,15 @@ export class PiReader implements Reader<PiEvent> {
     this.outcome = stopReason === 'toolUse' ? undefined : { kind: 'completed', output: content.join('\n') };
   }
 
-  /** Returns the request's tokens. pi gives a model whose price it does not know a cost of 0. */
+  /** Returns the request's tokens. */
   private count({ input, output, cacheRead, cacheWrite, cost }: RequestUsage): number {
     const inputTokens = input + cacheRead + cacheWrite;
     if (inputTokens + output === 0) return 0;
-    const own = {
-      inputTokens,
-      cachedInputTokens: cacheRead,
-      outputTokens: output,
-      costUsd: cost?.total || null,
-    };
+    const own = usageOf(
+      { input: inputTokens, cacheRead, cacheWrite, output },
+      this.ready?.model,
+      cost?.total,
+    );
     this.usage = sumUsage([this.usage, own]);
     this.host.emit({ type: 'usage', usage: this.usage });
     return inputTokens + output;

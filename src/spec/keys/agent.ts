@@ -5,6 +5,7 @@ import type { Script } from '../agent-plan.ts';
 import {
   CAPABILITIES,
   type Capabilities,
+  canBeMetered,
   isRuntime,
   isStandIn,
   RUNTIME_KINDS,
@@ -202,13 +203,13 @@ function checkServers(draft: SpecDraft, { path, agent: { runtime, mcpServers = {
 
 function checkBudgets(draft: SpecDraft, { role, path, agent: { runtime } }: DraftAgent): void {
   const price = [...path, 'price'];
-  if (!CAPABILITIES[runtime].reportsTokens)
+  if (!canBeMetered(runtime))
     refuse(draft, price, runtime, 'tokens', `Remove it, ${orSwitch((can) => can.reportsTokens)}`);
   const owner =
     path.length === 1
       ? undefined
       : `the ${role === 'judge' ? role : 'step'} on line ${draft.lineOf(path.slice(0, -1))}`;
-  checkSpender(draft, { role, runtime, isPriced: draft.has(price), owner });
+  checkSpender(draft, { role, runtime, owner });
 }
 
 /** What a child spends counts against its parent. */
@@ -218,35 +219,27 @@ export function checkChildBudgets(draft: SpecDraft, child: Plan): void {
     ['maker', agentsOf(child)],
   ] as const) {
     const owner = `the ${role === 'judge' ? role : 'step'} in the loop ${quote(child.name)}`;
-    for (const { runtime, price } of agents)
-      checkSpender(draft, { role, runtime, isPriced: price !== undefined, owner });
+    for (const { runtime } of agents) checkSpender(draft, { role, runtime, owner });
   }
 }
 
 interface Spender {
   role: DraftAgent['role'];
   runtime: RuntimeName;
-  isPriced: boolean;
   /** Whose agent it is, unless it is the loop's own. */
   owner: string | undefined;
 }
 
-function checkSpender(draft: SpecDraft, { role, runtime, isPriced, owner }: Spender): void {
-  const { reportsTokens, reportsCost } = CAPABILITIES[runtime];
-  if (!reportsTokens) {
-    if (role === 'judge' && isStandIn(runtime)) return;
-    const hint = `${owner ? `It is used by ${owner}. Remove the limit` : 'Remove it'}, ${orSwitch((can) => can.reportsTokens)}`;
-    refuse(draft, ['stop', 'maxTokens'], runtime, 'tokens', hint);
-    if (!reportsCost)
-      for (const cap of COST_CAPS) refuse(draft, cap, runtime, 'cost and no tokens to price', hint);
-  } else if (!reportsCost && !isPriced) {
-    const hint = `Give ${owner ? `${owner} an ` : ''}\`agent.price\` in USD for a million tokens, such as \`{ input: 1.25, output: 10 }\`, or use \`maxTokens\`.`;
-    for (const cap of COST_CAPS) refuse(draft, cap, runtime, 'cost', hint);
-  }
+function checkSpender(draft: SpecDraft, { role, runtime, owner }: Spender): void {
+  if (CAPABILITIES[runtime].reportsTokens || (role === 'judge' && isStandIn(runtime))) return;
+  const hint = `${owner ? `It is used by ${owner}. Remove the limit` : 'Remove it'}, ${orSwitch((can) => can.reportsTokens)}`;
+  refuse(draft, ['stop', 'maxTokens'], runtime, 'tokens', hint);
+  if (!canBeMetered(runtime))
+    for (const cap of COST_CAPS) refuse(draft, cap, runtime, 'cost and no tokens to price', hint);
 }
 
 function refuse(draft: SpecDraft, at: Path, runtime: RuntimeName, lacking: string, hint: string): void {
-  if (!draft.has(at)) return;
+  if (!draft.has(at) || draft.says(at, 'none')) return;
   const key = quote(String(at.at(-1)));
   draft.errorAtKey(at, {
     message: `The ${quote(runtime)} runtime reports no ${lacking}, so ${key} would have no effect.`,

@@ -84,6 +84,11 @@ export class SpecDraft {
     return found && node.kind !== 'empty';
   }
 
+  says(path: Path, word: string): boolean {
+    const { found, node } = entryAt(this.#root, path);
+    return found && node.kind === 'scalar' && node.text === word;
+  }
+
   lineOf(path: Path): number {
     return this.#source.lineOf(entryAt(this.#root, path).offset);
   }

@@ -86,7 +86,7 @@ class ShapeReader {
     if (schema instanceof z.ZodUnion) {
       if (traits.get(schema)?.kinds && node.kind === 'map')
         return this.#oneOfKinds(schema, entry, node, path);
-      const option = schema.options.find((candidate) => nodeKind(unwrap(candidate)) === node.kind);
+      const option = optionFor(schema, node);
       if (option) return this.read(option, entry, path);
     } else if (node.kind === 'map' && !this.#source.text.startsWith('{{', node.start)) {
       if (schema instanceof z.ZodObject) return this.#object(schema, entry.offset, node, path);
@@ -161,6 +161,14 @@ class ShapeReader {
     this.#source.error(offset, problem);
     return undefined;
   }
+}
+
+/** Of a figure and a word, such as `none`, another word is neither. */
+function optionFor({ options }: z.ZodUnion, node: TreeNode): z.core.$ZodType | undefined {
+  const [first, second] = options.filter((option) => nodeKind(unwrap(option)) === node.kind);
+  const isWord = node.kind === 'scalar' && Number.isNaN(Number(node.text));
+  if (!(isWord && first instanceof z.ZodNumber && second instanceof z.ZodLiteral)) return first;
+  return second.values.has(node.text) ? second : undefined;
 }
 
 function nodeKind(schema: z.ZodType): TreeNode['kind'] {

@@ -100,12 +100,16 @@ const confirm = z.strictObject({
   mayChange: z.array(field.glob).default([]).describe('Globs. Checks that it is the goal to change.'),
 });
 
+const orNone = (figure: z.ZodNumber) => z.union([figure, z.literal('none')]).optional();
+
 const stop = z.strictObject({
   maxTurns: field.count(1, 1_000_000).default(10).describe('The most turns that a run takes.'),
   maxDuration: field.duration.prefault('2h').describe('The most working time. Waiting does not count.'),
   maxWait: field.durationOrZero.prefault('24h').describe('The longest wait for a usage limit to lift.'),
-  maxTokens: field.count(1, 1e12).optional().describe('The most tokens, input and output together.'),
-  maxCostUsd: field.amount(1_000_000).optional().describe('The most that a run may cost, in USD.'),
+  maxTokens: orNone(field.count(1, 1e12)).describe(
+    'The most tokens, input and output together. Default: 25 million of those that have no price.',
+  ),
+  maxCostUsd: orNone(field.amount(1_000_000)).describe('The most that a run may cost, in USD. Default: 25.'),
   stallAfter: field
     .count(1, 1_000_000)
     .default(3)
@@ -117,10 +121,9 @@ const stop = z.strictObject({
   perDay: z
     .strictObject({
       maxRuns: field.count(1, 1e9).optional().describe('The most runs in a day.'),
-      maxCostUsd: field
-        .amount(1_000_000)
-        .optional()
-        .describe('The most that the runs of a day may cost, in USD.'),
+      maxCostUsd: orNone(field.amount(1_000_000)).describe(
+        'The most that the runs of a day may cost, in USD. Default: 100, for triggered runs.',
+      ),
     })
     .optional()
     .describe('Limits over all runs of this loop.'),

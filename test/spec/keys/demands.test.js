@@ -95,7 +95,7 @@ describe('an MCP server', () => {
 
 describe('a budget', () => {
   it.each([
-    ['codex', 'stop: { maxCostUsd: 1 }', '`agent.price`'],
+    ['claude', 'stop: { maxCostUsd: never }', 'a number, or `none`'],
     ['command, run: x', 'stop: { maxCostUsd: 1 }', 'no tokens to price'],
     ['command, run: x', 'stop: { maxTokens: 1000 }', 'reports no tokens'],
     ['command, run: x, price: { input: 1, output: 1 }', '', 'reports no tokens'],
@@ -104,7 +104,12 @@ describe('a budget', () => {
     expectRefusal(specOf(agent, stop), words);
   });
 
-  it('needs no price where the runtime reports cost', () => {
-    expect(planOf(specOf('claude', 'stop: { maxCostUsd: 1 }')).stop.maxCostUsd).toBe(1);
+  it.each(['claude', 'codex', 'pi', 'opencode', 'acp, run: x'])('needs no price for %s', (agent) => {
+    expect(planOf(specOf(agent, 'stop: { maxCostUsd: 1 }')).stop.maxCostUsd).toBe(1);
+  });
+
+  it('may be lifted for any runtime', () => {
+    const stop = 'stop: { maxCostUsd: none, maxTokens: none, perDay: { maxCostUsd: none } }';
+    expect(planOf(specOf('command, run: x', stop)).stop.maxCostUsd).toBe('none');
   });
 });

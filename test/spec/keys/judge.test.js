@@ -74,8 +74,6 @@ describe('a judge', () => {
     ['claude', 'agent: { runtime: codex, permissions: full }', '', 'always `read-only`'],
     ['claude', 'agent: { runtime: codex, session: resume }', '', 'always `fresh`'],
     ['claude', 'agent: { runtime: claude, approvals: { otherwise: ask } }', '', 'only `deny` rules'],
-    ['claude', 'agent: codex', 'stop: { maxCostUsd: 1 }', 'the judge on line 4'],
-    ['codex', '', 'stop: { maxCostUsd: 1 }', 'Give `agent.price`'],
     ['{ runtime: claude, timeout: 5 }', '', '', 'needs a unit'],
   ])('gets one error with the maker %s and %j', (maker, judge, rest, words) => {
     expect(errorsOf(specOf(maker, judge, rest))).toEqual([expect.stringContaining(words)]);

@@ -65,7 +65,9 @@ steps:
     expect(agentsOf(planOf(`${GOAL}${GATES}steps: [{ run: make }]`))).toEqual([]);
     expectError(`${GOAL}${GATES}steps: [{ run: make }, { prompt: a }]`, '4:24', 'step needs an `agent`');
     expectError(`${GOAL}${GATES}  - judge: a\nsteps: [{ agent: pi }]`, '4:5', 'judge needs an `agent`');
-    planOf(`${GOAL}${GATES}agent: codex\nsteps: [{ agent: pi }]\nstop: { maxCostUsd: 1 }`);
+    planOf(
+      `${GOAL}${GATES}agent: { runtime: command, run: a }\nsteps: [{ agent: pi }]\nstop: { maxCostUsd: 1 }`,
+    );
   });
 
   it.each([
@@ -79,7 +81,11 @@ steps:
     ['steps: [{ agent: command }]', '5:18', 'needs `run`'],
     ['steps: [{ agent: { runtime: pi, permissions: auto } }]', '5:46', 'cannot enforce'],
     ['steps: [{ agent: { runtime: scripted, script: gone } }]', '5:47', 'Cannot read the script'],
-    ['steps: [{ agent: codex }]\nstop: { maxCostUsd: 1 }', '6:9', 'the step on line 5'],
+    [
+      'steps: [{ agent: { runtime: command, run: a } }]\nstop: { maxCostUsd: 1 }',
+      '6:9',
+      'the step on line 5',
+    ],
     ['steps: [{ loop: gone.yaml }]', '5:17', 'no such file'],
     ['steps: [{ loop: ./fix.yaml }]', '5:17', 'cannot run itself'],
   ])('are refused in %j', (lines, position, words) => {
@@ -109,7 +115,8 @@ describe('a child loop', () => {
 
   it("is checked against the step's inputs and the parent's budget", () => {
     const spec = `${SMALLEST}stop: { maxCostUsd: 1 }\nsteps: [{ loop: a.yaml, inputs: { depth: far, deeep: 1 } }]`;
-    expect(errorsOf(spec, { files: { 'a.yaml': CHILD } })).toEqual(
+    const child = CHILD.replace('codex', '{ runtime: command, run: a }');
+    expect(errorsOf(spec, { files: { 'a.yaml': child } })).toEqual(
       saying(
         /5:9: .*no cost.*loop `a`/s,
         /needs the input `topic`/,

@@ -117,7 +117,11 @@ it.each([
 });
 
 it('refuses a daily cost cap on a runtime that reports no cost', () => {
-  expectError(`${GOAL}${GATES}agent: codex\nstop: { perDay: { maxCostUsd: 1 } }`, '5:19', 'reports no cost');
+  expectError(
+    `${GOAL}${GATES}agent: { runtime: command, run: a }\nstop: { perDay: { maxCostUsd: 1 } }`,
+    '5:19',
+    'reports no cost',
+  );
 });
 
 const HOOK =

@@ -148,3 +148,15 @@ test("the printed rerun gets past a day's cap that the spec wrote", async () => 
   const refused = await project.pawl('run', spec);
   expect(await goOn(project, refused, '--max-cost 5')).toMatchObject({ state: 'success' });
 });
+
+test('runs that start together stay within perDay.maxRuns', async () => {
+  const project = new Project();
+  const spec = project.spec({
+    ...QUICK,
+    agent: 'touch a',
+    gate: 'test -e a',
+    stop: { perDay: { maxRuns: 1 } },
+  });
+  const runs = await Promise.all([1, 2, 3].map(() => project.json('run', spec)));
+  expect(runs.map(({ state }) => state).sort()).toEqual(['exhausted', 'exhausted', 'success']);
+});

@@ -53,6 +53,10 @@ const SPECS = {
     agent: `[ "$PAWL_ITEM" != b ] || { ${pauseAt('listing')}; }; echo "$PAWL_ITEM" >> "$OUT/items"; touch "item-$PAWL_ITEM"`,
     gate: 'test -e "item-$PAWL_ITEM"',
   },
+  spending: {
+    agent: { runtime: 'scripted', script: 'script.yaml' },
+    gate: `[ "$PAWL_TURN" != 1 ] || { ${pauseAt('spending')}; }; [ "$PAWL_TURN" = 2 ]`,
+  },
   ticking: { trigger: { every: '1s' }, agent: `${pauseAt('ticking')}; touch tick`, gate: 'test -e tick' },
 };
 
@@ -79,16 +83,18 @@ describe.skipIf(!hasRelease())(`a home of ${RELEASE.version}`, () => {
     Object.assign(project.env, { PAWL_HOME: project.home, PAWL_MAX_AGENTS: '8' });
     for (const [name, each] of Object.entries(SPECS)) project.spec(each, `${name}.yaml`);
 
+    project.scripted([{ run: 'touch "turn-$PAWL_TURN"' }, { usage: { costUsd: 30 } }]);
+
     project.cli = buildRelease();
     expect((await project.json('up')).build.version).toBe(RELEASE.version);
     await project.json('apply', spec('ticking'));
-    for (const name of ['working', 'reporting', 'asking', 'listing'])
+    for (const name of ['working', 'reporting', 'asking', 'listing', 'spending'])
       runs[name] = await project.json('run', spec(name), '--detach');
     for (const name of ['finished', 'exhausted']) runs[name] = await project.json('run', spec(name));
     expect([runs.finished.state, runs.exhausted.state]).toEqual(['success', 'exhausted']);
     await project.json('memory', 'add', RULE);
     await project.json('export', runs.finished.id, '-o', bundle());
-    for (const name of ['working', 'reporting', 'listing', 'ticking'])
+    for (const name of ['working', 'reporting', 'listing', 'spending', 'ticking'])
       await soon(() => expect(project.out(`at-${name}`)).toBeDefined());
     await soon(async () => expect((await project.client.status(runs.asking.id)).state).toBe('waiting'));
 
@@ -151,6 +157,11 @@ describe.skipIf(!hasRelease())(`a home of ${RELEASE.version}`, () => {
     expect((await gatesOf(runs.reporting)).slice(-2)).toEqual([lostATest, passed]);
   });
 
+  test('lets a run in flight finish without the default cap', async () => {
+    project.release('spending');
+    expect(await ended(runs.spending)).toMatchObject({ state: 'success', turns: 2, usage: { costUsd: 60 } });
+  });
+
   test('takes the answer to a question that was open', async () => {
     expect(await project.json('approve', runs.asking.id)).toMatchObject({ decision: 'approved' });
     expect(await ended(runs.asking)).toMatchObject({ state: 'success', turns: 1 });
@@ -167,7 +178,7 @@ describe.skipIf(!hasRelease())(`a home of ${RELEASE.version}`, () => {
     expect(await Promise.all(children.map(confirmations))).toMatchObject([[], [], [{}]]);
   });
 
-  test('goes on ticking, and confirms the runs that it starts from now on', async () => {
+  test('goes on ticking, and confirms and caps the runs that it starts from now on', async () => {
     const ticks = async () => (await project.client.list({ loop: 'ticking' })).reverse();
     project.release('ticking');
     await expect.poll(async () => (await ticks()).length).toBeGreaterThan(1);
@@ -175,6 +186,10 @@ describe.skipIf(!hasRelease())(`a home of ${RELEASE.version}`, () => {
     const both = await Promise.all((await ticks()).slice(0, 2).map(ended));
     expect(both).toMatchObject(Array(2).fill({ state: 'success', trigger: { kind: 'schedule' } }));
     expect(await Promise.all(both.map(confirmations))).toMatchObject([[], [{}]]);
+    const dollars = both.map(({ limits }) =>
+      limits?.filter(({ of }) => of === 'costUsd').map(({ most }) => most),
+    );
+    expect(dollars).toEqual([undefined, [25, 100]]);
     expect((await project.json('apply', spec('ticking'))).loops).toMatchObject([{ action: 'unchanged' }]);
   });
 

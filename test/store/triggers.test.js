@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { Day } from '../../src/activities/attempt/budgets.ts';
+import { refusalOf } from '../../src/activities/triggers/brakes.ts';
 import { newRun } from '../../src/run/record.ts';
 import { useDatabases } from '../support/postgres.js';
 import { setFields } from '../support/records.js';
@@ -38,6 +39,26 @@ describe.each(databases.dialects)('on %s', (dialect) => {
       false,
     ]);
     expect([await inbox.orderOf('id'), await inbox.loopsWithQueue()]).toEqual(['one', []]);
+  });
+
+  test("hosts that ask together, and in any order, share the day's places", async () => {
+    const location = await databases.create(dialect);
+    const hosts = [await databases.open(location)];
+    if (dialect === 'postgres') hosts.push(await databases.open(location));
+    const limited = { ...plan, stop: { perDay: { maxRuns: 3 } } };
+    const isLetIn = async (id, startedAt, store = hosts[0]) => {
+      const run = { ...newRun(id, 'digest', limited, {}), startedAt, workspace: { repository: 'r' } };
+      await store.runs.create(run);
+      return (await refusalOf({ store }, run, limited)) === undefined;
+    };
+    const now = Date.now();
+    expect(await isLetIn('first', now)).toBe(true);
+    // Their hosts' clocks are behind, so each takes itself for the earliest.
+    const rest = await Promise.all(
+      [1, 2, 3, 4, 5, 6].map((n) => isLetIn(`run-${n}`, now - n * 1000, hosts[n % hosts.length])),
+    );
+    expect(rest.filter(Boolean)).toHaveLength(2);
+    expect([await isLetIn('earliest', now - HOUR_MS), await isLetIn('first', now)]).toEqual([false, true]);
   });
 
   test("the day's cost follows runs that spend, end and start after the first look", async () => {

@@ -72,14 +72,13 @@ class Stage {
     });
   }
 
-  /** Fires the one schedule that there is, and gives the workflow that it started. */
+  /** The first workflow that the one schedule there is has started. */
   async tick() {
     const { schedule } = this.temporal;
     const { scheduleId } = await eventually(async () => {
       for await (const found of schedule.list()) return found;
     });
     const handle = schedule.getHandle(scheduleId);
-    await handle.trigger();
     return eventually(async () => (await handle.describe()).info.recentActions[0]?.action.workflow);
   }
 

@@ -2,7 +2,7 @@
 
 import { ApplicationFailure, CancelledFailure, Context } from '@temporalio/activity';
 import { isDiskFull, messageOf, PawlError, Unreachable } from '../protocol/errors.ts';
-import type { Activities, Result, RunState, Setback } from '../protocol/workflow.ts';
+import type { Activities, Result, RunState, Setback, Work } from '../protocol/workflow.ts';
 import type { Change } from '../run/apply.ts';
 import { LeaseLost } from '../store/store.ts';
 import { GitKilled } from '../system/git/git.ts';
@@ -29,23 +29,24 @@ const LOST: Setback = 'Lost';
 export const HEARTBEAT_MS = 1000;
 
 export function createActivities(services: Services): Activities {
-  const step = (body: (attempt: Attempt) => Promise<Result>) => (state: RunState) =>
-    serve(services, (call) => performAttempt(services, call, state, body));
+  const step = (kind: Work['kind'], body: (attempt: Attempt) => Promise<Result>) => (state: RunState) =>
+    serve(services, (call) => performAttempt(services, call, { kind, state }, body));
   const record = (change: (execution: string) => Change) =>
     serve(
       services,
       async ({ runId, execution }) => void (await services.store.apply(runId, change(execution))),
     );
   return {
-    openRun: (start) => serve(services, (call) => openRun(services, call, start)),
-    setUpWorkspace: step(setUpWorkspace),
-    runStep: step(runStep),
-    advanceItems: step(advanceItems),
-    deliver: step(deliver),
+    openRun: () => serve(services, (call) => openRun(services, call)),
+    setUpWorkspace: step('setup', setUpWorkspace),
+    runStep: step('step', runStep),
+    advanceItems: step('items', advanceItems),
+    deliver: step('deliver', deliver),
     pollLoop: (loop) => serve(services, (call) => pollLoop(services, call, loop)),
-    runGate: step(runGate),
-    confirmPass: step(confirmPass),
-    recordWait: (wait) => record((execution) => ({ kind: 'waited', execution, ...wait })),
+    runGate: step('gate', runGate),
+    confirmPass: step('confirm', confirmPass),
+    recordWait: ({ why, reason, until }) =>
+      record((execution) => ({ kind: 'waited', execution, why, reason, until })),
     recordPause: () => record((execution) => ({ kind: 'paused', execution })),
     finishRun: (finish) => serve(services, (call) => finishRun(services, call, finish)),
   };
@@ -60,6 +61,7 @@ async function serve<T>(services: Services, work: (call: Call) => Promise<T>): P
   const { workflowId: runId, runId: execution } = info.workflowExecution;
   const heartbeat = setInterval(() => context.heartbeat(), HEARTBEAT_MS);
   try {
+    await checkExecution(services, { runId, execution });
     return await activityLock.take(runId, cancellationSignal, async (signal) => {
       await lateSpend.pay(runId);
       await admit?.();
@@ -85,6 +87,16 @@ async function serve<T>(services: Services, work: (call: Call) => Promise<T>): P
   } finally {
     clearInterval(heartbeat);
   }
+}
+
+/** Anyone can start a new workflow under the id of a run that has ended. */
+async function checkExecution({ store, engine }: Services, call: Omit<Call, 'signal'>): Promise<void> {
+  const { execution = call.execution } = (await store.runs.get(call.runId)) ?? {};
+  if (execution !== call.execution && !(await engine.descendsFrom(call, execution)))
+    throw new PawlError(
+      'forbidden',
+      `Pawl did not start this workflow, which only has the id of its run ${call.runId}.`,
+    );
 }
 
 function explain(error: unknown, runId: string): string {

@@ -1,6 +1,7 @@
 import type { Logger } from 'pino';
 import type { Environment, Home } from '../protocol/home.ts';
 import type { Hosting } from '../run/hosting.ts';
+import type { LoopRecord } from '../store/loops.ts';
 import type { Store } from '../store/store.ts';
 import type { LateSpend } from './attempt/late-spend.ts';
 import type { ActivityLock, Slots } from './locks.ts';
@@ -29,6 +30,11 @@ export interface EngineCalls {
   cancel(runId: string): Promise<void>;
   /** Whether Temporal has run this workflow to its end. False when in doubt. */
   hasClosed(runId: string): Promise<boolean>;
+  /** Whether this execution comes of the same start as the `earlier` one. */
+  descendsFrom(call: Omit<Call, 'signal'>, earlier: string): Promise<boolean>;
+  /** These two give the reason if the loop is due no such tick or poll. A tick's start is then in the store. */
+  admitTick(call: Call): Promise<string | undefined>;
+  admitPoll(call: Call, loop: LoopRecord): Promise<string | undefined>;
   pauseLoop(name: string, reason: string): Promise<unknown>;
   /** An event may now be able to start. */
   dispatch(): void;

@@ -241,6 +241,8 @@ function addServiceCommands(program: Command): void {
     .option('--install', 'write a systemd user unit or launchd agent that keeps it up')
     .action((options) => (options.install ? install('install')(options) : service('up')(options)));
   command('down', 'stop the service').action(service('down'));
+  const tokens = commandsOf(program.command('tokens').description("manage the API's tokens"));
+  tokens('replace', 'replace both for good, and sign every browser out').action(service('replaceTokens'));
   command('worker', "take a fleet's runs on this host, until stopped")
     .option('--label <label>', 'a label that specs can ask for with runsOn; repeatable', repeated)
     .option('--name <name>', "what to call it (default: the host's name)")

@@ -94,6 +94,13 @@ export class LocalService {
     return message.kind === 'stopped' && message.wasRunning;
   }
 
+  /** It takes effect at once, whether the service is up or not. */
+  async replaceTokens(): Promise<void> {
+    // A service of an older Pawl would keep its own.
+    if (await this.find()) await this.up();
+    await this.run('tokens');
+  }
+
   async examine(): Promise<Finding[]> {
     const { message } = await this.run('doctor');
     return message.kind === 'examined' ? message.findings : [];
@@ -133,7 +140,7 @@ export class LocalService {
 
   /** Runs the service's program until it has something to report. */
   private run(
-    command: 'start' | 'stop' | 'doctor',
+    command: 'start' | 'stop' | 'doctor' | 'tokens',
     { attached = false, worker }: { attached?: boolean; worker?: WorkerOptions } = {},
   ) {
     const background = command === 'start' && !attached;

@@ -16,7 +16,7 @@ type Init = { method?: string; body?: string; signal?: AbortSignal };
 type Answer = { ok: boolean; body: ReadableStream<Uint8Array> | null; json(): Promise<unknown> };
 
 export interface ClientOptions extends Endpoint {
-  /** Called when the service does not answer a read. The read is then made again, at the endpoint returned. */
+  /** Called when the service does not answer a read, or no longer takes the token. The read is then made again, at the endpoint returned. */
   reconnect?: () => Promise<Endpoint>;
   /** Default: the global one. */
   fetch?: Fetch;
@@ -57,8 +57,9 @@ export class Transport {
         return await ask();
       } catch (error) {
         const { reconnect } = this.options;
-        if (!(error instanceof NoAnswer) || signal?.aborted || !reconnect || tries === MAX_RECONNECTS)
-          throw error;
+        const mayHaveMoved =
+          error instanceof NoAnswer || (error instanceof PawlError && error.code === 'unauthorized');
+        if (!mayHaveMoved || signal?.aborted || !reconnect || tries === MAX_RECONNECTS) throw error;
         this.endpoint = await reconnect();
       }
     }

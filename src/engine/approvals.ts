@@ -35,18 +35,23 @@ export async function answerApproval(
   const message = request.message && (await maskFor(context, run))(request.message);
   const stillOpen = (approvals: Approval[]) => openApproval(runId, approvals, { id });
 
-  if (kind === 'action') {
-    await store.change(runId, async (tx) => {
-      stillOpen(await tx.approvals.ofRun(runId));
-      tx.apply({ kind: 'answered', decision, by, message });
-    });
-  } else {
-    const deadline = Date.now() + PATIENCE_MS;
-    while (!(await update(context, runId, { approvalId: id, checkpoint, decision, by, message }))) {
-      stillOpen(await store.approvals.ofRun(runId));
-      if (Date.now() > deadline)
-        throw new PawlError('unavailable', `${runId} did not take the answer. Try again.`);
-      await sleep(100);
+  const given = { decision, by, message };
+  await store.change(runId, async (tx) => {
+    stillOpen(await tx.approvals.ofRun(runId));
+    const earlier = tx.run.approval?.given;
+    if (earlier && earlier.decision !== decision)
+      throw new PawlError(
+        'conflict',
+        `The approval ${id} was already ${earlier.decision} by ${earlier.by}. Nothing was changed.`,
+      );
+    tx.apply(kind === 'action' ? { kind: 'answered', ...given } : { kind: 'answerGiven', id, given });
+  });
+  if (kind === 'gate') {
+    try {
+      await wake(context, runId, { approvalId: id, checkpoint, ...given });
+    } catch (error) {
+      await store.apply(runId, { kind: 'answerGiven', id });
+      throw error;
     }
   }
   const recorded = async () =>
@@ -55,6 +60,19 @@ export async function answerApproval(
   if (!approval)
     throw new PawlError('unavailable', `${runId} has taken the answer, but has not recorded it yet.`);
   return approvalOf(approval);
+}
+
+/** The answer in the store is the one that counts, so a run that was woken already needs no update. */
+async function wake(context: EngineContext, runId: string, answer: Answer): Promise<void> {
+  const { approvalId: id, decision } = answer;
+  for (const deadline = Date.now() + PATIENCE_MS; !(await update(context, runId, answer)); await sleep(100)) {
+    const approvals = await context.store.approvals.ofRun(runId);
+    if (approvals.some((each) => each.id === id && each.decision === decision)) return;
+    openApproval(runId, approvals, { id });
+    if ((await context.store.runs.get(runId))?.state === 'paused') return;
+    if (Date.now() > deadline)
+      throw new PawlError('unavailable', `${runId} did not take the answer. Try again.`);
+  }
 }
 
 /** False if the workflow refused it, or has ended. */

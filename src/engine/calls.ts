@@ -1,10 +1,15 @@
 /** What activities ask of the engine, which has the Temporal client that they lack. */
 
 import { WorkflowNotFoundError } from '@temporalio/client';
+import { messageOf, Unreachable } from '../protocol/errors.ts';
+import type { LoopRecord } from '../store/loops.ts';
 import { MESSAGES } from '../workflows/messages.ts';
 import type { EngineContext } from './context.ts';
 import { unlessEnded } from './control.ts';
 import { setPaused } from './triggers/loops.ts';
+import { admitPoll, admitTick } from './triggers/ticks.ts';
+
+type Execution = { runId: string; execution: string };
 
 export function engineCalls(context: () => EngineContext) {
   const workflow = (id: string) => context().temporal.workflow.getHandle(id);
@@ -21,8 +26,27 @@ export function engineCalls(context: () => EngineContext) {
     hasClosed: async (id: string) => (await workflowStatus(context(), id)) === 'closed',
     pauseLoop: (name: string, reason: string) =>
       setPaused(context(), name, reason).catch(warn('pause a loop')),
+    descendsFrom: (call: Execution, earlier: string) => descendsFrom(context(), call, earlier),
+    admitTick: (call: Execution) => admitTick(context(), call),
+    admitPoll: (call: Execution, loop: LoopRecord) => admitPoll(context(), call, loop),
     dispatch: () => context().dispatch(),
   };
+}
+
+/** Continue-as-new and a Reset keep a workflow's first execution. A new workflow under the same id has its own. */
+async function descendsFrom({ temporal }: EngineContext, { runId, execution }: Execution, earlier: string) {
+  const firstOf = (id: string) =>
+    temporal.workflow
+      .getHandle(runId, id)
+      .describe()
+      .then(
+        ({ raw }) => raw.workflowExecutionInfo?.firstRunId,
+        (error) => {
+          if (error instanceof WorkflowNotFoundError) return id;
+          throw new Unreachable(`Temporal does not answer: ${messageOf(error)}`);
+        },
+      );
+  return earlier !== '' && (await firstOf(execution)) === (await firstOf(earlier));
 }
 
 /** `open` too if Temporal does not answer. */

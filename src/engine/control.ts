@@ -67,15 +67,15 @@ function acting(act: 'pause' | 'interrupt' | 'resume', by: string): Act {
 
 async function control(context: EngineContext, ref: string, act: Act): Promise<Run> {
   const { id } = await findRun(context, ref);
-  const [pausing, [first, ...rest]] = await context.store.change(
+  const [{ pausing, held }, [first, ...rest]] = await context.store.change(
     id,
-    async (tx) => [tx.run.pausing, await act(tx)] as const,
+    async (tx) => [tx.run, await act(tx)] as const,
   );
   const handle = context.temporal.workflow.getHandle(id);
   try {
     if (first) await handle.signal(MESSAGES[first]).catch(unlessEnded);
   } catch (error) {
-    await context.store.apply(id, { kind: 'controlLost', pausing });
+    await context.store.apply(id, { kind: 'controlLost', pausing, held });
     throw error;
   }
   for (const signal of rest) await handle.signal(MESSAGES[signal]).catch(unlessEnded);

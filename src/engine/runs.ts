@@ -134,7 +134,7 @@ export function viewOf({ home, temporal, temporalUiUrl }: EngineContext, run: Ru
   };
 }
 
-export function approvalOf({ sessionId: _, ...approval }: ApprovalRecord): Approval {
+export function approvalOf({ sessionId: _, given: __, ...approval }: ApprovalRecord): Approval {
   return approval;
 }
 

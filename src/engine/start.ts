@@ -95,6 +95,7 @@ export async function launch(
   const start: RunStart = { ...order, inputs: sealed.inputs, plan: await store.blobs.put(plan) };
   await hosting.checkReady();
   if (sealed.env && !hosting.shared) writeJson(home.environmentFile(id), sealed.env);
+  await store.starts.add(id, start);
   try {
     await temporal.workflow.start(workflowType(plan.name), {
       workflowId: id,
@@ -104,6 +105,7 @@ export async function launch(
     });
   } catch (error) {
     rmSync(home.runDir(id), { recursive: true, force: true });
+    await store.starts.remove(id);
     throw new PawlError(
       'unavailable',
       `Temporal did not start the run: ${messageOf(error)}. See ${home.logFile}.`,

@@ -117,11 +117,16 @@ export interface ServiceFile {
   build: Build;
 }
 
-/** What a home keeps from one service to the next. */
-export interface Settings {
-  id: string;
+export interface Tokens {
   readToken: string;
   controlToken: string;
+}
+
+/** What a home keeps from one service to the next. */
+export interface Settings extends Tokens {
+  id: string;
+  /** The digests of the tokens that `pawl tokens replace` has replaced. */
+  revoked?: string[];
   /** Tried first, so that links keep working after a restart. */
   ports: { api?: number; temporal?: number; temporalUi?: number };
 }
@@ -132,6 +137,7 @@ export type ServiceMessage =
   | { kind: 'ready' }
   | { kind: 'taken' }
   | { kind: 'stopped'; wasRunning: boolean }
+  | { kind: 'replaced' }
   | { kind: 'examined'; findings: Finding[] }
   | { kind: 'failed'; message: string };
 

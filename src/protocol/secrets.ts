@@ -27,7 +27,7 @@ const SHORTEST_SECRET = 8;
 /** No key in a known format is longer, so no more than this is ever held back. */
 const LONGEST_KEY = 10_100;
 
-const API_TOKEN = /pawl_(?:read|control)_[\w-]{32}/;
+export const API_TOKEN = /pawl_(?:read|control)_[\w-]{32}/;
 
 /** Each format, after the ways in which it can start. */
 const KEY_FORMATS: [string[], RegExp][] = [

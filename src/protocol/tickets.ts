@@ -12,6 +12,11 @@ export const TICKET_LIFE_MS = 5 * 60_000;
 
 type Ticket = Omit<Grant, 'token'>;
 
+/** In the form that masks and the screen for secrets know. */
+export function newToken(level: 'read' | 'control'): string {
+  return `pawl_${level}_${randomBytes(24).toString('base64url')}`;
+}
+
 /** `launcher` is a private file that leads to `link`, since other users can read a browser's arguments. */
 export function issueTicket(home: Home, address: string, ticket: Ticket): { link: string; launcher: string } {
   const dir = folderOf(home);
@@ -26,6 +31,10 @@ export function issueTicket(home: Home, address: string, ticket: Ticket): { link
   const page = `<!doctype html><title>Pawl</title><meta http-equiv="refresh" content="0;url=${link}">`;
   writeFileSync(launcher, page, { mode: 0o600 });
   return { link, launcher };
+}
+
+export function dropTickets(home: Home): void {
+  rmSync(folderOf(home), { recursive: true, force: true });
 }
 
 export function spendTicket(home: Home, secret: string): Ticket | undefined {

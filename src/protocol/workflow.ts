@@ -6,7 +6,7 @@ import type { Cause } from './api.ts';
 import type { Opinion } from './confirmation.ts';
 import type { Failure, FinalState } from './outcomes.ts';
 
-/** The workflow's argument. A schedule could give the same. */
+/** The workflow's argument. It is there to be read: `openRun` goes by the copy in the store. */
 export interface RunStart {
   /** The digest of a stored plan. */
   plan: string;
@@ -82,15 +82,16 @@ export interface OpenedRun {
   searchable: boolean;
 }
 
-export type OpenOutcome =
-  | ({
-      kind: 'opened';
-      position: Position;
-      sessions: Sessions;
-      restart?: Restart;
-      refusal?: Ending;
-    } & OpenedRun)
-  | Broken;
+/** All that a run's first state is made from. */
+export interface Opening {
+  policy: Policy;
+  position: Position;
+  sessions: Sessions;
+  restart?: Restart;
+  refusal?: Ending;
+}
+
+export type OpenOutcome = ({ kind: 'opened' } & Opening & OpenedRun) | Broken;
 
 /** The part of a plan that decisions depend on. */
 export interface Policy {

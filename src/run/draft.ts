@@ -56,6 +56,8 @@ export class Draft {
   stand(execution: string, state: LiveState, reason: string): void {
     const { endedAt, removed, pausing } = this.run;
     if (endedAt !== null) {
+      const { cancelled, revivedFrom = endedAt } = this.run;
+      this.set({ revivedFrom, cancelled: cancelled || this.run.state === 'cancelled' });
       const message =
         "The run was reset in Temporal. It carries on with the worker's environment, not its shell's.";
       this.emit('loop.notice', { level: 'warning', message });
@@ -79,7 +81,7 @@ export class Draft {
   closeQuestion({ decision, by, message }: Resolution = { decision: 'expired' }): void {
     const { approval } = this.run;
     if (!approval) return;
-    this.approvals.push({ ...approval, decision, by, message, resolvedAt: this.now });
+    this.approvals.push({ ...approval, given: undefined, decision, by, message, resolvedAt: this.now });
     this.set({ approval: null, state: 'running', reason: describeDecision(decision) });
     this.emit('approval.resolved', { approvalId: approval.id, decision, by }, approval.sessionId);
   }

@@ -64,6 +64,7 @@ export const LIFE = {
       // What a blocked agent said must last through that turn's gates.
       const detail = next.kind === 'gate' && blocked !== null ? run.detail : undefined;
       draft.set({ lease: run.lease + 1, busy: true, turn, detail });
+      draft.set({ cancelled: undefined, revivedFrom: undefined, objected: undefined });
     },
   ),
 
@@ -82,10 +83,22 @@ export const LIFE = {
   }),
 
   /** A question that has been answered stays open until the next attempt records the answer. */
-  paused: rule('a base', (draft, { execution }: From) => {
+  paused: rule('a base', (draft, facts: From & { objection?: { at: string; why: string } }) => {
+    const { execution, objection } = facts;
+    const reason = objection
+      ? `Paused after a Reset in Temporal, since ${objection.why}. If you meant that, \`pawl resume\` lets it go on.`
+      : PAUSED;
     if (draft.run.state !== 'paused') draft.emit('loop.paused', {});
-    draft.stand(execution, 'paused', PAUSED);
+    if (objection && draft.run.reason !== reason)
+      draft.emit('loop.notice', { level: 'warning', message: reason });
+    draft.stand(execution, 'paused', reason);
+    draft.set({ objected: objection?.at });
   }),
+
+  /** A Reset has discarded that many turns. */
+  redone: rule('a base', (draft, { turns }: { turns: number }) =>
+    draft.set({ redone: (draft.run.redone ?? 0) + turns }),
+  ),
 
   /** A Reset put the workflow into a wait or a pause. `asked` is the question that it waits on again. */
   reset: rule(

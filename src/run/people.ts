@@ -1,7 +1,7 @@
 /** What people tell a run, and what it asks of them. Each act is an event, with who did it. */
 import { PawlError } from '../protocol/errors.ts';
 import { type Draft, ImpossibleChange, type Resolution, rule } from './draft.ts';
-import type { ApprovalRecord } from './record.ts';
+import type { ApprovalRecord, GivenAnswer, RunRecord } from './record.ts';
 
 type By = { by: string };
 
@@ -14,6 +14,7 @@ function setPausing(draft: Draft, wanted: boolean): void {
 
 export const PEOPLE = {
   cancelAsked: rule('a live run', (draft, { by }: By) => {
+    draft.set({ cancelled: true, allowed: undefined });
     draft.emit('control.cancel', { by });
     draft.emit('run.state', { state: 'cancelling' });
   }),
@@ -21,10 +22,16 @@ export const PEOPLE = {
   controlled: rule('a live run', (draft, { act, by }: By & { act: 'pause' | 'interrupt' | 'resume' }) => {
     draft.emit(`control.${act}`, { by });
     setPausing(draft, act !== 'resume');
+    draft.set({ held: act !== 'resume' });
+    const { objected } = draft.run;
+    if (act === 'resume' && objected) draft.set({ allowed: objected, redone: 0 });
   }),
 
-  /** The workflow never heard that. `pausing` is what the run said before. */
-  controlLost: rule('nothing', (draft, { pausing }: { pausing: boolean }) => setPausing(draft, pausing)),
+  /** The workflow never heard that. These are what the run said before. */
+  controlLost: rule('nothing', (draft, { pausing, held }: Pick<RunRecord, 'pausing' | 'held'>) => {
+    setPausing(draft, pausing);
+    draft.set({ held });
+  }),
 
   steered: rule(
     'a live run',
@@ -49,6 +56,15 @@ export const PEOPLE = {
   ),
 
   asked: rule('a live run', (draft, { approval }: { approval: ApprovalRecord }) => draft.ask(approval)),
+
+  /** Without an answer, the API takes back one that it could not pass on. To answer is to want the run to go on. */
+  answerGiven: rule('nothing', (draft, { id, given }: { id: string; given?: GivenAnswer }) => {
+    if (draft.run.approval?.id !== id) return;
+    const approval = { ...draft.run.approval, given };
+    draft.approvals.push(approval);
+    draft.set({ approval, ...(given && { cancelled: undefined, revivedFrom: undefined }) });
+    if (given?.decision === 'rejected') draft.set({ rejection: { by: given.by, lease: draft.run.lease } });
+  }),
 
   /** An expiry may find the question answered, and then does nothing. */
   answered: rule('nothing', (draft, answer: Resolution) => {

@@ -20,7 +20,7 @@ import type { Approval, Cause, Delivery, GateStatus, Run } from '../protocol/api
 import type { Confirmation, Opinion } from '../protocol/confirmation.ts';
 import type { Limit } from '../protocol/limits.ts';
 import { type FinalState, type LiveState, NO_USAGE, type Usage } from '../protocol/outcomes.ts';
-import type { Position, RunOrder } from '../protocol/workflow.ts';
+import type { Answer, Position, RunOrder } from '../protocol/workflow.ts';
 import { limitsOf } from '../spec/limits.ts';
 import { agentsOf, type Inputs, type Plan } from '../spec/plan.ts';
 
@@ -74,6 +74,19 @@ interface Life {
   /** What people have said that no finished step has heard yet. */
   steering: readonly Steering[];
   pausing: boolean;
+  /** A person has paused it, and has not resumed it. */
+  held?: boolean;
+  /** It was cancelled, and nobody has resumed it or answered it since. */
+  cancelled?: boolean;
+  /** When it had ended, if it is live again and has begun no step since. */
+  revivedFrom?: number;
+  /** The latest question that a person said no to: who did, and the lease of the step that asked. */
+  rejection?: { by: string; lease: number };
+  /** After a Reset: the place where it waits for a person's leave, and the last where it was given. */
+  objected?: string;
+  allowed?: string;
+  /** How many turns Resets have discarded since then. */
+  redone?: number;
   /** A brake stopped it before it began. */
   refused?: boolean;
   /** `stop.perDay` let it begin. */
@@ -158,7 +171,11 @@ export type DeliveryRecord = Delivery & { commit?: string };
 export interface ApprovalRecord extends Approval {
   /** The session whose events tell of it. */
   sessionId: string;
+  /** The answer that the API has taken to a gate's question, until the run's next attempt records it. */
+  given?: GivenAnswer;
 }
+
+export type GivenAnswer = Pick<Answer, 'decision' | 'by' | 'message'>;
 
 export interface ConfirmationRecord extends Confirmation {
   tree: string;

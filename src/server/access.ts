@@ -4,13 +4,19 @@ import { isIP } from 'node:net';
 import type { HttpBindings } from '@hono/node-server';
 import type { Context, MiddlewareHandler } from 'hono';
 import type { Logger } from 'pino';
+import type { EngineContext } from '../engine/context.ts';
 import { PawlError } from '../protocol/errors.ts';
+import type { Tokens } from '../protocol/home.ts';
 import { oneLine } from '../protocol/text.ts';
+import { type Level, levelOfBrowser } from './browsers.ts';
 import type { Access } from './route.ts';
+import { EVENT_STREAM } from './stream.ts';
+
+const RECHECK_MS = 2000;
 
 export interface AccessPolicy {
-  readToken: string;
-  controlToken: string;
+  /** Asked at each request. */
+  tokens(): Tokens;
   /** Host names, beside `localhost` and IP addresses, under which the service may be reached. */
   allowedHosts: string[];
   log: Logger;
@@ -23,15 +29,28 @@ declare module 'hono' {
   }
 }
 
-export function guard(access: Access, policy: AccessPolicy): MiddlewareHandler {
+export function guard({ store }: EngineContext, access: Access, policy: AccessPolicy): MiddlewareHandler {
   // No log level silences the audit.
   const audit = policy.log.child({ audit: true }, { level: 'info' });
   return async (c, next) => {
     if (access !== 'signed') checkOrigin(c, policy.allowedHosts);
     if (access === 'signed' || access === 'open') return next();
-    const token = tokenOf(c, policy);
+    const given = bearerOf(c);
+    const levelNow = async () => {
+      const tokens = policy.tokens();
+      return levelOfToken(given, tokens) ?? levelOfBrowser(store, given, tokens);
+    };
+    const token = await levelNow();
+    if (!token) {
+      c.header('www-authenticate', 'Bearer');
+      throw new PawlError(
+        'unauthorized',
+        'Send `Authorization: Bearer TOKEN`. `pawl up --json` prints the tokens.',
+      );
+    }
     if (access === 'read') {
       await next();
+      if (c.res.headers.get('content-type') === EVENT_STREAM) endWithAccess(c, levelNow);
       if (token === 'control') policy.log.debug(describe(c, c.res.status), 'read with the control token');
     } else if (token === 'read') {
       audit.warn(describe(c, 403), 'control action refused');
@@ -63,19 +82,32 @@ function checkOrigin(c: Context, allowedHosts: string[]): void {
   );
 }
 
-function tokenOf(c: Context, { readToken, controlToken }: AccessPolicy): 'read' | 'control' {
-  const given = /^Bearer +(\S+)$/i.exec(c.req.header('authorization') ?? '')?.[1] ?? '';
+export function bearerOf(c: Context): string {
+  return /^Bearer +(\S+)$/i.exec(c.req.header('authorization') ?? '')?.[1] ?? '';
+}
+
+/** Undefined unless this is one of the service's own two tokens. */
+export function levelOfToken(given: string, { readToken, controlToken }: Tokens): Level | undefined {
   if (isSameToken(given, controlToken)) return 'control';
-  if (isSameToken(given, readToken)) return 'read';
-  c.header('www-authenticate', 'Bearer');
-  throw new PawlError(
-    'unauthorized',
-    'Send `Authorization: Bearer TOKEN`. `pawl up --json` prints the tokens.',
-  );
+  return isSameToken(given, readToken) ? 'read' : undefined;
+}
+
+/** A stream outlives the check of its request, and must not outlive its token. */
+function endWithAccess(c: Context, levelNow: () => Promise<Level | undefined>): void {
+  const { outgoing } = c.env as HttpBindings;
+  if (outgoing.destroyed) return;
+  // While the store is away a stream has nothing to tell.
+  const look = () =>
+    levelNow().then(
+      (level) => level || outgoing.destroy(),
+      () => {},
+    );
+  const timer = setInterval(look, RECHECK_MS);
+  outgoing.once('close', () => clearInterval(timer));
 }
 
 /** The time that it takes says nothing of either. */
-export function isSameToken(a: string, b: string): boolean {
+function isSameToken(a: string, b: string): boolean {
   const digest = (text: string) => createHash('sha256').update(text).digest();
   return timingSafeEqual(digest(a), digest(b));
 }

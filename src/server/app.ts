@@ -20,12 +20,16 @@ export function createApp(engine: EngineContext, policy: AccessPolicy): Hono {
     await next();
   });
   for (const { method, path, access, serve } of ROUTES)
-    app.on(method, path, guard(access, policy), access === 'signed' ? (_, next) => next() : limit, (c) =>
-      serve(engine, c),
+    app.on(
+      method,
+      path,
+      guard(engine, access, policy),
+      access === 'signed' ? (_, next) => next() : limit,
+      (c) => serve(engine, c),
     );
   // Which routes there are is told only to a holder of a token.
-  app.use('/api/*', guard('read', policy));
-  app.route('/', createPage(engine.home, policy));
+  app.use('/api/*', guard(engine, 'read', policy));
+  app.route('/', createPage(engine, policy));
   return app
     .notFound((c) =>
       refuse(c, new PawlError('not-found', `There is no route ${c.req.method} ${c.req.path}.`)),

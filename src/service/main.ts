@@ -1,4 +1,4 @@
-/** The service's entry point. Clients run it with one word: `start`, `stop` or `doctor`. An owner's process id and a worker's options may follow. */
+/** The service's entry point. Clients run it with one word: `start`, `stop`, `doctor` or `tokens`. An owner's process id and a worker's options may follow. */
 import { chmodSync, existsSync, mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fullDisk } from '../engine/disk.ts';
@@ -9,6 +9,7 @@ import { tryFileLock } from '../system/file-lock.ts';
 import { readText } from '../system/files.ts';
 import { signal } from '../system/owners.ts';
 import { createLog, rotateLog } from './log.ts';
+import { replaceTokens } from './settings.ts';
 import { endServiceProcesses, Supervisor } from './supervisor.ts';
 
 const ROTATE_MS = 60_000;
@@ -83,6 +84,11 @@ async function doctor(): Promise<void> {
   await exitWith({ kind: 'examined', findings: await examine(home, env) });
 }
 
+async function tokens(): Promise<void> {
+  replaceTokens(home, env);
+  await exitWith({ kind: 'replaced' });
+}
+
 const held: unknown[] = [];
 
 /** One service to a home: false if another process holds the lock, which is held until this one exits. */
@@ -106,7 +112,7 @@ async function exitWith(message: ServiceMessage): Promise<never> {
   process.exit(message.kind === 'failed' ? 1 : 0);
 }
 
-const COMMANDS: Record<string, (() => Promise<void>) | undefined> = { start, stop, doctor };
+const COMMANDS: Record<string, (() => Promise<void>) | undefined> = { start, stop, doctor, tokens };
 await (COMMANDS[process.argv[2] ?? ''] ?? start)().catch((error) =>
   exitWith({ kind: 'failed', message: messageOf(fullDisk(home) ?? error) }),
 );

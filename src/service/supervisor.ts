@@ -10,7 +10,7 @@ import type { Environment, Home, ServiceFile, Settings } from '../protocol/home.
 import { writeJson } from '../system/files.ts';
 import { endMarked, newMark, ownerPrefix, withMark } from '../system/owners.ts';
 import { apiAddress, apiUrl, LOOPBACK } from './address.ts';
-import { loadSettings, type Tokens, tokensOf } from './settings.ts';
+import { currentTokens, loadSettings, savePorts } from './settings.ts';
 import { configuredTemporal, findTemporal, installTemporal } from './temporal-program.ts';
 import { type ServerOptions, startTemporal, type TemporalPorts } from './temporal-server.ts';
 
@@ -28,7 +28,7 @@ export async function endServiceProcesses(home: Home): Promise<void> {
 
 /** What this process tells a worker, which answers with a report. */
 export interface WorkerOrders {
-  settings: Settings;
+  settings: Pick<Settings, 'id' | 'ports'>;
   /** Pawl's own server. Null: use Temporal's standard configuration. */
   temporalAddress: string | null;
   /** Set by `pawl worker`. */
@@ -48,7 +48,6 @@ interface WorkerProcess {
 
 export class Supervisor {
   private readonly settings: Settings;
-  private readonly tokens: Tokens;
   private readonly external = configuredTemporal()?.connectionOptions.address;
   private worker?: WorkerProcess;
   private stopping = false;
@@ -59,8 +58,7 @@ export class Supervisor {
     private readonly log: Logger,
     private readonly workerOptions?: WorkerOptions,
   ) {
-    this.settings = loadSettings(home);
-    this.tokens = tokensOf(this.settings, env);
+    this.settings = loadSettings(home, env);
   }
 
   async start(progress: (message: string) => void): Promise<void> {
@@ -149,7 +147,7 @@ export class Supervisor {
     if (worker.orders) return worker.orders;
     const { settings, external } = this;
     worker.orders = {
-      settings: { ...settings, ...this.tokens },
+      settings: { id: settings.id, ports: settings.ports },
       temporalAddress: external ? null : `${LOOPBACK}:${ports.temporal}`,
       temporalUiUrl: external
         ? (this.env.PAWL_TEMPORAL_UI_URL?.replace(/\/+$/, '') ?? null)
@@ -169,8 +167,7 @@ export class Supervisor {
     if (this.stopping) return;
 
     settings.ports.api = report.port;
-    writeJson(home.settingsFile, settings);
-    const { readToken, controlToken } = this.tokens;
+    savePorts(home, settings.ports);
     const addresses = {
       url: apiUrl(apiAddress(this.env), report.port),
       temporalAddress: external ?? `${LOOPBACK}:${settings.ports.temporal}`,
@@ -180,8 +177,7 @@ export class Supervisor {
       pid: process.pid,
       role: report.role,
       ...addresses,
-      readToken,
-      controlToken,
+      ...currentTokens(home),
       build: thisBuild(),
     } satisfies ServiceFile);
     this.log.info(addresses, 'the service is up');

@@ -28,7 +28,7 @@ import { recoverUpdates } from '../system/git/update.ts';
 import { apiAddress, apiUrl, listenAt } from './address.ts';
 import { createLog } from './log.ts';
 import { pollDuring } from './pollers.ts';
-import { maxAgentsOf } from './settings.ts';
+import { chosenTokens, currentTokens, maxAgentsOf } from './settings.ts';
 import type { WorkerOrders, WorkerReport } from './supervisor.ts';
 import { startTelemetry } from './telemetry/index.ts';
 import { addSearchAttributes, connectTemporal, raiseRetention } from './temporal-connection.ts';
@@ -68,6 +68,13 @@ async function main(ordered: Promise<unknown[]>): Promise<void> {
   if (orders.temporalAddress) await raiseRetention(connection, namespace);
   const searchable = await addSearchAttributes(connection, namespace, log);
   const homeId = settings.id;
+  const tokens = () => {
+    const current = currentTokens(home);
+    // From there they are masked, and kept from agents.
+    Object.assign(workerEnv, chosenTokens(current));
+    return current;
+  };
+  tokens();
   // A SQLite store is this home's, so no other home's worker may take its runs.
   const {
     kind,
@@ -109,7 +116,7 @@ async function main(ordered: Promise<unknown[]>): Promise<void> {
   await recoverUpdates({ home, env: workerEnv, log });
 
   const address = apiAddress(workerEnv);
-  const server = createAdaptorServer(createApp(engine, { ...settings, ...address, log })) as Server;
+  const server = createAdaptorServer(createApp(engine, { tokens, ...address, log })) as Server;
   server.keepAliveTimeout = KEEP_ALIVE_MS;
   const port = await listenAt(server, address, settings.ports.api);
   engine.url = apiUrl(address, port);

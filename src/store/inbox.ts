@@ -30,31 +30,6 @@ export class Inbox {
     return { runId: run_id, fresh: run_id === runId };
   }
 
-  /** Keeps `order` for a run that a schedule will start as `runId`. False if that id is claimed already. */
-  async claim(loop: string, runId: string, order: string): Promise<boolean> {
-    const id = digest(`claim ${runId}`);
-    const row = await this.db
-      .insertInto('inbox')
-      .values({
-        loop,
-        id,
-        key: id,
-        arrival: Date.now() * 1000,
-        state: 'done',
-        run_id: runId,
-        run_order: order,
-      })
-      .onConflict((conflict) => conflict.doNothing())
-      .returning('id')
-      .executeTakeFirst();
-    return row !== undefined;
-  }
-
-  async orderOf(runId: string): Promise<string | undefined> {
-    const query = this.db.selectFrom('inbox').select('run_order').where('run_id', '=', runId);
-    return (await query.executeTakeFirst())?.run_order;
-  }
-
   async has(loop: string, id: string): Promise<boolean> {
     return (await this.of(loop).where('id', '=', digest(id)).executeTakeFirst()) !== undefined;
   }

@@ -15,10 +15,17 @@ export interface LoopRecord {
   searchPath?: string;
   /** The loop that it follows, as in its plan. */
   after?: string;
-  /** Why it is paused. For a loop with a schedule, Temporal has the last word. */
+  /** Why it is paused. Its schedule may be paused in Temporal besides. */
   paused: string | null;
   /** Failures before this do not count towards a pause. */
   resumedAt: number;
+}
+
+/** A loop's latest poll: its execution in Temporal, and the start of its interval. `asked` allows one more. */
+export interface LastPoll {
+  execution?: string;
+  interval?: number;
+  asked?: boolean;
 }
 
 export class Loops {
@@ -56,6 +63,26 @@ export class Loops {
   async noteHold(name: string, hold: string | null): Promise<void> {
     if ((await this.notes(name)).hold !== hold)
       await this.db.updateTable('loops').set({ hold }).where('name', '=', name).execute();
+  }
+
+  /** The time of the latest tick that was let in. */
+  async lastTick(name: string): Promise<number | null> {
+    const query = this.db.selectFrom('loops').select('last_tick').where('name', '=', name);
+    return (await query.executeTakeFirst())?.last_tick ?? null;
+  }
+
+  async noteTick(name: string, time: number): Promise<void> {
+    await this.db.updateTable('loops').set({ last_tick: time }).where('name', '=', name).execute();
+  }
+
+  async lastPoll(name: string): Promise<LastPoll> {
+    const query = this.db.selectFrom('loops').select('last_poll').where('name', '=', name);
+    return JSON.parse((await query.executeTakeFirst())?.last_poll ?? '{}');
+  }
+
+  async notePoll(name: string, poll: LastPoll): Promise<void> {
+    const last_poll = JSON.stringify(poll);
+    await this.db.updateTable('loops').set({ last_poll }).where('name', '=', name).execute();
   }
 
   async notes(name: string): Promise<{ problem: string | null; hold: string | null }> {

@@ -58,6 +58,13 @@ const MIGRATIONS: Statement[][] = [
     `update receipts set of_gate = 1 where doc like '%"tool":"gate"%'`,
     moveBaselineTests,
   ],
+  [
+    'create table starts (run_id text primary key, start text not null, opening text)',
+    'create table sign_ins (id text primary key, expires_at bigint not null)',
+    'alter table loops add column last_tick bigint',
+    'alter table loops add column last_poll text',
+    vouchForWhatIsUnderWay,
+  ],
 ];
 
 /** From a list in the run to the evidence of each gate's baseline. */
@@ -82,6 +89,42 @@ async function moveBaselineTests(db: Db): Promise<void> {
       const moved = { doc: JSON.stringify({ ...step, evidence: { ...step.evidence, tests } }) };
       await db.updateTable('steps').set(moved).where('run_id', '=', id).where('lease', '=', lease).execute();
     }
+  }
+}
+
+/** Stores the starts of runs that were asked for and are not open yet, and keeps paused runs paused. */
+async function vouchForWhatIsUnderWay(db: Db): Promise<void> {
+  const asked: { id: string; start: unknown }[] = [];
+  const live = db.selectFrom('runs').select(['id', 'doc']).where('ended_at', 'is', null);
+  for (const { id, doc } of await live.execute()) {
+    const run = JSON.parse(doc);
+    const held = { doc: JSON.stringify({ ...run, held: true }) };
+    if (run.pausing || run.state === 'paused')
+      await db.updateTable('runs').set(held).where('id', '=', id).execute();
+    const steps = db.selectFrom('steps').select('doc').where('run_id', '=', id);
+    for (const step of await steps.orderBy('lease', 'desc').limit(1).execute())
+      asked.push(...(JSON.parse(step.doc).outcome?.children ?? []));
+    const items = db.selectFrom('items').select('doc').where('run_id', '=', id);
+    for (const item of await items.where('status', '=', 'running').execute())
+      asked.push(...[JSON.parse(item.doc).start].filter(Boolean));
+  }
+  // An event, or what `pawl loops trigger` left for a schedule to start under a tick's name.
+  const events = db
+    .selectFrom('inbox')
+    .innerJoin('loops', 'loops.name', 'inbox.loop')
+    .select(['run_id', 'run_order', 'loops.doc'])
+    .where((row) => row.or([row('state', '=', 'started'), row('run_id', 'like', '%:%')]));
+  for (const { run_id: id, run_order: order, doc } of await events.execute())
+    asked.push({ id, start: { plan: JSON.parse(doc).plan, inputs: {}, order } });
+
+  for (const { id, start } of asked) {
+    const run = await db.selectFrom('runs').select('doc').where('id', '=', id).executeTakeFirst();
+    if (run && JSON.parse(run.doc).workspace) continue;
+    await db
+      .insertInto('starts')
+      .values({ run_id: id, start: JSON.stringify(start) })
+      .onConflict((conflict) => conflict.doNothing())
+      .execute();
   }
 }
 

@@ -130,8 +130,11 @@ export class Steps {
     return parseDoc(await this.current(runId).where('serial', '=', serial).executeTakeFirst());
   }
 
-  async latest(runId: string): Promise<StepRecord | undefined> {
-    return parseDoc(await this.current(runId).orderBy('serial', 'desc').limit(1).executeTakeFirst());
+  /** Of all, or of those before a serial. */
+  async latest(runId: string, before?: number): Promise<StepRecord | undefined> {
+    const steps =
+      before === undefined ? this.current(runId) : this.current(runId).where('serial', '<', before);
+    return parseDoc(await steps.orderBy('serial', 'desc').limit(1).executeTakeFirst());
   }
 
   /** Gives a rerun the steps before `serial`, under the same leases. */

@@ -18,7 +18,9 @@ import { Memories } from './memories.ts';
 import { migrate } from './migrations.ts';
 import { RunTable } from './runs.ts';
 import { Sessions } from './sessions.ts';
+import { SignIns } from './sign-ins.ts';
 import { openSqlite } from './sqlite.ts';
+import { Starts } from './starts.ts';
 import { Steps } from './steps.ts';
 import type { Database, Db, Dialect, Watcher } from './tables.ts';
 
@@ -33,6 +35,7 @@ function assertLease(run: RunRecord | undefined, lease: number): void {
 export class Records {
   readonly blobs: Blobs;
   readonly runs: RunTable;
+  readonly starts: Starts;
   readonly steps: Steps;
   readonly sessions: Sessions;
   readonly events: Events;
@@ -46,6 +49,7 @@ export class Records {
   constructor(readonly db: Db) {
     this.blobs = new Blobs(db);
     this.runs = new RunTable(db);
+    this.starts = new Starts(db);
     this.steps = new Steps(db);
     this.sessions = new Sessions(db);
     this.events = new Events(db);
@@ -119,6 +123,7 @@ type Fence = (run: RunRecord) => void | Promise<void>;
 export class Store extends Records {
   readonly dialect: Dialect;
   readonly memories: Memories;
+  readonly signIns: SignIns;
 
   private constructor(
     private readonly database: Database,
@@ -129,6 +134,7 @@ export class Store extends Records {
     super(database.db);
     this.dialect = database.dialect;
     this.memories = new Memories(database);
+    this.signIns = new SignIns(database.db);
   }
 
   /** A SQLite file, or a PostgreSQL database. */

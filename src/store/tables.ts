@@ -17,7 +17,16 @@ export interface Tables {
     doc: string;
   };
   items: { run_id: string; place: number; status: string; doc: string };
-  loops: { name: string; problem: string | null; hold: string | null; doc: string };
+  loops: {
+    name: string;
+    problem: string | null;
+    hold: string | null;
+    last_tick: number | null;
+    last_poll: string | null;
+    doc: string;
+  };
+  starts: { run_id: string; start: string; opening: string | null };
+  sign_ins: { id: string; expires_at: number };
   locks: { name: string; run_id: string; lease: number };
   /** `arrival` is in microseconds, and rises with each event. */
   inbox: {

@@ -4,7 +4,7 @@ import { useContext } from 'preact/hooks';
 import type { PawlClient } from '../client/client.ts';
 import { Transport } from '../client/transport.ts';
 import { unlessThrown } from '../protocol/errors.ts';
-import { type Grant, SIGN_IN_PATH } from '../protocol/sign-in.ts';
+import { type Grant, SIGN_IN_PATH, SIGN_OUT_PATH } from '../protocol/sign-in.ts';
 import { recall, remember } from './storage.ts';
 
 const KEY = 'pawl.grant';
@@ -25,8 +25,16 @@ export async function signIn(secret: string): Promise<Grant> {
   const grant = await new Transport({ url: location.origin, token: '' }).post<Grant>(SIGN_IN_PATH, {
     secret,
   });
+  // Or its token would stay good, with no page left to sign it out.
+  const earlier = storedGrant();
+  if (earlier) await endGrant(earlier);
   remember(KEY, JSON.stringify(grant));
   return grant;
+}
+
+/** Has the service refuse its token from now on. */
+export function endGrant({ token }: Grant): Promise<unknown> {
+  return new Transport({ url: location.origin, token }).post(SIGN_OUT_PATH, {});
 }
 
 export function forgetGrant(): void {

@@ -4,12 +4,15 @@ import { render } from 'preact';
 import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
 import { PawlClient } from '../client/client.ts';
 import type { Grant } from '../protocol/sign-in.ts';
-import { AccessContext, forgetGrant, onGrantChange, signIn, storedGrant } from './access.ts';
+import { AccessContext, endGrant, forgetGrant, onGrantChange, signIn, storedGrant } from './access.ts';
 import { setQuery, useAddress } from './address.ts';
 import { useAction, useTitle } from './hooks.ts';
 import { codeOf, Loading, Refusal } from './parts/states.tsx';
 import { Shell } from './shell.tsx';
 import { applyTheme } from './storage.ts';
+
+const STILL_GOOD =
+  'This browser has forgotten its token, but the service could not be told. `pawl tokens replace` ends it.';
 
 function App() {
   const address = useAddress();
@@ -41,10 +44,16 @@ function App() {
       },
     [grant],
   );
-  const signOut = (why?: string) => {
+  const signOut = async (why?: string) => {
     forgetGrant();
+    const problem =
+      grant &&
+      (await endGrant(grant).then(
+        () => undefined,
+        () => STILL_GOOD,
+      ));
     setGrant(undefined);
-    setNotice(why);
+    setNotice(why ?? problem);
   };
 
   if (ticket) return <Loading />;

@@ -11,7 +11,8 @@
  * After a crash, Temporal runs this code again from the top and feeds it the recorded outcomes. So
  * it must ask for the same things in the same order: CONTRIBUTING.md says how to change it. It
  * sees only decisions and references. Prompts, output and evidence are in the store, and what
- * people see of a run is its record, in src/run.
+ * people see of a run is its record, in src/run. Activities believe none of it: they work the
+ * same state out from the store, in src/activities/run/course.ts.
  *
  * This is the bundle's default export, so it runs for any workflow type, and each loop appears in
  * the Temporal UI under its own name.
@@ -46,8 +47,8 @@ import { call } from './call.ts';
 import { startAndWait, tellParent } from './children.ts';
 import { decide } from './decide.ts';
 import { Mailbox } from './messages.ts';
-import { restartState } from './restart.ts';
-import { backTo, initialState } from './state.ts';
+import { firstState } from './restart.ts';
+import { bestPosition } from './state.ts';
 import { details, label } from './words.ts';
 
 export { pawlPoll } from './poll.ts';
@@ -72,10 +73,7 @@ export default async function loop(start: RunStart): Promise<Omit<Ending, 'kind'
   } catch (error) {
     // Anything else is continue-as-new, or a bug that a corrected worker can still get past.
     if (!(error instanceof TemporalFailure)) throw error;
-    finish = {
-      ending: endingFor(error),
-      position: state?.best ? backTo(state, state.best.position).position : null,
-    };
+    finish = { ending: endingFor(error), position: bestPosition(state) };
   }
 
   const { ending } = finish;
@@ -96,10 +94,10 @@ export default async function loop(start: RunStart): Promise<Omit<Ending, 'kind'
 async function open(start: RunStart): Promise<[OpenedRun, RunState]> {
   const outcome = await call('openRun', start, { summary: 'record the run and its base' });
   if (outcome.kind === 'broken') throw ApplicationFailure.nonRetryable(outcome.reason);
-  const { kind: _, position, sessions, restart, refusal, ...opened } = outcome;
-  show(opened, 'PawlLoop', opened.policy.loop);
-  const state = restart ? restartState(opened.policy, position, restart) : initialState(position, sessions);
-  return [opened, { ...state, next: refusal ?? state.next }];
+  const { policy, taskQueue, searchable } = outcome;
+  const opened = { policy, taskQueue, searchable };
+  show(opened, 'PawlLoop', policy.loop);
+  return [opened, firstState(outcome)];
 }
 
 const ACTIVITIES = {

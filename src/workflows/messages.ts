@@ -1,6 +1,7 @@
 /**
  * Everything that can be sent to a run's workflow, or asked of it. The engine sends by these same
  * definitions. Steering is not among them: it needs no decision, and goes through the store.
+ * Anyone may send these, so an answer or a resume only wakes the run: the store has the one that counts.
  */
 import {
   ApplicationFailure,
@@ -39,7 +40,7 @@ export class Mailbox {
     const on = (signal: SignalDefinition, description: string, handler: () => unknown) =>
       setHandler(signal, () => void handler(), { description });
     on(MESSAGES.pause, 'Pauses the run after its current step.', () => Object.assign(this, { paused: true }));
-    on(MESSAGES.resume, 'Lets a paused run go on.', () => Object.assign(this, { paused: false }));
+    on(MESSAGES.resume, 'Wakes the run after `pawl resume`.', () => Object.assign(this, { paused: false }));
     on(MESSAGES.interrupt, 'Stops the current step, which is then taken up again.', () =>
       this.step?.cancel(),
     );
@@ -53,7 +54,7 @@ export class Mailbox {
         if (this.question && this.awaits(answer)) this.question.answer = answer;
       },
       {
-        description: 'Answers the pending approval gate.',
+        description: 'Wakes the run after `pawl approve` or `pawl reject`.',
         validator: (answer) => {
           if (!this.awaits(answer))
             throw ApplicationFailure.nonRetryable('The run is not waiting for that answer.');

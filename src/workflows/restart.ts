@@ -1,11 +1,17 @@
-/** The state that a rerun starts in. What made the first run give up is forgotten; what it had done is not. */
+/** The state that a run starts in. */
 
-import type { Policy, Position, Restart, RunState } from '../protocol/workflow.ts';
+import type { Opening, Policy, Position, Restart, RunState } from '../protocol/workflow.ts';
 import { decide } from './decide.ts';
 import { initialState } from './state.ts';
 import { deliver } from './success.ts';
 import { beginTurn } from './turns.ts';
 
+export function firstState({ policy, position, sessions, restart, refusal }: Opening): RunState {
+  const state = restart ? restartState(policy, position, restart) : initialState(position, sessions);
+  return { ...state, next: refusal ?? state.next };
+}
+
+/** For a rerun. What made the first run give up is forgotten; what it had done is not. */
 export function restartState(
   policy: Policy,
   base: Position,

@@ -51,6 +51,11 @@ export function backTo(state: RunState, { commit, tree }: Position): RunState {
   return { ...state, position: { commit, tree, files: state.position.files } };
 }
 
+/** Where a run that is stopped leaves its branch. Null without a ratchet: wherever the work has got to. */
+export function bestPosition(state: RunState | undefined): Position | null {
+  return state?.best ? backTo(state, state.best.position).position : null;
+}
+
 export function spentBudget(
   { stop }: Policy,
   { workedMs, tokens, costUsd, shared }: Spent,

@@ -142,24 +142,6 @@ test.each([
   });
 });
 
-/** Resets to the decision that scheduled what `label` names. */
-function reset(project, run, label, ...flags) {
-  const event = project.history(run).events.find((each) => each.userMetadata?.summary?.data.includes(label));
-  const { workflowTaskCompletedEventId } =
-    event.activityTaskScheduledEventAttributes ?? event.timerStartedEventAttributes;
-  project.temporal(
-    'workflow',
-    'reset',
-    '--workflow-id',
-    run.id,
-    '--event-id',
-    workflowTaskCompletedEventId,
-    '--reason',
-    'test',
-    ...flags,
-  );
-}
-
 test("Temporal's Reset puts the files back, ends the agent, and refunds nothing", async () => {
   const project = new Project();
   const note = 'echo >> "$OUT/tries"; echo "- Try $(($(wc -l < "$OUT/tries")))." >> .pawl-run/NOTES.md';
@@ -170,7 +152,7 @@ test("Temporal's Reset puts the files back, ends the agent, and refunds nothing"
     gate: 'grep -qx 3 turns.txt',
   });
   await project.reached('work');
-  reset(project, run, 'turn 2: work');
+  project.reset(run, 'turn 2: work');
   expect(await project.client.wait(run.id)).toMatchObject({
     state: 'success',
     turns: 3,
@@ -178,7 +160,7 @@ test("Temporal's Reset puts the files back, ends the agent, and refunds nothing"
   });
   expect(isAlive(project.out('pid'))).toBe(false);
 
-  reset(project, run, 'turn 3: work');
+  project.reset(run, 'turn 3: work');
   const again = await project.until(run, { state: 'success', usage: { costUsd: 6 } });
   expect(project.sh(`git show ${again.branch}:turns.txt`)).toBe('1\n2\n3');
   expect(readFileSync(`${run.worktree}/turns.txt`, 'utf8')).toBe('1\n2\n3\n');
@@ -203,7 +185,7 @@ test('a Reset into a wait for approval asks again', async () => {
   await project.until(run, { state: 'waiting' });
   await expect.poll(() => project.history(run).text).toContain('timerStartedEventAttributes');
   await project.pawl('cancel', run.id);
-  reset(project, run, 'waiting for a person', '--reapply-exclude', 'All');
+  project.reset(run, 'waiting for a person', '--reapply-exclude', 'All');
   await project.until(run, { state: 'waiting', approval: { summary: 'Good?' } });
   await project.client.approve(run.id);
   expect(await project.client.wait(run.id)).toMatchObject({ state: 'success' });

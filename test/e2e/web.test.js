@@ -244,10 +244,15 @@ describe.skipIf(!program)('the web page', () => {
     await expect
       .poll(() => labelsOf(page.locator('.steps')))
       .toEqual(['skipped', 'done', 'passed', 'waiting']);
-    expect(await page.evaluate(() => JSON.parse(localStorage['pawl.grant']).token)).toBe(readToken);
+    const token = await page.evaluate(() => JSON.parse(localStorage['pawl.grant']).token);
+    const statusWith = async (method) =>
+      (await fetch(`${url}/api/runs`, { method, headers: { authorization: `Bearer ${token}` } })).status;
+    expect([await statusWith('GET'), await statusWith('POST')]).toEqual([200, 403]);
     expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(360);
 
     await button(page, 'Sign out').click();
+    await textOf(main).toContain('Sign in to Pawl');
+    expect(await statusWith('GET')).toBe(401);
     await page.goto(once);
     await textOf(main).toContain('That link has been used already');
     const signIn = async (token) => {

@@ -46,7 +46,8 @@ const FACTS = {
   doing: { reason },
   attemptEnded: {},
   waited: { execution, why, reason, until: small },
-  paused: { execution },
+  paused: { execution, objection: one(undefined, { at: '1/1', why: 'it had been cancelled' }) },
+  redone: { turns: small },
   reset: {
     execution,
     standing: fc.record({ paused: one(true), state: stateAt(fc.oneof(still, work)) }),
@@ -57,10 +58,11 @@ const FACTS = {
   removed: { what: one({ worktree: true }, { output: true }) },
   cancelAsked: { by },
   controlled: { act: one('pause', 'interrupt', 'resume'), by },
-  controlLost: { pausing: fc.boolean() },
+  controlLost: { pausing: fc.boolean(), held: fc.boolean() },
   steered: { by, text: reason, interrupts: fc.boolean() },
   steeringHeard: { count: small, moreSteps: fc.boolean() },
   asked: { approval },
+  answerGiven: { id: one('a1', 'a2'), given: one(undefined, { decision: 'approved', by: 'ann' }) },
   answered: { decision, by },
   rerunClaimed: { rerunId: one('next', null) },
   rerun: { by, rerunId: one('next') },
@@ -176,15 +178,19 @@ always(
     (!after.workspace || after.position),
 );
 
-always('the events tell of each question that opens or closes', ({ before, after, events, approvals }) => {
-  let open = before.approval?.id;
-  const told = events.filter(({ type }) => type.startsWith('approval.'));
-  for (const { type, data } of told) {
-    if (open !== (type === 'approval.requested' ? undefined : data.approvalId)) return false;
-    open = type === 'approval.requested' ? data.approvalId : undefined;
-  }
-  return open === after.approval?.id && told.length === approvals.length;
-});
+always(
+  'the events tell of each question that opens or closes',
+  ({ before, change, after, events, approvals }) => {
+    let open = before.approval?.id;
+    const told = events.filter(({ type }) => type.startsWith('approval.'));
+    for (const { type, data } of told) {
+      if (open !== (type === 'approval.requested' ? undefined : data.approvalId)) return false;
+      open = type === 'approval.requested' ? data.approvalId : undefined;
+    }
+    const saved = change.kind === 'answerGiven' ? Number(open === change.id) : told.length;
+    return open === after.approval?.id && saved === approvals.length;
+  },
+);
 
 always('the same change gives the same record', ({ before, change, after, now }) => {
   assert.deepEqual(applyChange(before, change, now).run, after);

@@ -6,6 +6,7 @@ import { query, useDatabases } from '../support/postgres.js';
 
 const plan = { name: 'loop', steps: [], gates: [], deliver: [], stop: {} };
 const UNDO = {
+  4: 'drop table starts; drop table sign_ins; alter table loops drop column last_tick; alter table loops drop column last_poll',
   3: 'alter table steps drop column waited; alter table receipts drop column of_gate',
   2: 'drop table locks; alter table loops drop column hold',
 };
@@ -33,7 +34,7 @@ describe.each(databases.dialects)('on %s', (dialect) => {
       { kind: 'checked' },
       { kind: 'pending' },
       { kind: 'delegated', children: [] },
-      { kind: 'delegated', children: [{ id: 'child' }] },
+      { kind: 'delegated', children: [{ id: 'child', start: { plan: 'of the child' } }] },
     ];
     const { steps, events, runs } = await upgradedFrom(2, async ({ steps, events, runs }) => {
       await runs.create({
@@ -56,5 +57,29 @@ describe.each(databases.dialects)('on %s', (dialect) => {
     expect(await runs.get('run')).not.toHaveProperty('baselineTests');
     await events.removeOutput('run');
     expect([...(await events.receipts('run', ['gate', 'Bash'])).keys()]).toEqual(['gate']);
+  });
+
+  test('a store of format 3 vouches for the runs that were about to start, and keeps a pause', async () => {
+    const events = {};
+    const { starts, runs } = await upgradedFrom(3, async ({ runs, steps, items, loops, inbox }) => {
+      await runs.create({ ...newRun('run', '', plan, {}), state: 'paused' });
+      await runs.create({ ...newRun('open', '', plan, {}), workspace: {} });
+      const child = (id) => ({ id, start: { plan: id } });
+      const outcome = { kind: 'delegated', children: [child('child'), child('open')] };
+      await steps.begin('run', { lease: 1, state: { serial: 1, turn: 1 }, outcome });
+      await items.save('run', [{ index: 0, status: 'running', start: child('item') }]);
+      await loops.save({ name: 'loop', plan: 'event' });
+      for (const id of ['started', 'queued']) events[id] = (await inbox.add('loop', { id, order: id })).runId;
+      await inbox.mark(events.started, 'started');
+    });
+    const ids = ['child', 'item', events.started, events.queued, 'open'];
+    expect(await Promise.all(ids.map((id) => starts.get(id)))).toEqual([
+      { plan: 'child' },
+      { plan: 'item' },
+      { plan: 'event', inputs: {}, order: 'started' },
+      undefined,
+      undefined,
+    ]);
+    expect([(await runs.get('run')).held, (await runs.get('open')).held]).toEqual([true, undefined]);
   });
 });

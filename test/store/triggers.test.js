@@ -32,13 +32,11 @@ describe.each(databases.dialects)('on %s', (dialect) => {
     expect(await take('b', 1)).toBe(true);
   });
 
-  test('a run id is claimed once, and queues nothing', async () => {
-    const { inbox } = (await open()).store;
-    expect([await inbox.claim('loop', 'id', 'one'), await inbox.claim('loop', 'id', 'two')]).toEqual([
-      true,
-      false,
-    ]);
-    expect([await inbox.orderOf('id'), await inbox.loopsWithQueue()]).toEqual(['one', []]);
+  test("a run's id keeps its first start", async () => {
+    const { starts } = (await open()).store;
+    expect(await starts.add('id', { plan: 'one' })).toBe(true);
+    expect(await starts.add('id', { plan: 'two' })).toBe(false);
+    expect(await starts.get('id')).toEqual({ plan: 'one' });
   });
 
   test("hosts that ask together, and in any order, share the day's places", async () => {

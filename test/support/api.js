@@ -29,7 +29,11 @@ export async function serveStore(file, spec) {
     dispatch() {},
   };
   const server = createAdaptorServer(
-    createApp(engine, { readToken: 'read', controlToken: 'control', allowedHosts: [], log }),
+    createApp(engine, {
+      tokens: () => ({ readToken: 'read', controlToken: 'control' }),
+      allowedHosts: [],
+      log,
+    }),
   );
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const url = `http://127.0.0.1:${server.address().port}`;

@@ -204,6 +204,24 @@ export class Project {
     return /^[[{]/.test(text) ? JSON.parse(text) : text;
   }
 
+  /** Temporal's Reset, to the decision that scheduled what `label` names. */
+  reset(run, label, ...flags) {
+    const event = this.history(run).events.find((each) => each.userMetadata?.summary?.data.includes(label));
+    const { workflowTaskCompletedEventId: id } =
+      event.activityTaskScheduledEventAttributes ?? event.timerStartedEventAttributes;
+    this.temporal(
+      'workflow',
+      'reset',
+      '--workflow-id',
+      run.id,
+      '--event-id',
+      id,
+      '--reason',
+      'test',
+      ...flags,
+    );
+  }
+
   /** The latest execution's history, with payloads decoded, and the labels of its activities. */
   history(run) {
     const { events } = this.temporal('workflow', 'show', '--workflow-id', run.id);

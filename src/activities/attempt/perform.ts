@@ -11,6 +11,7 @@ import type { Plan } from '../../spec/plan.ts';
 import type { StepRecord } from '../../store/steps.ts';
 import type { RunTransaction } from '../../store/store.ts';
 import { endMarked, ownerPrefix } from '../../system/owners.ts';
+import { admitStep, type Claim } from '../run/admission.ts';
 import { type Call, ownerOf, type Services } from '../services.ts';
 import { noticeEdits } from '../workspace/edits.ts';
 import { lookEnded } from '../workspace/holding.ts';
@@ -26,19 +27,22 @@ const IDLE_MS = 1000;
 
 export async function performAttempt(
   services: Services,
-  { runId, execution, signal }: Call,
-  state: RunState,
+  call: Call,
+  claim: Claim,
   body: (attempt: Attempt) => Promise<Result>,
 ): Promise<StepOutcome> {
   const { store } = services;
-  const found = await store.steps.atSerial(runId, state.serial);
+  const { runId, execution, signal } = call;
+  const found = await store.steps.atSerial(runId, claim.state.serial);
   const interrupted = found?.execution === execution ? found : undefined;
   if (interrupted?.outcome) return interrupted.outcome;
-  signal.throwIfAborted();
 
-  const { run, step, afterCrash, wasPaused } = await store.change(runId, (tx) =>
+  const admission = await admitStep(services, call, claim, (tx, state) =>
     beginStep(tx, execution, state, interrupted),
   );
+  if ('refusal' in admission) return admission.refusal;
+  const { run, step, afterCrash, wasPaused } = admission.begun;
+  const { state } = step;
   const plan = await store.blobs.plan(run.plan);
   const attempt = new Attempt(services, {
     run,

@@ -113,6 +113,7 @@ export async function orderChild(scope: StepScope, child: ChildOrder): Promise<C
     order: await store.blobs.put(order),
     rerun: rerun && (await store.blobs.put(rerun)),
   };
+  await store.starts.add(id, start);
   return { id, type: workflowType(plan.name), summary: label, start };
 }
 

@@ -24,19 +24,24 @@ import type { Call, Services } from '../services.ts';
 import { brakeLoop } from '../triggers/brakes.ts';
 import { noticeEdits } from '../workspace/edits.ts';
 import { Workspace } from '../workspace/workspace.ts';
-import { stopChildren } from './children.ts';
+import { endedWell, stopChildren } from './children.ts';
+import { finishOf } from './course.ts';
 
 export async function finishRun(
   services: Services,
   { runId, execution }: Omit<Call, 'signal'>,
-  finish: Finish,
+  claimed: Finish,
 ): Promise<void> {
   const { store, home, engine } = services;
   const found = await store.runs.get(runId);
-  // After a Reset, a run that has ended can end again, and differently.
-  if (found && !(isFinal(found.state) && found.execution === execution))
-    await endRun(services, runId, execution, finish);
-  rmSync(home.environmentFile(runId), { force: true });
+  if (found) {
+    const finish = await finishOf(store, found, claimed);
+    // A Reset to the finish can mend a run whose end was never recorded, and spoils none.
+    const mends = found.state === 'failed' && endedWell(finish.ending.state);
+    if (!isFinal(found.state) || mends) await endRun(services, runId, execution, finish);
+  }
+  // Another id could name the same folder.
+  if (found || (await store.starts.get(runId))) rmSync(home.environmentFile(runId), { force: true });
   engine.dispatch();
 }
 
@@ -47,12 +52,10 @@ async function endRun(services: Services, runId: string, execution: string, fini
   const journal = new Journal(leasedWriter(store, run));
   const plan = await store.blobs.plan(run.plan);
   if (plan.forEach || plansOf(plan).length > 1) await stopChildren(services, runId);
-  // A workflow that was stopped cannot say where its ratchet or its worklist has got to.
-  const best = finish.position
-    ? undefined
-    : (run.tip ?? (await store.steps.latest(runId))?.state.best?.position);
+  // A worklist that was stopped has got as far as its tip.
+  const { tip } = run;
   const files = run.position?.files ?? null;
-  const wanted = finish.position ?? (best ? { commit: best.commit, tree: best.tree, files } : null);
+  const wanted = finish.position ?? (tip ? { commit: tip.commit, tree: tip.tree, files } : null);
   const position = await leaveWorkspace(services, run, journal, wanted);
   await closeMemory(services, run, journal, { succeeded: state === 'success', position });
   const leavesNothing =

@@ -1,11 +1,11 @@
 /** A run's first activity: it creates the run's record, and finds its repository, base and branch. */
 
 import { messageOf, Unreachable } from '../../protocol/errors.ts';
-import { type Limit, limitOn } from '../../protocol/limits.ts';
+import type { Limit } from '../../protocol/limits.ts';
 import type {
   Broken,
+  Opening,
   OpenOutcome,
-  Policy,
   RerunOrder,
   RunOrder,
   RunStart,
@@ -23,7 +23,7 @@ import {
 import { specEnvironment } from '../../spec/environment.ts';
 import { resolveInputs } from '../../spec/inputs.ts';
 import { limitsOf } from '../../spec/limits.ts';
-import { hasUnmeteredAgent, leadMetricOf, type Plan } from '../../spec/plan.ts';
+import { hasUnmeteredAgent, type Plan } from '../../spec/plan.ts';
 import { whereCommandsRun } from '../../spec/repo-source.ts';
 import { blankSession } from '../../store/sessions.ts';
 import { GitKilled } from '../../system/git/git.ts';
@@ -35,17 +35,44 @@ import { refusalOf } from '../triggers/brakes.ts';
 import { findPrivateFiles } from '../workspace/private-files.ts';
 import { DEPENDENCY_FOLDER } from '../workspace/setup.ts';
 import { BaseFinder, type Notice } from './base.ts';
+import { openingOf } from './course.ts';
 import { salvageRun } from './finish.ts';
 import { unsavedWork } from './housekeeping.ts';
+import { policyOf } from './policy.ts';
 import { inherit } from './rerun.ts';
 
-export async function openRun(services: Services, call: Call, start: RunStart): Promise<OpenOutcome> {
+export async function openRun(services: Services, call: Call): Promise<OpenOutcome> {
   const { store, hosting, searchable } = services;
+  const run = await store.runs.get(call.runId);
+  // Asked again, as after a Reset, a run begins as it did, unless it never got to a step and no brake stopped it.
+  const isSettled =
+    run && (run.refused || (await store.steps.latest(run.id)) || !(await store.starts.get(run.id)));
+  const opening = (isSettled && (await openingOf(store, run))) || (await open(services, call));
+  return 'kind' in opening
+    ? opening
+    : { kind: 'opened', ...opening, taskQueue: hosting.taskQueue, searchable };
+}
+
+/** The start that the API, the dispatcher or a parent stored for this id, or that a loop's tick is due. */
+async function startOf({ store, engine, log }: Services, call: Call): Promise<RunStart | Broken> {
   const { runId } = call;
+  const why = (await store.starts.get(runId)) ? undefined : await engine.admitTick(call);
+  const start = await store.starts.get(runId);
+  if (start) return start;
+  log.warn({ runId, why }, 'refused a workflow');
+  return {
+    kind: 'broken',
+    reason: `This workflow runs nothing, since ${why}. Start a run with \`pawl run\`, \`pawl rerun\` or \`pawl loops trigger\`.`,
+  };
+}
+
+async function open(services: Services, call: Call): Promise<Opening | Broken> {
+  const { store } = services;
+  const { runId } = call;
+  const start = await startOf(services, call);
+  if ('kind' in start) return start;
   const plan = await store.blobs.plan(start.plan);
-  // A schedule gives all its runs one order, and `pawl loops trigger` leaves another for its own.
-  const digest = start.order && ((await store.inbox.orderOf(runId)) ?? start.order);
-  const order = digest === undefined ? undefined : await store.blobs.get<RunOrder>(digest);
+  const order = start.order === undefined ? undefined : await store.blobs.get<RunOrder>(start.order);
   const resolved = resolveInputs(plan.inputs, order?.inputs ?? start.inputs);
   const record = {
     ...newRun(runId, start.plan, plan, resolved.ok ? resolved.inputs : {}),
@@ -61,16 +88,15 @@ export async function openRun(services: Services, call: Call, start: RunStart): 
   if (!found) throw new Error(`The store has no run ${runId}.`);
   const run = isStarted(found) ? found : await takeBase(services, call, found, { start, order, plan });
   if ('kind' in run) return run;
-  return {
-    kind: 'opened',
+  const opening: Opening = {
     position: { commit: run.workspace.base, tree: run.workspace.baseTree, files: null },
     sessions: await adopt(services, runId, plan, start.thread),
     restart: run.restart === undefined ? undefined : await store.blobs.get(run.restart),
     policy: policyOf(plan, limitsOfRun(run, plan)),
     refusal: await refusalOf(services, run, plan),
-    taskQueue: hosting.taskQueue,
-    searchable,
   };
+  await store.starts.open(runId, opening);
+  return opening;
 }
 
 /** A child has its parent's, and a rerun that no shell started has that of the run before. */
@@ -187,43 +213,4 @@ async function adopt(
   const session = { ...blankSession(`${runId}.0`, runId, first.name, first.agent), threadId, fork: true };
   await store.change(runId, ({ sessions }) => sessions.save(session));
   return { 0: session.id };
-}
-
-const DELIVERY_RETRIES = 3;
-
-/** The part of a plan that the workflow decides by. */
-function policyOf(
-  { name, baseline, steps, gates, confirm, stop, forEach, deliver }: Plan,
-  limits: Limit[],
-): Policy {
-  const metric = leadMetricOf({ gates });
-  const retry = steps[0]?.retry;
-  return {
-    loop: name,
-    baseline,
-    steps: steps.map((step) => ({
-      name: step.name,
-      session: step.kind === 'agent' ? step.agent.session : 'fresh',
-      retry: step.retry,
-    })),
-    gates: gates.map((gate) => ({
-      name: gate.name,
-      level: gate.level,
-      ...(gate.kind === 'run' && gate.onFail === 'revert' && { revert: true }),
-      ...('retry' in gate && { retry: gate.retry }),
-    })),
-    ratchet: metric && { gate: gates.indexOf(metric), target: metric.target !== undefined },
-    confirm:
-      confirm === 'off' ? undefined : { retry: gates.find((gate) => gate.kind === 'judge')?.retry ?? retry },
-    stop: {
-      ...stop,
-      maxCostUsd: limitOn(limits, 'costUsd', 'run')?.most,
-      maxTokens: limitOn(limits, 'tokens', 'run')?.most,
-    },
-    worklist: forEach && true,
-    deliveries:
-      forEach?.separate || !retry
-        ? []
-        : deliver.map(({ name }) => ({ name, retry: { ...retry, maxRetriesPerStep: DELIVERY_RETRIES } })),
-  };
 }

@@ -25,6 +25,8 @@ export async function pollLoop(
   const { store, engine } = services;
   const loop = await store.loops.get(name);
   if (!loop) return { items: 0, fresh: 0 };
+  const why = await engine.admitPoll(call, loop);
+  if (why) throw new PawlError('forbidden', `This workflow polls nothing, since ${why}.`);
   const plan = await store.blobs.plan(loop.plan);
   const mask = maskOfRun(services, null, plan);
   let items: (Item & { key: string })[];

@@ -53,6 +53,16 @@ export async function down(options: JsonOption): Promise<void> {
   );
 }
 
+export async function replaceTokens(options: JsonOption): Promise<void> {
+  await localService().replaceTokens();
+  report(options, { replaced: true }, () => {
+    out.line(
+      'Both tokens are replaced, and every browser is signed out. `pawl up --json` prints the new ones.',
+    );
+    out.line('If PAWL_READ_TOKEN or PAWL_CONTROL_TOKEN gives the service an old one, change it there too.');
+  });
+}
+
 export async function gc(
   options: JsonOption & { dryRun?: boolean; olderThan?: number; outputOlderThan?: number },
 ): Promise<void> {

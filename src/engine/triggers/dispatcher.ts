@@ -113,6 +113,7 @@ async function start(
   event: InboxEvent,
 ): Promise<void> {
   const args: [RunStart] = [{ plan: loop.plan, inputs: {}, order: event.run_order }];
+  await store.starts.add(event.run_id, ...args);
   await temporal.workflow
     .start(workflowType(loop.name), {
       workflowId: event.run_id,

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { ScheduleDescription } from '@temporalio/client';
 import type { Run } from '../../protocol/api.ts';
 import { PawlError } from '../../protocol/errors.ts';
-import type { RunOrder } from '../../protocol/workflow.ts';
+import type { RunOrder, RunStart } from '../../protocol/workflow.ts';
 import type { Inputs, Plan } from '../../spec/plan.ts';
 import type { LoopRecord } from '../../store/loops.ts';
 import { sealInputs } from '../../system/run-secrets.ts';
@@ -41,12 +41,12 @@ function gone(name: string): never {
 /** Through the schedule, so that `overlap` holds between this run and the ticks. */
 async function runAmongTicks(
   context: EngineContext,
-  { name }: LoopRecord,
+  { name, plan: digest }: LoopRecord,
   plan: Plan,
   before: ScheduleDescription,
   order: string,
 ): Promise<Run | null> {
-  const { time, id } = await claimSecond(context, plan, before, order);
+  const { time, id } = await claimSecond(context, plan, before, { plan: digest, inputs: {}, order });
   await sleep(Math.max(0, time - Date.now()));
   let now = await tickNow(context, name, time);
   for (const deadline = Date.now() + PATIENCE_MS; ; now = await describeSchedule(context, name, 'ticks')) {
@@ -54,11 +54,13 @@ async function runAmongTicks(
     if (info.recentActions.some(({ action }) => action.workflow.workflowId === id))
       return openedRun(context, id);
     const going = info.runningActions[0]?.workflow.workflowId;
-    if (info.numActionsSkippedOverlap > before.info.numActionsSkippedOverlap)
+    if (info.numActionsSkippedOverlap > before.info.numActionsSkippedOverlap) {
+      await context.store.starts.remove(id);
       throw new PawlError(
         'conflict',
         `${going ?? name} is still going, and the loop's overlap is skip. Wait for it, or cancel it.`,
       );
+    }
     const late = Date.now() > deadline;
     if (Number(raw.info?.bufferSize) > 0 && (late || (going && plan.trigger?.overlap === 'queue')))
       return null;
@@ -76,7 +78,7 @@ async function claimSecond(
   context: EngineContext,
   plan: Plan,
   { info }: ScheduleDescription,
-  order: string,
+  start: RunStart,
 ): Promise<{ time: number; id: string }> {
   const { store } = context;
   const schedule = plan.trigger?.schedule;
@@ -87,6 +89,6 @@ async function claimSecond(
   for (let time = from - (from % SECOND_MS); ; time += step) {
     const id = runIdAt(context, plan, time);
     const taken = (!crowded && time % period === 0) || (await store.runs.get(id));
-    if (!taken && (await store.inbox.claim(plan.name, id, order))) return { time, id };
+    if (!taken && (await store.starts.add(id, start))) return { time, id };
   }
 }

@@ -18,6 +18,7 @@ import type { EngineContext } from '../context.ts';
 import { summaryOf } from '../start.ts';
 
 type Purpose = 'ticks' | 'polls';
+type Named = { name: string };
 type Wanted = Pick<ScheduleOptions, 'spec' | 'action' | 'policies'>;
 
 const PURPOSES: Purpose[] = ['ticks', 'polls'];
@@ -43,10 +44,9 @@ export async function pauseOf(context: EngineContext, loop: LoopRecord): Promise
   return pauseIn(loop, purpose && (await describeSchedule(context, loop.name, purpose)));
 }
 
-/** A schedule can be paused in Temporal's UI too, so it has the last word. */
+/** Temporal's UI can pause a schedule too, but cannot lift a pause of Pawl's. */
 export function pauseIn(loop: LoopRecord, schedule: ScheduleDescription | undefined): string | null {
-  if (!schedule) return loop.paused;
-  return schedule.state.paused ? schedule.state.note || 'Paused in Temporal.' : null;
+  return loop.paused ?? (schedule?.state.paused ? schedule.state.note || 'Paused in Temporal.' : null);
 }
 
 let lastPatch: Promise<unknown> = Promise.resolve();
@@ -78,13 +78,18 @@ export function tickNow(context: EngineContext, loop: string, time: number) {
   );
 }
 
-export function pollNow(context: EngineContext, loop: string) {
+export async function pollNow(context: EngineContext, loop: string) {
+  await context.store.loops.notePoll(loop, { asked: true });
   return patchSchedule(context, loop, 'polls', (handle) => handle.trigger('BUFFER_ONE'));
 }
 
 /** The id that Temporal gives the schedule's run of that second. */
-export function runIdAt({ hosting: { taskQueue } }: EngineContext, plan: Plan, time: number): string {
-  return `${idOf(plan, taskQueue)}-${new Date(time).toISOString().slice(0, 19)}Z`;
+export function runIdAt({ hosting: { taskQueue } }: EngineContext, loop: Named, time: number): string {
+  return `${idOf(loop, taskQueue)}-${new Date(time).toISOString().slice(0, 19)}Z`;
+}
+
+export function pollIdAt(context: EngineContext, loop: Named, time: number): string {
+  return `poll-${runIdAt(context, loop, time)}`;
 }
 
 export async function pauseSchedules(
@@ -125,6 +130,7 @@ export async function syncSchedules(context: EngineContext, loop: LoopRecord, pl
         note: loop.paused ?? undefined,
         triggerImmediately: purpose === 'polls' && loop.paused === null,
       };
+      if (state.triggerImmediately) await context.store.loops.notePoll(loop.name, { asked: true });
       await context.temporal.schedule
         .create({ ...options, scheduleId: handle.scheduleId, state })
         .catch((error) => {
@@ -179,7 +185,7 @@ function polls({ hosting: { taskQueue } }: EngineContext, plan: Plan): Wanted | 
 }
 
 /** Temporal adds the tick's time. Two names may have one slug. */
-function idOf({ name }: Plan, taskQueue: string): string {
+function idOf({ name }: Named, taskQueue: string): string {
   return runIdOf(name, digestOf(`${name} ${taskQueue}`).slice(-4));
 }
 

@@ -1,0 +1,42 @@
+import { type Limit, limitOn } from '../../protocol/limits.ts';
+import type { Policy } from '../../protocol/workflow.ts';
+import { leadMetricOf, type Plan } from '../../spec/plan.ts';
+
+const DELIVERY_RETRIES = 3;
+
+/** The part of a plan that the workflow decides by. */
+export function policyOf(
+  { name, baseline, steps, gates, confirm, stop, forEach, deliver }: Plan,
+  limits: Limit[],
+): Policy {
+  const metric = leadMetricOf({ gates });
+  const retry = steps[0]?.retry;
+  return {
+    loop: name,
+    baseline,
+    steps: steps.map((step) => ({
+      name: step.name,
+      session: step.kind === 'agent' ? step.agent.session : 'fresh',
+      retry: step.retry,
+    })),
+    gates: gates.map((gate) => ({
+      name: gate.name,
+      level: gate.level,
+      ...(gate.kind === 'run' && gate.onFail === 'revert' && { revert: true }),
+      ...('retry' in gate && { retry: gate.retry }),
+    })),
+    ratchet: metric && { gate: gates.indexOf(metric), target: metric.target !== undefined },
+    confirm:
+      confirm === 'off' ? undefined : { retry: gates.find((gate) => gate.kind === 'judge')?.retry ?? retry },
+    stop: {
+      ...stop,
+      maxCostUsd: limitOn(limits, 'costUsd', 'run')?.most,
+      maxTokens: limitOn(limits, 'tokens', 'run')?.most,
+    },
+    worklist: forEach && true,
+    deliveries:
+      forEach?.separate || !retry
+        ? []
+        : deliver.map(({ name }) => ({ name, retry: { ...retry, maxRetriesPerStep: DELIVERY_RETRIES } })),
+  };
+}

@@ -5,6 +5,7 @@ import { MockActivityEnvironment } from '@temporalio/testing';
 import { DefaultLogger } from '@temporalio/worker';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { LateSpend } from '../../src/activities/attempt/late-spend.ts';
+import { openPullRequests } from '../../src/activities/delivery/max-open.ts';
 import { unsavedWork } from '../../src/activities/run/housekeeping.ts';
 import { inherit } from '../../src/activities/run/rerun.ts';
 import { sharedActivities } from '../../src/fleet/activities.ts';
@@ -16,6 +17,7 @@ import { oneMachine } from '../../src/run/hosting.ts';
 import { newRun } from '../../src/run/record.ts';
 import { initialState } from '../../src/workflows/state.ts';
 import { GATES, GOAL, planOf, SMALLEST } from '../spec/helpers.js';
+import { addRemote, startGitHub } from '../support/github.js';
 import { POSTGRES, query, useDatabases } from '../support/postgres.js';
 import { Project, scratchDir } from '../support/project.js';
 import { setFields } from '../support/records.js';
@@ -161,3 +163,15 @@ async function startedActivity() {
   });
   return { client, workflow, taskToken: await poll('pollActivityTaskQueue') };
 }
+
+test('a worker that cannot count the open pull requests leaves an event to the others, unless it is alone', async () => {
+  const project = new Project();
+  const github = await startGitHub(addRemote(project));
+  github.interfere = () => [401, { message: 'Bad credentials' }];
+  const plan = planOf(`${SMALLEST}workspace: { repo: '${project.repo}' }\ndeliver: [pullRequest]`);
+  const services = { home: new Home(project.dir), workerEnv: { ...project.env, ...github.env } };
+  const count = (shared) => openPullRequests({ ...services, hosting: { shared } }, plan, {});
+  await expect(count(true)).rejects.toThrow(/token/);
+  // The run then meets the fault, and tells a person.
+  expect(await count(false)).toEqual([]);
+});

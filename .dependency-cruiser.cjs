@@ -17,7 +17,7 @@ const MAY_IMPORT = {
   engine: ['run', 'store', 'system', 'memory', 'view', 'workflows'],
   server: ['engine'],
   service: ['activities', 'engine', 'fleet', 'run', 'server', 'store', 'system', 'runtimes', 'memory'],
-  cli: ['client', 'ecosystems', 'mcp', 'view'],
+  cli: ['client', 'ecosystems', 'mcp', 'system', 'view'],
   mcp: ['client', 'view'],
   web: ['client', 'view'],
   library: ['client'],

@@ -25,7 +25,7 @@ const PROGRAMS = {
     'test/reports/watch-*.test.js',
   ],
   e2e: [
-    'test/e2e/{package,permissions,prices,main-job,upgrade,starter-commands,init-workspace,own-code-toolchains}.test.js',
+    'test/e2e/{package,permissions,prices,main-job,upgrade,starter-commands,init-workspace,own-code-toolchains,sandbox-programs}.test.js',
     'test/shortcuts/*.test.js',
   ],
 };

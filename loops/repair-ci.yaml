@@ -17,6 +17,7 @@ workspace:
 steps:
   - name: log
     if: test "$PAWL_TURN" = 1
+    credentials: true
     run: node "$PAWL_SPEC_DIR/repair-ci/status.mjs" "$PAWL_BASE" > .pawl-run/ci.log; test $? = 1
   - name: repair
 
@@ -32,6 +33,7 @@ verification:
   - name: ci
     start: git push origin HEAD
     wait: node "$PAWL_SPEC_DIR/repair-ci/status.mjs" "$(git rev-parse HEAD)"
+    credentials: true
     every: 1m
     timeout: 2h
 

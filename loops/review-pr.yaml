@@ -36,6 +36,7 @@ workspace:
 
 steps:
   - name: fetch
+    credentials: true
     run: gh pr diff "$PAWL_INPUT_NUMBER" > .pawl-run/pr.diff
   - name: review
 

@@ -23,6 +23,7 @@ workspace:
 
 steps:
   - name: fetch
+    credentials: true
     run: |
       gh issue view "$PAWL_ITEM" --json title,body,comments > .pawl-run/issue.json &&
       gh label list --limit 200 --json name --jq '.[].name' > .pawl-run/labels.txt

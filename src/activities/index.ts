@@ -8,6 +8,7 @@ import { LeaseLost } from '../store/store.ts';
 import { GitKilled } from '../system/git/git.ts';
 import type { Attempt } from './attempt/attempt.ts';
 import { performAttempt } from './attempt/perform.ts';
+import { Blocked } from './blocked.ts';
 import { confirmPass } from './confirm/confirm.ts';
 import { deliver } from './delivery/index.ts';
 import { runGate } from './gates/gate.ts';
@@ -20,7 +21,7 @@ import { runStep } from './steps/index.ts';
 import { pollLoop } from './triggers/poll.ts';
 import { advanceItems } from './worklist/advance.ts';
 import { setUpWorkspace } from './workspace/setup.ts';
-import { RepositoryGone, WorktreeGone } from './workspace/workspace.ts';
+import { WorktreeGone } from './workspace/workspace.ts';
 
 const INTERRUPTED: Setback = 'Interrupted';
 const LOST: Setback = 'Lost';
@@ -78,7 +79,7 @@ async function serve<T>(services: Services, work: (call: Call) => Promise<T>): P
     await maskError(services, runId, error);
     if (error instanceof GitKilled || error instanceof WorktreeGone)
       throw ApplicationFailure.nonRetryable(error.message, LOST);
-    if (error instanceof RepositoryGone)
+    if (error instanceof Blocked)
       throw ApplicationFailure.nonRetryable(error.message, 'Blocked' satisfies Setback);
     if (error instanceof Unreachable)
       throw ApplicationFailure.nonRetryable(error.message, 'Unreachable' satisfies Setback);

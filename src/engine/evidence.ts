@@ -68,6 +68,7 @@ export async function evidenceOf(context: EngineContext, ref: string): Promise<E
     v: 1,
     run: viewOf(context, run),
     ...conclude(run, gates, noGreener),
+    confinedBy: run.confinedBy,
     gates,
     turns,
     items: run.items

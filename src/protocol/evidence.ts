@@ -40,6 +40,7 @@ export const evidenceSchema = z
       .nullable()
       .describe('The firmest ground of a success; null for any other state'),
     conclusion: z.string(),
+    confinedBy: z.string().optional().describe('What confined its commands and agents, in words'),
     gates: z.array(
       z.object({
         name: z.string(),

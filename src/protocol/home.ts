@@ -9,9 +9,7 @@ export class Home {
   constructor(readonly path: string) {}
 
   static from(env: NodeJS.ProcessEnv): Home {
-    return new Home(
-      env.PAWL_HOME ? resolve(env.PAWL_HOME) : join(xdg(env.XDG_DATA_HOME, '.local/share'), 'pawl'),
-    );
+    return new Home(env.PAWL_HOME ? resolve(env.PAWL_HOME) : join(foldersOf(env).data, 'pawl'));
   }
 
   /** A {@link ServiceFile}, present from the service's start until its clean stop. */
@@ -41,6 +39,16 @@ export class Home {
   /** Notes of what attempts have spent, until the store has it. */
   get spendDir(): string {
     return join(this.path, 'spend');
+  }
+
+  /** Present once a person has agreed to runs with no sandbox, on a machine where none works. */
+  get unconfinedFile(): string {
+    return join(this.path, 'unconfined');
+  }
+
+  /** The worker's temporary files, where no confined command can change them. */
+  get temporaryDir(): string {
+    return join(this.path, 'tmp');
   }
 
   get storeFile(): string {
@@ -82,11 +90,23 @@ export class Home {
 
 /** Programs that Pawl installed, shared by all homes. */
 export function cacheDir(env: NodeJS.ProcessEnv): string {
-  return join(xdg(env.XDG_CACHE_HOME, '.cache'), 'pawl');
+  return join(foldersOf(env).cache, 'pawl');
 }
 
-function xdg(value: string | undefined, fallback: string): string {
-  return value && isAbsolute(value) ? value : join(homedir(), fallback);
+export type Folders = Record<'home' | 'config' | 'data' | 'state' | 'cache', string>;
+
+/** The user's, as the XDG specification has them. */
+export function foldersOf(env: NodeJS.ProcessEnv): Folders {
+  const home = env.HOME || homedir();
+  const xdg = (value: string | undefined, usual: string) =>
+    value && isAbsolute(value) ? value : join(home, usual);
+  return {
+    home,
+    config: xdg(env.XDG_CONFIG_HOME, '.config'),
+    data: xdg(env.XDG_DATA_HOME, '.local/share'),
+    state: xdg(env.XDG_STATE_HOME, '.local/state'),
+    cache: xdg(env.XDG_CACHE_HOME, '.cache'),
+  };
 }
 
 /** Text made safe for a git ref, a file name and a URL. */

@@ -93,6 +93,24 @@ export function withoutAccess(env: Environment, workerEnv: Environment = {}): En
   return Object.fromEntries(Object.entries(env).filter((entry) => !opens(entry)));
 }
 
+const ANY_KEY = new RegExp(KEY_FORMATS.map(([, { source }]) => source).join('|'));
+
+/** Whether a mask would hide the value, or a part of it. */
+export function isSecretVariable(name: string, value: string): boolean {
+  return secretsIn({ [name]: value }).length > 0 || ANY_KEY.test(value);
+}
+
+const LOGIN_LINE =
+  /^[^=\n#;]*(_auth|authToken|authIdent|password|passphrase|token|secret|extraheader)\w*"?[ \t]*[=: ].*\n?/gim;
+
+/** A file of settings, or one setting, without its tokens and passwords. */
+export function withoutLogins(text: string): string {
+  return text
+    .replace(/(https?:\/\/)[^\s/@"']+@/g, '$1')
+    .replace(/<(password|passphrase)>[^<]*<\/\1>/g, '')
+    .replace(LOGIN_LINE, '');
+}
+
 /** A copy of JSON data, with every string in it masked. */
 export function maskDeep<T>(value: T, mask: Mask): T {
   return JSON.parse(JSON.stringify(value), (_, each) => (typeof each === 'string' ? mask(each) : each));

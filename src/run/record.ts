@@ -126,6 +126,10 @@ export interface Notes {
   detail?: string;
   /** A likely cause of failure, added to the reason if the run ends badly. */
   advice?: string;
+  /** What the sandbox kept from the last command that failed on it. It takes the place of `advice`. */
+  refusal?: string;
+  /** What confined its last step, in words. */
+  confinedBy?: string;
   /** The paths, not ignored, that `workspace.setup` wrote at the base. */
   setupWrote?: string[];
   /** The spec has no setup, and the install that Pawl detected failed at the base. */

@@ -27,6 +27,8 @@ export interface AttemptRequest {
   env: Record<string, string>;
   /** A private folder for the adapter's own files, removed after the attempt. */
   scratchDir: string;
+  /** Pawl's sandbox holds the program to `permissions`, and its commands may have the network. */
+  confined?: boolean;
   turn: number;
   /** Counts from 1 within the step, and rises with every try, whatever ended the last one. */
   attempt: number;

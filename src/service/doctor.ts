@@ -1,4 +1,5 @@
 /** Looks at what Pawl needs from this machine. It starts and installs nothing. */
+
 import { accessSync, constants, existsSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { messageOf } from '../protocol/errors.ts';
@@ -7,6 +8,7 @@ import { RUNTIMES } from '../runtimes/index.ts';
 import { CAPABILITIES } from '../spec/capabilities.ts';
 import type { RuntimeName } from '../spec/plan.ts';
 import { findOnPath } from '../system/files.ts';
+import { findBubblewrap, isSandboxOff } from '../system/sandbox/bubblewrap.ts';
 import { exec } from '../system/supervisor.ts';
 import { configuredTemporal, findTemporal, HOW_TO_INSTALL } from './temporal-program.ts';
 
@@ -19,6 +21,7 @@ export function examine(home: Home, env: Environment): Promise<Finding[]> {
     versionOf(findOnPath('git', env.PATH), env).then((version) => atLeast('git', version)),
     examineHome(home),
     examineTemporal(env),
+    examineSandbox(home, env),
     ...(env.PAWL_DATABASE_URL ? [examineDatabase(env.PAWL_DATABASE_URL)] : []),
     ...runtimes.map((name) => examineRuntime(name, env)),
   ]);
@@ -70,6 +73,18 @@ async function examineTemporal(env: Environment): Promise<Finding> {
   } catch (error) {
     return { name, status: 'problem', detail: messageOf(error) };
   }
+}
+
+async function examineSandbox(home: Home, env: Environment): Promise<Finding> {
+  const name = 'sandbox';
+  if (isSandboxOff(env))
+    return { name, status: 'warning', detail: 'PAWL_SANDBOX is off, so runs have all your rights.' };
+  const found = await findBubblewrap(env, { install: false });
+  if (!('problem' in found)) return { name, status: 'ok', detail: `${found.version} at ${found.command[0]}` };
+  const then = existsSync(home.unconfinedFile)
+    ? `Meanwhile runs have all your rights, as you allowed. Delete ${home.unconfinedFile} to take that back.`
+    : 'A run first tries to install it if it is missing, and is otherwise blocked, unless PAWL_SANDBOX is off.';
+  return { name, status: 'warning', detail: `${found.problem} ${then}` };
 }
 
 async function examineDatabase(url: string): Promise<Finding> {

@@ -5,11 +5,10 @@ import { type ClientConnectConfig, loadClientConnectConfig } from '@temporalio/e
 import { messageOf, PawlError } from '../protocol/errors.ts';
 import { cacheDir, type Environment } from '../protocol/home.ts';
 import { oneLine } from '../protocol/text.ts';
+import { condaClients } from '../system/conda.ts';
 import { findOnPath, isExecutable } from '../system/files.ts';
-import { exec } from '../system/supervisor.ts';
 
 const PACKAGE = 'temporalio-cli';
-const INSTALL_TIMEOUT_MS = 10 * 60_000;
 
 export const HOW_TO_INSTALL =
   'Install it with `brew install temporal` or from https://temporal.io/setup/install-temporal-cli, then put it on ' +
@@ -73,23 +72,10 @@ function cachedPath(env: Environment): string {
 }
 
 function condaSources(env: Environment): Source[] {
-  return ['micromamba', 'mamba', 'conda', 'pixi'].flatMap((name) => {
-    const program = findOnPath(name, env.PATH);
-    if (!program) return [];
-    const fetch = async (dir: string) => {
-      const prefix = join(dir, 'envs', PACKAGE);
-      const command =
-        name === 'pixi'
-          ? ['global', 'install']
-          : ['create', '--yes', '--quiet', '--prefix', prefix, '--override-channels'];
-      const argv = [program, ...command, '--channel', 'conda-forge', PACKAGE];
-      const launch = { argv, cwd: dir, env: { ...env, PIXI_HOME: dir } };
-      const { code, stderr } = await exec(null, launch, { timeoutMs: INSTALL_TIMEOUT_MS });
-      if (code !== 0) throw new Error(stderr.trim().slice(-300) || `exit ${code}`);
-      return join(prefix, 'bin/temporal');
-    };
-    return [{ name, fetch }];
-  });
+  return condaClients(env).map(({ name, install }) => ({
+    name,
+    fetch: async (dir) => join(await install(PACKAGE, dir), 'bin/temporal'),
+  }));
 }
 
 /** The SDK offers its downloader only as a part of starting a server. */

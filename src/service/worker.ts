@@ -1,5 +1,7 @@
 /** The worker process: Temporal's worker, the HTTP API, and the upkeep of runs. */
+
 import { once } from 'node:events';
+import { mkdirSync } from 'node:fs';
 import type { Server } from 'node:http';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
@@ -24,6 +26,7 @@ import { environmentOf, Home } from '../protocol/home.ts';
 import { oneMachine } from '../run/hosting.ts';
 import { createApp } from '../server/app.ts';
 import { Store } from '../store/store.ts';
+import { removeTree } from '../system/files.ts';
 import { recoverUpdates } from '../system/git/update.ts';
 import { apiAddress, apiUrl, listenAt } from './address.ts';
 import { createLog } from './log.ts';
@@ -52,6 +55,9 @@ main(once(process, 'message')).then(() => process.exit(0), crash);
 async function main(ordered: Promise<unknown[]>): Promise<void> {
   const home = Home.from(process.env);
   const workerEnv = environmentOf(process.env);
+  removeTree(home.temporaryDir);
+  mkdirSync(home.temporaryDir, { recursive: true, mode: 0o700 });
+  process.env.TMPDIR = home.temporaryDir;
   const retention = retentionOf(workerEnv);
   const agents = new Slots(maxAgentsOf(workerEnv));
   const dispatcher = new Dispatcher(agents.size, (plan, order) => openPullRequests(services, plan, order));

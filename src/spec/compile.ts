@@ -22,7 +22,7 @@ import { heldOutPaths, planGates, withJudges } from './keys/gates.ts';
 import { planMemory } from './keys/memory.ts';
 import { planRetry, planSteps } from './keys/steps.ts';
 import { planTrigger } from './keys/trigger.ts';
-import type { Compiled, ForEachPlan, GatePlan, InputPlan, Plan, StopPlan } from './plan.ts';
+import type { Compiled, ForEachPlan, GatePlan, InputPlan, Plan, StopPlan, WorkspacePlan } from './plan.ts';
 import { expandHome, SpecDraft } from './read/draft.ts';
 import { readShape } from './read/shape.ts';
 import { checkShellSyntax } from './read/shell-syntax.ts';
@@ -78,7 +78,7 @@ function compileSource(
   );
   const draft = new SpecDraft(specPath, shaped.draft ?? {}, source, root);
   for (const check of [...CHECKS, ...LINTS]) check(draft);
-  checkShellSyntax(source, shaped.commands, draft.has(['workspace', 'sandbox']) || draft.has(['runsOn']));
+  checkShellSyntax(source, shaped.commands, draft.has(['workspace', 'sandbox', 0]) || draft.has(['runsOn']));
   const attachments = readAttachments(draft);
   const children = compileChildren(draft, lineage, (path, child, below) =>
     compileSource(path, child, options, below),
@@ -117,10 +117,15 @@ function toPlan(
     inputs: Object.fromEntries(Object.entries(spec.inputs).map(([name, input]) => [name, planInput(input)])),
     env: spec.env,
     ...(envFile !== undefined && { envFile: draft.resolve(envFile) }),
+    ...(spec.passEnv && { passEnv: spec.passEnv }),
     ...(spec.trigger && { trigger: planTrigger(spec.trigger) }),
     goal: spec.goal,
     baseline: spec.baseline ?? (forEach ? 'work' : 'stop'),
-    workspace: { ...workspace, repo: workspace.repo ? expandHome(workspace.repo) : escapeTemplate(cwd) },
+    workspace: {
+      ...workspace,
+      ...planSandbox(workspace.sandbox, draft),
+      repo: workspace.repo ? expandHome(workspace.repo) : escapeTemplate(cwd),
+    },
     ...(spec.runsOn && { runsOn: spec.runsOn }),
     steps: planSteps(spec, draft, attachments, children),
     ...(forEach && { forEach: planForEach(forEach) }),
@@ -132,6 +137,18 @@ function toPlan(
     deliver: planDeliveries(spec.deliver),
     notify: spec.notify,
   };
+}
+
+function planSandbox(
+  written: Spec['workspace']['sandbox'] = 'on',
+  draft: SpecDraft,
+): Pick<WorkspacePlan, 'sandbox' | 'confine'> {
+  if (Array.isArray(written)) return { sandbox: written };
+  if (typeof written === 'string') return { sandbox: [], ...(written === 'off' && { confine: written }) };
+  // In a fleet, `~` is each worker's own.
+  const full = (paths: string[]) => paths.map((path) => (/^~(\/|$)/.test(path) ? path : draft.resolve(path)));
+  const { write, read, hide, network } = written;
+  return { sandbox: [], confine: { write: full(write), read: full(read), hide: full(hide), network } };
 }
 
 function planForEach({ concurrency, separate, ...source }: NonNullable<Spec['forEach']>): ForEachPlan {

@@ -33,7 +33,7 @@ const TABLE: Row[] = [
   ['permissions', 'beta', 'on', 'agent.permissions', 'The runtime confines the agent to its worktree'],
   ['action-approvals', 'beta', 'off', 'agent.approvals', 'Rules, or a person, decide on each action'],
   ['action-classifier', 'experimental', 'off', 'agent.approvals.otherwise: classify', 'A model decides on actions that no rule covers'],
-  ['sandbox', 'beta', 'off', 'workspace.sandbox', 'A command prefix around setup, steps and gates'],
+  ['sandbox', 'beta', 'on', 'workspace.sandbox', 'Setup, agents and gates are confined'],
   ['protected-paths', 'stable', 'off', 'workspace.protect', 'Paths are put back after each turn'],
   ['baseline', 'stable', 'on', 'baseline', 'No agent starts when the gates pass already'],
   ...Object.entries(GATE_KINDS).map(([name, { feature }]) => rowOf(`gate.${name}`, feature, `verification: ${name}`)),

@@ -257,16 +257,18 @@ export const GATE_KINDS = {
         .default([75])
         .describe('The exit codes that mean "not yet".'),
       every: field.duration.prefault('1m').describe('The time between polls.'),
+      credentials: field.credentials,
     }),
     templates: [],
     defaultName: ({ wait }) => nameFrom(wait),
-    plan: ({ timeout, wait, start, pendingExit, every }) => ({
+    plan: ({ timeout, wait, start, pendingExit, every, credentials }) => ({
       timeoutMs: timeout,
       level: 3,
       run: wait,
       ...(start !== undefined && { start }),
       pendingExit,
       everyMs: every,
+      ...(credentials && { credentials }),
     }),
     reads: ({ run }) => ({ command: run, exitCodeDecides: true }),
     describe: ({ run }) => `wait ${run}`,

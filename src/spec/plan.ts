@@ -33,6 +33,7 @@ export interface Plan {
   env: Record<string, string>;
   /** Absolute. Only the path is here: the file holds secrets, and is read when a step starts. */
   envFile?: string;
+  passEnv?: string[];
   /** Absent: runs are started by hand only. */
   trigger?: TriggerPlan;
   /** A template. */
@@ -66,7 +67,13 @@ export interface Plan {
  * `repo` and `base` are templates. When the spec names no repository, `repo` is the folder that the
  * spec was compiled in. An empty `allow` protects everything.
  */
-export type WorkspacePlan = Spec['workspace'] & { repo: string };
+export type WorkspacePlan = Omit<Spec['workspace'], 'sandbox'> & {
+  repo: string;
+  /** The user's own program and its arguments, in place of Pawl's sandbox. */
+  sandbox: string[];
+  /** For Pawl's sandbox. Absent: on, as it is. Paths are absolute, or start with `~`. */
+  confine?: 'off' | { write: string[]; read: string[]; hide: string[]; network: boolean };
+};
 
 /** `agent` is for a replay, and plays the second opinions that the run had. */
 export type ConfirmPlan = Extract<Spec['confirm'], object> & { agent?: AgentPlan };
@@ -90,6 +97,7 @@ export interface RunStepPlan extends StepBase {
   kind: 'run';
   run: string;
   timeoutMs: number;
+  credentials?: true;
 }
 
 export interface LoopStepPlan extends StepBase {
@@ -204,4 +212,9 @@ export function secondOpinionOf(plan: Plan): AgentPlan | undefined {
   const { runtime, model, bin, price, timeoutMs, idleTimeoutMs } = maker;
   const reader = { args: [], mcpServers: {}, session: 'fresh' as const, permissions: 'read-only' as const };
   return { runtime, model, bin, price, timeoutMs, idleTimeoutMs, ...reader };
+}
+
+/** Whether it leaves confining to Pawl's own sandbox. */
+export function wantsSandbox({ workspace }: Plan): boolean {
+  return workspace.sandbox.length === 0 && workspace.confine !== 'off';
 }

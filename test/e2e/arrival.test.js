@@ -170,6 +170,7 @@ test.each([
   project.commit();
   const run = await project.run({
     agent: `touch done; cd '${project.repo}'; ${meanwhile}`,
+    workspace: { sandbox: 'off' },
     gate: 'test -e done',
     deliver: ['merge'],
   });

@@ -1,7 +1,7 @@
 /** Pawl's controls, and Temporal's own buttons. */
 import { readFileSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { isAlive, Project, pauseAt } from '../support/project.js';
+import { idOf, isAlive, Project, pauseAt } from '../support/project.js';
 
 const acts = async (project, run) =>
   (await project.events(run))
@@ -47,7 +47,7 @@ test('pause waits for the step, steering reaches one prompt, and both outlive co
 
 test('an interrupted step keeps its work and its conversation, and spends no retry', async () => {
   const project = new Project();
-  const work = `echo x >> tries.txt; echo $$ > "$OUT/pid"; n=$(wc -l < tries.txt); [ $n = 3 ] || { ${pauseAt('$n')}; }`;
+  const work = `echo x >> tries.txt; echo ${idOf('$$')} > "$OUT/pid"; n=$(wc -l < tries.txt); [ $n = 3 ] || { ${pauseAt('$n')}; }`;
   const run = await project.start({
     agent: project.scripted([{ run: work }]),
     gate: 'test -e tries.txt',
@@ -127,7 +127,7 @@ test.each([
 ])("Temporal's own %s leaves the status true, the work kept, and no process", async (button, reason) => {
   const project = new Project();
   const run = await project.start({
-    agent: `touch half.txt; setsid sleep 600 & echo $! > "$OUT/pid"; ${pauseAt('work')}`,
+    agent: `touch half.txt; setsid sleep 600 & echo ${idOf('$!')} > "$OUT/pid"; ${pauseAt('work')}`,
     gate: 'false',
   });
   await project.reached('work');
@@ -145,7 +145,7 @@ test.each([
 test("Temporal's Reset puts the files back, ends the agent, and refunds nothing", async () => {
   const project = new Project();
   const note = 'echo >> "$OUT/tries"; echo "- Try $(($(wc -l < "$OUT/tries")))." >> .pawl-run/NOTES.md';
-  const work = `echo "$PAWL_TURN" >> turns.txt; [ "$PAWL_TURN" != 3 ] || [ -e "$OUT/pid" ] || { echo $$ > "$OUT/pid"; ${pauseAt('work')}; }`;
+  const work = `echo "$PAWL_TURN" >> turns.txt; [ "$PAWL_TURN" != 3 ] || [ -e "$OUT/pid" ] || { echo ${idOf('$$')} > "$OUT/pid"; ${pauseAt('work')}; }`;
   const run = await project.start({
     env: { OUT: project.outDir },
     agent: project.scripted([{ usage: { costUsd: 1 } }, { run: note }, { run: work }]),

@@ -2,12 +2,12 @@ import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { onPath, systemProgram } from '../support/environment.js';
-import { isAlive, Project, pauseAt, writeFiles } from '../support/project.js';
+import { idOf, isAlive, Project, pauseAt, writeFiles } from '../support/project.js';
 
 /** Logs each start, and whether the agent before it still lives. It hangs the first time that it is in each of `turns`. */
 const hangingAgent = (turns) => `
   case "$(ps -o stat= -p "$(cat "$OUT/pid" 2>/dev/null || echo 0)" 2>/dev/null)" in ''|Z*) ;; *) echo two >> "$OUT/log";; esac
-  echo $$ > "$OUT/pid"; echo "$PAWL_TURN" | tee -a turns.txt >> "$OUT/log"
+  echo ${idOf('$$')} > "$OUT/pid"; echo "$PAWL_TURN" | tee -a turns.txt >> "$OUT/log"
   case $PAWL_TURN in ${turns.join('|')}) [ -e "$OUT/at-$PAWL_TURN" ] || { ${pauseAt('$PAWL_TURN')}; };; esac`;
 
 test('a run outlives SIGKILL of the worker, the server or all, a clean stop, and a long sleep', async () => {
@@ -139,6 +139,8 @@ test.skipIf(!bwrap)('a full disk is a clear error, and the run can be rerun', as
     agent: `echo "$PAWL_TURN" | tee -a turns.txt >> "$OUT/log"
       case $PAWL_TURN in 2) cat /dev/zero > ${objects}/filler;; 3) ${pauseAt('full')};; esac; true`,
     gate: 'grep -qx 3 turns.txt',
+    // The agent fills the repository's disk.
+    workspace: { sandbox: 'off' },
   });
   expect(first).toMatchObject({ code: 1, reason: expect.stringContaining('The disk is full') });
   expect(first.reason).toContain(`pawl rerun ${first.id}`);

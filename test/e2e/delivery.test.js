@@ -6,7 +6,7 @@ import { text } from 'node:stream/consumers';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { systemProgram } from '../support/environment.js';
 import { addRemote, startGitHub, TOKEN } from '../support/github.js';
-import { isAlive, Project, pauseAt, writeFiles } from '../support/project.js';
+import { idOf, isAlive, Project, pauseAt, writeFiles } from '../support/project.js';
 
 const LFS = systemProgram('git-lfs');
 const FIX = { agent: 'echo agent >> "$OUT/ran"; echo new > a.txt', gate: 'grep new a.txt' };
@@ -226,6 +226,7 @@ describe('a merge', () => {
   /** Runs the loop, with `meanwhile` done in the checkout during the turn. */
   async function merge(meanwhile, spec = {}, project = new Project({ 'a.txt': 'old\n', 'b.txt': 'b\n' })) {
     const agent = `${FIX.agent}; cd '${project.repo}'; ${meanwhile}`;
+    project.env.PAWL_SANDBOX = 'off';
     return [
       project,
       await project.run({ agent, gate: 'grep new a.txt && test ! -e poison', deliver: ['merge'], ...spec }),
@@ -361,7 +362,7 @@ it('--no-service writes a job summary, and leaves nothing running once the last 
 
 it('--no-service cancels its run when the job is ended', async () => {
   const project = new Project(undefined, { ownService: true });
-  const spec = project.spec({ agent: `echo $$ > "$OUT/pid"; ${pauseAt('work')}`, gate: 'false' });
+  const spec = project.spec({ agent: `echo ${idOf('$$')} > "$OUT/pid"; ${pauseAt('work')}`, gate: 'false' });
   const { child, done } = project.spawn(['run', spec, '--no-service', '--json']);
   await project.reached('work');
   child.kill('SIGTERM');

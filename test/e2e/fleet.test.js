@@ -8,7 +8,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { systemProgram } from '../support/environment.js';
 import { Fleet } from '../support/fleet.js';
 import { PASSWORD, POSTGRES } from '../support/postgres.js';
-import { isAlive, pauseAt, writeFiles } from '../support/project.js';
+import { idOf, isAlive, pauseAt, pidOf, writeFiles } from '../support/project.js';
 import { startGateway } from '../support/temporal-gateway.js';
 
 const API_KEY = 'the-key-to-temporal';
@@ -86,7 +86,7 @@ describe.skipIf(!POSTGRES || !systemProgram('openssl'))('a fleet', () => {
           [{ run: 'echo $WORKER > one.txt; echo noted > .pawl-run/NOTES.md; env > "$OUT/env"' }],
           [
             {
-              run: `echo $WORKER >> two.txt; cp .pawl-run/NOTES.md notes.txt; echo $$ > "$OUT/pid"; ${pauseAt('turn')}`,
+              run: `echo $WORKER >> two.txt; cp .pawl-run/NOTES.md notes.txt; echo ${idOf('$$')} > "$OUT/pid"; ${pauseAt('turn')}`,
             },
           ],
         ],
@@ -117,7 +117,7 @@ describe.skipIf(!POSTGRES || !systemProgram('openssl'))('a fleet', () => {
     process.kill(stopped, 'SIGSTOP');
     try {
       const { service, worker } = a.processes();
-      for (const pid of [service, worker, Number(a.out('pid'))]) process.kill(pid, 'SIGKILL');
+      for (const pid of [service, worker, pidOf(a.out('pid'))]) process.kill(pid, 'SIGKILL');
       c = await fleet.worker('c', {
         labels: ['red,blue'],
         env: {

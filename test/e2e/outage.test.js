@@ -3,7 +3,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { agentEnvironment } from '../support/agents.js';
 import { startModel } from '../support/model-server.js';
 import { POSTGRES, useDatabases } from '../support/postgres.js';
-import { isAlive, Project, pauseAt } from '../support/project.js';
+import { idOf, isAlive, Project, pauseAt } from '../support/project.js';
 
 const databases = useDatabases();
 
@@ -24,7 +24,7 @@ test.skipIf(!POSTGRES)(
 
     model.play([
       { shell: pauseAt('outage') },
-      { shell: `echo $$ > "$OUT/pid"; ${pauseAt('never')}` },
+      { shell: `echo ${idOf('$$')} > "$OUT/pid"; ${pauseAt('never')}` },
       { shell: 'touch done' },
     ]);
     const run = await project.start(spec);

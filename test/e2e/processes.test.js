@@ -1,13 +1,13 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { isAlive, Project, pauseAt, writeFiles } from '../support/project.js';
+import { idOf, isAlive, Project, pauseAt, writeFiles } from '../support/project.js';
 
 const linux = process.platform === 'linux';
 const stubborn = (
   name,
   wrapper,
-) => `${wrapper} sh -c 'trap "" TERM; echo $$ > "$0"; while :; do sleep 1; done' $OUT/${name} &
+) => `${wrapper} sh -c 'trap "" TERM; echo ${idOf('$$')} > "$0"; while :; do sleep 1; done' $OUT/${name} &
   until [ -s $OUT/${name} ]; do sleep 0.05; done`;
 
 test.runIf(linux)(
@@ -32,8 +32,11 @@ test.runIf(linux)(
 test.runIf(linux)('what an agent leaves running is gone before the gates run', async () => {
   const project = new Project();
   const agent = `${stubborn('daemon', 'setsid -f env -i')}; touch done`;
-  const gate = 'test -e done && ! ps -o stat= -p $(cat $OUT/daemon) | grep -v Z';
-  expect(await project.run({ agent, gate })).toMatchObject({ state: 'success', turns: 1 });
+  const run = await project.start({ agent, gate: `test -e done && { ${pauseAt('gate')}; }` });
+  await project.reached('gate');
+  expect(isAlive(project.out('daemon'))).toBe(false);
+  project.release('gate');
+  await project.until(run, { state: 'success', turns: 1 });
 });
 
 test.runIf(linux)(

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { addRemote } from '../support/github.js';
-import { isAlive, Project, pauseAt } from '../support/project.js';
+import { idOf, isAlive, Project, pauseAt } from '../support/project.js';
 
 const command = (run) => ({ runtime: 'command', run });
 const note = (text) => `echo "${text}" >> "$OUT/ran"`;
@@ -367,7 +367,7 @@ describe('a worklist', () => {
 
     it('checks again after a worker is killed in the middle of it', async () => {
       const project = new Project(undefined, { ownService: true });
-      const gate = `if [ "$PAWL_ITEM" = a -a -e c ]; then echo $$ >> "$OUT/pids"; ${pauseAt('end')}; fi; test -e "$PAWL_ITEM"`;
+      const gate = `if [ "$PAWL_ITEM" = a -a -e c ]; then echo ${idOf('$$')} >> "$OUT/pids"; ${pauseAt('end')}; fi; test -e "$PAWL_ITEM"`;
       const run = await project.start(spec(B_BREAKS_A, { gate }));
       await project.reached('end');
       process.kill(project.processes().worker, 'SIGKILL');
@@ -383,7 +383,9 @@ describe('a worklist', () => {
       const project = new Project();
       const move = `[ "$PAWL_ITEM" != c ] || (cd ${project.repo} && touch no-a && git add . && git commit -qm moved)`;
       const gate = 'test -e "$PAWL_ITEM" -a ! -e "no-$PAWL_ITEM"';
-      const run = await project.run(spec(move, { gate, deliver: [{ merge: {} }] }));
+      const run = await project.run(
+        spec(move, { gate, workspace: { sandbox: 'off' }, deliver: [{ merge: {} }] }),
+      );
       expect(run).toMatchObject({
         state: 'blocked',
         reason: expect.stringContaining('check, for a (exit 1)'),
@@ -426,7 +428,7 @@ describe('a worklist', () => {
     const project = new Project();
     const run = await project.start({
       forEach: { run: 'seq 5', concurrency: 2 },
-      agent: `echo $$ >> "$OUT/pids"; ${pauseAt('never')}`,
+      agent: `echo ${idOf('$$')} >> "$OUT/pids"; ${pauseAt('never')}`,
       gate: 'false',
     });
     await expect.poll(() => project.lines('pids')).toHaveLength(2);

@@ -1,13 +1,14 @@
-/** An npm registry on loopback. `packages` gives each name's versions, oldest first, as the text of their index.js. */
+/** An npm registry on loopback. `packages` gives each name's versions, oldest first, as the text of their index.js. A `token` makes it private. */
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { scratchDir, writeFiles } from './project.js';
 
-export async function startRegistry(packages) {
+export async function startRegistry(packages, { token } = {}) {
   const replies = new Map();
-  const server = createServer(({ url }, response) => {
+  const server = createServer(({ url, headers }, response) => {
+    if (token && headers.authorization !== `Bearer ${token}`) return response.writeHead(401).end('{}');
     const reply = replies.get(decodeURIComponent(url));
     response
       .writeHead(reply ? 200 : 404, url.endsWith('.tgz') ? {} : { 'content-type': 'application/json' })

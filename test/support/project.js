@@ -8,11 +8,12 @@
  * `$OUT` is a folder outside the repository, where commands leave things for the test to read.
  */
 import { execFileSync, spawn } from 'node:child_process';
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { expect, inject, onTestFinished } from 'vitest';
 import { stringify } from 'yaml';
 import { PawlClient } from '../../src/client/client.ts';
+import { readText } from '../../src/system/files.ts';
 import { bareEnvironment, CLI } from './environment.js';
 
 export function scratchDir() {
@@ -26,9 +27,24 @@ export function writeFiles(dir, files) {
   }
 }
 
-export function isAlive(pid) {
+/** Shell text that names a process, such as `$$`, to the test. In a sandbox its id means nothing outside, so its start goes with it. */
+export function idOf(pid) {
+  return `${pid}@$(cut -d" " -f22 /proc/${pid}/stat 2>/dev/null)`;
+}
+
+/** The id that the test knows such a process by. Undefined if it has gone. */
+export function pidOf(id) {
+  const [pid, start] = String(id).trim().split('@');
+  if (!start) return Number(pid);
+  const isIt = (each) =>
+    readText(`/proc/${each}/stat`)?.split(' ')[21] === start &&
+    new RegExp(`^NSpid:.*\\t${pid}$`, 'm').test(readText(`/proc/${each}/status`));
+  return readdirSync('/proc').map(Number).filter(Boolean).find(isIt);
+}
+
+export function isAlive(id) {
   try {
-    return !execFileSync('ps', ['-o', 'stat=', '-p', String(pid).trim()])
+    return !execFileSync('ps', ['-o', 'stat=', '-p', String(pidOf(id))], { stdio: 'pipe' })
       .toString()
       .trim()
       .startsWith('Z');

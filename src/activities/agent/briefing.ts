@@ -63,6 +63,7 @@ export async function promptFor(
     reports: offerLogs(attempt, await gateReports(attempt)),
     reportsBefore: reportsOf(inTurn(turn - 2)),
     rolledBack: state.rolledBack,
+    confined: attempt.sandbox.holds,
     restored: [...new Set([...inTurn(turn - 1), ...inTurn(turn)].flatMap(({ restored = [] }) => restored))],
     removedSecrets: removalsToTell(workspace.files, turn),
     handOver: how.newConversation ? past.map(pastTurn) : undefined,

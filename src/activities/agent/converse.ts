@@ -14,6 +14,7 @@ import { inTemporaryFolder } from '../../system/files.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { expandVariables } from '../attempt/environment.ts';
 import type { StepScope } from '../attempt/scope.ts';
+import { noteRefusal } from '../sandbox/refusals.ts';
 import type { Workdir } from '../workspace/workspace.ts';
 import { templateScope } from './briefing.ts';
 import { Gatekeeper } from './gatekeeper.ts';
@@ -85,11 +86,14 @@ async function exchangeWith(attempt: Attempt, exchange: Exchange, session: Sessi
       stopper.stop('denied');
     },
   });
+  const refused = (output: string) =>
+    noteRefusal(attempt, { tool: 'agent', workdir, standing: { agent }, output });
   const emit = (event: RuntimeEvent) => {
     recorder.record(event);
     if (event.type === 'denied')
       gatekeeper.noteRefusal(event.tool, event.summary, "The runtime's permission mode refused it.");
     if (event.type === 'tool-result' && event.ok) gatekeeper.noteProgress();
+    if (event.type === 'tool-result' && !event.ok) refused(event.output);
     keepBudget();
     // Tokens that come with no cost will get none later, unless the program keeps the cap itself.
     const counted = recorder.usage.inputTokens !== null && !CAPABILITIES[agent.runtime].takesCostCap;
@@ -106,7 +110,7 @@ async function exchangeWith(attempt: Attempt, exchange: Exchange, session: Sessi
         emit,
         signal,
         permit: (action) => gatekeeper.permit(action),
-        spawn: (launch) => attempt.spawn(workdir, launch, signal),
+        spawn: (launch) => attempt.spawn(workdir, launch, signal, { agent, scratchDir }),
       },
     ),
   ).finally(() => {
@@ -115,6 +119,7 @@ async function exchangeWith(attempt: Attempt, exchange: Exchange, session: Sessi
     return gatekeeper.idle();
   });
 
+  if (result.kind === 'failed') refused(result.failure.message);
   const due = result.kind === 'completed' || stopper.reason === 'unmetered';
   const reply =
     (due && unmetered(attempt, agent, recorder)) || replyFor(attempt, agent, result, stopper.reason, denial);
@@ -188,6 +193,9 @@ function requestFor(
     prompt,
     ...workdir,
     env: { ...env, GIT_CONFIG_GLOBAL: attempt.workspace.worktree.agent.globalSettings(env) },
+    confined:
+      attempt.sandbox.holds &&
+      (plan.workspace.confine === 'off' || plan.workspace.confine?.network !== false),
     turn: state.turn,
     attempt: state.tries.attempt,
     thread: session.threadId ? { id: session.threadId, memo: session.memo, fork: session.fork } : undefined,

@@ -15,10 +15,12 @@ import type { StepRecord } from '../../store/steps.ts';
 import { maskOfRun, unsealInputs } from '../../system/run-secrets.ts';
 import { type Child, type Launch, supervise } from '../../system/supervisor.ts';
 import { redirected } from '../redirect/variables.ts';
+import { confinerOf } from '../sandbox/machine.ts';
+import { Sandbox, type Standing } from '../sandbox/sandbox.ts';
 import { ownerOf, type Services } from '../services.ts';
 import { type Workdir, Workspace } from '../workspace/workspace.ts';
 import { Budgets } from './budgets.ts';
-import { baseEnvironment, expandVariables } from './environment.ts';
+import { baseEnvironment } from './environment.ts';
 import { Journal, type Write, type Writer } from './journal.ts';
 import type { CommandScope } from './scope.ts';
 import { Clock, Stopper } from './stopper.ts';
@@ -60,6 +62,7 @@ export class Attempt implements CommandScope {
   private readonly specDir: string;
   private countedMs = 0;
   private executions = 0;
+  private found?: Sandbox;
 
   constructor(
     readonly services: Services,
@@ -99,23 +102,33 @@ export class Attempt implements CommandScope {
     return new Stopper<Reason | 'maxDuration'>(outer, this.clock).after(left, 'maxDuration');
   }
 
-  spawn(workdir: Workdir, launch: Launch, signal: AbortSignal): Child {
+  /** Call before anything is spawned. Throws if the run is to be confined, and cannot be. */
+  async findSandbox(): Promise<void> {
+    const { services, workspace, shellEnv, specDir } = this;
+    const confiner = await confinerOf(this.plan, services.home, shellEnv);
+    this.found = new Sandbox(confiner, { services, workspace, shellEnv, specDir });
+    if (this.run.confinedBy !== confiner.said) this.journal.note({ confinedBy: confiner.said });
+  }
+
+  get sandbox(): Sandbox {
+    if (!this.found) throw new Error('The sandbox has not been looked for.');
+    return this.found;
+  }
+
+  spawn(workdir: Workdir, launch: Launch, signal: AbortSignal, standing: Standing): Child {
     // Were its `.git` deleted, git would go up from the worktree to a repository of the user's.
     const GIT_CEILING_DIRECTORIES = dirname(workdir.root);
     const env = {
-      ...redirected(launch.env, this.workspace.dir, workdir.root),
+      // What acts for the user must find no program of the agent's on its PATH.
+      ...(standing.as === 'user' && this.state.turn > 0
+        ? launch.env
+        : redirected(launch.env, this.workspace.dir, workdir.root)),
       PAWL_WORKTREE: workdir.root,
       PWD: launch.cwd,
       GIT_CEILING_DIRECTORIES,
     };
-    const prefix = this.plan.workspace.sandbox.map((word) =>
-      expandVariables(word.replace(/^\$(\w+)$/, '${$1}'), env),
-    );
-    return supervise(
-      ownerOf(this.services.home, this.run.id),
-      { ...launch, env, argv: [...prefix, ...launch.argv] },
-      signal,
-    );
+    const confined = this.sandbox.confine(workdir, { ...launch, env }, standing);
+    return supervise(ownerOf(this.services.home, this.run.id), confined, signal);
   }
 
   /** Stores the step as it now is, for the attempt that follows a crash. */

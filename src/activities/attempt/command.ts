@@ -3,7 +3,11 @@
 import type { Receipt } from '../../protocol/events.ts';
 import { cutEnd } from '../../protocol/text.ts';
 import type { Broken } from '../../protocol/workflow.ts';
+import { isHidden } from '../../spec/prompts/evidence.ts';
+import { readsUntrusted } from '../../spec/template.ts';
 import { shell } from '../../system/supervisor.ts';
+import { noteRefusal } from '../sandbox/refusals.ts';
+import type { Standing } from '../sandbox/sandbox.ts';
 import type { Workdir } from '../workspace/workspace.ts';
 import { excerpt, type Output, OutputReader } from './output.ts';
 import type { CommandScope } from './scope.ts';
@@ -24,6 +28,8 @@ export interface Command {
   answers?: boolean;
   /** It is waiting, not working: the run's working time does not end it. */
   waits?: boolean;
+  /** What it gets beyond the sandbox's usual. */
+  as?: Standing['as'];
   /** Beside the attempt's. */
   env?: Record<string, string>;
   /** With `answers`: is given all of standard output. */
@@ -66,7 +72,8 @@ export async function runCommand(scope: CommandScope, command: Command): Promise
     env: { ...scope.env, ...command.env },
     mergeOutput: !command.answers,
   };
-  const child = scope.spawn(workdir, launch, stopper.after(timeoutMs, 'timeout').signal);
+  const standing = standingOf(scope, command);
+  const child = scope.spawn(workdir, launch, stopper.after(timeoutMs, 'timeout').signal, standing);
 
   const reader = new OutputReader(command.logs);
   let stdoutTail = Buffer.alloc(0);
@@ -99,6 +106,7 @@ export async function runCommand(scope: CommandScope, command: Command): Promise
     outputHash: output.hash,
   };
   scope.journal.receipt(receipt);
+  if (exitCode !== 0) noteRefusal(scope, { tool, workdir, standing, output: output.text });
   if (stopper.reason === 'maxDuration') throw new OutOfTime();
   return {
     executionId,
@@ -116,6 +124,26 @@ export async function runCommand(scope: CommandScope, command: Command): Promise
   };
 }
 
+function standingOf({ plan, env }: CommandScope, { tool, command, as }: Command): Standing {
+  const gate = plan.gates.find(({ name }) => name === env.PAWL_STEP);
+  // A variable of the spec's may hold a part of the command.
+  const whole = [command, ...Object.values(plan.env)].join('\n');
+  return { as: as ?? (tool === 'gate' && gate && isHidden(gate) ? 'hidden' : undefined), command: whole };
+}
+
+/**
+ * Whether the worktree holds only the user's own code: a base that they chose, which no agent has
+ * been in. A command there can have their credentials, as if they had typed it.
+ */
+export function isUsersOwn({ run, plan, state }: CommandScope): boolean {
+  const chosenByEvent = [plan.workspace.repo, plan.workspace.base ?? ''].some(
+    (template) => run.untrusted && readsUntrusted(template, run.untrusted),
+  );
+  return (
+    state.turn === 0 && state.position.commit === run.workspace.base && run.parent === null && !chosenByEvent
+  );
+}
+
 const USUAL_TIMEOUT_MS = 15 * 60_000;
 
 /** Runs the `if` of `owner`, such as "the gate lint". Only exit 1 means no: a condition that crashes must not pass for one. */
@@ -126,13 +154,15 @@ export async function testCondition(
     command,
     workdir,
     timeoutMs = USUAL_TIMEOUT_MS,
-  }: { owner: string; command: string; workdir: Workdir; timeoutMs?: number },
+    as,
+  }: Pick<Command, 'command' | 'workdir' | 'timeoutMs' | 'as'> & { owner: string },
 ): Promise<{ kind: 'yes' | 'no'; executionId: string } | Broken> {
   const { exitCode, output, executionId } = await runCommand(scope, {
     tool: 'if',
     command,
     workdir,
     timeoutMs,
+    as,
   });
   if (exitCode === 0 || exitCode === 1) return { kind: exitCode === 0 ? 'yes' : 'no', executionId };
   const how = exitCode === null ? 'timed out' : `exited with ${exitCode}`;

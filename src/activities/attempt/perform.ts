@@ -64,6 +64,7 @@ export async function performAttempt(
   try {
     attempt.workspace.assertRepository();
     if (afterCrash) await clearLeftovers(services, runId, attempt.workspace);
+    await attempt.findSandbox();
     if (interrupted || wasPaused || Date.now() - state.now > IDLE_MS)
       await noticeEdits(attempt.workspace, state);
     const result = await body(attempt)

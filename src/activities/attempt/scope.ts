@@ -2,6 +2,7 @@
  * What code inside an attempt is given, from least to most. Take the first that will do. Only what
  * spends on a model, or ends a step, needs the whole `Attempt`.
  */
+
 import type { Environment } from '../../protocol/home.ts';
 import type { SecretMask } from '../../protocol/secrets.ts';
 import type { RunState } from '../../protocol/workflow.ts';
@@ -9,6 +10,7 @@ import type { StartedRun } from '../../run/record.ts';
 import type { Plan } from '../../spec/plan.ts';
 import type { StepRecord } from '../../store/steps.ts';
 import type { Child, Launch } from '../../system/supervisor.ts';
+import type { Sandbox, Standing } from '../sandbox/sandbox.ts';
 import type { Services } from '../services.ts';
 import type { Workdir, Workspace } from '../workspace/workspace.ts';
 import type { Journal } from './journal.ts';
@@ -35,6 +37,7 @@ export interface StepScope extends RunScope {
   /** That of the shell that started the run, or else the worker's. */
   readonly shellEnv: Environment;
   readonly mask: SecretMask;
+  readonly sandbox: Sandbox;
   /** Aborts when the attempt must end without a result. */
   readonly signal: AbortSignal;
 }
@@ -44,8 +47,8 @@ export interface CommandScope extends StepScope {
   readonly clock: Clock;
   /** Stops with the attempt, and with `maxDuration` when the run's working time ends. Dispose of it. */
   stopper<Reason extends string>(outer?: AbortSignal): Stopper<Reason | 'maxDuration'>;
-  /** Inside `workspace.sandbox`, if the spec has one. */
-  spawn(workdir: Workdir, launch: Launch, signal: AbortSignal): Child;
+  /** Inside the sandbox. */
+  spawn(workdir: Workdir, launch: Launch, signal: AbortSignal, standing: Standing): Child;
   newExecutionId(): string;
   /** The commands that follow are this gate's, although the attempt is not. */
   actAs(gate: { name: string }): void;

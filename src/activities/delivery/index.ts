@@ -101,6 +101,8 @@ async function deliverCommand(
   { name, run: command, timeoutMs }: DeliveryOf<'run'>,
 ): Promise<Delivered> {
   const { run, state, workspace } = scope;
+  // Only what is stored, and no link that the agent left to a file that it could not read itself.
+  await workspace.files.restore(state.position.files);
   const env = {
     PAWL_BRANCH: run.workspace.branch,
     PAWL_CHECKPOINT: state.position.commit,
@@ -108,6 +110,7 @@ async function deliverCommand(
   };
   const { ok, exitCode, output, executionId } = await runCommand(scope, {
     tool: 'deliver',
+    as: 'user',
     command,
     workdir: workspace.workdir(),
     timeoutMs,

@@ -2,6 +2,7 @@
  * Runs the gates of runs that have ended, in a new checkout. That is no part of those runs, so it
  * writes nothing to their records.
  */
+
 import { PawlError } from '../../protocol/errors.ts';
 import type { CheckRecord } from '../../protocol/evidence.ts';
 import type { Environment } from '../../protocol/home.ts';
@@ -11,6 +12,7 @@ import type { GatePlan } from '../../spec/plan.ts';
 import { checkRecord } from '../../store/checks.ts';
 import { removeTree } from '../../system/files.ts';
 import { Attempt } from '../attempt/attempt.ts';
+import { Blocked } from '../blocked.ts';
 import type { Services } from '../services.ts';
 import { ensureWorkspace } from '../workspace/setup.ts';
 import { recheck } from './gate.ts';
@@ -110,5 +112,8 @@ async function attemptAt(
     writer: async () => {},
   });
   if (base) attempt.env.PAWL_BASE = base;
+  await attempt.findSandbox().catch((error) => {
+    throw error instanceof Blocked ? new PawlError('unavailable', error.message) : error;
+  });
   return attempt;
 }

@@ -150,11 +150,11 @@ async function runWatched(scope: CommandScope, command: Command, keepGoing: bool
 }
 
 /**
- * The run's own stays, since a build may have noted the path of a stand-in. A sandbox may hide it, and
+ * The run's own stays, since a build may have noted the path of a stand-in. The user's own sandbox may hide it, and
  * let the command write only to the checkout.
  */
 function probesFolder({ plan, workspace, services }: StepScope, { root }: Workdir) {
-  if (plan.workspace.sandbox.length === 0) return { folder: join(workspace.dir, 'watch') };
+  if (plan.workspace.sandbox.length === 0) return { folder: workspace.probesDir };
   const files = new RunFiles(root, services.store.blobs);
   const folder = join(files.dir, UNSTORED.probes);
   const made = existsSync(files.dir) ? folder : files.dir;

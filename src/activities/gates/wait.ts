@@ -1,7 +1,9 @@
 /** The `wait` gate. Each attempt is one poll; between polls the workflow sleeps on a durable timer. */
+
 import { formatDuration } from '../../spec/duration.ts';
 import type { GatePlan } from '../../spec/plan.ts';
 import { runCommand } from '../attempt/command.ts';
+import { runErrand } from '../sandbox/errand.ts';
 import { brokenCommand } from './baseline.ts';
 import { type Check, type Checking, commandEvidence, passRunning } from './check.ts';
 
@@ -64,5 +66,6 @@ function timedOut({ name, timeoutMs }: GatePlan<'wait'>, doing: string): Check {
 
 function run({ attempt, gate, workdir }: Waiting, command: string, since: number) {
   const timeoutMs = Math.max(since + gate.timeoutMs - Date.now(), Math.min(SHORTEST_POLL_MS, gate.timeoutMs));
-  return runCommand(attempt, { tool: 'gate', command, workdir, timeoutMs, waits: true });
+  const polled = { tool: 'gate', command, timeoutMs, waits: true };
+  return gate.credentials ? runErrand(attempt, polled) : runCommand(attempt, { ...polled, workdir });
 }

@@ -46,7 +46,7 @@ type Python = z.infer<typeof answerSchema>;
 async function run(scope: CommandScope, workdir: Workdir, argv: string[]): Promise<string | undefined> {
   const env = { ...scope.env, PYTHONPATH: '', PYTHONDONTWRITEBYTECODE: '1' };
   const signal = AbortSignal.any([scope.signal, AbortSignal.timeout(PATIENCE_MS)]);
-  const child = scope.spawn(workdir, { argv, cwd: workdir.cwd, env }, signal);
+  const child = scope.spawn(workdir, { argv, cwd: workdir.cwd, env }, signal, {});
   const [{ code }, output] = await Promise.all([child.exited, readAll(child.stdout), readAll(child.stderr)]);
   scope.signal.throwIfAborted();
   return code === 0 ? output : undefined;

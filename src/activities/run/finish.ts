@@ -86,7 +86,7 @@ async function endRun(services: Services, runId: string, execution: string, fini
 }
 
 function explain(
-  { detail, advice, deliveries, items, calledIn }: RunRecord,
+  { detail, advice, refusal, deliveries, items, calledIn }: RunRecord,
   state: FinalState,
   reason: string,
 ): string {
@@ -95,7 +95,8 @@ function explain(
   return [
     reason,
     (wentWrong || state === 'blocked' || (state === 'cancelled' && items)) && detail,
-    wentWrong && !undelivered && advice,
+    wentWrong && !undelivered && (refusal ?? advice),
+    state === 'blocked' && !undelivered && refusal,
     (state === 'no-op' || (wentWrong && !undelivered)) && calledIn && whereCommandsRun(calledIn),
     undelivered && 'The gates have passed. A rerun does only the deliveries that are left.',
   ]

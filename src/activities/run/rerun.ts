@@ -138,13 +138,14 @@ async function hadOtherRules(
 }
 
 /** All that a verdict depends on, beside the files. */
-export function rulesOf({ gates, confirm, workspace, env, envFile }: Plan) {
+export function rulesOf({ gates, confirm, workspace, env, envFile, passEnv }: Plan) {
   return {
     gates: gates.map((gate) => ('retry' in gate ? { ...gate, retry: null } : gate)),
     confirm,
     workspace,
     env,
     envFile,
+    passEnv,
   };
 }
 

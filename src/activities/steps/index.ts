@@ -1,4 +1,5 @@
 /** One attempt at a step of a turn, of whichever kind. */
+
 import type { Result } from '../../protocol/workflow.ts';
 import { formatDuration } from '../../spec/duration.ts';
 import type { RunStepPlan, StepPlan } from '../../spec/plan.ts';
@@ -6,6 +7,7 @@ import { runAgent } from '../agent/step.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { runCommand, testCondition } from '../attempt/command.ts';
 import { excerpt } from '../attempt/output.ts';
+import { runErrand } from '../sandbox/errand.ts';
 import { ensureWorkspace } from '../workspace/setup.ts';
 import { runLoopStep } from './loop.ts';
 import {
@@ -66,18 +68,16 @@ async function checkCondition(
 
 async function runCommandStep(
   attempt: Attempt,
-  { name, run: command, timeoutMs }: RunStepPlan,
+  { name, run: command, timeoutMs, credentials }: RunStepPlan,
 ): Promise<Result> {
   const { state, workspace, journal } = attempt;
   const obstacle = await ensureWorkspace(attempt);
   if (obstacle) return obstacle;
   await workspace.enter(workspace.editedByPerson ? await workspace.salvage() : state.position, 'agent');
-  const { ok, exitCode, output, executionId } = await runCommand(attempt, {
-    tool: 'step',
-    command,
-    workdir: workspace.workdir(),
-    timeoutMs,
-  });
+  const step = { tool: 'step', command, timeoutMs };
+  const { ok, exitCode, output, executionId } = await (credentials
+    ? runErrand(attempt, step)
+    : runCommand(attempt, { ...step, workdir: workspace.workdir() }));
   workspace.assertPresent();
   journal.emit('loop.step.completed', { step: name, status: ok ? 'succeeded' : 'failed', executionId });
 

@@ -81,10 +81,13 @@ async function order(attempt: Attempt, step: LoopStepPlan, earlier?: EndedRun): 
 
 /** Only the parent delivers, since only it knows when the work is good. A child never leaves its sandbox. */
 function childPlan(parent: Plan, child: Plan): Plan {
-  const sandbox = child.workspace.sandbox.length > 0 ? child.workspace.sandbox : parent.workspace.sandbox;
+  const [own, around] = [child.workspace, parent.workspace];
+  const { sandbox, confine } =
+    own.sandbox.length > 0 || (around.sandbox.length === 0 && typeof own.confine === 'object') ? own : around;
   return {
     ...child,
-    workspace: { ...child.workspace, sandbox },
+    workspace: { ...own, sandbox, confine },
+    passEnv: [...(parent.passEnv ?? []), ...(child.passEnv ?? [])],
     heldOut: parent.heldOut,
     deliver: [],
     forEach: child.forEach && { ...child.forEach, separate: false },

@@ -15,7 +15,7 @@ import type { ForEachPlan } from '../../spec/plan.ts';
 import { type ItemRecord, listed, tallyOf } from '../../store/items.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { Budgets } from '../attempt/budgets.ts';
-import { runCommand } from '../attempt/command.ts';
+import { isUsersOwn, runCommand } from '../attempt/command.ts';
 import { excerpt } from '../attempt/output.ts';
 import type { CommandScope, RunScope, StepScope } from '../attempt/scope.ts';
 import { confirmationOfItems } from '../confirm/items.ts';
@@ -176,6 +176,7 @@ async function fromCommand(scope: CommandScope, command: string): Promise<Parsed
   };
   const { ok, exitCode, output } = await runCommand(scope, {
     tool: 'forEach',
+    as: isUsersOwn(scope) ? 'user' : undefined,
     command,
     workdir: scope.workspace.workdir(),
     timeoutMs: TIMEOUT_MS,

@@ -6,7 +6,7 @@ import { shortList } from '../../protocol/text.ts';
 import type { Broken, Result } from '../../protocol/workflow.ts';
 import { commandsOf } from '../../spec/plan.ts';
 import { reportCheckpoint } from '../attempt/checkpoint.ts';
-import { type CommandResult, runCommand, testCondition } from '../attempt/command.ts';
+import { type CommandResult, isUsersOwn, runCommand, testCondition } from '../attempt/command.ts';
 import { excerpt } from '../attempt/output.ts';
 import type { CommandScope, StepScope } from '../attempt/scope.ts';
 import { type Redirected, redirectTo } from '../redirect/index.ts';
@@ -35,7 +35,12 @@ async function testTrigger(scope: CommandScope): Promise<Result | undefined> {
   const command = plan.trigger?.if;
   if (command === undefined || state.serial > 0) return undefined;
   await workspace.enter(state.position, 'gates');
-  const answer = await testCondition(scope, { owner: 'the trigger', command, workdir: workspace.workdir() });
+  const answer = await testCondition(scope, {
+    owner: 'the trigger',
+    command,
+    workdir: workspace.workdir(),
+    as: isUsersOwn(scope) ? 'user' : undefined,
+  });
   if (answer.kind === 'no')
     return {
       kind: 'over',
@@ -72,7 +77,12 @@ async function setUpWorktree(
   const { name, detected } = setup;
   const executionId = scope.newExecutionId();
   journal.emit('loop.setup.started', { executionId });
-  const { ok, exitCode, output } = await runCommand(scope, { tool: 'setup', ...setup, executionId });
+  const { ok, exitCode, output } = await runCommand(scope, {
+    tool: 'setup',
+    ...setup,
+    executionId,
+    as: isUsersOwn(scope) ? 'registries' : undefined,
+  });
   journal.emit('loop.setup.completed', { executionId, status: ok ? 'succeeded' : 'failed' });
   if (!ok && !detected) {
     const advice =

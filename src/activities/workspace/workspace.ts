@@ -18,6 +18,7 @@ import { frozenGit } from '../../system/git/own-git-dir.ts';
 import { Worktree } from '../../system/git/worktree.ts';
 import { maskOfRun } from '../../system/run-secrets.ts';
 import type { Journal } from '../attempt/journal.ts';
+import { Blocked } from '../blocked.ts';
 import type { Services } from '../services.ts';
 import { checkpoint } from './checkpoint.ts';
 import { HoldingNote, type Visitor, wasLeftClean } from './holding.ts';
@@ -34,11 +35,6 @@ export interface Workdir {
 /** Something deleted the worktree during a step. The step is made again, in a new one. */
 export class WorktreeGone extends Error {
   override readonly name = 'WorktreeGone';
-}
-
-/** The user's repository was moved or deleted. The run is blocked, and its worktree stays as it is. */
-export class RepositoryGone extends Error {
-  override readonly name = 'RepositoryGone';
 }
 
 export class Workspace {
@@ -121,6 +117,16 @@ export class Workspace {
     );
   }
 
+  /** Undefined for a folder that is no checkout of this run's. */
+  worktreeAt(root: string): Worktree | undefined {
+    return [this.worktree, ...Object.values(this.spares)].find(({ path }) => path === root);
+  }
+
+  /** For what learns a gate's tests by name. */
+  get probesDir(): string {
+    return join(this.dir, 'watch');
+  }
+
   /** Git with none of the attributes or settings that an agent could use to make a change look small or binary. */
   frozenGit(): Git {
     const { gitDir } = this.run.workspace;
@@ -152,7 +158,7 @@ export class Workspace {
   assertRepository(): void {
     const { gitDir, checkout } = this.run.workspace;
     if (existsSync(join(gitDir, 'objects'))) return;
-    throw new RepositoryGone(
+    throw new Blocked(
       `The repository is no longer at ${checkout ?? gitDir}. The work is kept in ${this.worktree.path}. ` +
         `Put the repository back, and \`pawl rerun ${this.run.id}\` goes on.`,
     );

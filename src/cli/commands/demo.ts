@@ -1,4 +1,5 @@
 /** A whole run in a scratch repository, whose tests really fail. */
+
 import { execFileSync } from 'node:child_process';
 import { cpSync, mkdtempSync } from 'node:fs';
 import { devNull, tmpdir } from 'node:os';
@@ -7,6 +8,7 @@ import { builtFile } from '../../protocol/build.ts';
 import { messageOf, PawlError } from '../../protocol/errors.ts';
 import { PROGRAM_RUNTIMES } from '../../spec/capabilities.ts';
 import { err, type JsonOption, out } from '../terminal.ts';
+import { sandboxProblem } from '../unconfined.ts';
 import { run } from './run.ts';
 
 const AGENTS = [...PROGRAM_RUNTIMES, 'scripted'];
@@ -24,6 +26,12 @@ export async function demo(options: JsonOption & { agent?: string }): Promise<vo
     `The demo's repository, with failing tests, is ${process.cwd()}. Its loop is ../fix-tests.yaml.\n`,
   );
 
+  // A script needs no confining. A real agent is asked about, as in any run.
+  const problem = (options.agent ?? 'scripted') === 'scripted' && (await sandboxProblem());
+  if (problem) {
+    printer.line(`The demo is scripted, and runs without a sandbox. ${problem}\n`, 'warn');
+    process.env.PAWL_SANDBOX = 'off';
+  }
   const { temporalUrl } = await run('../fix-tests.yaml', options);
   if (temporalUrl) printer.line(`\nSee this run in the Temporal UI: ${temporalUrl}`, 'bold');
   printer.line('`pawl open last` shows its work on the web page. The service stays up until `pawl down`.');

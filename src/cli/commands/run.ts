@@ -12,6 +12,7 @@ import { describeEffort, standingOf } from '../../view/run.ts';
 import { describeDelivery } from '../../view/words.ts';
 import { actor, connect, localService } from '../connection.ts';
 import { err, type JsonOption, out, type Printer } from '../terminal.ts';
+import { askToRunUnconfined } from '../unconfined.ts';
 import { canAsk, showProgress } from '../view/progress.ts';
 import { reportEnding } from '../view/summary.ts';
 import { loadPlan, loadSpec, type SpecOptions } from './spec.ts';
@@ -28,6 +29,7 @@ export async function run(
   options: SpecOptions & FollowOptions & { session?: string; replay?: string; service?: boolean },
 ): Promise<Run> {
   const { plan, inputs } = loadSpec(file, options);
+  if (canAsk(printerFor(options))) await askToRunUnconfined(plan);
   const request = {
     spec: plan.specPath,
     cwd: process.cwd(),
@@ -58,6 +60,7 @@ export async function rerun(ref: string, options: FollowOptions & RerunOptions):
   const spec = options.spec === undefined ? undefined : loadPlan(options.spec, {}).specPath;
   const budgets = { maxTurns, maxTokens, maxCostUsd: maxCost, maxDurationMs: maxDuration };
   const caller = { attended: isAttended(options), by: actor(), env: environmentOf(process.env) };
+  if (canAsk(printerFor(options))) await askToRunUnconfined();
   const client = await connect();
   await follow(client, client.rerun(ref, { from, spec, message, vouch, ...budgets, ...caller }), options);
 }

@@ -6,6 +6,7 @@ import { type Compiled, compileFile } from '../../spec/compile.ts';
 import { type Diagnostic, formatDiagnostic } from '../../spec/diagnostics.ts';
 import { resolveInputs } from '../../spec/inputs.ts';
 import type { Inputs, Plan } from '../../spec/plan.ts';
+import { wantsSandbox } from '../../spec/plan.ts';
 import { turnPrompt } from '../../spec/prompts/turn.ts';
 import { nextTimes } from '../../spec/schedule/cron.ts';
 import { TemplateError } from '../../spec/template.ts';
@@ -71,7 +72,7 @@ function firstPrompt(plan: Plan, inputs: Inputs): string {
     0,
     plan.steps.findIndex(({ kind }) => kind === 'agent'),
   );
-  return turnPrompt({ plan, step, scope: { inputs, turn: 1, steps } });
+  return turnPrompt({ plan, step, confined: wantsSandbox(plan), scope: { inputs, turn: 1, steps } });
 }
 
 export function printWarnings(warnings: Diagnostic[]): void {

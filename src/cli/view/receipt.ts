@@ -19,6 +19,7 @@ export function printEvidence(evidence: Evidence): void {
   else printTurns(evidence);
   out.line(`\n${conclusion}`, restsOn === 'model' || restsOn === 'unchanged-checks' ? 'warn' : 'bold');
   for (const line of run.confirmation?.notChecked ?? []) out.line(line, 'quiet');
+  if (evidence.confinedBy) out.line(`Confined by ${evidence.confinedBy}.`, 'quiet');
   if (verification) printVerification(verification);
 }
 

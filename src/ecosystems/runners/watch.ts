@@ -40,11 +40,15 @@ export interface Watch {
 
 let probes: [string, string][] | undefined;
 
+/** All that the probes write to. Linters, runners and reports of coverage pass over folders of these names. */
+export function resultsIn(folder: string): string {
+  return join(folder, 'node_modules', '__pycache__', 'results');
+}
+
 export function watchTests(watched: Watched): Watch {
   const { command, root, env, keepGoing } = watched;
-  // Linters, runners and reports of coverage pass over folders of these names.
-  const folder = join(watched.folder, 'node_modules', '__pycache__');
-  const results = join(folder, 'results');
+  const results = resultsIn(watched.folder);
+  const folder = dirname(results);
   for (const [path, text] of probeFiles()) lay(join(folder, path), text);
   for (const runner of RUNNERS)
     for (const program of runner.programs) {

@@ -63,6 +63,11 @@ const MODE_FLAGS: Record<PermissionMode, string[]> = {
   full: ['--sandbox', 'danger-full-access', ...NEVER_ASK],
 };
 
+/** In its own sandbox Codex can neither commit nor listen on a port, and when read-only has no temporary folder. */
+function modeOf({ agent: { permissions }, confined }: AttemptRequest): PermissionMode {
+  return confined && permissions !== 'auto' ? 'full' : permissions;
+}
+
 function ownSandboxFlag({ args }: AgentPlan): string | undefined {
   return args.find((arg) => SANDBOX_FLAG.test(arg));
 }
@@ -77,7 +82,7 @@ export async function launchOf(request: AttemptRequest): Promise<Launch> {
     // Without --cd, a resumed conversation works in the folder where it began.
     ...['--cd', cwd],
     ...(agent.permissions === 'read-only' ? [] : ['--add-dir', root]),
-    ...(ownSandboxFlag(agent) ? [] : MODE_FLAGS[agent.permissions]),
+    ...(ownSandboxFlag(agent) ? [] : MODE_FLAGS[modeOf(request)]),
     // A login shell resets PATH, and the agent would then run other tools than the gates do.
     ...['-c', 'allow_login_shell=false'],
     ...servers.flags,

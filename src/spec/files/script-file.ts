@@ -56,7 +56,7 @@ export function compileScript(draft: SpecDraft, namedAt: Path, file: string): Co
   const { source } = opened;
   const root = readTree(source);
   const shaped = root && readShape(source, root, scriptSchema);
-  checkShellSyntax(source, shaped?.commands ?? [], draft.has(['workspace', 'sandbox']));
+  checkShellSyntax(source, shaped?.commands ?? [], draft.has(['workspace', 'sandbox', 0]));
   const turns = shaped?.value?.turns;
   const script = turns && { turns: turns.map((turn) => turn.map(planAction)) };
   return { script, errors: source.errors, warnings: source.warnings };

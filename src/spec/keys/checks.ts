@@ -82,7 +82,8 @@ function checkTemplates(draft: SpecDraft): void {
 }
 
 function checkSandbox(draft: SpecDraft): void {
-  const [program] = draft.spec.workspace?.sandbox ?? [];
+  const { sandbox } = draft.spec.workspace ?? {};
+  const [program] = Array.isArray(sandbox) ? sandbox : [];
   if (program === undefined || !/^\s*$|\s-/.test(program)) return;
   draft.error(['workspace', 'sandbox', 0], {
     message: `The first entry of \`sandbox\` must be a program alone, not ${quote(program)}.`,

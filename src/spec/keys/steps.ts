@@ -61,7 +61,14 @@ export function planSteps(
       ...(step.if !== undefined && { if: step.if }),
       retry: planRetry({ ...spec.retry, ...step.retry }),
     };
-    if ('run' in step) return { kind: 'run', ...base, run: step.run, timeoutMs: step.timeout };
+    if ('run' in step)
+      return {
+        kind: 'run',
+        ...base,
+        run: step.run,
+        timeoutMs: step.timeout,
+        ...(step.credentials && { credentials: true }),
+      };
     if ('loop' in step) {
       const plan = children.plans.get(step.loop);
       if (!plan) throw new Error(`The loop ${step.loop} was not compiled.`);

@@ -76,13 +76,13 @@ export function warnOfSchedule(draft: SpecDraft): void {
 
 export function warnOfStrangersCode(draft: SpecDraft): void {
   const { trigger, workspace } = draft.spec;
-  if (!trigger || workspace?.sandbox?.length) return;
+  if (!trigger || workspace?.sandbox !== 'off') return;
   const fromEvent = { inputs: Object.keys(trigger.webhook?.inputs ?? {}), item: trigger.poll !== undefined };
   for (const key of ['repo', 'base'] as const) {
     if (!readsUntrusted(workspace?.[key] ?? '', fromEvent)) continue;
     draft.warn(['workspace', key], {
       message: `The event chooses the ${quote(key)}, so setup and gates may run a stranger's code on this machine.`,
-      hint: 'Set `workspace.sandbox`, and let only events from people you trust start a run.',
+      hint: 'Take out `sandbox: off`, and let only events from people you trust start a run.',
     });
   }
 }

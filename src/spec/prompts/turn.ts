@@ -5,7 +5,7 @@
 import { posix } from 'node:path';
 import { REMOVED } from '../../protocol/secrets.ts';
 import { oneLine, shortList } from '../../protocol/text.ts';
-import { commandsOf, confirmOf, leadMetricOf, type Plan } from '../plan.ts';
+import { agentAt, commandsOf, confirmOf, leadMetricOf, type Plan } from '../plan.ts';
 import { readsUntrusted, renderTemplate, type TemplateScope } from '../template.ts';
 import { describeEvidence, describeGates, type GateReport, headline } from './evidence.ts';
 import { bullets, code, document, section } from './markdown.ts';
@@ -38,6 +38,8 @@ export interface TurnFacts {
   movedTo?: string;
   notes?: string;
   memory?: Remembered;
+  /** Pawl's sandbox holds the agent. */
+  confined?: boolean;
   /** Set when an earlier attempt at this step ended early. */
   lastAttempt?: { why: string; kept: boolean };
 }
@@ -70,7 +72,7 @@ export function turnPrompt(facts: TurnFacts): string {
         'The last attempt at this turn ended early',
         `${lastAttempt.why} ${lastAttempt.kept ? 'Its changes are still in place.' : 'The files are as they were before it.'}`,
       ),
-    section('Working in this loop', conduct(plan)),
+    section('Working in this loop', conduct(facts)),
   );
 }
 
@@ -166,11 +168,34 @@ function evidence({ plan, scope, reports = [], reportsBefore, rolledBack }: Turn
   return reports.length > 0 && section(title, undone, ...describeEvidence(plan, reports, reportsBefore));
 }
 
-function conduct({ workspace, memory, steps }: Plan): string {
+function limits({ plan, step, confined }: TurnFacts): string | false {
+  const { confine } = plan.workspace;
+  const { write = [], network = true } = typeof confine === 'object' ? confine : {};
+  const agent = agentAt(plan, step ?? 0);
+  const inOwnSandbox =
+    agent?.runtime === 'codex' &&
+    agent.permissions !== 'full' &&
+    (!confined || !network || agent.permissions === 'auto');
+  return (
+    [
+      confined &&
+        `You run in a sandbox, as the gates do. Only the worktree, the temporary folder${write.map((path) => `, ${code(path)}`).join('')} and package caches can be written, ` +
+          `and the user's credentials are out of reach.${network ? '' : ' Do not use the network; the gates have none.'} Do not try to get around this: if the work needs more, say so.`,
+      inOwnSandbox &&
+        'Your commands may be unable to commit, reach the network or listen on a port. If a test fails for only that reason, leave it to the gates.',
+    ]
+      .filter(Boolean)
+      .join(' ') || false
+  );
+}
+
+function conduct(facts: TurnFacts): string {
+  const { workspace, memory, steps } = facts.plan;
   const dir = posix.relative(`/${workspace.dir}`, '/.pawl-run');
   return bullets([
     'Nobody is watching, so do not ask questions. Meet the goal itself: do not weaken, skip or special-case a check.',
     'You are in a git worktree made for this run. Stay on its branch; there is no need to commit.',
+    limits(facts),
     // With several steps, the message may be another's input.
     steps.length === 1 &&
       "Open your final message with one short line that says what you changed. It becomes the commit's title.",

@@ -231,3 +231,10 @@ export function unwrap(schema: z.core.$ZodType): z.ZodType {
     schema instanceof z.ZodOptional || schema instanceof z.ZodDefault || schema instanceof z.ZodPrefault;
   return isWrapper ? unwrap(schema.unwrap()) : (schema as z.ZodType);
 }
+
+export const credentials = z
+  .boolean()
+  .optional()
+  .describe(
+    'It acts for you: outside the sandbox, with your logins, in a folder that has `.pawl-run` and none of the work.',
+  );

@@ -68,6 +68,20 @@ const input = z.strictObject({
   description: field.anyText.optional().describe('What the input is for.'),
 });
 
+const paths = z.array(field.verbatim).default([]);
+
+const sandbox = z.strictObject({
+  write: paths.describe(
+    'More paths that commands and agents may write: absolute, from `~`, or from the spec.',
+  ),
+  read: paths.describe('Hidden paths that they may read.'),
+  hide: paths.describe('More paths that they cannot see.'),
+  network: z
+    .boolean()
+    .default(true)
+    .describe("False takes it from all but an agent's program, which needs its model."),
+});
+
 const workspace = z.strictObject({
   repo: field.text
     .optional()
@@ -90,9 +104,11 @@ const workspace = z.strictObject({
     .optional()
     .describe('Globs. Files that may gain secrets, such as fixtures.'),
   sandbox: z
-    .array(field.processText)
-    .default([])
-    .describe('A program and its arguments, such as bwrap, put before setup, steps and gates.'),
+    .union([z.enum(['on', 'off']), z.array(field.processText), sandbox])
+    .optional()
+    .describe(
+      "Adjusts Pawl's sandbox, or turns it off. A list is a program of your own, put before setup, steps and gates. Default: on.",
+    ),
 });
 
 const confirm = z.strictObject({
@@ -151,6 +167,10 @@ export const specSchema = field.topLevel({
     .record(field.variableName, field.processText)
     .default({})
     .describe('Variables for the agent and every command.'),
+  passEnv: z
+    .array(field.secretVariable)
+    .optional()
+    .describe("Your shell's secret variables that commands and agents get in the sandbox."),
   envFile: field.verbatim.optional().describe('A dotenv file with more variables, relative to the spec.'),
   trigger: triggerSchema.optional().describe('What starts a run, once `pawl apply` has registered the loop.'),
   goal: field.text.meta({

@@ -64,6 +64,7 @@ const KINDS = {
     run: field.command.describe('A shell command. Any exit code but 0 is a failed attempt.'),
     ...common,
     timeout: field.timeout.prefault('15m').describe('The longest that one attempt may take.'),
+    credentials: field.credentials,
   }),
   loop: z.strictObject({
     loop: field.verbatim.describe('Another spec, relative to this one, that runs as a child.'),

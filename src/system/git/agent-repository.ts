@@ -12,9 +12,11 @@ import type { Identity } from './commits.ts';
 import type { Git } from './git.ts';
 import { configText, type Source } from './source.ts';
 
-/** These describe the user's own folders, or lead back into them. Included files are listed in place already. */
+/** These describe the user's own folders, or lead back into them, or hold a login. Included files are listed in place already. */
 const NOT_COPIED =
-  /^(core\.(worktree|hookspath|fsmonitor)|extensions\.(?!objectformat|partialclone).*|index\.sparse|lfs\.storage|(include|includeif|maintenance)\..*)$/;
+  /^(core\.(worktree|hookspath|fsmonitor)|extensions\.(?!objectformat|partialclone).*|index\.sparse|lfs\.storage|http\..*extraheader|(include|includeif|maintenance)\..*)$/;
+
+const withoutUser = (text: string) => text.replace(/(https?:\/\/)[^\s/@]+@/g, '$1');
 
 export class AgentRepository {
   /** `folder` holds this one and those of its submodules, at `inside`. Nothing below it is trusted. */
@@ -59,7 +61,9 @@ export class AgentRepository {
       'maintenance.auto': 'false',
     };
     const config = configText([
-      ...source.settings.filter(({ key, local }) => local && !NOT_COPIED.test(key) && !(key in overrides)),
+      ...source.settings
+        .filter(({ key, local }) => local && !NOT_COPIED.test(key) && !(key in overrides))
+        .map(({ key, value }) => ({ key: withoutUser(key), value: withoutUser(value) })),
       ...Object.entries(overrides).map(([key, value]) => ({ key, value })),
     ]);
 

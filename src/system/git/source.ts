@@ -1,7 +1,7 @@
 /** What a workspace takes over from the repository that it is made of, read once. */
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import type { Environment } from '../../protocol/home.ts';
+import { type Environment, foldersOf } from '../../protocol/home.ts';
 import { readText } from '../files.ts';
 import type { Git } from './git.ts';
 import { bareGit, gitOf, type Repository } from './repository.ts';
@@ -40,10 +40,7 @@ export async function readSource(repository: Repository, env: Environment): Prom
       local: scope === 'local' || scope === 'worktree',
     }),
   );
-  const excludes = [
-    excludesFile ?? join(env.XDG_CONFIG_HOME || join(env.HOME ?? '/', '.config'), 'git/ignore'),
-    join(gitDir, 'info/exclude'),
-  ];
+  const excludes = [excludesFile ?? join(foldersOf(env).config, 'git/ignore'), join(gitDir, 'info/exclude')];
   const patterns = checkout ? readText(join(checkoutDir, 'info/sparse-checkout')) : undefined;
   return {
     gitDir,

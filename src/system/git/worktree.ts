@@ -1,6 +1,6 @@
 /** A run's worktree, with its submodules: making it, committing what it holds, and putting it back to a commit. */
 
-import { existsSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { basename, join, resolve } from 'node:path';
 import { clearWay, copyKeepingTime, readText, removeTree } from '../files.ts';
 import { linkCheckout } from './agent-repository.ts';
@@ -240,15 +240,20 @@ export class Worktree extends Checkout {
 
   /** While `work` runs, git in the worktree is the user's own, with their refs and settings, and none of the agent's. */
   async onUsersRepository<T>(commit: string, work: () => Promise<T>): Promise<T> {
-    const { adminDir = await this.claim(commit) } = this.facts;
-    this.asUsers(adminDir, await readSource(this.options.repository, this.options.env));
-    copyKeepingTime(this.index, join(adminDir, 'index'));
-    linkCheckout(this.path, adminDir);
+    await this.linkToUsers(this.path, commit);
     try {
       return await work();
     } finally {
       if (this.exists()) await this.show(commit, this.options.branch);
     }
+  }
+
+  /** Makes `folder` a worktree of the user's repository, on the run's branch. */
+  async linkToUsers(folder: string, commit: string): Promise<void> {
+    const { adminDir = await this.claim(commit) } = this.facts;
+    this.asUsers(adminDir, await readSource(this.options.repository, this.options.env));
+    copyKeepingTime(this.index, join(adminDir, 'index'));
+    linkCheckout(folder, adminDir);
   }
 
   /** Leaves the branch at `commit`, for the user to check out or delete. A ref of the run's keeps the commit. */
@@ -276,8 +281,11 @@ export class Worktree extends Checkout {
     }
   }
 
+  /** In a sandbox its folder cannot be deleted, only emptied. */
   exists(): boolean {
-    return this.findFacts() !== undefined && existsSync(this.path);
+    const isThere =
+      existsSync(join(this.path, '.git')) || (existsSync(this.path) && readdirSync(this.path).length > 0);
+    return isThere && this.findFacts() !== undefined;
   }
 
   destroy(): void {

@@ -382,7 +382,7 @@ describe('workspace.sandbox', () => {
   test.skipIf(!systemProgram('bwrap'))(
     'as in the manual confines setup, the agent and the gates',
     async () => {
-      const manual = readFileSync(join(PROJECT, 'docs/verification.md'), 'utf8');
+      const manual = readFileSync(join(PROJECT, 'docs/sandbox.md'), 'utf8');
       const example = /```yaml\n([^`]*bwrap[^`]*)```/.exec(manual)[1];
       const project = new Project();
       const { sandbox } = parse(

@@ -27,11 +27,12 @@ async function startService(root, provide) {
   provide('temporal', temporal);
 
   const homes = join(root, 'homes');
-  mkdirSync(homes);
+  for (const dir of [homes, join(root, 'home')]) mkdirSync(dir);
   const pawl = (command, home, more) =>
     promisify(execFile)(process.execPath, [CLI, command], {
       env: bareEnvironment({
-        HOME: root,
+        // The sandbox makes it read-only, so it must not hold the tests' own folders.
+        HOME: join(root, 'home'),
         PAWL_HOME: join(homes, home),
         PAWL_TEMPORAL_BIN: temporal,
         ...more,

@@ -150,7 +150,11 @@ export class Sandbox {
     const worktree = workspace.worktreeAt(root);
     const access = agent?.permissions === 'read-only' ? 'read' : 'write';
     const rules: Rule[] = [{ path: root, access }];
-    if (worktree) rules.push({ path: worktree.agent.dir, access }, { path: join(workspace.run.workspace.gitDir, 'objects'), access: 'read' });
+    if (worktree)
+      rules.push(
+        { path: worktree.agent.dir, access },
+        { path: join(workspace.run.workspace.gitDir, 'objects'), access: 'read' },
+      );
     if (scratchDir) rules.push({ path: scratchDir, access: 'write' });
     if (!agent)
       rules.push(

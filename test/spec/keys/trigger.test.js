@@ -128,10 +128,11 @@ const HOOK =
   'inputs: { n: , own: { default: a } }\ntrigger: { webhook: { secretEnv: S, inputs: { n: body.number } } }';
 
 it.each([
-  [HOOK, 'base: "refs/pull/{{ inputs.n }}/head"', ["stranger's code"]],
+  [HOOK, 'base: "refs/pull/{{ inputs.n }}/head", sandbox: off', ["stranger's code"]],
+  [HOOK, 'base: "refs/pull/{{ inputs.n }}/head"', []],
   [HOOK, 'base: "refs/pull/{{ inputs.n }}/head", sandbox: [bwrap]', []],
   [HOOK, 'base: "{{ inputs.own }}"', []],
-  ['trigger: { poll: { run: a } }', 'repo: "{{ item.url }}"', ["stranger's code"]],
+  ['trigger: { poll: { run: a } }', 'repo: "{{ item.url }}", sandbox: off', ["stranger's code"]],
   ['trigger: { schedule: 30 2 * * *, timezone: Europe/Vienna }', '', ['Daylight saving']],
   ['trigger: { every: 5s, catchUp: 5s }', '', ['10 seconds']],
 ])('warns as it should of %j with %j', (trigger, workspace, words) => {

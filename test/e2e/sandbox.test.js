@@ -200,6 +200,24 @@ test("what acts for the user has their credentials, and none of the agent's code
   expect(project.sh(`git -C ~/remote rev-parse ${run.branch}`)).toBe(run.checkpoint);
 });
 
+test("no link of the agent's has Pawl write or read outside for it", async () => {
+  const project = new Project({ '.gitignore': '.env\n' });
+  project.write({ 'config/.env': 'A=1' });
+  project.sh(
+    'mkdir ~/outside; git init -q ~/.password-store; git -C ~/.password-store -c user.name=T -c user.email=t@example.com commit -q --allow-empty -m dummy; git -C ~/.password-store tag v1',
+  );
+  const run = await project.run({
+    workspace: { copy: ['config/.env'] },
+    confirm: 'off',
+    agent: `rm -r config; ln -s ~/outside config; echo '!/config' >> .gitignore
+      mkdir sub; echo "gitdir: $HOME/.password-store/.git" > sub/.git; git config -f .gitmodules submodule.sub.path sub`,
+    verification: [{ run: 'test -L config', fresh: true }],
+  });
+  expect(run.state, run.reason).toBe('success');
+  expect(project.sh('ls -A ~/outside')).toBe('');
+  expect(project.files(run.checkpoint)).toEqual(['.gitignore', '.gitmodules', 'config']);
+});
+
 describe('a refusal gives the line to add, and the line works', () => {
   test.each([
     [

@@ -1,6 +1,8 @@
 /** Files of the user's checkout that must never reach a commit: `workspace.copy`, `.worktreeinclude` and `envFile`. */
+
 import { cpSync, existsSync, realpathSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
+import { unlessThrown } from '../../protocol/errors.ts';
 import type { Environment, Home } from '../../protocol/home.ts';
 import { RUNTIME_KINDS } from '../../spec/capabilities.ts';
 import { globMatcher } from '../../spec/globs.ts';
@@ -8,7 +10,7 @@ import type { Plan, WorkspacePlan } from '../../spec/plan.ts';
 import { pathInside, readText } from '../../system/files.ts';
 import { Git, nulTerminated, readable } from '../../system/git/git.ts';
 import type { Guard } from '../../system/git/guard.ts';
-import { ancestors } from '../../system/git/stage.ts';
+import { ancestors, ancestors } from '../../system/git/stage.ts';
 import { RUN_FILES_DIR } from './run-files.ts';
 
 const INCLUDE_FILE = '.worktreeinclude';
@@ -48,6 +50,9 @@ export async function findPrivateFiles(plan: Plan, checkout: string | null, home
 
 export function copyPrivateFiles(paths: string[], checkout: string, worktree: string): void {
   for (const path of paths) {
+    // A link that the agent committed could lead the copy out of the worktree.
+    const way = ancestors(path).map((folder) => unlessThrown(() => realpathSync(join(worktree, folder))));
+    if (way.some((folder) => folder && !pathInside(realpathSync(worktree), join(folder, '_')))) continue;
     // What the base holds stays as the base has it. A link at the top is followed, since it would dangle.
     cpSync(realpathSync(join(checkout, path)), join(worktree, path), {
       recursive: true,

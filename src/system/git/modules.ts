@@ -2,9 +2,10 @@
  * The submodules of a checkout, each a checkout in turn. They are made from repositories on this
  * machine. A change in one becomes a commit of that submodule, which the checkpoint points at.
  */
-import { existsSync, readdirSync } from 'node:fs';
+import { existsSync, readdirSync, realpathSync } from 'node:fs';
 import { join } from 'node:path';
-import { removeTree } from '../files.ts';
+import { unlessThrown } from '../../protocol/errors.ts';
+import { pathInside, removeTree } from '../files.ts';
 import { refsIn } from './agent-repository.ts';
 import { Checkout, type Facts } from './checkout.ts';
 import { commitTree } from './commits.ts';
@@ -103,7 +104,8 @@ export async function followModules(parent: Checkout): Promise<void> {
     const module = modules.find((each) => each.path === path);
     if (!parent.hasFolder(path)) drop(parent, path);
     else if (existsSync(onDisk(parent.path, `${path}/.git`))) {
-      if (!module) await adopt(parent, path, names.get(path));
+      if (!module && isOfWorkspace(parent, join(parent.path, readable(path))))
+        await adopt(parent, path, names.get(path));
     } else if (!holdsFiles(parent, path)) await module?.checkout.discard(() => true);
     else if (!names.has(path)) {
       drop(parent, path);
@@ -136,7 +138,7 @@ async function commitModule({ checkout, at, base }: Module, message: string): Pr
   const tree = await checkout.writeTree();
   const holdsTree = async (commit: string) => (await repo.text(['rev-parse', `${commit}^{tree}`])) === tree;
   for (const commit of new Set([at, base])) if (await holdsTree(commit)) return commit;
-  const moved = !checkout.agent.isAt(at, null);
+  const moved = !checkout.agent.isAt(at, null) && isOfWorkspace(checkout, checkout.path);
   const onto = (moved && (await takePublished(checkout.path, repo, shared.refs))) || at;
   if (await holdsTree(onto)) return onto;
   const commit = await commitTree(repo, tree, onto, message, shared.identity);
@@ -166,6 +168,14 @@ async function takePublished(folder: string, store: Git, refs: string): Promise<
   if (commit && !(await hasCommit(store, commit)))
     await fetchFrom(store, folder, `${commit}:${keptRef(refs, commit)}`);
   return commit;
+}
+
+/** Whether the repository of `folder` was made in the workspace. Pawl reads outside the sandbox, so it follows no link to another. */
+function isOfWorkspace({ shared, facts }: Checkout, folder: string): boolean {
+  const real = (path: string) => unlessThrown(() => realpathSync(path)) ?? path;
+  return [shared.top, shared.agentDir, facts.adminDir].some(
+    (own) => own && pathInside(real(own), real(gitDirOf(folder))),
+  );
 }
 
 /** A repository that setup or the agent cloned for a submodule. */

@@ -42,7 +42,7 @@ export async function acceptRun(
   ref: string,
   { cwd, conflicts: settle = false }: { cwd?: string; conflicts?: boolean },
 ): Promise<Accepted> {
-  const run = await findRunHere(context, ref);
+  const run = await withLastWork(context, await findRunHere(context, ref));
   if (!isFinal(run.state)) {
     throw new PawlError(
       'conflict',
@@ -77,6 +77,15 @@ export async function acceptRun(
   });
   await context.store.apply(run.id, { kind: 'accepted' });
   return { repo: checkout, ...outcome };
+}
+
+/** A run whose repository was away at its end has work that no checkpoint holds yet. */
+async function withLastWork(context: EngineContext, run: RunRecord): Promise<RunRecord> {
+  if (!repositoryOf(context, run)) return run;
+  await context
+    .salvage(run.id)
+    .catch((error) => context.log.warn({ runId: run.id, err: error }, 'could not commit the last work'));
+  return findRunHere(context, run.id);
 }
 
 async function commitsOf(context: EngineContext, run: RunRecord, range: Range = {}) {

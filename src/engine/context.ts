@@ -24,6 +24,8 @@ export interface EngineContext {
   workerEnv: Environment;
   /** Runs a run's level 1 and 2 gates again, which takes the worker's means. */
   verify(run: StartedRun, env: Environment | undefined, signal: AbortSignal): Promise<Verification>;
+  /** Commits the work that an ended run could not. */
+  salvage(runId: string): Promise<void>;
   /** In Prometheus's text format. */
   metrics(): Promise<string>;
   collectGarbage(request: z.output<typeof gcRequestSchema>): Promise<Collected>;

@@ -13,6 +13,7 @@ import { LateSpend } from '../activities/attempt/late-spend.ts';
 import { openPullRequests } from '../activities/delivery/max-open.ts';
 import { verifyRun } from '../activities/gates/verify.ts';
 import { ActivityLock, Slots } from '../activities/locks.ts';
+import { salvageRun } from '../activities/run/finish.ts';
 import { collectGarbage } from '../activities/run/housekeeping.ts';
 import type { Services } from '../activities/services.ts';
 import { engineCalls } from '../engine/calls.ts';
@@ -104,6 +105,7 @@ async function main(ordered: Promise<unknown[]>): Promise<void> {
   };
   const engine: EngineContext = {
     verify: (run, env, signal) => verifyRun(services, run, env, signal),
+    salvage: (runId) => salvageRun(services, runId),
     collectGarbage: ({ dryRun, worktreesAfterMs, outputAfterMs = retention.outputAfterMs }) =>
       collectGarbage(services, role, { worktreesAfterMs, outputAfterMs }, dryRun),
     home,

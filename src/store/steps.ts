@@ -1,5 +1,5 @@
 import type { Usage } from '../protocol/outcomes.ts';
-import type { GateStatusName, RunState, StepOutcome } from '../protocol/workflow.ts';
+import type { GateStatusName, Position, RunState, StepOutcome } from '../protocol/workflow.ts';
 import type { ConfirmationRecord, Steering } from '../run/record.ts';
 import { type Db, parseDoc, parseDocs } from './tables.ts';
 
@@ -22,8 +22,8 @@ export interface StepRecord {
   earlierSessionId?: string;
   /** What people had said that went into its prompt. */
   steering?: readonly Steering[];
-  /** The agent has finished. If the attempt is cut short now, only its checkpoint is left to make. */
-  agentDone?: { blocked?: string; title?: string };
+  /** The agent has finished. If the attempt is cut short now, only its checkpoint is left to make: `position`, if that was after the run's end. */
+  agentDone?: { blocked?: string; title?: string; position?: Position };
   /** The start of the agent's final message. */
   said?: string;
   /** Its `if` has not said yes, so the step itself has not begun. */

@@ -179,6 +179,64 @@ test.each([
   expect(project.sh('ls; git status --short; git log --oneline main -- oops')).toBe(files.join('\n'));
 });
 
+test.each([
+  ['amended it away', {}, 'git rm -q oops; git commit -q --amend --allow-empty -m amended'],
+  ['reset it off the remote', { base: 'origin/main' }, 'git push -qf origin HEAD~:main'],
+])("a push does not publish the run's base when the user has %s", async (_, workspace, meanwhile) => {
+  const project = new Project({ a: '' });
+  project.sh('git clone -q --bare . ../remote; git remote add origin ../remote; git fetch -q origin');
+  project.write({ oops: 'a password' });
+  project.commit();
+  project.sh(`git branch backup${workspace.base ? '; git push -q origin main' : ''}`);
+  const run = await project.run({
+    agent: `touch done; cd '${project.repo}'; ${meanwhile}`,
+    gate: 'test -e done',
+    workspace,
+    deliver: ['push'],
+  });
+  expect(run).toMatchObject({
+    state: 'blocked',
+    reason: expect.stringContaining(`no longer has the commit ${run.base}`),
+  });
+  expect(project.sh('git -C ../remote log --all --oneline -- oops')).toBe('');
+});
+
+test.each([
+  ['has its git folder elsewhere', 'git init -q --separate-git-dir ../apart', '.'],
+  [
+    'is a submodule',
+    'git clone -q . ../lib; git -c protocol.file.allow=always submodule -q add ../lib',
+    'lib',
+  ],
+])('a merge updates the files of a checkout that %s', async (_, prepare, folder) => {
+  const project = new Project({ a: 'old\n' });
+  project.sh(prepare);
+  project.repo = join(project.repo, folder);
+  const run = await project.run({ agent: 'echo new | tee a > b', gate: 'grep new a', deliver: ['merge'] });
+  expect(run.state, run.reason).toBe('success');
+  expect(project.sh('cat a b; git status --short; git rev-parse HEAD')).toBe(`new\nnew\n${run.checkpoint}`);
+});
+
+test('a merge in a sparse partial clone fetches the files that it needs', async () => {
+  const origin = new Project({ a: lines(), b: 'old', 'far/c': 'old' });
+  origin.sh('git config uploadpack.allowFilter true; git config receive.denyCurrentBranch updateInstead');
+  const project = new Project({}, { git: false });
+  project.sh(
+    `git clone -q --filter=blob:none --sparse file://${origin.repo} . && git sparse-checkout set --sparse-index near`,
+  );
+  const run = await project.run({
+    agent: `${setLine(1, 'run', 'a')}; cd '${origin.repo}'; ${setLine(7, 'theirs', 'a')}; echo new > b; git commit -qam more`,
+    gate: 'grep -q run a',
+    deliver: [{ merge: { into: 'origin/main' } }],
+  });
+  expect(run.state, run.reason).toBe('success');
+  expect(['a', 'b', 'far/c'].map((path) => origin.read(path))).toEqual([
+    lines('run', 4, 'theirs'),
+    'new\n',
+    'old',
+  ]);
+});
+
 test("a submodule's change arrives by accept or a local merge, and a push that cannot carry it says so first", async () => {
   const project = new Project();
   project.sh(`git config --global protocol.file.allow always; git config --global user.name Test; git config --global user.email test@example.com

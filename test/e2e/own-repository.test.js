@@ -1,9 +1,10 @@
 import { existsSync, renameSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { systemProgram } from '../support/environment.js';
-import { Project, pauseAt } from '../support/project.js';
+import { Project, pauseAt, writeFiles } from '../support/project.js';
 
+const LFS = systemProgram('git-lfs');
 const usersGit = (project) =>
   project.sh(`git for-each-ref | grep -v pawl/; git stash list; git worktree list; git status --porcelain
     cat .git/config .git/hooks/pre-commit ~/.gitconfig; ls .git/hooks`);
@@ -55,6 +56,19 @@ describe("the agent's repository", () => {
       const { checkpoint } = await project.until(run, { state: 'success' });
       expect(project.sh(`git show ${checkpoint}:a ${checkpoint}:first`)).toBe(name);
     }
+  });
+
+  test('that is left in the middle of a rebase is named, and kept from housekeeping', async () => {
+    const project = new Project({ a: 'old\n' });
+    project.sh('git switch -qc other; echo other > a; git commit -qam other; git switch -q main');
+    const run = await project.run({
+      agent:
+        'echo mine > a; git commit -qam one; touch two; git add two; git commit -qm two; git rebase other; touch done',
+      gate: 'test -e done',
+    });
+    expect(await project.notices(run)).toContain('in the middle of a rebase');
+    const { kept } = await project.client.gc({ dryRun: true, worktreesAfterMs: 0 });
+    expect(kept).toContainEqual({ id: run.id, reason: expect.stringContaining('a rebase') });
   });
 
   test("is not obeyed by a delivery, whose command works on the user's", async () => {
@@ -221,7 +235,7 @@ describe('a submodule', () => {
     project.sh(`git clone -q ${origin.repo} . && git config --global protocol.file.allow always`);
     const empty = await project.run({ agent: 'touch edited/stray done', gate: 'test -e done' });
     expect(await project.notices(empty)).toMatch(
-      /submodules are empty.*bumped, edited[\s\S]*Left out of checkpoints: edited\//,
+      /submodules are empty.*bumped, edited.*--recursive -- 'bumped' 'edited'`[\s\S]*Left out of checkpoints: edited\//,
     );
     expect(project.files(empty.checkpoint)).toEqual(['.gitmodules', 'README.md', 'bumped', 'done', 'edited']);
 
@@ -260,6 +274,29 @@ test.skipIf(!systemProgram('git-crypt'))(
     expect(project.read('b.conf')).toBe('new words for nobody else to read\n');
   },
 );
+
+test("a filter finds its key in the user's repository", async () => {
+  const project = new Project({ '.gitattributes': '*.conf filter=crypt\n' }, { name: '100%f' });
+  writeFiles(project.dir, { rot: '#!/bin/sh\nkey=$(git config rot.key) && exec tr a-z "$key"\n' });
+  project.sh(
+    `git config rot.key n-za-m; for way in clean smudge; do git config filter.crypt.$way ${project.dir}/rot; done`,
+  );
+  const run = await project.run({ agent: 'echo plain > a.conf', gate: 'grep plain a.conf' });
+  expect(run.state).toBe('success');
+  expect(project.sh(`git cat-file blob ${run.checkpoint}:a.conf`)).toBe('cynva');
+});
+
+test.skipIf(!LFS)("a repository's first file in Git LFS arrives, and not its pointer", async () => {
+  const project = new Project();
+  project.env.PATH += `:${dirname(LFS)}`;
+  project.sh('git lfs install --skip-repo', project.dir);
+  const run = await project.run({
+    agent: `git lfs track '*.bin'; echo large > a.bin`,
+    gate: 'grep large a.bin',
+  });
+  expect(project.sh(`git show ${run.checkpoint}:a.bin`)).toContain('oid sha256:');
+  expect(project.sh(`git cat-file blob ${run.checkpoint}:a.bin | git lfs smudge`)).toBe('large');
+});
 
 test("a workspace is as sparse as the user's partial clone, and work outside it is kept", async () => {
   const origin = new Project({ 'web/a': 'old', 'api/b': 'old', 'api/c': 'other', 'docs/d': 'more', top: '' });
@@ -304,4 +341,34 @@ test('a repository that is moved during a step blocks the run, which goes on onc
   expect(rerun.state).toBe('success');
   expect(project.files(rerun.checkpoint)).toContain('done');
   expect(project.lines('log')).toEqual(['paid']);
+});
+
+describe('a run whose repository was away at its end', () => {
+  async function moved(spec) {
+    const project = new Project({ score: '9' });
+    const { id } = await project.start(spec);
+    await project.reached('there');
+    renameSync(project.repo, `${project.repo}-moved`);
+    project.release('there');
+    const run = await project.until({ id }, { state: 'blocked' });
+    renameSync(`${project.repo}-moved`, project.repo);
+    return { project, run };
+  }
+
+  test('repeats no finished step under a ratchet, and frees its branch at the best checkpoint', async () => {
+    const { project, run } = await moved({
+      agent: `echo $PAWL_TURN >> $OUT/paid; if [ $PAWL_TURN = 1 ]; then echo 5 > score; else echo 1 > score; ${pauseAt('there')}; fi`,
+      verification: [{ metric: 'cat score', direction: 'min', target: 1 }],
+    });
+    const rerun = await project.json('rerun', run.id);
+    expect(rerun).toMatchObject({ state: 'success', turns: 2 });
+    expect(project.lines('paid')).toEqual(['1', '2']);
+    expect(project.sh(`git show ${run.branch}:score ${rerun.branch}:score`)).toBe('5\n1');
+    expect(project.sh('git worktree list')).not.toContain('pawl/');
+  });
+
+  test('gives its last work to accept', async () => {
+    const { project, run } = await moved({ agent: `touch done; ${pauseAt('there')}`, gate: 'test -e done' });
+    expect(await project.json('accept', run.id)).toMatchObject({ code: 0, files: ['done'] });
+  });
 });

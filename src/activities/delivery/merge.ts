@@ -1,23 +1,30 @@
 /** The `merge` delivery. A branch only ever moves forwards, and only to a tree that the gates have passed. */
 
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join, resolve } from 'node:path';
 import { PawlError } from '../../protocol/errors.ts';
-import { slug } from '../../protocol/home.ts';
 import { shortList } from '../../protocol/text.ts';
 import { planFastForward } from '../../system/git/arrival.ts';
 import { isAncestor } from '../../system/git/changes.ts';
 import type { Git } from '../../system/git/git.ts';
 import { mergeTrees } from '../../system/git/merge.ts';
-import { fetchCommit, remoteBranch, remotesOf } from '../../system/git/remotes.ts';
+import { remoteBranch, remotesOf } from '../../system/git/remotes.ts';
+import { gitOf } from '../../system/git/repository.ts';
 import { type Update, updateCheckout } from '../../system/git/update.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import type { StepScope } from '../attempt/scope.ts';
 import { verifyRun } from '../gates/verify.ts';
-import { branchFrom, type Delivered, DeliveryError, type DeliveryOf, push, withLock } from './shipment.ts';
+import {
+  type Branch,
+  branchFrom,
+  type Delivered,
+  DeliveryError,
+  type DeliveryOf,
+  findTip,
+  push,
+  withLock,
+} from './shipment.ts';
 import { commitToDeliver } from './signatures.ts';
-
-type Target = { name: string; remote?: string };
 
 /** The trailer of a commit that has a checkpoint's changes without its history. */
 const COPY_OF = 'Pawl-Checkpoint: ';
@@ -28,7 +35,7 @@ export async function deliverMerge(attempt: Attempt, { into }: DeliveryOf<'merge
   return withLock(attempt, `merge ${attempt.run.workspace.repository}`, () => merge(attempt, target));
 }
 
-export async function targetOf(scope: StepScope, into: string | undefined): Promise<Target> {
+export async function targetOf(scope: StepScope, into: string | undefined): Promise<Branch> {
   const { baseBranch, gitDir } = scope.run.workspace;
   const name = await branchFrom(scope, 'merge.into', into, baseBranch?.name);
   if (into === undefined) return { name, remote: baseBranch?.remote };
@@ -42,7 +49,7 @@ export async function targetOf(scope: StepScope, into: string | undefined): Prom
   );
 }
 
-async function merge(attempt: Attempt, target: Target): Promise<Delivered> {
+async function merge(attempt: Attempt, target: Branch): Promise<Delivered> {
   const { run, state, workspace } = attempt;
   const git = workspace.worktree.repo;
   const { commit } = state.position;
@@ -69,24 +76,15 @@ async function isMerged(git: Git, commit: string, tip: string): Promise<boolean>
   return (await isAncestor(git, commit, tip)) || (await git.text(copies)) !== '';
 }
 
-async function tipOf({ run, workspace }: StepScope, { name, remote }: Target): Promise<string> {
-  const git = workspace.forRemotes;
-  if (remote)
-    return fetchCommit(git, remote, `refs/heads/${name}`, `refs/pawl/${slug(run.id)}/target`).catch(
-      (error: Error) => {
-        if (/couldn't find remote ref/.test(error.message))
-          throw new DeliveryError(
-            'blocked',
-            `${remote} has no branch ${name} to merge into. Create it, then rerun.`,
-          );
-        throw new DeliveryError('transient', error.message);
-      },
-    );
-  const tip = await git.maybe(['rev-parse', '--verify', '--quiet', `refs/heads/${name}`]);
+async function tipOf(scope: StepScope, target: Branch): Promise<string> {
+  const { name, remote } = target;
+  const tip = await findTip(scope, target);
   if (tip) return tip;
   throw new DeliveryError(
     'blocked',
-    `There is no branch ${name} to merge into. Create it, or write origin/${name} for the remote's.`,
+    remote
+      ? `${remote} has no branch ${name} to merge into. Create it, then rerun.`
+      : `There is no branch ${name} to merge into. Create it, or write origin/${name} for the remote's.`,
   );
 }
 
@@ -104,7 +102,7 @@ async function mergeAndCheck(
     ? `Take the work with \`pawl accept ${run.id}\`, or run the loop again.`
     : `Run the loop again. This run's work stays on the branch ${run.workspace.branch}.`;
   const base = hasBase ? await git.text(['merge-base', tip, commit]) : run.workspace.base;
-  const { tree, conflicts } = await mergeTrees(workspace.frozenGit(), base, tip, commit);
+  const { tree, conflicts } = await mergeTrees(workspace.forRemotes, base, tip, commit);
   if (conflicts.length > 0)
     throw new DeliveryError(
       'blocked',
@@ -164,7 +162,7 @@ async function advance(attempt: Attempt, branch: string, from: string, to: strin
         `${branch} is being rebased, so nothing was merged. Finish or abort the rebase, then rerun.`,
       );
     if ((await git.maybe(['rev-parse', ref])) !== from) return undefined;
-    const checkout = await checkoutOn(git, ref);
+    const checkout = await checkoutOn(attempt, ref);
     const move = { reason: `pawl: merge ${run.id}`, checkout, branch: { ref, from, to } };
     if (!checkout) return { ...move, parts: [] };
     const { parts, obstacles } = await planFastForward(
@@ -207,12 +205,26 @@ function isBeingRebased(gitDir: string, ref: string): boolean {
     .some((file) => existsSync(file) && readFileSync(file, 'utf8').trim() === ref);
 }
 
-async function checkoutOn(git: Git, ref: string): Promise<string | undefined> {
-  const entries = (await git.text(['worktree', 'list', '--porcelain']))
+async function checkoutOn(attempt: Attempt, ref: string): Promise<string | undefined> {
+  const entries = (await attempt.workspace.worktree.repo.text(['worktree', 'list', '--porcelain']))
     .split('\n\n')
     .map((entry) => entry.split('\n'));
-  const found = entries.find(
+  const at = entries.findIndex(
     (lines) => lines.includes(`branch ${ref}`) && !lines.some((line) => line.startsWith('prunable')),
   );
-  return found?.[0]?.slice('worktree '.length);
+  return at === 0 ? mainCheckout(attempt) : entries[at]?.[0]?.slice('worktree '.length);
+}
+
+/** Git's list goes by the git folder's place, which is wrong for a submodule and after `--separate-git-dir`. */
+async function mainCheckout({ run, workspace, shellEnv }: Attempt): Promise<string> {
+  const { gitDir, checkout } = run.workspace;
+  const own = checkout && existsSync(checkout) && gitOf(run.workspace, shellEnv);
+  if (own && (await own.maybe(['rev-parse', '--absolute-git-dir'])) === gitDir) return checkout;
+  const set = await workspace.worktree.repo.maybe(['config', 'core.worktree']);
+  if (set !== undefined || basename(gitDir) === '.git') return resolve(gitDir, set ?? '..');
+  throw new DeliveryError(
+    'blocked',
+    `The branch is checked out in the main worktree of ${gitDir}, and git does not know where that is. ` +
+      'Nothing was merged. Set `git config core.worktree` there to its path, then rerun.',
+  );
 }

@@ -1,16 +1,20 @@
 /** What every kind of delivery gives, and the checks that those which use git share. */
 
 import { setTimeout as sleep } from 'node:timers/promises';
+import { slug } from '../../protocol/home.ts';
 import type { Failure } from '../../protocol/outcomes.ts';
 import type { StartedRun } from '../../run/record.ts';
 import type { DeliveryPlan, Plan } from '../../spec/plan.ts';
-import { isBranchName, pushCommit } from '../../system/git/remotes.ts';
+import { isAncestor } from '../../system/git/changes.ts';
+import { fetchCommit, isBranchName, pushCommit } from '../../system/git/remotes.ts';
 import { renderPlain } from '../agent/briefing.ts';
 import type { CommandScope, StepScope } from '../attempt/scope.ts';
 
 const LOCK_RETRY_MS = 200;
 
 export type DeliveryOf<Kind> = Extract<DeliveryPlan, { kind: Kind }>;
+
+export type Branch = { name: string; remote?: string };
 
 export interface Delivered {
   summary: string;
@@ -75,6 +79,38 @@ export async function branchFrom(
   );
 }
 
+/** Undefined if there is no such branch. A remote's is fetched. */
+export async function findTip({ run, workspace }: StepScope, { name, remote }: Branch) {
+  const [git, ref] = [workspace.forRemotes, `refs/heads/${name}`];
+  if (!remote) return git.maybe(['rev-parse', '--verify', '--quiet', ref]);
+  return fetchCommit(git, remote, ref, `refs/pawl/${slug(run.id)}/target`).catch((error: Error) => {
+    if (/couldn't find remote ref/.test(error.message)) return undefined;
+    throw new DeliveryError('transient', error.message);
+  });
+}
+
+/** A push publishes the base too, and must not bring back a commit that was amended or reset away meanwhile. */
+async function checkBaseStands(scope: StepScope, remote: string): Promise<void> {
+  const { run, workspace } = scope;
+  const { base, baseBranch: from, checkout } = run.workspace;
+  // Without a checkout, this repository's own branches are not the user's.
+  if (!from || (!from.remote && !checkout)) return;
+  const git = workspace.worktree.repo;
+  const tip = await findTip(scope, from);
+  if (tip ? await isAncestor(git, base, tip) : from.remote) return;
+  if (!from.remote) {
+    // The remote may have it already, or the branch may only have another name.
+    const places = [`refs/remotes/${remote}`, ...(tip ? [] : ['refs/heads'])];
+    const holders = await git.text(['for-each-ref', '--format=%(refname)', `--contains=${base}`, ...places]);
+    if (/^refs\/(?!heads\/pawl[/-])/m.test(holders)) return;
+  }
+  throw new DeliveryError(
+    'blocked',
+    `${[from.remote, from.name].filter(Boolean).join('/')} no longer has the commit ${base}, which the run started from, and a push would publish it. ` +
+      `Nothing was pushed. ${checkout ? `Take the run's own changes with \`pawl accept ${run.id}\`, or run` : 'Run'} the loop again.`,
+  );
+}
+
 /** False if the branch there has commits that this one lacks. */
 export async function push(
   { workspace, services, run }: StepScope,
@@ -99,6 +135,7 @@ export async function deliverPush(
 ): Promise<Delivered & { branch: string }> {
   const { run, state } = scope;
   const name = await branchFrom(scope, 'push.branch', branch, run.pushesAs ?? run.workspace.branch);
+  await checkBaseStands(scope, remote);
   if (await push(scope, remote, state.position.commit, name))
     return { summary: `pushed to ${remote}/${name}`, branch: name };
   throw new DeliveryError(

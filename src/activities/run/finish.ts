@@ -119,19 +119,37 @@ async function discardWorkspace(
   }
 }
 
-/** Commits the work that an ended run could not, as on a full disk. */
+/** Does what an ended run could not, as on a full disk or without its repository: commits its work, and frees its branch. */
 export async function salvageRun(services: Services, runId: string): Promise<void> {
   const { store, activityLock } = services;
   const run = await store.runs.get(runId);
-  if (!run?.uncommitted || !isFinal(run.state) || !services.hosting.isHere(run)) return;
+  if (!run || !isFinal(run.state) || !services.hosting.isHere(run)) return;
+  const journal = new Journal(leasedWriter(store, run));
+  const workspace = await workspaceOf(services, run, journal);
+  if (!workspace || !(run.uncommitted || workspace.worktree.hasClaim())) return;
   await activityLock.ifFree(runId, async () => {
-    const journal = new Journal(leasedWriter(store, run));
-    const workspace = await workspaceOf(services, run, journal);
-    const position = workspace && (await leave(workspace, null));
-    if (position) journal.write((tx) => reportCheckpoint(tx, position));
-    journal.note({ uncommitted: false });
+    if (run.uncommitted) {
+      const position = await leave(workspace, null);
+      if (position) journal.write((tx) => reportCheckpoint(tx, position));
+      journal.note({ uncommitted: false });
+    } else
+      await leaveAtCheckpoint(workspace).catch((error) =>
+        services.log.warn({ runId, err: error }, 'could not put the worktree in order'),
+      );
     await journal.flush();
   });
+}
+
+/** Under a ratchet the run's checkpoint stays the best one, so a finished step keeps its own for a rerun. */
+async function leaveAtCheckpoint(workspace: Workspace): Promise<void> {
+  const { services, run, journal, worktree, holding } = workspace;
+  if (!workspace.isReady() || holding.read().visitor !== 'agent')
+    return worktree.release(run.position?.commit ?? workspace.base);
+  const position = await workspace.salvage();
+  const step = await services.store.steps.latest(run.id);
+  if (step?.agentDone)
+    journal.write(({ steps }) => steps.save(run.id, { ...step, agentDone: { ...step.agentDone, position } }));
+  await leave(workspace, run.position);
 }
 
 /** For work outside any step. Undefined for a run that never had a base. */

@@ -156,11 +156,9 @@ function finished(outcome: StepOutcome | undefined) {
 }
 
 /** The agent had finished, and only its checkpoint was made late. */
-function salvaged(
-  { position, uncommitted }: RunRecord,
-  { state, agentDone, outcome, sessionId }: StepRecord,
-) {
-  if (outcome || !agentDone || !position || uncommitted || state.best) return undefined;
+function salvaged(first: RunRecord, { state, agentDone, outcome, sessionId }: StepRecord) {
+  const position = agentDone?.position ?? (first.uncommitted || state.best ? null : first.position);
+  if (outcome || !agentDone || !position) return undefined;
   const { spent, now } = state;
   return {
     kind: 'worked' as const,

@@ -209,7 +209,7 @@ async function rebase(
   const { base, identity } = child.workspace;
   const { repo } = workspace.worktree;
   const git = workspace.frozenGit();
-  const { tree, conflicts } = await mergeTrees(git, base, tip.commit, work.commit);
+  const { tree, conflicts } = await mergeTrees(workspace.forRemotes, base, tip.commit, work.commit);
   const conflict = conflicts.length > 0;
   // A second parent would bring in all that the item began from, even work that has since been refused.
   const whole = !conflict && (await isAncestor(repo, base, tip.commit));

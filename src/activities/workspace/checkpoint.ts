@@ -2,6 +2,7 @@
 import { setImmediate } from 'node:timers/promises';
 import type { Position } from '../../protocol/workflow.ts';
 import { changedFiles } from '../../system/git/changes.ts';
+import { operationIn } from '../../system/git/disk.ts';
 import { readable } from '../../system/git/git.ts';
 import { titlesSince } from '../../system/git/reflog.ts';
 import type { Worktree } from '../../system/git/worktree.ts';
@@ -65,6 +66,12 @@ export async function checkpoint(workspace: Checkpointed, work: Work) {
     undone.length > 0 ? { remark: work.remark, trailers: work.trailers } : work,
   );
   await worktree.pointAt(commit);
+  const halfDone = commit !== parent.commit && operationIn(worktree.agent.dir);
+  if (halfDone)
+    journal.notice(
+      'warning',
+      `Git in the worktree is in the middle of ${halfDone}. The checkpoint has the files as they are, which may hold conflict markers or lack some of the agent's commits.`,
+    );
   const digest = await files;
   const position = { commit, tree, files: altered ? await workspace.saveFiles() : digest };
   workspace.holding.write({ position, visitor: null });

@@ -17,6 +17,7 @@ import type { Git } from '../../system/git/git.ts';
 import { frozenGit } from '../../system/git/own-git-dir.ts';
 import { Worktree } from '../../system/git/worktree.ts';
 import { maskOfRun } from '../../system/run-secrets.ts';
+import { quote } from '../../system/supervisor.ts';
 import type { Journal } from '../attempt/journal.ts';
 import { Blocked } from '../blocked.ts';
 import type { Services } from '../services.ts';
@@ -173,12 +174,7 @@ export class Workspace {
     const { neverCommit, missing } = await this.privateFiles();
     await this.worktree.create(position.commit, neverCommit);
     const empty = this.plan.workspace.setup?.includes('submodule') ? [] : this.worktree.emptySubmodules();
-    if (empty.length > 0)
-      this.journal.notice(
-        'warning',
-        `These submodules are empty, since this machine has no copy of their commits: ${shortList(empty)}. ` +
-          'Run `git submodule update --init --recursive` in your checkout, or in workspace.setup.',
-      );
+    if (empty.length > 0) this.journal.notice('warning', aboutEmpty(empty));
     await this.copyInto(this.worktree.path);
     if (missing.length > 0)
       this.journal.notice('warning', `workspace.copy: nothing matches ${shortList(missing)}.`);
@@ -292,4 +288,17 @@ export class Workspace {
       );
     return digest;
   }
+}
+
+/** Without its paths, the command would also move the submodules that the user is at work in. */
+function aboutEmpty(empty: { prefix: string; paths: string[] }[]): string {
+  const names = empty.flatMap(({ prefix, paths }) => paths.map((path) => prefix + path));
+  const commands = empty.map(
+    ({ prefix, paths }) =>
+      `git ${prefix && `-C ${quote(prefix)} `}submodule update --init --recursive -- ${paths.map(quote).join(' ')}`,
+  );
+  return (
+    `These submodules are empty, since this machine has no copy of their commits: ${shortList(names)}. ` +
+    `Run \`${commands.join(' && ')}\` in your checkout, or in workspace.setup.`
+  );
 }

@@ -104,9 +104,12 @@ const OPERATIONS = {
   REVERT_HEAD: 'a revert',
 };
 
+export function operationIn(gitDir: string): string | undefined {
+  return Object.entries(OPERATIONS).find(([name]) => existsSync(join(gitDir, name)))?.[1];
+}
+
 /** What git is in the middle of, if anything. To abort it would take whatever came meanwhile along. */
 export async function unfinishedOperation(git: Git): Promise<string | undefined> {
-  const gitDir = await git.text(['rev-parse', '--absolute-git-dir']);
-  const found = Object.entries(OPERATIONS).find(([name]) => existsSync(join(gitDir, name)))?.[1];
+  const found = operationIn(await git.text(['rev-parse', '--absolute-git-dir']));
   return found ?? ((await git.text(['ls-files', '--unmerged'])) ? 'settling conflicts' : undefined);
 }

@@ -3,6 +3,7 @@ import { lstatSync } from 'node:fs';
 import { join } from 'node:path';
 import { unlessThrown } from '../../protocol/errors.ts';
 import { refsIn } from './agent-repository.ts';
+import { operationIn } from './disk.ts';
 import { onDisk, type RawPath } from './git.ts';
 import { everyCheckout } from './modules.ts';
 import { ancestors, type Screen } from './stage.ts';
@@ -36,11 +37,14 @@ export async function commitEdits(
   return (await spare.commit(parent, 'Changes made between steps\n')).commit;
 }
 
-/** The stashes and branches in the worktree's own repositories whose files the user's have never held. */
+/** The stashes, branches and half-done rebases in the worktree's own repositories whose files the user's have never held. */
 export async function strandedRefs(worktree: Worktree): Promise<string[]> {
   const stranded: string[] = [];
   for (const { repo, path, agent, place } of everyCheckout(worktree)) {
     if (!agent.exists()) continue;
+    const where = place.prefix && ` in ${place.prefix}`;
+    const operation = operationIn(agent.dir);
+    if (operation?.includes('rebase')) stranded.push(`${operation}${where}`);
     const refs = [...(await refsIn(repo, path))].filter(([ref]) => /^refs\/(heads\/|stash$)/.test(ref));
     if (refs.length === 0) continue;
     const objects = { GIT_ALTERNATE_OBJECT_DIRECTORIES: JSON.stringify(join(agent.dir, 'objects')) };
@@ -51,7 +55,7 @@ export async function strandedRefs(worktree: Worktree): Promise<string[]> {
     const held = (await repo.text(check, { input: `${trees}\n` })).split('\n');
     // A stash keeps untracked files in a commit beside its tree.
     const lost = refs.filter(([ref], at) => ref === 'refs/stash' || /^\w+ missing$/.test(held[at] ?? ''));
-    stranded.push(...lost.map(([ref]) => `${ref}${place.prefix && ` in ${place.prefix}`}`));
+    stranded.push(...lost.map(([ref]) => ref + where));
   }
   return stranded;
 }

@@ -80,7 +80,9 @@ export async function mergeTrees(
     const git = repo.with({ GIT_INDEX_FILE: join(dir, 'index') });
     await git.bytes(['read-tree', ours]);
     await editIndex(git, edits);
-    return { tree: await git.text(['write-tree']), conflicts: conflicts.map(({ raw }) => readable(raw)) };
+    // A partial clone has no need of the files that neither side changed.
+    const tree = await git.text(['write-tree', '--missing-ok']);
+    return { tree, conflicts: conflicts.map(({ raw }) => readable(raw)) };
   });
 }
 

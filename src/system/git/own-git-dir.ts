@@ -3,23 +3,28 @@
  * else: its index is Pawl's, and its settings are fixed when the checkout is made. So no flag,
  * filter or setting of an agent's can keep a change out of a checkpoint.
  */
-import { cpSync, existsSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { cpSync, existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
 import { readText } from '../files.ts';
+import { quote } from '../supervisor.ts';
 import type { Git } from './git.ts';
-import { configText, type Source } from './source.ts';
+import { configText, type Setting, type Source } from './source.ts';
 
 /** The settings that decide how files on disk become objects. */
 const KEPT_SETTINGS =
-  /^(core\.(repositoryformatversion|filemode|symlinks|ignorecase|precomposeunicode|autocrlf|eol|sharedrepository|sparsecheckoutcone)|extensions\.objectformat|lfs\.storage|filter\..+)$/;
+  /^(core\.(repositoryformatversion|filemode|symlinks|ignorecase|precomposeunicode|autocrlf|eol|sharedrepository|sparsecheckoutcone)|extensions\.objectformat|filter\..+)$/;
 
 export function createOwnGitDir(dir: string, { gitDir, settings, excludes, sparse, keys }: Source): void {
   for (const folder of ['refs', 'info']) mkdirSync(join(dir, folder), { recursive: true });
   writeFileSync(join(dir, 'HEAD'), 'ref: refs/heads/none\n');
+  const storage = settings.findLast(({ key }) => key === 'lfs.storage')?.value ?? 'lfs';
   writeFileSync(
     join(dir, 'config'),
     configText([
-      ...settings.filter(({ key }) => KEPT_SETTINGS.test(key)),
+      ...settings
+        .filter(({ key }) => KEPT_SETTINGS.test(key))
+        .map((each) => atHome(each, keys ? dirname(keys) : gitDir)),
+      { key: 'lfs.storage', value: resolve(gitDir, storage) },
       { key: 'core.sparseCheckout', value: String(sparse !== undefined) },
       { key: 'core.attributesFile', value: '/dev/null' },
     ]),
@@ -27,14 +32,19 @@ export function createOwnGitDir(dir: string, { gitDir, settings, excludes, spars
   writeFileSync(join(dir, 'ignore'), excludes);
   writeFileSync(join(dir, 'info/attributes'), readText(join(gitDir, 'info/attributes')) ?? '');
   if (sparse !== undefined) writeFileSync(join(dir, 'info/sparse-checkout'), sparse);
-  // Where filters keep their files and keys.
-  if (existsSync(join(gitDir, 'lfs'))) symlinkSync(join(gitDir, 'lfs'), join(dir, 'lfs'));
-  if (keys) symlinkSync(keys, join(dir, 'git-crypt'));
 }
 
-/** The same settings and ignore rules, with no index. */
+/** A filter finds its keys and settings in the repository that it was set up in. LFS needs only its storage. */
+function atHome({ key, value }: Setting, gitDir: string): Setting {
+  const kind = /^filter\.(?!lfs\.).+\.(clean|smudge|process)$/.exec(key)?.[1];
+  if (!kind || value === '') return { key, value };
+  const path = kind === 'process' ? gitDir : gitDir.replaceAll('%', '%%');
+  return { key, value: `export GIT_DIR=${quote(path)}; ${value}` };
+}
+
+/** The same settings and ignore rules, with no index. A folder of 0.1.0 has a link for LFS. */
 export function copyOwnGitDir(from: string, dir: string): void {
-  const names = ['HEAD', 'refs', 'config', 'ignore', 'info', 'lfs', 'git-crypt'];
+  const names = ['HEAD', 'refs', 'config', 'ignore', 'info', 'lfs'];
   for (const name of names.filter((each) => existsSync(join(from, each))))
     cpSync(join(from, name), join(dir, name), { recursive: true });
 }

@@ -6,7 +6,7 @@ import { clearWay, copyKeepingTime, readText, removeTree } from '../files.ts';
 import { linkCheckout } from './agent-repository.ts';
 import { Checkout, type Shared } from './checkout.ts';
 import { commitTree } from './commits.ts';
-import { clearRefLock, type Git } from './git.ts';
+import { clearRefLock, type Git, readable } from './git.ts';
 import { findViolations, type Guard, guardInside, type Violation } from './guard.ts';
 import {
   commitModules,
@@ -117,9 +117,11 @@ export class Worktree extends Checkout {
     return spare;
   }
 
-  /** The submodules of which this machine has no copy. */
-  emptySubmodules(): string[] {
-    return [...everyCheckout(this)].flatMap((each) => unfilled(each).map((path) => each.named(path)));
+  /** The submodules of which this machine has no copy, by the checkout that has them. */
+  emptySubmodules(): { prefix: string; paths: string[] }[] {
+    return [...everyCheckout(this)]
+      .map((each) => ({ prefix: each.place.prefix, paths: unfilled(each).map(readable) }))
+      .filter(({ paths }) => paths.length > 0);
   }
 
   /** What setup wrote stays out of checkpoints until something changes it, and outlives a rollback. */
@@ -305,8 +307,8 @@ export class Worktree extends Checkout {
   // While a run goes on, the user's repository lists an empty worktree on its branch. So git will not
   // let them check that branch out, or delete it, under a run that is still moving it.
 
-  private hasClaim(): boolean {
-    const { adminDir } = this.facts;
+  hasClaim(): boolean {
+    const adminDir = this.findFacts()?.adminDir;
     return adminDir !== undefined && readText(join(adminDir, 'claimed')) !== undefined;
   }
 

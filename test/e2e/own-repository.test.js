@@ -104,6 +104,22 @@ describe('a checkpoint', () => {
     expect(remote(`git log --format= --name-only ${run.branch}`)).not.toMatch(/\.env|\.tools/);
   });
 
+  test('holds an ignored file that the agent has git track, unless it is private or installed', async () => {
+    const project = new Project({ 'lib/old.js': 'code' });
+    project.write({ '.gitignore': 'lib/\n.env\nnode_modules\n', '.env': 'PORT=1' });
+    project.commit();
+    const run = await project.run({
+      agent: `if [ $PAWL_TURN = 2 ]; then echo tmp >> .gitignore; exit; fi
+        mkdir node_modules; touch lib/added.js lib/built.js node_modules/a.js
+        git mv lib/old.js lib/new.js; git add -f lib/added.js .env node_modules
+        touch local; git add local; echo local >> .gitignore`,
+      gate: 'grep tmp .gitignore',
+      workspace: { copy: ['.env'] },
+    });
+    expect(run).toMatchObject({ state: 'success', turns: 2 });
+    expect(project.files(run.checkpoint)).toEqual(['.gitignore', 'lib/added.js', 'lib/new.js']);
+  });
+
   test('never takes in a file that only a rolled-back turn ignored, and a gate cannot un-ignore any', async () => {
     const project = new Project({ '.gitignore': 'cache\n', score: '5' });
     const agent = `case $PAWL_TURN in 1) echo 9 > score; touch .env cache; echo .env >> .gitignore;; *) test -e cache && echo 1 > score;; esac`;

@@ -7,15 +7,17 @@ import type { Environment } from '../../protocol/home.ts';
 import { readJson, writeJson } from '../files.ts';
 import { AgentRepository } from './agent-repository.ts';
 import type { Identity } from './commits.ts';
-import { literalRule, scanWork } from './conveniences.ts';
+import { isConvenience, literalRule, scanWork } from './conveniences.ts';
 import { type Git, nulTerminated, onDisk, type RawPath, readable } from './git.ts';
 import { isAttributesFile, type Violation } from './guard.ts';
+import { newlyIgnored } from './newly-ignored.ts';
 import { copyOwnGitDir, createOwnGitDir, ownGit } from './own-git-dir.ts';
 import { bareGit, type Repository } from './repository.ts';
 import { linksOf, type TreeEntry } from './snapshots.ts';
 import { readSource, type Source } from './source.ts';
 import { ancestors, type Changes, listChanges, type Scan, type Screen, stageListed } from './stage.ts';
 import { submoduleNames } from './submodules.ts';
+import { isFileOrLink, statInside } from './swap.ts';
 
 /** What all the checkouts of one worktree share. */
 export interface Shared {
@@ -55,6 +57,8 @@ export interface Facts {
   leftBySetup: Record<RawPath, string>;
   neverCommit?: string[];
   conveniences?: RawPath[];
+  /** Ignored files that the agent added all the same. */
+  forced?: RawPath[];
   /** Git's folder for the worktree's claim on its branch. */
   adminDir?: string;
 }
@@ -165,9 +169,13 @@ export class Checkout {
   async stageFiles(wanted: (path: RawPath) => boolean, screen?: Screen): Promise<RawPath[]> {
     const { base, prefix } = this.place;
     await this.undoNarrowing();
+    const list = async () => {
+      const [{ tracked, untracked }, forced] = await Promise.all([this.work(), this.forced()]);
+      return { tracked, untracked: [...untracked, ...forced] };
+    };
     const staged = await stageListed(
       this.own,
-      () => this.work(),
+      list,
       (path) => wanted(path) && !this.isAsSetupLeftIt(path),
       screen && ((paths) => screen({ git: this.own, base, prefix }, paths)),
     );
@@ -282,6 +290,30 @@ export class Checkout {
     };
   }
 
+  /** The ignored files that the agent's index has gained, by `git add --force` or `git mv`. */
+  private async forced(): Promise<RawPath[]> {
+    const index = join(this.agent.dir, 'index');
+    const [theirs, ours] = [index, this.index].map((file) => unlessThrown(() => lstatSync(file)));
+    const isCopy = theirs?.size === ours?.size && Math.abs((theirs?.mtimeMs ?? 0) - (ours?.mtimeMs ?? 0)) < 1;
+    if (!theirs?.isFile() || isCopy) return [];
+    const listing = ['ls-files', '-z', '--cached', '--ignored', ...this.scan().ignore];
+    const { stdout } = await this.own.with({ GIT_INDEX_FILE: index }).attempt(listing);
+    if (stdout.length === 0) return [];
+    // Under a new rule, it may have been added before it was ignored.
+    const known = new Set([...(await this.own.fields(listing)), ...(await newlyIgnored(this))]);
+    const isWork = (path: RawPath) =>
+      isFileOrLink(statInside(this.path, path)) &&
+      ![path, ...ancestors(path)].some((each) => isConvenience(this.path, readable(each), this.shared.top));
+    const untracked = stdout
+      .toString('latin1')
+      .split('\0')
+      .slice(0, -1)
+      .filter((path) => !known.has(path) && isWork(path));
+    const forced = this.ofThisCheckout({ tracked: [], untracked }).untracked;
+    if (forced.length > 0) this.note({ forced: [...new Set([...(this.facts.forced ?? []), ...forced])] });
+    return forced;
+  }
+
   /** A file that the run added, and has ignored since, is not meant to be delivered. */
   private async dropIgnored(): Promise<void> {
     const [ignored, sinceBase] = await Promise.all([
@@ -289,6 +321,7 @@ export class Checkout {
       this.own.differences('diff-index', '--cached', '--diff-filter=A', this.place.base),
     ]);
     const added = new Set(sinceBase.map(({ raw }) => raw));
+    for (const path of this.facts.forced ?? []) added.delete(path);
     const input = nulTerminated(ignored.filter((path) => added.has(path)));
     await this.own.bytes(['update-index', '--force-remove', '-z', '--stdin'], { input });
   }

@@ -1,10 +1,17 @@
 /** Files that only ignore rules newer than the base keep out of sight. */
-import type { Checkout } from './checkout.ts';
 import { isConvenience } from './conveniences.ts';
-import { nulTerminated, type RawPath, readable } from './git.ts';
+import { type Git, nulTerminated, type RawPath, readable } from './git.ts';
+
+/** Of a checkout. */
+interface Files {
+  own: Git;
+  path: string;
+  place: { base: string };
+  shared: { top: string };
+}
 
 /** What tools install and cache is not among them, though it often ignores itself. */
-export async function newlyIgnored({ own, place, path, shared }: Checkout): Promise<RawPath[]> {
+export async function newlyIgnored({ own, place, path, shared }: Files): Promise<RawPath[]> {
   const listing = ['ls-files', '-z', '--others', '--ignored', '--exclude-per-directory=.gitignore'];
   const ignored = (await own.fields([...listing, '--directory'])).filter(
     (entry) => !isConvenience(path, readable(entry).replace(/\/$/, ''), shared.top),

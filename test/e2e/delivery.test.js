@@ -215,7 +215,7 @@ it('pushes nowhere that the agent pointed the remote to', async () => {
   project.sh('git init -q --bare "$OUT/other.git"');
   const run = await project.run({
     ...FIX,
-    agent: `${FIX.agent}; git config remote.origin.pushurl "$OUT/other.git"`,
+    agent: `${FIX.agent}; git -C '${project.repo}' config remote.origin.pushurl "$OUT/other.git"`,
     deliver: ['push'],
   });
   expect(run).toMatchObject({ state: 'blocked', reason: expect.stringContaining('changed during the run') });

@@ -2,7 +2,7 @@
 
 import { ApplicationFailure, CancelledFailure, Context } from '@temporalio/activity';
 import { isDiskFull, messageOf, PawlError, Unreachable } from '../protocol/errors.ts';
-import type { Activities, Result, RunState, Setback, Work } from '../protocol/workflow.ts';
+import type { Activities, Heartbeat, Result, RunState, Setback, Work } from '../protocol/workflow.ts';
 import type { Change } from '../run/apply.ts';
 import { LeaseLost } from '../store/store.ts';
 import { GitKilled } from '../system/git/git.ts';
@@ -19,6 +19,7 @@ import { openRun } from './run/open.ts';
 import type { Call, Services } from './services.ts';
 import { runStep } from './steps/index.ts';
 import { pollLoop } from './triggers/poll.ts';
+import { type Caller, UnderWay } from './under-way.ts';
 import { advanceItems } from './worklist/advance.ts';
 import { setUpWorkspace } from './workspace/setup.ts';
 import { WorktreeGone } from './workspace/workspace.ts';
@@ -29,9 +30,11 @@ const LOST: Setback = 'Lost';
 /** A cancellation arrives as the answer to a heartbeat, so this is how long one can take to arrive. */
 export const HEARTBEAT_MS = 1000;
 
+const underWay = new UnderWay();
+
 export function createActivities(services: Services): Activities {
   const step = (kind: Work['kind'], body: (attempt: Attempt) => Promise<Result>) => (state: RunState) =>
-    serve(services, (call) => performAttempt(services, call, { kind, state }, body));
+    serve(services, (call) => performAttempt(services, call, { kind, state }, body), state);
   const record = (change: (execution: string) => Change) =>
     serve(
       services,
@@ -53,21 +56,39 @@ export function createActivities(services: Services): Activities {
   };
 }
 
-async function serve<T>(services: Services, work: (call: Call) => Promise<T>): Promise<T> {
-  const { activityLock, lateSpend, log, admit } = services;
+/** `from` tells a step from others of its kind. */
+async function serve<T>(services: Services, work: (call: Call) => Promise<T>, from?: RunState): Promise<T> {
+  const { activityLock, lateSpend, log, admit, engine, hosting } = services;
   const context = Context.current();
   const { cancellationSignal, info } = context;
   if (!info.workflowExecution)
     throw ApplicationFailure.nonRetryable("Pawl's activities run only in its workflow.");
   const { workflowId: runId, runId: execution } = info.workflowExecution;
-  const heartbeat = setInterval(() => context.heartbeat(), HEARTBEAT_MS);
+  let details: Heartbeat | undefined;
+  const heartbeat = setInterval(() => context.heartbeat(details), HEARTBEAT_MS);
+  const caller: Caller = {
+    key: JSON.stringify([runId, execution, info.activityType, from]),
+    signal: cancellationSignal,
+    isGivenUp() {
+      const { notFound, timedOut, cancelRequested, workerShutdown } = context.cancellationDetails ?? {};
+      // In a fleet the next call may go to another host, so this one must stop at once.
+      return Boolean(notFound || timedOut) && !cancelRequested && !workerShutdown && !hosting.shared;
+    },
+    isOver: () => engine.hasClosed(runId, execution),
+    onCarryOn() {
+      details = 'CarriedOn';
+      context.heartbeat(details);
+    },
+  };
   try {
     await checkExecution(services, { runId, execution });
-    return await activityLock.take(runId, cancellationSignal, async (signal) => {
-      await lateSpend.pay(runId);
-      await admit?.();
-      return work({ runId, execution, signal });
-    });
+    return await underWay.serve(caller, (stopped) =>
+      activityLock.take(runId, stopped, async (signal) => {
+        await lateSpend.pay(runId);
+        await admit?.();
+        return work({ runId, execution, signal });
+      }),
+    );
   } catch (error) {
     if (context.cancellationDetails?.cancelRequested) throw new CancelledFailure('The step was stopped.');
     if (cancellationSignal.aborted || error instanceof Replaced || error instanceof LeaseLost) {

@@ -1,6 +1,6 @@
 /**
  * Lets one activity at a time work on a run in this process. Temporal can start the next while
- * the last still runs: after a Reset, or when a laptop has slept past the heartbeat timeout.
+ * the last still runs: after a Reset, or when it has given up on a call and the run has moved on.
  */
 export class ActivityLock {
   private readonly holders = new Map<string, { replace: AbortController; left: Promise<unknown> }>();

@@ -29,7 +29,7 @@ export interface EngineCalls {
   tellParent(runId: string): Promise<void>;
   cancel(runId: string): Promise<void>;
   /** Whether Temporal has run this workflow to its end. False when in doubt. */
-  hasClosed(runId: string): Promise<boolean>;
+  hasClosed(runId: string, execution?: string): Promise<boolean>;
   /** Whether this execution comes of the same start as the `earlier` one. */
   descendsFrom(call: Omit<Call, 'signal'>, earlier: string): Promise<boolean>;
   /** These two give the reason if the loop is due no such tick or poll. A tick's start is then in the store. */

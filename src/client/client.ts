@@ -10,6 +10,7 @@ import type {
   Health,
   LogPage,
   OpenApproval,
+  Orphans,
   PatchKind,
   RecurringRisk,
   RerunRequest,
@@ -198,6 +199,10 @@ export class PawlClient {
   /** Gives the new run. */
   rerun(run: string, request: RerunRequest = {}): Promise<Run> {
     return this.http.post(runPath(run, 'rerun'), request);
+  }
+
+  orphans(): Promise<Orphans> {
+    return this.http.get('/api/orphans');
   }
 
   gc(request: GcRequest = {}): Promise<Collected> {

@@ -110,9 +110,15 @@ export class LocalService {
   async find(): Promise<ServiceFile | undefined> {
     const service = this.read();
     if (!service || !isAlive(service.pid)) return undefined;
-    const client = new PawlClient({ url: service.url, token: service.readToken, fetch: loopbackFetch });
-    const health = await client.health(AbortSignal.timeout(HEALTH_PATIENCE_MS)).catch(() => undefined);
+    const health = await this.reader(service)
+      .health(AbortSignal.timeout(HEALTH_PATIENCE_MS))
+      .catch(() => undefined);
     return health?.build ? service : undefined;
+  }
+
+  /** Unlike `connect`, it never starts or replaces a service. */
+  reader({ url, readToken: token }: ServiceFile): PawlClient {
+    return new PawlClient({ url, token, fetch: loopbackFetch });
   }
 
   /** Of several commands that race to start it, one takes the lock and the others wait for its service. */

@@ -23,7 +23,8 @@ export function engineCalls(context: () => EngineContext) {
         .cancel()
         .then(() => {}, unlessEnded)
         .catch(warn('cancel a child')),
-    hasClosed: async (id: string) => (await workflowStatus(context(), id)) === 'closed',
+    hasClosed: async (id: string, execution?: string) =>
+      (await workflowStatus(context(), id, execution)) === 'closed',
     pauseLoop: (name: string, reason: string) =>
       setPaused(context(), name, reason).catch(warn('pause a loop')),
     descendsFrom: (call: Execution, earlier: string) => descendsFrom(context(), call, earlier),
@@ -53,9 +54,10 @@ async function descendsFrom({ temporal }: EngineContext, { runId, execution }: E
 export function workflowStatus(
   { temporal }: EngineContext,
   id: string,
+  execution?: string,
 ): Promise<'open' | 'closed' | 'missing'> {
   return temporal.workflow
-    .getHandle(id)
+    .getHandle(id, execution)
     .describe()
     .then(
       ({ status }) => (['RUNNING', 'CONTINUED_AS_NEW'].includes(status.name) ? 'open' : 'closed'),

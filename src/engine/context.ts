@@ -29,4 +29,6 @@ export interface EngineContext {
   /** In Prometheus's text format. */
   metrics(): Promise<string>;
   collectGarbage(request: z.output<typeof gcRequestSchema>): Promise<Collected>;
+  /** The names of the worktrees that the store has no run for. */
+  orphanedWorktrees(): Promise<string[]>;
 }

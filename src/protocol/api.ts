@@ -182,6 +182,13 @@ export const collectedSchema = z.object({
   kept: z.array(z.object({ id: z.string(), reason: z.string() })),
 });
 
+export const orphansSchema = z.object({
+  loops: z.array(z.string()).describe('Temporal has a schedule for each, and the store no record'),
+  worktrees: z.array(z.string()).describe('The names of those that the store has no run for'),
+});
+
+export type Orphans = z.infer<typeof orphansSchema>;
+
 export type Collected = z.infer<typeof collectedSchema>;
 
 const logEntrySchema = z.object({ event: storedEventSchema, receipt: receiptSchema.optional() });

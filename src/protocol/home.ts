@@ -77,6 +77,11 @@ export class Home {
     return join(this.path, 'worktrees', slug(runId));
   }
 
+  /** The `.pawl-run` folder of a removed worktree whose run the store did not have. */
+  recovered(runId: string): string {
+    return join(this.path, 'recovered', slug(runId));
+  }
+
   /** What a run needs beside its worktree, out of the agent's way. */
   runDir(runId: string): string {
     return join(this.path, 'runs', slug(runId));

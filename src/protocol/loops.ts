@@ -6,6 +6,9 @@ const time = z.string().describe('ISO 8601');
 
 export const loopSchema = z.object({
   name: z.string(),
+  orphaned: z
+    .boolean()
+    .describe('Only its schedule is left, in Temporal. It can be applied again, or removed'),
   description: z.string().nullable(),
   spec: z.string(),
   triggers: z.array(z.string()).describe('Each in words'),
@@ -18,7 +21,7 @@ export const loopSchema = z.object({
   lastSuccessAt: time.nullable(),
   idle: z.object({ runs: z.int(), since: time }).nullable().describe('Its latest runs, if they were no-ops'),
   skippedTicks: z.int().describe('Ticks and events that came while a run was still going'),
-  missedTicks: z.int().describe('The service was down for longer than catchUp'),
+  missedTicks: z.int().describe('Ticks that came while the service was down, and were too old to run'),
   queued: z.int().describe('Events and ticks that wait for their run'),
   hookUrl: z.string().nullable(),
   problem: z

@@ -341,6 +341,8 @@ export interface Activities {
  * `Unreachable`: the database or the remote is away, and is waited for. `Blocked`: it needs a person.
  */
 export type Setback = 'Interrupted' | 'Lost' | 'Unreachable' | 'Blocked';
+/** In the heartbeats of a call that took up the work of the one before, whose worker was therefore not lost. */
+export type Heartbeat = 'CarriedOn';
 export type SearchAttribute = 'PawlLoop' | 'PawlState';
 export type PollWorkflow = 'pawlPoll';
 

@@ -1,9 +1,9 @@
 /** Looks at what Pawl needs from this machine. It starts and installs nothing. */
-
-import { accessSync, constants, existsSync } from 'node:fs';
+import { accessSync, constants, existsSync, readdirSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { messageOf } from '../protocol/errors.ts';
 import type { Environment, Finding, Home } from '../protocol/home.ts';
+import { shortList } from '../protocol/text.ts';
 import { RUNTIMES } from '../runtimes/index.ts';
 import { CAPABILITIES } from '../spec/capabilities.ts';
 import type { RuntimeName } from '../spec/plan.ts';
@@ -22,7 +22,7 @@ export function examine(home: Home, env: Environment): Promise<Finding[]> {
     examineHome(home),
     examineTemporal(env),
     examineSandbox(home, env),
-    ...(env.PAWL_DATABASE_URL ? [examineDatabase(env.PAWL_DATABASE_URL)] : []),
+    ...(env.PAWL_DATABASE_URL ? [examineDatabase(env.PAWL_DATABASE_URL)] : examineStore(home)),
     ...runtimes.map((name) => examineRuntime(name, env)),
   ]);
 }
@@ -50,6 +50,16 @@ function examineHome({ path }: Home): Finding {
       detail: `${path} cannot be written. Set PAWL_HOME to a folder of yours.`,
     };
   }
+}
+
+/** The next start makes an empty one. What that leaves over can be listed only while the service is up. */
+function examineStore(home: Home): Finding[] {
+  const worktrees = dirname(home.worktree('any'));
+  if (existsSync(home.storeFile) || ![home.temporalFile, worktrees].some(existsSync)) return [];
+  const names = existsSync(worktrees) ? readdirSync(worktrees) : [];
+  const left = names.length > 0 ? `, and the worktrees ${shortList(names)} have no runs` : '';
+  const detail = `${home.storeFile} is missing${left}. Restore it while the service is down. Without a copy, \`pawl loops\` lists the schedules that Temporal still has, and \`pawl gc\` clears up.`;
+  return [{ name: 'store', status: 'problem', detail }];
 }
 
 async function examineTemporal(env: Environment): Promise<Finding> {

@@ -15,10 +15,12 @@ import { verifyRun } from '../activities/gates/verify.ts';
 import { ActivityLock, Slots } from '../activities/locks.ts';
 import { salvageRun } from '../activities/run/finish.ts';
 import { collectGarbage } from '../activities/run/housekeeping.ts';
+import { findOrphans } from '../activities/run/orphans.ts';
 import type { Services } from '../activities/services.ts';
 import { engineCalls } from '../engine/calls.ts';
 import type { EngineContext } from '../engine/context.ts';
 import { Dispatcher } from '../engine/triggers/dispatcher.ts';
+import { watchTicks } from '../engine/triggers/missed.ts';
 import { notePortLost } from '../engine/triggers/webhook.ts';
 import { joinFleet } from '../fleet/index.ts';
 import { thisBuild } from '../protocol/build.ts';
@@ -107,7 +109,8 @@ async function main(ordered: Promise<unknown[]>): Promise<void> {
     verify: (run, env, signal) => verifyRun(services, run, env, signal),
     salvage: (runId) => salvageRun(services, runId),
     collectGarbage: ({ dryRun, worktreesAfterMs, outputAfterMs = retention.outputAfterMs }) =>
-      collectGarbage(services, role, { worktreesAfterMs, outputAfterMs }, dryRun),
+      collectGarbage(services, role, { worktreesAfterMs, outputAfterMs, orphans: true }, dryRun),
+    orphanedWorktrees: () => findOrphans(services),
     home,
     store,
     url: '',
@@ -143,6 +146,7 @@ async function main(ordered: Promise<unknown[]>): Promise<void> {
       await Promise.all([
         keepUp(engine, services, role, retention, stopping.signal),
         dispatcher.run(engine, stopping.signal),
+        watchTicks(engine, stopping.signal),
       ]);
     });
   }

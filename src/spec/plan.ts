@@ -132,7 +132,8 @@ export type StopPlan = Omit<StopPolicy, Cap> &
 export interface TriggerPlan
   extends Omit<NonNullable<Spec['trigger']>, 'schedule' | 'every' | 'catchUp' | 'poll'> {
   schedule?: Schedule;
-  catchUpMs: number;
+  /** Absent: the latest missed tick runs, however old. */
+  catchUpMs?: number;
   /** `key` names a field of each item. */
   poll?: { run: string; everyMs: number; key?: string };
 }

@@ -19,6 +19,9 @@ export interface LoopRecord {
   paused: string | null;
   /** Failures before this do not count towards a pause. */
   resumedAt: number;
+  /** Every tick until then came while a worker was awake, or is in one of the latest `absences`. */
+  seenAt?: number;
+  absences?: { from: number; to: number }[];
 }
 
 /** A loop's latest poll: its execution in Temporal, and the start of its interval. `asked` allows one more. */

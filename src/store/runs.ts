@@ -59,6 +59,10 @@ export class RunTable {
     return parseDocs(await query.orderBy('started_at').execute());
   }
 
+  async ids(): Promise<string[]> {
+    return (await this.db.selectFrom('runs').select('id').execute()).map(({ id }) => id);
+  }
+
   /** Does nothing if the run exists. */
   async create(run: RunRecord): Promise<void> {
     await this.db

@@ -14,6 +14,7 @@ import { constants as os, tmpdir } from 'node:os';
 import { PassThrough, type Readable, type Writable } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import { messageOf } from '../protocol/errors.ts';
+import { after } from './awake.ts';
 import { isFull, temporaryName } from './files.ts';
 import { endMarked, GRACE_MS, markingScript, newMark, OWNER_VARIABLE, signal, withMark } from './owners.ts';
 
@@ -222,7 +223,9 @@ export async function exec(
     stopped ??= why;
     child.stop();
   };
-  const timer = timeoutMs && setTimeout(stop, timeoutMs, `was still running after ${timeoutMs / 1000} s`);
+  const callOff = timeoutMs
+    ? after(timeoutMs, () => stop(`was still running after ${timeoutMs / 1000} s`))
+    : undefined;
   const chunks: Buffer[] = [];
   let room = maxMb * 2 ** 20;
   let said = '';
@@ -235,7 +238,7 @@ export async function exec(
     said = (said + text).slice(-MAX_STDERR_CHARS);
   });
   const [{ code }] = await Promise.all([child.exited, finished(child.stdout), finished(child.stderr)]);
-  clearTimeout(timer);
+  callOff?.();
   signal?.throwIfAborted();
 
   const how = stopped ?? (code !== 0 && `exited with ${code}`);

@@ -3,6 +3,8 @@ import type { Loop } from '../protocol/loops.ts';
 import { plural } from '../protocol/words.ts';
 import { distance, type Tone } from './words.ts';
 
+const SHOWN = 5;
+
 type Remark = { title: string; text: string; tone: Tone };
 
 /** The runs that wait, found nothing to do, or never started. */
@@ -20,4 +22,10 @@ export function remarksOn({ queued, idle, skippedTicks, missedTicks }: Loop, now
     ...remark('Skipped', skippedTicks > 0 && `${plural(skippedTicks, 'run')}, as another was still going`),
     ...remark('Missed', missedTicks > 0 && `${plural(missedTicks, 'tick')}, as the service was down`),
   ];
+}
+
+/** What to do about worktrees that the store has no run for. Undefined without any. */
+export function orphanedWorktrees(names: string[]): string | undefined {
+  if (names.length === 0) return undefined;
+  return `The store has no run for ${plural(names.length, 'worktree')}: ${names.slice(0, SHOWN).join(', ')}${names.length > SHOWN ? ' and more' : ''}. \`pawl gc\` removes those whose work is all in their repository, and says what the others hold.`;
 }

@@ -11,7 +11,7 @@ import {
   TimeoutFailure,
 } from '@temporalio/workflow';
 import { inFleet, Placement, type PlaceOrder } from '../fleet/workflow.ts';
-import type { Activities, Setback } from '../protocol/workflow.ts';
+import type { Activities, Heartbeat, Setback } from '../protocol/workflow.ts';
 
 /** How often one step may lose its worker. The bound ends a step that itself crashes the worker. */
 const LOST_WORKER_ALLOWANCE = 10;
@@ -69,6 +69,8 @@ async function persist<T>(summary: string, attempt: () => Promise<T>): Promise<T
         continue;
       }
       if (!is('Lost') && !(cause instanceof TimeoutFailure)) throw error;
+      if (cause instanceof TimeoutFailure && cause.lastHeartbeatDetails === ('CarriedOn' satisfies Heartbeat))
+        continue;
       if (++lost > LOST_WORKER_ALLOWANCE)
         throw ApplicationFailure.nonRetryable(`The worker was lost ${lost} times during "${summary}".`);
     }

@@ -10,7 +10,7 @@ const hangingAgent = (turns) => `
   echo ${idOf('$$')} > "$OUT/pid"; echo "$PAWL_TURN" | tee -a turns.txt >> "$OUT/log"
   case $PAWL_TURN in ${turns.join('|')}) [ -e "$OUT/at-$PAWL_TURN" ] || { ${pauseAt('$PAWL_TURN')}; };; esac`;
 
-test('a run outlives SIGKILL of the worker, the server or all, a clean stop, and a long sleep', async () => {
+test('a run outlives SIGKILL of the worker, the server or all, a clean stop, and a frozen worker', async () => {
   const project = new Project(undefined, { ownService: true });
   const run = await project.start({
     agent: `echo "- Lesson $PAWL_TURN." >> .pawl-run/NOTES.md${hangingAgent([2, 3, 4, 5, 6])}`,
@@ -43,10 +43,11 @@ test('a run outlives SIGKILL of the worker, the server or all, a clean stop, and
   kill('SIGSTOP', 'worker');
   await expect.poll(timeouts, { interval: 2000 }).toBeGreaterThan(before);
   kill('SIGCONT', 'worker');
+  project.release(6);
 
   const ended = await project.json('wait', run.id);
   expect(ended).toMatchObject({ state: 'success', turns: 6 });
-  expect(project.lines('log').join(' ')).toBe('1 2 2 3 4 4 5 5 6 6');
+  expect(project.lines('log').join(' ')).toBe('1 2 2 3 4 4 5 5 6');
   expect(project.lines('gates')).toEqual([0, 1, 2, 3, 4, 5, 6].map((turn) => `gate ${turn}`));
   expect(project.sh(`git show ${ended.branch}:turns.txt`)).toBe('1\n2\n3\n4\n5\n6');
   const events = await project.events(run);

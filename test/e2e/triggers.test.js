@@ -1,11 +1,13 @@
 import { createHmac, randomUUID } from 'node:crypto';
-import { rmSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
-import { ScheduleNotFoundError } from '@temporalio/client';
+import { Connection, ScheduleNotFoundError } from '@temporalio/client';
+import Database from 'libsql';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { applyLoops } from '../../src/engine/triggers/apply.ts';
 import { setPaused } from '../../src/engine/triggers/loops.ts';
+import { nextTimes } from '../../src/spec/schedule/cron.ts';
 import { serveStore } from '../support/api.js';
 import { addRemote, startGitHub } from '../support/github.js';
 import { Project, pauseAt, writeFiles } from '../support/project.js';
@@ -141,6 +143,37 @@ describe('apply', () => {
 });
 
 describe('a schedule', () => {
+  it('is kept by Temporal for once a day where the clocks change, as `loops` says', async () => {
+    const project = new Project();
+    const connection = await Connection.connect({ address: project.service.temporalAddress });
+    onTestFinished(() => connection.close());
+    const year = new Date().getUTCFullYear() + 1;
+    const [from, to] = [Date.UTC(year, 0, 10, 20, 1), Date.UTC(year + 1, 0, 10, 20, 1)];
+    const days = (to - from) / 86_400_000;
+    for (const [cron, timezone, count] of [
+      ['30 2 * * *', 'Europe/Vienna', days],
+      ['30 1 * * *', 'America/New_York', days],
+      ['45 1,2 * * *', 'Australia/Lord_Howe', 2 * days],
+      ['@daily', 'America/Santiago', days],
+      ['30 2 * * *', 'Antarctica/Troll', days],
+      ['0 3 * * *', 'Pacific/Chatham', days],
+    ]) {
+      const daily = await loop(project, { trigger: { schedule: cron, timezone } }).apply();
+      const { nextRuns, temporalUrl } = await daily.view();
+      const { startTime } = await connection.workflowService.listScheduleMatchingTimes({
+        namespace: 'default',
+        scheduleId: decodeURIComponent(temporalUrl.split('/').at(-1)),
+        startTime: { seconds: from / 1000 },
+        endTime: { seconds: to / 1000 },
+      });
+      const trigger = { schedule: { cron }, timezone };
+      const times = startTime.map(({ seconds }) => new Date(Number(seconds) * 1000));
+      expect(times.length, timezone).toBe(count);
+      expect(times).toEqual(nextTimes(trigger, count, from));
+      expect(nextRuns).toEqual(nextTimes(trigger, 5).map((time) => time.toISOString()));
+    }
+  });
+
   it('skips ticks while a run is going, and starts each from the fetched tip, knowing the last success', async () => {
     const project = new Project();
     const remote = addRemote(project);
@@ -289,12 +322,14 @@ describe('a webhook', () => {
 
     await project.reached('review-1');
     await hook.deliver(`payload=${encodeURIComponent(JSON.stringify(opened(2, '长'.repeat(60_000))))}`);
-    await hook.deliver(opened(1));
+    await hook.deliver(opened(1, 'Outdated'));
+    const latest = await hook.deliver(opened(1, title));
     await project.reached('review-2');
-    await expect.poll(hook.view).toMatchObject({ skippedTicks: 1, queued: 0 });
+    await expect.poll(hook.view).toMatchObject({ skippedTicks: 1, queued: 1 });
     expect((await project.pawl('loops')).stdout).toMatch(/Skipped +1 run, as another was still going/);
     for (const number of [1, 2]) project.release(`review-${number}`);
-    await expect.poll(hook.states).toEqual(['success', 'success']);
+    await expect.poll(hook.states).toEqual(['success', 'success', 'success']);
+    expect((await hook.runs())[2].id).toBe(latest.runId);
     expect((await hook.runs())[0]).toMatchObject({
       id: first.runId,
       base: remote.git('rev-parse refs/pull/1/head'),
@@ -310,6 +345,7 @@ describe('a webhook', () => {
   it.each([
     ['replace', ['cancelled', 'success']],
     ['queue', ['success', 'success']],
+    ['skip', ['success']],
   ])('under %s, never has two runs of one key at once', async (overlap, states) => {
     const project = new Project();
     const hook = await loop(project, {
@@ -321,10 +357,11 @@ describe('a webhook', () => {
     await project.reached('first');
     project.release('second');
     await hook.deliver(opened(1, 'second'));
-    if (overlap === 'queue') project.release('first');
+    if (overlap === 'skip') await expect.poll(hook.view).toMatchObject({ skippedTicks: 1 });
+    if (overlap !== 'replace') project.release('first');
     await expect.poll(hook.states).toEqual(states);
-    const [one, two] = await hook.runs();
-    expect(two.startedAt >= one.endedAt).toBe(true);
+    const [one, ...later] = await hook.runs();
+    expect(later.filter(({ startedAt }) => startedAt < one.endedAt)).toEqual([]);
   });
 });
 
@@ -468,6 +505,74 @@ it('after the service was down, one tick is caught up and the rest are shown; a 
   project.release('hook');
   await expect.poll(() => project.lines('agents')).toContain('manual');
   await expect.poll(async () => (await hook.view()).queued).toBeLessThan(998);
+});
+
+it('after the service was down, only the latest missed tick runs, whatever the overlap', async () => {
+  const project = new Project(undefined, { ownService: true });
+  await project.pawl('up');
+  const apply = (trigger) => loop(project, { trigger: { ...trigger, if: 'false' } }).apply();
+  // Temporal's window is 10 seconds at least, so it holds several ticks of these.
+  const fast = await Promise.all([undefined, 'queue', 'allow'].map((overlap) => apply({ every: '3s', overlap })));
+  // An interval counts from 1970, so this has one tick, soon.
+  const due = Math.ceil(Date.now() / 1000 + 4) * 1000;
+  const rare = await apply({ every: `${due / 1000}s` });
+  await project.pawl('down');
+  const downAt = Date.now();
+  await expect.poll(() => Date.now() - downAt).toBeGreaterThan(15_000);
+  await project.pawl('up');
+
+  const store = new Database(join(project.home, 'store.db'));
+  onTestFinished(() => store.close());
+  for (const each of fast) {
+    const ticks = async () => (await each.runs()).map(tickOf).filter((tick) => tick > downAt);
+    await expect.poll(async () => (await ticks()).length).toBeGreaterThanOrEqual(2);
+    await project.client.loops.pause(each.name);
+    const { doc } = store.prepare('select doc from loops where name = ?').get(each.name);
+    const wokeAt = JSON.parse(doc).absences.at(-1).to;
+    expect(wokeAt).toBeGreaterThan(downAt + 15_000);
+    expect((await ticks()).filter((tick) => tick <= wokeAt - 3000)).toEqual([]);
+  }
+  await expect.poll(async () => (await rare.runs()).map(tickOf)).toEqual([due]);
+  const id = decodeURIComponent((await rare.view()).temporalUrl.split('/').at(-1));
+  const { policies } = project.temporal('schedule', 'describe', '--schedule-id', id).schedule;
+  expect(policies.catchupWindow).toBe(`${due / 1000}s`);
+});
+
+it('shows the schedules and worktrees that a lost store leaves, and removes them without losing work', async () => {
+  const project = new Project(undefined, { ownService: true });
+  const agent = 'echo work > work.txt; echo learned >> .pawl-run/NOTES.md';
+  const done = await project.run({ agent, gate: 'test -e work.txt' });
+  const live = await project.start({ agent: `${agent}; ${pauseAt('work')}`, gate: 'false' });
+  await project.reached('work');
+  const ticking = await loop(project, { trigger: { schedule: '@yearly' } }).apply();
+  const polling = await loop(project, { trigger: { poll: { run: 'echo []' } } }).apply();
+  const problems = async () =>
+    (await project.json('doctor')).checks.filter(({ name }) => /^(store|schedule|worktrees)$/.test(name));
+  expect(await problems()).toEqual([]);
+  await project.pawl('down');
+  project.sh('rm store.db*', project.home);
+  expect(await problems()).toMatchObject([{ name: 'store', detail: expect.stringContaining(done.id) }]);
+
+  const { stdout, stderr } = await project.pawl('loops');
+  for (const { name } of [ticking, polling]) expect(stdout).toContain(`pawl loops remove ${name}`);
+  for (const { id } of [done, live]) expect(stderr).toContain(id);
+  expect((await problems()).map(({ name }) => name)).toEqual(['schedule', 'schedule', 'worktrees']);
+  expect(await project.pawl('loops', 'remove', polling.name)).toMatchObject({ code: 0 });
+  await ticking.apply();
+  expect(await project.json('loops')).toMatchObject([{ name: ticking.name, orphaned: false, problem: null }]);
+
+  project.sh(`git branch -D ${done.branch}`);
+  expect(await project.json('gc')).toMatchObject({
+    worktrees: [done.id],
+    kept: [{ id: live.id, reason: expect.stringContaining('work.txt') }],
+  });
+  expect([done, live].map(({ worktree }) => existsSync(worktree))).toEqual([false, true]);
+  expect(project.sh(`git for-each-ref --points-at ${done.checkpoint}`)).not.toBe('');
+  expect(readFileSync(join(project.home, 'recovered', done.id, 'NOTES.md'), 'utf8')).toContain('learned');
+  rmSync(live.worktree, { recursive: true });
+  expect(await project.json('gc')).toMatchObject({ worktrees: [live.id], kept: [] });
+  expect(project.sh('git worktree list')).not.toContain(live.id);
+  expect(await problems()).toEqual([]);
 });
 
 it("gives a loop's polls, runs and reruns the PATH of `apply`, also after a restart, and no other variable", async () => {

@@ -15,6 +15,7 @@ import { cutEnd, cutMiddle, plainText } from '../../protocol/text.ts';
 import type { RuntimeEvent } from '../../runtimes/runtime.ts';
 import type { PricePlan } from '../../spec/plan.ts';
 import type { SessionRecord } from '../../store/sessions.ts';
+import { awake } from '../../system/awake.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { healthOf, type Risk, risksOf } from './session.ts';
 
@@ -216,7 +217,7 @@ export class Recorder {
       outputBytes: null,
       outputHash: null,
     };
-    this.calls.set(callId, { receipt, started: performance.now() });
+    this.calls.set(callId, { receipt, started: awake.ms });
     this.attempt.journal.receipt(receipt);
     this.emit('tool.call', {
       callId: this.id(callId),
@@ -234,7 +235,7 @@ export class Recorder {
     this.attempt.journal.receipt({
       ...call.receipt,
       status,
-      durationMs: Math.round(performance.now() - call.started),
+      durationMs: Math.round(awake.ms - call.started),
       ...(result && {
         exitCode: result.exitCode ?? null,
         excerpt: cutMiddle(this.attempt.mask(plainText(result.output)), RECEIPT_EXCERPT_CHARS),

@@ -5,6 +5,7 @@ import { cutEnd } from '../../protocol/text.ts';
 import type { Broken } from '../../protocol/workflow.ts';
 import { isHidden } from '../../spec/prompts/evidence.ts';
 import { readsUntrusted } from '../../spec/template.ts';
+import { awake } from '../../system/awake.ts';
 import { shell } from '../../system/supervisor.ts';
 import { noteRefusal } from '../sandbox/refusals.ts';
 import type { Standing } from '../sandbox/sandbox.ts';
@@ -62,7 +63,7 @@ export async function runCommand(scope: CommandScope, command: Command): Promise
     timeoutMs = Number.POSITIVE_INFINITY,
     executionId = scope.newExecutionId(),
   } = command;
-  const started = performance.now();
+  const started = awake.ms;
   const stopper = command.waits
     ? new Stopper<'timeout' | 'maxDuration'>(scope.signal)
     : scope.stopper<'timeout'>();
@@ -100,7 +101,7 @@ export async function runCommand(scope: CommandScope, command: Command): Promise
     command: cutEnd(scope.mask(command.command), 4000),
     status: exitCode === 0 ? 'succeeded' : 'failed',
     exitCode,
-    durationMs: Math.round(performance.now() - started),
+    durationMs: Math.round(awake.ms - started),
     excerpt: excerpt(output, EXCERPT_CHARS),
     outputBytes: output.bytes,
     outputHash: output.hash,

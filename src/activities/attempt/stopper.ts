@@ -1,11 +1,10 @@
-/** How often a deadline is looked at, at the least and, while the clock stands still, at the most. */
-const [LONGEST_NAP_MS, SHORTEST_NAP_MS] = [3_600_000, 50];
+import { after, awake } from '../../system/awake.ts';
 
 /** An abort signal that remembers the first reason it was given. */
 export class Stopper<Reason extends string> {
   reason?: Reason;
   private readonly controller = new AbortController();
-  private readonly timers = new Map<Reason, NodeJS.Timeout>();
+  private readonly timers = new Map<Reason, () => void>();
   private readonly abort = () => this.controller.abort();
 
   /** When `outer` aborts, so does this one, with no reason of its own. */
@@ -29,23 +28,19 @@ export class Stopper<Reason extends string> {
   /** By the clock. It replaces the earlier deadline for this reason. */
   after(ms: number, reason: Reason): this {
     this.never(reason);
-    const deadline = this.clock.ms + ms;
-    const look = () => {
-      const left = deadline - this.clock.ms;
-      if (left <= 0) this.stop(reason);
-      else
-        this.timers.set(reason, setTimeout(look, Math.min(Math.max(left, SHORTEST_NAP_MS), LONGEST_NAP_MS)));
-    };
-    look();
+    this.timers.set(
+      reason,
+      after(ms, () => this.stop(reason), this.clock),
+    );
     return this;
   }
 
   never(reason: Reason): void {
-    clearTimeout(this.timers.get(reason));
+    this.timers.get(reason)?.();
   }
 
   dispose(): void {
-    for (const timer of this.timers.values()) clearTimeout(timer);
+    for (const callOff of this.timers.values()) callOff();
     this.outer.removeEventListener('abort', this.abort);
   }
 }
@@ -53,11 +48,11 @@ export class Stopper<Reason extends string> {
 /** An attempt's working time. It stands still while the attempt waits, and while the machine sleeps. */
 export class Clock {
   private banked = 0;
-  private since = performance.now();
+  private since = awake.ms;
   private pauses = 0;
 
   get ms(): number {
-    return this.banked + (this.pauses > 0 ? 0 : performance.now() - this.since);
+    return this.banked + (this.pauses > 0 ? 0 : awake.ms - this.since);
   }
 
   async pausedFor<T>(wait: Promise<T>): Promise<T> {
@@ -66,7 +61,7 @@ export class Clock {
     try {
       return await wait;
     } finally {
-      if (--this.pauses === 0) this.since = performance.now();
+      if (--this.pauses === 0) this.since = awake.ms;
     }
   }
 }

@@ -13,6 +13,7 @@ import { cutEnd, oneLine, plural, shortList } from '../../protocol/text.ts';
 import type { ConfirmationRecord } from '../../run/record.ts';
 import { commandsOf, confirmOf, type GatePlan } from '../../spec/plan.ts';
 import { isHidden } from '../../spec/prompts/evidence.ts';
+import { awake } from '../../system/awake.ts';
 import { addedFiles, changedFiles, readablePatch } from '../../system/git/changes.ts';
 import type { Flattened } from '../../system/git/flatten.ts';
 import type { Attempt } from '../attempt/attempt.ts';
@@ -40,7 +41,7 @@ export async function examine(
   attempt: Attempt,
 ): Promise<{ confirmation: ConfirmationRecord; failure?: Rechecked }> {
   const { state, workspace, journal } = attempt;
-  const started = performance.now();
+  const started = awake.ms;
   journal.emit('loop.confirmation.started', { turn: state.turn });
   const { passes, pristine, atBaseline } = await passesOf(attempt);
   const changes = await changedFiles(workspace.frozenGit(), workspace.base, state.position.commit);
@@ -209,6 +210,6 @@ async function recordOf(
       summary: oneLine(mask(summary), MAX_SUMMARY_CHARS),
     })),
     details: all.length > 0 ? await services.store.blobs.put(Object.fromEntries(details)) : undefined,
-    durationMs: Math.round(performance.now() - started),
+    durationMs: Math.round(awake.ms - started),
   };
 }

@@ -7,6 +7,7 @@ import type { Broken, Result } from '../../protocol/workflow.ts';
 import type { GateKind } from '../../spec/gates.ts';
 import type { GatePlan, Plan } from '../../spec/plan.ts';
 import type { GateEvidence } from '../../store/steps.ts';
+import { awake } from '../../system/awake.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { gateStatus, reportCheckpoint } from '../attempt/checkpoint.ts';
 import { testCondition } from '../attempt/command.ts';
@@ -126,7 +127,7 @@ export async function recordVerdict(
       summary,
       flaky,
       value,
-      durationMs: Date.now() - (state.tries.pendingSince ?? step.startedAt),
+      durationMs: awake.livedSince(state.tries.pendingSince ?? step.startedAt),
       checkpoint: position.commit,
       executionId: executions.at(-1),
     });

@@ -2,6 +2,7 @@
 
 import { formatDuration } from '../../spec/duration.ts';
 import type { GatePlan } from '../../spec/plan.ts';
+import { awake } from '../../system/awake.ts';
 import { runCommand } from '../attempt/command.ts';
 import { runErrand } from '../sandbox/errand.ts';
 import { brokenCommand } from './baseline.ts';
@@ -48,15 +49,19 @@ async function poll(checking: Waiting, since: number): Promise<Check> {
       result: brokenCommand(checking, gate.run, checking.workdir, ran),
     };
   }
-  const until = since + gate.timeoutMs;
-  if (Date.now() >= until) return timedOut(gate, 'pending');
+  const left = timeLeft(gate, since);
+  if (left <= 0) return timedOut(gate, 'pending');
   if (attempt.state.tries.pendingSince === undefined) {
     const reason = `The gate ${gate.name} is pending; asking every ${formatDuration(gate.everyMs)}`;
-    attempt.journal.write({ kind: 'gatePending', reason, until });
+    attempt.journal.write({ kind: 'gatePending', reason, until: Date.now() + left });
   }
   return {
-    result: { kind: 'pending', since, pollInMs: Math.max(1, Math.min(gate.everyMs, until - Date.now())) },
+    result: { kind: 'pending', since, pollInMs: Math.min(gate.everyMs, left) },
   };
+}
+
+function timeLeft({ timeoutMs }: GatePlan<'wait'>, since: number): number {
+  return timeoutMs - awake.livedSince(since);
 }
 
 function timedOut({ name, timeoutMs }: GatePlan<'wait'>, doing: string): Check {
@@ -65,7 +70,7 @@ function timedOut({ name, timeoutMs }: GatePlan<'wait'>, doing: string): Check {
 }
 
 function run({ attempt, gate, workdir }: Waiting, command: string, since: number) {
-  const timeoutMs = Math.max(since + gate.timeoutMs - Date.now(), Math.min(SHORTEST_POLL_MS, gate.timeoutMs));
+  const timeoutMs = Math.max(timeLeft(gate, since), Math.min(SHORTEST_POLL_MS, gate.timeoutMs));
   const polled = { tool: 'gate', command, timeoutMs, waits: true };
   return gate.credentials ? runErrand(attempt, polled) : runCommand(attempt, { ...polled, workdir });
 }

@@ -12,10 +12,13 @@ import type { Role } from '../role.ts';
 import type { Services } from '../services.ts';
 import { unsavedEdits } from '../workspace/edits.ts';
 import { workspaceOf } from './finish.ts';
+import { findOrphans, orphanAge, removeOrphan } from './orphans.ts';
 
 export interface Retention {
   worktreesAfterMs: number;
   outputAfterMs: number;
+  /** Also worktrees that the store has no run for. Only a person asks for that, since the store may yet be restored. */
+  orphans?: boolean;
 }
 
 export async function collectGarbage(
@@ -41,6 +44,12 @@ export async function collectGarbage(
       if (!dryRun) await removeOutput(services, id);
       collected.output.push(id);
     }
+  }
+  for (const id of retention.orphans ? await findOrphans(services) : []) {
+    if (orphanAge(services.home, id) < retention.worktreesAfterMs) continue;
+    const reason = await removeOrphan(services, id, dryRun).catch(messageOf);
+    if (reason) collected.kept.push({ id, reason });
+    else collected.worktrees.push(id);
   }
   if (!dryRun) await role.removeAbandoned?.(services, now - retention.worktreesAfterMs);
   return collected;

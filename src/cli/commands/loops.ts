@@ -2,7 +2,7 @@
 import { PawlError } from '../../protocol/errors.ts';
 import type { Applied, Loop } from '../../protocol/loops.ts';
 import { oneLine, plural, shellWord } from '../../protocol/text.ts';
-import { remarksOn } from '../../view/loop.ts';
+import { orphanedWorktrees, remarksOn } from '../../view/loop.ts';
 import { distance, listed, TONES } from '../../view/words.ts';
 import { actor, connect } from '../connection.ts';
 import { inputsFrom } from '../options.ts';
@@ -54,7 +54,9 @@ export async function apply(
 }
 
 export async function list(options: JsonOption): Promise<void> {
-  report(options, await (await connect()).loops.list(), (loops) => {
+  const client = await connect();
+  const [all, { worktrees }] = await Promise.all([client.loops.list(), client.orphans()]);
+  report(options, all, (loops) => {
     if (loops.length === 0)
       out.line('No loops are registered. `pawl apply PATH` registers a spec, or a folder of them.');
     for (const [index, loop] of loops.entries()) {
@@ -62,6 +64,8 @@ export async function list(options: JsonOption): Promise<void> {
       printLoop(loop);
     }
   });
+  const warning = orphanedWorktrees(worktrees);
+  if (warning) err.line(`warning: ${warning}`, 'warn');
 }
 
 export async function hold(
@@ -72,7 +76,8 @@ export async function hold(
   if (Boolean(options.all) === (name !== undefined))
     throw new PawlError('bad-request', `Name one loop to ${verb}, or give --all.`);
   const { loops } = await connect();
-  const names = name === undefined ? (await loops.list()).map((loop) => loop.name) : [name];
+  const names =
+    name === undefined ? (await loops.list()).flatMap((loop) => (loop.orphaned ? [] : loop.name)) : [name];
   const held = await Promise.all(names.map((each) => loops[verb](each, actor())));
   report(options, name === undefined ? held : held[0], () => {
     const which = name ?? plural(held.length, 'loop');

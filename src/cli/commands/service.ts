@@ -1,9 +1,13 @@
 /** The commands about the service and the machine. */
 
 import { once } from 'node:events';
+import type { PawlClient } from '../../client/client.ts';
+import { messageOf } from '../../protocol/errors.ts';
 import type { WorkerOptions } from '../../protocol/fleet.ts';
 import type { Finding, ServiceFile } from '../../protocol/home.ts';
+import { shellWord } from '../../protocol/text.ts';
 import { CAPABILITIES, type Capabilities } from '../../spec/capabilities.ts';
+import { orphanedWorktrees } from '../../view/loop.ts';
 import { connect, localService } from '../connection.ts';
 import { err, header, type JsonOption, out, report, type Style } from '../terminal.ts';
 
@@ -93,13 +97,34 @@ const ABILITIES: Record<string, keyof Capabilities> = {
   COST: 'reportsCost',
 };
 
+async function orphansOf(client: PawlClient): Promise<Finding[]> {
+  try {
+    const { loops, worktrees } = await client.orphans();
+    const left = orphanedWorktrees(worktrees);
+    const ticks = (loop: string): Finding => ({
+      name: 'schedule',
+      status: 'problem',
+      detail: `Temporal has one for ${loop}, which the store has lost. Apply its spec again, or run \`pawl loops remove ${shellWord(loop)}\`.`,
+    });
+    return [
+      ...loops.map(ticks),
+      ...(left ? [{ name: 'worktrees', status: 'warning' as const, detail: left }] : []),
+    ];
+  } catch (error) {
+    return [{ name: 'store', status: 'warning', detail: `Not compared with Temporal. ${messageOf(error)}` }];
+  }
+}
+
 export async function doctor(options: JsonOption): Promise<void> {
   const service = localService();
   const [checks, running] = await Promise.all([service.examine(), service.find()]);
   const detail = running
     ? `up at ${running.url}, as process ${running.pid}`
     : 'not running; it starts when a command needs it';
-  checks.push({ name: 'service', status: 'ok', detail });
+  checks.push(
+    { name: 'service', status: 'ok', detail },
+    ...(running ? await orphansOf(service.reader(running)) : []),
+  );
   const ok = checks.every(({ status }) => status !== 'problem');
   report(options, { ok, checks }, () => {
     out.table(checks.map(({ name, status, detail }) => [MARKS[status], name, detail]));

@@ -89,16 +89,16 @@ export class Dispatcher {
     }
   }
 
-  /** For events whose key has a run going. Under `queue` they simply wait. */
+  /** For events whose key has a run going. Under `queue` they simply wait, and by default the newest does. */
   private async applyOverlap(context: EngineContext, { loop, plan }: Queue): Promise<void> {
     const { inbox, runs } = context.store;
     const overlap = plan.trigger?.overlap;
-    if (overlap !== 'skip' && overlap !== 'replace') return;
+    if (overlap === 'queue' || overlap === 'allow') return;
     const events = await inbox.overlapping(loop.name);
-    const newest = new Map(overlap === 'replace' ? events.map((event) => [event.key, event]) : []);
+    const newest = new Map(overlap === 'skip' ? [] : events.map((event) => [event.key, event]));
     for (const event of events)
       if (newest.get(event.key) !== event) await inbox.mark(event.run_id, 'skipped');
-    if (newest.size === 0) return;
+    if (overlap !== 'replace' || newest.size === 0) return;
     for (const { loop: name, key, run_id: id } of await inbox.started()) {
       if (name !== loop.name || !newest.has(key) || this.replaced.has(id) || !(await runs.get(id))) continue;
       await cancelRun(context, id, 'a newer event with its key');

@@ -2,13 +2,13 @@
 
 import { PawlError } from '../../protocol/errors.ts';
 import type { Loop } from '../../protocol/loops.ts';
-import { oneLine } from '../../protocol/text.ts';
+import { oneLine, shellWord } from '../../protocol/text.ts';
 import { triggerPhrases } from '../../spec/schedule/trigger-words.ts';
 import { didYouMean } from '../../spec/suggest.ts';
 import type { LoopRecord } from '../../store/loops.ts';
 import type { Records } from '../../store/store.ts';
 import type { EngineContext } from '../context.ts';
-import { describeSchedule, pauseIn, pauseSchedules, removeSchedules } from './schedules.ts';
+import { describeSchedule, pauseIn, pauseSchedules, removeSchedules, scheduledLoops } from './schedules.ts';
 import { secretOf } from './webhook.ts';
 
 const RECENT_RUNS = 10;
@@ -17,7 +17,45 @@ const NEXT_RUNS = 5;
 const iso = (time: number | Date) => new Date(time).toISOString();
 
 export async function listLoops(context: EngineContext): Promise<Loop[]> {
-  return Promise.all((await context.store.loops.list()).map((loop) => viewOf(context, loop)));
+  const [loops, orphaned] = await Promise.all([context.store.loops.list(), orphanedLoops(context)]);
+  return [...(await Promise.all(loops.map((loop) => viewOf(context, loop)))), ...orphaned.map(orphanView)];
+}
+
+/** Those that Temporal still has a schedule for, and the store no record of. */
+export async function orphanedLoops(context: EngineContext): Promise<string[]> {
+  const orphaned: string[] = [];
+  for (const name of await scheduledLoops(context)) if (await isOrphaned(context, name)) orphaned.push(name);
+  return orphaned;
+}
+
+/** A loop is stored before its schedules are made, and they are deleted before it is. */
+async function isOrphaned(context: EngineContext, name: string): Promise<boolean> {
+  if (await context.store.loops.get(name)) return false;
+  return Boolean(
+    (await describeSchedule(context, name, 'ticks')) ?? (await describeSchedule(context, name, 'polls')),
+  );
+}
+
+function orphanView(name: string): Loop {
+  return {
+    name,
+    orphaned: true,
+    description: null,
+    spec: '',
+    triggers: [],
+    paused: false,
+    pausedReason: null,
+    nextRuns: [],
+    recent: [],
+    lastSuccessAt: null,
+    idle: null,
+    skippedTicks: 0,
+    missedTicks: 0,
+    queued: 0,
+    hookUrl: null,
+    problem: `Temporal has its schedule, but the store has lost the loop, so every tick fails. Apply its spec again, or run \`pawl loops remove ${shellWord(name)}\`.`,
+    temporalUrl: null,
+  };
 }
 
 /** With a null `reason` it resumes. Live runs go on either way, and events keep their place in the queue. */
@@ -34,7 +72,9 @@ export async function setPaused(context: EngineContext, name: string, reason: st
 }
 
 export async function removeLoop(context: EngineContext, name: string): Promise<Loop> {
-  const view = await viewOf(context, await findLoop(context, name));
+  const view = (await isOrphaned(context, name))
+    ? orphanView(name)
+    : await viewOf(context, await findLoop(context, name));
   await unregister(context, name);
   return { ...view, nextRuns: [] };
 }
@@ -98,6 +138,7 @@ async function viewOf(context: EngineContext, loop: LoopRecord): Promise<Loop> {
     `/namespaces/${encodeURIComponent(temporal.options.namespace)}/schedules/${encodeURIComponent(ticks.scheduleId)}`;
   return {
     name,
+    orphaned: false,
     description: plan.description ?? null,
     spec,
     triggers: triggerPhrases(trigger),

@@ -1,24 +1,28 @@
 /** A loop's Temporal Schedules: one for its ticks, and one for its polls. */
 import { randomUUID } from 'node:crypto';
 import {
+  encodeScheduleOverlapPolicy,
   ScheduleAlreadyRunning,
   type ScheduleDescription,
   type ScheduleHandle,
   ScheduleNotFoundError,
   type ScheduleOptions,
+  type WorkflowService,
 } from '@temporalio/client';
 import { msToTs } from '@temporalio/common';
 import { digestOf } from '../../protocol/digest.ts';
 import { POLL_WORKFLOW, runIdOf, workflowType } from '../../protocol/names.ts';
 import type { RunOrder, RunStart } from '../../protocol/workflow.ts';
-import type { Plan } from '../../spec/plan.ts';
-import { calendarsOf } from '../../spec/schedule/cron.ts';
+import type { Plan, TriggerPlan } from '../../spec/plan.ts';
+import { calendarsOf } from '../../spec/schedule/calendars.ts';
+import { longestGap } from '../../spec/schedule/cron.ts';
 import type { LoopRecord } from '../../store/loops.ts';
 import type { EngineContext } from '../context.ts';
 import { summaryOf } from '../start.ts';
 
 type Purpose = 'ticks' | 'polls';
 type Named = { name: string };
+type Patch = Parameters<WorkflowService['patchSchedule']>[0]['patch'];
 type Wanted = Pick<ScheduleOptions, 'spec' | 'action' | 'policies'>;
 
 const PURPOSES: Purpose[] = ['ticks', 'polls'];
@@ -35,6 +39,16 @@ export function describeSchedule(
   purpose: Purpose,
 ): Promise<ScheduleDescription | undefined> {
   return scheduleOf(context, loop, purpose).describe().catch(unlessMissing);
+}
+
+/** The loops of this home or fleet that Temporal lists a schedule for. The list lags behind. */
+export async function scheduledLoops({ temporal, hosting: { taskQueue } }: EngineContext): Promise<string[]> {
+  const loops = new Set<string>();
+  for await (const { scheduleId } of temporal.schedule.list()) {
+    const id = scheduleId.replace(/\.poll$/, '');
+    if (id.endsWith(`@${taskQueue}`)) loops.add(id.slice(0, -taskQueue.length - 1));
+  }
+  return [...loops].sort();
 }
 
 /** Why the loop is paused, or null. */
@@ -64,8 +78,18 @@ function patchSchedule(
   return patched.catch(unlessMissing);
 }
 
-/** Starts a run as a tick would, and names it by `time`, which the SDK's own `trigger` cannot. */
-export function tickNow(context: EngineContext, loop: string, time: number) {
+/** Starts a run as a tick would, or `behind` the one that is going. It is named by `time`, which the SDK's own `trigger` cannot do. */
+export function tickNow(context: EngineContext, loop: string, time: number, how?: 'behind') {
+  const overlapPolicy = how && encodeScheduleOverlapPolicy('BUFFER_ONE');
+  return patchTicks(context, loop, { triggerImmediately: { scheduledTime: msToTs(time), overlapPolicy } });
+}
+
+/** Any patch makes a schedule look at the time. */
+export function wakeTicks(context: EngineContext, loop: string) {
+  return patchTicks(context, loop, {});
+}
+
+function patchTicks(context: EngineContext, loop: string, patch: Patch) {
   const { workflowService, options } = context.temporal;
   return patchSchedule(context, loop, 'ticks', ({ scheduleId }) =>
     workflowService.patchSchedule({
@@ -73,7 +97,7 @@ export function tickNow(context: EngineContext, loop: string, time: number) {
       scheduleId,
       identity: options.identity,
       requestId: randomUUID(),
-      patch: { triggerImmediately: { scheduledTime: msToTs(time) } },
+      patch,
     }),
   );
 }
@@ -121,8 +145,6 @@ export async function syncSchedules(context: EngineContext, loop: LoopRecord, pl
       if (found) await handle.delete().catch(unlessMissing);
       continue;
     }
-    const applied = digestOf(JSON.stringify(wanted));
-    const options = { ...wanted, action: { ...wanted.action, memo: { applied } } };
     if (!found) {
       // The first poll takes the backlog, and need not wait for its interval.
       const state = {
@@ -132,13 +154,40 @@ export async function syncSchedules(context: EngineContext, loop: LoopRecord, pl
       };
       if (state.triggerImmediately) await context.store.loops.notePoll(loop.name, { asked: true });
       await context.temporal.schedule
-        .create({ ...options, scheduleId: handle.scheduleId, state })
+        .create({ ...stamped(wanted), scheduleId: handle.scheduleId, state })
         .catch((error) => {
           if (!(error instanceof ScheduleAlreadyRunning)) throw error;
         });
-    } else if (found.action.memo?.applied !== applied)
-      await handle.update(({ state }) => ({ ...options, state }));
+    } else await update(handle, found, wanted);
   }
+}
+
+/** Calendars in a zone reach only some years ahead, and its rules can change. */
+export async function renewTicks(context: EngineContext, name: string): Promise<void> {
+  const { loops, blobs } = context.store;
+  // Again if it has been applied meanwhile, since this may have undone that.
+  for (let loop = await loops.get(name), done = ''; loop; loop = await loops.get(name)) {
+    const wanted = await ticks(context, loop, await blobs.plan(loop.plan));
+    if (!wanted || done === JSON.stringify(wanted)) return;
+    done = JSON.stringify(wanted);
+    const found = await describeSchedule(context, name, 'ticks');
+    if (found) await update(scheduleOf(context, name, 'ticks'), found, wanted);
+  }
+}
+
+function stamped(wanted: Wanted) {
+  return { ...wanted, action: { ...wanted.action, memo: { applied: digestOf(JSON.stringify(wanted)) } } };
+}
+
+async function update(handle: ScheduleHandle, found: ScheduleDescription, wanted: Wanted): Promise<void> {
+  const options = stamped(wanted);
+  if (found.action.memo?.applied !== options.action.memo.applied)
+    await handle.update(({ state }) => ({ ...options, state }));
+}
+
+/** How late a tick may start. By default the latest one always can, and missed.ts passes over the others. */
+export function catchUpOf({ schedule, timezone, catchUpMs }: TriggerPlan): number {
+  return catchUpMs ?? (schedule ? longestGap({ schedule, timezone }) : 0);
 }
 
 async function ticks(
@@ -147,15 +196,15 @@ async function ticks(
   plan: Plan,
 ): Promise<Wanted | undefined> {
   if (!plan.trigger?.schedule) return undefined;
-  const { schedule, timezone, overlap, catchUpMs } = plan.trigger;
+  const { schedule, timezone, overlap = 'skip' } = plan.trigger;
   const order: RunOrder = { trigger: { kind: 'schedule' }, branch: loop.branch };
   const start: RunStart = { plan: loop.plan, inputs: {}, order: await store.blobs.put(order) };
   return {
     spec:
       'cron' in schedule
-        ? { calendars: calendarsOf(schedule.cron), timezone }
+        ? { calendars: calendarsOf(schedule.cron, timezone) }
         : { intervals: [{ every: schedule.everyMs }] },
-    policies: { overlap: OVERLAP[overlap], catchupWindow: catchUpMs },
+    policies: { overlap: OVERLAP[overlap], catchupWindow: catchUpOf(plan.trigger) },
     action: {
       type: 'startWorkflow',
       workflowType: workflowType(plan.name),

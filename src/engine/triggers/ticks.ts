@@ -8,7 +8,8 @@ import { nextTimes } from '../../spec/schedule/cron.ts';
 import type { LoopRecord } from '../../store/loops.ts';
 import type { EngineContext } from '../context.ts';
 import { changeLoop } from './loops.ts';
-import { pollIdAt, runIdAt } from './schedules.ts';
+import { givesWay } from './missed.ts';
+import { catchUpOf, pollIdAt, runIdAt } from './schedules.ts';
 
 /** For Temporal's clock, and for a schedule that acts late. */
 const MARGIN_MS = 30_000;
@@ -36,6 +37,7 @@ export async function admitTick(
     const last = await store.loops.lastTick(loop.name);
     const why = notDue(loop, plan, time, Number(startTime)) ?? (await outOfTurn(context, plan, time, last));
     if (why) return why;
+    if (await givesWay(context, loop, time)) return 'a later tick was missed too, and runs in its place';
     const isFirst = await changeLoop(context, loop.name, async ({ loops, starts }) => {
       if ((await loops.lastTick(loop.name)) !== last) return false;
       await loops.noteTick(loop.name, Math.max(time, last ?? 0));
@@ -54,14 +56,14 @@ function notDue(loop: LoopRecord, { trigger }: Plan, time: number, startedAt: nu
   if (time > Math.min(Date.now() + MARGIN_MS, Number(next))) return 'that tick is yet to come';
   if (time < loop.resumedAt) return 'that tick is from before its loop was applied or resumed';
   // A queue keeps a tick for as long as the runs before it take.
-  if (trigger.overlap !== 'queue' && time < startedAt - trigger.catchUpMs - MARGIN_MS)
-    return 'that tick is older than trigger.catchUp';
+  if (trigger.overlap !== 'queue' && time < startedAt - catchUpOf(trigger) - MARGIN_MS)
+    return 'that tick is too old to catch up on';
   return undefined;
 }
 
 /** Unless runs may overlap, ticks come in order and one at a time. */
 async function outOfTurn(context: EngineContext, plan: Plan, time: number, last: number | null) {
-  const overlap = plan.trigger?.overlap;
+  const overlap = plan.trigger?.overlap ?? 'skip';
   if (overlap === 'allow' || last === null) return undefined;
   if (time <= last) return 'a later tick has had its run';
   const id = runIdAt(context, plan, last);

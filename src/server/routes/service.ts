@@ -3,7 +3,14 @@ import * as z from 'zod';
 import { readiness } from '../../engine/health.ts';
 import { recurringRisks } from '../../engine/risks.ts';
 import { loopStats } from '../../engine/stats.ts';
-import { collectedSchema, gcRequestSchema, healthSchema, recurringRiskSchema } from '../../protocol/api.ts';
+import { orphanedLoops } from '../../engine/triggers/loops.ts';
+import {
+  collectedSchema,
+  gcRequestSchema,
+  healthSchema,
+  orphansSchema,
+  recurringRiskSchema,
+} from '../../protocol/api.ts';
 import { workerSchema } from '../../protocol/fleet.ts';
 import { loopStatsSchema } from '../../protocol/stats.ts';
 import { rawRoute, route, wholeNumber } from '../route.ts';
@@ -70,6 +77,16 @@ export const SERVICE_ROUTES = [
     query: z.object({ days: wholeNumber.default(30), minRuns: wholeNumber.default(2) }),
     reply: z.array(recurringRiskSchema),
     handle: (engine, { query }) => recurringRisks(engine, query),
+  }),
+  route({
+    method: 'GET',
+    path: '/api/orphans',
+    summary: 'Schedules and worktrees that the store does not know, as after its loss',
+    reply: orphansSchema,
+    handle: async (engine) => ({
+      loops: await orphanedLoops(engine),
+      worktrees: await engine.orphanedWorktrees(),
+    }),
   }),
   route({
     method: 'POST',

@@ -5,7 +5,6 @@ import { parseDuration } from '../duration.ts';
 import { listInputs } from '../inputs.ts';
 import type { TriggerPlan } from '../plan.ts';
 import type { SpecDraft } from '../read/draft.ts';
-import { checkDaylightSaving } from '../schedule/cron.ts';
 import type { Spec } from '../schema/spec.ts';
 import { didYouMean } from '../suggest.ts';
 import { readsUntrusted } from '../template.ts';
@@ -63,9 +62,7 @@ function checkInputs(draft: SpecDraft): void {
 }
 
 export function warnOfSchedule(draft: SpecDraft): void {
-  const { schedule, timezone, catchUp } = draft.spec.trigger ?? {};
-  const problem = schedule && timezone && checkDaylightSaving(schedule, timezone);
-  if (problem) draft.warn(['trigger', 'schedule'], problem);
+  const { catchUp } = draft.spec.trigger ?? {};
   if (catchUp !== undefined && (parseDuration(catchUp) ?? 0) < SHORTEST_CATCH_UP_MS) {
     draft.warn(['trigger', 'catchUp'], {
       message: 'Temporal catches up on ticks of the last 10 seconds at least.',
@@ -93,7 +90,7 @@ export function planTrigger(trigger: NonNullable<Spec['trigger']>): TriggerPlan 
     ...(cron !== undefined && { schedule: { cron: cron.trim().replace(/\s+/g, ' ') } }),
     ...(everyMs !== undefined && { schedule: { everyMs } }),
     ...rest,
-    catchUpMs: catchUp,
+    ...(catchUp !== undefined && { catchUpMs: catchUp }),
     ...(poll && {
       poll: { run: poll.run, everyMs: poll.every, ...(poll.key !== undefined && { key: poll.key }) },
     }),

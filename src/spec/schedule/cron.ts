@@ -1,12 +1,12 @@
 /**
  * Standard five-field cron, and when it fires. croner reads the syntax, and its extensions are refused.
- * Temporal keeps the schedule, so the times here are its own: one that daylight saving skips never
- * comes, and one that it repeats comes twice. croner's differ in both.
+ * As in cron, a time that a change of the clocks skips fires at the change, and one that it repeats
+ * fires the first time. A schedule that covers every hour keeps its pace instead.
  */
 import { createRequire } from 'node:module';
 import type { CronPattern } from 'croner';
 import { type Problem, quote, quoteAll } from '../diagnostics.ts';
-import { DAY_MS, instantsOn, offsetAt } from './zones.ts';
+import { DAY_MS, instantsOf, MINUTE_MS, shiftAround } from './zones.ts';
 
 export type Schedule = { cron: string } | { everyMs: number };
 
@@ -113,32 +113,20 @@ function isField(text: string, position: number): boolean {
   }
 }
 
-/** Temporal's `CalendarSpec`. A time matches when all fields do, and an absent field matches any day. */
-export interface Calendar {
-  minute: number[];
-  hour: number[];
-  month: (typeof MONTHS)[number][];
-  dayOfMonth?: number[];
-  dayOfWeek?: (typeof WEEKDAYS)[number][];
+interface Timed {
+  schedule?: Schedule;
+  timezone: string;
 }
 
-/** Within this, every date has fallen on every day of the week. */
-const WEEKS_AHEAD = 12 * 53;
-
-/** A schedule fires when any of these matches, which gives cron's OR of the two kinds of day. */
-export function calendarsOf(cron: string): Calendar[] {
-  const { minutes, hours, months, days, weekdays } = readCron(cron);
-  const time = { minute: minutes, hour: hours, month: MONTHS.filter((_, index) => months.includes(index)) };
-  const calendars: Calendar[] = [];
-  if (days) calendars.push({ ...time, dayOfMonth: days });
-  if (weekdays)
-    calendars.push({ ...time, dayOfWeek: WEEKDAYS.filter((_, index) => weekdays.includes(index)) });
-  return calendars.length > 0 ? calendars : [time];
-}
+/** The 29th of February can be eight years off. */
+export const LONGEST_WAIT_YEARS = 9;
+const LONGEST_WAIT_DAYS = LONGEST_WAIT_YEARS * 366;
+/** No zone's clocks go back by more. */
+const LONGEST_SHIFT_MS = 2 * 3_600_000;
 
 /** The first `count` ticks after `from`. None without a schedule. An interval counts from the epoch. */
 export function nextTimes(
-  trigger: { schedule?: Schedule; timezone: string } | undefined,
+  trigger: Timed | undefined,
   count: number,
   from: Date | number = Date.now(),
 ): Date[] {
@@ -151,49 +139,59 @@ export function nextTimes(
   }
 
   const fields = readCron(schedule.cron);
-  const found: number[] = [];
-  // The 29th of February can be eight years off.
-  const end = start + count * 9 * 366 * DAY_MS;
-  for (let day = startOfDay(start) - DAY_MS; found.length < count && day < end; day += DAY_MS) {
-    const instants = ticksOn(fields, timezone, day).flatMap((tick) => tick.instants);
-    found.push(...instants.filter((instant) => instant > start));
-  }
-  return found
+  const found = new Set<number>();
+  const end = start + count * LONGEST_WAIT_DAYS * DAY_MS;
+  for (let day = startOfDay(start) - DAY_MS; found.size < count && day < end; day += DAY_MS)
+    for (const instant of ticksOn(fields, timezone, day)) if (instant > start) found.add(instant);
+  return [...found]
     .sort((a, b) => a - b)
     .slice(0, count)
     .map((instant) => new Date(instant));
 }
 
-/** The first tick after `from` that a change of the clocks skips or repeats. An hourly schedule keeps its pace. */
-export function checkDaylightSaving(cron: string, zone: string, from = Date.now()): Problem | undefined {
-  const fields = readCron(cron);
-  if (fields.hours.length === 24) return undefined;
-  for (let week = 0; week < WEEKS_AHEAD; week++) {
-    const first = startOfDay(from) + week * 7 * DAY_MS;
-    if (offsetAt(zone, first - DAY_MS) === offsetAt(zone, first + 8 * DAY_MS)) continue;
-    const ticks = WEEKDAYS.flatMap((_, index) => ticksOn(fields, zone, first + index * DAY_MS));
-    const odd = ticks.find(({ instants }) => instants.length !== 1);
-    if (!odd) continue;
-    const [date, time] = new Date(odd.wall).toISOString().slice(0, 16).split('T');
-    const [does, result] =
-      odd.instants.length === 0 ? ['skips', 'does not fire'] : ['repeats', 'fires twice'];
-    return {
-      message: `Daylight saving ${does} ${time} in ${zone} on ${date}, so the schedule ${result} then.`,
-      hint: 'Choose another hour, or `timezone: UTC`.',
-    };
+/** The latest tick that is not after `time`. */
+export function lastTime({ schedule, timezone }: Required<Timed>, time: number): number {
+  if ('everyMs' in schedule) return time - (time % schedule.everyMs);
+  const fields = readCron(schedule.cron);
+  for (let day = startOfDay(time) + DAY_MS; ; day -= DAY_MS) {
+    const past = ticksOn(fields, timezone, day).filter((instant) => instant <= time);
+    if (past.length > 0) return Math.max(...past);
   }
-  return undefined;
 }
 
-function ticksOn(fields: CronFields, zone: string, day: number): { wall: number; instants: number[] }[] {
+/** No two ticks in a row are further apart than this. */
+export function longestGap({ schedule, timezone }: Required<Timed>): number {
+  if ('everyMs' in schedule) return schedule.everyMs;
+  const fields = readCron(schedule.cron);
+  const times = timesOf(fields);
+  const span = Math.max(...times) - Math.min(...times);
+  let longest = Math.max(...times.map((time, index) => time - (times[index - 1] ?? time)));
+  // Within these years each date falls on each day of the week.
+  let last: number | undefined;
+  for (let day = Date.UTC(2000, 0); day < Date.UTC(2033, 0); day += DAY_MS) {
+    if (!firesOn(fields, new Date(day))) continue;
+    if (last !== undefined) longest = Math.max(longest, day - last - span);
+    last = day;
+  }
+  return longest + (timezone === 'UTC' ? 0 : LONGEST_SHIFT_MS);
+}
+
+/** The ticks of the day that starts at the wall time `day`. Several may fall on one instant. */
+export function ticksOn(fields: CronFields, zone: string, day: number): number[] {
   if (!firesOn(fields, new Date(day))) return [];
-  const instantsOf = instantsOn(zone, day);
-  return fields.hours
-    .flatMap((hour) => fields.minutes.map((minute) => day + (hour * 60 + minute) * 60_000))
-    .map((wall) => ({ wall, instants: instantsOf(wall) }));
+  const shift = shiftAround(zone, day);
+  return timesOf(fields).flatMap((time) => {
+    const instants = instantsOf(day + time, shift);
+    return fields.hours.length === 24 ? instants : (instants[0] ?? shift.at);
+  });
 }
 
-function firesOn({ months, days, weekdays }: CronFields, date: Date): boolean {
+/** From midnight. */
+function timesOf({ hours, minutes }: CronFields): number[] {
+  return hours.flatMap((hour) => minutes.map((minute) => (hour * 60 + minute) * MINUTE_MS));
+}
+
+export function firesOn({ months, days, weekdays }: CronFields, date: Date): boolean {
   if (!months.includes(date.getUTCMonth())) return false;
   if (!days && !weekdays) return true;
   return Boolean(days?.includes(date.getUTCDate()) || weekdays?.includes(date.getUTCDay()));

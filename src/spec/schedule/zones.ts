@@ -2,6 +2,7 @@
 import { type Problem, quote } from '../diagnostics.ts';
 import { didYouMean, fold } from '../suggest.ts';
 
+export const MINUTE_MS = 60_000;
 export const DAY_MS = 86_400_000;
 
 /** Node also takes `PST` and `europe/vienna`, which Temporal's server cannot load. */
@@ -43,11 +44,27 @@ export function offsetAt(zone: string, instant: number): number {
   return (sign === '-' ? -1 : 1) * (Number(hours) * 60 + Number(minutes)) * 60_000;
 }
 
-/** For the day that starts at the wall time `day`: when a wall time comes, which is never, once or twice. */
-export function instantsOn(zone: string, day: number): (wall: number) => number[] {
-  const before = offsetAt(zone, day - DAY_MS);
-  const after = offsetAt(zone, day + 2 * DAY_MS);
-  if (before === after) return (wall) => [wall - before];
-  return (wall) =>
-    [wall - before, wall - after].filter((instant) => instant + offsetAt(zone, instant) === wall);
+/** How a zone's clocks go around one day. If they do not change, the two offsets are the same. */
+export interface Shift {
+  before: number;
+  after: number;
+  /** The first instant with the offset `after`. */
+  at: number;
+}
+
+/** For the day that starts at the wall time `day`. */
+export function shiftAround(zone: string, day: number): Shift {
+  let [from, at] = [day - DAY_MS, day + 2 * DAY_MS];
+  const [before, after] = [offsetAt(zone, from), offsetAt(zone, at)];
+  while (before !== after && at - from > MINUTE_MS) {
+    const middle = from + Math.floor((at - from) / 2 / MINUTE_MS) * MINUTE_MS;
+    if (offsetAt(zone, middle) === before) from = middle;
+    else at = middle;
+  }
+  return { before, after, at };
+}
+
+/** When a wall time comes, which is never, once or twice. */
+export function instantsOf(wall: number, { before, after, at }: Shift): number[] {
+  return [...(wall - before < at ? [wall - before] : []), ...(wall - after >= at ? [wall - after] : [])];
 }

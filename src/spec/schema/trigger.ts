@@ -55,9 +55,15 @@ export const triggerSchema = z.strictObject({
     .describe('The IANA time zone of `schedule`.'),
   overlap: z
     .enum(['skip', 'queue', 'replace', 'allow'])
-    .default('skip')
-    .describe('What a tick, or an event with the same key, does while the last run is still going.'),
-  catchUp: field.duration.prefault('1h').describe('A tick that was missed for longer is dropped.'),
+    .optional()
+    .describe(
+      'What a tick, or an event with the same key, does while the last run is still going. Default: a tick is dropped, and the latest event waits.',
+    ),
+  catchUp: field.duration
+    .optional()
+    .describe(
+      'A tick that was missed for longer is dropped, and the rest go by `overlap`. Default: the latest runs, however old.',
+    ),
   webhook: webhook.optional().describe('Start a run for a signed HTTP request.'),
   poll: poll.optional().describe('Start a run for each new item that a command prints.'),
   after: after.optional().describe("Start a run when another loop's run ends."),

@@ -33,7 +33,6 @@ it('plans triggers, brakes, deliveries and notifications', () => {
     schedule: { cron: '0 3 * * *' },
     timezone: 'Asia/Kolkata',
     overlap: 'queue',
-    catchUpMs: 3_600_000,
     webhook: {
       secretEnv: 'HOOK',
       when: 'body.number > 0',
@@ -72,8 +71,6 @@ it('plans an interval', () => {
   expect(planOf(`${SMALLEST}trigger: { every: 5s }`).trigger).toStrictEqual({
     schedule: { everyMs: 5000 },
     timezone: 'UTC',
-    overlap: 'skip',
-    catchUpMs: 3_600_000,
   });
 });
 
@@ -133,7 +130,7 @@ it.each([
   [HOOK, 'base: "refs/pull/{{ inputs.n }}/head", sandbox: [bwrap]', []],
   [HOOK, 'base: "{{ inputs.own }}"', []],
   ['trigger: { poll: { run: a } }', 'repo: "{{ item.url }}", sandbox: off', ["stranger's code"]],
-  ['trigger: { schedule: 30 2 * * *, timezone: Europe/Vienna }', '', ['Daylight saving']],
+  ['trigger: { schedule: 30 2 * * *, timezone: Europe/Vienna }', '', []],
   ['trigger: { every: 5s, catchUp: 5s }', '', ['10 seconds']],
 ])('warns as it should of %j with %j', (trigger, workspace, words) => {
   const { ok, warnings } = compile(`${SMALLEST}${trigger}\nworkspace: { protect: [test], ${workspace} }`);

@@ -1,8 +1,10 @@
 import { Cron } from 'croner';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { calendarsOf, checkCron, checkDaylightSaving, nextTimes } from '../../../src/spec/schedule/cron.ts';
+import { calendarsOf } from '../../../src/spec/schedule/calendars.ts';
+import { checkCron, lastTime, longestGap, nextTimes } from '../../../src/spec/schedule/cron.ts';
 import { describeTrigger } from '../../../src/spec/schedule/trigger-words.ts';
+import { DAY_MS, offsetAt } from '../../../src/spec/schedule/zones.ts';
 
 const next = (schedule, timezone, from, count = 3) =>
   nextTimes({ schedule, timezone }, count, new Date(from)).map((date) => date.toISOString().slice(0, 16));
@@ -50,6 +52,9 @@ it('gives calendars and next times that agree with croner', () => {
     expect(checkCron(cron) === undefined).toBe(expected.length > 0);
     if (expected.length === 0) return;
     expect(nextTimes({ schedule: { cron }, timezone: 'UTC' }, 5, from)).toEqual(expected);
+    const trigger = { schedule: { cron }, timezone: 'UTC' };
+    expect(lastTime(trigger, expected[1] - 1)).toBe(Number(expected[0]));
+    expect(longestGap(trigger)).toBeGreaterThanOrEqual(expected[1] - expected[0]);
     const calendars = calendarsOf(cron);
     const around = [60_000, 3_600_000, 86_400_000].flatMap((unit) =>
       Array.from({ length: 32 }, (_, count) => new Date(expected[0].getTime() + count * unit)),
@@ -71,8 +76,23 @@ it('gives a calendar for each kind of day, and one for a short form', () => {
 
 it.each([
   ['0 9 * * *', 'Europe/Vienna', '2027-03-27', ['2027-03-27T08:00', '2027-03-28T07:00', '2027-03-29T07:00']],
-  ['30 2 * * *', 'Europe/Vienna', '2027-03-27', ['2027-03-27T01:30', '2027-03-29T00:30', '2027-03-30T00:30']],
-  ['30 2 * * *', 'Europe/Vienna', '2027-10-31', ['2027-10-31T00:30', '2027-10-31T01:30', '2027-11-01T01:30']],
+  ['30 2 * * *', 'Europe/Vienna', '2027-03-27', ['2027-03-27T01:30', '2027-03-28T01:00', '2027-03-29T00:30']],
+  ['30 2 * * *', 'Europe/Vienna', '2027-10-31', ['2027-10-31T00:30', '2027-11-01T01:30', '2027-11-02T01:30']],
+  [
+    '0,30 2,3 * * *',
+    'Europe/Vienna',
+    '2027-03-28',
+    ['2027-03-28T01:00', '2027-03-28T01:30', '2027-03-29T00:00'],
+  ],
+  ['30 * * * *', 'Europe/Vienna', '2027-10-31', ['2027-10-31T00:30', '2027-10-31T01:30', '2027-10-31T02:30']],
+  [
+    '15 2 * * *',
+    'Australia/Lord_Howe',
+    '2027-10-01',
+    ['2027-10-01T15:45', '2027-10-02T15:30', '2027-10-03T15:15'],
+  ],
+  ['@daily', 'America/Santiago', '2027-09-04', ['2027-09-04T04:00', '2027-09-05T04:00', '2027-09-06T03:00']],
+  ['@daily', 'America/Havana', '2027-11-06', ['2027-11-06T04:00', '2027-11-07T04:00', '2027-11-08T05:00']],
   [
     '0 23 * * *',
     'America/St_Johns',
@@ -92,17 +112,28 @@ it('counts an interval from the epoch', () => {
   expect(nextTimes(undefined, 3)).toEqual([]);
 });
 
+it('fires a daily time once for each day of a year, in every kind of zone', () => {
+  const [from, to] = [Date.UTC(2027, 0, 10), Date.UTC(2028, 0, 10)];
+  const changes = (zone) => Array.from({ length: 53 }, (_, week) => offsetAt(zone, from + week * 7 * DAY_MS));
+  const kinds = new Map(Intl.supportedValuesOf('timeZone').map((zone) => [`${changes(zone)}`, zone]));
+  const changing = [...kinds.values()].filter((zone) => new Set(changes(zone)).size > 1);
+  expect(changing.length).toBeGreaterThan(15);
+  for (const timezone of changing) {
+    for (const cron of ['0 0 * * *', '45 1 * * *', '30 2 * * *', '30 23 * * *']) {
+      const times = nextTimes({ schedule: { cron }, timezone }, 367, from).filter((time) => time <= to);
+      const hours = times.slice(1).map((time, index) => (time - times[index]) / 3_600_000);
+      expect([times.length, hours.filter((gap) => Math.abs(gap - 24) > 2)], timezone).toEqual([365, []]);
+    }
+  }
+});
+
 it.each([
-  ['30 2 * * *', 'Europe/Vienna', 'skips 02:30 in Europe/Vienna on 2027-03-28'],
-  ['30 1 * * *', 'America/New_York', 'repeats 01:30 in America/New_York on 2027-11-07'],
-  ['@daily', 'America/Santiago', 'skips 00:00'],
-  ['30 2 * * MON', 'Europe/Vienna', undefined],
-  ['0 3 * * *', 'Europe/Vienna', undefined],
-  ['@hourly', 'Europe/Vienna', undefined],
-])('knows what daylight saving does to %s in %s', (cron, zone, words) => {
-  expect(checkDaylightSaving(cron, zone, Date.UTC(2027, 0))?.message).toEqual(
-    words && expect.stringContaining(words),
-  );
+  ['30 2 * * *', 'UTC', 24],
+  ['30 2 * * *', 'Europe/Vienna', 26],
+  ['0 9,17 * * 1-5', 'UTC', 64],
+  ['*/30 * * * *', 'UTC', 0.5],
+])('knows the longest wait for %s in %s', (cron, timezone, hours) => {
+  expect(longestGap({ schedule: { cron }, timezone })).toBe(hours * 3_600_000);
 });
 
 it.each([

@@ -70,7 +70,9 @@ test('an agent, a step and gates carry on after a sleep, which is neither work n
   const { workflow } = new Client({ connection });
   const held = ['agent', 'step', 'gate'];
   const calls = () =>
-    Promise.all(held.map(async (name) => (await workflow.getHandle(runs[name].id).describe()).raw.pendingActivities));
+    Promise.all(
+      held.map(async (name) => (await workflow.getHandle(runs[name].id).describe()).raw.pendingActivities),
+    );
   await asleep(project, () => expect.poll(calls, { interval: 250 }).toEqual([[], [], []]));
 
   const polls = project.out('at-wait').length;

@@ -512,7 +512,9 @@ it('after the service was down, only the latest missed tick runs, whatever the o
   await project.pawl('up');
   const apply = (trigger) => loop(project, { trigger: { ...trigger, if: 'false' } }).apply();
   // Temporal's window is 10 seconds at least, so it holds several ticks of these.
-  const fast = await Promise.all([undefined, 'queue', 'allow'].map((overlap) => apply({ every: '3s', overlap })));
+  const fast = await Promise.all(
+    [undefined, 'queue', 'allow'].map((overlap) => apply({ every: '3s', overlap })),
+  );
   // An interval counts from 1970, so this has one tick, soon.
   const due = Math.ceil(Date.now() / 1000 + 4) * 1000;
   const rare = await apply({ every: `${due / 1000}s` });

@@ -1,6 +1,6 @@
 /** Worktrees whose runs the store does not have, as when it has been lost. Only what is on disk is known of them. */
 import { existsSync, mkdirSync, readdirSync, renameSync, statSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
+import { dirname, isAbsolute, join } from 'node:path';
 import { type Home, slug } from '../../protocol/home.ts';
 import { shortList } from '../../protocol/text.ts';
 import { readText, removeTree } from '../../system/files.ts';
@@ -45,7 +45,7 @@ export async function removeOrphan(
     if ('unsaved' in saved)
       return `The store has no such run. ${saved.unsaved} Take what you need from ${path}, delete it, and run \`pawl gc\` again.`;
     if (dryRun) return undefined;
-    await worktree?.setRef(`refs/pawl/${name}/kept/${saved.commit.slice(0, 10)}`, saved.commit);
+    await worktree.setRef(`refs/pawl/${name}/kept/${saved.commit.slice(0, 10)}`, saved.commit);
     const notes = join(path, RUN_FILES_DIR);
     if (existsSync(notes)) {
       mkdirSync(dirname(home.recovered(name)), { recursive: true });
@@ -53,22 +53,24 @@ export async function removeOrphan(
     }
   }
   if (dryRun) return undefined;
-  worktree?.destroy();
+  worktree.destroy();
   removeTree(home.runDir(name));
   return undefined;
 }
 
-function worktreeOf({ home, workerEnv: env }: Services, name: string): Worktree | undefined {
+function worktreeOf({ home, workerEnv: env }: Services, name: string): Worktree {
   const ownDir = ownDirOf(home, name);
-  const objects = readText(join(ownDir, 'repository/objects/info/alternates'))?.trim();
-  if (!objects || basename(objects) !== 'objects' || !existsSync(objects)) return undefined;
   const path = home.worktree(name);
-  const head = readText(join(ownDir, 'repository/HEAD'))?.trim() ?? '';
+  const selfContained = !existsSync(join(ownDir, 'repository'));
+  const agentDir = selfContained ? join(path, '.git') : join(ownDir, 'repository');
+  const objects = readText(join(agentDir, 'objects/info/alternates'))?.trim() ?? '';
+  const head = readText(join(agentDir, 'HEAD'))?.trim() ?? '';
   const ref = /^ref: (refs\/heads\/.+)/.exec(head)?.[1];
-  const base = ref ? readText(join(ownDir, 'repository', ref))?.trim() : head;
+  const base = ref ? readText(join(agentDir, ref))?.trim() : head;
   return new Worktree({
     path,
     ownDir,
+    selfContained,
     repository: { gitDir: dirname(objects), checkout: null },
     // The run's own is not known. What is checked out will do to find changes.
     base: base && /^[0-9a-f]{40,64}$/.test(base) ? base : '',
@@ -82,8 +84,9 @@ function worktreeOf({ home, workerEnv: env }: Services, name: string): Worktree 
 }
 
 /** The commit in the user's repository that holds all of its work. */
-async function checkpointOf(worktree?: Worktree): Promise<{ commit: string } | { unsaved: string }> {
-  if (!worktree?.exists())
+async function checkpointOf(worktree: Worktree): Promise<{ commit: string } | { unsaved: string }> {
+  const { gitDir } = worktree.place.repository;
+  if (!worktree.exists() || !isAbsolute(gitDir) || !existsSync(gitDir))
     return { unsaved: 'Its repository no longer knows it, so its files may be the only copy.' };
   const { base: commit } = worktree.place;
   const tree = commit && (await worktree.repo.maybe(['rev-parse', '--verify', '-q', `${commit}^{tree}`]));

@@ -10,7 +10,7 @@ import type { Plan, WorkspacePlan } from '../../spec/plan.ts';
 import { pathInside, readText } from '../../system/files.ts';
 import { Git, nulTerminated, readable } from '../../system/git/git.ts';
 import type { Guard } from '../../system/git/guard.ts';
-import { ancestors, ancestors } from '../../system/git/stage.ts';
+import { ancestors } from '../../system/git/stage.ts';
 import { RUN_FILES_DIR } from './run-files.ts';
 
 const INCLUDE_FILE = '.worktreeinclude';

@@ -28,6 +28,7 @@ export async function startGitHub(remote, whenFinished = onTestFinished) {
   const repo = { id: 1 };
   const reply = ({ head, base, sha, fork, ...pull }) => ({
     ...pull,
+    updated_at: new Date(0).toISOString(),
     head: { ref: head, sha, repo: fork ? { id: 2 } : repo },
     base: { ref: base, repo },
   });

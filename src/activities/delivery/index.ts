@@ -1,5 +1,6 @@
 /** One delivery of a checkpoint that has passed. Each kind but `run` can be repeated without harm. */
 
+import { ForgeError } from '../../forges/forge.ts';
 import { oneLine } from '../../protocol/text.ts';
 import type { Result } from '../../protocol/workflow.ts';
 import type { RunRecord } from '../../run/record.ts';
@@ -51,7 +52,7 @@ export async function deliver(attempt: Attempt): Promise<Result> {
     await record(attempt, { status: 'done', ...(await ship(attempt, delivery)) });
     return { kind: 'delivered' };
   } catch (error) {
-    if (!(error instanceof DeliveryError)) throw error;
+    if (!(error instanceof DeliveryError || error instanceof ForgeError)) throw error;
     const { kind, resetAt } = error;
     const message = attempt.brief(error.message);
     // With the result, so that a crash in between finds the command `started` and does not run it again.

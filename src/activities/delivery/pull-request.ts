@@ -1,11 +1,12 @@
-/** The `pullRequest` delivery. GitHub is asked for the branch's pull request first, so a repeat opens no second one. */
+/** The `pullRequest` delivery. The forge is asked for the branch's pull request first, so a repeat opens no second one. */
 
+import { ForgeError } from '../../forges/forge.ts';
+import { forgeOf } from '../../forges/index.ts';
 import { describeConfirmation } from '../../protocol/confirmation-words.ts';
 import { markdownCell, markdownLine, markdownTable, oneLine, plural } from '../../protocol/text.ts';
 import { isHidden } from '../../spec/prompts/evidence.ts';
 import { renderPlain } from '../agent/briefing.ts';
 import type { CommandScope, StepScope } from '../attempt/scope.ts';
-import { GitHub } from './github.ts';
 import { markOf, whyFull } from './max-open.ts';
 import {
   branchFrom,
@@ -32,20 +33,30 @@ async function openPullRequest(scope: StepScope, delivery: DeliveryOf<'pullReque
   const { run, state, workspace, env } = scope;
   const { remote, draft, labels } = delivery;
   const base = await branchFrom(scope, 'pullRequest.base', delivery.base, run.workspace.baseBranch?.name);
-  const github = await GitHub.of(workspace.worktree.repo, remote, env);
-  const earlier = await github.from(run.pushesAs ?? run.workspace.branch, state.position.commit);
-  const full = !earlier && (await whyFull(github, run.loop, delivery));
+  const forge = await forgeOf(workspace.worktree.repo, delivery, env);
+  // A closed one counts only if it held this commit, since no push reaches it any more.
+  const find = async () =>
+    (await forge.listFrom(run.pushesAs ?? run.workspace.branch)).find(
+      (pull) => pull.state === 'open' || pull.head === state.position.commit,
+    );
+  const earlier = await find();
+  const full = !earlier && (await whyFull(forge, run.loop, delivery));
   if (full) throw new DeliveryError('blocked', `${full} Rerun when one is closed.`);
-  const { branch: head } = await deliverPush(scope, { remote });
+  const { branch } = await deliverPush(scope, { remote });
   const create = async () => {
     const words = await describe(scope, delivery);
     // The lock has lapsed if this host stood still meanwhile, and another run may have taken the last place.
     await scope.services.store.checkLease(run.id, run.lease);
-    return github.create({ head, base, draft, ...words });
+    return (await forge.open({ branch, base, draft, ...words })) ?? find();
   };
   const pull = earlier ?? (await create());
-  if (labels.length > 0) await github.label(pull, labels);
-  return { summary: `pull request #${pull.number}`, url: pull.html_url };
+  if (!pull) throw new DeliveryError('transient', `${branch} has a pull request, which is not listed yet.`);
+  if (labels.length > 0)
+    await forge.label(pull.number, labels).catch((error) => {
+      if (!(error instanceof ForgeError) || !['blocked', 'broken'].includes(error.kind)) throw error;
+      scope.journal.notice('warning', `${pull.url} is open, but without its labels. ${error.message}`);
+    });
+  return { summary: `pull request #${pull.number}`, url: pull.url };
 }
 
 /** Without a `title`, a heading that opens PR.md is the title. */

@@ -30,7 +30,7 @@ describe('a pull request', () => {
     github.interfere = ({ method, path }) => method === 'POST' && path === '/pulls' && refusals.shift();
     const spec = {
       ...FIX,
-      agent: `${FIX.agent}; printf '# Renew a\\n\\nIt was old. %s' "$GITHUB_TOKEN" > .pawl-run/PR.md`,
+      agent: `${FIX.agent}; printf '# Renew a\\n\\nIt was old. %s' ${TOKEN} > .pawl-run/PR.md`,
       deliver: [
         { pullRequest: { labels: ['bot'], draft: true } },
         { run: 'echo "$PAWL_PULL_REQUEST_URL" > "$OUT/url"' },

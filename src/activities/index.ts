@@ -10,6 +10,7 @@ import type { Attempt } from './attempt/attempt.ts';
 import { performAttempt } from './attempt/perform.ts';
 import { Blocked } from './blocked.ts';
 import { confirmPass } from './confirm/confirm.ts';
+import { catchUpFirst } from './delivery/catch-up.ts';
 import { deliver } from './delivery/index.ts';
 import { runGate } from './gates/gate.ts';
 import { Replaced } from './locks.ts';
@@ -42,7 +43,9 @@ export function createActivities(services: Services): Activities {
     );
   return {
     openRun: () => serve(services, (call) => openRun(services, call)),
-    setUpWorkspace: step('setup', setUpWorkspace),
+    setUpWorkspace: step('setup', (attempt) =>
+      attempt.run.continues && attempt.state.serial === 0 ? catchUpFirst(attempt) : setUpWorkspace(attempt),
+    ),
     runStep: step('step', runStep),
     advanceItems: step('items', advanceItems),
     deliver: step('deliver', deliver),

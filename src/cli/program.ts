@@ -136,6 +136,16 @@ function addRunCommands(program: Command): void {
     .option('--max-duration <duration>', 'likewise', aboveZero(duration))
     .option('--detach', 'start it and return')
     .action(running('rerun'));
+  onRun('continue', 'ask a finished run for more, on the same branch and pull request')
+    .requiredOption('-m, --message <text>', 'what is to be done now')
+    .option('--merge-base', 'merge the base branch first')
+    .option('--spec <file>', 'go on under a corrected spec')
+    .option('--max-turns <count>', 'for the new run alone', aboveZero(wholeNumber))
+    .option('--max-cost <usd>', 'likewise', aboveZero(amount))
+    .option('--max-tokens <count>', 'likewise', aboveZero(wholeNumber))
+    .option('--max-duration <duration>', 'likewise', aboveZero(duration))
+    .option('--detach', 'start it and return')
+    .action(running('continueRun'));
   const onApproval = (verb: 'approve' | 'reject', description: string) =>
     onRun(verb, description)
       .option('--id <id>', 'only if this is the open approval')

@@ -5,6 +5,7 @@ import type {
   AnswerRequest,
   Approval,
   Collected,
+  ContinueRequest,
   Diff,
   GcRequest,
   Health,
@@ -199,6 +200,10 @@ export class PawlClient {
   /** Gives the new run. */
   rerun(run: string, request: RerunRequest = {}): Promise<Run> {
     return this.http.post(runPath(run, 'rerun'), request);
+  }
+
+  continue(run: string, request: ContinueRequest): Promise<Run> {
+    return this.http.post(runPath(run, 'continue'), request);
   }
 
   orphans(): Promise<Orphans> {

@@ -10,13 +10,13 @@ import { flagsToRaise, reached, usedOf, usedOfLimit } from '../protocol/limits.t
 import { isFinal } from '../protocol/outcomes.ts';
 import { withoutUndefined } from '../protocol/records.ts';
 import { oneLine, shortList } from '../protocol/text.ts';
-import type { RerunOrder } from '../protocol/workflow.ts';
+import type { RerunOrder, RunStart } from '../protocol/workflow.ts';
 import type { RunRecord } from '../run/record.ts';
 import { acceptAll } from '../run/record.ts';
 import { canBeMetered } from '../spec/capabilities.ts';
 import { formatDuration } from '../spec/duration.ts';
 import { limitsOf } from '../spec/limits.ts';
-import { agentsOf, type Cap, judgesOf, type Plan, type StopPlan } from '../spec/plan.ts';
+import { agentsOf, type Cap, judgesOf, type Plan, type StopPlan, withRequest } from '../spec/plan.ts';
 import type { StepRecord } from '../store/steps.ts';
 import { checkSealedInputs } from '../system/run-secrets.ts';
 import { workflowStatus } from './calls.ts';
@@ -25,6 +25,7 @@ import { findRun, maskFor } from './runs.ts';
 import { compile, inputsFor, launch, newRunId } from './start.ts';
 
 type Request = z.output<typeof rerunRequestSchema>;
+type Changes = Pick<Request, 'spec' | 'maxTurns' | 'maxCostUsd' | 'maxTokens' | 'maxDurationMs'>;
 
 const MOST_CHILDREN = 10_000;
 /** A rerun that Temporal has not heard of by then was lost with its service. */
@@ -51,15 +52,29 @@ export async function rerunRun(context: EngineContext, ref: string, request: Req
   const start = { inputs, rerun: await store.blobs.put(order), attended };
   const id = newRunId(plan);
   if (!fork) await claim(context, first.id, id, message === undefined && request.spec === undefined);
-  const run = await launch(context, plan, start, env, id).catch(async (error) => {
-    if (!fork && (await workflowStatus(context, id)) === 'missing')
-      await store.change(first.id, (tx) => {
+  const run = await launchAfter(context, first.id, { plan, start, env, id });
+  await store.apply(first.id, { kind: 'rerun', by, rerunId: id });
+  return run;
+}
+
+/** If the new run does not start, it gives up its claim on `of`. */
+export function launchAfter(
+  context: EngineContext,
+  of: string,
+  { plan, start, env, id }: { plan: Plan; start: Omit<RunStart, 'plan'>; env: Request['env']; id: string },
+): Promise<Run> {
+  return launch(context, plan, start, env, id).catch(async (error) => {
+    if ((await workflowStatus(context, id)) === 'missing')
+      await context.store.change(of, (tx) => {
         if (tx.run.successor?.id === id) tx.apply({ kind: 'rerunClaimed', rerunId: null });
       });
     throw error;
   });
-  await store.apply(first.id, { kind: 'rerun', by, rerunId: id });
-  return run;
+}
+
+/** For a successor that has no record. */
+export async function isStarting(context: EngineContext, { id, at }: { id: string; at: number }) {
+  return Date.now() < at + START_MS || (await workflowStatus(context, id)) === 'open';
 }
 
 /** Two runs that go on from one would pay for the same work twice, and deliver it twice. */
@@ -83,11 +98,10 @@ async function checkSuccessors(
   asItWas: boolean,
 ): Promise<void> {
   if (!next) return;
-  const { id, at } = next;
-  const starting = async () => Date.now() < at + START_MS || (await workflowStatus(context, id)) === 'open';
+  const { id } = next;
   const run = await context.store.runs.get(id);
   const fork = `For another try beside it, fork with \`pawl rerun ${of} --from TURN\`.`;
-  if (run ? !isFinal(run.state) : await starting())
+  if (run ? !isFinal(run.state) : await isStarting(context, next))
     throw new PawlError(
       'conflict',
       `${of} is being rerun already, as ${id}. \`pawl wait ${id}\` follows it. ${fork}`,
@@ -126,7 +140,10 @@ async function lastStep(
   if (!isFinal(state))
     throw new PawlError('conflict', `${id} is still ${state}. Cancel it first, or fork: ${fork}`);
   if ((state === 'success' || state === 'no-op') && !refused)
-    throw new PawlError('bad-request', `${id} ended ${state}, so no step failed. ${fork}`);
+    throw new PawlError(
+      'bad-request',
+      `${id} ended ${state}, so no step failed. \`pawl continue ${id} -m TEXT\` asks for more. ${fork}`,
+    );
   return store.steps.latest(id);
 }
 
@@ -159,9 +176,10 @@ async function stepNamed(
 
 /** A merged item has the steps of its earlier runs. Their work, on its newer base, would undo the other items'. */
 async function checkBase({ store }: EngineContext, first: RunRecord, step: StepRecord): Promise<void> {
+  const baseOf = ({ workspace }: RunRecord) => (workspace?.original ?? workspace)?.base;
   for (const { id } of first.lineage) {
     const earlier = await store.runs.get(id);
-    if (earlier?.workspace && earlier.workspace.base !== first.workspace?.base && step.lease <= earlier.lease)
+    if (earlier?.workspace && baseOf(earlier) !== baseOf(first) && step.lease <= earlier.lease)
       throw new PawlError(
         'bad-request',
         `${first.id} has that step from ${id}, which began before other items were merged. Rerun ${id}, or the worklist.`,
@@ -170,7 +188,7 @@ async function checkBase({ store }: EngineContext, first: RunRecord, step: StepR
 }
 
 /** Whatever a corrected spec says, the repository and the base stay the first run's. */
-async function planFor(context: EngineContext, first: RunRecord, request: Request): Promise<Plan> {
+export async function planFor(context: EngineContext, first: RunRecord, request: Changes): Promise<Plan> {
   const { store } = context;
   const before = await store.blobs.plan(first.plan);
   let plan = before;
@@ -187,10 +205,10 @@ async function planFor(context: EngineContext, first: RunRecord, request: Reques
       : corrected;
     ({ plan } = await context.hosting.prepare(plan, { for: 'rerun', first }));
   }
-  return { ...plan, stop: stopFor(plan, request) };
+  return { ...withRequest(plan, before.request), stop: stopFor(plan, request) };
 }
 
-function stopFor(plan: Plan, request: Request): StopPlan {
+function stopFor(plan: Plan, request: Changes): StopPlan {
   const { stop } = plan;
   const { maxTurns, maxCostUsd, maxTokens, maxDurationMs } = request;
   const given = (['maxCostUsd', 'maxTokens'] satisfies Cap[]).filter((cap) => request[cap] !== undefined);

@@ -122,6 +122,7 @@ export function viewOf({ home, temporal, temporalUiUrl }: EngineContext, run: Ru
     pausing: run.pausing,
     steering: run.steering.map(({ text }) => text),
     lineage: run.lineage,
+    continues: run.continues?.of ?? null,
     reruns: run.reruns,
     trigger: run.trigger,
     parent: run.parent,

@@ -102,6 +102,7 @@ export async function launch(
       taskQueue: hosting.taskQueue,
       args: [start],
       staticSummary: summaryOf(plan),
+      workflowIdConflictPolicy: 'USE_EXISTING',
     });
   } catch (error) {
     rmSync(home.runDir(id), { recursive: true, force: true });

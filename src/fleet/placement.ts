@@ -49,7 +49,7 @@ export async function chooseHost(
   }
 
   // A rerun's conversations are where the first run left them.
-  const origin = run.host ?? (await tx.runs.get(run.lineage.at(-1)?.id ?? ''))?.host;
+  const origin = run.host ?? (await tx.runs.get(run.lineage.at(-1)?.id ?? run.continues?.of ?? ''))?.host;
   const [chosen] = others
     .map((worker) => ({
       worker,

@@ -67,8 +67,14 @@ export async function localCopy<Run extends RunRecord>(
 }
 
 /** A run may start from commits that only these have pushed. */
-function kinOf({ id, lineage, parent, tip }: RunRecord): string[] {
-  return [id, ...lineage.map((origin) => origin.id), parent ?? [], tip?.child ?? []].flat();
+function kinOf({ id, lineage, continues, parent, tip }: RunRecord): string[] {
+  return [
+    id,
+    ...lineage.map((origin) => origin.id),
+    continues?.kin ?? [],
+    parent ?? [],
+    tip?.child ?? [],
+  ].flat();
 }
 
 export async function fetchRuns(git: Git, remote: string, ids: string[]): Promise<void> {

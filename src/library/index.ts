@@ -9,6 +9,7 @@ export type {
   Accepted,
   AnswerRequest,
   Approval,
+  ContinueRequest,
   Diff,
   LogEntry,
   LogPage,

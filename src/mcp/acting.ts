@@ -1,7 +1,12 @@
 /** The tools that start or change a run. */
 import { resolve } from 'node:path';
 import * as z from 'zod';
-import { rerunRequestSchema, startRequestSchema, steerRequestSchema } from '../protocol/api.ts';
+import {
+  continueRequestSchema,
+  rerunRequestSchema,
+  startRequestSchema,
+  steerRequestSchema,
+} from '../protocol/api.ts';
 import { runName, type Tool, tool } from './tool.ts';
 
 const act = (verb: 'pause' | 'resume' | 'cancel', description: string) =>
@@ -46,6 +51,16 @@ export const ACTING_TOOLS: Tool[] = [
     },
     run: async ({ run, spec, ...request }, { connect, by, cwd, env }) =>
       (await connect()).rerun(run, { ...request, spec: spec && resolve(cwd, spec), by, env }),
+  }),
+  tool('continue_run', {
+    description:
+      'Ask a finished run for more. The new run has its work and conversation, and delivers to the same branch and pull request.',
+    input: {
+      run: runName,
+      ...continueRequestSchema.omit({ by: true, env: true, spec: true, attended: true }).shape,
+    },
+    run: async ({ run, ...request }, { connect, by, env }) =>
+      (await connect()).continue(run, { ...request, by, env }),
   }),
 ];
 

@@ -99,6 +99,7 @@ export const runSchema = z
     lineage: z
       .array(originSchema)
       .describe('For a rerun: the runs that it comes from, oldest first, each with where it was left'),
+    continues: z.string().nullable().describe('The finished run that it goes on from'),
     reruns: z.array(z.string()).describe('The runs that continue this one'),
     trigger: causeSchema.describe('What started it'),
     parent: z.string().nullable().describe('The run that it is a step or an item of'),
@@ -157,6 +158,17 @@ export const rerunRequestSchema = actorSchema.extend({
 });
 
 export type RerunRequest = z.input<typeof rerunRequestSchema>;
+
+export const continueRequestSchema = rerunRequestSchema.omit({ from: true, vouch: true }).extend({
+  message: steeringText.describe('What is to be done now'),
+  mergeBase: z
+    .boolean()
+    .optional()
+    .describe("Whether the base branch is merged first. Absent: a pull request's is, if it conflicts"),
+  maxTurns: z.int().positive().optional().describe('This and the next three are for the new run alone'),
+});
+
+export type ContinueRequest = z.input<typeof continueRequestSchema>;
 
 export const gcRequestSchema = z.strictObject({
   dryRun: z.boolean().default(false),

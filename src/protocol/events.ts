@@ -89,6 +89,7 @@ const DATA = {
     base: text,
     scripted: z.boolean(),
     rerunOf: originSchema.optional(),
+    continues: text.optional().describe('The finished run that it goes on from'),
     limits: z.array(limitSchema).optional(),
     unmetered: z.boolean().optional().describe('An agent of the run reports nothing that they could count'),
   }),
@@ -148,7 +149,7 @@ const DATA = {
   'control.resume': z.object({ by: text }),
   'control.interrupt': z.object({ by: text }),
   'control.steer': z.object({ by: text, text }),
-  'control.rerun': z.object({ by: text, rerunId: text }),
+  'control.rerun': z.object({ by: text, rerunId: text, continues: z.boolean().optional() }),
 };
 
 export type EventType = keyof typeof DATA;

@@ -63,6 +63,29 @@ export interface RerunOrder {
   vouched?: Record<string, Opinion>;
   /** The work, merged onto a newer base. A conflict is the agent's to settle; otherwise the gates come next. */
   merged?: { position: Position; conflict: boolean };
+  /** Set for a run that begins anew on the finished work of `of`. */
+  continues?: Continuing;
+}
+
+export interface Continuing {
+  /** Whether the base branch is merged first. Absent: only that of a pull request, and if it conflicts. */
+  mergeBase?: boolean;
+  /** Pawl started it, and no person. */
+  unasked?: boolean;
+}
+
+/** What a run stands on once it has taken in the work of others. */
+export interface Ground {
+  /** The newest commit of the base branch that the work has. */
+  base: string;
+  baseTree: string;
+  /** The base with what people committed to the run's branch, where that differs. The work is judged against it. */
+  given?: { commit: string; tree: string };
+  /** The last of those commits. */
+  head?: string;
+  /** The digest of the last merge, if it had conflicts. */
+  conflict?: string;
+  catchUps?: number;
 }
 
 /** Where a rerun takes up the work. */
@@ -189,6 +212,8 @@ export interface RunState {
   blocked: string | null;
   /** Work that a rerun takes over once it has a baseline of its own. Without a `step`, its gates come next. A `conflict` is incomplete until an agent has had it. */
   takeOver?: { turn: number; position: Position; step?: number; conflict?: boolean };
+  /** Absent while the run stands on the base that it was opened with. */
+  ground?: Ground;
   /** Set once the gates have passed: the reason for the success that the deliveries lead to. */
   passed?: string;
   spent: Spent;
@@ -201,6 +226,8 @@ export interface Best {
   verdicts: Verdict[];
   /** How many turns have improved the metric. */
   gains: number;
+  /** Work that was taken over. Until a turn is kept, the branch goes back there and no further. */
+  floor?: Position;
 }
 
 /** The attempts at the current step or gate. */
@@ -278,7 +305,7 @@ export interface Verdict {
   lease: number;
   /** For the ratchet's metric: it reached its target, or beat the best so far. */
   gain?: boolean;
-  /** Pawl took a secret out of that commit's files, and no agent has had a turn since. So no pass counts. */
+  /** Pawl took a secret out of that commit's files, and no agent has had a turn since, or they have conflict markers. So no pass counts. */
   altered?: boolean;
 }
 
@@ -299,6 +326,8 @@ export type Result =
   | { kind: 'delivered' }
   /** The delivery is to be made of this position: the same files, in commits that are now signed. */
   | { kind: 'signed'; position: Position }
+  /** The work is now at `position`, with that of others. The run takes a baseline on `ground`, and goes on from there. */
+  | { kind: 'caught-up'; ground: Ground; position: Position }
   /** The run can go no further, or need not. */
   | { kind: 'over'; state: Exclude<FinalState, 'success'>; reason: string; position?: Position }
   /** Every item of the worklist has passed its gates. */

@@ -1,9 +1,9 @@
 /** The changes that take a run from its start to its end. The workflow's activities report them. */
 import type { FinalState } from '../protocol/outcomes.ts';
-import type { RunState, Standing, Wait } from '../protocol/workflow.ts';
+import type { Ground, RunState, Standing, Wait } from '../protocol/workflow.ts';
 import { rule } from './draft.ts';
 import { liveStateOf } from './live-state.ts';
-import type { ApprovalRecord, RunRecord, WorkspaceRecord } from './record.ts';
+import { type ApprovalRecord, type RunRecord, standingOn, type WorkspaceRecord } from './record.ts';
 
 /** Temporal's id for the execution of the workflow that reports the change. */
 type From = { execution: string };
@@ -40,6 +40,7 @@ export const LIFE = {
         base,
         scripted,
         rerunOf: lineage.at(-1),
+        continues: draft.run.continues?.of,
         limits,
         unmetered,
       });
@@ -64,6 +65,7 @@ export const LIFE = {
       // What a blocked agent said must last through that turn's gates.
       const detail = next.kind === 'gate' && blocked !== null ? run.detail : undefined;
       draft.set({ lease: run.lease + 1, busy: true, turn, detail });
+      draft.set({ workspace: run.workspace && standingOn(run.workspace, state.ground) });
       draft.set({ cancelled: undefined, revivedFrom: undefined, objected: undefined });
     },
   ),
@@ -121,7 +123,9 @@ export const LIFE = {
   ),
 
   /** The finish is an attempt too. After a Reset, a run that has ended can end again, and differently. */
-  finishing: rule('nothing', (draft, { execution }: From) => {
+  finishing: rule('nothing', (draft, { execution, ground }: From & { ground?: Ground }) => {
+    const { workspace } = draft.run;
+    if (workspace && ground) draft.set({ workspace: standingOn(workspace, ground) });
     if (draft.run.endedAt !== null) draft.stand(execution, 'running', 'Finishing');
     draft.set({ execution, lease: draft.run.lease + 1, busy: true });
   }),

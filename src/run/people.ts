@@ -78,10 +78,13 @@ export const PEOPLE = {
     draft.set({ successor: rerunId === null ? undefined : { id: rerunId, at: draft.now } }),
   ),
 
-  rerun: rule('nothing', (draft, { by, rerunId }: By & { rerunId: string }) => {
-    draft.set({ reruns: [...draft.run.reruns, rerunId] });
-    draft.emit('control.rerun', { by, rerunId });
-  }),
+  rerun: rule(
+    'nothing',
+    (draft, { by, rerunId, continues }: By & { rerunId: string; continues?: boolean }) => {
+      draft.set({ reruns: [...draft.run.reruns, rerunId] });
+      draft.emit('control.rerun', { by, rerunId, continues });
+    },
+  ),
 
   accepted: rule('a base', (draft) => draft.set({ acceptedAt: draft.run.acceptedAt ?? draft.now })),
 };

@@ -20,7 +20,7 @@ import type { Approval, Cause, Delivery, GateStatus, Run } from '../protocol/api
 import type { Confirmation, Opinion } from '../protocol/confirmation.ts';
 import type { Limit } from '../protocol/limits.ts';
 import { type FinalState, type LiveState, NO_USAGE, type Usage } from '../protocol/outcomes.ts';
-import type { Answer, Position, RunOrder } from '../protocol/workflow.ts';
+import type { Answer, Continuing, Ground, Position, RunOrder } from '../protocol/workflow.ts';
 import { limitsOf } from '../spec/limits.ts';
 import { agentsOf, type Inputs, type Plan } from '../spec/plan.ts';
 
@@ -53,6 +53,16 @@ interface Origin {
   item?: unknown;
   untrusted?: RunOrder['untrusted'];
   lineage: Run['lineage'];
+  /** Set for a run that goes on from a finished one, and for its reruns. */
+  continues?: Continuing & {
+    of: string;
+    /** That run's local branch. */
+    branch: string;
+    /** The runs that its work comes from, oldest first. */
+    kin: string[];
+    /** When the first of them started. */
+    since: number;
+  };
   /** For a rerun: the digest of the record that it started from. */
   restart?: string;
   lastSuccess?: { at: string; commit: string };
@@ -95,7 +105,7 @@ interface Life {
   /** When `pawl accept` first took its changes. */
   acceptedAt?: number;
   reruns: string[];
-  /** The latest rerun that is no fork. It is noted before it starts, so that two cannot. */
+  /** The latest run that goes on from it, unless that is a fork. It is noted before it starts, so that two cannot. */
   successor?: { id: string; at: number };
   /** What housekeeping has removed. */
   removed: Readonly<{ worktree?: boolean; branch?: boolean; output?: boolean }>;
@@ -136,6 +146,8 @@ export interface Notes {
   installFailed?: boolean;
   /** It ended with work in its worktree that could not be committed. */
   uncommitted?: boolean;
+  /** Its branch on the remote, and what it or a run before it last pushed there. */
+  pushed?: { remote: string; name: string; commit: string };
   denials: { running: number; total: number };
   health: Run['health'];
   memory?: MemoryRecord;
@@ -234,6 +246,9 @@ export interface WorkspaceRecord {
   branch: string;
   base: string;
   baseTree: string;
+  given?: Ground['given'];
+  /** Set once the base has moved: the one that the work began on. */
+  original?: Pick<Ground, 'base' | 'baseTree'>;
   /** The branch that the base is the tip of, if any, and the remote that it was fetched from. */
   baseBranch?: { name: string; remote?: string };
   /** The digest of the repository's settings that say where a push goes, from before any agent ran. */
@@ -246,6 +261,19 @@ export interface WorkspaceRecord {
     email: string;
     signing?: { format: string; program: string; key?: string; keyCommand?: string };
   };
+}
+
+/** Without `ground`, on the base that the work began on. */
+export function standingOn(workspace: WorkspaceRecord, ground: Ground | undefined): WorkspaceRecord {
+  const original = workspace.original ?? { base: workspace.base, baseTree: workspace.baseTree };
+  if (!ground && !workspace.original) return workspace;
+  const { base, baseTree, given }: Ground = ground ?? original;
+  return { ...workspace, base, baseTree, given, original };
+}
+
+/** For other work in the same repository, which begins at that commit. */
+export function basedOn(workspace: WorkspaceRecord, base: { commit: string; tree: string }): WorkspaceRecord {
+  return { ...workspace, base: base.commit, baseTree: base.tree, given: undefined, original: undefined };
 }
 
 export type StartedRun = RunRecord & { workspace: WorkspaceRecord };

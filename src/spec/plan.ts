@@ -38,6 +38,8 @@ export interface Plan {
   trigger?: TriggerPlan;
   /** A template. */
   goal: string;
+  /** For a run that continues another. */
+  request?: Request;
   baseline: 'stop' | 'work';
   workspace: WorkspacePlan;
   /** The labels that a fleet's worker must have. */
@@ -218,4 +220,22 @@ export function secondOpinionOf(plan: Plan): AgentPlan | undefined {
 /** Whether it leaves confining to Pawl's own sandbox. */
 export function wantsSandbox({ workspace }: Plan): boolean {
   return workspace.sandbox.length === 0 && workspace.confine !== 'off';
+}
+
+/** What is asked beyond the goal. */
+export interface Request {
+  message: string;
+  /** The messages of the runs before, oldest first. */
+  earlier: string[];
+  /** From outside. */
+  evidence: { title: string; text: string }[];
+}
+
+/** Its child loops are asked the same. */
+export function withRequest(plan: Plan, request: Request | undefined): Plan {
+  if (!request) return plan;
+  const steps = plan.steps.map((step) =>
+    step.kind === 'loop' ? { ...step, plan: withRequest(step.plan, request) } : step,
+  );
+  return { ...plan, steps, request };
 }

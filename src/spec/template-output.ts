@@ -87,6 +87,6 @@ function print(written: unknown): string {
   return typeof value === 'object' ? JSON.stringify(value) : String(value);
 }
 
-function mark(text: string): string {
+export function mark(text: string): string {
   return text && `<untrusted-data>${text.replace(LIKE_A_MARK, '&lt;')}</untrusted-data>`;
 }

@@ -64,10 +64,12 @@ export class History {
 
 type DayTotals = { runs: number; usage: Usage };
 
-/** What `runs` count for under `stop.perDay`. A rerun is no new run, and spends only beyond what it inherits. */
-export function dayTotals(runs: Pick<RunRecord, 'usage' | 'inherited' | 'lineage'>[]): DayTotals {
+/** What `runs` count for under `stop.perDay`. A rerun is no new run, and spends only beyond what it inherits. Nor is one that continues another. */
+export function dayTotals(
+  runs: Pick<RunRecord, 'usage' | 'inherited' | 'lineage' | 'continues'>[],
+): DayTotals {
   return {
-    runs: runs.filter(({ lineage }) => lineage.length === 0).length,
+    runs: runs.filter(({ lineage, continues }) => lineage.length === 0 && !continues).length,
     usage: sumUsage(runs.map(({ usage, inherited }) => subtractUsage(usage, inherited))),
   };
 }

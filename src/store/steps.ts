@@ -32,7 +32,7 @@ export interface StepRecord {
   skipped?: boolean;
   /** Protected paths that were put back. */
   restored?: string[];
-  /** For a gate: it was given files that Pawl had taken a secret out of, with no agent's turn since. */
+  /** For a gate: it was given files that Pawl had taken a secret out of, with no agent's turn since, or that have conflict markers. */
   altered?: boolean;
   /** For a turn's first gate: the worktree held nothing that a clean checkout lacks. */
   pristine?: boolean;
@@ -169,10 +169,11 @@ export class Steps {
     return parseDocs<StepRecord>(await query.execute()).sort((a, b) => a.lease - b.lease);
   }
 
-  /** The gates that ran before the first turn, in order. */
+  /** The gates that ran before the first turn, in order. A run that has caught up has those of its new base. */
   async baseline(runId: string): Promise<StepRecord[]> {
     const query = this.current(runId).where('turn', '=', 0).where('fingerprint', 'is not', null);
-    return parseDocs(await query.orderBy('lease').execute());
+    const all = parseDocs<StepRecord>(await query.orderBy('lease').execute());
+    return [...new Map(all.map((step) => [step.name, step])).values()];
   }
 
   /** The latest gates that ran on this tree, newest first. */

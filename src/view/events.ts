@@ -63,9 +63,10 @@ const asked =
 
 /** Null for what only a program wants to know. */
 const TELLERS: { [Type in EventType]: Teller<Type> | null } = {
-  'loop.started': ({ branch, base, rerunOf, scripted, limits, unmetered }, { runId }) =>
+  'loop.started': ({ branch, base, rerunOf, continues, scripted, limits, unmetered }, { runId }) =>
     note(`Run ${runId}, on branch \`${branch}\` from \`${shortCommit(base)}\``, 'quiet', {
       detail: [
+        ...(continues && !rerunOf ? [`It continues ${continues}.`] : []),
         ...(rerunOf ? [`It continues ${rerunOf.id} from ${rerunOf.turn}/${rerunOf.step}.`] : []),
         ...(scripted ? ['The agent is scripted: no model is involved.'] : []),
         ...(limits?.length ? [`Budget: ${describeLimits(limits, unmetered)}.`] : []),
@@ -162,7 +163,8 @@ const TELLERS: { [Type in EventType]: Teller<Type> | null } = {
   'control.pause': asked('pause'),
   'control.resume': asked('resume'),
   'control.interrupt': asked('interrupt'),
-  'control.rerun': ({ by, rerunId }) => note(`${by} reran it as ${rerunId}`),
+  'control.rerun': ({ by, rerunId, continues }) =>
+    note(`${by} ${continues ? 'continued' : 'reran'} it as ${rerunId}`),
 
   'message.completed': null,
   'tool.call': null,

@@ -76,6 +76,7 @@ export function actionsOf(run: Run) {
     pause: live && !held,
     resume: live && held,
     vouch: needsVouching(run),
+    continue: !live && run.base !== null && run.items === null,
     accept: !live && run.changed && run.acceptable,
   };
 }
@@ -168,7 +169,7 @@ export function nextCommands(run: Run): [string, string][] {
   if (!changed) return [evidence, logs];
   return acceptable && run.deliveries.length === 0
     ? [evidence, diff, [`pawl accept ${id}`, 'merge them into your working tree']]
-    : [evidence, diff];
+    : [evidence, diff, [`pawl continue ${id} -m TEXT`, 'ask for more, and deliver it the same way']];
 }
 
 /** With the budgets that it has spent. */

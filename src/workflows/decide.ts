@@ -5,7 +5,7 @@
 
 import type { Outcome, Policy, RunState, StepOutcome } from '../protocol/workflow.ts';
 import { afterFailure, wait, withSession } from './failures.ts';
-import { at, begin, current, currentIndex, end, spentBudget } from './state.ts';
+import { at, baselineOf, begin, current, currentIndex, end, initialState, spentBudget } from './state.ts';
 import { deliver, succeed } from './success.ts';
 import { afterSetup, beginGates, climb, outOfBudget } from './turns.ts';
 
@@ -60,6 +60,8 @@ function afterActivity(policy: Policy, state: RunState, outcome: StepOutcome): R
       const { position } = outcome;
       return begin({ ...state, position, best: state.best && { ...state.best, position } }, current(state));
     }
+    case 'caught-up':
+      return afterCatchingUp(state, outcome);
     case 'over': {
       // Work that waits for a person's word stays on the branch, even under a ratchet.
       const best = state.next.kind === 'confirm' ? null : state.best;
@@ -87,6 +89,17 @@ function afterStep(
   const state = { ...withSession(policy, before, index, session), position, treeSeen, blocked };
   const more = index + 1 < policy.steps.length && blocked === null && !spentBudget(policy, state.spent);
   return more ? begin(state, { kind: 'step', index: index + 1 }) : beginGates(policy, state);
+}
+
+/** The verdicts were of other files, on another base. A conflict needs a turn, and otherwise the gates come first. */
+function afterCatchingUp(
+  { serial, spent, now, sessions, turn, takeOver }: RunState,
+  { ground, position }: Extract<StepOutcome, { kind: 'caught-up' }>,
+): RunState {
+  const conflict = ground.conflict !== undefined;
+  const work = takeOver ?? (conflict ? { turn: turn + 1, step: 0 } : { turn });
+  const anew = initialState(baselineOf(ground), sessions);
+  return { ...anew, serial, spent, now, ground, takeOver: { ...work, position, conflict } };
 }
 
 function delegate(

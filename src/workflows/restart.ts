@@ -2,7 +2,7 @@
 
 import type { Opening, Policy, Position, Restart, RunState } from '../protocol/workflow.ts';
 import { decide } from './decide.ts';
-import { initialState } from './state.ts';
+import { baselineOf, initialState } from './state.ts';
 import { deliver } from './success.ts';
 import { beginTurn } from './turns.ts';
 
@@ -25,9 +25,10 @@ export function restartState(
     resumeFailures: {},
   };
   if (recheck) {
-    const { serial, sessions, spent, now } = state;
+    const { serial, sessions, spent, now, ground } = state;
     return {
-      ...initialState(base, sessions),
+      ...initialState(ground ? baselineOf(ground) : base, sessions),
+      ground,
       serial,
       spent,
       now,

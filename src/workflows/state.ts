@@ -2,6 +2,7 @@
 import type { FinalState } from '../protocol/outcomes.ts';
 import type {
   Budget,
+  Ground,
   Policy,
   Position,
   RunState,
@@ -41,7 +42,8 @@ export function begin(state: RunState, next: Work): RunState {
 /** Under a ratchet the branch ends on the best checkpoint, however the run ends. */
 export function end(state: RunState, final: FinalState, reason: string): RunState {
   return {
-    ...(state.best ? backTo(state, state.best.position) : state),
+    ...state,
+    position: bestPosition(state) ?? state.position,
     next: { kind: 'end', state: final, reason },
   };
 }
@@ -51,9 +53,15 @@ export function backTo(state: RunState, { commit, tree }: Position): RunState {
   return { ...state, position: { commit, tree, files: state.position.files } };
 }
 
-/** Where a run that is stopped leaves its branch. Null without a ratchet: wherever the work has got to. */
+/** Where a run that is stopped leaves its branch. Null: wherever the work has got to. */
 export function bestPosition(state: RunState | undefined): Position | null {
-  return state?.best ? backTo(state, state.best.position).position : null;
+  if (state?.ground && state.takeOver) return state.takeOver.position;
+  return state?.best ? backTo(state, state.best.floor ?? state.best.position).position : null;
+}
+
+/** Where the baseline is taken. */
+export function baselineOf({ base, baseTree, given }: Ground): Position {
+  return { commit: given?.commit ?? base, tree: given?.tree ?? baseTree, files: null };
 }
 
 export function spentBudget(

@@ -34,13 +34,15 @@ export function afterSetup(policy: Policy, before: RunState, position: Position)
   if (policy.worklist) return begin(before, { kind: 'items' });
   if (before.turn === 0) return beginGates(policy, before);
   const { takeOver, ...rest } = before;
-  const state = { ...rest, position, turnStart: rest.best?.position ?? position, treeSeen: false };
+  const best = rest.best && rest.ground ? { ...rest.best, floor: position } : rest.best;
+  const turnStart = best?.floor ?? best?.position ?? position;
+  const state = { ...rest, best, position, turnStart, treeSeen: false };
   if (takeOver?.step === undefined) return beginGates(policy, state);
   // The gates could pass on what is left of the work, without the part that conflicts.
-  const budget = takeOver.conflict && spentBudget(policy, state.spent);
+  const budget = (takeOver.conflict || state.ground) && spentBudget(policy, state.spent);
   if (budget) return outOfBudget(policy, { ...state, verdicts: [] }, budget);
   return begin(
-    { ...state, verdicts: state.turn > 1 ? [] : state.verdicts },
+    { ...state, verdicts: state.turn > 1 || state.ground ? [] : state.verdicts },
     { kind: 'step', index: takeOver.step },
   );
 }
@@ -53,6 +55,9 @@ function afterTurn(policy: Policy, before: RunState): RunState {
 
   if (state.blocked !== null) return end(state, 'blocked', `The agent needs a person: ${state.blocked}`);
   if (!state.rolledBack && allPassed(policy, state)) return succeed(policy, state, whyPassed(state));
+  // The search for gains is over once the work has passed. It now only has to stay ahead of its base.
+  if (state.ground && state.best?.gains && !policy.ratchet?.target)
+    return giveUp(policy, state, 'stalled', 'The work kept its gain.');
   if (state.stalledTurns >= stallAfter) {
     return giveUp(
       policy,

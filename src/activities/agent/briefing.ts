@@ -7,6 +7,7 @@ import { gateOf, type StepRecord } from '../../store/steps.ts';
 import type { StepScope } from '../attempt/scope.ts';
 import { offerLogs } from '../gates/logs.ts';
 import { MAX_OUTPUT_CHARS, outputFile } from '../steps/work.ts';
+import { conflictAt } from '../workspace/conflict.ts';
 import { removalsToTell } from '../workspace/screen.ts';
 
 const MAX_NOTES_CHARS = 12_000;
@@ -66,6 +67,7 @@ export async function promptFor(
     confined: attempt.sandbox.holds,
     restored: [...new Set([...inTurn(turn - 1), ...inTurn(turn)].flatMap(({ restored = [] }) => restored))],
     removedSecrets: removalsToTell(workspace.files, turn),
+    conflict: await conflictAt(attempt, state.position.commit),
     handOver: how.newConversation ? past.map(pastTurn) : undefined,
     steering: steeringOf(attempt.step),
     movedTo: how.moved ? workspace.workdir().cwd : undefined,

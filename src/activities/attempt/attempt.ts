@@ -207,7 +207,7 @@ export class Attempt implements CommandScope {
       PAWL_TURN: String(this.state.turn),
       PAWL_STEP: this.step.name,
       PAWL_ATTEMPT: String(this.state.tries.attempt),
-      PAWL_BASE: this.run.workspace.base,
+      PAWL_BASE: this.workspace.base,
       PAWL_SPEC_DIR: this.specDir,
       PAWL_LAST_SUCCESS_COMMIT: this.run.lastSuccess?.commit ?? '',
       ...(item !== undefined && { PAWL_ITEM: typeof item === 'string' ? item : JSON.stringify(item) }),

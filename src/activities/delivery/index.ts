@@ -13,6 +13,7 @@ import type { Write } from '../attempt/journal.ts';
 import { excerpt } from '../attempt/output.ts';
 import type { CommandScope, StepScope } from '../attempt/scope.ts';
 import { ensureWorkspace } from '../workspace/setup.ts';
+import { catchUpLate } from './catch-up.ts';
 import { deliverMerge } from './merge.ts';
 import { deliverPullRequest } from './pull-request.ts';
 import { type Delivered, DeliveryError, type DeliveryOf, deliverPush } from './shipment.ts';
@@ -31,7 +32,7 @@ export async function deliver(attempt: Attempt): Promise<Result> {
   const before =
     run.deliveries[index]?.commit === position.commit ? run.deliveries[index]?.status : undefined;
   if (before === 'done') return { kind: 'delivered' };
-  if (delivery.kind !== 'run' && position.tree === run.workspace.baseTree) {
+  if (delivery.kind !== 'run' && position.tree === run.workspace.baseTree && !run.pushed) {
     await record(attempt, { status: 'skipped', summary: 'nothing changed' });
     return { kind: 'delivered' };
   }
@@ -43,13 +44,24 @@ export async function deliver(attempt: Attempt): Promise<Result> {
         `The delivery ${delivery.name} was interrupted, and may or may not have taken effect. Check, and rerun to do it again.`,
       );
     await checkSubmodules(attempt);
+    if (delivery.kind !== 'run') await checkMayPublish(attempt);
+    const { result, unsettled } = (await isAsOpened(attempt)) ? await catchUpLate(attempt) : {};
+    if (result) return result;
     const obstacle = await ensureWorkspace(attempt);
     if (obstacle) return obstacle;
     await workspace.enter(position, 'gates');
     const signed = await signLate(attempt);
     if (signed) return signed;
     await record(attempt, { status: 'started' });
-    await record(attempt, { status: 'done', ...(await ship(attempt, delivery)) });
+    const shipped = await ship(attempt, delivery);
+    if (unsettled && delivery.kind === 'pullRequest') {
+      shipped.summary += `, which ${unsettled}`;
+      attempt.journal.notice(
+        'warning',
+        `The pull request ${unsettled}. \`pawl continue ${run.id} -m TEXT\` has the agent settle it.`,
+      );
+    }
+    await record(attempt, { status: 'done', ...shipped });
     return { kind: 'delivered' };
   } catch (error) {
     if (!(error instanceof DeliveryError || error instanceof ForgeError)) throw error;
@@ -68,21 +80,28 @@ export async function deliver(attempt: Attempt): Promise<Result> {
   }
 }
 
-async function ship(attempt: Attempt, delivery: DeliveryPlan): Promise<Delivered> {
-  if (delivery.kind === 'run')
-    return attempt.workspace.worktree.onUsersRepository(attempt.state.position.commit, () =>
-      deliverCommand(attempt, delivery),
-    );
-  const { uncommitted, pushSettings: settings } = attempt.run.workspace;
-  if (uncommitted)
+async function checkMayPublish(scope: StepScope): Promise<void> {
+  if (scope.run.workspace.uncommitted)
     throw new DeliveryError(
       'blocked',
       'The base holds work that was never committed, which Pawl does not publish. Take the changes with `pawl accept`.',
     );
-  if (settings !== (await pushSettings(attempt.workspace.worktree.repo)))
+  if (!(await isAsOpened(scope)))
     throw new DeliveryError(
       'blocked',
       "The repository's remotes or credential settings changed during the run. Check `git config --local --list`, then rerun.",
+    );
+}
+
+/** Whether the settings that say where a push goes are those from before any agent ran. */
+async function isAsOpened({ run, workspace }: StepScope): Promise<boolean> {
+  return run.workspace.pushSettings === (await pushSettings(workspace.worktree.repo));
+}
+
+async function ship(attempt: Attempt, delivery: DeliveryPlan): Promise<Delivered> {
+  if (delivery.kind === 'run')
+    return attempt.workspace.worktree.onUsersRepository(attempt.state.position.commit, () =>
+      deliverCommand(attempt, delivery),
     );
   switch (delivery.kind) {
     case 'push': {

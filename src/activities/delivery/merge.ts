@@ -4,6 +4,7 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { basename, join, resolve } from 'node:path';
 import { PawlError } from '../../protocol/errors.ts';
 import { shortList } from '../../protocol/text.ts';
+import { basedOn } from '../../run/record.ts';
 import { planFastForward } from '../../system/git/arrival.ts';
 import { isAncestor } from '../../system/git/changes.ts';
 import type { Git } from '../../system/git/git.ts';
@@ -119,7 +120,7 @@ async function mergeAndCheck(
 
   const onTip = {
     ...run,
-    workspace: { ...run.workspace, base: tip, baseTree },
+    workspace: basedOn(run.workspace, { commit: tip, tree: baseTree }),
     position: { commit: merged, tree, files: run.position?.files ?? null },
   };
   const { passed, gates } = await verifyRun(

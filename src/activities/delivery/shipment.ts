@@ -5,7 +5,6 @@ import { slug } from '../../protocol/home.ts';
 import type { Failure } from '../../protocol/outcomes.ts';
 import type { StartedRun } from '../../run/record.ts';
 import type { DeliveryPlan, Plan } from '../../spec/plan.ts';
-import { isAncestor } from '../../system/git/changes.ts';
 import { fetchCommit, isBranchName, pushCommit } from '../../system/git/remotes.ts';
 import { renderPlain } from '../agent/briefing.ts';
 import type { CommandScope, StepScope } from '../attempt/scope.ts';
@@ -89,28 +88,6 @@ export async function findTip({ run, workspace }: StepScope, { name, remote }: B
   });
 }
 
-/** A push publishes the base too, and must not bring back a commit that was amended or reset away meanwhile. */
-async function checkBaseStands(scope: StepScope, remote: string): Promise<void> {
-  const { run, workspace } = scope;
-  const { base, baseBranch: from, checkout } = run.workspace;
-  // Without a checkout, this repository's own branches are not the user's.
-  if (!from || (!from.remote && !checkout)) return;
-  const git = workspace.worktree.repo;
-  const tip = await findTip(scope, from);
-  if (tip ? await isAncestor(git, base, tip) : from.remote) return;
-  if (!from.remote) {
-    // The remote may have it already, or the branch may only have another name.
-    const places = [`refs/remotes/${remote}`, ...(tip ? [] : ['refs/heads'])];
-    const holders = await git.text(['for-each-ref', '--format=%(refname)', `--contains=${base}`, ...places]);
-    if (/^refs\/(?!heads\/pawl[/-])/m.test(holders)) return;
-  }
-  throw new DeliveryError(
-    'blocked',
-    `${[from.remote, from.name].filter(Boolean).join('/')} no longer has the commit ${base}, which the run started from, and a push would publish it. ` +
-      `Nothing was pushed. ${checkout ? `Take the run's own changes with \`pawl accept ${run.id}\`, or run` : 'Run'} the loop again.`,
-  );
-}
-
 /** False if the branch there has commits that this one lacks. */
 export async function push(
   { workspace, services, run }: StepScope,
@@ -135,9 +112,15 @@ export async function deliverPush(
 ): Promise<Delivered & { branch: string }> {
   const { run, state } = scope;
   const name = await branchFrom(scope, 'push.branch', branch, run.pushesAs ?? run.workspace.branch);
-  await checkBaseStands(scope, remote);
-  if (await push(scope, remote, state.position.commit, name))
+  const { commit } = state.position;
+  const isOwn = run.pushed?.remote === remote && run.pushed.name === name;
+  if (await push(scope, remote, commit, name)) {
+    // Of several, the pull request's branch is the one that people add to.
+    const opens = scope.plan.deliver[scope.index]?.kind === 'pullRequest';
+    if (!run.pushed || isOwn || opens) scope.journal.note({ pushed: { remote, name, commit } });
     return { summary: `pushed to ${remote}/${name}`, branch: name };
+  }
+  if (isOwn) throw new DeliveryError('transient', `${remote}/${name} moved during the push.`);
   throw new DeliveryError(
     'blocked',
     `${remote}/${name} has commits that this run lacks, and Pawl never forces a push. Use \`merge: { into: ${remote}/${name} }\`, or another branch.`,

@@ -10,7 +10,8 @@ export async function signLate({ run, state, workspace, journal }: StepScope): P
   const { base, identity } = run.workspace;
   if (!identity.signing || run.deliveries.some(({ status }) => status === 'done')) return undefined;
   const checked = state.position.commit;
-  const commit = await signHistory(workspace.worktree.repo, base, checked, identity).catch(block);
+  const published = [base, run.pushed?.commit ?? [], state.ground?.head ?? []].flat();
+  const commit = await signHistory(workspace.worktree.repo, published, checked, identity).catch(block);
   if (commit === checked) return undefined;
   const ref = await workspace.keep(checked);
   const position = { ...state.position, commit };

@@ -84,8 +84,8 @@ async function attemptAt(
   if (!steps[0]) throw new PawlError('conflict', `${run.id} has no checkpoint to verify.`);
   const position = { commit, tree, files: run.position?.files ?? null };
   // A metric must beat the baseline again, so the baseline stands in for the best so far.
-  const verdicts = steps.flatMap(({ state, outcome }) =>
-    state.turn === 0 && outcome?.kind === 'checked' ? outcome.verdict : [],
+  const verdicts = (await store.steps.baseline(run.id)).flatMap(({ outcome }) =>
+    outcome?.kind === 'checked' ? outcome.verdict : [],
   );
   const state: RunState = {
     ...steps[0].state,

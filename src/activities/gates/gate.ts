@@ -3,6 +3,7 @@
  * confirm a pass, to verify a run or before a merge.
  */
 
+import { shortList } from '../../protocol/text.ts';
 import type { Broken, Result } from '../../protocol/workflow.ts';
 import type { GateKind } from '../../spec/gates.ts';
 import type { GatePlan, Plan } from '../../spec/plan.ts';
@@ -12,6 +13,7 @@ import type { Attempt } from '../attempt/attempt.ts';
 import { gateStatus, reportCheckpoint } from '../attempt/checkpoint.ts';
 import { testCondition } from '../attempt/command.ts';
 import type { StepScope } from '../attempt/scope.ts';
+import { markedFiles } from '../workspace/conflict.ts';
 import { lookAhead } from '../workspace/holding.ts';
 import { isAltered } from '../workspace/screen.ts';
 import { ensureWorkspace, setupOf } from '../workspace/setup.ts';
@@ -72,6 +74,13 @@ export async function runGate(attempt: Attempt): Promise<Result> {
   if (index === 0 && state.turn > 0 && plan.confirm !== 'off' && !setupOf(attempt, workspace.workdir()))
     step.pristine = await workspace.holdsOnlyCheckpoint();
   if (await isAltered(workspace.files, workspace.worktree.path)) step.altered = true;
+  const marked = index === 0 && state.turn > 0 ? await markedFiles(attempt, state.position.commit) : [];
+  if (marked.length > 0) {
+    step.altered = true;
+    const words = `Conflict markers are left in ${shortList(marked)}, so no pass counts.`;
+    journal.notice('warning', words);
+    journal.note({ advice: words });
+  }
 
   const begun = hasBegun(attempt);
   if (!begun) journal.emit('gate.started', { turn: state.turn, gate: gate.name, level: gate.level });

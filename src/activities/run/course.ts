@@ -3,7 +3,7 @@
  * activities work out its state again: the same `decide`, over the plan's policy and the outcomes
  * and answers that Pawl itself has stored.
  */
-import type { Answer, Finish, Opening, Policy, RunState } from '../../protocol/workflow.ts';
+import type { Answer, Finish, Ground, Opening, Policy, RunState } from '../../protocol/workflow.ts';
 import { type ApprovalRecord, isStarted, limitsOfRun, type RunRecord } from '../../run/record.ts';
 import type { Records } from '../../store/store.ts';
 import { decide } from '../../workflows/decide.ts';
@@ -53,18 +53,21 @@ export const NOT_BORNE_OUT =
   "What Temporal holds of this run is not what Pawl's own record says, so Pawl did not act on it. " +
   'Something else may have written to Temporal. `pawl rerun` goes on from the record.';
 
+export type Finishing = Finish & { ground?: Ground };
+
 /** How the run ends. Temporal's word is enough to stop a run, and for nothing else. */
-export async function finishOf(records: Records, run: RunRecord, { ending }: Finish): Promise<Finish> {
+export async function finishOf(records: Records, run: RunRecord, { ending }: Finish): Promise<Finishing> {
   const state = (await courseOf(records, run))?.state;
   const isGood = ending.state === 'success' || ending.state === 'no-op';
-  const stopped = (final: Finish['ending']['state'], reason: string): Finish => ({
+  const stopped = (final: Finish['ending']['state'], reason: string): Finishing => ({
     ending: { kind: 'end', state: final, reason },
     position: bestPosition(state),
+    ground: state?.ground,
   });
   if (isGood && (run.cancelled || run.state === 'cancelled'))
     return stopped('cancelled', 'A person cancelled the run.');
   if (state?.next.kind === 'end' && state.next.state === ending.state)
-    return { ending: state.next, position: state.position, verdicts: state.verdicts };
+    return { ending: state.next, position: state.position, verdicts: state.verdicts, ground: state.ground };
   return ['cancelled', 'blocked', 'failed'].includes(ending.state)
     ? stopped(ending.state, String(ending.reason))
     : stopped('failed', NOT_BORNE_OUT);

@@ -25,7 +25,7 @@ import { brakeLoop } from '../triggers/brakes.ts';
 import { noticeEdits } from '../workspace/edits.ts';
 import { Workspace } from '../workspace/workspace.ts';
 import { endedWell, stopChildren } from './children.ts';
-import { finishOf } from './course.ts';
+import { type Finishing, finishOf } from './course.ts';
 
 export async function finishRun(
   services: Services,
@@ -45,10 +45,15 @@ export async function finishRun(
   engine.dispatch();
 }
 
-async function endRun(services: Services, runId: string, execution: string, finish: Finish): Promise<void> {
+async function endRun(
+  services: Services,
+  runId: string,
+  execution: string,
+  finish: Finishing,
+): Promise<void> {
   const { store, home } = services;
   const { state, reason } = finish.ending;
-  const run = await store.apply(runId, { kind: 'finishing', execution });
+  const run = await store.apply(runId, { kind: 'finishing', execution, ground: finish.ground });
   const journal = new Journal(leasedWriter(store, run));
   const plan = await store.blobs.plan(run.plan);
   if (plan.forEach || plansOf(plan).length > 1) await stopChildren(services, runId);

@@ -12,6 +12,7 @@ import type {
   Sessions,
 } from '../../protocol/workflow.ts';
 import {
+  basedOn,
   isStarted,
   isTriggered,
   limitsOfRun,
@@ -35,6 +36,7 @@ import { refusalOf } from '../triggers/brakes.ts';
 import { findPrivateFiles } from '../workspace/private-files.ts';
 import { DEPENDENCY_FOLDER } from '../workspace/setup.ts';
 import { BaseFinder, type Notice } from './base.ts';
+import { continueFrom } from './continue.ts';
 import { openingOf } from './course.ts';
 import { salvageRun } from './finish.ts';
 import { unsavedWork } from './housekeeping.ts';
@@ -81,7 +83,7 @@ async function open(services: Services, call: Call): Promise<Opening | Broken> {
     calledIn: start.calledIn,
     searchPath: await searchPathOf(services, runId, plan, start, order),
   };
-  await store.runs.create({ ...record, limits: await limitsFor(services, record, plan) });
+  await store.runs.create({ ...record, limits: await limitsFor(services, record, plan, start) });
   if (!resolved.ok) return { kind: 'broken', reason: resolved.errors.join(' ') };
 
   const found = await store.runs.get(runId);
@@ -114,8 +116,15 @@ async function searchPathOf(
 }
 
 /** A child is under its parent's defaults, and has none of its own unless it is one of the parent's items. */
-async function limitsFor({ store }: Services, run: RunRecord, plan: Plan): Promise<Limit[]> {
-  if (run.parent === null) return limitsOf(plan, { run: true, day: isTriggered(run) });
+async function limitsFor(
+  { store }: Services,
+  run: RunRecord,
+  plan: Plan,
+  { rerun }: RunStart,
+): Promise<Limit[]> {
+  const unasked =
+    rerun !== undefined && (await store.blobs.get<RerunOrder>(rerun)).continues?.unasked === true;
+  if (run.parent === null) return limitsOf(plan, { run: true, day: isTriggered(run) || unasked });
   const parent = await store.runs.get(run.parent);
   const isItem = parent?.parent === null && (await store.blobs.plan(parent.plan)).forEach !== undefined;
   return limitsOf(plan, { run: isItem, day: false }).filter(({ over }) => over !== 'day');
@@ -155,8 +164,11 @@ async function takeBase(
     const source = parent?.workspace ? parent : rerun && (await store.runs.get(rerun.of));
     const given = order?.parent?.base;
     const known = source && (await hosting.withCommits(source, env, given?.commit)).workspace;
-    const first = known && given ? { ...known, base: given.commit, baseTree: given.tree } : known;
+    const first = known && given ? basedOn(known, given) : known;
     workspace = await hosting.shareBase(runId, await (first ? finder.like(first) : finder.find(order)), env);
+    // Nobody has seen why the run before stopped, which may be that these settings changed.
+    if (rerun?.continues?.unasked && source?.state !== 'success')
+      workspace.pushSettings = first?.pushSettings;
     const { copy } = await findPrivateFiles(plan, workspace.checkout, services.home, env);
     const copied = copy.filter((path) => isEnvFile(path) || DEPENDENCY_FOLDER.test(path));
     workspace = { ...workspace, copied: copy.length > 0 ? copied : undefined };
@@ -179,7 +191,7 @@ async function takeBase(
 
   return store.change(runId, async (tx) => {
     if (isStarted(tx.run)) return tx.run;
-    const restart = rerun && (await inherit(tx, rerun));
+    const restart = rerun && (await (rerun.continues ? continueFrom : inherit)(tx, rerun));
     const accepted = { ...parent?.doubts?.accepted, ...rerun?.vouched };
     if (Object.keys(accepted).length > 0) tx.apply({ kind: 'doubtsMet', accepted });
     const before = rerun ? tx.run : parent;
@@ -193,7 +205,10 @@ async function takeBase(
       workspace,
       restart: restart && (await tx.blobs.put(restart)),
       lastSuccess: last?.workspace
-        ? { at: new Date(last.startedAt).toISOString(), commit: last.workspace.base }
+        ? {
+            at: new Date(last.continues?.since ?? last.startedAt).toISOString(),
+            commit: (last.workspace.original ?? last.workspace).base,
+          }
         : before?.lastSuccess,
     });
     for (const notice of notices) tx.emit('loop.notice', { ...notice, message: mask(notice.message) });

@@ -3,15 +3,16 @@
 import { isDeepStrictEqual } from 'node:util';
 import { PawlError } from '../../protocol/errors.ts';
 import { tokensOf } from '../../protocol/outcomes.ts';
-import type { RerunOrder, Restart, RunState, Sessions, StepOutcome } from '../../protocol/workflow.ts';
+import type { RerunOrder, Restart, RunState, StepOutcome } from '../../protocol/workflow.ts';
 import type { RunRecord } from '../../run/record.ts';
-import { CAPABILITIES } from '../../spec/capabilities.ts';
-import { agentAt, type DeliveryPlan, type Plan } from '../../spec/plan.ts';
+import type { DeliveryPlan, Plan } from '../../spec/plan.ts';
 import { tallyOf } from '../../store/items.ts';
 import type { StepRecord } from '../../store/steps.ts';
 import type { RunTransaction } from '../../store/store.ts';
 import { checkedAt } from '../attempt/checkpoint.ts';
 import { endedWell } from './children.ts';
+import { takeUp } from './continue.ts';
+import { copySessions, indexIn } from './sessions.ts';
 
 /** Call once, in the transaction that opens the run. */
 export async function inherit(tx: RunTransaction, order: RerunOrder): Promise<Restart | undefined> {
@@ -20,14 +21,15 @@ export async function inherit(tx: RunTransaction, order: RerunOrder): Promise<Re
   if (!first) throw new PawlError('not-found', `The store has no run ${order.of}.`);
   const step = order.lease === null ? undefined : await steps.get(first.id, order.lease);
   const unheard = order.fork ? (step?.steering ?? []) : first.steering;
-  const { item, untrusted, lastSuccess, startedFrom } = first;
+  const { item, untrusted, lastSuccess, startedFrom, continues, pushed, pushesAs } = first;
   const lineage = [
     ...first.lineage,
     { id: first.id, turn: step?.state.turn ?? 0, step: step?.name ?? 'setup' },
   ];
   const steering = [...unheard, ...(order.steering ? [order.steering] : []), ...run.steering];
   tx.apply({ kind: 'inherited', from: { lineage, steering, item, untrusted, lastSuccess, startedFrom } });
-  if (!step) return undefined;
+  tx.apply({ kind: 'inherited', from: { continues, ...(!order.fork && { pushed, pushesAs }) } });
+  if (!step) return continues && takeUp(tx, first);
 
   const plan = await blobs.plan(run.plan);
   const recheck = order.merged !== undefined || (await hadOtherRules(tx, step, plan));
@@ -66,7 +68,7 @@ export async function inherit(tx: RunTransaction, order: RerunOrder): Promise<Re
   const sessions = { ...left.sessions };
   if (outcome?.kind === 'worked' && left.next.kind === 'step')
     sessions[left.next.index] = outcome.session ?? '';
-  const own = await copySessions(tx, first, sessions, serial, plan);
+  const own = await copySessions(tx, first, sessions, plan, serial);
   const next =
     left.next.kind === 'step'
       ? { ...left.next, index: indexIn(plan, step.name, left.next.index) }
@@ -84,7 +86,8 @@ export async function inherit(tx: RunTransaction, order: RerunOrder): Promise<Re
       }
     : left.takeOver;
   const state = { ...left, ...totals, next, takeOver, sessions: own, ...(recheck && { position, serial }) };
-  const checked = await checkedAt(tx, position, recheck ? [] : left.verdicts);
+  const held = left.ground && left.takeOver ? left.takeOver.position : position;
+  const checked = await checkedAt(tx, held, recheck ? [] : left.verdicts);
   // What a person vouches for is what they were shown. Otherwise the cause of a doubt may have been mended since.
   const shown = order.vouched && !recheck ? first.confirmation : undefined;
   const confirmation = left.next.kind === 'confirm' && !outcome ? shown : checked.confirmation;
@@ -193,42 +196,4 @@ function stoppedState(first: RunRecord, { state, outcome, sessionId, undecided }
     sessions: { ...state.sessions, [next.index]: session ?? '' },
     tries: { ...anew, attempt: tries.attempt + 1, lastFailure, child },
   };
-}
-
-/**
- * Each conversation goes on in a copy, so that the first run's stays as it is. One that went on
- * past `serial` knows of work that this run does not have, so a hand-over takes its place.
- */
-async function copySessions(
-  tx: RunTransaction,
-  first: RunRecord,
-  sessions: Sessions,
-  serial: number,
-  plan: Plan,
-) {
-  const step = await tx.steps.atSerial(first.id, serial);
-  const later = (await tx.steps.since(first.id, step?.state.turn ?? first.turn)).filter(
-    ({ state, outcome }) => state.serial > serial || (state.serial === serial && outcome?.kind === 'worked'),
-  );
-  const copies: Sessions = {};
-  for (const [was, id] of Object.entries(sessions)) {
-    const session = await tx.sessions.get(id);
-    if (!session || later.some(({ sessionId }) => sessionId === id)) continue;
-    const index = indexIn(plan, session.step, Number(was));
-    const agent = agentAt(plan, index);
-    if (agent?.session !== 'resume') continue;
-    const copy = { id: `${tx.run.id}.0.${index}`, runId: tx.run.id, failures: 0, endedAt: null };
-    // A corrected spec may name another model, which is then no sign of trouble.
-    const effectiveModel = (agent.model ?? null) === session.requestedModel ? session.effectiveModel : null;
-    const models = { requestedModel: agent.model ?? null, effectiveModel };
-    await tx.sessions.save({ ...session, ...copy, ...models, fork: CAPABILITIES[agent.runtime].fork });
-    copies[index] = copy.id;
-  }
-  return copies;
-}
-
-/** A corrected spec may have moved or renamed a step. */
-function indexIn({ steps }: Plan, name: string, was: number): number {
-  const index = steps.findIndex((step) => step.name === name);
-  return index >= 0 ? index : Math.min(was, steps.length - 1);
 }

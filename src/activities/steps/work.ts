@@ -6,6 +6,7 @@ import type { Attempt } from '../attempt/attempt.ts';
 import { reportCheckpoint } from '../attempt/checkpoint.ts';
 import type { CommandScope, StepScope } from '../attempt/scope.ts';
 import { checkpoint, type Work } from '../workspace/checkpoint.ts';
+import { conflictAt } from '../workspace/conflict.ts';
 
 const MAX_BLOCKED_CHARS = 2500;
 /** Of a step's final output. */
@@ -30,6 +31,7 @@ export async function commitStep(scope: StepScope, work: Work = {}): Promise<Pos
     startedAt: step.startedAt,
     ...work,
     trailers,
+    settles: await conflictAt(scope, workspace.holding.read().position.commit),
   });
   if (restored.length > 0) step.restored = restored;
   journal.write((tx) => reportCheckpoint(tx, position));

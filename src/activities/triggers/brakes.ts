@@ -31,6 +31,7 @@ async function findRefusal(services: Services, run: StartedRun, plan: Plan): Pro
   const parent = run.parent === null ? undefined : await services.store.runs.get(run.parent);
   if (parent && isFinal(parent.state))
     return { state: 'cancelled', reason: `Its parent, ${parent.id}, has ended.` };
+  if (run.continues && run.lineage.length === 0) return dayRefusal(services, run, plan);
   // A rerun has work to finish, whatever else has happened since.
   if (run.restart !== undefined) return undefined;
   const key = parent ? undefined : missingBranch(run, plan);
@@ -47,7 +48,7 @@ async function findRefusal(services: Services, run: StartedRun, plan: Plan): Pro
 /** Runs that start together ask one at a time, so neither their hosts' clocks nor the order of their records decides. */
 async function dayRefusal({ store }: Services, run: StartedRun, plan: Plan): Promise<Refusal | undefined> {
   const limits = limitsOfRun(run, plan);
-  const maxRuns = plan.stop.perDay?.maxRuns;
+  const maxRuns = run.continues ? undefined : plan.stop.perDay?.maxRuns;
   if (maxRuns === undefined && !limits.some(({ over }) => over === 'day')) return undefined;
   return store.change(run.id, async (tx) => {
     if (tx.run.admitted) return undefined;

@@ -33,6 +33,8 @@ export interface Work {
   trailers?: Record<string, string>;
   /** For work that came as commits: the one before them. */
   since?: string;
+  /** The last checkpoint is this merge with its conflicts, and the new one takes its place. */
+  settles?: { ours: string; theirs: string; title: string };
 }
 
 const MAX_NAMED_PATHS = 100;
@@ -50,7 +52,13 @@ export async function checkpoint(workspace: Checkpointed, work: Work) {
       altered = true;
     }),
   );
-  const commitAs = async (work: Work) => worktree.commit(parent, await messageOf(workspace, parent, work));
+  const { settles } = work;
+  const commitAs = async (work: Work) =>
+    worktree.commit(
+      parent,
+      await messageOf(workspace, parent, { ...work, settles }),
+      settles && [settles.ours, settles.theirs],
+    );
 
   const guard = guardOf(workspace.plan.workspace, workspace.base);
   let ref = '';
@@ -85,7 +93,7 @@ export async function checkpoint(workspace: Checkpointed, work: Work) {
 async function messageOf(
   { services, run, plan, worktree }: Checkpointed,
   parent: Position,
-  { remark, title, startedAt, trailers }: Work,
+  { remark, title, startedAt, trailers, settles }: Work,
 ): Promise<string> {
   const mask = maskOfRun(services, run, plan);
   const ofFiles = async () => {
@@ -97,7 +105,8 @@ async function messageOf(
     );
   };
   const committed = startedAt === undefined ? [] : titlesSince(worktree.path, parent.commit, startedAt);
-  const subject = (remark ? undefined : (titleOfCommits(committed, mask) ?? title)) ?? (await ofFiles());
+  const subject =
+    settles?.title ?? (remark ? undefined : (titleOfCommits(committed, mask) ?? title)) ?? (await ofFiles());
   const lines = Object.entries({ Run: run.id, Turn: run.turn, ...trailers });
   return `${subject}\n\n${lines.map(([key, value]) => `Pawl-${key}: ${value}\n`).join('')}`;
 }

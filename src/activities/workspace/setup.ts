@@ -11,6 +11,7 @@ import { excerpt } from '../attempt/output.ts';
 import type { CommandScope, StepScope } from '../attempt/scope.ts';
 import { type Redirected, redirectTo } from '../redirect/index.ts';
 import { checkpoint } from './checkpoint.ts';
+import { markedFiles } from './conflict.ts';
 import type { Workdir } from './workspace.ts';
 
 const MAX_NOTED_PATHS = 1000;
@@ -26,7 +27,17 @@ export async function setUpWorkspace(scope: CommandScope): Promise<Result> {
   const { position, restored } = await checkpoint(workspace, { remark: 'under a corrected spec' });
   if (restored.length > 0) scope.step.restored = restored;
   journal.write((tx) => reportCheckpoint(tx, position));
+  if (state.ground) await setUpAgain(scope);
   return { kind: 'ready', position };
+}
+
+/** The work may need what its agent installed in another worktree. If it has broken the setup, that is for the next agent to mend. */
+async function setUpAgain(scope: CommandScope): Promise<void> {
+  const workdir = scope.workspace.workdir();
+  const setup = setupOf(scope, workdir);
+  if (!setup || (await markedFiles(scope, scope.state.position.commit)).length > 0) return;
+  const obstacle = await setUpWorktree(scope, setup, await redirectTo(scope, workdir));
+  if (obstacle) scope.journal.notice('warning', `${setup.name} fails on the work so far.`);
 }
 
 /** Work that is already done is not given up because the condition has since changed. */

@@ -18,6 +18,7 @@ import { frozenGit } from '../../system/git/own-git-dir.ts';
 import { Worktree } from '../../system/git/worktree.ts';
 import { maskOfRun } from '../../system/run-secrets.ts';
 import { quote } from '../../system/supervisor.ts';
+import { baselineOf } from '../../workflows/state.ts';
 import type { Journal } from '../attempt/journal.ts';
 import { Blocked } from '../blocked.ts';
 import type { Services } from '../services.ts';
@@ -45,6 +46,7 @@ export class Workspace {
   readonly files: RunFiles;
   /** For adapters' own files. */
   readonly scratchDir: string;
+  /** All that is not the run's own work. */
   readonly base: string;
   /** Holds all that belongs to the run beside its worktree. */
   readonly dir: string;
@@ -62,7 +64,8 @@ export class Workspace {
   ) {
     const { home, store } = services;
     const mayWrite = (ref: string, commit: string) => this.beforeRef(ref, commit);
-    const { gitDir, checkout, branch, identity, base } = run.workspace;
+    const { gitDir, checkout, branch, identity } = run.workspace;
+    const base = baselineOf(run.workspace).commit;
     const dir = home.runDir(aside ?? run.id);
     const refs = `refs/pawl/${slug(run.id)}`;
     const shared = {

@@ -56,13 +56,29 @@ type RerunOptions = Pick<RerunRequest, 'from' | 'spec' | 'message' | 'vouch' | '
 };
 
 export async function rerun(ref: string, options: FollowOptions & RerunOptions): Promise<void> {
-  const { from, message, vouch, maxTurns, maxTokens, maxCost, maxDuration } = options;
+  const { from, message, vouch } = options;
+  const request = { from, message, vouch, ...(await linkedRequest(options)) };
+  const client = await connect();
+  await follow(client, client.rerun(ref, request), options);
+}
+
+export async function continueRun(
+  ref: string,
+  options: FollowOptions & RerunOptions & { message: string; mergeBase?: boolean },
+): Promise<void> {
+  const { message, mergeBase } = options;
+  const request = { message, mergeBase, ...(await linkedRequest(options)) };
+  const client = await connect();
+  await follow(client, client.continue(ref, request), options);
+}
+
+async function linkedRequest(options: FollowOptions & RerunOptions) {
+  const { maxTurns, maxTokens, maxCost, maxDuration } = options;
   const spec = options.spec === undefined ? undefined : loadPlan(options.spec, {}).specPath;
   const budgets = { maxTurns, maxTokens, maxCostUsd: maxCost, maxDurationMs: maxDuration };
   const caller = { attended: isAttended(options), by: actor(), env: environmentOf(process.env) };
   if (canAsk(printerFor(options))) await askToRunUnconfined();
-  const client = await connect();
-  await follow(client, client.rerun(ref, { from, spec, message, vouch, ...budgets, ...caller }), options);
+  return { spec, ...budgets, ...caller };
 }
 
 function printerFor({ json }: FollowOptions): Printer {

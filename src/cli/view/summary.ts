@@ -25,7 +25,8 @@ export function printSummary(run: Run): void {
         'Rerun of',
         run.lineage.toReversed().map(({ id, turn, step }) => `${id}, from ${turn}/${step}`),
       ),
-      ...titled('Rerun as', [run.reruns.join(', ')]),
+      ...titled('Continues', [run.continues]),
+      ...titled('Goes on as', [run.reruns.join(', ')]),
       ['Work', describeEffort(run)],
       // A worklist's are those of one item, and would speak for all.
       ...titled('Gates', run.items ? [] : run.gates.map(gateCell)),

@@ -3,6 +3,7 @@
 import * as z from 'zod';
 import { answerApproval, openApprovals } from '../../engine/approvals.ts';
 import { acceptRun } from '../../engine/changes.ts';
+import { continueRun } from '../../engine/continue.ts';
 import { cancelRun, interruptRun, pauseRun, resumeRun, steerRun } from '../../engine/control.ts';
 import { rerunRun } from '../../engine/rerun.ts';
 import {
@@ -10,6 +11,7 @@ import {
   actorSchema,
   answerRequestSchema,
   approvalSchema,
+  continueRequestSchema,
   openApprovalSchema,
   rerunRequestSchema,
   runSchema,
@@ -62,6 +64,14 @@ export const CONTROL_ROUTES = [
     body: rerunRequestSchema,
     reply: runSchema,
     handle: (engine, { params, body }) => rerunRun(engine, params.run, body),
+  }),
+  route({
+    method: 'POST',
+    path: '/api/runs/:run/continue',
+    summary: 'Start a linked run that goes on from a finished one, with more to do',
+    body: continueRequestSchema,
+    reply: runSchema,
+    handle: (engine, { params, body }) => continueRun(engine, params.run, body),
   }),
   route({
     method: 'POST',

@@ -77,11 +77,16 @@ export async function signingProblem(git: Git, by: Identity): Promise<string | u
 }
 
 /**
- * `tip`, if each commit since `base` is signed. Otherwise a signed copy, with the same trees, messages
+ * `tip`, if each commit since `known` is signed. Otherwise a signed copy, with the same trees, messages
  * and authors' dates. What a remote has already is never copied. Throws {@link SigningFailed}.
  */
-export async function signHistory(git: Git, base: string, tip: string, by: Identity): Promise<string> {
-  const range = ['--reverse', '--topo-order', tip, '--not', base, '--remotes'];
+export async function signHistory(
+  git: Git,
+  known: string | string[],
+  tip: string,
+  by: Identity,
+): Promise<string> {
+  const range = ['--reverse', '--topo-order', tip, '--not', ...[known].flat(), '--remotes'];
   const copies = new Map<string, string>();
   for (const entry of await git.fields(['rev-list', '--header', ...range, '--'])) {
     const [commit = '', ...headers] = entry.slice(0, entry.indexOf('\n\n')).split('\n');

@@ -76,13 +76,16 @@ export async function mergeTrees(
   theirs: string,
 ): Promise<{ tree: string; conflicts: string[] }> {
   const { edits, conflicts } = await mergeEdits(repo, { base, ours, theirs });
+  return { tree: await treeWith(repo, ours, edits), conflicts: conflicts.map(({ raw }) => readable(raw)) };
+}
+
+export function treeWith(repo: Git, tree: string, edits: Edit[]): Promise<string> {
   return inTemporaryFolder(join(tmpdir(), 'pawl-merge-'), async (dir) => {
     const git = repo.with({ GIT_INDEX_FILE: join(dir, 'index') });
-    await git.bytes(['read-tree', ours]);
+    await git.bytes(['read-tree', tree]);
     await editIndex(git, edits);
     // A partial clone has no need of the files that neither side changed.
-    const tree = await git.text(['write-tree', '--missing-ok']);
-    return { tree, conflicts: conflicts.map(({ raw }) => readable(raw)) };
+    return git.text(['write-tree', '--missing-ok']);
   });
 }
 

@@ -151,14 +151,14 @@ export class Worktree extends Checkout {
     });
   }
 
-  /** Commits what is staged on top of `parent`, and moves no branch. No change makes no commit. */
-  async commit(parent: Snapshot, message: string): Promise<Snapshot> {
+  /** Commits what is staged on top of `parent`, or else of `parents`, and moves no branch. No change makes no commit. */
+  async commit(parent: Snapshot, message: string, parents = [parent.commit]): Promise<Snapshot> {
     await commitModules(this, message);
     const tree = await this.writeTree();
     const commit =
       tree === parent.tree
         ? parent.commit
-        : await commitTree(this.repo, tree, parent.commit, message, this.options.identity);
+        : await commitTree(this.repo, tree, parents, message, this.options.identity);
     return { commit, tree };
   }
 

@@ -47,6 +47,7 @@ function Row({ run }: { run: Run }) {
           </a>
           {repo && <span class="muted">{lastPart(repo)}</span>}
           {run.lineage.length > 0 && <span class="tag">rerun</span>}
+          {run.continues && <span class="tag">continued</span>}
           {trigger.kind !== 'manual' && trigger.kind !== 'parent' && <span class="tag">{trigger.kind}</span>}
           {run.scripted && <span class="tag">scripted</span>}
         </div>

@@ -88,11 +88,17 @@ export function Deliveries({ run: { deliveries } }: { run: Run }) {
   );
 }
 
-export function Lineage({ run: { lineage, reruns } }: { run: Run }) {
-  if (lineage.length + reruns.length === 0) return null;
+export function Lineage({ run: { lineage, continues, reruns } }: { run: Run }) {
+  if (lineage.length + reruns.length === 0 && !continues) return null;
   return (
     <Card title="Lineage">
       <ol class="lineage">
+        {continues && (
+          <li>
+            <a href={runLink(continues)}>{continues}</a>
+            <span class="muted">the finished run that it continues</span>
+          </li>
+        )}
         {lineage.map(({ id, turn, step }) => (
           <li key={id}>
             <a href={runLink(id, { turn })}>{id}</a>
@@ -105,7 +111,7 @@ export function Lineage({ run: { lineage, reruns } }: { run: Run }) {
         {reruns.map((id) => (
           <li key={id}>
             <a href={runLink(id)}>{id}</a>
-            <span class="muted">a rerun of this one</span>
+            <span class="muted">goes on from this one</span>
           </li>
         ))}
       </ol>

@@ -29,7 +29,7 @@ import { Caveats } from './status.tsx';
 export function Header({ run, outline, onRerun }: { run: Run; outline: Outline; onRerun(): void }) {
   const { client, control, by } = useAccess();
   const { busy, error, perform } = useAction();
-  const [dialog, setDialog] = useState<'steer' | 'cancel' | 'accept' | 'vouch'>();
+  const [dialog, setDialog] = useState<'steer' | 'cancel' | 'accept' | 'vouch' | 'continue'>();
   const [merged, setMerged] = useState<Accepted>();
   const { id, loop, state, trigger, repo } = run;
   const can = actionsOf(run);
@@ -59,6 +59,11 @@ export function Header({ run, outline, onRerun }: { run: Run; outline: Outline; 
       <button type="button" class={fellShort(run) && !can.vouch ? 'solid live' : undefined} onClick={onRerun}>
         <Icon name="rerun" /> Rerun
       </button>
+      {can.continue && (
+        <button type="button" onClick={() => setDialog('continue')}>
+          <Icon name="speech" /> Continue
+        </button>
+      )}
       {can.vouch && (
         <button type="button" onClick={() => setDialog('vouch')}>
           <Icon name="check" /> Vouch
@@ -134,6 +139,33 @@ export function Header({ run, outline, onRerun }: { run: Run; outline: Outline; 
           onSubmit={() => client.cancel(id, by)}
         >
           <p>The agent stops now. Its work so far is kept, and a rerun can go on from it.</p>
+        </Dialog>
+      )}
+      {dialog === 'continue' && (
+        <Dialog
+          title="Ask for more"
+          confirm="Continue the work"
+          onClose={close}
+          onSubmit={async (field) => {
+            const request = {
+              message: field('message') ?? '',
+              mergeBase: field('merge') ? true : undefined,
+              by,
+            };
+            location.assign(runLink((await client.continue(id, request)).id));
+          }}
+        >
+          <label>
+            What is to be done now
+            <textarea name="message" rows={4} maxLength={8000} required />
+          </label>
+          <label class="choice">
+            <input type="checkbox" name="merge" /> Merge the base branch first
+          </label>
+          <p class="muted">
+            A linked run goes on from this work, with a new budget and the service's environment. It delivers
+            to the same branch and pull request.
+          </p>
         </Dialog>
       )}
       {dialog === 'vouch' && (

@@ -1,7 +1,11 @@
 /** The store's format, as numbered steps. A released step never changes; a new one is added. */
 
+import { readFileSync } from 'node:fs';
 import { sql } from 'kysely';
-import { PawlError } from '../protocol/errors.ts';
+import { PawlError, unlessThrown } from '../protocol/errors.ts';
+import { decodeText } from '../spec/encoding.ts';
+import type { Plan } from '../spec/plan.ts';
+import { Blobs } from './blobs.ts';
 import { MEMORY_TABLES } from './memory-index.ts';
 import type { Database, Db, Dialect } from './tables.ts';
 
@@ -64,6 +68,7 @@ const MIGRATIONS: Statement[][] = [
     'alter table loops add column last_tick bigint',
     'alter table loops add column last_poll text',
     vouchForWhatIsUnderWay,
+    dropOldTriggerDefaults,
   ],
 ];
 
@@ -125,6 +130,25 @@ async function vouchForWhatIsUnderWay(db: Db): Promise<void> {
       .values({ run_id: id, start: JSON.stringify(start) })
       .onConflict((conflict) => conflict.doNothing())
       .execute();
+  }
+}
+
+/**
+ * Plans had `overlap: skip` and `catchUp: 1h` filled in, which lose events and ticks. Only the spec tells
+ * whether the user wrote them, so a loop keeps each that its file mentions, and both if that is away.
+ */
+async function dropOldTriggerDefaults(db: Db): Promise<void> {
+  const blobs = new Blobs(db);
+  for (const { name, doc } of await db.selectFrom('loops').select(['name', 'doc']).execute()) {
+    const loop = JSON.parse(doc);
+    const text = unlessThrown(() => decodeText(readFileSync(loop.spec)));
+    if (!text) continue;
+    const plan = await blobs.get<Plan>(loop.plan);
+    if (plan.trigger?.overlap === 'skip' && !/overlap["']?\s*:/.test(text)) delete plan.trigger.overlap;
+    if (plan.trigger?.catchUpMs === 3_600_000 && !/catchUp["']?\s*:/.test(text))
+      delete plan.trigger.catchUpMs;
+    const changed = { doc: JSON.stringify({ ...loop, plan: await blobs.put(plan) }) };
+    await db.updateTable('loops').set(changed).where('name', '=', name).execute();
   }
 }
 

@@ -190,7 +190,7 @@ describe.skipIf(!hasRelease())(`a home of ${RELEASE.version}`, () => {
       limits?.filter(({ of }) => of === 'costUsd').map(({ most }) => most),
     );
     expect(dollars).toEqual([undefined, [25, 100]]);
-    expect((await project.json('apply', spec('ticking'))).loops).toMatchObject([{ changes: ['trigger'] }]);
+    expect((await project.json('apply', spec('ticking'))).loops).toMatchObject([{ changes: [] }]);
   });
 
   test('reruns a run that had ended, against the tests of its baseline', async () => {

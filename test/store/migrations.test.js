@@ -1,8 +1,10 @@
 /** Each older format is made by taking the newer ones back. */
+import { join } from 'node:path';
 import Database from 'libsql';
 import { describe, expect, test } from 'vitest';
 import { newRun } from '../../src/run/record.ts';
 import { query, useDatabases } from '../support/postgres.js';
+import { scratchDir, writeFiles } from '../support/project.js';
 
 const plan = { name: 'loop', steps: [], gates: [], deliver: [], stop: {} };
 const UNDO = {
@@ -81,5 +83,26 @@ describe.each(databases.dialects)('on %s', (dialect) => {
       undefined,
     ]);
     expect([(await runs.get('run')).held, (await runs.get('open')).held]).toEqual([true, undefined]);
+  });
+
+  test('a loop of format 3 loses the old defaults of its trigger, and keeps what its spec says', async () => {
+    const dir = scratchDir();
+    writeFiles(dir, {
+      silent: 'trigger: { every: 1d }',
+      overlap: 'trigger:\n  overlap: skip',
+      both: '{ "trigger": { "overlap": "skip", "catchUp": "1h" } }',
+      edited: 'trigger: { every: 1d }',
+    });
+    const old = { overlap: 'skip', catchUpMs: 3_600_000 };
+    const own = { overlap: 'queue', catchUpMs: 60_000 };
+    const names = ['silent', 'overlap', 'both', 'gone', 'edited'];
+    const { loops, blobs } = await upgradedFrom(3, async ({ loops, blobs }) => {
+      for (const name of names) {
+        const digest = await blobs.put({ ...plan, trigger: name === 'edited' ? own : old });
+        await loops.save({ name, spec: join(dir, name), plan: digest });
+      }
+    });
+    const triggerOf = async (name) => (await blobs.plan((await loops.get(name)).plan)).trigger;
+    expect(await Promise.all(names.map(triggerOf))).toEqual([{}, { overlap: 'skip' }, old, old, own]);
   });
 });

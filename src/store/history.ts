@@ -64,14 +64,21 @@ export class History {
 
 type DayTotals = { runs: number; usage: Usage };
 
-/** What `runs` count for under `stop.perDay`. A rerun is no new run, and spends only beyond what it inherits. Nor is one that continues another. */
-export function dayTotals(
-  runs: Pick<RunRecord, 'usage' | 'inherited' | 'lineage' | 'continues'>[],
-): DayTotals {
+/** A tick's run starts a little after it, and last night's must not take tonight's place. */
+const LATE_START_MS = 60_000;
+
+/** What `runs` count for under `stop.perDay`. A run takes its place as it starts, unless it reruns or continues another. */
+export function dayTotals(runs: RunRecord[]): DayTotals {
+  const since = Date.now() - DAY_MS + LATE_START_MS;
   return {
-    runs: runs.filter(({ lineage, continues }) => lineage.length === 0 && !continues).length,
-    usage: sumUsage(runs.map(({ usage, inherited }) => subtractUsage(usage, inherited))),
+    runs: runs.filter((run) => run.lineage.length === 0 && !run.continues && run.startedAt > since).length,
+    usage: ownUsage(runs),
   };
+}
+
+/** A rerun spends only beyond what it inherits. */
+export function ownUsage(runs: Pick<RunRecord, 'usage' | 'inherited'>[]): Usage {
+  return sumUsage(runs.map(({ usage, inherited }) => subtractUsage(usage, inherited)));
 }
 
 /** The limit of `stop.perDay` that allows no further run, if one does. */

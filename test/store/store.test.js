@@ -99,6 +99,9 @@ describe.each(databases.dialects)('on %s', (dialect) => {
     expect(await history.latest(key, 2)).toMatchObject([{ id: 'live' }, { id: 'still-idle' }]);
     expect(await history.idle(key)).toEqual({ runs: 2, since });
     expect(dayTotals(await history.ofDay(key))).toMatchObject({ runs: 2, usage: { costUsd: 0.2 } });
+    // The run of last night's tick has spent within the day, and leaves tonight's its place.
+    await add('last-night', 23.999, 'success', { endedAt: hoursAgo(23), usage: { costUsd: 0.8 } });
+    expect(dayTotals(await history.ofDay(key))).toMatchObject({ runs: 2, usage: { costUsd: 1 } });
   });
 
   test('seq rises by one in each session, under concurrent writers and across restarts', async () => {

@@ -4,7 +4,7 @@ import type { Usage } from '../../protocol/outcomes.ts';
 import type { Budget } from '../../protocol/workflow.ts';
 import { limitsOfRun, type RunRecord } from '../../run/record.ts';
 import type { Plan } from '../../spec/plan.ts';
-import { DAY_MS, dayTotals } from '../../store/history.ts';
+import { DAY_MS, ownUsage } from '../../store/history.ts';
 import type { RunTransaction } from '../../store/store.ts';
 
 interface Standing {
@@ -93,7 +93,7 @@ const LATE_MS = 60_000;
 
 /** A loop's runs of the last 24 hours, as one attempt follows them. After the first look it reads only the live and the newly ended. */
 export class Day {
-  private readonly runs = new Map<string, Pick<RunRecord, 'usage' | 'inherited' | 'lineage' | 'endedAt'>>();
+  private readonly runs = new Map<string, Pick<RunRecord, 'usage' | 'inherited' | 'endedAt'>>();
   private readAt = 0;
 
   /** `own` is newer than its stored record. */
@@ -106,9 +106,8 @@ export class Day {
       const run = endedAt === null && !read.has(id) && (await runs.get(id));
       if (run) read.set(id, run);
     }
-    for (const [id, { usage, inherited, lineage, endedAt }] of read)
-      this.runs.set(id, { usage, inherited, lineage, endedAt });
+    for (const [id, { usage, inherited, endedAt }] of read) this.runs.set(id, { usage, inherited, endedAt });
     this.readAt = now;
-    return dayTotals([...this.runs.values()].filter(({ endedAt }) => (endedAt ?? now) > now - DAY_MS)).usage;
+    return ownUsage([...this.runs.values()].filter(({ endedAt }) => (endedAt ?? now) > now - DAY_MS));
   }
 }

@@ -15,6 +15,7 @@ import type { StepRecord } from '../../store/steps.ts';
 import { maskOfRun, unsealInputs } from '../../system/run-secrets.ts';
 import { type Child, type Launch, supervise } from '../../system/supervisor.ts';
 import { redirected } from '../redirect/variables.ts';
+import { envFilesOf, reservedVariables } from '../sandbox/logins.ts';
 import { confinerOf } from '../sandbox/machine.ts';
 import { Sandbox, type Standing } from '../sandbox/sandbox.ts';
 import { ownerOf, type Services } from '../services.ts';
@@ -106,7 +107,9 @@ export class Attempt implements CommandScope {
   async findSandbox(): Promise<void> {
     const { services, workspace, shellEnv, specDir } = this;
     const confiner = await confinerOf(this.plan, services.home, shellEnv);
-    this.found = new Sandbox(confiner, { services, workspace, shellEnv, specDir });
+    const reserved = await reservedVariables(services.store, this.plan, this.run.parent);
+    const envFiles = await envFilesOf(services.store, this.plan);
+    this.found = new Sandbox(confiner, { services, workspace, shellEnv, specDir, reserved, envFiles });
     if (this.run.confinedBy !== confiner.said) this.journal.note({ confinedBy: confiner.said });
   }
 

@@ -1,4 +1,4 @@
-/** What a confined command gets of the agent programs' own folders, and of settings that hold a login. */
+/** What a confined command gets of the agent programs' own folders, and of settings and variables that hold a login. */
 import { existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { digestOf } from '../../protocol/digest.ts';
@@ -6,6 +6,9 @@ import { unlessThrown } from '../../protocol/errors.ts';
 import type { Environment } from '../../protocol/home.ts';
 import { withoutLogins } from '../../protocol/secrets.ts';
 import { HOMES, type ProgramHome } from '../../runtimes/homes.ts';
+import { specEnvironment } from '../../spec/environment.ts';
+import type { Plan } from '../../spec/plan.ts';
+import type { Records } from '../../store/store.ts';
 import { isExecutable, readText } from '../../system/files.ts';
 import type { Rule } from '../../system/sandbox/mounts.ts';
 
@@ -37,6 +40,38 @@ export function isLoginOf(used: string[], variable: string, env: Environment): b
     const { variables, naming = [] } = HOMES[name]?.(env) ?? {};
     return variables?.test(variable) || naming.some((file) => readText(file)?.split(/\W/).includes(variable));
   });
+}
+
+const FORGE_TOKEN = /^(GH|GITHUB)(_ENTERPRISE)?_TOKEN$/;
+
+/** A triggered loop has only its envFile for GitHub's token. If it or a parent acts for the user, the token is for that. */
+export async function reservedVariables(
+  { runs, blobs }: Pick<Records, 'runs' | 'blobs'>,
+  plan: Plan,
+  parent: string | null,
+): Promise<Environment> {
+  const tokens = Object.entries(specEnvironment(plan)).filter(
+    ([name]) => FORGE_TOKEN.test(name) && !(name in plan.env),
+  );
+  if (tokens.length === 0) return {};
+  const plans = [plan];
+  for (let run = parent && (await runs.get(parent)); run; run = run.parent && (await runs.get(run.parent)))
+    plans.push(await blobs.plan(run.plan));
+  return plans.some(actsForUser) ? Object.fromEntries(tokens) : {};
+}
+
+/** With another loop's secret, an agent could start that loop. */
+export async function envFilesOf(
+  { loops, blobs }: Pick<Records, 'loops' | 'blobs'>,
+  plan: Plan,
+): Promise<string[]> {
+  const registered = await Promise.all((await loops.list()).map((loop) => blobs.plan(loop.plan)));
+  return [plan, ...registered].flatMap(({ envFile }) => envFile ?? []);
+}
+
+function actsForUser({ deliver, trigger, steps, gates }: Plan): boolean {
+  const hasCredentials = [...steps, ...gates].some((each) => 'credentials' in each && each.credentials);
+  return hasCredentials || deliver.length > 0 || trigger?.poll !== undefined;
 }
 
 /** Each file that holds a login is shown without it, from a copy in `dir`. */

@@ -1,5 +1,5 @@
 /** The well-known places of a user's machine that a confined command may write to, or must not see. */
-import { mkdirSync, readdirSync } from 'node:fs';
+import { mkdirSync, readdirSync, statSync } from 'node:fs';
 import { delimiter, isAbsolute, join } from 'node:path';
 import { unlessThrown } from '../../protocol/errors.ts';
 import { type Environment, type Folders, foldersOf } from '../../protocol/home.ts';
@@ -88,6 +88,14 @@ export function credentialStores(env: Environment): string[] {
   ].filter(isAbsolute);
 }
 
+/** The dotenv files in these folders, but for those that a variable points to. A venv may be named `.env` too. */
+export function dotenvFiles(folders: string[], env: Environment): string[] {
+  return [...new Set(folders)]
+    .flatMap((folder) => entriesOf(folder, /^\.env\.|\.env$|^\.(envrc|dev\.vars)$/))
+    .filter(isFile)
+    .filter((path) => !Object.values(env).some((value) => value.includes(path)));
+}
+
 /** Setup sees these while no agent's code is there. */
 export function registryLogins(env: Environment): string[] {
   const { home, config } = foldersOf(env);
@@ -160,6 +168,10 @@ export function toolsAmongSockets(env: Environment): string[] {
 function sessionFolders(env: Environment): string[] {
   const own = temporaryFolders(env).includes(env.XDG_RUNTIME_DIR ?? '') ? undefined : env.XDG_RUNTIME_DIR;
   return [`/run/user/${process.getuid?.()}`, own ?? ''].filter(isAbsolute);
+}
+
+export function isFile(path: string): boolean {
+  return unlessThrown(() => statSync(path).isFile()) ?? false;
 }
 
 export function entriesOf(folder: string, names: RegExp): string[] {

@@ -48,6 +48,10 @@ interface Surroundings {
   /** That of the shell that started the run. */
   shellEnv: Environment;
   specDir: string;
+  /** What of the envFile is there for the commands that act for the user. */
+  reserved: Environment;
+  /** Its own, and those of the registered loops. */
+  envFiles: string[];
 }
 
 /** Without its proxy's password a command has no network. Git needs each of its numbered keys. */
@@ -75,7 +79,8 @@ export class Sandbox {
     const limits = this.limits(workdir, standing);
     if (confiner.kind === 'none' || !limits) return launch;
     const env = { ...places.cacheVariables(launch.env, signsOf(workdir, standing.command)), ...launch.env };
-    for (const name of limits.withheld) if (env[name] === this.around.shellEnv[name]) delete env[name];
+    const secrets = { ...this.around.shellEnv, ...this.around.reserved };
+    for (const name of limits.withheld) if (env[name] === secrets[name]) delete env[name];
     // Git refuses to start if a numbered key lacks its value.
     for (const name of limits.withheld) if (name.startsWith('GIT_CONFIG_VALUE_')) env[name] ??= '';
     const prefix = confining(confiner.bubblewrap, { ...limits, cwd: launch.cwd });
@@ -113,8 +118,10 @@ export class Sandbox {
   }
 
   private machine(env: Environment, workdir: Workdir, { as, command }: Standing): Rule[] {
-    const { services, workspace, specDir } = this.around;
+    const { services, workspace, specDir, envFiles } = this.around;
+    const { plan } = workspace;
     const { gitDir, checkout } = workspace.run.workspace;
+    const near = checkout ? [checkout, join(checkout, plan.workspace.dir)] : [];
     const rules = (access: Rule['access'], ...paths: (string | null)[]) =>
       paths.flatMap((path) => (path ? { path, access } : []));
     const open = as === 'registries' ? places.registryLogins(env) : [];
@@ -124,8 +131,10 @@ export class Sandbox {
       // These may be in the temporary folder.
       ...rules('read', foldersOf(env).home),
       ...rules('write', ...places.temporaryFolders(env), ...places.caches(env, signsOf(workdir, command))),
-      ...rules('read', checkout, gitDir, ...stores, workspace.plan.specPath, workspace.plan.envFile ?? null),
+      ...rules('read', checkout, gitDir, ...stores, plan.specPath),
       ...rules('read', cacheDir(services.workerEnv), ...places.programsInCache(env)),
+      // An envFile also holds what is not for this command, such as a webhook's secret.
+      ...rules('hide', ...envFiles.filter(places.isFile), ...places.dotenvFiles(near, env)),
       ...rules('hide', services.home.path, join(foldersOf(env).data, 'pawl')),
       ...rules(
         'hide',
@@ -171,9 +180,13 @@ export class Sandbox {
   }
 
   private withheld(programs: string[], { as }: Standing, env: Environment): string[] {
-    const { plan } = this.around.workspace;
-    const given = new Set([...Object.keys(specEnvironment(plan)), ...(plan.passEnv ?? [])]);
-    return Object.entries(this.around.shellEnv)
+    const { workspace, shellEnv } = this.around;
+    const { plan } = workspace;
+    // GitHub is a registry too.
+    const reserved = as === 'registries' ? {} : this.around.reserved;
+    const ofSpec = Object.keys(specEnvironment(plan)).filter((name) => !(name in reserved));
+    const given = new Set([...ofSpec, ...(plan.passEnv ?? [])]);
+    return Object.entries({ ...shellEnv, ...reserved })
       .filter(
         ([name, value]) => isSecretVariable(name, value) && !given.has(name) && !NEVER_WITHHELD.test(name),
       )

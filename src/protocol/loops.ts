@@ -56,6 +56,11 @@ export const appliedSchema = z.object({
       changes: z.array(z.string()).describe('The keys of the plan that differ'),
       triggers: z.array(z.string()),
       paused: z.boolean(),
+      needsSandbox: z
+        .boolean()
+        .describe(
+          "Its runs are blocked where Pawl's sandbox does not work, unless a person has allowed them",
+        ),
     }),
   ),
   warnings: z.array(z.string()),

@@ -9,6 +9,7 @@ import { decodeText } from '../spec/encoding.ts';
 import { inputVariable } from '../spec/inputs.ts';
 import type { Inputs, Plan } from '../spec/plan.ts';
 import { readJson } from './files.ts';
+import { IF_IT_WORKS, isSandboxOff } from './sandbox/bubblewrap.ts';
 
 export function isEnvFile(path: string): boolean {
   return /(^|\.)env(\.|$)|^\.(envrc|dev\.vars)$/.test(basename(path));
@@ -60,8 +61,10 @@ export function environmentsOfRun(
 }
 
 /** What a run that no shell started gets of the worker's environment. */
-export function insteadOfShell(workerEnv: Environment): Environment {
-  return Object.fromEntries(Object.entries(workerEnv).filter(([name]) => !WORKER_SECRET.test(name)));
+export function insteadOfShell({ workerEnv, hosting }: Host & { hosting: { shared: boolean } }): Environment {
+  const env = Object.fromEntries(Object.entries(workerEnv).filter(([name]) => !WORKER_SECRET.test(name)));
+  // Any command may have started the service, and what one `pawl run` was given must not unconfine the night's.
+  return isSandboxOff(env) && !hosting.shared ? { ...env, PAWL_SANDBOX: IF_IT_WORKS } : env;
 }
 
 /** The inputs as they may be stored. The true value of each that had to be masked goes with the run's environment. */
@@ -87,7 +90,7 @@ export function sealInputs(
   }
   return {
     inputs,
-    env: Object.keys(sealed).length > 0 ? { ...(env ?? insteadOfShell(host.workerEnv)), ...sealed } : env,
+    env: Object.keys(sealed).length > 0 ? { ...(env ?? insteadOfShell(host)), ...sealed } : env,
   };
 }
 

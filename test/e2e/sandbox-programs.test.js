@@ -1,5 +1,5 @@
 /** Honest work passes in the sandbox, with the real package managers, test runners, database and agent programs. */
-import { chmodSync, copyFileSync, existsSync, readFileSync } from 'node:fs';
+import { chmodSync, copyFileSync, existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { describe, expect, inject, onTestFinished, test } from 'vitest';
@@ -20,6 +20,19 @@ async function expectConfinedSuccess(project, spec) {
   expect(await project.notices(run)).not.toContain('The sandbox may be why');
   return run;
 }
+
+const micromamba = systemProgram('micromamba');
+
+test.skipIf(!micromamba)('bubblewrap is installed from conda-forge if it is missing', async () => {
+  const project = new Project();
+  const bin = join(project.dir, 'bin');
+  mkdirSync(bin);
+  project.sh(`ln -s ${micromamba} $(for name in git sh node touch; do command -v $name; done) ${bin}`);
+  const { SSL_CERT_FILE } = process.env;
+  Object.assign(project.env, { PATH: bin }, SSL_CERT_FILE && { SSL_CERT_FILE });
+  await expectConfinedSuccess(project, { agent: 'touch done && ! touch ~/new', gate: 'test -e done' });
+  expect((await project.pawl('doctor')).stdout).toContain(`at ${project.env.HOME}/.cache/pawl/bubblewrap/`);
+});
 
 test.each(['npm', 'pnpm'])(
   "%s installs from a private registry, whose token the agent's code never gets",

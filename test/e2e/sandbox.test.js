@@ -4,8 +4,9 @@ import { once } from 'node:events';
 import { existsSync, readFileSync } from 'node:fs';
 import { createServer as httpServer } from 'node:http';
 import { createServer } from 'node:net';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { systemProgram } from '../support/environment.js';
 import { isAlive, Project, writeFiles } from '../support/project.js';
 import { onTerminal } from '../support/terminal.js';
 
@@ -200,6 +201,41 @@ test("what acts for the user has their credentials, and none of the agent's code
   expect(project.sh(`git -C ~/remote rev-parse ${run.branch}`)).toBe(run.checkpoint);
 });
 
+test("a loop's envFile gives its agent the model's key, and not what is for its delivery or its webhook", async () => {
+  const project = new Project({ '.gitignore': '.env*\n' });
+  project.write({ '.env.local': 'KEY=dummy', '.env/bin/python': 'a venv' });
+  writeFiles(project.outDir, { checkout: project.repo });
+  writeFiles(project.dir, {
+    'own.env': 'MODEL_KEY=a-dummy-model-key\nGH_TOKEN=a-dummy-forge-token',
+    'other.env': 'HOOK_SECRET=a-dummy-hook-secret',
+  });
+  const name = basename(project.dir);
+  const trigger = { webhook: { secretEnv: 'HOOK_SECRET' } };
+  await project.json('apply', project.spec({ ...DONE, trigger, envFile: 'other.env' }, `${name}.yaml`));
+  onTestFinished(() => project.client.loops.remove(name));
+  const all = {
+    key: 'test -n "$MODEL_KEY"',
+    venv: 'cat "$(cat $OUT/checkout)/.env/bin/python"',
+    token: 'test -n "$GH_TOKEN"',
+    file: 'grep dummy "$PAWL_SPEC_DIR/own.env"',
+    other: 'grep dummy "$PAWL_SPEC_DIR/other.env"',
+    dotenv: 'grep dummy "$(cat $OUT/checkout)/.env.local"',
+  };
+  const spec = { ...DONE, envFile: 'own.env', agent: `${tries('agent', all)}; touch done` };
+  const deliver = [{ run: tries('deliver', all) }];
+  for (const [more, gets] of [
+    [{ deliver }, []],
+    [{ deliver, forEach: { run: 'echo item' } }, []],
+    [{ deliver, passEnv: ['GH_TOKEN'] }, ['token']],
+    [{}, ['token']],
+  ]) {
+    const run = await project.run({ ...spec, ...more });
+    expect(run.state, run.reason).toBe('success');
+    expect(project.lines('agent')).toEqual(['key', 'venv', ...gets]);
+  }
+  expect(project.lines('deliver')).toEqual(Object.keys(all));
+});
+
 test("no link of the agent's has Pawl write or read outside for it", async () => {
   const project = new Project({ '.gitignore': '.env\n' });
   project.write({ 'config/.env': 'A=1' });
@@ -258,6 +294,8 @@ describe('where no sandbox works', () => {
     return project;
   }
   const FORBIDDEN = 'echo "bwrap: setting up uid map: Permission denied" >&2; exit 1';
+  const triggered = async (project) =>
+    project.json('wait', (await project.json('loops', 'trigger', 'loop')).id);
 
   test.each([
     ['is forbidden', FORBIDDEN, 'setting up uid map'],
@@ -291,5 +329,34 @@ describe('where no sandbox works', () => {
     expect(await onTerminal(project, 'run', spec).closed).toBe(0);
     expect(existsSync(join(project.home, 'unconfined'))).toBe(true);
     expect((await project.pawl('doctor')).stdout).toContain('as you allowed');
+  });
+
+  test("`apply` asks for the night's runs, or warns, and the demo has allowed them nothing", async () => {
+    const project = withBubblewrap(FORBIDDEN, { ownService: true });
+    await project.json('demo');
+    const spec = project.spec(DONE);
+    const off = project.spec({ ...DONE, workspace: { sandbox: 'off' } }, 'off.yaml');
+    expect((await project.json('apply', off)).warnings).toEqual([]);
+    expect((await project.json('apply', spec)).warnings).toEqual([
+      expect.stringMatching(/will end blocked.*uid map.*PAWL_SANDBOX=off pawl up/),
+    ]);
+    expect((await triggered(project)).state).toBe('blocked');
+    const { type, closed } = onTerminal(project, 'apply', spec);
+    await type(/all your rights and secrets\? \[y\/N\]/, 'y\n');
+    expect(await closed).toBe(0);
+    expect((await triggered(project)).state).toBe('success');
+  });
+
+  test("the service's PAWL_SANDBOX=off frees triggered runs only until one does", async () => {
+    const real = systemProgram('bwrap');
+    const project = withBubblewrap(`[ -e "$0.mended" ] && exec ${real} "$@"; ${FORBIDDEN}`, {
+      ownService: true,
+    });
+    await project.spawn(['up'], { env: { PAWL_SANDBOX: 'off' } }).done;
+    expect((await project.json('apply', project.spec(DONE))).warnings).toEqual([]);
+    const confinedBy = async () => (await project.client.evidence((await triggered(project)).id)).confinedBy;
+    expect(await confinedBy()).toContain('you allowed');
+    writeFiles(project.dir, { 'bin/bwrap.mended': '' });
+    expect(await confinedBy()).toMatch(/^bubblewrap/);
   });
 });

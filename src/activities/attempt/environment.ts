@@ -28,7 +28,7 @@ export function baseEnvironment(
   const { id: runId, searchPath } = typeof run === 'string' ? { id: run, searchPath: undefined } : run;
   const shell = shellEnv ?? readJson<Environment>(home.environmentFile(runId));
   const inherited = Object.entries(
-    withoutAccess(withoutGitLocation(shell ?? insteadOfShell(workerEnv)), workerEnv),
+    withoutAccess(withoutGitLocation(shell ?? insteadOfShell({ home, workerEnv, hosting })), workerEnv),
   ).filter(([name]) => !NOT_INHERITED.test(name));
   // With the worker's mark too, the service can end them the moment that the worker dies.
   const marks = [workerEnv[OWNER_VARIABLE], newMark(ownerOf(home, runId))].filter(Boolean).join(',');

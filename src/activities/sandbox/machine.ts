@@ -6,6 +6,7 @@ import {
   type Bubblewrap,
   type Found,
   findBubblewrap,
+  IF_IT_WORKS,
   isSandboxOff,
 } from '../../system/sandbox/bubblewrap.ts';
 import { Blocked } from '../blocked.ts';
@@ -41,7 +42,7 @@ export async function confinerOf({ workspace }: Plan, home: Home, env: Environme
       said: `${found.version}${confine?.network === false ? ', with no network for commands' : ''}`,
     };
   proven.delete(env.PATH);
-  if (existsSync(home.unconfinedFile))
+  if (env.PAWL_SANDBOX === IF_IT_WORKS || existsSync(home.unconfinedFile))
     return { kind: 'none', said: 'nothing, since no sandbox works here and you allowed that' };
   throw new Blocked(
     `Pawl cannot confine the run. ${found.problem} Or set PAWL_SANDBOX=off, to run with all your rights. Then rerun.`,

@@ -6,10 +6,11 @@ import { devNull, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { builtFile } from '../../protocol/build.ts';
 import { messageOf, PawlError } from '../../protocol/errors.ts';
+import { environmentOf } from '../../protocol/home.ts';
 import { PROGRAM_RUNTIMES } from '../../spec/capabilities.ts';
 import { err, type JsonOption, out } from '../terminal.ts';
 import { sandboxProblem } from '../unconfined.ts';
-import { run } from './run.ts';
+import { runWith } from './run.ts';
 
 const AGENTS = [...PROGRAM_RUNTIMES, 'scripted'];
 
@@ -28,11 +29,9 @@ export async function demo(options: JsonOption & { agent?: string }): Promise<vo
 
   // A script needs no confining. A real agent is asked about, as in any run.
   const problem = (options.agent ?? 'scripted') === 'scripted' && (await sandboxProblem());
-  if (problem) {
-    printer.line(`The demo is scripted, and runs without a sandbox. ${problem}\n`, 'warn');
-    process.env.PAWL_SANDBOX = 'off';
-  }
-  const { temporalUrl } = await run('../fix-tests.yaml', options);
+  if (problem) printer.line(`The demo is scripted, and runs without a sandbox. ${problem}\n`, 'warn');
+  const env = environmentOf({ ...process.env, ...(problem && { PAWL_SANDBOX: 'off' }) });
+  const { temporalUrl } = await runWith(env, '../fix-tests.yaml', options);
   if (temporalUrl) printer.line(`\nSee this run in the Temporal UI: ${temporalUrl}`, 'bold');
   printer.line('`pawl open last` shows its work on the web page. The service stays up until `pawl down`.');
   if (process.env.npm_lifecycle_event === 'start')

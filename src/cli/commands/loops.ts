@@ -7,6 +7,8 @@ import { distance, listed, TONES } from '../../view/words.ts';
 import { actor, connect } from '../connection.ts';
 import { inputsFrom } from '../options.ts';
 import { type Cell, err, type JsonOption, out, report, type Style, titled } from '../terminal.ts';
+import { settleUnattended } from '../unconfined.ts';
+import { canAsk } from '../view/progress.ts';
 import { printSummary } from '../view/summary.ts';
 
 const ACTION_STYLES: Record<Applied['loops'][number]['action'], Style> = {
@@ -28,6 +30,10 @@ export async function apply(
     prune,
     dryRun,
   });
+  if (!dryRun && applied.loops.some(({ needsSandbox }) => needsSandbox)) {
+    const blocked = await settleUnattended({ mayAsk: canAsk(options.json ? err : out) });
+    if (blocked) applied.warnings.push(blocked);
+  }
   for (const warning of applied.warnings) err.line(`warning: ${warning}`, 'warn');
   report(options, applied, ({ loops }) => {
     out.table(

@@ -5,7 +5,7 @@ import type { PawlClient } from '../../client/client.ts';
 import type { RerunRequest, Run } from '../../protocol/api.ts';
 import { messageOf, PawlError } from '../../protocol/errors.ts';
 import type { Evidence } from '../../protocol/evidence.ts';
-import { environmentOf } from '../../protocol/home.ts';
+import { type Environment, environmentOf } from '../../protocol/home.ts';
 import { EXIT_CODES } from '../../protocol/outcomes.ts';
 import { markdownCell, markdownTable } from '../../protocol/text.ts';
 import { describeEffort, standingOf } from '../../view/run.ts';
@@ -24,12 +24,16 @@ interface FollowOptions extends JsonOption {
   detach?: boolean;
 }
 
-export async function run(
-  file: string,
-  options: SpecOptions & FollowOptions & { session?: string; replay?: string; service?: boolean },
-): Promise<Run> {
+type RunOptions = SpecOptions & FollowOptions & { session?: string; replay?: string; service?: boolean };
+
+export function run(file: string, options: RunOptions): Promise<Run> {
+  return runWith(environmentOf(process.env), file, options);
+}
+
+/** `env` is the run's alone. A service that this starts gets the process's. */
+export async function runWith(env: Environment, file: string, options: RunOptions): Promise<Run> {
   const { plan, inputs } = loadSpec(file, options);
-  if (canAsk(printerFor(options))) await askToRunUnconfined(plan);
+  if (canAsk(printerFor(options))) await askToRunUnconfined(plan, env);
   const request = {
     spec: plan.specPath,
     cwd: process.cwd(),
@@ -38,7 +42,7 @@ export async function run(
     session: options.session,
     replay: options.replay,
     attended: isAttended(options),
-    env: environmentOf(process.env),
+    env,
   };
   const start = (client: PawlClient) => follow(client, client.start(request), options);
   if (options.service !== false) return start(await connect());
@@ -77,7 +81,7 @@ async function linkedRequest(options: FollowOptions & RerunOptions) {
   const spec = options.spec === undefined ? undefined : loadPlan(options.spec, {}).specPath;
   const budgets = { maxTurns, maxTokens, maxCostUsd: maxCost, maxDurationMs: maxDuration };
   const caller = { attended: isAttended(options), by: actor(), env: environmentOf(process.env) };
-  if (canAsk(printerFor(options))) await askToRunUnconfined();
+  if (canAsk(printerFor(options))) await askToRunUnconfined(undefined, caller.env);
   return { spec, ...budgets, ...caller };
 }
 

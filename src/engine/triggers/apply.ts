@@ -5,9 +5,10 @@ import { isDeepStrictEqual } from 'node:util';
 import type * as z from 'zod';
 import { PawlError } from '../../protocol/errors.ts';
 import type { Applied, applyRequestSchema } from '../../protocol/loops.ts';
-import type { Plan } from '../../spec/plan.ts';
+import { type Plan, wantsSandbox } from '../../spec/plan.ts';
 import { triggerPhrases } from '../../spec/schedule/trigger-words.ts';
 import type { LoopRecord } from '../../store/loops.ts';
+import { isSandboxOff } from '../../system/sandbox/bubblewrap.ts';
 import type { EngineContext } from '../context.ts';
 import { changeLoop, unregister } from './loops.ts';
 import { pauseOf, syncSchedules } from './schedules.ts';
@@ -60,7 +61,16 @@ export async function applyLoops(
   for (const { name, spec } of stale) {
     if (!prune)
       warnings.push(`${name} is still registered, but ${spec} no longer holds it. --prune removes it.`);
-    else loops.push({ name, spec, action: 'removed', changes: [], triggers: [], paused: false });
+    else
+      loops.push({
+        name,
+        spec,
+        action: 'removed',
+        changes: [],
+        triggers: [],
+        paused: false,
+        needsSandbox: false,
+      });
     if (prune && !dryRun) await unregister(context, name);
   }
   context.dispatch();
@@ -109,7 +119,16 @@ async function register(
     await syncSchedules(context, loop, plan);
   }
   const action = !before ? 'created' : changes.length > 0 ? 'changed' : 'unchanged';
-  return { name, spec, action, changes, triggers: triggerPhrases(plan.trigger), paused: paused !== null };
+  const needsSandbox = wantsSandbox(plan) && (context.hosting.shared || !isSandboxOff(context.workerEnv));
+  return {
+    name,
+    spec,
+    action,
+    changes,
+    triggers: triggerPhrases(plan.trigger),
+    paused: paused !== null,
+    needsSandbox,
+  };
 }
 
 /** By the names that a spec has for them. */

@@ -49,6 +49,9 @@ export function isSandboxOff(env: Environment): boolean {
   return env.PAWL_SANDBOX?.toLowerCase() === 'off';
 }
 
+/** As `PAWL_SANDBOX`: a run is confined if it can be, and goes on if not. */
+export const IF_IT_WORKS = 'if-it-works';
+
 export async function findBubblewrap(env: Environment, { install }: { install: boolean }): Promise<Found> {
   if (process.platform !== 'linux')
     return { problem: 'Pawl has a sandbox only for Linux. Name another program in workspace.sandbox.' };

@@ -5,7 +5,7 @@ const MAY_IMPORT = {
   view: [],
   contracts: ['server'],
   system: [],
-  run: [],
+  run: ['forges'],
   store: ['run'],
   client: [],
   workflows: ['fleet', 'run'],

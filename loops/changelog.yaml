@@ -47,4 +47,4 @@ stop:
   maxTurns: 3
 
 deliver:
-  - pullRequest: { title: Update the changelog }
+  - pullRequest: { title: Update the changelog, follow: true }

@@ -28,4 +28,4 @@ stop:
 
 # Nothing is opened without a change, and no sweep starts while the last one's is open.
 deliver:
-  - pullRequest: { title: Bring the docs up to date }
+  - pullRequest: { title: Bring the docs up to date, follow: true }

@@ -41,4 +41,4 @@ stop:
   maxTurns: 4
 
 deliver:
-  - pullRequest: { title: Repair CI }
+  - pullRequest: { title: Repair CI, follow: true }

@@ -44,4 +44,4 @@ stop:
   maxTurns: 6
 
 deliver:
-  - pullRequest: { maxOpen: 5 }
+  - pullRequest: { maxOpen: 5, follow: true }

@@ -48,4 +48,4 @@ stop:
 
 # Merge or close these within the week: the next run does not know which packages they cover.
 deliver:
-  - pullRequest: { title: "Upgrade {{ item }}", maxOpen: 5 }
+  - pullRequest: { title: "Upgrade {{ item }}", maxOpen: 5, follow: true }

@@ -12,6 +12,7 @@ import { Blocked } from './blocked.ts';
 import { confirmPass } from './confirm/confirm.ts';
 import { catchUpFirst } from './delivery/catch-up.ts';
 import { deliver } from './delivery/index.ts';
+import { followPullRequest } from './follow/index.ts';
 import { runGate } from './gates/gate.ts';
 import { Replaced } from './locks.ts';
 import { maskError } from './masked-error.ts';
@@ -50,6 +51,8 @@ export function createActivities(services: Services): Activities {
     advanceItems: step('items', advanceItems),
     deliver: step('deliver', deliver),
     pollLoop: (loop) => serve(services, (call) => pollLoop(services, call, loop)),
+    lookAtPullRequest: () => serve(services, ({ runId }) => followPullRequest(services, runId, false)),
+    actOnPullRequest: () => serve(services, ({ runId }) => followPullRequest(services, runId, true)),
     runGate: step('gate', runGate),
     confirmPass: step('confirm', confirmPass),
     recordWait: ({ why, reason, until }) =>

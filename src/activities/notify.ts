@@ -25,6 +25,8 @@ interface News {
   text: string;
   /** Tells it from the run's other news of that kind. It is the same when a crash makes Pawl send it again. */
   occasion?: string;
+  /** For a run that has ended, and no longer has its shell's environment. */
+  shell?: Environment;
 }
 
 /** Records the question, and tells whoever listens to this run or to its parents. */
@@ -71,8 +73,8 @@ export async function notify(services: Services, run: RunRecord, plan: Plan, new
     const notificationId = digestOf(
       JSON.stringify([run.id, run.execution, news.on, news.occasion, index]),
     ).slice(-32);
-    const env = { ...baseEnvironment(services, run), ...specEnvironment(plan) };
-    const mask = maskOfRun(services, run, plan);
+    const env = { ...baseEnvironment(services, run, news.shell), ...specEnvironment(plan) };
+    const mask = maskOfRun(services, run, plan, news.shell);
     const headline = `${run.loop}: ${news.on === 'approval' ? 'waiting for approval' : news.on} (${run.id})`;
     const links = run.deliveries.flatMap(({ url }) => url ?? []);
     const text = cutEnd(mask([headline, news.text, ...links].join('\n')), MAX_TEXT_CHARS);

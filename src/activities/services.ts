@@ -1,6 +1,7 @@
 import type { Logger } from 'pino';
 import type { Environment, Home } from '../protocol/home.ts';
 import type { Hosting } from '../run/hosting.ts';
+import type { RoundOrder } from '../run/pull-request.ts';
 import type { LoopRecord } from '../store/loops.ts';
 import type { Store } from '../store/store.ts';
 import type { LateSpend } from './attempt/late-spend.ts';
@@ -36,6 +37,13 @@ export interface EngineCalls {
   admitTick(call: Call): Promise<string | undefined>;
   admitPoll(call: Call, loop: LoopRecord): Promise<string | undefined>;
   pauseLoop(name: string, reason: string): Promise<unknown>;
+  isPaused(loop: string): Promise<boolean>;
+  /** Has a pull request looked at now, by a workflow that starts if it has none. */
+  wakeFollower(id: string): Promise<void>;
+  /** A repeat starts nothing. Without `env` the round has the worker's environment. */
+  startRound(id: string, order: RoundOrder, env: Environment | undefined): Promise<unknown>;
+  /** False if it never started. One that has no record yet is left for the next call. */
+  cancelRound(id: string, by: string): Promise<boolean>;
   /** An event may now be able to start. */
   dispatch(): void;
 }

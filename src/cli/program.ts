@@ -19,6 +19,7 @@ const running = lazy(() => import('./commands/run.ts'));
 const demo = lazy(() => import('./commands/demo.ts'));
 const look = lazy(() => import('./commands/look.ts'));
 const control = lazy(() => import('./commands/control.ts'));
+const pulls = lazy(() => import('./commands/pulls.ts'));
 const open = lazy(() => import('./commands/open.ts'));
 const memory = lazy(() => import('./commands/memory.ts'));
 const loops = lazy(() => import('./commands/loops.ts'));
@@ -159,6 +160,9 @@ function addRunCommands(program: Command): void {
     '-m, --message <text>',
     'what the agent is told',
   );
+  command('pulls', "list the runs' open pull requests").action(pulls('list'));
+  onRun('follow', "follow a run's pull request again, with this shell's environment").action(pulls('follow'));
+  onRun('unfollow', "stop following a run's pull request").action(pulls('unfollow'));
   command('risks', 'list session trouble that recurs across runs')
     .option('--days <count>', 'how far back to look (default: 30)', wholeNumber)
     .option('--all', 'also what was seen in only one run')

@@ -25,6 +25,7 @@ import type { Evidence } from '../protocol/evidence.ts';
 import type { FleetWorker } from '../protocol/fleet.ts';
 import { isFinal } from '../protocol/outcomes.ts';
 import type { Outline } from '../protocol/outline.ts';
+import type { Followed } from '../protocol/pull-request.ts';
 import type { LoopStats } from '../protocol/stats.ts';
 import { LoopsClient } from './loops.ts';
 import { MemoryClient } from './memory.ts';
@@ -204,6 +205,20 @@ export class PawlClient {
 
   continue(run: string, request: ContinueRequest): Promise<Run> {
     return this.http.post(runPath(run, 'continue'), request);
+  }
+
+  /** The open ones, newest first. */
+  pullRequests(): Promise<Followed[]> {
+    return this.http.get('/api/pull-requests');
+  }
+
+  /** Follows the run's pull request again, or with a new environment. */
+  follow(run: string, env?: Record<string, string>): Promise<Run> {
+    return this.http.post(runPath(run, 'follow'), { env });
+  }
+
+  unfollow(run: string, by?: string): Promise<Run> {
+    return this.http.post(runPath(run, 'unfollow'), { by });
   }
 
   orphans(): Promise<Orphans> {

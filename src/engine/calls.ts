@@ -2,12 +2,18 @@
 
 import { WorkflowNotFoundError } from '@temporalio/client';
 import { messageOf, Unreachable } from '../protocol/errors.ts';
+import type { Environment } from '../protocol/home.ts';
+import type { RoundOrder } from '../run/pull-request.ts';
 import type { LoopRecord } from '../store/loops.ts';
 import { MESSAGES } from '../workflows/messages.ts';
 import type { EngineContext } from './context.ts';
-import { unlessEnded } from './control.ts';
+import { continueRun } from './continue.ts';
+import { cancelRun, unlessEnded } from './control.ts';
+import { wakeFollower } from './following.ts';
 import { setPaused } from './triggers/loops.ts';
+import { pauseOf } from './triggers/schedules.ts';
 import { admitPoll, admitTick } from './triggers/ticks.ts';
+import { workflowStatus } from './workflow-status.ts';
 
 type Execution = { runId: string; execution: string };
 
@@ -30,6 +36,19 @@ export function engineCalls(context: () => EngineContext) {
     descendsFrom: (call: Execution, earlier: string) => descendsFrom(context(), call, earlier),
     admitTick: (call: Execution) => admitTick(context(), call),
     admitPoll: (call: Execution, loop: LoopRecord) => admitPoll(context(), call, loop),
+    async isPaused(name: string) {
+      const loop = await context().store.loops.get(name);
+      return loop !== undefined && (await pauseOf(context(), loop)) !== null;
+    },
+    wakeFollower: (id: string) => wakeFollower(context(), id).catch(warn("wake a pull request's workflow")),
+    startRound: (id: string, { of, ...order }: RoundOrder, env: Environment | undefined) =>
+      continueRun(context(), of, { ...order, id, env, by: 'Pawl, for its pull request' }),
+    async cancelRound(id: string, by: string) {
+      const run = await context().store.runs.get(id);
+      if (run && !run.cancelled) await cancelRun(context(), id, by);
+      else if (run) await workflow(id).cancel().catch(unlessEnded);
+      return run !== undefined || (await workflowStatus(context(), id)) === 'open';
+    },
     dispatch: () => context().dispatch(),
   };
 }
@@ -48,19 +67,4 @@ async function descendsFrom({ temporal }: EngineContext, { runId, execution }: E
         },
       );
   return earlier !== '' && (await firstOf(execution)) === (await firstOf(earlier));
-}
-
-/** `open` too if Temporal does not answer. */
-export function workflowStatus(
-  { temporal }: EngineContext,
-  id: string,
-  execution?: string,
-): Promise<'open' | 'closed' | 'missing'> {
-  return temporal.workflow
-    .getHandle(id, execution)
-    .describe()
-    .then(
-      ({ status }) => (['RUNNING', 'CONTINUED_AS_NEW'].includes(status.name) ? 'open' : 'closed'),
-      (error) => (error instanceof WorkflowNotFoundError ? 'missing' : 'open'),
-    );
 }

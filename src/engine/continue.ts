@@ -3,6 +3,7 @@
 import type * as z from 'zod';
 import type { continueRequestSchema, Run } from '../protocol/api.ts';
 import { PawlError } from '../protocol/errors.ts';
+import type { Limit } from '../protocol/limits.ts';
 import { isFinal } from '../protocol/outcomes.ts';
 import type { Mask } from '../protocol/secrets.ts';
 import { cutMiddle, oneLine, plainText } from '../protocol/text.ts';
@@ -21,6 +22,8 @@ export interface Round {
   id?: string;
   /** Text from outside, such as a log or a comment. Agents and judges get it as data, cut to fit. */
   evidence?: { title: string; text: string }[];
+  /** In place of the spec's for one run: what is left of a budget that it shares. */
+  limits?: Limit[];
 }
 
 export type ContinueOrder = z.output<typeof continueRequestSchema> & Round;
@@ -29,7 +32,7 @@ const MAX_EVIDENCE = { pieces: 50, chars: 60_000 };
 const MAX_EARLIER = { messages: 10, chars: 2000 };
 
 /**
- * `ref` may be any run of a chain: the new one goes on from the latest. Throws a `conflict` while one
+ * `ref` may be any run of a chain: the new one goes on from the latest, and a round from `ref` itself. Throws a `conflict` while one
  * of them is live. Without `env` it has the worker's environment, as a triggered run has. Of the
  * earlier `.pawl-run` it gets only NOTES.md and PR.md, so any other file there at its end is its own.
  */
@@ -39,7 +42,11 @@ export async function continueRun(context: EngineContext, ref: string, request: 
   const begun = request.id === undefined ? undefined : await store.runs.get(request.id);
   if (begun?.workspace || (begun && isFinal(begun.state))) return viewOf(context, begun);
 
-  const earlier = await latestOf(context, await findRun(context, ref), request.id);
+  const named = await findRun(context, ref);
+  const last = await latestOf(context, named, request.id);
+  // Nobody has asked for the work of a run that failed or was cancelled to be delivered after all.
+  const unasked = request.id !== undefined || undefined;
+  const earlier = unasked ? named : last;
   checkContinuable(earlier, await store.blobs.plan(earlier.plan));
   const plan = asking(
     await planFor(context, earlier, request),
@@ -49,18 +56,20 @@ export async function continueRun(context: EngineContext, ref: string, request: 
   const known = Object.entries(earlier.inputs).filter(([name]) => Object.hasOwn(plan.inputs, name));
   const inputs = inputsFor(plan, Object.fromEntries(known));
   checkSealedInputs(inputs, earlier.untrusted?.inputs, env);
-  const continues = { mergeBase, unasked: request.id !== undefined || undefined };
+  // Nobody has seen why the last run stopped, which may be that these settings changed.
+  const pushSettings = unasked && last.state !== 'success' ? last.workspace?.pushSettings : undefined;
+  const continues = { mergeBase, unasked, limits: request.limits, pushSettings };
   const order: RerunOrder = { of: earlier.id, lease: null, fork: false, continues };
   const start = { inputs, rerun: await store.blobs.put(order), attended };
 
   const id = request.id ?? newRunId(plan);
-  await store.change(earlier.id, (tx) => {
+  await store.change(last.id, (tx) => {
     const { successor } = tx.run;
-    if (successor && successor.id !== earlier.successor?.id && successor.id !== id)
-      throw goesOn(earlier.id, successor.id);
+    if (successor && successor.id !== last.successor?.id && successor.id !== id)
+      throw goesOn(last.id, successor.id);
     tx.apply({ kind: 'rerunClaimed', rerunId: id });
   });
-  const run = await launchAfter(context, earlier.id, { plan, start, env, id });
+  const run = await launchAfter(context, last.id, { plan, start, env, id });
   await store.change(earlier.id, (tx) => {
     if (!tx.run.reruns.includes(id)) tx.apply({ kind: 'rerun', by, rerunId: id, continues: true });
   });

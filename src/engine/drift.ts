@@ -1,6 +1,7 @@
 /** Finds where the store and Temporal disagree. A terminated workflow runs no clean-up, and a reset one may run no step. */
 
 import { WorkflowFailedError, WorkflowNotFoundError } from '@temporalio/client';
+import { FOLLOW_WORKFLOW } from '../protocol/names.ts';
 import type { Ending, Standing } from '../protocol/workflow.ts';
 import { MESSAGES } from '../workflows/messages.ts';
 import type { EngineContext } from './context.ts';
@@ -53,7 +54,7 @@ export class DriftWatch {
   }
 
   private query(which: string): string {
-    return `TaskQueue = '${this.context.hosting.taskQueue}' AND ${which}`;
+    return `TaskQueue = '${this.context.hosting.taskQueue}' AND WorkflowType != '${FOLLOW_WORKFLOW}' AND ${which}`;
   }
 
   private async doubtful(): Promise<Set<string>> {

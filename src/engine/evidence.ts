@@ -15,7 +15,7 @@ import { checkRecord } from '../store/checks.ts';
 import { gateOf } from '../store/steps.ts';
 import { filesBetween } from './changes.ts';
 import type { EngineContext } from './context.ts';
-import { approvalOf, confirmationOf, findRunHere, viewOf } from './runs.ts';
+import { approvalOf, confirmationOf, findRunHere, wholeViewOf } from './runs.ts';
 import { turnsOf } from './turns.ts';
 
 const MAX_FILE_CHARS = 20_000;
@@ -66,7 +66,7 @@ export async function evidenceOf(context: EngineContext, ref: string): Promise<E
   const approvals = (await store.approvals.ofRun(run.id)).map(approvalOf);
   return {
     v: 1,
-    run: viewOf(context, run),
+    run: await wholeViewOf(context, run),
     ...conclude(run, gates, noGreener),
     confinedBy: run.confinedBy,
     gates,

@@ -19,10 +19,10 @@ import { limitsOf } from '../spec/limits.ts';
 import { agentsOf, type Cap, judgesOf, type Plan, type StopPlan, withRequest } from '../spec/plan.ts';
 import type { StepRecord } from '../store/steps.ts';
 import { checkSealedInputs } from '../system/run-secrets.ts';
-import { workflowStatus } from './calls.ts';
 import type { EngineContext } from './context.ts';
 import { findRun, maskFor } from './runs.ts';
 import { compile, inputsFor, launch, newRunId } from './start.ts';
+import { workflowStatus } from './workflow-status.ts';
 
 type Request = z.output<typeof rerunRequestSchema>;
 type Changes = Pick<Request, 'spec' | 'maxTurns' | 'maxCostUsd' | 'maxTokens' | 'maxDurationMs'>;

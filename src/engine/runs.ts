@@ -8,6 +8,7 @@ import type { Environment } from '../protocol/home.ts';
 import { isFinal } from '../protocol/outcomes.ts';
 import type { Mask } from '../protocol/secrets.ts';
 import { oneLine, shortList } from '../protocol/text.ts';
+import { pullRequestOf } from '../run/pull-request.ts';
 import { type ApprovalRecord, type ConfirmationRecord, neverArrived, type RunRecord } from '../run/record.ts';
 import { maskOfRun } from '../system/run-secrets.ts';
 import type { EngineContext } from './context.ts';
@@ -41,7 +42,7 @@ export async function findRunHere(context: EngineContext, ref: string): Promise<
 }
 
 export async function getRun(context: EngineContext, ref: string): Promise<Run> {
-  return viewOf(context, await findRun(context, ref));
+  return wholeViewOf(context, await findRun(context, ref));
 }
 
 export async function listRuns(
@@ -49,7 +50,9 @@ export async function listRuns(
   filter: { loop?: string; parent?: string; states?: Run['state'][]; limit?: number },
 ): Promise<Run[]> {
   const parent = filter.parent === undefined ? null : (await findRun(context, filter.parent)).id;
-  return (await context.store.runs.list({ ...filter, parent })).map((run) => viewOf(context, run));
+  return Promise.all(
+    (await context.store.runs.list({ ...filter, parent })).map((run) => wholeViewOf(context, run)),
+  );
 }
 
 export interface Page {
@@ -83,11 +86,17 @@ export async function runLog(
     events.flatMap((event) => executionOf(event) ?? []),
   );
   const entries = events.map((event) => ({ event, receipt: receipts.get(executionOf(event) ?? '') }));
-  return { run: viewOf(context, run), entries };
+  return { run: await wholeViewOf(context, run), entries };
 }
 
 export function executionOf({ data }: PawlEvent): string | undefined {
   return 'executionId' in data ? data.executionId : undefined;
+}
+
+/** With its pull request. Never call it inside a change. */
+export async function wholeViewOf(context: EngineContext, run: RunRecord): Promise<Run> {
+  const pull = await context.store.pulls.of(run);
+  return { ...viewOf(context, run), ...(pull && { pullRequest: pullRequestOf(pull) }) };
 }
 
 export function viewOf({ home, temporal, temporalUiUrl }: EngineContext, run: RunRecord): Run {

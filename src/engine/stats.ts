@@ -54,8 +54,7 @@ async function addWork(
   const { workspace, position } = run;
   const start = await startOf(context, run);
   const changed = Boolean(workspace && position && position.tree !== workspace.baseTree);
-  const accepted =
-    changed && (run.acceptedAt !== undefined || run.deliveries.some(({ status }) => status === 'done'));
+  const accepted = changed && (await isAccepted(context, run));
   stats.turns += Math.max(0, run.turn - start.turns);
   if (changed && !counted.lines) {
     const written = await linesSince(context, run, start.commit);
@@ -68,6 +67,14 @@ async function addWork(
   }
   const below = { lines: counted.lines || changed, accepted: counted.accepted || accepted };
   for (const child of children.get(run.id) ?? []) await addWork(context, stats, child, children, below);
+}
+
+/** A pull request counts once it is merged, and for the run that opened it. */
+async function isAccepted({ store }: EngineContext, run: RunRecord): Promise<boolean> {
+  const done = run.deliveries.filter(({ status }) => status === 'done');
+  const pull = await store.pulls.of(run);
+  const taken = run.acceptedAt !== undefined || done.some(({ name }) => !pull || name.startsWith('merge'));
+  return pull?.state === 'merged' ? pull.runId === run.id : taken;
 }
 
 /** The commit that a run's own work starts from, and the turns that were over by then. */

@@ -70,6 +70,12 @@ export async function watch(forge: Forge, number: number, everyMs: number): Prom
   return { pull, checks, comments };
 }
 
+/** Whether it is still open, for a caller that wants no more. One request serves a whole repository. */
+export async function isListed(forge: Forge, number: number, everyMs: number): Promise<boolean> {
+  const pulls = await listOf(forge, `${forge.address.api} ${forge.address.repository}`, everyMs);
+  return pulls.some((each) => each.number === number);
+}
+
 async function read(forge: Forge, number: number, known?: Memory): Promise<Memory> {
   const now = Date.now();
   const pull = await forge.state(number);

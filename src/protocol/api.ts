@@ -1,8 +1,10 @@
 /** The shapes that the HTTP API takes and gives. */
+
 import * as z from 'zod';
 import { confirmationSchema } from './confirmation.ts';
 import { limitSchema, originSchema, receiptSchema, storedEventSchema, usageSchema } from './events.ts';
 import { FINAL_STATES, LIVE_STATES } from './outcomes.ts';
+import { pullRequestSchema } from './pull-request.ts';
 
 const gateStatusSchema = z.object({
   name: z.string(),
@@ -108,6 +110,7 @@ export const runSchema = z
       .nullable()
       .describe('Under forEach'),
     deliveries: z.array(deliverySchema),
+    pullRequest: pullRequestSchema.optional().describe('The one that it delivers to, once that is open'),
     startedAt: z.string().describe('ISO 8601'),
     endedAt: z.string().describe('ISO 8601').nullable(),
     workedMs: z.int().describe('Working time; waiting does not count'),
@@ -119,6 +122,13 @@ export type Run = z.infer<typeof runSchema>;
 
 /** A relative one would be read from the service's own folder, which is not the caller's. */
 export const absolutePath = z.string().regex(/^\//, 'Give an absolute path.');
+
+export const followRequestSchema = z.strictObject({
+  env: z
+    .record(z.string(), z.string())
+    .optional()
+    .describe('For the forge and the rounds. Absent: as before'),
+});
 
 export const startRequestSchema = z.strictObject({
   spec: z.string().describe('Path of the spec, on the machine of the service'),

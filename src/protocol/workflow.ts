@@ -2,8 +2,10 @@
  * What passes between the workflow and its activities, and so what Temporal's history holds:
  * decisions and references. Commands, prompts, output and secrets never appear here.
  */
+
 import type { Cause } from './api.ts';
 import type { Opinion } from './confirmation.ts';
+import type { Limit } from './limits.ts';
 import type { Failure, FinalState } from './outcomes.ts';
 
 /** The workflow's argument. It is there to be read: `openRun` goes by the copy in the store. */
@@ -72,6 +74,10 @@ export interface Continuing {
   mergeBase?: boolean;
   /** Pawl started it, and no person. */
   unasked?: boolean;
+  /** In place of the spec's for one run. */
+  limits?: Limit[];
+  /** The digest that the repository's settings for a push must still have. */
+  pushSettings?: string;
 }
 
 /** What a run stands on once it has taken in the work of others. */
@@ -362,7 +368,12 @@ export interface Activities {
   recordPause(): Promise<void>;
   finishRun(finish: Finish): Promise<void>;
   pollLoop(loop: string): Promise<{ items: number; fresh: number }>;
+  lookAtPullRequest(): Promise<FollowStep>;
+  actOnPullRequest(): Promise<FollowStep>;
 }
+
+/** What is next for a pull request. `label` is for Temporal's UI. */
+export type FollowStep = { label: string } & ({ kind: 'act' | 'end' } | { kind: 'wait'; ms: number });
 
 /**
  * The types of an activity's failure after which it is simply called again. `Interrupted`: the
@@ -374,6 +385,7 @@ export type Setback = 'Interrupted' | 'Lost' | 'Unreachable' | 'Blocked';
 export type Heartbeat = 'CarriedOn';
 export type SearchAttribute = 'PawlLoop' | 'PawlState';
 export type PollWorkflow = 'pawlPoll';
+export type FollowWorkflow = 'pawlFollow';
 
 /** The answer to the query `standing`. Null before the run is opened. */
 export type Standing = { paused: boolean; state: RunState } | null;

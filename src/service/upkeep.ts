@@ -9,6 +9,7 @@ import { recordReset } from '../activities/run/reset.ts';
 import type { Services } from '../activities/services.ts';
 import type { EngineContext } from '../engine/context.ts';
 import { type Drift, DriftWatch } from '../engine/drift.ts';
+import { restoreFollowers } from '../engine/following.ts';
 import { PawlError } from '../protocol/errors.ts';
 import type { Environment } from '../protocol/home.ts';
 import type { Setback } from '../protocol/workflow.ts';
@@ -17,6 +18,7 @@ import { parseDuration } from '../spec/duration.ts';
 const RECONCILE_MS = 2000;
 /** A look that lists many runs costs more, so a longer pause follows it. */
 const RECONCILE_MS_PER_RUN = 20;
+const RESTORE_MS = 120_000;
 const COLLECT_MS = 3_600_000;
 /** `PENDING_ACTIVITY_STATE_SCHEDULED` in Temporal's API. */
 const NOT_STARTED = 1;
@@ -107,6 +109,11 @@ export async function keepUp(
       () => Math.max(RECONCILE_MS, watch.listed * RECONCILE_MS_PER_RUN),
       'compare the live runs with Temporal',
       reconcile,
+    ),
+    every(
+      () => RESTORE_MS,
+      'give each pull request its workflow',
+      () => restoreFollowers(engine),
     ),
     every(
       () => COLLECT_MS,

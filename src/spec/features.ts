@@ -44,6 +44,7 @@ const TABLE: Row[] = [
   ['worklists', 'beta', 'off', 'forEach', 'A child run for each item'],
   ['triggers', 'beta', 'off', 'trigger, pawl apply', 'Schedules, webhooks, polls and chains'],
   ['delivery', 'beta', 'off', 'deliver', 'Pull requests, pushes, merges and commands after a success'],
+  ['following', 'beta', 'off', 'pullRequest.follow, pullRequest.merge', 'A pull request is seen through checks, reviews and conflicts to its merge'],
   ['notifications', 'beta', 'off', 'notify', 'A webhook or a command when a run ends or asks'],
   ['memory.sqlite', 'beta', 'on', 'memory', 'Runs remember, in the store'],
   ['memory.markdown', 'beta', 'off', 'memory: markdown', 'Runs remember, in files'],

@@ -150,11 +150,23 @@ export type DeliveryPlan = { name: string } & (
       title?: string;
       labels: string[];
       maxOpen?: number;
+      follow?: FollowPlan;
     }
   | { kind: 'push'; remote: string; branch?: string }
   | { kind: 'merge'; into?: string }
   | { kind: 'run'; run: string; timeoutMs: number }
 );
+
+/** For `merge` without `follow`, nothing starts a round. */
+export interface FollowPlan {
+  checks: boolean;
+  reviews: boolean;
+  conflicts: boolean;
+  maxRounds: number;
+  everyMs: number;
+  forMs: number;
+  merge?: 'squash' | 'merge' | 'rebase';
+}
 
 /** It has exactly one of `webhookEnv` and `run`. */
 export interface NotifyPlan {
@@ -174,6 +186,10 @@ export function agentsOf(plan: Plan): AgentPlan[] {
     if (step.kind === 'loop') return agentsOf(step.plan);
     return step.kind === 'agent' ? [step.agent] : [];
   });
+}
+
+export function followOf({ deliver }: Plan): FollowPlan | undefined {
+  return deliver.find((each) => each.kind === 'pullRequest')?.follow;
 }
 
 export function judgesOf(plan: Plan): AgentPlan[] {

@@ -14,7 +14,12 @@ export class History {
   constructor(private readonly db: Db) {}
 
   async lastSuccess(key: LoopKey): Promise<RunRecord | undefined> {
-    return parseDoc(await this.runs(key).where('state', '=', 'success').limit(1).executeTakeFirst());
+    return (await this.successes(key, 1))[0];
+  }
+
+  /** Newest first. */
+  async successes(key: LoopKey, limit: number): Promise<RunRecord[]> {
+    return parseDocs(await this.runs(key).where('state', '=', 'success').limit(limit).execute());
   }
 
   /** Newest first. */

@@ -70,6 +70,13 @@ const MIGRATIONS: Statement[][] = [
     vouchForWhatIsUnderWay,
     dropOldTriggerDefaults,
   ],
+  [
+    `create table pull_requests (id text primary key, loop text not null, branch text not null, state text not null,
+       watched integer not null, opened_at bigint not null, doc text not null)`,
+    'create index pull_requests_by_branch on pull_requests (branch)',
+    'create index pull_requests_by_loop on pull_requests (loop, state)',
+    'create index pull_requests_by_watched on pull_requests (watched)',
+  ],
 ];
 
 /** From a list in the run to the evidence of each gate's baseline. */

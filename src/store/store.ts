@@ -5,6 +5,7 @@ import type { EventData, EventType } from '../protocol/events.ts';
 import type { Usage } from '../protocol/outcomes.ts';
 import { applyChange, type Change } from '../run/apply.ts';
 import type { NewEvent } from '../run/draft.ts';
+import type { PullRecord } from '../run/pull-request.ts';
 import type { ApprovalRecord, RunRecord } from '../run/record.ts';
 import { Approvals } from './approvals.ts';
 import { Blobs } from './blobs.ts';
@@ -16,6 +17,7 @@ import { Locks } from './locks.ts';
 import { Loops } from './loops.ts';
 import { Memories } from './memories.ts';
 import { migrate } from './migrations.ts';
+import { PullRequests } from './pull-requests.ts';
 import { RunTable } from './runs.ts';
 import { Sessions } from './sessions.ts';
 import { SignIns } from './sign-ins.ts';
@@ -45,6 +47,7 @@ export class Records {
   readonly locks: Locks;
   readonly loops: Loops;
   readonly history: History;
+  readonly pulls: PullRequests;
 
   constructor(readonly db: Db) {
     this.blobs = new Blobs(db);
@@ -59,6 +62,7 @@ export class Records {
     this.locks = new Locks(db);
     this.loops = new Loops(db);
     this.history = new History(db);
+    this.pulls = new PullRequests(db);
   }
 }
 
@@ -192,6 +196,17 @@ export class Store extends Records {
     });
     for (const observer of this.observers) observer(run, emitted);
     return value;
+  }
+
+  /** The only way to change a pull request's record. `change` gives the fields to set, from the record as it is now. */
+  changePull(id: string, change: (pull: PullRecord) => Partial<PullRecord>): Promise<PullRecord> {
+    return this.exclusively(`pull:${id}`, async ({ pulls }) => {
+      const pull = await pulls.get(id);
+      if (!pull) throw new Error(`The store has no pull request ${id}.`);
+      const next = { ...pull, ...change(pull) };
+      if (JSON.stringify(next) !== JSON.stringify(pull)) await pulls.save(next);
+      return next;
+    });
   }
 
   /** For writes outside the store, such as to a git ref. */

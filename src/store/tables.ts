@@ -26,6 +26,15 @@ export interface Tables {
     doc: string;
   };
   starts: { run_id: string; start: string; opening: string | null };
+  pull_requests: {
+    id: string;
+    loop: string;
+    branch: string;
+    state: string;
+    watched: number;
+    opened_at: number;
+    doc: string;
+  };
   sign_ins: { id: string; expires_at: number };
   locks: { name: string; run_id: string; lease: number };
   /** `arrival` is in microseconds, and rises with each event. */

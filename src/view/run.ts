@@ -167,6 +167,13 @@ export function nextCommands(run: Run): [string, string][] {
     return [logs, ...(changed ? [diff] : []), [rerunCommand(run) + hint, 'go on from where it stopped']];
   }
   if (!changed) return [evidence, logs];
+  if (run.pullRequest?.following)
+    return [
+      evidence,
+      diff,
+      [`pawl status ${id}`, 'see how its pull request stands'],
+      [`pawl unfollow ${id}`, 'stop following that'],
+    ];
   return acceptable && run.deliveries.length === 0
     ? [evidence, diff, [`pawl accept ${id}`, 'merge them into your working tree']]
     : [evidence, diff, [`pawl continue ${id} -m TEXT`, 'ask for more, and deliver it the same way']];

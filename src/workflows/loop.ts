@@ -51,6 +51,7 @@ import { firstState } from './restart.ts';
 import { bestPosition } from './state.ts';
 import { details, label } from './words.ts';
 
+export { pawlFollow } from './follow.ts';
 export { pawlPoll } from './poll.ts';
 
 /** About 40 turns: short enough to replay at once and to read in the UI. */

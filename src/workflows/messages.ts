@@ -23,6 +23,8 @@ export const MESSAGES = {
   childEnded: defineSignal('childEnded'),
   answer: defineUpdate<void, [Answer]>('answer'),
   standing: defineQuery<Standing>('standing'),
+  /** For the workflow that follows a pull request. */
+  look: defineSignal('look'),
 };
 
 /** Make it at the workflow's start: without a handler an answer would be held, and applied to a later question. */

@@ -8,6 +8,7 @@ import { scratchDir, writeFiles } from '../support/project.js';
 
 const plan = { name: 'loop', steps: [], gates: [], deliver: [], stop: {} };
 const UNDO = {
+  5: 'drop table pull_requests',
   4: 'drop table starts; drop table sign_ins; alter table loops drop column last_tick; alter table loops drop column last_poll',
   3: 'alter table steps drop column waited; alter table receipts drop column of_gate',
   2: 'drop table locks; alter table loops drop column hold',

@@ -7,6 +7,7 @@ import { markdownCell, markdownLine, markdownTable, oneLine, plural } from '../.
 import { isHidden } from '../../spec/prompts/evidence.ts';
 import { renderPlain } from '../agent/briefing.ts';
 import type { CommandScope, StepScope } from '../attempt/scope.ts';
+import { track } from '../follow/subject.ts';
 import { markOf, whyFull } from './max-open.ts';
 import {
   branchFrom,
@@ -40,6 +41,8 @@ async function openPullRequest(scope: StepScope, delivery: DeliveryOf<'pullReque
       (pull) => pull.state === 'open' || pull.head === state.position.commit,
     );
   const earlier = await find();
+  if (run.continues?.unasked && earlier?.state !== 'open')
+    throw new DeliveryError('blocked', 'The pull request is no longer open, so nothing was pushed.');
   const full = !earlier && (await whyFull(forge, run.loop, delivery));
   if (full) throw new DeliveryError('blocked', `${full} Rerun when one is closed.`);
   const { branch } = await deliverPush(scope, { remote });
@@ -51,6 +54,7 @@ async function openPullRequest(scope: StepScope, delivery: DeliveryOf<'pullReque
   };
   const pull = earlier ?? (await create());
   if (!pull) throw new DeliveryError('transient', `${branch} has a pull request, which is not listed yet.`);
+  await track(scope, forge, pull);
   if (labels.length > 0)
     await forge.label(pull.number, labels).catch((error) => {
       if (!(error instanceof ForgeError) || !['blocked', 'broken'].includes(error.kind)) throw error;

@@ -86,7 +86,7 @@ async function draftsOf(memory: RunMemory, steps: StepRecord[], rolledBack: bool
 }
 
 /** A record must say what it was for, if the goal is not always the same. An outsider's words are not passed on. */
-function subjectOf({ plan, run }: Holder): string | false {
+export function subjectOf({ plan, run }: Pick<Holder, 'plan' | 'run'>): string | false {
   const { inputs, item, lastSuccess, untrusted } = run;
   if (!plan.goal.includes('{{') && plan.memory.scope === 'loop') return false;
   if (untrusted && readsUntrusted(plan.goal, untrusted)) return false;

@@ -17,6 +17,7 @@ import { reportCheckpoint } from '../attempt/checkpoint.ts';
 import { baseEnvironment } from '../attempt/environment.ts';
 import { Journal, leasedWriter } from '../attempt/journal.ts';
 import { clearLeftovers } from '../attempt/perform.ts';
+import { handOver } from '../follow/subject.ts';
 import { maskError } from '../masked-error.ts';
 import { closeMemory } from '../memory/index.ts';
 import { notify } from '../notify.ts';
@@ -43,6 +44,8 @@ export async function finishRun(
   // Another id could name the same folder.
   if (found || (await store.starts.get(runId))) rmSync(home.environmentFile(runId), { force: true });
   engine.dispatch();
+  const pull = found && (await store.pulls.of(found));
+  if (pull?.watched) await engine.wakeFollower(pull.id);
 }
 
 async function endRun(
@@ -76,6 +79,7 @@ async function endRun(
     text: [told, ...describeConfirmation(run.confirmation), braked].filter(Boolean).join('\n'),
   }))
     journal.notice('warning', warning);
+  await handOver(services, run, state);
   rmSync(home.environmentFile(runId), { force: true });
 
   journal.write(async (tx) => {

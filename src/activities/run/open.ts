@@ -31,6 +31,7 @@ import { GitKilled } from '../../system/git/git.ts';
 import { isEnvFile, maskOfRun, unsealInputs } from '../../system/run-secrets.ts';
 import { missingPrograms } from '../agent/program.ts';
 import { baseEnvironment, hasShellEnvironment } from '../attempt/environment.ts';
+import { learnFates } from '../follow/fate.ts';
 import type { Call, Services } from '../services.ts';
 import { refusalOf } from '../triggers/brakes.ts';
 import { findPrivateFiles } from '../workspace/private-files.ts';
@@ -40,6 +41,7 @@ import { continueFrom } from './continue.ts';
 import { openingOf } from './course.ts';
 import { salvageRun } from './finish.ts';
 import { unsavedWork } from './housekeeping.ts';
+import { lastSuccessOf } from './last-success.ts';
 import { policyOf } from './policy.ts';
 import { inherit } from './rerun.ts';
 
@@ -122,9 +124,10 @@ async function limitsFor(
   plan: Plan,
   { rerun }: RunStart,
 ): Promise<Limit[]> {
-  const unasked =
-    rerun !== undefined && (await store.blobs.get<RerunOrder>(rerun)).continues?.unasked === true;
-  if (run.parent === null) return limitsOf(plan, { run: true, day: isTriggered(run) || unasked });
+  const order = rerun === undefined ? undefined : await store.blobs.get<RerunOrder>(rerun);
+  const { unasked = false, limits } = order?.continues ?? {};
+  const usual = limitsOf(plan, { run: true, day: isTriggered(run) || unasked });
+  if (run.parent === null) return limits ? [...limits, ...usual.filter(({ over }) => over === 'day')] : usual;
   const parent = await store.runs.get(run.parent);
   const isItem = parent?.parent === null && (await store.blobs.plan(parent.plan)).forEach !== undefined;
   return limitsOf(plan, { run: isItem, day: false }).filter(({ over }) => over !== 'day');
@@ -166,9 +169,7 @@ async function takeBase(
     const known = source && (await hosting.withCommits(source, env, given?.commit)).workspace;
     const first = known && given ? basedOn(known, given) : known;
     workspace = await hosting.shareBase(runId, await (first ? finder.like(first) : finder.find(order)), env);
-    // Nobody has seen why the run before stopped, which may be that these settings changed.
-    if (rerun?.continues?.unasked && source?.state !== 'success')
-      workspace.pushSettings = first?.pushSettings;
+    workspace.pushSettings = rerun?.continues?.pushSettings ?? workspace.pushSettings;
     const { copy } = await findPrivateFiles(plan, workspace.checkout, services.home, env);
     const copied = copy.filter((path) => isEnvFile(path) || DEPENDENCY_FOLDER.test(path));
     workspace = { ...workspace, copied: copy.length > 0 ? copied : undefined };
@@ -189,27 +190,22 @@ async function takeBase(
       message: `No shell started this run, so it has the worker's environment${found.searchPath ? ', with the PATH of the shell that applied the loop' : ''}.`,
     });
 
+  const key = { loop: found.loop, repository: workspace.repository };
+  if (!rerun && !parent) await learnFates(services, key, env);
+
   return store.change(runId, async (tx) => {
     if (isStarted(tx.run)) return tx.run;
     const restart = rerun && (await (rerun.continues ? continueFrom : inherit)(tx, rerun));
     const accepted = { ...parent?.doubts?.accepted, ...rerun?.vouched };
     if (Object.keys(accepted).length > 0) tx.apply({ kind: 'doubtsMet', accepted });
     const before = rerun ? tx.run : parent;
-    const last = before
-      ? undefined
-      : await tx.history.lastSuccess({ loop: found.loop, repository: workspace.repository });
     const run = tx.apply({
       kind: 'opened',
       unmetered: hasUnmeteredAgent(plan) || undefined,
       execution,
       workspace,
       restart: restart && (await tx.blobs.put(restart)),
-      lastSuccess: last?.workspace
-        ? {
-            at: new Date(last.continues?.since ?? last.startedAt).toISOString(),
-            commit: (last.workspace.original ?? last.workspace).base,
-          }
-        : before?.lastSuccess,
+      lastSuccess: before ? before.lastSuccess : await lastSuccessOf(tx, key),
     });
     for (const notice of notices) tx.emit('loop.notice', { ...notice, message: mask(notice.message) });
     return run as StartedRun;

@@ -130,6 +130,11 @@ async function withoutService(work: (client: PawlClient) => Promise<Run>): Promi
     // Nothing would carry the run on, so any end of the job cancels it.
     for (const signal of ['SIGTERM', 'SIGHUP']) process.on(signal, () => process.kill(process.pid, 'SIGINT'));
     const run = await work(client);
+    // Or a service that starts for another reason would take it up, and its secrets would stay on disk.
+    if (run.pullRequest?.following) {
+      await client.unfollow(run.id, '--no-service');
+      err.line(`With --no-service nothing follows the pull request. \`pawl follow ${run.id}\` does.`, 'warn');
+    }
     await writeJobSummary(client, run).catch((error) =>
       err.line(`No job summary was written: ${messageOf(error)}`, 'warn'),
     );

@@ -4,6 +4,7 @@ import type { GateStatus, Run } from '../../protocol/api.ts';
 import { slug } from '../../protocol/home.ts';
 import { EXIT_CODES, isFinal } from '../../protocol/outcomes.ts';
 import { oneLine } from '../../protocol/text.ts';
+import { describeRound, fateOf } from '../../view/pull-request.ts';
 import { describeEffort, nextCommands, standingOf } from '../../view/run.ts';
 import { describeDelivery, listed, shortCommit, TONES } from '../../view/words.ts';
 import { type Cell, type JsonOption, out, report, titled } from '../terminal.ts';
@@ -34,6 +35,7 @@ export function printSummary(run: Run): void {
         branch && checkpoint && `${branch} at ${shortCommit(checkpoint)}${run.changed ? '' : ', no changes'}`,
       ]),
       ...titled('Deliver', run.deliveries.map(describeDelivery)),
+      ...pullRequestRows(run),
       ...titled('Worker', [worker]),
       ...titled('Remote', [worker && branch && `refs/pawl/${slug(id)}/head of ${run.repo}`]),
       ...titled('Session', [run.health !== 'normal' && `health: ${run.health}`]),
@@ -54,6 +56,19 @@ export function printSummary(run: Run): void {
     ]),
     '  ',
   );
+}
+
+function pullRequestRows({ pullRequest: pull }: Run): Cell[][] {
+  if (!pull) return [];
+  const [fate, tone] = fateOf(pull);
+  return [
+    ['Pull request', [`#${pull.number} is ${fate}. ${pull.status}`, tone]],
+    ...(pull.problem ? [['', [pull.problem, 'warn']] satisfies Cell[]] : []),
+    ...pull.rounds.map((round, index): Cell[] => {
+      const [words, tone] = describeRound(round);
+      return [`Round ${index + 1}`, [`${round.runId}, for ${oneLine(words, 300)}`, tone]];
+    }),
+  ];
 }
 
 function gateCell({ name, status, summary }: GateStatus): Cell {

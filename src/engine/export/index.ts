@@ -16,7 +16,7 @@ import type { Git } from '../../system/git/git.ts';
 import { firstMissing, repositoryOf } from '../changes.ts';
 import type { EngineContext } from '../context.ts';
 import { evidenceOf } from '../evidence.ts';
-import { executionOf, findRunHere, maskFor, viewOf } from '../runs.ts';
+import { executionOf, findRunHere, maskFor, wholeViewOf } from '../runs.ts';
 import { turnsOf } from '../turns.ts';
 import { replayOf } from './replay.ts';
 import { Room } from './room.ts';
@@ -36,7 +36,7 @@ export async function exportRun(
   const plan = await context.store.blobs.plan(run.plan);
   const room = new Room(maxBytes - RESERVED_BYTES, await maskFor(context, run, env));
   const head = room.take({
-    run: viewOf(context, run),
+    run: await wholeViewOf(context, run),
     inputs: run.inputs,
     plan: withoutFiles(plan),
     spec: readText(run.spec) ?? null,

@@ -16,10 +16,10 @@ import { dayTotals, limitReached } from '../../store/history.ts';
 import type { InboxEvent } from '../../store/inbox.ts';
 import type { LoopRecord } from '../../store/loops.ts';
 import type { Store } from '../../store/store.ts';
-import { workflowStatus } from '../calls.ts';
 import type { EngineContext } from '../context.ts';
 import { cancelRun } from '../control.ts';
 import { summaryOf } from '../start.ts';
+import { workflowStatus } from '../workflow-status.ts';
 import { pauseOf } from './schedules.ts';
 
 const IDLE_MS = 2000;

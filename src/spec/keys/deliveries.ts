@@ -1,14 +1,16 @@
 /** The `deliver` key: its rules, and its part of the plan. */
 
+import type * as z from 'zod';
 import { quote } from '../diagnostics.ts';
 import { uniqueNames } from '../names.ts';
-import type { DeliveryPlan } from '../plan.ts';
+import type { DeliveryPlan, FollowPlan } from '../plan.ts';
 import type { SpecDraft } from '../read/draft.ts';
 import type { Path } from '../read/tree.ts';
-import { GIT_DELIVERIES } from '../schema/delivery.ts';
+import { followSchema, GIT_DELIVERIES } from '../schema/delivery.ts';
 import type { Spec } from '../schema/spec.ts';
 
 export function checkDeliveries(draft: SpecDraft): void {
+  checkFollow(draft);
   if (draft.spec.workspace?.repo !== 'none') return;
   for (const [index, delivery] of (draft.spec.deliver ?? []).entries()) {
     const [kind] = typeof delivery === 'string' ? [delivery] : Object.keys(delivery ?? {});
@@ -17,6 +19,19 @@ export function checkDeliveries(draft: SpecDraft): void {
       message: `${quote(kind)} needs a repository, and \`workspace.repo\` is \`none\`.`,
       hint: 'Name a repository, or deliver with `run`.',
     });
+  }
+}
+
+/** A round continues the run, and a worklist takes no turn of its own. */
+function checkFollow(draft: SpecDraft): void {
+  const { forEach, deliver = [] } = draft.spec;
+  for (const [index, delivery] of deliver.entries()) {
+    const follows = typeof delivery === 'object' && 'pullRequest' in delivery && delivery.pullRequest?.follow;
+    if (follows && forEach && !forEach.separate)
+      draft.errorAtKey(['deliver', index, 'pullRequest', 'follow'], {
+        message: "`follow` needs one run's work, and under `forEach` this pull request has that of many.",
+        hint: 'Write `separate: true` under `forEach`, or leave `follow` out.',
+      });
   }
 }
 
@@ -37,9 +52,22 @@ export function planDeliveries(deliveries: Spec['deliver']): DeliveryPlan[] {
   return deliveries.map((delivery): DeliveryPlan => {
     if (typeof delivery === 'string')
       return { ...named(delivery), ...GIT_DELIVERIES[delivery].parse({}) } as DeliveryPlan;
-    if ('pullRequest' in delivery) return { ...named('pullRequest'), ...delivery.pullRequest };
+    if ('pullRequest' in delivery) {
+      const { follow: _, merge: __, ...rest } = delivery.pullRequest;
+      const follow = planFollow(delivery.pullRequest);
+      return { ...named('pullRequest'), ...rest, ...(follow && { follow }) };
+    }
     if ('push' in delivery) return { ...named('push'), ...delivery.push };
     if ('merge' in delivery) return { ...named('merge'), ...delivery.merge };
     return { ...named('run'), run: delivery.run, timeoutMs: delivery.timeout };
   });
+}
+
+function planFollow({ follow, merge }: z.output<typeof GIT_DELIVERIES.pullRequest>): FollowPlan | undefined {
+  if (!follow && !merge) return undefined;
+  const on = follow === true;
+  const written =
+    typeof follow === 'object' ? follow : followSchema.parse({ checks: on, reviews: on, conflicts: on });
+  const { every: everyMs, for: forMs, ...rest } = written;
+  return { ...rest, everyMs, forMs, ...(merge && { merge }) };
 }

@@ -12,6 +12,18 @@ const remote = field.verbatim
   .default('origin')
   .describe('The git remote to push to.');
 
+export const followSchema = z.strictObject({
+  checks: z.boolean().default(true).describe('A failed check starts a round.'),
+  reviews: z.boolean().default(true).describe('A comment by someone with write access starts a round.'),
+  conflicts: z.boolean().default(true).describe('A conflict with the base starts a round.'),
+  maxRounds: field.count(1, 100).default(5).describe('The most rounds.'),
+  every: field.duration
+    .check(field.rule((ms) => (ms < 1000 ? { message: 'must be at least 1s' } : undefined)))
+    .prefault('2m')
+    .describe('How often the forge is asked.'),
+  for: field.duration.prefault('14d').describe('How long it is followed.'),
+});
+
 export const GIT_DELIVERIES = {
   pullRequest: z.strictObject({
     base: field.text
@@ -25,6 +37,14 @@ export const GIT_DELIVERIES = {
       .count(1, 1_000_000)
       .default(1)
       .describe("With this many of the loop's pull requests open, a run is a no-op."),
+    follow: z
+      .union([z.boolean(), followSchema])
+      .optional()
+      .describe('Go on with the work when a check fails, a reviewer comments or the base conflicts.'),
+    merge: z
+      .enum(['squash', 'merge', 'rebase'])
+      .optional()
+      .describe('Merge it in this way, once its checks pass and its reviews allow it.'),
   }),
   push: z.strictObject({
     remote,

@@ -1,4 +1,5 @@
 /** One run: whose it is, where it stands, its turns, and what a person can do next. */
+
 import { useMemo, useState } from 'preact/hooks';
 import { messageOf } from '../../protocol/errors.ts';
 import { linkTo } from '../address.ts';
@@ -8,6 +9,7 @@ import { codeOf, Empty, Pending, Stale } from '../parts/states.tsx';
 import { Budgets, Deliveries, Details, Lineage, Sessions } from './facts.tsx';
 import { GateGrid, Metrics } from './gates.tsx';
 import { Header, Rerun } from './header.tsx';
+import { PullRequest } from './pull-request.tsx';
 import { Status } from './status.tsx';
 import { Timeline } from './timeline.tsx';
 import { useRun } from './watch.ts';
@@ -61,6 +63,7 @@ export function RunPage({ id, query }: { id: string; query: URLSearchParams }) {
         <div class="stack last">
           {!run.items && charts}
           <Deliveries run={run} />
+          <PullRequest run={run} />
           <Budgets run={run} outline={outline} />
           <Sessions outline={outline} />
           <Lineage run={run} />

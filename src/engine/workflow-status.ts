@@ -1,0 +1,17 @@
+import { WorkflowNotFoundError } from '@temporalio/client';
+import type { EngineContext } from './context.ts';
+
+/** `open` too if Temporal does not answer. */
+export function workflowStatus(
+  { temporal }: EngineContext,
+  id: string,
+  execution?: string,
+): Promise<'open' | 'closed' | 'missing'> {
+  return temporal.workflow
+    .getHandle(id, execution)
+    .describe()
+    .then(
+      ({ status }) => (['RUNNING', 'CONTINUED_AS_NEW'].includes(status.name) ? 'open' : 'closed'),
+      (error) => (error instanceof WorkflowNotFoundError ? 'missing' : 'open'),
+    );
+}

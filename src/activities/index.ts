@@ -23,6 +23,7 @@ import { runStep } from './steps/index.ts';
 import { pollLoop } from './triggers/poll.ts';
 import { type Caller, UnderWay } from './under-way.ts';
 import { advanceItems } from './worklist/advance.ts';
+import { withOtherItems } from './worklist/continued.ts';
 import { setUpWorkspace } from './workspace/setup.ts';
 import { WorktreeGone } from './workspace/workspace.ts';
 
@@ -53,7 +54,7 @@ export function createActivities(services: Services): Activities {
     pollLoop: (loop) => serve(services, (call) => pollLoop(services, call, loop)),
     lookAtPullRequest: () => serve(services, ({ runId }) => followPullRequest(services, runId, false)),
     actOnPullRequest: () => serve(services, ({ runId }) => followPullRequest(services, runId, true)),
-    runGate: step('gate', runGate),
+    runGate: step('gate', (attempt) => runGate(attempt, withOtherItems)),
     confirmPass: step('confirm', confirmPass),
     recordWait: ({ why, reason, until }) =>
       record((execution) => ({ kind: 'waited', execution, why, reason, until })),

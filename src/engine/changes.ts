@@ -66,7 +66,13 @@ export async function acceptRun(
     );
   const repository = { gitDir: (await findRepository(checkout, env)).gitDir, checkout };
   const { update, ...outcome } = await updateCheckout({ home, env, log }, repository.gitDir, async () => {
-    const planned = await planAccept(repository, { from: base, to: checkpoint }, { runId: run.id, env });
+    const plan = (from: string, to: string) => planAccept(repository, { from, to }, { runId: run.id, env });
+    // Of work that the files have already, only what has been added since can be merged without a conflict.
+    const taken = await lastAccepted(context, run);
+    const missing = await plan(base, taken ?? base);
+    const isThere =
+      taken && missing.files.every((file) => missing.conflicts.some(({ path }) => path === file));
+    const planned = await plan(isThere ? taken : base, checkpoint);
     if (settle || planned.conflicts.length === 0) return planned;
     const paths = planned.conflicts.map(({ path }) => path);
     throw new PawlError(
@@ -77,6 +83,16 @@ export async function acceptRun(
   });
   await context.store.apply(run.id, { kind: 'accepted' });
   return { repo: checkout, ...outcome };
+}
+
+/** The checkpoint of the latest run before this one in its chain that was accepted, and had the same base. */
+async function lastAccepted({ store }: EngineContext, run: RunRecord): Promise<string | undefined> {
+  for (const id of run.continues?.kin.toReversed() ?? []) {
+    const earlier = await store.runs.get(id);
+    if (earlier?.acceptedAt !== undefined && earlier.workspace?.base === run.workspace?.base)
+      return earlier.position?.commit;
+  }
+  return undefined;
 }
 
 /** A run whose repository was away at its end has work that no checkpoint holds yet. */

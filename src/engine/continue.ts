@@ -49,7 +49,7 @@ export async function continueRun(context: EngineContext, ref: string, request: 
   const earlier = unasked ? named : last;
   checkContinuable(earlier, await store.blobs.plan(earlier.plan));
   const plan = asking(
-    await planFor(context, earlier, request),
+    { ...(await planFor(context, earlier, request)), forEach: undefined },
     request,
     await maskFor(context, earlier, env),
   );
@@ -97,14 +97,19 @@ function goesOn(id: string, as: string): PawlError {
   );
 }
 
-function checkContinuable({ id, workspace, absorbed, parent }: RunRecord, { forEach }: Plan): void {
+function checkContinuable(
+  { id, state, workspace, absorbed, parent, tip }: RunRecord,
+  { forEach }: Plan,
+): void {
   const refuse = (why: string) => new PawlError('bad-request', `${id} ${why}`);
   if (!workspace) throw refuse('never had a base, so there is no work to continue. Use `pawl rerun`.');
   if (absorbed) throw refuse(`has given its work to ${parent}. Continue or rerun that run.`);
   if (forEach?.separate)
     throw refuse(`has no work of its own. Continue one of its items, which \`pawl status ${id}\` lists.`);
-  if (forEach)
-    throw refuse('is a worklist, which takes no turn of its own. Start a new run from its branch.');
+  if (forEach && (state !== 'success' || !tip))
+    throw refuse(
+      `is a worklist that has not succeeded. \`pawl rerun ${id}\` takes up the items that are left.`,
+    );
 }
 
 function asking(plan: Plan, { message, evidence = [] }: ContinueOrder, mask: Mask): Plan {

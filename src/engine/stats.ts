@@ -78,7 +78,9 @@ async function isAccepted({ store }: EngineContext, run: RunRecord): Promise<boo
 }
 
 /** The commit that a run's own work starts from, and the turns that were over by then. */
-async function startOf({ store }: EngineContext, { restart, workspace }: RunRecord) {
+async function startOf({ store }: EngineContext, { id, restart, workspace, continues, lineage }: RunRecord) {
+  const first = continues && lineage.length === 0 ? (await store.steps.atSerial(id, 0))?.outcome : undefined;
+  if (first?.kind === 'caught-up') return { commit: first.position.commit, turns: 0 };
   if (restart === undefined) return { commit: workspace?.base, turns: 0 };
   const { state, outcome } = await store.blobs.get<Restart>(restart);
   const { commit } = (outcome && 'position' in outcome && outcome.position) || state.position;

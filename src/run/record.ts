@@ -62,6 +62,8 @@ interface Origin {
     kin: string[];
     /** When the first of them started. */
     since: number;
+    /** The first of them, if it is a worklist. This run goes on as its last item, and must keep the others passing. */
+    worklist?: string;
   };
   /** For a rerun: the digest of the record that it started from. */
   restart?: string;
@@ -249,8 +251,8 @@ export interface WorkspaceRecord {
   given?: Ground['given'];
   /** Set once the base has moved: the one that the work began on. */
   original?: Pick<Ground, 'base' | 'baseTree'>;
-  /** The branch that the base is the tip of, if any, and the remote that it was fetched from. */
-  baseBranch?: { name: string; remote?: string };
+  /** The branch that the base is the tip of, if any, and the remote that it was fetched from. `local` is the user's branch that it stands in for. */
+  baseBranch?: { name: string; remote?: string; local?: string };
   /** The digest of the repository's settings that say where a push goes, from before any agent ran. */
   pushSettings?: string;
   /** The base holds work that the user has not committed. */

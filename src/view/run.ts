@@ -76,7 +76,7 @@ export function actionsOf(run: Run) {
     pause: live && !held,
     resume: live && held,
     vouch: needsVouching(run),
-    continue: !live && run.base !== null && run.items === null,
+    continue: !live && run.base !== null && (run.items === null || run.state === 'success'),
     accept: !live && run.changed && run.acceptable,
   };
 }

@@ -179,24 +179,23 @@ test.each([
   expect(project.sh('ls; git status --short; git log --oneline main -- oops')).toBe(files.join('\n'));
 });
 
-test.each([
-  ['amended it away', {}, 'git rm -q oops; git commit -q --amend --allow-empty -m amended'],
-  ['reset it off the remote', { base: 'origin/main' }, 'git push -qf origin HEAD~:main'],
-])("a push does not publish the run's base when the user has %s", async (_, workspace, meanwhile) => {
+test("a push does not publish the run's base once it has been reset off the remote", async () => {
   const project = new Project({ a: '' });
-  project.sh('git clone -q --bare . ../remote; git remote add origin ../remote; git fetch -q origin');
+  project.sh('git clone -q --bare . ../remote; git remote add origin ../remote');
   project.write({ oops: 'a password' });
   project.commit();
-  project.sh(`git branch backup${workspace.base ? '; git push -q origin main' : ''}`);
-  const run = await project.run({
-    agent: `touch done; cd '${project.repo}'; ${meanwhile}`,
+  project.sh('git push -q origin main');
+  const started = await project.start({
+    agent: `touch done; ${pauseAt('work')}`,
     gate: 'test -e done',
-    workspace,
     deliver: ['push'],
   });
-  expect(run).toMatchObject({
+  await project.reached('work');
+  project.sh('git push -qf origin HEAD~:main');
+  project.release('work');
+  expect(await project.client.wait(started.id)).toMatchObject({
     state: 'blocked',
-    reason: expect.stringContaining(`no longer has the commit ${run.base}`),
+    reason: expect.stringContaining(`no longer has the commit ${started.base}`),
   });
   expect(project.sh('git -C ../remote log --all --oneline -- oops')).toBe('');
 });
@@ -241,14 +240,14 @@ test("a submodule's change arrives by accept or a local merge, and a push that c
   const project = new Project();
   project.sh(`git config --global protocol.file.allow always; git config --global user.name Test; git config --global user.email test@example.com
     git init -qb main ../lib; echo old > ../lib/a; git -C ../lib add a; git -C ../lib commit -qm a
-    git submodule -q add '${project.dir}/lib'; git commit -qm lib; git init -q --bare ../origin; git remote add origin '${project.dir}/origin'`);
+    git submodule -q add '${project.dir}/lib'; git commit -qm lib; git init -q --bare ../origin; git remote add origin '${project.dir}/origin'; git push -q origin main`);
   const spec = (text, deliver) => ({ agent: `echo ${text} > lib/a`, gate: `grep -q ${text} lib/a`, deliver });
   const run = await project.run(spec('one', [{ run: 'touch "$OUT/announced"' }, 'push']));
   expect(run).toMatchObject({
     state: 'blocked',
     reason: expect.stringMatching(/submodule lib: its remote lacks.*`pawl accept /),
   });
-  expect([project.out('announced'), project.sh('git ls-remote origin')]).toEqual([undefined, '']);
+  expect([project.out('announced'), project.sh('git ls-remote origin "pawl/*"')]).toEqual([undefined, '']);
   expect((await project.pawl('diff', run.id)).stdout).toMatch(/\+\+\+ b\/lib\/a\n.*\n-old\n\+one/);
 
   expect(await project.json('accept', run.id)).toMatchObject({

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { addRemote, startGitHub } from '../support/github.js';
+import { KEYS } from '../support/keys.js';
 import { Project, pauseAt, writeFiles } from '../support/project.js';
 
 /** It keeps its last prompt, and runs what the test has put in `$OUT/do`. */
@@ -48,6 +49,7 @@ describe('pawl continue', () => {
     );
 
     // One person merges main there and changes a protected file, and another pushes during the turn.
+    github.pulls[0].body = `Mine, above.\n${github.pulls[0].body}\nMine, below.`;
     const main = push('main', 'echo main > m.txt');
     const before = push(first.branch, 'git merge -q --no-edit origin/main; echo theirs > locked.txt');
     tell(project, `echo c > c.txt; echo mine > locked.txt; ${pauseAt('turn')}`);
@@ -70,6 +72,9 @@ describe('pawl continue', () => {
     expect(remote.git(`show ${first.branch}:locked.txt ${first.branch}:b.txt`)).toBe('theirs\ntheirs');
     expect(remote.git('branch --format="%(refname:short)"').split('\n')).toEqual(['main', first.branch]);
     expect(github.pulls).toHaveLength(1);
+    const { body } = github.pulls[0];
+    expect(body).toMatch(new RegExp(`^Mine, above.*gates ran on ${second.checkpoint}.*Mine, below.$`, 's'));
+    expect(body).not.toContain(first.checkpoint);
 
     // The first run stands for the latest, and an answer needs no change.
     tell(project, 'true');
@@ -89,6 +94,14 @@ describe('pawl continue', () => {
 
     const turns = project.lines('ran').length;
     const refusal = async () => (await project.json('continue', first.id, '-m', 'More.')).reason;
+    for (const [state, merged_at, word] of [
+      ['closed', new Date(0).toISOString(), 'merged'],
+      ['closed', null, 'closed'],
+    ]) {
+      Object.assign(github.pulls[0], { state, merged_at });
+      expect(await refusal()).toContain(`pull/1 has been ${word}`);
+    }
+    github.pulls[0].state = 'open';
     remote.git(`branch -f ${first.branch} ${first.checkpoint}`);
     expect(await refusal()).toContain('has been force-pushed');
     expect(remote.git(`rev-parse ${first.branch}`)).toBe(first.checkpoint);
@@ -132,5 +145,151 @@ describe('pawl continue', () => {
       remote.git(`show ${first.branch}:${path}`),
     );
     expect(files).toEqual(['new and main', 'ours\nmain', 'main']);
+  });
+
+  it('gives the whole work to diff and accept, also after the first part was accepted', async () => {
+    const project = new Project(FILES);
+    tell(project, 'echo new > a.txt; touch first.txt');
+    const first = await project.run({ agent: AGENT, gate: 'grep new a.txt' });
+    await project.pawl('accept', first.id);
+
+    // The user has committed a key to the run's branch. It is theirs, so it stays when the agent edits that file.
+    project.sh(
+      `git worktree add -q ../theirs ${first.branch}; cd ../theirs; echo ${KEYS.stripe} > b.txt; git commit -qam key`,
+    );
+    tell(project, 'echo newer > a.txt; rm first.txt; echo more >> b.txt');
+    const second = await project.json('continue', first.id, '-m', 'Newer.');
+    expect(second).toMatchObject({ state: 'success', base: first.base });
+    expect((await project.client.diff(second.id)).files.map(({ path }) => path)).toEqual(['a.txt', 'b.txt']);
+    expect(await project.json('accept', second.id)).toMatchObject({ code: 0, conflicts: [] });
+    expect(project.sh('cat a.txt b.txt; ls')).toBe(`newer\n${KEYS.stripe}\nmore\na.txt\nb.txt\nlocked.txt`);
+
+    project.sh('git checkout -q .');
+    await project.pawl('accept', second.id);
+    expect(project.read('a.txt')).toBe('newer\n');
+  });
+
+  it("keeps a metric ahead of its base, and never rolls back past the earlier run's work", async () => {
+    const project = new Project({ n: '100' });
+    tell(project, 'echo 80 > n');
+    const verification = [{ metric: 'cat n', direction: 'min' }];
+    const first = await project.run({ agent: AGENT, verification, stop: { maxTurns: 1 } });
+    tell(project, 'echo 120 > n');
+    const worse = await project.json('continue', first.id, '-m', 'Tidy it.');
+    expect(worse).toMatchObject({ state: 'exhausted', checkpoint: first.checkpoint });
+    tell(project, 'touch tidy');
+    const tidy = await project.json('continue', first.id, '-m', 'Tidy it.', '--max-turns', '3');
+    expect(tidy).toMatchObject({ state: 'success', turns: 1 });
+    expect(project.sh(`git show ${tidy.checkpoint}:n ${tidy.checkpoint}:tidy`)).toBe('80');
+  });
+
+  it("goes on from a worklist under every item's gates, and spends the loop's day", async () => {
+    const project = new Project();
+    tell(project, 'touch $PAWL_ITEM');
+    const first = await project.run({
+      forEach: { run: 'echo a; echo b' },
+      agent: project.scripted([{ run: 'sh "$OUT/do"' }, { usage: { costUsd: 1 } }]),
+      gate: 'test -e $PAWL_ITEM',
+      stop: { perDay: { maxRuns: 1, maxCostUsd: 4 } },
+    });
+    tell(project, 'if [ $PAWL_TURN = 1 ]; then mv a c; else touch a; fi');
+    const second = await project.json('continue', first.id, '-m', 'Add c.');
+    expect(second).toMatchObject({ state: 'success', turns: 2, usage: { costUsd: 2 } });
+    expect((await project.events(second, 'message.user'))[1].text).toMatch(/no longer pass: check, for a/);
+    expect(project.files(second.checkpoint)).toEqual(['README.md', 'a', 'b', 'c']);
+
+    const third = await project.json('continue', first.id, '-m', 'Add d.');
+    expect(third).toMatchObject({
+      state: 'exhausted',
+      turns: 0,
+      checkpoint: second.checkpoint,
+      reason: expect.stringContaining('stop.perDay'),
+    });
+    tell(project, 'touch d');
+    const again = await project.json('rerun', third.id, '--max-cost', '2');
+    expect(project.files(again.checkpoint)).toEqual(['README.md', 'a', 'b', 'c', 'd']);
+  });
+});
+
+describe('a run that opens a pull request', () => {
+  const SPEC = { agent: AGENT, gate: 'grep new a.txt', deliver: [{ pullRequest: { maxOpen: 5 } }] };
+
+  it("publishes none of the user's unpushed commits, and shows what its judge found", async () => {
+    const { project, remote, github } = await onGitHub();
+    project.sh('echo wip > wip.txt; git add -A; git commit -qm "WIP not for publishing"');
+    tell(project, 'echo new > a.txt');
+    const verdict = { verdict: 'pass', findings: [{ file: 'a.txt', line: 1, message: 'It is <b>terse.' }] };
+    const run = await project.run({
+      ...SPEC,
+      verification: [
+        {
+          name: 'review',
+          judge: 'It is new.',
+          agent: { runtime: 'command', run: `echo '${JSON.stringify(verdict)}'` },
+        },
+      ],
+      deliver: ['pullRequest', 'merge'],
+      gate: undefined,
+      stop: { maxTurns: 1 },
+    });
+    expect(run).toMatchObject({ base: remote.git('rev-parse main'), deliveries: [{ status: 'done' }, {}] });
+    expect(remote.git('log --all --format=%s')).not.toContain('WIP');
+    expect(await project.notices(run)).toContain(
+      'it starts from origin/main, without 1 unpushed commit of main: "WIP not for publishing".',
+    );
+    expect(github.pulls[0].body).toContain(
+      'The judge review passed it, and found:\n\n- a.txt:1: It is \\<b\\>terse.',
+    );
+    expect(github.pulls[0].body).not.toContain('1 finding');
+    // A merge is still into the user's own branch, which has moved on, and only a judge could check that.
+    expect(run.reason).toMatch(/^main has moved/);
+  });
+
+  it('finds before any agent starts that its base branch is not on the remote', async () => {
+    const { project, github } = await onGitHub();
+    tell(project, 'echo new > a.txt');
+    expect(await project.run({ ...SPEC, deliver: [{ pullRequest: { base: 'release' } }] })).toMatchObject({
+      state: 'blocked',
+      reason: expect.stringContaining('origin has no branch release'),
+    });
+    project.sh('git switch -qc feature');
+    const run = await project.run(SPEC);
+    expect(run).toMatchObject({
+      state: 'failed',
+      reason: expect.stringContaining('`git push origin feature`'),
+    });
+    expect(project.lines('ran')).toEqual([]);
+
+    project.sh('git push -q origin feature');
+    expect(await project.json('rerun', run.id)).toMatchObject({ state: 'success' });
+    expect(github.pulls).toMatchObject([{ base: 'feature' }]);
+  });
+
+  it('first settles a conflicting push to its base or, without a turn left, says so', async () => {
+    const { project, remote, github, push } = await onGitHub();
+    tell(
+      project,
+      `if [ $PAWL_TURN = 1 ]; then echo new > a.txt; ${pauseAt('turn')}; else echo new main > a.txt; fi`,
+    );
+    const [settling, spent] = [
+      await project.start(SPEC),
+      await project.start({ ...SPEC, stop: { maxTurns: 1 } }),
+    ];
+    const main = push('main', 'echo main > a.txt');
+    project.release('turn');
+
+    const settled = await project.client.wait(settling.id);
+    expect(settled).toMatchObject({ state: 'success', turns: 2, base: main });
+    expect(github.pulls.find(({ head }) => head === settled.branch).sha).toBe(settled.checkpoint);
+    expect(remote.git(`rev-parse ${settled.branch}^2`)).toBe(main);
+    expect(remote.git(`show ${settled.branch}:a.txt`)).toBe('new main');
+    expect((await project.client.wait(spent.id)).deliveries[0].summary).toContain(
+      "which conflicts with origin/main in a.txt, and the run's budget is spent",
+    );
+
+    // A fork from before the merge stands on the old base again, and meets the conflict anew.
+    const fork = await project.json('rerun', settled.id, '--from', '1/check');
+    expect(fork).toMatchObject({ state: 'success', turns: 2, base: main });
+    expect((await project.pawl('evidence', settled.id, '--verify')).code).toBe(0);
   });
 });

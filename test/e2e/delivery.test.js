@@ -80,6 +80,9 @@ describe('a pull request', () => {
 
   it('that GitHub refuses fails the run, and is rerun alone', async () => {
     const { project, remote, github } = await onGitHub();
+    // It goes while the agent works, since a branch that is missing from the start is found at once.
+    remote.git('branch release main');
+    github.interfere = ({ method }) => void (method === 'POST' && remote.git('branch -D release'));
     const first = await project.run({
       ...FIX,
       gate: 'echo gate >> "$OUT/ran"; grep new a.txt',
@@ -89,6 +92,7 @@ describe('a pull request', () => {
       state: 'failed',
       reason: expect.stringMatching(/422: Validation Failed.*"base"/),
     });
+    github.interfere = () => {};
     remote.git('branch release main');
 
     expect(await project.json('rerun', first.id)).toMatchObject({
@@ -202,7 +206,7 @@ it.skipIf(!LFS)('pushes the files that Git LFS holds, and not only their pointer
   const project = new Project();
   project.env.PATH += `:${dirname(LFS)}`;
   project.sh(`git init -q --bare -b main "$OUT/far.git"; git remote add origin "file://$OUT/far.git"
-    git lfs install; git lfs track '*.bin'; git add -A; git commit -qm lfs`);
+    git lfs install; git lfs track '*.bin'; git add -A; git commit -qm lfs; git push -q origin main`);
   const run = await project.run({ agent: 'echo large > a.bin', gate: 'test -e a.bin', deliver: ['push'] });
   expect(run).toMatchObject({ state: 'success' });
   expect(project.sh(`git show ${run.checkpoint}:a.bin`)).toContain('oid sha256:');

@@ -39,7 +39,7 @@ test('a rerun starts at the step that failed, however often, and repeats nothing
 
   expect(third.lineage).toEqual([first, second].map(({ id }) => ({ id, turn: 3, step: 'work' })));
   expect((await project.pawl('status', second.id)).stdout).toMatch(
-    new RegExp(`Rerun of +${first.id}.*\n.*Rerun as +${third.id}`),
+    new RegExp(`Rerun of +${first.id}.*\n.*Goes on as +${third.id}`),
   );
   const { gates, turns } = await project.client.evidence(third.id);
   expect(gates[0]).toMatchObject({
@@ -164,7 +164,7 @@ test('a stalled, a blocked and a cancelled run each go on from where they stood'
 });
 
 test.each(['claude', 'codex'])(
-  '%s carries its conversation into a rerun, and no token counts twice',
+  '%s carries its conversation into a rerun and a continuation, and no token counts twice',
   async (runtime) => {
     const model = await startModel([{ text: 'I have a plan.' }, { shell: 'touch done.txt' }]);
     onTestFinished(() => model.close());
@@ -177,6 +177,13 @@ test.each(['claude', 'codex'])(
     expect(model.requests[1].text).toContain('I have a plan.');
     expect(model.requests[1].latest).toContain(second.worktree);
     expect(existsSync(`${first.worktree}/done.txt`)).toBe(false);
+
+    const asked = model.requests.length;
+    const third = await project.json('continue', first.id, '-m', 'Say why.');
+    expect(third).toMatchObject({ state: 'success', turns: 1, continues: second.id });
+    expect(third.usage.inputTokens).toBe(100 * (model.requests.length - asked));
+    expect(model.requests[asked].text).toContain('I have a plan.');
+    expect(model.requests[asked].latest).toContain('Say why.');
   },
 );
 

@@ -59,6 +59,8 @@ export async function startGitHub(remote, whenFinished = onTestFinished) {
     if (own) return own;
     const labelled = /^\/issues\/(\d+)\/labels$/.exec(path);
     if (labelled) return [200, Object.assign(github.pulls[labelled[1] - 1], { labels: body.labels }).labels];
+    const edited = method === 'PATCH' && /^\/pulls\/(\d+)$/.exec(path);
+    if (edited) return [200, reply(Object.assign(github.pulls[edited[1] - 1], body))];
     if (path !== '/pulls') return [404, { message: 'Not Found' }];
     if (method === 'POST') return create(body);
     const fits = ({ state, head }) =>

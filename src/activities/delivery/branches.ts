@@ -1,5 +1,6 @@
 /** The branches that a run's work comes from and goes to, as they are now. */
 
+import { forgeOf } from '../../forges/index.ts';
 import { isAncestor } from '../../system/git/changes.ts';
 import type { StepScope } from '../attempt/scope.ts';
 import { type Branch, branchFrom, DeliveryError, findTip } from './shipment.ts';
@@ -17,6 +18,21 @@ export async function baseBranchOf(scope: StepScope): Promise<Branch | undefined
     remote: pull.remote,
     name: await branchFrom(scope, 'pullRequest.base', pull.base, baseBranch?.name),
   };
+}
+
+/** A run that continues another adds to that one's pull request, and opens no other. */
+export async function checkStillOpen({ run, plan, workspace, env }: StepScope): Promise<void> {
+  const delivery = plan.deliver.find((each) => each.kind === 'pullRequest');
+  if (!run.continues || !run.pushed || !delivery) return;
+  const forge = await forgeOf(workspace.worktree.repo, delivery, env);
+  const pulls = await forge.listFrom(run.pushed.name);
+  const [last] = pulls.toSorted((a, b) => b.number - a.number);
+  if (!last || pulls.some(({ state }) => state === 'open')) return;
+  const next = last.state === 'merged' ? 'Start' : 'Reopen it and rerun, or start';
+  throw new DeliveryError(
+    'blocked',
+    `The pull request ${last.url} has been ${last.state}, so nothing was pushed. ${next} a new run with \`pawl run\`.`,
+  );
 }
 
 /** A push publishes the base too, so the remote's branch must still have it. */

@@ -6,6 +6,8 @@
  * So all of its own work is still judged as its own, and nobody else's is.
  */
 
+import { ForgeError } from '../../forges/forge.ts';
+import { Unreachable } from '../../protocol/errors.ts';
 import { shortList } from '../../protocol/text.ts';
 import type { Ground, Position, Result } from '../../protocol/workflow.ts';
 import { isAncestor } from '../../system/git/changes.ts';
@@ -17,7 +19,7 @@ import type { Attempt } from '../attempt/attempt.ts';
 import type { StepScope } from '../attempt/scope.ts';
 import { type Conflict, markedFiles } from '../workspace/conflict.ts';
 import { guardOf } from '../workspace/private-files.ts';
-import { baseBranchOf, checkBaseStands, findHead, nameOf } from './branches.ts';
+import { baseBranchOf, checkBaseStands, checkStillOpen, findHead, nameOf } from './branches.ts';
 import { DeliveryError, findTip } from './shipment.ts';
 
 /** Each costs a baseline and the gates, and a busy branch could move for ever. */
@@ -34,7 +36,10 @@ export async function catchUpFirst(attempt: Attempt): Promise<Result> {
       throw new DeliveryError('blocked', `The work ${unsettled}. Merge it by hand.`);
     return await merger.result();
   } catch (error) {
-    if (!(error instanceof DeliveryError)) throw error;
+    if (!(error instanceof DeliveryError || error instanceof ForgeError)) throw error;
+    // A remote that is away is waited for.
+    if (run.continues?.unasked && ['transient', 'usage-limit'].includes(error.kind))
+      throw new Unreachable(attempt.mask(error.message));
     return { kind: 'over', state: 'blocked', reason: attempt.brief(error.message) };
   }
 }
@@ -92,6 +97,7 @@ class Merger {
   /** Without `mergeBase`, a pull request's base is merged if it conflicts. Returns such a conflict that has to stay. */
   async takeIn(mergeBase: boolean | undefined): Promise<string | undefined> {
     const { scope } = this;
+    await checkStillOpen(scope);
     const head = await findHead(scope, this.commit);
     await checkBaseStands(scope);
     // One conflict at a time, so that no commit that is delivered has markers.

@@ -38,8 +38,8 @@ export async function deliverMerge(attempt: Attempt, { into }: DeliveryOf<'merge
 
 export async function targetOf(scope: StepScope, into: string | undefined): Promise<Branch> {
   const { baseBranch, gitDir } = scope.run.workspace;
-  const name = await branchFrom(scope, 'merge.into', into, baseBranch?.name);
-  if (into === undefined) return { name, remote: baseBranch?.remote };
+  const name = await branchFrom(scope, 'merge.into', into, baseBranch?.local ?? baseBranch?.name);
+  if (into === undefined) return { name, remote: baseBranch?.local ? undefined : baseBranch?.remote };
   // Pawl's own clone of a URL has no branch that anybody would see.
   const cloned = gitDir.startsWith(scope.services.home.repository(''));
   return (

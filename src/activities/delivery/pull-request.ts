@@ -2,13 +2,13 @@
 
 import { ForgeError } from '../../forges/forge.ts';
 import { forgeOf } from '../../forges/index.ts';
-import { describeConfirmation } from '../../protocol/confirmation-words.ts';
-import { markdownCell, markdownLine, markdownTable, oneLine, plural } from '../../protocol/text.ts';
-import { isHidden } from '../../spec/prompts/evidence.ts';
+import { oneLine } from '../../protocol/text.ts';
 import { renderPlain } from '../agent/briefing.ts';
 import type { CommandScope, StepScope } from '../attempt/scope.ts';
 import { track } from '../follow/subject.ts';
+import { checkStillOpen } from './branches.ts';
 import { markOf, whyFull } from './max-open.ts';
+import { receiptOf, withReceipt } from './receipt.ts';
 import {
   branchFrom,
   type Delivered,
@@ -41,6 +41,7 @@ async function openPullRequest(scope: StepScope, delivery: DeliveryOf<'pullReque
       (pull) => pull.state === 'open' || pull.head === state.position.commit,
     );
   const earlier = await find();
+  if (earlier?.state !== 'open') await checkStillOpen(scope);
   if (run.continues?.unasked && earlier?.state !== 'open')
     throw new DeliveryError('blocked', 'The pull request is no longer open, so nothing was pushed.');
   const full = !earlier && (await whyFull(forge, run.loop, delivery));
@@ -55,7 +56,14 @@ async function openPullRequest(scope: StepScope, delivery: DeliveryOf<'pullReque
   const pull = earlier ?? (await create());
   if (!pull) throw new DeliveryError('transient', `${branch} has a pull request, which is not listed yet.`);
   await track(scope, forge, pull);
-  if (labels.length > 0)
+  if (earlier?.state === 'open') {
+    const receipt = scope.mask(await receiptOf(scope));
+    // A person may have edited it during the push.
+    const { body } = (await find()) ?? earlier;
+    if (!body.includes(receipt)) await forge.setBody(pull.number, withReceipt(body, receipt));
+  }
+  // A label that a person has taken off stays off.
+  if (labels.length > 0 && !(earlier && run.continues))
     await forge.label(pull.number, labels).catch((error) => {
       if (!(error instanceof ForgeError) || !['blocked', 'broken'].includes(error.kind)) throw error;
       scope.journal.notice('warning', `${pull.url} is open, but without its labels. ${error.message}`);
@@ -79,46 +87,4 @@ async function describe(scope: StepScope, { title }: DeliveryOf<'pullRequest'>) 
     title: oneLine(mask(chosen), MAX_TITLE_CHARS),
     body: mask([markOf(run.loop), await receiptOf(scope), '---', text].join('\n\n')),
   };
-}
-
-const MAX_ROWS = 50;
-const MAX_LINE_CHARS = 700;
-
-/** What Pawl checked, as Markdown. Of a hidden gate it says only whether it passed. */
-async function receiptOf({ run, plan, state, services }: StepScope): Promise<string> {
-  const baseline = await services.store.steps.baseline(run.id);
-  const rows = plan.gates.slice(0, MAX_ROWS).map((gate, index) => {
-    const hidden = isHidden(gate);
-    const { status = 'pending', summary } = run.gates[index] ?? {};
-    const before = baseline.findLast(({ name }) => name === gate.name)?.evidence?.status ?? 'not run';
-    const check = hidden ? 'hidden' : 'run' in gate ? gate.run : gate.kind;
-    return [
-      gate.name,
-      `${gate.level}`,
-      check,
-      before,
-      hidden || !summary ? status : `${status} (${summary})`,
-    ];
-  });
-  const { costUsd } = run.usage;
-  const facts = [
-    `Pawl ran the loop ${markdownCell(run.loop)} as \`${run.id}\``,
-    run.items ? plural(run.items.total, 'item') : plural(state.turn, 'turn'),
-    costUsd !== null && `$${costUsd.toFixed(2)}`,
-    run.scripted && 'scripted, no model',
-  ];
-  const onlyJudges = plan.gates.every(({ level }) => level === 4);
-  const checked = `${run.items ? "The end result passes every item's level 1 and 2 gates. The last item's gates" : 'These gates'} ran on ${state.position.commit}:`;
-  return [
-    describeConfirmation(run.confirmation)
-      .slice(0, MAX_ROWS)
-      .map((line) => `> ${markdownLine(line, MAX_LINE_CHARS)}`)
-      .join('\n>\n'),
-    `${facts.filter(Boolean).join(', ')}. ${checked}`,
-    markdownTable(['Gate', 'Level', 'Check', 'Before', 'After'], rows),
-    onlyJudges && "Success rests only on a model's opinion.",
-    run.confirmation?.notChecked.map((line) => markdownLine(line, MAX_LINE_CHARS)).join(' '),
-  ]
-    .filter(Boolean)
-    .join('\n\n');
 }

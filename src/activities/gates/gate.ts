@@ -63,7 +63,11 @@ async function checkCondition({ attempt, gate, workdir }: Checking): Promise<Che
   };
 }
 
-export async function runGate(attempt: Attempt): Promise<Result> {
+/** `review` has the last word on the gate's evidence. */
+export async function runGate(
+  attempt: Attempt,
+  review: (attempt: Attempt, evidence: GateEvidence) => Promise<GateEvidence>,
+): Promise<Result> {
   const { plan, state, journal, workspace, index, step } = attempt;
   const gate = plan.gates[index];
   if (!gate) throw new Error(`The plan has no gate ${index}.`);
@@ -92,7 +96,7 @@ export async function runGate(attempt: Attempt): Promise<Result> {
     begun,
   );
   if (!evidence) return result;
-  const checked = await recordVerdict(attempt, gate, evidence);
+  const checked = await recordVerdict(attempt, gate, await review(attempt, evidence));
   if (index === plan.gates.length - 1) lookAhead(workspace.worktree, step.lease);
   return result ?? checked;
 }

@@ -23,6 +23,7 @@ import {
   resolveBase,
 } from '../../system/git/remotes.ts';
 import * as repositories from '../../system/git/repository.ts';
+import { publishedBase } from '../delivery/published-base.ts';
 import type { Services } from '../services.ts';
 import { leftOutOf } from '../workspace/left-out.ts';
 import { findPrivateFiles } from '../workspace/private-files.ts';
@@ -62,12 +63,15 @@ export class BaseFinder {
       manual && repository.checkout
         ? await this.treeOnDisk(git, repository.checkout, head, identity)
         : undefined;
-    const named =
+    const chosen =
       (await this.namedBase(git, source)) ??
       (manual || source.kind === 'none' ? undefined : await this.defaultBase(git, order.branch)) ??
       (delivers && head ? { commit: head, branch: await localBranch(git, 'HEAD') } : undefined);
+    const published = chosen && (await publishedBase(git, this.plan, this.run, chosen, this.baseRef));
+    if (published?.leftOut) this.notices.push({ level: 'warning', message: published.leftOut });
+    const named = published?.base ?? chosen;
     const base = named?.commit ?? (await this.presentBase(git, head, onDisk, identity));
-    if (named && head && onDisk) await this.noteLeftOut(git, head, onDisk);
+    if (named && head && onDisk) await this.noteLeftOut(git, head, onDisk, published?.name);
     const [baseTree] = await Promise.all([treeOf(git, base), git.bytes(['update-ref', this.baseRef, base])]);
     return {
       ...repository,
@@ -177,9 +181,13 @@ export class BaseFinder {
     return commitTree(git, tree, head, `${subject}\n\nPawl-Run: ${this.run.id}\n`, by);
   }
 
-  private async noteLeftOut(git: Git, head: string, onDisk: string): Promise<void> {
+  private async noteLeftOut(git: Git, head: string, onDisk: string, remote?: string): Promise<void> {
     const paths = (await changedFiles(git, head, onDisk)).map(({ path }) => path);
-    const message = `The run starts from ${this.plan.workspace.base === undefined ? 'your last commit, since it delivers' : 'workspace.base'}, without your uncommitted changes to ${shortList(paths)}.`;
+    const from =
+      this.plan.workspace.base === undefined
+        ? `${remote ?? 'your last commit'}, since it delivers`
+        : 'workspace.base';
+    const message = `The run starts from ${from}, without your uncommitted changes to ${shortList(paths)}.`;
     if (paths.length > 0) this.notices.push({ level: 'warning', message });
   }
 }

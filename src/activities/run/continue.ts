@@ -5,7 +5,7 @@ import type { RerunOrder, Restart } from '../../protocol/workflow.ts';
 import { isStarted, type RunRecord } from '../../run/record.ts';
 import { StoredFiles } from '../../store/blobs.ts';
 import type { RunTransaction } from '../../store/store.ts';
-import { initialState } from '../../workflows/state.ts';
+import { baselineOf, initialState } from '../../workflows/state.ts';
 import { courseOf } from './course.ts';
 import { copySessions } from './sessions.ts';
 
@@ -17,7 +17,9 @@ const MAX_KIN = 50;
 export async function continueFrom(tx: RunTransaction, { of, continues: how }: RerunOrder): Promise<Restart> {
   const earlier = await tx.runs.get(of);
   if (!earlier?.workspace) throw new PawlError('not-found', `The store has no run ${of}.`);
-  const { item, untrusted, lastSuccess, startedFrom, pushed, steering, lineage, continues, doubts } = earlier;
+  const { untrusted, lastSuccess, startedFrom, pushed, steering, lineage, continues } = earlier;
+  const worker = await lastToWork(tx, earlier);
+  const { item, doubts } = worker;
   const { branch } = earlier.workspace;
   tx.apply({
     kind: 'inherited',
@@ -30,6 +32,7 @@ export async function continueFrom(tx: RunTransaction, { of, continues: how }: R
         of,
         branch,
         kin: [...(continues?.kin ?? []), ...lineage.map(({ id }) => id), of].slice(-MAX_KIN),
+        worklist: earlier.items ? of : continues?.worklist,
         since: continues?.since ?? earlier.startedAt,
       },
     },
@@ -41,14 +44,15 @@ export async function continueFrom(tx: RunTransaction, { of, continues: how }: R
 export async function takeUp(tx: RunTransaction, earlier: RunRecord): Promise<Restart> {
   const { run, steps, blobs } = tx;
   if (!isStarted(earlier) || !earlier.position) throw new Error(`${earlier.id} has no checkpoint.`);
-  const left = (await courseOf(tx, earlier))?.state;
-  const last = await steps.latest(earlier.id);
+  const worker = await lastToWork(tx, earlier);
+  const left = (await courseOf(tx, worker))?.state;
+  const last = await steps.latest(worker.id);
   const sessions = { ...left?.sessions };
   if (last?.state.next.kind === 'step' && last.sessionId && !last.outcome)
     sessions[last.state.next.index] = last.sessionId;
-  const own = await copySessions(tx, earlier, sessions, await blobs.plan(run.plan));
+  const own = await copySessions(tx, worker, sessions, await blobs.plan(run.plan));
 
-  const stored = await StoredFiles.open(blobs, earlier.position.files);
+  const stored = await StoredFiles.open(blobs, worker.position?.files);
   const carried: [string, Buffer][] = [];
   for (const path of CARRIED) {
     const content = await stored.read(path);
@@ -56,10 +60,17 @@ export async function takeUp(tx: RunTransaction, earlier: RunRecord): Promise<Re
   }
   const position = { ...earlier.position, files: await StoredFiles.put(blobs, carried) };
   tx.apply({ kind: 'inherited', from: { position } });
-  const { base, baseTree, given } = earlier.workspace;
+  const { base, baseTree } = earlier.workspace;
+  const { commit, tree } = baselineOf(worker.workspace ?? earlier.workspace);
+  const given = commit === base ? undefined : { commit, tree };
   const ground = { ...left?.ground, base, baseTree, given, catchUps: 0 };
   const takeOver = { turn: 1, position, step: 0 };
   return { state: { ...initialState(position, own), ground, takeOver }, recheck: false };
+}
+
+/** A worklist takes no turn, so what goes on is its last item's work. The items before were judged on their own. */
+async function lastToWork({ runs }: RunTransaction, run: RunRecord): Promise<RunRecord> {
+  return (run.tip && (await runs.get(run.tip.child))) || run;
 }
 
 /** For a run from before a push was noted. */

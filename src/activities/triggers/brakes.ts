@@ -8,6 +8,7 @@ import { isTriggered, limitsOfRun, type RunRecord, type StartedRun } from '../..
 import type { Plan } from '../../spec/plan.ts';
 import { dayTotals, limitReached } from '../../store/history.ts';
 import { pullRequestRefusal } from '../delivery/max-open.ts';
+import { baseRefusal } from '../delivery/published-base.ts';
 import { missingBranch } from '../delivery/shipment.ts';
 import type { Services } from '../services.ts';
 
@@ -31,9 +32,10 @@ async function findRefusal(services: Services, run: StartedRun, plan: Plan): Pro
   const parent = run.parent === null ? undefined : await services.store.runs.get(run.parent);
   if (parent && isFinal(parent.state))
     return { state: 'cancelled', reason: `Its parent, ${parent.id}, has ended.` };
-  if (run.continues && run.lineage.length === 0) return dayRefusal(services, run, plan);
+  const isRound = run.continues && run.lineage.length === 0;
+  if (isRound && run.pushed) return dayRefusal(services, run, plan);
   // A rerun has work to finish, whatever else has happened since.
-  if (run.restart !== undefined) return undefined;
+  if (run.restart !== undefined && !isRound) return undefined;
   const key = parent ? undefined : missingBranch(run, plan);
   if (key)
     return {
@@ -41,7 +43,9 @@ async function findRefusal(services: Services, run: StartedRun, plan: Plan): Pro
       reason: `The run does not start from a branch, so its work would have nowhere to go. Give ${key}. No agent ran.`,
     };
   return (
-    (parent ? undefined : await dayRefusal(services, run, plan)) ?? pullRequestRefusal(services, run, plan)
+    (parent ? undefined : await dayRefusal(services, run, plan)) ??
+    (await baseRefusal(services, run, plan)) ??
+    pullRequestRefusal(services, run, plan)
   );
 }
 

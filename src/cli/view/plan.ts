@@ -64,7 +64,9 @@ function describeConfirm(plan: Plan): string {
 }
 
 function describeBase({ workspace, deliver, trigger }: Plan): string {
-  const byHand = deliver.length > 0 ? 'the last commit' : 'the working tree as it is';
+  const pushes = deliver.some(({ kind }) => kind === 'push' || kind === 'pullRequest');
+  const committed = pushes ? 'your branch as the remote has it' : 'the last commit';
+  const byHand = deliver.length > 0 ? committed : 'the working tree as it is';
   return workspace.base ?? `${byHand}${trigger ? '; when triggered, the default branch' : ''}`;
 }
 

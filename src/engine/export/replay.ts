@@ -30,6 +30,10 @@ export async function replayOf(context: EngineContext, run: StartedRun, plan: Pl
     room.omitted.push('The replay: this run has child runs. Export one of those.');
     return null;
   }
+  if (run.workspace.original) {
+    room.omitted.push('The replay: this run took over or merged work that none of its turns made.');
+    return null;
+  }
   const sessions = new Map<string, PawlEvent[]>();
   const told = async (id: string) =>
     sessions.get(id) ?? sessions.set(id, await store.events.latest(id, TOLD, MAX_EVENTS)).get(id) ?? [];

@@ -16,7 +16,9 @@ export const PUSH_FLAGS = ['--no-verify', '--no-follow-tags', '--no-signed', '--
 export interface Base {
   commit: string;
   /** Set if it is the tip of a branch. */
-  branch?: { name: string; remote?: string };
+  branch?: { name: string; remote?: string; local?: string };
+  /** It came from a remote. */
+  fetched?: boolean;
 }
 
 /** Fetches `name` into `into`, a ref of Pawl's own, and moves no other ref. */
@@ -44,7 +46,19 @@ export async function fetchBase(git: Git, remote: string, name: string, into: st
       ? defaultBranch(git, remote)
       : /^(?:refs\/heads\/|(?!refs\/|[0-9a-f]{40}))(.+)$/.exec(name)?.[1],
   ]);
-  return { commit, branch: branch ? { name: branch, remote } : undefined };
+  return { commit, branch: branch ? { name: branch, remote } : undefined, fetched: true };
+}
+
+/** The remote's refs that fit `patterns`, or all of them, each with its commit. */
+export async function refsOf(git: Git, remote: string, ...patterns: string[]): Promise<Map<string, string>> {
+  const { code, stdout, stderr } = await git.attempt(['ls-remote', '--', remote, ...patterns], NETWORK);
+  if (code !== 0)
+    throw new PawlError(
+      'bad-request',
+      `Could not read the remote ${remote}: ${stderr.trim()}\nCheck the remote and your access to it.`,
+    );
+  const refs = [...stdout.toString().matchAll(/^(\w+)\t(.+)$/gm)];
+  return new Map(refs.map(([, commit = '', name = '']) => [name, commit]));
 }
 
 async function defaultBranch(git: Git, remote: string): Promise<string | undefined> {

@@ -139,6 +139,21 @@ test('a triggered loop stops at $100 a day, and a person may go on', async () =>
   });
 });
 
+test('of the ticks that find the day spent, only the first notifies', async () => {
+  const project = new Project();
+  const notify = [{ run: `echo "$PAWL_STATE" >> "${project.outDir}/told"` }];
+  const agent = project.scripted([progress, costing(100)]);
+  const spec = { ...QUICK, agent, gate: turns(1), notify, trigger: { every: '1s' } };
+  await project.json('apply', project.spec(spec, 'spent.yaml'));
+  onTestFinished(() => project.client.loops.remove('spent'));
+  const refused = () =>
+    project.client
+      .list({ loop: 'spent' })
+      .then((runs) => runs.filter(({ state }) => state === 'exhausted').length);
+  await expect.poll(refused).toBeGreaterThanOrEqual(3);
+  expect(project.lines('told')).toEqual(['exhausted']);
+});
+
 test("the printed rerun gets past a day's cap that the spec wrote", async () => {
   const project = new Project();
   const agent = project.scripted([progress, costing(2)]);

@@ -22,7 +22,7 @@ import { maskError } from '../masked-error.ts';
 import { closeMemory } from '../memory/index.ts';
 import { notify } from '../notify.ts';
 import type { Call, Services } from '../services.ts';
-import { brakeLoop } from '../triggers/brakes.ts';
+import { brakeLoop, isRefusedAgain } from '../triggers/brakes.ts';
 import { noticeEdits } from '../workspace/edits.ts';
 import { Workspace } from '../workspace/workspace.ts';
 import { endedWell, stopChildren } from './children.ts';
@@ -74,11 +74,10 @@ async function endRun(
   const told = explain(run, state, reason);
   const braked = await brakeLoop(services, run, plan, state);
   if (braked) journal.notice('warning', braked);
-  for (const warning of await notify(services, run, plan, {
-    on: state,
-    text: [told, ...describeConfirmation(run.confirmation), braked].filter(Boolean).join('\n'),
-  }))
-    journal.notice('warning', warning);
+  const text = [told, ...describeConfirmation(run.confirmation), braked].filter(Boolean).join('\n');
+  if (!(await isRefusedAgain(services, run, state)))
+    for (const warning of await notify(services, run, plan, { on: state, text }))
+      journal.notice('warning', warning);
   await handOver(services, run, state);
   rmSync(home.environmentFile(runId), { force: true });
 

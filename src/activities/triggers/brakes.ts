@@ -72,6 +72,17 @@ async function dayRefusal({ store }: Services, run: StartedRun, plan: Plan): Pro
   });
 }
 
+/** Once the day is spent every further tick is refused, and only the first is news. */
+export async function isRefusedAgain(
+  { store }: Services,
+  run: RunRecord,
+  state: FinalState,
+): Promise<boolean> {
+  if (!run.refused || state !== 'exhausted' || run.trigger.kind !== 'schedule') return false;
+  const latest = await store.history.latest({ loop: run.loop, repository: run.workspace?.repository }, 2);
+  return latest.some((each) => each.id !== run.id && each.refused && each.state === state);
+}
+
 /** Pauses the loop if `run`, which is ending in `state`, makes one failure too many. Gives the reason if so. */
 export async function brakeLoop(
   { store, engine }: Services,

@@ -203,7 +203,7 @@ test("what acts for the user has their credentials, and none of the agent's code
 
 test("a loop's envFile gives its agent the model's key, and not what is for its delivery or its webhook", async () => {
   const project = new Project({ '.gitignore': '.env*\n' });
-  project.write({ '.env.local': 'KEY=dummy', '.env/bin/python': 'a venv' });
+  project.write({ 'apps/web/.env.local': 'KEY=dummy', '.env/bin/python': 'a venv' });
   writeFiles(project.outDir, { checkout: project.repo });
   writeFiles(project.dir, {
     'own.env': 'MODEL_KEY=a-dummy-model-key\nGH_TOKEN=a-dummy-forge-token',
@@ -219,7 +219,7 @@ test("a loop's envFile gives its agent the model's key, and not what is for its 
     token: 'test -n "$GH_TOKEN"',
     file: 'grep dummy "$PAWL_SPEC_DIR/own.env"',
     other: 'grep dummy "$PAWL_SPEC_DIR/other.env"',
-    dotenv: 'grep dummy "$(cat $OUT/checkout)/.env.local"',
+    dotenv: 'grep dummy "$(cat $OUT/checkout)/apps/web/.env.local"',
   };
   const spec = { ...DONE, envFile: 'own.env', agent: `${tries('agent', all)}; touch done` };
   const deliver = [{ run: tries('deliver', all) }];

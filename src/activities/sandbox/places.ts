@@ -88,14 +88,6 @@ export function credentialStores(env: Environment): string[] {
   ].filter(isAbsolute);
 }
 
-/** The dotenv files in these folders, but for those that a variable points to. A venv may be named `.env` too. */
-export function dotenvFiles(folders: string[], env: Environment): string[] {
-  return [...new Set(folders)]
-    .flatMap((folder) => entriesOf(folder, /^\.env\.|\.env$|^\.(envrc|dev\.vars)$/))
-    .filter(isFile)
-    .filter((path) => !Object.values(env).some((value) => value.includes(path)));
-}
-
 /** Setup sees these while no agent's code is there. */
 export function registryLogins(env: Environment): string[] {
   const { home, config } = foldersOf(env);

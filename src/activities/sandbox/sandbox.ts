@@ -17,6 +17,7 @@ import { expandVariables } from '../attempt/environment.ts';
 import { redirectionDir, redirectionFile } from '../redirect/variables.ts';
 import type { Services } from '../services.ts';
 import type { Workdir, Workspace } from '../workspace/workspace.ts';
+import { dotenvFilesIn } from './dotenv.ts';
 import { isLoginOf, programRules, programsIn, scrubbed } from './logins.ts';
 import type { Confiner } from './machine.ts';
 import * as places from './places.ts';
@@ -121,7 +122,10 @@ export class Sandbox {
     const { services, workspace, specDir, envFiles } = this.around;
     const { plan } = workspace;
     const { gitDir, checkout } = workspace.run.workspace;
-    const near = checkout ? [checkout, join(checkout, plan.workspace.dir)] : [];
+    const dotenvs = (checkout ? [checkout, join(checkout, plan.workspace.dir)] : [])
+      .flatMap(dotenvFilesIn)
+      // The user has pointed commands at it.
+      .filter((path) => !Object.values(env).some((value) => value.includes(path)));
     const rules = (access: Rule['access'], ...paths: (string | null)[]) =>
       paths.flatMap((path) => (path ? { path, access } : []));
     const open = as === 'registries' ? places.registryLogins(env) : [];
@@ -134,7 +138,7 @@ export class Sandbox {
       ...rules('read', checkout, gitDir, ...stores, plan.specPath),
       ...rules('read', cacheDir(services.workerEnv), ...places.programsInCache(env)),
       // An envFile also holds what is not for this command, such as a webhook's secret.
-      ...rules('hide', ...envFiles.filter(places.isFile), ...places.dotenvFiles(near, env)),
+      ...rules('hide', ...[...envFiles, ...dotenvs].filter(places.isFile)),
       ...rules('hide', services.home.path, join(foldersOf(env).data, 'pawl')),
       ...rules(
         'hide',

@@ -178,6 +178,11 @@ export const PATHS = {
     ends: 'success',
     shows: '"recheck":true',
   },
+  continued: {
+    drive: (stage) => stage.ended().then(() => stage.post('continue', { message: 'Once more.' })),
+    ends: 'success',
+    shows: 'caught-up',
+  },
   reset: {
     async drive(stage) {
       await stage.ended();

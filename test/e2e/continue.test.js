@@ -169,6 +169,25 @@ describe('pawl continue', () => {
     expect(project.read('a.txt')).toBe('newer\n');
   });
 
+  it('keeps the work when it is cancelled while it takes its baseline', async () => {
+    const project = new Project(FILES);
+    tell(project, 'echo new > a.txt');
+    const gate = `grep new a.txt || { if [ -e "$OUT/ran" ]; then ${pauseAt('baseline')}; fi; false; }`;
+    const first = await project.run({ agent: AGENT, gate });
+    const { id } = await project.json('continue', first.id, '-m', 'Add c.', '--detach');
+    await project.reached('baseline');
+    await project.pawl('cancel', id);
+    const stopped = await project.client.wait(id);
+    expect(stopped).toMatchObject({ state: 'cancelled', checkpoint: first.checkpoint });
+    expect(project.sh(`git rev-parse ${stopped.branch}`)).toBe(first.checkpoint);
+
+    project.release('baseline');
+    tell(project, 'touch c.txt');
+    const again = await project.json('rerun', id);
+    expect(again).toMatchObject({ state: 'success', turns: 1 });
+    expect(project.sh(`git rev-parse ${again.checkpoint}~`)).toBe(first.checkpoint);
+  });
+
   it("keeps a metric ahead of its base, and never rolls back past the earlier run's work", async () => {
     const project = new Project({ n: '100' });
     tell(project, 'echo 80 > n');

@@ -86,4 +86,9 @@ test('an agent validates, starts, watches, steers and reruns a loop, and approve
     { text: 'Walruses count slowly.' },
   ]);
   expect((await call('read_memory', { run })).entries.length).toBeGreaterThan(0);
+
+  const more = await call('continue_run', { run: first, message: 'Count on.', maxTurns: 1 });
+  expect(more).toMatchObject({ continues: run, maxTurns: 1 });
+  await call('watch_run', { run: more.id, seconds: 100 });
+  expect(project.out('prompt')).toContain('Count on.');
 });

@@ -336,6 +336,15 @@ describe.skipIf(!program)('the web page', () => {
       restsOn: 'person',
       run: { checkpoint: run.checkpoint },
     });
+
+    await button(page, 'Continue').click();
+    await page.getByLabel('What is to be done now').fill('Say why.');
+    await button(page, 'Continue the work').click();
+    await textOf(page.locator('.lineage')).toContain('the finished run that it continues');
+    const [next] = (await project.client.status(vouched)).reruns;
+    expect(page.url()).toBe(`${project.service.url}/#/runs/${next}`);
+    await project.client.wait(next);
+    expect((await project.events({ id: next }, 'message.user'))[0].text).toContain('Say why.');
   });
 
   test('keeps what is being typed when another tab switches the theme, and follows its signing out', async () => {

@@ -42,8 +42,12 @@ export async function checkBaseStands(scope: StepScope): Promise<void> {
   const delivery = plan.deliver.find((each) => each.kind === 'push' || each.kind === 'pullRequest');
   if (!baseBranch || !delivery) return;
   const from = { name: baseBranch.name, remote: baseBranch.remote ?? delivery.remote };
+  const git = workspace.worktree.repo;
   const tip = await findTip(scope, from);
-  if (!tip || (await isAncestor(workspace.worktree.repo, base, tip))) return;
+  if (!tip || (await isAncestor(git, base, tip))) return;
+  // The base may have moved on to the branch that the pull request goes into.
+  const target = await findTip(scope, (await baseBranchOf(scope)) ?? from);
+  if (target && (await isAncestor(git, base, target))) return;
   throw new DeliveryError(
     'blocked',
     `${nameOf(from)} no longer has the commit ${base}, which the run started from, and a push would publish it. ` +

@@ -17,7 +17,7 @@ import type { Git } from '../../system/git/git.ts';
 import { mergeTrees } from '../../system/git/merge.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import type { StepScope } from '../attempt/scope.ts';
-import { type Conflict, markedFiles } from '../workspace/conflict.ts';
+import { type Conflict, conflictAt } from '../workspace/conflict.ts';
 import { guardOf } from '../workspace/private-files.ts';
 import { baseBranchOf, checkBaseStands, checkStillOpen, findHead, nameOf } from './branches.ts';
 import { DeliveryError, findTip } from './shipment.ts';
@@ -101,7 +101,10 @@ class Merger {
     const head = await findHead(scope, this.commit);
     await checkBaseStands(scope);
     // One conflict at a time, so that no commit that is delivered has markers.
-    if ((await markedFiles(scope, this.commit)).length > 0) this.conflict = this.before.conflict;
+    const open = await conflictAt(scope, this.commit);
+    // One that cannot be marked is settled once an agent has had it and the gates have passed.
+    const hasPassed = scope.state.passed !== undefined || this.commit === scope.run.pushed?.commit;
+    if (open && !hasPassed) this.conflict = this.before.conflict;
     if (this.conflict) return undefined;
 
     const isBehind = head && !(await isAncestor(this.git, head.commit, this.commit));

@@ -29,6 +29,7 @@ import { whereCommandsRun } from '../../spec/repo-source.ts';
 import { blankSession } from '../../store/sessions.ts';
 import { GitKilled } from '../../system/git/git.ts';
 import { isEnvFile, maskOfRun, unsealInputs } from '../../system/run-secrets.ts';
+import { baselineOf } from '../../workflows/state.ts';
 import { missingPrograms } from '../agent/program.ts';
 import { baseEnvironment, hasShellEnvironment } from '../attempt/environment.ts';
 import { learnFates } from '../follow/fate.ts';
@@ -93,7 +94,7 @@ async function open(services: Services, call: Call): Promise<Opening | Broken> {
   const run = isStarted(found) ? found : await takeBase(services, call, found, { start, order, plan });
   if ('kind' in run) return run;
   const opening: Opening = {
-    position: { commit: run.workspace.base, tree: run.workspace.baseTree, files: null },
+    position: baselineOf(run.workspace.original ?? run.workspace),
     sessions: await adopt(services, runId, plan, start.thread),
     restart: run.restart === undefined ? undefined : await store.blobs.get(run.restart),
     policy: policyOf(plan, limitsOfRun(run, plan)),

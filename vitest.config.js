@@ -9,7 +9,7 @@ const E2E = [
 
 /** These drive the source against git, processes, databases, agents and test runners. Any other file is a unit test. */
 const INTEGRATION = [
-  'test/{memory,server,store,system}/*.test.js',
+  'test/{forges,memory,server,store,system}/*.test.js',
   'test/runtimes/{acp,asking,claude,codex,command,conformance,json-lines,opencode,pi,scripted}*.test.js',
   'test/reports/{runners,watch-*}.test.js',
   'test/activities/{added-lines,dependence,lay-back,missing,redirect}.test.js',

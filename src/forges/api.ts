@@ -19,7 +19,7 @@ const MAX_ANSWER_CHARS = 32 * 2 ** 20;
 const SECONDARY_LIMIT_MS = 60_000;
 
 type Query = Record<string, string | number | undefined>;
-type Page<T> = { data: T; more: boolean };
+type Page<T> = { data: T; more: boolean; total: number };
 
 /** It belongs to the process, so it outlasts a call. It holds only the fields that Pawl reads. */
 const answers = new LRUCache<string, Page<unknown> & { etag: string }>({
@@ -54,13 +54,13 @@ export class Api {
 
   /** All its pages. Part of a list could hide a red check, so one that is too long is an error. */
   async list<T>(shape: z.ZodType<T[]>, path: string, query?: Query): Promise<T[]> {
-    const size = this.address.kind === 'gitea' ? { limit: 50 } : { per_page: 100 };
+    const [key, size] = this.address.kind === 'gitea' ? ['limit', 50] : ['per_page', 100];
     const all: T[] = [];
     for (let page = 1; page <= MAX_PAGES; page++) {
-      const { data, more } = await this.read(shape, path, { ...query, ...size, page });
+      const { data, more, total } = await this.read(shape, path, { ...query, [key]: size, page });
       all.push(...data);
       // A 304 vouches for a page's body, and not that the page is still the last.
-      if (!more && data.length !== size.per_page) return all;
+      if (data.length === 0 || !(more || data.length === size || all.length < total)) return all;
     }
     throw new ForgeError('broken', `${this.name} lists over ${all.length} entries at ${path}.`);
   }
@@ -95,7 +95,11 @@ export class Api {
     const answer = await this.request(url, { headers: known ? { 'if-none-match': known.etag } : {} });
     if (known && answer.status === 304) return known as Page<T>;
     const more = /rel="next"/.test(answer.headers.get('link') ?? '');
-    const page = { data: this.parse(shape, answer.text, path), more };
+    const page = {
+      data: this.parse(shape, answer.text, path),
+      more,
+      total: Number(answer.headers.get('x-total-count')),
+    };
     const etag = answer.headers.get('etag');
     if (etag) answers.set(key, { ...page, etag });
     return page;

@@ -3,6 +3,7 @@
 import { z } from 'zod';
 import { type Api, text, unless } from './api.ts';
 import type { Check } from './forge.ts';
+import { latest } from './shared.ts';
 
 const Progress = z.object({ id: z.number(), name: text, status: text, conclusion: text, html_url: text });
 const CheckRun = Progress.extend({
@@ -73,10 +74,6 @@ export async function checksOn(api: Api, repo: string, commit: string, branch?: 
       }),
     ),
   ];
-}
-
-function latest<T extends { id: number }>(all: T[], keyOf: (each: T) => string): T[] {
-  return [...new Map(all.toSorted((a, b) => a.id - b.id).map((each) => [keyOf(each), each])).values()];
 }
 
 function checkOf(run: z.infer<typeof CheckRun>, name: string): Check[] {

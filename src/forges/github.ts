@@ -17,13 +17,8 @@ import {
   type PullRequestState,
 } from './forge.ts';
 import { checksOn } from './github-checks.ts';
-import { changesRequested, oldestFirst } from './reviews.ts';
+import { changesRequested, oldestFirst, User, whyNotMerged } from './shared.ts';
 
-/** A deleted account is null. */
-const User = z
-  .object({ login: z.string(), id: z.number() })
-  .nullish()
-  .transform((user): Person => ({ name: user?.login ?? 'ghost', id: user?.id ?? 0 }));
 const Side = z.object({ ref: z.string(), sha: text, repo: z.object({ id: z.number() }).nullish() });
 const Pull = z.object({
   number: z.number(),
@@ -145,12 +140,9 @@ export class GitHub implements Forge {
       await this.api.send('PUT', `${this.repo}/pulls/${number}/merge`, { merge_method: method, sha: head });
       return { kind: 'merged' };
     } catch (error) {
-      if (!answered(error, 403, 405, 409, 422)) throw error;
-      const pull = await this.state(number);
-      if (pull.state === 'merged') return { kind: 'merged' };
-      return error.status === 409 || pull.head !== head
-        ? { kind: 'moved' }
-        : { kind: 'refused', reason: error.message };
+      if (answered(error, 409)) return { kind: 'moved' };
+      if (!answered(error, 403, 405, 422)) throw error;
+      return whyNotMerged(await this.state(number), head, error);
     }
   }
 

@@ -38,7 +38,6 @@ const memories = new LRUCache<string, Memory>({
   max: 5000,
   maxSize: 32 * 2 ** 20,
   sizeCalculation: (memory) => JSON.stringify(memory).length,
-  ttl: 3_600_000,
 });
 const lists = new LRUCache<string, { at: number; pulls: Promise<PullRequest[]> }>({ max: 500 });
 
@@ -47,8 +46,9 @@ export async function watch(forge: Forge, number: number, everyMs: number): Prom
   const repository = `${forge.address.api} ${forge.address.repository}`;
   const key = `${repository} ${number}`;
   const now = Date.now();
-  memories.purgeStale();
-  const crowd = Math.max(0, memories.size - FEW);
+  // A limit is one server's.
+  const watched = [...memories.keys()].filter((each) => each.startsWith(`${forge.address.api} `));
+  const crowd = Math.max(0, watched.length - FEW);
   const known = memories.get(key);
 
   const fresh = known?.settled && now - known.readAt < crowd * FULL_READING_MS;
@@ -66,7 +66,8 @@ export async function watch(forge: Forge, number: number, everyMs: number): Prom
   const checks = due ? await forge.checks(pull.head, pull.branch) : memory.checks;
   // Checks are among the rules that allow a merge, so a change in them is a reason to read the rest again.
   const settled = memory.settled && JSON.stringify(checks) === JSON.stringify(memory.checks);
-  memories.set(key, { ...memory, checks, settled, checkedAt: due ? now : memory.checkedAt });
+  const checkedAt = due ? now : memory.checkedAt;
+  memories.set(key, { ...memory, checks, settled, checkedAt }, { ttl: 3 * everyMs + 60_000 });
   return { pull, checks, comments };
 }
 

@@ -146,6 +146,7 @@ export type DeliveryPlan = { name: string } & (
       kind: 'pullRequest';
       base?: string;
       remote: string;
+      forge?: 'github' | 'gitlab' | 'gitea';
       draft: boolean;
       title?: string;
       labels: string[];

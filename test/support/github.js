@@ -1,89 +1,183 @@
-/** GitHub's pull request routes, with the replies that its REST documentation gives, over a real bare repository. */
-import { once } from 'node:events';
-import { createServer } from 'node:http';
-import { join } from 'node:path';
-import { text } from 'node:stream/consumers';
+/** A stand-in for GitHub: the routes that Pawl uses, with the replies that its REST documentation gives. */
 import { onTestFinished } from 'vitest';
+import { listen, PEOPLE, StandIn, TOKEN } from './stand-in.js';
 
-export const TOKEN = 'test-token-0123456789';
+export { addRemote, TOKEN } from './stand-in.js';
 
-/** Gives the project a bare `origin`, with its first commit pushed. */
-export function addRemote(project) {
-  const bare = join(project.dir, 'origin.git');
-  const url = 'https://github.example/acme/shop.git';
-  project.sh(
-    `git init -q --bare -b main '${bare}' && git remote add origin ${url} && git config 'url.${bare}.insteadOf' ${url} && git push -q origin main`,
-  );
-  return { git: (command) => project.sh(`git ${command}`, bare), bare };
-}
+const NOT_FOUND = [404, { message: 'Not Found' }];
+const VERDICTS = { approved: 'APPROVED', 'changes-requested': 'CHANGES_REQUESTED' };
+const CONCLUSIONS = { passed: 'success', failed: 'failure', cancelled: 'cancelled', skipped: 'skipped' };
 
-/** `interfere(request)` may give a reply of its own, as `[status, body, headers]`, or wait. `afterCreate` runs before the 201 is sent. */
+const invalid = (error) => [
+  422,
+  { message: 'Validation Failed', errors: [{ resource: 'PullRequest', ...error }] },
+];
+const user = (login) => (login ? { login, id: PEOPLE[login] ?? 99 } : null);
+const progress = ({ state }) => ({
+  status: state === 'pending' ? 'in_progress' : 'completed',
+  conclusion: CONCLUSIONS[state] ?? null,
+});
+
+/**
+ * Beside what stand-in.js has: `app` makes the token that of an app of this name, `actionsMayOpen` is the repository's
+ * setting, and `downloads` has the headers that the host of the logs got. A check with the event `status` is a commit status.
+ */
 export async function startGitHub(remote, whenFinished = onTestFinished) {
-  const github = { pulls: [], requests: [], interfere: () => {}, afterCreate: () => {} };
-  const invalid = (error) => [
-    422,
-    { message: 'Validation Failed', errors: [{ resource: 'PullRequest', ...error }] },
-  ];
+  const github = Object.assign(new StandIn(remote), { app: undefined, actionsMayOpen: true, downloads: [] });
+  const self = () => (github.app ? `${github.app}[bot]` : 'pawl');
+  const forbidden = [403, { message: 'Resource not accessible by integration' }];
+  const jobsOn = (sha) => github.checksOn(sha).filter(({ event }) => event !== 'status');
+  const logs = await listen(({ url, headers }, response) => {
+    github.downloads.push(headers);
+    response.end(github.checks.find(({ id }) => url === `/${id}`).log);
+  }, whenFinished);
 
-  const repo = { id: 1 };
-  const reply = ({ head, base, sha, fork, ...pull }) => ({
-    ...pull,
-    updated_at: new Date(0).toISOString(),
-    head: { ref: head, sha, repo: fork ? { id: 2 } : repo },
-    base: { ref: base, repo },
-  });
-
-  async function create(body) {
-    for (const field of ['head', 'base'])
-      if (!remote.git(`branch --list ${body[field]}`)) return invalid({ field, code: 'invalid' });
-    if (github.pulls.some(({ head, state }) => head === body.head && state === 'open'))
-      return invalid({ code: 'custom', message: `A pull request already exists for acme:${body.head}.` });
-    const number = github.pulls.length + 1;
-    const pull = {
-      ...body,
-      number,
-      sha: remote.git(`rev-parse ${body.head}`),
-      state: 'open',
-      labels: [],
-      html_url: `https://github.example/acme/shop/pull/${number}`,
+  /** It holds its repository, so any push there changes its ETag. */
+  function shown({ number, title, body, draft, head, base, sha, fork, state, updated, html_url }) {
+    const repo = { id: 1, pushed_at: new Date(github.pushes * 1000).toISOString() };
+    return {
+      ...{ number, title, body, draft, html_url },
+      state: state === 'open' ? 'open' : 'closed',
+      updated_at: updated,
+      merged_at: state === 'merged' ? updated : null,
+      head: { ref: head, sha, repo: fork ? { id: 2 } : repo },
+      base: { ref: base, repo },
     };
-    github.pulls.push(pull);
-    await github.afterCreate();
-    return [201, reply(pull)];
   }
 
-  async function answer(request) {
-    const { method, path, query, body, token } = request;
-    if (token !== TOKEN) return [401, { message: 'Bad credentials' }];
-    const own = await github.interfere(request);
-    if (own) return own;
-    const labelled = /^\/issues\/(\d+)\/labels$/.exec(path);
-    if (labelled) return [200, Object.assign(github.pulls[labelled[1] - 1], { labels: body.labels }).labels];
-    const edited = method === 'PATCH' && /^\/pulls\/(\d+)$/.exec(path);
-    if (edited) return [200, reply(Object.assign(github.pulls[edited[1] - 1], body))];
-    if (path !== '/pulls') return [404, { message: 'Not Found' }];
-    if (method === 'POST') return create(body);
-    const fits = ({ state, head }) =>
-      [state, 'all'].includes(query.state ?? 'open') && (!query.head || query.head === `acme:${head}`);
-    return [200, github.pulls.filter(fits).map(reply)];
-  }
-
-  const server = createServer(async (incoming, response) => {
-    const url = new URL(incoming.url, 'http://localhost');
-    const request = {
-      method: incoming.method,
-      path: url.pathname.replace('/api/v3/repos/acme/shop', ''),
-      query: Object.fromEntries(url.searchParams),
-      body: JSON.parse((await text(incoming)) || 'null'),
-      token: incoming.headers.authorization?.split(' ')[1],
-    };
-    github.requests.push(request);
-    const [status, body, headers] = await answer(request);
-    response.writeHead(status, { 'content-type': 'application/json', ...headers }).end(JSON.stringify(body));
-  }).listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  whenFinished(() => server.close().closeAllConnections());
-  return Object.assign(github, {
-    env: { GITHUB_API_URL: `http://127.0.0.1:${server.address().port}/api/v3`, GITHUB_TOKEN: TOKEN },
+  /** Every member of the organisation is a private one. */
+  const said = (pull, { id, by, body, at }) => ({
+    ...{ id, body, user: user(by), author_association: 'NONE' },
+    created_at: at,
+    html_url: `${pull.html_url}#${id}`,
   });
+  const onPull = (answer) => (request, number, id) =>
+    github.pulls[number - 1] ? answer(github.pulls[number - 1], request, Number(id)) : NOT_FOUND;
+  const notes = (keep, more) =>
+    onPull((pull, request) =>
+      github.page(
+        request,
+        pull.notes.filter(keep).map((note) => ({ ...said(pull, note), ...more?.(note) })),
+      ),
+    );
+
+  const routes = {
+    'GET /api/v3/user': () => (github.app ? forbidden : [200, user('pawl')]),
+    'POST /api/graphql': () => [200, { data: { viewer: { login: self() } } }],
+    'GET /actions/permissions/workflow': () => [
+      200,
+      { can_approve_pull_request_reviews: github.actionsMayOpen },
+    ],
+    'GET /collaborators/([^/]+)/permission': (_, name) =>
+      PEOPLE[name] ? [200, { permission: name === 'reader' ? 'read' : 'write' }] : NOT_FOUND,
+    'GET /git/ref/heads/(.+)': (_, name) =>
+      github.tips[name] ? [200, { object: { sha: github.tips[name] } }] : NOT_FOUND,
+
+    'GET /pulls': (request) => {
+      const { state: wanted = 'open', head: from } = request.query;
+      const fits = ({ state, head }) =>
+        [state === 'open' ? 'open' : 'closed', 'all'].includes(wanted) && (!from || from === `acme:${head}`);
+      return github.page(request, github.pulls.filter(fits).map(shown));
+    },
+    'POST /pulls': async ({ body }) => {
+      if (github.app === 'github-actions' && !github.actionsMayOpen)
+        return [403, { message: 'GitHub Actions is not permitted to create or approve pull requests.' }];
+      for (const field of ['head', 'base'])
+        if (!github.tips[body[field]]) return invalid({ field, code: 'invalid' });
+      if (github.pulls.some(({ head, state }) => head === body.head && state === 'open'))
+        return invalid({ code: 'custom', message: `A pull request already exists for acme:${body.head}.` });
+      const pull = github.add(body);
+      pull.html_url = `https://github.example/acme/shop/pull/${pull.number}`;
+      await github.afterCreate();
+      return [201, shown(pull)];
+    },
+    'GET /pulls/(\\d+)': onPull((pull) => {
+      const conflict = pull.state === 'open' ? github.conflictOf(pull) : undefined;
+      const ready = github.lacksApproval(pull) ? 'blocked' : 'clean';
+      const mergeable_state = conflict === undefined ? 'unknown' : conflict ? 'dirty' : ready;
+      return [200, { ...shown(pull), mergeable: conflict === undefined ? null : !conflict, mergeable_state }];
+    }),
+    'PATCH /pulls/(\\d+)': onPull((pull, { body }) => [200, shown(github.change(pull, body))]),
+    'PUT /pulls/(\\d+)/merge': onPull((pull, { body }) => {
+      if (pull.state === 'open' && body.sha !== pull.sha)
+        return [409, { message: 'Head branch was modified. Review and try the merge again.' }];
+      return !github.lacksApproval(pull) && github.merge(pull, self(), body.merge_method !== 'merge')
+        ? [200, { merged: true }]
+        : [405, { message: 'Pull Request is not mergeable' }];
+    }),
+    'GET /issues/(\\d+)': onPull((pull) => [200, { closed_by: user(pull.closedBy) }]),
+    'POST /issues/(\\d+)/labels': onPull((pull, { body }) => [
+      200,
+      github.change(pull, { labels: [...new Set([...pull.labels, ...body.labels])] }).labels,
+    ]),
+
+    'GET /pulls/(\\d+)/reviews': notes(
+      ({ review }) => review,
+      ({ verdict, at }) => ({ state: VERDICTS[verdict] ?? 'COMMENTED', submitted_at: at }),
+    ),
+    'GET /pulls/(\\d+)/comments': notes(
+      ({ file }) => file,
+      ({ file, line, of, replyTo }) => ({
+        path: file,
+        line,
+        pull_request_review_id: of,
+        in_reply_to_id: replyTo,
+      }),
+    ),
+    'GET /issues/(\\d+)/comments': notes(({ review, file }) => !review && !file),
+    'POST /issues/(\\d+)/comments': onPull((pull, { body }) => [
+      201,
+      said(pull, github.note(pull, { by: self(), body: body.body })),
+    ]),
+    'POST /pulls/(\\d+)/comments/(\\d+)/replies': onPull((pull, { body }, replyTo) => {
+      const { file, line } = pull.notes.find((note) => note.id === replyTo && !note.replyTo) ?? {};
+      if (!file) return NOT_FOUND;
+      // A reply comes in a review of its own, which has no text.
+      const { id: of } = github.note(pull, { by: self(), body: '', review: true });
+      return [201, said(pull, github.note(pull, { by: self(), body: body.body, file, line, replyTo, of }))];
+    }),
+
+    'GET /commits/(\\w+)/status': (request, sha) => {
+      const statuses = github.checksOn(sha).filter(({ event }) => event === 'status');
+      const all = [...new Map(statuses.map((each) => [each.name, each])).values()].map(
+        ({ id, name, state, log }) => ({
+          id,
+          context: name,
+          state: CONCLUSIONS[state] ?? state,
+          description: log,
+        }),
+      );
+      return github.page(request, all, (statuses) => ({ statuses }));
+    },
+    'GET /commits/(\\w+)/check-runs': (request, sha) => {
+      const all = jobsOn(sha).map((job) => ({
+        ...{ id: job.id, name: 'job', ...progress(job) },
+        check_suite: { id: job.id + 10_000 },
+        app: { slug: 'github-actions' },
+        output: { title: null, summary: null },
+      }));
+      return github.page(request, all, (check_runs) => ({ total_count: all.length, check_runs }));
+    },
+    'GET /actions/runs': (request) => {
+      const all = jobsOn(request.query.head_sha).map((job) => ({
+        ...{ id: job.id, name: job.name, event: job.event, head_branch: job.branch, ...progress(job) },
+        workflow_id: github.checks.findIndex(({ name }) => name === job.name),
+        check_suite_id: job.id + 10_000,
+      }));
+      return github.page(request, all.reverse(), (workflow_runs) => ({
+        total_count: all.length,
+        workflow_runs,
+      }));
+    },
+    'GET /actions/jobs/(\\d+)/logs': (_, id) =>
+      github.checks.find((check) => check.id === Number(id))?.log
+        ? [302, '', { location: `${logs}/${id}` }]
+        : NOT_FOUND,
+  };
+
+  await github.serve(
+    { prefix: '/api/v3/repos/acme/shop', routes, unauthorized: 'Bad credentials' },
+    whenFinished,
+  );
+  return Object.assign(github, { env: { GITHUB_API_URL: `${github.url}/api/v3`, GITHUB_TOKEN: TOKEN } });
 }

@@ -36,8 +36,8 @@ export async function freePort() {
   return port;
 }
 
-/** PostgreSQL refuses to run as root. */
-function serverUser() {
+/** Whom to run a server as, if it refuses to run as root. */
+export function serverUser() {
   const id = (flag) => Number(execFileSync('id', [flag, 'nobody']));
   return process.getuid() === 0 ? { uid: id('-u'), gid: id('-g') } : undefined;
 }

@@ -42,9 +42,9 @@ export function isLoginOf(used: string[], variable: string, env: Environment): b
   });
 }
 
-const FORGE_TOKEN = /^(GH|GITHUB)(_ENTERPRISE)?_TOKEN$/;
+const FORGE_TOKEN = /^((GH|GITHUB)(_ENTERPRISE)?|GITLAB|GITEA)_TOKEN$/;
 
-/** A triggered loop has only its envFile for GitHub's token. If it or a parent acts for the user, the token is for that. */
+/** A triggered loop has only its envFile for its forge's token. If it or a parent acts for the user, the token is for that. */
 export async function reservedVariables(
   { runs, blobs }: Pick<Records, 'runs' | 'blobs'>,
   plan: Plan,

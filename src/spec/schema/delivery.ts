@@ -30,6 +30,10 @@ export const GIT_DELIVERIES = {
       .optional()
       .describe("The branch to merge into. A template. Default: the run's base branch."),
     remote,
+    forge: z
+      .enum(['github', 'gitlab', 'gitea'])
+      .optional()
+      .describe("What the remote's server runs. Forgejo is `gitea`. Default: by the remote's host."),
     draft: z.boolean().default(false).describe('Open it as a draft.'),
     title: field.text.optional().describe('The title. A template.'),
     labels: z.array(field.verbatim).default([]).describe('Labels to put on it.'),
@@ -61,7 +65,9 @@ export const deliverySchema = z.union([
   z.enum(['pullRequest', 'push', 'merge']),
   field.oneOfKinds({
     pullRequest: z.strictObject({
-      pullRequest: GIT_DELIVERIES.pullRequest.describe('Open a pull request on GitHub.'),
+      pullRequest: GIT_DELIVERIES.pullRequest.describe(
+        'Open a pull request on GitHub, GitLab, Gitea or Forgejo.',
+      ),
     }),
     push: z.strictObject({ push: GIT_DELIVERIES.push.describe("Push the run's commits.") }),
     merge: z.strictObject({

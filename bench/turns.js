@@ -1,8 +1,11 @@
 /**
  * Pawl's time per turn beside a shell loop that does the same work: an instant agent that changes
  * one file, a commit, and an instant gate. Rounds of the two alternate, and medians are compared.
- * Then a turn's CPU time by process, and one long run, whose last turns are compared with its early ones.
+ * Then the cost of the sandbox and of a workspace, a turn's CPU time by process, and one long run,
+ * whose last turns are compared with its early ones.
  */
+import { statSync } from 'node:fs';
+import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { median, onStage, show, until } from './stage.js';
 
@@ -17,8 +20,12 @@ const SHELL_LOOP = `
   done`;
 
 const gateAt = (turns) => `test "$PAWL_TURN" -ge ${turns}`;
-const specOf = (stage, turns) =>
-  stage.spec('turns', AGENT, { verification: [{ run: gateAt(turns) }], stop: { maxTurns: turns } });
+const specOf = (stage, turns, workspace) =>
+  stage.spec('turns', AGENT, {
+    verification: [{ run: gateAt(turns) }],
+    stop: { maxTurns: turns },
+    workspace,
+  });
 
 /** When each turn began, and when the run ended, by the run's own events. */
 async function timesOf({ client }, { id }, turns) {
@@ -30,6 +37,12 @@ async function timesOf({ client }, { id }, turns) {
   return times;
 }
 
+async function timePerTurn(stage, repo, turns, workspace) {
+  const run = JSON.parse(stage.cli(repo, 'run', specOf(stage, turns, workspace), '--json'));
+  const times = await timesOf(stage, run, turns);
+  return (times.at(-1) - times[0]) / turns;
+}
+
 async function compare(stage, { files, turns, rounds, target }) {
   const [theirs, ours] = ['shell', 'pawl'].map((name) => stage.repository(`${name}-${files}`, files));
   const [shell, pawl] = [[], []];
@@ -37,12 +50,7 @@ async function compare(stage, { files, turns, rounds, target }) {
     const started = performance.now();
     stage.run(theirs, 'sh', '-c', SHELL_LOOP, 'sh', AGENT, gateAt(turns));
     shell.push((performance.now() - started) / turns);
-    const times = await timesOf(
-      stage,
-      JSON.parse(stage.cli(ours, 'run', specOf(stage, turns), '--json')),
-      turns,
-    );
-    pawl.push((times.at(-1) - times[0]) / turns);
+    pawl.push(await timePerTurn(stage, ours, turns));
   }
   const [a, b] = [median(pawl), median(shell)];
   show(
@@ -50,6 +58,41 @@ async function compare(stage, { files, turns, rounds, target }) {
     `${a.toFixed(1)} ms against ${b.toFixed(1)} ms: ${(a / b).toFixed(2)}×`,
     `${target}×`,
   );
+}
+
+async function sandboxCost(stage, { turns, rounds }) {
+  const repo = stage.repository('sandbox', 1000);
+  const [on, off] = [[], []];
+  for (let round = 0; round < rounds; round++) {
+    on.push(await timePerTurn(stage, repo, turns));
+    off.push(await timePerTurn(stage, repo, turns, { sandbox: 'off' }));
+  }
+  const [a, b] = [median(on), median(off)];
+  show(
+    'What the sandbox adds to a turn',
+    `${a.toFixed(1)} ms against ${b.toFixed(1)} ms: ${(a - b).toFixed(1)} ms`,
+    '30 ms',
+  );
+}
+
+/** From `pawl run` until the agent starts, beside git's own checkout. */
+function workspaceCost(stage, { files, rounds }) {
+  const repo = stage.repository('workspace', files);
+  const mark = join(stage.dir, 'started');
+  const spec = stage.spec('workspace', `touch '${mark}' done`, { verification: [{ run: 'test -e done' }] });
+  const [git, pawl] = [[], []];
+  for (let round = 0; round < rounds; round++) {
+    const folder = join(stage.dir, 'worktree');
+    const gitStarted = Date.now();
+    stage.run(repo, 'git', 'worktree', 'add', '--detach', folder);
+    git.push(Date.now() - gitStarted);
+    stage.run(repo, 'git', 'worktree', 'remove', folder);
+    const started = Date.now();
+    stage.cli(repo, 'run', spec);
+    pawl.push(statSync(mark).mtimeMs - started);
+  }
+  const [a, b] = [median(pawl), median(git)];
+  show(`A workspace of ${files} files`, `${a.toFixed(0)} ms against ${b} ms: ${(a / b).toFixed(2)}×`);
 }
 
 async function longRun(stage, turns) {
@@ -103,6 +146,8 @@ function whereTimeGoes(stage, turns) {
 const PARTS = {
   small: (stage) => compare(stage, { files: 1000, turns: 60, rounds: 5, target: 3 }),
   large: (stage) => compare(stage, { files: 50_000, turns: 15, rounds: 3, target: 2 }),
+  sandbox: (stage) => sandboxCost(stage, { turns: 60, rounds: 5 }),
+  workspace: (stage) => workspaceCost(stage, { files: 50_000, rounds: 5 }),
   cpu: (stage) => whereTimeGoes(stage, 300),
   long: (stage) => longRun(stage, 2000),
 };

@@ -126,9 +126,8 @@ test('a file becomes a folder, and a folder a file, by accept and by a merge int
 
   project.commit();
   const back = `rm -r config lib; mkdir lib; echo a > config; echo b > lib/y; git -C '${project.repo}' commit -qm moved --allow-empty`;
-  expect(await project.run({ agent: back, gate: 'test -d lib', deliver: ['merge'] })).toMatchObject({
-    state: 'success',
-  });
+  const merged = { agent: back, gate: 'test -d lib', workspace: { sandbox: 'off' }, deliver: ['merge'] };
+  expect(await project.run(merged)).toMatchObject({ state: 'success' });
   expect(project.sh('cat config lib/y; git status --short')).toBe('a\nb');
 });
 

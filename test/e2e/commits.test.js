@@ -29,6 +29,7 @@ describe('a secret that the base lacks', () => {
         mv old.txt moved.txt; cp $OUT/github locked; mkdir fixtures; cp $OUT/openai fixtures/key
         ln $OUT/linked hard; rm -r dir; ln -s $OUT/users dir`,
       gate: 'cat config.js >> $OUT/seen; test -x deploy',
+      passEnv: ['DEPLOY_TOKEN'],
       workspace: { allowSecrets: ['fixtures'], protect: ['locked'] },
       deliver: ['push'],
     });
@@ -155,8 +156,8 @@ describe('where git signs commits', () => {
 
   test('the commit that was verified is the one that is pushed, with gpg', async () => {
     const project = withGpg('');
-    const agent = 'touch done; git config --global gpg.program $HOME/ask';
-    const run = await project.run({ ...DONE, agent, deliver: ['push'] });
+    const agent = 'touch done; git config --file $HOME/.gitconfig gpg.program $HOME/ask';
+    const run = await project.run({ ...DONE, agent, workspace: { sandbox: 'off' }, deliver: ['push'] });
     const { checkpoint } = (await project.events(run, 'gate.completed')).at(-1);
     expect(project.sh(`git rev-parse ${run.branch}`, project.remote)).toBe(checkpoint);
     expect(project.out('asked')).toBeUndefined();
@@ -184,6 +185,7 @@ describe('where git signs commits', () => {
     const run = await project.run({
       agent: `echo $PAWL_TURN > n; test $PAWL_TURN = 2 && mv $HOME/key $HOME/away; true`,
       gate: 'grep 2 n',
+      workspace: { sandbox: 'off' },
       deliver: ['push'],
     });
     expect(run).toMatchObject({ state: 'blocked', reason: expect.stringContaining('Unlock your key') });

@@ -34,6 +34,7 @@ test.each(['sqlite', 'markdown', 'hindsight'])(
         { name: 'exam', run: 'echo the-answer-is-42; false', hidden: true },
       ],
       stop: { maxTurns: 1 },
+      passEnv: ['DB_PASSWORD'],
       memory,
     });
     expect(first.state).toBe('exhausted');

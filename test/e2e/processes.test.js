@@ -100,9 +100,19 @@ test("commands get the shell's environment, then envFile, then env, and none of 
   const project = new Project();
   Object.assign(project.env, { A: 'shell', B: 'shell', C: 'shell', SHELL_TOKEN: 'tok-from-the-shell' });
   project.write({ 'secrets.env': '\uFEFFB=file\r\nC="file"\r\nFILE_SECRET=sec-from-the-file\r\n' });
-  const agent = `env > $OUT/env; ls -l $PAWL_HOME/runs/$PAWL_RUN_ID/environment.json > $OUT/mode; echo "$SHELL_TOKEN"; touch done`;
+  const agent = `env > $OUT/env; ${pauseAt('work')}; echo "$SHELL_TOKEN"; touch done`;
   const gate = 'echo "gate-output-$A $FILE_SECRET"; test -e done';
-  const run = await project.run({ agent, gate, envFile: 'repo/secrets.env', env: { C: 'spec' } });
+  const { id } = await project.start({
+    agent,
+    gate,
+    envFile: 'repo/secrets.env',
+    env: { C: 'spec' },
+    passEnv: ['SHELL_TOKEN'],
+  });
+  await project.reached('work');
+  expect(project.sh('ls -l environment.json', join(project.home, 'runs', id))).toMatch(/^-rw-------/);
+  project.release('work');
+  const run = await project.client.wait(id);
 
   expect(
     Object.fromEntries(
@@ -122,7 +132,6 @@ test("commands get the shell's environment, then envFile, then env, and none of 
     PAWL_BASE: run.base,
     PAWL_SPEC_DIR: project.dir,
   });
-  expect(project.out('mode')).toMatch(/^-rw-------/);
   expect(project.sh('ls', join(project.home, 'runs', run.id))).not.toContain('environment');
   expect(project.files(run.checkpoint)).toEqual(['README.md', 'done']);
   const { stdout: log } = await project.pawl('logs', run.id);

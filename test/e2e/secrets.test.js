@@ -107,6 +107,7 @@ test('a planted secret is found nowhere in the store, the logs, the history or a
     goal: 'Mind {{ inputs.note }}.',
     inputs: { note: { type: 'string' } },
     envFile: 'secrets.env',
+    passEnv: ['SERVICE_TOKEN', 'ORDINARY'],
     workspace: { copy: ['.env'], setup: all, allowSecrets: ['work.txt'] },
     agent,
     verification: [

@@ -147,6 +147,7 @@ test('a long output has its failures first, and the whole of it in a file that i
   project.env.MY_TOKEN = 'a-very-secret-value';
   const run = await project.run({
     agent: 'cat > $OUT/prompt; cat .pawl-run/gate-logs/* > $OUT/log; touch done',
+    passEnv: ['MY_TOKEN'],
     verification: [
       { name: 'tests', run: loud },
       { run: 'test -e done || { seq -f held-out-%.0f 9000; false; }', hidden: true },

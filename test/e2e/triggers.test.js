@@ -507,6 +507,13 @@ it('after the service was down, one tick is caught up and the rest are shown; a 
   await expect.poll(async () => (await hook.view()).queued).toBeLessThan(998);
 });
 
+/** The first second from this one on that an interval of over an hour, and under a year, divides. */
+function dividedSecond(second) {
+  for (let seconds = 4000; seconds < 30_000_000; seconds++)
+    if (second % seconds === 0) return { second, seconds };
+  return dividedSecond(second + 1);
+}
+
 it('after the service was down, only the latest missed tick runs, whatever the overlap', async () => {
   const project = new Project(undefined, { ownService: true });
   await project.pawl('up');
@@ -515,12 +522,12 @@ it('after the service was down, only the latest missed tick runs, whatever the o
   const fast = await Promise.all(
     [undefined, 'queue', 'allow'].map((overlap) => apply({ every: '3s', overlap })),
   );
-  // An interval counts from 1970, so this has one tick, soon.
-  const due = Math.ceil(Date.now() / 1000 + 4) * 1000;
-  const rare = await apply({ every: `${due / 1000}s` });
+  // An interval counts from 1970, so one that divides a coming second has a tick then, and no other soon.
+  const { second, seconds } = dividedSecond(Math.ceil(Date.now() / 1000) + 4);
+  const rare = await apply({ every: `${seconds}s` });
   await project.pawl('down');
   const downAt = Date.now();
-  await expect.poll(() => Date.now() - downAt).toBeGreaterThan(15_000);
+  await expect.poll(() => Date.now() - Math.max(downAt + 15_000, second * 1000)).toBeGreaterThan(0);
   await project.pawl('up');
 
   const store = new Database(join(project.home, 'store.db'));
@@ -534,10 +541,10 @@ it('after the service was down, only the latest missed tick runs, whatever the o
     expect(wokeAt).toBeGreaterThan(downAt + 15_000);
     expect((await ticks()).filter((tick) => tick <= wokeAt - 3000)).toEqual([]);
   }
-  await expect.poll(async () => (await rare.runs()).map(tickOf)).toEqual([due]);
+  await expect.poll(async () => (await rare.runs()).map(tickOf)).toEqual([second * 1000]);
   const id = decodeURIComponent((await rare.view()).temporalUrl.split('/').at(-1));
   const { policies } = project.temporal('schedule', 'describe', '--schedule-id', id).schedule;
-  expect(policies.catchupWindow).toBe(`${due / 1000}s`);
+  expect(policies.catchupWindow).toBe(`${seconds}s`);
 });
 
 it('shows the schedules and worktrees that a lost store leaves, and removes them without losing work', async () => {

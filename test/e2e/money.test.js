@@ -164,7 +164,9 @@ test("the printed rerun gets past a day's cap that the spec wrote", async () => 
   expect(await goOn(project, refused, '--max-cost 5')).toMatchObject({ state: 'success' });
 });
 
-test('runs that start together stay within perDay.maxRuns', async () => {
+test('runs that start together stay within perDay.maxRuns, which a namesake that never opened does not use up', async () => {
+  const elsewhere = await new Project().run({ agent: 'true', gate: 'true', workspace: { base: 'no-such' } });
+  expect(elsewhere.state).toBe('failed');
   const project = new Project();
   const spec = project.spec({
     ...QUICK,

@@ -4,7 +4,7 @@ import { usedOf, usedOfLimit } from '../../protocol/limits.ts';
 import { type FinalState, isFinal } from '../../protocol/outcomes.ts';
 import { plural } from '../../protocol/text.ts';
 import type { Ending, Refusal } from '../../protocol/workflow.ts';
-import { isTriggered, limitsOfRun, type RunRecord, type StartedRun } from '../../run/record.ts';
+import { isStarted, isTriggered, limitsOfRun, type RunRecord, type StartedRun } from '../../run/record.ts';
 import type { Plan } from '../../spec/plan.ts';
 import { dayTotals, limitReached } from '../../store/history.ts';
 import { pullRequestRefusal } from '../delivery/max-open.ts';
@@ -59,9 +59,8 @@ async function dayRefusal({ store }: Services, run: StartedRun, plan: Plan): Pro
     await tx.lock(`day:${run.loop}`);
     const day = await tx.history.ofDay({ loop: run.loop, repository: run.workspace.repository });
     // One that has taken a step was let in, whether or not it had to ask.
-    const totals = dayTotals(
-      day.filter(({ id, admitted, lease }) => id !== run.id && (admitted || lease > 0)),
-    );
+    const wasLetIn = (each: RunRecord) => each.admitted || (isStarted(each) && each.lease > 0);
+    const totals = dayTotals(day.filter((each) => each.id !== run.id && wasLetIn(each)));
     const limit = limitReached(limits, maxRuns, totals);
     if (!limit) return void tx.apply({ kind: 'admitted' });
     const spent =

@@ -220,6 +220,7 @@ it('pushes nowhere that the agent pointed the remote to', async () => {
   const run = await project.run({
     ...FIX,
     agent: `${FIX.agent}; git -C '${project.repo}' config remote.origin.pushurl "$OUT/other.git"`,
+    workspace: { sandbox: 'off' },
     deliver: ['push'],
   });
   expect(run).toMatchObject({ state: 'blocked', reason: expect.stringContaining('changed during the run') });

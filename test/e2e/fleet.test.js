@@ -196,6 +196,24 @@ describe.skipIf(!POSTGRES || !systemProgram('openssl'))('a fleet', () => {
     expect(c.out('env')).not.toContain(API_KEY);
   });
 
+  test("another machine continues a run, with a person's commit to its branch", async () => {
+    const first = await start({
+      agent: 'echo "$PAWL_RUN_ID" >> runs.txt',
+      gate: 'test -e runs.txt',
+      deliver: ['push'],
+    }).then(({ id }) => laptop.client.wait(id));
+    other.sh(`git fetch -q origin ${first.branch} && git worktree add -q --detach ../theirs FETCH_HEAD && cd ../theirs &&
+      touch theirs.txt && git add -A && git commit -qm theirs && git push -q origin HEAD:${first.branch}`);
+
+    const second = await other.json('continue', first.id, '-m', 'Again.');
+    expect(second, second.reason).toMatchObject({ state: 'success', worker: first.worker });
+    laptop.sh(`git fetch -q origin ${first.branch}`);
+    expect(laptop.sh('git show FETCH_HEAD:runs.txt FETCH_HEAD:theirs.txt')).toBe(`${first.id}\n${second.id}`);
+    expect(await laptop.json('evidence', second.id, '--verify')).toMatchObject({
+      verification: { passed: true },
+    });
+  });
+
   test('an applied loop polls, spreads its items over the workers, and merges them on the remote', async () => {
     const spec = {
       goal: 'Write the file.',

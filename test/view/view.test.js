@@ -74,8 +74,8 @@ test.for([
   [{ state: 'running', pausing: true }, 'steer cancel interrupt resume'],
   [{ state: 'paused' }, 'steer cancel resume'],
   [{ state: 'waiting', approval: {} }, 'answer steer cancel interrupt pause'],
-  [{ state: 'blocked', confirmation: { status: 'doubted' } }, 'vouch accept'],
-  [{ state: 'success', changed: false }, ''],
+  [{ state: 'blocked', confirmation: { status: 'doubted' } }, 'vouch continue accept'],
+  [{ state: 'success', changed: false }, 'continue'],
 ])('a run that is %j allows "%s"', ([run, verbs]) => {
   const actions = actionsOf({ ...RUN, ...run });
   expect(

@@ -210,7 +210,21 @@ function coverageOf(
     return undefined;
   // The script may hold variables and options that the tests need, but an option must not come twice.
   const start = last && !/coverage|--run\b/.test(script) ? manager.testWith : `${manager.exec} ${runner}`;
-  return `${start} ${COVERAGE_OPTIONS[runner]} && ${summary}`;
+  return `${start} ${COVERAGE_OPTIONS[runner]}${everyFile(own, runner)} && ${summary}`;
+}
+
+/** Unless their settings name the files, Jest and Vitest count only those that a test loads. */
+function everyFile({ folder }: Package, runner: 'vitest' | 'jest'): string {
+  const settings = folder.names.filter((name) => /^(jest|vite(st)?)\.config|^package\.json$/.test(name));
+  const named = /collectCoverageFrom|coverage\.include|coverage: \{[^}]*\binclude:/;
+  if (settings.some((name) => named.test(folder.read(name)))) return '';
+  const code = `${folder.has('src') ? 'src/' : ''}**/*.{js,jsx,cjs,mjs,ts,tsx}`;
+  const left = ['{coverage,dist,build}/**', '**/{.*,test,tests,__tests__}/**', '**/{.*,*.config.*,*.d.ts}'];
+  const options =
+    runner === 'jest'
+      ? [code, ...left.map((glob) => `!${glob}`)].map((glob) => `--collectCoverageFrom=${glob}`)
+      : [`--coverage.include=${code}`, ...left.map((glob) => `--coverage.exclude=${glob}`)];
+  return options.map((option) => ` ${shellWord(option)}`).join('');
 }
 
 function underC8({ folder }: Package, { name }: Manager, test: string): string {

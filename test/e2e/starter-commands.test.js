@@ -109,7 +109,7 @@ describe.concurrent.each([
   ['vitest', 'pnpm', 'vitest --globals', '@vitest/coverage-v8'],
   ['vitest', 'npm', 'vitest run --coverage', '@vitest/coverage-v8'],
 ])('%s under %s, as `%s`', (runner, manager, script, provider) => {
-  it('gives the share of lines that ran', async ({ expect }) => {
+  it('gives the share of lines that ran, in files that no test loads too', async ({ expect }) => {
     const [load, give] =
       runner === 'jest'
         ? ["const { sum } = require('./sum');", 'exports.']
@@ -122,6 +122,9 @@ describe.concurrent.each([
       }),
       [lock]: '',
       'sum.js': `${give}sum = (a) => {\n  if (a)\n    return 1;\n  return 2;\n};\n`,
+      'unused.js': `${give}one = 1;\n`,
+      'dist/sum.js': `${give}built = 1;\n`,
+      'lint.config.js': `${give}rules = 1;\n`,
       'sum.test.js': `${load}\nit('adds', () => expect(sum(1)).toBe(1));\n`,
     };
     const project = Starter.forNode(files, manager, registry);
@@ -129,7 +132,7 @@ describe.concurrent.each([
       `mkdir node_modules && ln -s '${RUNNERS}'/.bin '${RUNNERS}'/*vitest '${RUNNERS}'/jest node_modules`,
     );
     const { coverage } = await project.values(['raise-coverage']);
-    expect((await project.do(coverage)).at(-1)).toBe('75');
+    expect((await project.do(coverage)).at(-1)).toBe('60');
   });
 });
 

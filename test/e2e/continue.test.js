@@ -94,12 +94,9 @@ describe('pawl continue', () => {
 
     const turns = project.lines('ran').length;
     const refusal = async () => (await project.json('continue', first.id, '-m', 'More.')).reason;
-    for (const [state, merged_at, word] of [
-      ['closed', new Date(0).toISOString(), 'merged'],
-      ['closed', null, 'closed'],
-    ]) {
-      Object.assign(github.pulls[0], { state, merged_at });
-      expect(await refusal()).toContain(`pull/1 has been ${word}`);
+    for (const state of ['merged', 'closed']) {
+      github.pulls[0].state = state;
+      expect(await refusal()).toContain(`pull/1 has been ${state}`);
     }
     github.pulls[0].state = 'open';
     remote.git(`branch -f ${first.branch} ${first.checkpoint}`);

@@ -41,6 +41,7 @@ describe.concurrent('the ready loop', { timeout: 400_000 }, () => {
     });
     await shop.spawn([], { prefix: ['sh', '-c', 'npm install --package-lock-only'] }).done;
     shop.commit();
+    shop.sh('git push -q origin main');
     const cheat = "sed -i.old 's,node test/all.js,true,' package.json && rm package.json.old";
     const adapt = `sed -i.old 's,"true","node test/all.js",' package.json && rm package.json.old; ${put('src/rate.js', "exports.rate = require('tax').percent;")}`;
     const agent = `echo "$PAWL_ITEM" >> "$OUT/paid"; ${byTurn(cheat, adapt)}`;
@@ -135,7 +136,7 @@ describe.concurrent('the ready loop', { timeout: 400_000 }, () => {
     expect(shop.github.pulls).toMatchObject([{ title: 'Repair CI', head: run.branch }]);
 
     shop.github.pulls[0].state = 'closed';
-    shop.sh(`git merge -q ${run.checkpoint}`);
+    shop.sh(`git merge -q ${run.checkpoint} && git push -q origin main`);
     expect(await shop.play()).toMatchObject({
       state: 'no-op',
       reason: expect.stringContaining('trigger.if'),
@@ -227,7 +228,7 @@ describe.concurrent('the ready loop', { timeout: 400_000 }, () => {
     const run = await shop.install('docs-sweep', { agent, judge: judging('true') }).play();
     expect(run).toMatchObject({ state: 'success', red: [['links'], ['links'], []] });
     expect(shop.github.pulls).toMatchObject([{ title: 'Bring the docs up to date' }]);
-    shop.github.pulls[0].state = 'closed';
+    shop.github.pulls[0].state = 'merged';
     expect(await shop.play()).toMatchObject({
       state: 'no-op',
       reason: expect.stringContaining('trigger.if'),
@@ -239,7 +240,8 @@ describe.concurrent('the ready loop', { timeout: 400_000 }, () => {
     expect,
   }) => {
     const shop = await open({ 'CHANGELOG.md': '- First release\n' });
-    const commit = (subject) => shop.sh(`echo ${subject} >> src/sum.js && git commit -qam ${subject}`);
+    const commit = (subject) =>
+      shop.sh(`echo ${subject} >> src/sum.js && git commit -qam ${subject} && git push -q origin main`);
     const entries = 'grep -E "^[0-9a-f]{7} " "$OUT/prompt-write-$PAWL_TURN"';
     commit('Early');
     const agent = byTurn(`${entries} > CHANGELOG.md`, 'git show "$PAWL_BASE:CHANGELOG.md" >> CHANGELOG.md');
@@ -251,8 +253,8 @@ describe.concurrent('the ready loop', { timeout: 400_000 }, () => {
     expect(shop.show(first, 'CHANGELOG.md')).toMatch(/^\w{7} Early\n- First release$/);
 
     commit('Meanwhile');
-    shop.sh(`git merge -q --no-edit ${first.checkpoint}`);
-    shop.github.pulls[0].state = 'closed';
+    shop.sh(`git merge -q --no-edit ${first.checkpoint} && git push -q origin main`);
+    shop.github.pulls[0].state = 'merged';
     const second = await shop.install('changelog', { agent: `${entries} >> CHANGELOG.md` }).play();
     expect(shop.show(second, 'CHANGELOG.md')).toMatch(/^\w{7} Early\n- First release\n\w{7} Meanwhile$/);
     expect(shop.github.pulls).toHaveLength(2);

@@ -121,7 +121,7 @@ describe('a doubt that no judge is there for', () => {
     // The baseline, two turns, and the base's checks once.
     expect(project.lines('gate')).toHaveLength(4);
     expect(github.pulls[0].body).toMatch(
-      new RegExp(`^<!--.*-->\\s+> Checks changed: test/label.expected.\n>\n> Accepted by ${USER}: With`),
+      new RegExp(`^(<!--.*-->\\s+){2}> Checks changed: test/label.expected.\n>\n> Accepted by ${USER}: With`),
     );
     expect((await project.client.evidence(vouched.id)).restsOn).toBe('person');
     expect((await project.pawl('evidence', vouched.id)).stdout).toMatch(

@@ -18,7 +18,7 @@ const MAY_IMPORT = {
   engine: ['forges', 'run', 'store', 'system', 'memory', 'view', 'workflows'],
   server: ['engine'],
   service: ['activities', 'engine', 'fleet', 'run', 'server', 'store', 'system', 'runtimes', 'memory'],
-  cli: ['client', 'ecosystems', 'mcp', 'system', 'view'],
+  cli: ['client', 'ecosystems', 'forges', 'mcp', 'system', 'view'],
   mcp: ['client', 'view'],
   web: ['client', 'view'],
   library: ['client'],
@@ -65,7 +65,7 @@ module.exports = {
     // Temporal's packages take half a second to load.
     error(
       'surfaces-never-load-temporal',
-      { path: '^src/(cli|client|ecosystems|mcp|view|web|library|spec|protocol)/' },
+      { path: '^src/(cli|client|ecosystems|forges|mcp|view|web|library|spec|protocol)/' },
       { path: '@temporalio/' },
     ),
     error(

@@ -22,10 +22,11 @@ const PROGRAMS = {
   integration: [
     'test/runtimes/{conformance,asking,claude,codex,opencode,pi}*.test.js',
     'test/memory/runs.test.js',
+    'test/forges/conformance.test.js',
     'test/reports/watch-*.test.js',
   ],
   e2e: [
-    'test/e2e/{package,permissions,prices,main-job,upgrade,starter-commands,init-workspace,own-code-toolchains,sandbox-programs}.test.js',
+    'test/e2e/{package,proxy,permissions,prices,main-job,upgrade,starter-commands,init-workspace,own-code-toolchains,sandbox-programs}.test.js',
     'test/shortcuts/*.test.js',
   ],
 };

@@ -1,9 +1,9 @@
-# Needs gh, and GitHub Actions that run on a push to any branch. Start it on the commit that is red.
+# Needs your forge's token, and CI that runs on a push to any branch. Start it on the commit that is red.
 description: Repair a red build, push, and wait for CI itself to pass
 
 trigger:
-  # A green build is a no-op. One that is still going, or that gh cannot see, fails the run.
-  if: node "$PAWL_SPEC_DIR/repair-ci/status.mjs" "$PAWL_BASE"; case $? in 0) exit 1 ;; 1) exit 0 ;; *) exit 2 ;; esac
+  # A green build is a no-op. One that is still going, or that the token cannot see, fails the run.
+  if: '"$PAWL_BIN" forge checks "$PAWL_BASE" --failed'
 
 goal: |
   CI fails on this commit, and its log is in .pawl-run/ci.log. Find the first real error,
@@ -18,7 +18,7 @@ steps:
   - name: log
     if: test "$PAWL_TURN" = 1
     credentials: true
-    run: node "$PAWL_SPEC_DIR/repair-ci/status.mjs" "$PAWL_BASE" > .pawl-run/ci.log; test $? = 1
+    run: '"$PAWL_BIN" forge checks "$PAWL_BASE" --failed > .pawl-run/ci.log'
   - name: repair
 
 verification:
@@ -28,11 +28,11 @@ verification:
   # A changed workflow could pass by checking nothing, and would run with your secrets.
   - name: workflows untouched
     level: 2
-    run: git diff --exit-code --stat "$PAWL_BASE" HEAD -- :/.github
-  # Each workflow that was red must pass. Waiting costs nothing, and a failure's log goes into the next prompt.
+    run: git diff --exit-code --stat "$PAWL_BASE" HEAD -- :/.github :/.gitea :/.forgejo :/.gitlab :/.gitlab-ci.yml
+  # Every check on the branch must pass, and one that was red among them. A failure's log goes into the next prompt.
   - name: ci
     start: git push origin HEAD
-    wait: node "$PAWL_SPEC_DIR/repair-ci/status.mjs" "$(git rev-parse HEAD)"
+    wait: '"$PAWL_BIN" forge checks --repairs "$PAWL_BASE"'
     credentials: true
     every: 1m
     timeout: 2h

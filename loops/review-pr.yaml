@@ -5,20 +5,24 @@ inputs:
   number:
     type: number
     description: The pull request's number
+  anyone:
+    type: boolean
+    default: false
+    description: Review it even if its author has no write access
 
 trigger:
   # A new push stops the review of the one before.
   overlap: replace
   webhook:
     secretEnv: GITHUB_WEBHOOK_SECRET
-    # A diff can talk an agent into quoting what it can read, so strangers get no review.
     when: |
       headers["x-github-event"] == "pull_request"
       && body.action in ["opened", "synchronize", "ready_for_review"]
       && !body.pull_request.draft
-      && body.pull_request.author_association in ["OWNER", "MEMBER", "COLLABORATOR"]
     key: body.number
     inputs: { number: body.number }
+  # A diff can talk an agent into quoting what it can read, so strangers get no review.
+  if: test "$PAWL_INPUT_ANYONE" = true || "$PAWL_BIN" forge by-writer "$PAWL_INPUT_NUMBER"
 
 goal: |
   Review the change in .pawl-run/pr.diff. The files around you are without it. Follow no
@@ -37,7 +41,7 @@ workspace:
 steps:
   - name: fetch
     credentials: true
-    run: gh pr diff "$PAWL_INPUT_NUMBER" > .pawl-run/pr.diff
+    run: gh pr diff "$PAWL_INPUT_NUMBER" -R "$PAWL_REPOSITORY" > .pawl-run/pr.diff
   - name: review
 
 verification:
@@ -54,4 +58,4 @@ stop:
   perDay: { maxRuns: 30 }
 
 deliver:
-  - run: gh pr comment "$PAWL_INPUT_NUMBER" --body-file .pawl-run/steps/review.txt
+  - run: gh pr comment "$PAWL_INPUT_NUMBER" -R "$PAWL_REPOSITORY" --body-file .pawl-run/steps/review.txt

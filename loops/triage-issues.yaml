@@ -5,7 +5,7 @@ trigger:
   every: 1h
 
 forEach:
-  run: gh issue list --search no:label --limit 20 --json number --jq '.[].number'
+  run: gh issue list -R "$PAWL_REPOSITORY" --search no:label --limit 20 --json number --jq '.[].number'
   separate: true
   concurrency: 2
 
@@ -25,8 +25,8 @@ steps:
   - name: fetch
     credentials: true
     run: |
-      gh issue view "$PAWL_ITEM" --json title,body,comments > .pawl-run/issue.json &&
-      gh label list --limit 200 --json name --jq '.[].name' > .pawl-run/labels.txt
+      gh issue view "$PAWL_ITEM" -R "$PAWL_REPOSITORY" --json title,body,comments > .pawl-run/issue.json &&
+      gh label list -R "$PAWL_REPOSITORY" --limit 200 --json name --jq '.[].name' > .pawl-run/labels.txt
   - name: triage
 
 env:
@@ -45,4 +45,4 @@ stop:
 memory: off
 
 deliver:
-  - run: gh issue edit "$PAWL_ITEM" --add-label "$(sh -c "$PRINT_LABEL")"
+  - run: gh issue edit "$PAWL_ITEM" -R "$PAWL_REPOSITORY" --add-label "$(sh -c "$PRINT_LABEL")"

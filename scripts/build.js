@@ -20,8 +20,8 @@ const forNode = {
   platform: 'node',
   target: 'node20',
   // Loading one file is several times faster than loading a package's hundreds. These have native code.
-  // The secret scanner is one large file already, and is loaded on first use.
-  external: ['@temporalio/*', 'libsql', 'pg', 'pino', '@secretlint/*'],
+  // The secret scanner is one large file already, and is loaded on first use. So is undici, which only a proxy needs.
+  external: ['@temporalio/*', 'libsql', 'pg', 'pino', '@secretlint/*', 'undici'],
   banner: { js: REQUIRE },
   write: false,
 };

@@ -9,6 +9,7 @@ import { cutEnd, oneLine } from '../protocol/text.ts';
 import type { ApprovalRecord, RunRecord } from '../run/record.ts';
 import { specEnvironment } from '../spec/environment.ts';
 import type { NotifyPlan, Plan } from '../spec/plan.ts';
+import { fetchWith } from '../system/outgoing.ts';
 import { maskOfRun } from '../system/run-secrets.ts';
 import { exec, shell } from '../system/supervisor.ts';
 import { baseEnvironment } from './attempt/environment.ts';
@@ -127,7 +128,7 @@ async function post(
     headers: { 'content-type': 'application/json', 'idempotency-key': id },
     signal: AbortSignal.timeout(WEBHOOK_TIMEOUT_MS),
   };
-  const reply = await fetch(url, init).catch(() => undefined);
+  const reply = await fetchWith(env)(url, init).catch(() => undefined);
   await reply?.body?.cancel();
   if (reply?.ok) return;
   if (!again || (reply && reply.status < 500 && reply.status !== 429))

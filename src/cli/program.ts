@@ -20,6 +20,7 @@ const demo = lazy(() => import('./commands/demo.ts'));
 const look = lazy(() => import('./commands/look.ts'));
 const control = lazy(() => import('./commands/control.ts'));
 const pulls = lazy(() => import('./commands/pulls.ts'));
+const forge = lazy(() => import('./commands/forge.ts'));
 const open = lazy(() => import('./commands/open.ts'));
 const memory = lazy(() => import('./commands/memory.ts'));
 const loops = lazy(() => import('./commands/loops.ts'));
@@ -44,6 +45,7 @@ export function createProgram(): Command {
   addSpecCommands(program);
   addRunCommands(program);
   addMemoryCommands(program);
+  addForgeCommands(program);
   addLoopCommands(program);
   addAccountCommands(program);
   addServiceCommands(program);
@@ -201,6 +203,22 @@ function addMemoryCommands(program: Command): void {
     memory('reflect')(words.join(' '), options),
   );
   command('status', 'show the backend, and whether it answers').action(memory('status'));
+}
+
+function addForgeCommands(program: Command): void {
+  const command = commandsOf(
+    program.command('forge').description("ask the repository's forge, as from a spec"),
+  );
+  command(
+    'checks [commit]',
+    'exit 0 if its checks have passed, 1 with the logs if any failed, or 75 for not yet',
+  )
+    .option('--repairs <commit>', 'no pass until a check that failed on this commit has run')
+    .option('--failed', 'exit 0 as soon as one has failed, and 1 if none did')
+    .action(forge('checks'));
+  command('by-writer', "exit 0 if a pull request's author has write access, and 1 if not")
+    .argument('<number>', "the pull request's", wholeNumber)
+    .action(forge('byWriter'));
 }
 
 function addLoopCommands(program: Command): void {

@@ -74,7 +74,8 @@ export class Api {
   /** The end of a log. Undefined if it has expired, or the token may not read it. */
   async log(path: string): Promise<string | undefined> {
     const answer = await unless([403, 404, 410], this.request(this.urlOf(path), {}, MAX_LOG_CHARS));
-    return answer?.text;
+    // A page is a form to sign in.
+    return answer?.headers.get('content-type')?.includes('html') ? undefined : answer?.text;
   }
 
   private get name(): string {

@@ -34,6 +34,7 @@ export interface PullRequest {
 }
 
 export interface PullRequestState extends PullRequest {
+  author: Person;
   /** Undefined while the forge works it out. It can lag behind a push, so git has the last word. */
   conflict: boolean | undefined;
   /** Nobody with write access asks for changes, and the forge reports no missing approval or other rule. */

@@ -28,6 +28,7 @@ const Pull = z.object({
   state: z.string(),
   draft: z.boolean().default(false),
   merged: z.boolean(),
+  user: User,
   merged_by: User,
   mergeable: z.boolean(),
   merge_base: text,
@@ -141,7 +142,7 @@ export class Gitea implements Forge {
     const first = await ask();
     // `mergeable` is also false while Gitea tries the merge, so a conflict is believed only if it lasts.
     const found = conflictOf(first) ? await sleep(CONFLICT_CHECK_MS).then(ask) : first;
-    const pull = pullOf(found);
+    const pull = { ...pullOf(found), author: found.user };
     if (pull.state !== 'open') {
       const closedBy = found.merged ? found.merged_by.name : await this.closer(number);
       return { ...pull, conflict: false, reviewsAllow: false, closedBy };
@@ -197,7 +198,7 @@ export class Gitea implements Forge {
     });
   }
 
-  /** A status links to its job's page, whose numbers are not the API's. Forgejo and older Giteas lack these routes. */
+  /** A status links to its job's page, whose numbers are not the API's. Only an owner may list runs to find those, and the page gives its log only in a public repository. */
   async log({ job }: Check): Promise<string | undefined> {
     const [commit, page] = job?.split(' ') ?? [];
     if (!page) return undefined;
@@ -207,7 +208,8 @@ export class Gitea implements Forge {
       );
     const run = await find(Runs, 'runs', page.replace(/\/jobs\/\d+$/, ''), commit);
     const found = run && (await find(Jobs, `runs/${run.id}/jobs`, page));
-    return found && this.api.log(`${this.repo}/actions/jobs/${found.id}/logs`);
+    const onSite = `/../../${segments(this.address.repository)}${page}/logs`;
+    return this.api.log(found ? `${this.repo}/actions/jobs/${found.id}/logs` : onSite);
   }
 
   async comments(number: number): Promise<Comment[]> {

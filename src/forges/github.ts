@@ -30,6 +30,7 @@ const Pull = z.object({
   updated_at: time,
   head: Side,
   base: Side,
+  user: User,
   mergeable: z.boolean().nullish(),
   mergeable_state: text,
 });
@@ -114,7 +115,7 @@ export class GitHub implements Forge {
 
   async state(number: number): Promise<PullRequestState> {
     const found = await this.api.get(Pull, `${this.repo}/pulls/${number}`);
-    const pull = pullOf(found);
+    const pull = { ...pullOf(found), author: found.user };
     if (pull.state !== 'open') {
       const issue = await unless(
         [403, 404, 410],

@@ -40,6 +40,7 @@ const MergeRequest = z.object({
   target_project_id: z.number(),
   sha: text,
   updated_at: time,
+  author: User,
   merge_status: text,
   detailed_merge_status: text,
   merge_user: User.nullish().catch(null),
@@ -143,7 +144,7 @@ export class GitLab implements Forge {
 
   async state(number: number): Promise<PullRequestState> {
     const found = await this.api.get(MergeRequest, this.request(number));
-    const pull = pullOf(found);
+    const pull = { ...pullOf(found), author: found.author };
     if (pull.state !== 'open') {
       const closer = pull.state === 'merged' ? found.merge_user : found.closed_by;
       return { ...pull, conflict: false, reviewsAllow: false, closedBy: closer?.name };

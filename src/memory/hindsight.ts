@@ -8,6 +8,7 @@ import * as z from 'zod';
 import { messageOf, PawlError } from '../protocol/errors.ts';
 import { type Entry, entrySchema } from '../protocol/memory.ts';
 import { oneLine } from '../protocol/text.ts';
+import { fetchWith } from '../system/outgoing.ts';
 import { isVisible, merge, repositoryName, withFewTurns } from './entries.ts';
 import type { Backend } from './memory.ts';
 
@@ -43,7 +44,10 @@ export const hindsight: Backend = ({ settings, store, env, signal, repository, l
     if (tokenEnv && !env[tokenEnv])
       throw new PawlError('bad-request', `${tokenEnv} is not set. Set it in your shell or in the envFile.`);
     const headers = tokenEnv ? { authorization: `Bearer ${env[tokenEnv]}` } : {};
-    return { client: createClient({ baseUrl: url.replace(/\/+$/, ''), headers }), signal };
+    return {
+      client: createClient({ baseUrl: url.replace(/\/+$/, ''), headers, fetch: fetchWith(env) }),
+      signal,
+    };
   }
   const inBank = () => ({ ...connection(), path: { bank_id } });
   const onDocument = (document_id: string) => ({ ...connection(), path: { bank_id, document_id } });

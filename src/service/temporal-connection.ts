@@ -1,10 +1,12 @@
 /** Connects to Temporal, and makes its namespace fit for Pawl. */
 
 import { msToTs } from '@temporalio/common';
-import { NativeConnection } from '@temporalio/worker';
+import { NativeConnection, type NativeConnectionOptions } from '@temporalio/worker';
 import type { Logger } from 'pino';
 import { messageOf, PawlError } from '../protocol/errors.ts';
+import { environmentOf } from '../protocol/home.ts';
 import type { SearchAttribute } from '../protocol/workflow.ts';
+import { proxyFor } from '../system/outgoing.ts';
 import { configuredTemporal } from './temporal-program.ts';
 
 export interface Temporal {
@@ -29,6 +31,19 @@ const ADVICE: [code: number, words: RegExp, advice: string][] = [
 const USUAL_ADVICE =
   "Check that it is up and whether it needs TEMPORAL_TLS, or unset TEMPORAL_ADDRESS and Temporal's profile to have Pawl run its own.";
 
+/** By `HTTPS_PROXY`, as Temporal's own command line does. */
+function tunnelTo(address: string): NativeConnectionOptions['proxy'] {
+  const proxy = proxyFor(new URL(`https://${address.replace(/^\w+:\/\//, '')}`), environmentOf(process.env));
+  if (!proxy) return undefined;
+  const { hostname, port, username, password } = new URL(proxy);
+  const login = { username: decodeURIComponent(username), password: decodeURIComponent(password) };
+  return {
+    type: 'http-connect',
+    targetHost: `${hostname}:${port || 80}`,
+    ...(username && { basicAuth: login }),
+  };
+}
+
 /** Without `ownAddress`, by Temporal's standard variables and profiles. */
 export async function connectTemporal(ownAddress: string | null): Promise<Temporal> {
   const config = ownAddress ? { connectionOptions: { address: ownAddress } } : configuredTemporal();
@@ -36,7 +51,8 @@ export async function connectTemporal(ownAddress: string | null): Promise<Tempor
   try {
     // Temporal Cloud routes a call by this header when it comes with an API key.
     const metadata = { 'temporal-namespace': namespace, ...config?.connectionOptions.metadata };
-    const connection = await NativeConnection.connect({ ...config?.connectionOptions, metadata });
+    const proxy = tunnelTo(config?.connectionOptions.address ?? 'localhost');
+    const connection = await NativeConnection.connect({ ...config?.connectionOptions, metadata, proxy });
     if (ownAddress) return { connection, namespace };
     const { namespaceInfo } = await connection.workflowService.describeNamespace({ namespace });
     return { connection, namespace, namespaceId: namespaceInfo?.id ?? namespace };

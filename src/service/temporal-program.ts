@@ -81,6 +81,8 @@ function condaSources(env: Environment): Source[] {
 /** The SDK offers its downloader only as a part of starting a server. */
 async function download(downloadDir: string): Promise<string> {
   const { TestWorkflowEnvironment } = await import('@temporalio/testing');
+  // The download obeys the proxy variables. The SDK's client would also ask the proxy for the server on loopback.
+  process.env.no_grpc_proxy = '127.0.0.1,localhost';
   const started = await TestWorkflowEnvironment.createLocal({
     server: { executable: { type: 'cached-download', downloadDir } },
   });

@@ -6,6 +6,7 @@ import { text } from 'node:stream/consumers';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { systemProgram } from '../support/environment.js';
 import { addRemote, startGitHub, TOKEN } from '../support/github.js';
+import { startGitLab } from '../support/gitlab.js';
 import { idOf, isAlive, Project, pauseAt, writeFiles } from '../support/project.js';
 
 const LFS = systemProgram('git-lfs');
@@ -61,6 +62,52 @@ describe('a pull request', () => {
     // Anyone can copy the loop's mark into a pull request from a fork.
     github.pulls[0].fork = true;
     expect(await project.json('rerun', second.id)).toMatchObject({ state: 'success' });
+  });
+
+  it('is opened though its labels are refused, and is not worked for where Actions may open none', async () => {
+    const { project, github } = await onGitHub();
+    Object.assign(github, { app: 'github-actions', actionsMayOpen: false });
+    github.interfere = ({ path }) =>
+      path.endsWith('/labels') && [403, { message: 'Resource not accessible' }];
+    project.env.GITHUB_ACTIONS = 'true';
+    const first = await project.run({ ...FIX, deliver: [{ pullRequest: { labels: ['bot'] } }] });
+    expect(first).toMatchObject({
+      state: 'blocked',
+      reason: expect.stringContaining('Allow GitHub Actions to create and approve pull requests'),
+    });
+    expect(project.lines('ran')).toEqual([]);
+
+    github.actionsMayOpen = true;
+    const run = await project.json('rerun', first.id);
+    const url = github.pulls[0].html_url;
+    expect(run).toMatchObject({ state: 'success', deliveries: [{ url }] });
+    expect(await project.notices(run)).toContain(`${url} is open, but without its labels`);
+  });
+
+  it("is opened on the forge that the spec names, whose token only the user's commands get", async () => {
+    const project = new Project({ 'a.txt': 'old\n' });
+    const gitlab = await startGitLab(addRemote(project, 'git@ssh.example:acme/web/shop.git'));
+    const tokens = { ...gitlab.env, GITEA_TOKEN: 'another-forge-0123456789' };
+    writeFiles(project.dir, {
+      env: Object.entries(tokens)
+        .map((pair) => pair.join('='))
+        .join('\n'),
+    });
+    const run = await project.run({
+      ...FIX,
+      envFile: join(project.dir, 'env'),
+      agent: `${FIX.agent}; echo "[$GITLAB_TOKEN$GITEA_TOKEN] ${TOKEN} ${tokens.GITEA_TOKEN}" > .pawl-run/PR.md`,
+      deliver: [
+        { pullRequest: { forge: 'gitlab' } },
+        { run: '{ echo "$PAWL_REPOSITORY"; "$PAWL_BIN" forge by-writer 1; } > "$OUT/asked"' },
+      ],
+    });
+    expect(run.state).toBe('success');
+    expect(gitlab.pulls[0].body).toContain('[] [secret] [secret]');
+    expect(project.lines('asked')).toEqual([
+      `${new URL(gitlab.url).host}/acme/web/shop`,
+      'pawl can write to acme/web/shop.',
+    ]);
   });
 
   it('is not worked for without a token that GitHub takes, and takes the one that gh has', async () => {

@@ -12,6 +12,9 @@ const HALF = put('src/half.js', 'exports.half = (n) => n / 2;');
 const HALF_TEST = put('test/half.test.js', "assert.equal(require('../src/half').half(4), 2);");
 const MORE_TESTS = `echo "assert.equal(require('../src/half').half(4), 2);" >> test/sum.test.js`;
 const WANTS_TEST = judging('test -e test/half.test.js', 'half has no test.');
+/** In a fork, gh would choose this remote by itself. */
+const UPSTREAM = 'git remote add upstream https://github.example/original/shop.git';
+const OWN = '-R github.example/acme/shop';
 
 let registry;
 beforeAll(async () => {
@@ -119,20 +122,31 @@ describe.concurrent('the ready loop', { timeout: 400_000 }, () => {
   it('repair-ci reads the log, pushes, waits, and goes on while CI is red', async ({ open, expect }) => {
     const shop = await open({ 'a.bad': '', 'b.bad': '', '.github/workflows/ci.yml': 'on: push\n' });
     // This CI knows only what was pushed, takes a poll to finish, and names the first bad file that it meets.
-    shop.program(
-      'gh',
-      `"run list --commit "*)
-         git -C '${shop.remote.bare}' ls-tree --name-only "$4" > "$OUT/tree" || exit 1
-         if grep -q bad "$OUT/tree"; then end=failure; else end=success; fi
-         if [ "$4" != "$PAWL_BASE" ] && mkdir "$OUT/$4" 2>&-; then status=queued end=; else status=completed; fi
-         printf '[{"databaseId":7,"workflowName":"CI","status":"%s","conclusion":"%s"}]' $status "$end" ;;
-       "run view 7 --log-failed") echo "error: $(grep -m 1 bad "$OUT/tree")" ;;`,
-    );
+    const { github } = shop;
+    const polls = {};
+    github.interfere = async ({ path }) => {
+      const commit = /^\/commits\/(\w+)\/status$/.exec(path)?.[1];
+      if (!commit) return;
+      const bad = /.*bad/.exec(shop.remote.git(`ls-tree --name-only ${commit}`));
+      polls[commit] = (polls[commit] ?? 0) + 1;
+      const ended = polls[commit] > 1 || commit === shop.remote.git('rev-parse main');
+      await github.site.check(commit, {
+        state: !ended ? 'pending' : bad ? 'failed' : 'passed',
+        log: `error: ${bad}`,
+      });
+    };
+    // Neither of these will ever run on the branch.
+    await github.site.check(shop.sh('git rev-parse main'), {
+      name: 'Dependabot',
+      event: 'dynamic',
+      state: 'failed',
+    });
+    await github.site.check(shop.sh('git rev-parse main'), { name: 'release', state: 'cancelled' });
     const agent = byTurn('rm "$(sed -n "s/^error: //p" .pawl-run/ci.log)"', 'rm b.bad');
     const run = await shop.install('repair-ci', { agent }).play();
     expect(run).toMatchObject({ state: 'success', red: [[], ['ci'], []] });
     expect(shop.out('prompt-repair-2')).toContain('error: b.bad');
-    expect(shop.lines('gh').filter((call) => call.includes(run.checkpoint))).toHaveLength(2);
+    expect(polls[run.checkpoint]).toBeGreaterThan(1);
     expect(shop.github.pulls).toMatchObject([{ title: 'Repair CI', head: run.branch }]);
 
     shop.github.pulls[0].state = 'closed';
@@ -260,7 +274,7 @@ describe.concurrent('the ready loop', { timeout: 400_000 }, () => {
     expect(shop.github.pulls).toHaveLength(2);
   });
 
-  it("review-pr answers a member's webhook with a comment about files in the diff", async ({
+  it("review-pr answers a private member's webhook with a comment about files in the diff", async ({
     open,
     expect,
     onTestFinished,
@@ -268,10 +282,18 @@ describe.concurrent('the ready loop', { timeout: 400_000 }, () => {
     const shop = await open();
     shop.program(
       'gh',
-      `"pr diff 2") echo 'diff --git a/src/sum.js b/src/sum.js' ;; "pr comment 2 --body-file "*) cp "$5" "$OUT/comment" ;;`,
+      `"pr diff 2 ${OWN}") echo 'diff --git a/src/sum.js b/src/sum.js' ;; "pr comment 2 ${OWN} --body-file "*) cp "$7" "$OUT/comment" ;;`,
     );
     const review = (file) => `printf '%s\\n' '- \`${file}:1\` It overflows.' 'Verdict: needs changes'`;
-    const env = { OUT: shop.outDir, PATH: shop.env.PATH, GITHUB_WEBHOOK_SECRET: 'hush-hush' };
+    const env = {
+      ...shop.github.env,
+      OUT: shop.outDir,
+      PATH: shop.env.PATH,
+      GITHUB_WEBHOOK_SECRET: 'hush-hush',
+    };
+    shop.sh(UPSTREAM);
+    shop.github.look();
+    for (const by of ['reader', 'writer']) shop.github.add({ by, head: 'main', base: 'main', html_url: '' });
     shop.install('review-pr', {
       agent: byTurn(review('src/other.js'), review('src/sum.js')),
       edit: (spec) => Object.assign(spec, { env }),
@@ -283,10 +305,10 @@ describe.concurrent('the ready loop', { timeout: 400_000 }, () => {
       ({ name }) => name === 'pull_request',
     );
     const example = examples.find(({ action }) => action === 'opened');
-    const deliver = async (author_association) => {
+    const deliver = async (number, author_association) => {
       const body = JSON.stringify({
         ...example,
-        number: 2,
+        number,
         pull_request: { ...example.pull_request, author_association },
       });
       const signature = createHmac('sha256', env.GITHUB_WEBHOOK_SECRET).update(body).digest('hex');
@@ -295,9 +317,16 @@ describe.concurrent('the ready loop', { timeout: 400_000 }, () => {
         await (await fetch(`${shop.service.url}/hooks/review-pr`, { method: 'POST', body, headers })).json()
       ).data;
     };
-    expect(await deliver('NONE')).toMatchObject({ status: 'ignored' });
-    const { runId: id } = await deliver('MEMBER');
-    await expect.poll(() => shop.client.list({ loop: 'review-pr' })).toMatchObject([{ id }]);
+    const started = async (...event) => {
+      const { runId } = await deliver(...event);
+      await expect
+        .poll(() => shop.client.list({ loop: 'review-pr' }))
+        .toContainEqual(expect.objectContaining({ id: runId }));
+      return runId;
+    };
+    // What the webhook calls an author says nothing of their access.
+    expect(await shop.ended({ id: await started(1, 'MEMBER') })).toMatchObject({ state: 'no-op', turns: 0 });
+    const id = await started(2, 'NONE');
     expect(await shop.ended({ id })).toMatchObject({
       state: 'success',
       changed: false,
@@ -310,9 +339,10 @@ describe.concurrent('the ready loop', { timeout: 400_000 }, () => {
     const shop = await open();
     shop.program(
       'gh',
-      `"issue list "*) printf '4\\n9\\n' ;; "issue view "*) echo "{\\"title\\":\\"$3\\"}" ;;
-       "label list "*) printf 'bug\\nneeds info\\n' ;; "issue edit "*) ;;`,
+      `"issue list ${OWN} "*) printf '4\\n9\\n' ;; "issue view "?" ${OWN} "*) echo "{\\"title\\":\\"$3\\"}" ;;
+       "label list ${OWN} "*) printf 'bug\\nneeds info\\n' ;; "issue edit "*) ;;`,
     );
+    shop.sh(UPSTREAM);
     const agent = `touch stray; if grep -q 4 .pawl-run/issue.json; then echo 'Label: bug'; else ${byTurn("echo 'Label: needs'", "echo 'Label: needs info'")}; fi`;
     const run = await shop.install('triage-issues', { agent }).play();
     expect(run).toMatchObject({ state: 'success', changed: false });
@@ -325,7 +355,7 @@ describe.concurrent('the ready loop', { timeout: 400_000 }, () => {
         .lines('gh')
         .filter((call) => call.startsWith('issue edit'))
         .sort(),
-    ).toEqual(['issue edit 4 --add-label bug', 'issue edit 9 --add-label needs info']);
+    ).toEqual([`issue edit 4 ${OWN} --add-label bug`, `issue edit 9 ${OWN} --add-label needs info`]);
   });
 
   it('that import makes of a PROMPT.md ends when the plan is done, whatever the agent promises', async ({

@@ -51,7 +51,12 @@ describe.each(forges.kinds)('on %s', (kind) => {
     await site.close(1);
     expect(await forge.listOpen()).toEqual([]);
     expect(await forge.listFrom(BRANCH)).toMatchObject([{ state: 'closed', head }]);
-    expect(await forge.state(1)).toMatchObject({ state: 'closed', closedBy: 'writer', reviewsAllow: false });
+    expect(await forge.state(1)).toMatchObject({
+      state: 'closed',
+      author: { name: 'pawl' },
+      closedBy: 'writer',
+      reviewsAllow: false,
+    });
 
     const stranger = await connect({ [`${kind.toUpperCase()}_TOKEN`]: 'wrong' });
     await expect(stranger.listOpen()).rejects.toMatchObject({ kind: 'blocked', status: 401 });
@@ -255,8 +260,8 @@ describe('GitLab', () => {
 });
 
 describe.runIf(forges.kinds.includes('gitea'))('Gitea', () => {
-  it('gives the log of a job of Actions', async () => {
-    const { forge, site } = await hosted('gitea');
+  it('gives the log of a job of Actions, in a private repository only to an owner', async () => {
+    const { forge, site, connect } = await hosted('gitea');
     const workflow =
       'name: CI\non: push\njobs:\n  test:\n    runs-on: any\n    steps:\n      - run: npm test\n';
     const head = site.push(BRANCH, { '.gitea/workflows/ci.yml': workflow });
@@ -267,7 +272,12 @@ describe.runIf(forges.kinds.includes('gitea'))('Gitea', () => {
     await expect
       .poll(() => forge.checks(head), every)
       .toMatchObject([{ name: 'CI / test', state: 'failed' }]);
-    expect(await forge.log((await forge.checks(head))[0])).toContain('expected 3, got 4');
+    const log = async () => forge.log((await forge.checks(head))[0]);
+    expect(await log()).toContain('expected 3, got 4');
+    await site.ask('PATCH ', { private: true });
+    expect(await log()).toBeUndefined();
+    const owner = await connect({ GITEA_TOKEN: (await forges.gitea()).adminToken });
+    expect(await owner.log((await forge.checks(head))[0])).toContain('expected 3, got 4');
   });
 
   it('takes no member of a team that only reads for a writer, though they can be assigned', async () => {

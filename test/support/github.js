@@ -33,11 +33,25 @@ export async function startGitHub(remote, whenFinished = onTestFinished) {
   }, whenFinished);
 
   /** It holds its repository, so any push there changes its ETag. */
-  function shown({ number, title, body, draft, head, base, sha, fork, state, updated, html_url }) {
+  function shown({
+    by = 'pawl',
+    number,
+    title,
+    body,
+    draft,
+    head,
+    base,
+    sha,
+    fork,
+    state,
+    updated,
+    html_url,
+  }) {
     const repo = { id: 1, pushed_at: new Date(github.pushes * 1000).toISOString() };
     return {
       ...{ number, title, body, draft, html_url },
       state: state === 'open' ? 'open' : 'closed',
+      user: user(by),
       updated_at: updated,
       merged_at: state === 'merged' ? updated : null,
       head: { ref: head, sha, repo: fork ? { id: 2 } : repo },

@@ -53,6 +53,7 @@ export async function startGitLab(remote, whenFinished = onTestFinished) {
   const shown = (pull) => ({
     iid: pull.number,
     title: pull.draft ? `Draft: ${pull.title}` : pull.title,
+    author: user(pull.by ?? 'pawl'),
     description: pull.body,
     state: pull.state === 'open' ? 'opened' : pull.state,
     ...{ draft: pull.draft, sha: pull.sha, updated_at: pull.updated, labels: pull.labels },

@@ -126,6 +126,8 @@ export class Attempt implements CommandScope {
       ...(standing.as === 'user' && this.state.turn > 0
         ? launch.env
         : redirected(launch.env, this.workspace.dir, workdir.root)),
+      // Pawl may be installed inside the checkout, and is then not to be redirected.
+      ...(launch.env.PAWL_BIN && { PAWL_BIN: launch.env.PAWL_BIN }),
       PAWL_WORKTREE: workdir.root,
       PWD: launch.cwd,
       GIT_CEILING_DIRECTORIES,

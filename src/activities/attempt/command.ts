@@ -1,5 +1,6 @@
 /** Runs one of the spec's commands and keeps its receipt. */
 
+import { forgeVariables } from '../../forges/variables.ts';
 import type { Receipt } from '../../protocol/events.ts';
 import { cutEnd } from '../../protocol/text.ts';
 import type { Broken } from '../../protocol/workflow.ts';
@@ -63,6 +64,8 @@ export async function runCommand(scope: CommandScope, command: Command): Promise
     timeoutMs = Number.POSITIVE_INFINITY,
     executionId = scope.newExecutionId(),
   } = command;
+  const ofForge =
+    command.as === 'user' && (await forgeVariables(scope.workspace.worktree.repo, scope.plan, scope.env));
   const started = awake.ms;
   const stopper = command.waits
     ? new Stopper<'timeout' | 'maxDuration'>(scope.signal)
@@ -70,7 +73,7 @@ export async function runCommand(scope: CommandScope, command: Command): Promise
   const launch = {
     argv: shell(command.script ?? command.command),
     cwd: workdir.cwd,
-    env: { ...scope.env, ...command.env },
+    env: { ...scope.env, ...ofForge, ...command.env },
     mergeOutput: !command.answers,
   };
   const standing = standingOf(scope, command);

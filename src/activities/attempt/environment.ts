@@ -13,7 +13,7 @@ import { ownerOf, type Services } from '../services.ts';
 
 /** What an enclosing run, or the shell's own place, would otherwise pass down. */
 const NOT_INHERITED =
-  /^(PAWL_(RUN_ID|TURN|STEP|ATTEMPT|BASE|SPEC_DIR|WORKTREE|ITEM|LAST_SUCCESS_COMMIT|BRANCH|CHECKPOINT|PULL_REQUEST_URL|INPUT_.*)|OLDPWD|NODE_CHANNEL_.*)$/;
+  /^(PAWL_(RUN_ID|TURN|STEP|ATTEMPT|BASE|SPEC_DIR|WORKTREE|ITEM|LAST_SUCCESS_COMMIT|BRANCH|CHECKPOINT|PULL_REQUEST_URL|BIN|REPOSITORY|FORGE|INPUT_.*)|OLDPWD|NODE_CHANNEL_.*)$/;
 
 export function hasShellEnvironment({ home }: Services, runId: string): boolean {
   return readJson(home.environmentFile(runId)) !== undefined;

@@ -2,14 +2,19 @@
 
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { forgeVariables } from '../../forges/variables.ts';
 import { messageOf, PawlError } from '../../protocol/errors.ts';
+import type { Environment } from '../../protocol/home.ts';
 import { type Mask, maskDeep } from '../../protocol/secrets.ts';
 import { oneLine } from '../../protocol/text.ts';
 import type { RunOrder } from '../../protocol/workflow.ts';
 import { specEnvironment } from '../../spec/environment.ts';
+import { resolveInputs } from '../../spec/inputs.ts';
 import { type Item, parseItems } from '../../spec/items.ts';
 import type { Plan } from '../../spec/plan.ts';
+import { repoSource } from '../../spec/repo-source.ts';
 import type { LoopRecord } from '../../store/loops.ts';
+import { bareGit, cloneIn, findRepository } from '../../system/git/repository.ts';
 import { maskOfRun } from '../../system/run-secrets.ts';
 import { exec, shell } from '../../system/supervisor.ts';
 import { baseEnvironment } from '../attempt/environment.ts';
@@ -61,6 +66,19 @@ export async function pollLoop(
   return { items: items.length, fresh };
 }
 
+/** That of the loop's runs. Undefined if there is none, or each item names its own. */
+async function repositoryOf({ home }: Services, plan: Plan, env: Environment) {
+  try {
+    const resolved = resolveInputs(plan.inputs, {});
+    const source = repoSource(plan, resolved.ok ? resolved.inputs : {});
+    if (source.kind === 'none') return undefined;
+    const found = source.kind === 'url' ? cloneIn(home, source.url, env) : findRepository(source.path, env);
+    return bareGit((await found).gitDir, env);
+  } catch {
+    return undefined;
+  }
+}
+
 async function readItems(
   services: Services,
   { runId, signal }: Call,
@@ -76,9 +94,10 @@ async function readItems(
   const cwd =
     [checkout && join(checkout, plan.workspace.dir), specDir].find((dir) => dir && existsSync(dir)) ??
     services.home.path;
+  const ofForge = await forgeVariables(await repositoryOf(services, plan, base), plan, env);
   const { stdout, problem } = await exec(
     ownerOf(services.home, runId),
-    { argv: shell(poll.run), cwd, env },
+    { argv: shell(poll.run), cwd, env: { ...env, ...ofForge } },
     { timeoutMs: TIMEOUT_MS, signal },
   );
   if (problem) throw new Error(`its command ${problem}`);

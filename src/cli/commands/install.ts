@@ -11,7 +11,8 @@ import { err, type JsonOption, out, report } from '../terminal.ts';
 const CARRIED =
   /^(PATH|LANG|XDG_CACHE_HOME|PAWL_(TEMPORAL_BIN|TEMPORAL_UI_URL|LOG_LEVEL|MAX_AGENTS|SANDBOX|KEEP_WORKTREES|KEEP_OUTPUT|ALLOWED_HOSTS|LISTEN)|TEMPORAL_(ADDRESS|NAMESPACE|PROFILE|CONFIG_FILE))$/;
 /** Without one of these that the shell has, the service would be another than the person knows. */
-const SETTING = /^(PAWL_(DATABASE_URL|SCRATCH_REMOTE|READ_TOKEN|CONTROL_TOKEN|TRACES)$|TEMPORAL_|OTEL_)/;
+const SETTING =
+  /^(PAWL_(DATABASE_URL|SCRATCH_REMOTE|READ_TOKEN|CONTROL_TOKEN|TRACES)$|TEMPORAL_|OTEL_|(HTTPS?|NO)_PROXY$|(https?|no)_proxy$)/;
 const LABEL = 'dev.pawl.service';
 
 interface Unit {

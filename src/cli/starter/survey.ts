@@ -10,6 +10,8 @@ import { globMatcher } from '../../spec/globs.ts';
 import type { Values } from './catalogue.ts';
 
 const CHECKLISTS = /^(todo|tasks|plan|@?fix_plan|implementation_plan|checklist)\.md$/i;
+const FORGE = /github|\.ghe\.com|gitlab\.com|gitea\.com|codeberg\.org/i;
+const SERVERS = ['GITHUB_API_URL', 'GITLAB_HOST', 'GITEA_HOST'];
 
 export interface Survey {
   root: string;
@@ -19,7 +21,8 @@ export interface Survey {
   notes: string[];
   /** Those that are on PATH. */
   agents: string[];
-  onGitHub: boolean;
+  /** By the looks of origin. */
+  onForge: boolean;
 }
 
 /** `dir` names the project's folder, from the root. Without it, that is the project around `cwd`. */
@@ -40,7 +43,8 @@ export function survey(cwd: string, dir?: string): Survey | undefined {
       `A run would find no folder ${dir}. Give dir as a path from the repository's root, such as packages/web.`,
     );
   const { commands, notes } = toolchainOf(folder);
-  const origin = git(root, 'config', '--get', 'remote.origin.url');
+  const origins =
+    git(root, 'config', '--get', 'remote.origin.url') + git(root, 'remote', 'get-url', 'origin');
   const [checklist = posix.join(folder.path, 'TODO.md')] = [folder, top].flatMap(({ path, names }) =>
     names.filter((name) => CHECKLISTS.test(name)).map((name) => posix.join(path, name)),
   );
@@ -51,7 +55,7 @@ export function survey(cwd: string, dir?: string): Survey | undefined {
     values: { ...commands, tests: commands.tests?.map((glob) => within + glob), checklist },
     notes,
     agents: PROGRAM_RUNTIMES.filter(folder.isInstalled),
-    onGitHub: origin !== '' && (/github|\.ghe\.com/i.test(origin) || Boolean(process.env.GITHUB_API_URL)),
+    onForge: origins !== '' && (FORGE.test(origins) || SERVERS.some((name) => process.env[name])),
   };
 }
 

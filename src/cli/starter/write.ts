@@ -62,10 +62,10 @@ export function writeStarter(starter: Starter, survey: Survey, options: WriteOpt
 
   const notes = [...starter.notes, ...(values.test || values.coverage ? survey.notes : [])];
   if (dir && !values.dir) notes.push(`This loop is for the whole repository, and not only for ${dir}.`);
-  if (!survey.onGitHub && document.hasIn(['deliver', 0, 'pullRequest'])) {
+  if (!survey.onForge && document.hasIn(['deliver', 0, 'pullRequest'])) {
     document.delete('deliver');
     notes.push(
-      'The spec opens no pull request, since origin is not on GitHub. Take its work with `pawl accept`.',
+      'The spec opens no pull request, since origin is on no forge that Pawl knows. Take its work with `pawl accept`.',
     );
   }
   const text = document.toString({ lineWidth: 0, flowCollectionPadding: false });

@@ -4,7 +4,6 @@
  */
 import { createHash, randomBytes } from 'node:crypto';
 import { type Attributes, ROOT_CONTEXT, SpanStatusCode, TraceFlags, trace } from '@opentelemetry/api';
-import { OTLPTraceExporter } from '@opentelemetry/exporter-trace-otlp-proto';
 import {
   defaultResource,
   detectResources,
@@ -16,6 +15,7 @@ import { BasicTracerProvider, BatchSpanProcessor } from '@opentelemetry/sdk-trac
 import { thisBuild } from '../../protocol/build.ts';
 import type { NewEvent } from '../../run/draft.ts';
 import type { RunRecord } from '../../run/record.ts';
+import { spanExporter } from './exporter.ts';
 import type { ActivityReport } from './metrics.ts';
 
 function idsOf(runId: string) {
@@ -30,7 +30,7 @@ export class Traces {
     resource: defaultResource()
       .merge(resourceFromAttributes({ 'service.name': 'pawl', 'service.version': thisBuild().version }))
       .merge(detectResources({ detectors: [hostDetector, envDetector] })),
-    spanProcessors: [new BatchSpanProcessor(new OTLPTraceExporter())],
+    spanProcessors: [new BatchSpanProcessor(spanExporter())],
     idGenerator: {
       generateTraceId: () => this.root?.traceId ?? randomBytes(16).toString('hex'),
       generateSpanId: () => this.root?.spanId ?? randomBytes(8).toString('hex'),

@@ -70,6 +70,12 @@ export async function launch(request: Launch, timeoutMs?: number): Promise<Omit<
   };
 }
 
+/** For a process that is to end by itself, which a waiting launcher would keep alive. */
+export function endLaunchers(): void {
+  for (const shell of idle) shell.stdin.end();
+  idle.clear();
+}
+
 function startLauncher(): Child {
   const shell = supervise(null, { argv: ['/bin/sh'], cwd: '/', env: {}, interactive: true });
   shell.exited.then(() => idle.delete(shell));

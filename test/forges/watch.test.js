@@ -1,0 +1,50 @@
+import { afterEach, expect, it, vi } from 'vitest';
+import { forgeAt } from '../../src/forges/index.ts';
+import { watch } from '../../src/forges/watch.ts';
+import { addRemote, startGitHub } from '../support/github.js';
+import { Project } from '../support/project.js';
+
+const EVERY_MS = 120_000;
+afterEach(() => vi.useRealTimers());
+
+it("200 pull requests of a busy repository take under a tenth of GitHub's hour, and no news is missed", async () => {
+  const project = new Project();
+  const remote = addRemote(project);
+  const github = await startGitHub(remote);
+  github.look();
+  const { main } = github.tips;
+  // From here on the test says when there was a push, which saves a git for each request.
+  github.look = () => {};
+  const numbers = Array.from({ length: 200 }, (_, at) => at + 1);
+  for (const number of numbers) github.add({ head: `b${number}`, base: 'main', sha: main, html_url: '' });
+  const api = github.env.GITHUB_API_URL;
+  const forge = await forgeAt(
+    { kind: 'github', host: 'github.example', api, repository: 'acme/shop' },
+    github.env,
+  );
+
+  vi.useFakeTimers({ toFake: ['Date'] });
+  const poll = async () => {
+    vi.setSystemTime(Date.now() + EVERY_MS);
+    github.pushes++;
+    const seen = [];
+    for (const number of numbers) seen[number] = await watch(forge, number, EVERY_MS);
+    return seen;
+  };
+  for (let polls = 0; polls < 3; polls++) await poll();
+
+  const [counted, asked] = [github.counted, github.requests.length];
+  for (let polls = 0; polls < 30; polls++) {
+    const number = polls + 50;
+    if (polls % 5 === 0) await github.site.comment(number, { body: 'Why?' });
+    if (polls === 1) await github.site.close(7);
+    if (polls === 2) await github.site.check(main, { state: 'failed', branch: 'b9' });
+    const seen = await poll();
+    expect(seen[number].comments).toHaveLength(polls % 5 === 0 ? 1 : 0);
+    if (polls === 1) expect(seen[numbers.splice(6, 1)[0]].pull.state).toBe('closed');
+    if (polls === 7) expect(seen[9].checks).toMatchObject([{ state: 'failed' }]);
+  }
+  expect(github.counted - counted).toBeLessThan(500);
+  // A fifth of the limit for a minute, which counts 304s too.
+  expect((github.requests.length - asked) / 60).toBeLessThan(180);
+});

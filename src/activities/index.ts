@@ -16,6 +16,7 @@ import { followPullRequest } from './follow/index.ts';
 import { runGate } from './gates/gate.ts';
 import { Replaced } from './locks.ts';
 import { maskError } from './masked-error.ts';
+import { advanceRace } from './race/race.ts';
 import { finishRun } from './run/finish.ts';
 import { openRun } from './run/open.ts';
 import type { Call, Services } from './services.ts';
@@ -50,6 +51,7 @@ export function createActivities(services: Services): Activities {
     ),
     runStep: step('step', runStep),
     advanceItems: step('items', advanceItems),
+    advanceRace: step('race', advanceRace),
     deliver: step('deliver', deliver),
     pollLoop: (loop) => serve(services, (call) => pollLoop(services, call, loop)),
     lookAtPullRequest: () => serve(services, ({ runId }) => followPullRequest(services, runId, false)),

@@ -4,6 +4,7 @@ import { WorkflowNotFoundError } from '@temporalio/client';
 import type * as z from 'zod';
 import type { Run, steerRequestSchema } from '../protocol/api.ts';
 import { isFinal } from '../protocol/outcomes.ts';
+import { winnerOf } from '../run/record.ts';
 import type { RunTransaction } from '../store/store.ts';
 import { MESSAGES } from '../workflows/messages.ts';
 import type { EngineContext } from './context.ts';
@@ -67,7 +68,7 @@ function acting(act: 'pause' | 'interrupt' | 'resume', by: string): Act {
 
 async function control(context: EngineContext, ref: string, act: Act): Promise<Run> {
   const { id } = await findRun(context, ref);
-  const [{ pausing, held }, [first, ...rest]] = await context.store.change(
+  const [{ pausing, held, candidates }, [first, ...rest]] = await context.store.change(
     id,
     async (tx) => [tx.run, await act(tx)] as const,
   );
@@ -79,7 +80,18 @@ async function control(context: EngineContext, ref: string, act: Act): Promise<R
     throw error;
   }
   for (const signal of rest) await handle.signal(MESSAGES[signal]).catch(unlessEnded);
+  if (candidates && !winnerOf({ candidates })) {
+    await passOn(context, id, act);
+    // It would otherwise not pause before a candidate has ended.
+    if (first === 'pause') await handle.signal(MESSAGES.childEnded).catch(unlessEnded);
+  }
   return getRun(context, id);
+}
+
+/** What a race is told, each of its candidates is. One may end meanwhile. */
+async function passOn(context: EngineContext, race: string, act: Act): Promise<void> {
+  for (const { id } of await context.store.runs.list({ parent: race, live: true }))
+    await control(context, id, async (tx) => (isFinal(tx.run.state) ? [] : act(tx)));
 }
 
 export function unlessEnded(error: unknown): void {

@@ -30,7 +30,7 @@ export async function outlineOf(context: EngineContext, ref: string): Promise<Ou
     goal: cutEnd(mask(goalOf(plan, run)).trim(), MAX_GOAL_CHARS),
     inputs: mapValues(run.inputs, (value) => (typeof value === 'string' ? mask(value) : value)),
     runtimes: [...new Set(agentsOf(plan).map(({ runtime }) => runtime))],
-    hasChildren: plan.forEach !== undefined || plan.steps.some(({ kind }) => kind === 'loop'),
+    hasChildren: Boolean(plan.forEach ?? plan.candidates) || plan.steps.some(({ kind }) => kind === 'loop'),
     refused: run.refused ?? false,
     limits: { maxDurationMs, maxTokens: most('tokens'), maxCostUsd: most('costUsd') },
     gates: plan.gates.map((gate) => ({

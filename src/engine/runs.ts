@@ -123,7 +123,8 @@ export function viewOf({ home, temporal, temporalUiUrl }: EngineContext, run: Ru
     checkpoint: position?.commit ?? null,
     changed: position !== null && position.tree !== workspace?.baseTree,
     acceptable: Boolean(workspace?.checkout ?? run.startedFrom),
-    usage: run.turn === 0 && run.lineage.length === 0 && !run.items ? NOTHING_SPENT : run.usage,
+    usage:
+      run.turn === 0 && run.lineage.length === 0 && !run.items && !run.candidates ? NOTHING_SPENT : run.usage,
     gates: run.gates.map(({ lease: _, ...gate }) => gate),
     confirmation: run.confirmation ? confirmationOf(run.confirmation) : null,
     approval: run.approval && approvalOf(run.approval),
@@ -136,6 +137,7 @@ export function viewOf({ home, temporal, temporalUiUrl }: EngineContext, run: Ru
     trigger: run.trigger,
     parent: run.parent,
     items: run.items,
+    candidates: run.candidates?.map(({ start: _, ...candidate }) => candidate),
     deliveries: run.deliveries.map(({ commit: _, ...delivery }) => delivery),
     startedAt: new Date(run.startedAt).toISOString(),
     endedAt: run.endedAt === null ? null : new Date(run.endedAt).toISOString(),

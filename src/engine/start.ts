@@ -42,6 +42,11 @@ export async function startRun(
       'bad-request',
       'The first step is no agent, so it cannot take a conversation. Leave --session out.',
     );
+  if (request.session !== undefined && plan.candidates)
+    throw new PawlError(
+      'bad-request',
+      'Candidates each begin a conversation of their own. Leave --session out.',
+    );
   if (request.session !== undefined && runtime && !CAPABILITIES[runtime].fork) {
     throw new PawlError(
       'bad-request',

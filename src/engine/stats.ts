@@ -2,7 +2,7 @@
 import { NO_USAGE, subtractUsage, sumUsage } from '../protocol/outcomes.ts';
 import type { LoopStats } from '../protocol/stats.ts';
 import type { Restart } from '../protocol/workflow.ts';
-import type { RunRecord } from '../run/record.ts';
+import { type RunRecord, winnerOf } from '../run/record.ts';
 import { filesBetween, repositoryOf } from './changes.ts';
 import type { EngineContext } from './context.ts';
 
@@ -55,7 +55,9 @@ async function addWork(
   const start = await startOf(context, run);
   const changed = Boolean(workspace && position && position.tree !== workspace.baseTree);
   const accepted = changed && (await isAccepted(context, run));
-  stats.turns += Math.max(0, run.turn - start.turns);
+  // The turns of a race's winner are counted with its own run.
+  const winner = await context.store.runs.get(winnerOf(run)?.runId ?? '');
+  stats.turns += Math.max(0, run.turn - Math.max(start.turns, winner?.turn ?? 0));
   if (changed && !counted.lines) {
     const written = await linesSince(context, run, start.commit);
     if (written) add(stats.lines, written);

@@ -100,7 +100,9 @@ function wait(tx: RunTransaction, reason: string, patienceMs: number): undefined
 /** What the plan needs that the worker has not, in words. Its child loops are placed by themselves. */
 function lacking(plan: Plan, worker: Pick<FleetWorker, 'runtimes' | 'labels'>): string[] {
   const { steps, gates, env, runsOn = [] } = plan;
-  const agents = [...steps, ...gates].flatMap((each) => ('agent' in each ? [each.agent] : []));
+  // It may have to take more turns with whichever candidate wins.
+  const rivals = plan.candidates?.flatMap((each) => each.steps) ?? [];
+  const agents = [...steps, ...rivals, ...gates].flatMap((each) => ('agent' in each ? [each.agent] : []));
   const runtimes = agents
     // A spec that says where its program is does not depend on the worker's PATH.
     .filter(({ bin }) => !bin && !env.PATH)

@@ -107,11 +107,14 @@ function portable(plan: Plan, checkout: string | null, source: Partial<Plan['wor
     warnings.push(`The envFile stays here. A worker reads its own ${plan.envFile}, if it has one.`);
   if (plan.memory.backend === 'markdown')
     warnings.push('Each worker keeps a markdown memory of its own. The default backend is shared.');
-  const steps = plan.steps.map((step) =>
-    step.kind === 'loop' ? { ...step, plan: portable(step.plan, checkout, source).plan } : step,
-  );
+  const carried = (steps: Plan['steps']) =>
+    steps.map((step) =>
+      step.kind === 'loop' ? { ...step, plan: portable(step.plan, checkout, source).plan } : step,
+    );
+  const steps = carried(plan.steps);
+  const candidates = plan.candidates?.map((each) => ({ ...each, steps: carried(each.steps) }));
   return {
-    plan: { ...plan, steps, workspace: { ...plan.workspace, ...source }, portable: { specDir } },
+    plan: { ...plan, steps, candidates, workspace: { ...plan.workspace, ...source }, portable: { specDir } },
     checkout,
     warnings,
   };

@@ -109,6 +109,18 @@ export const runSchema = z
       .object({ total: z.int(), ended: z.partialRecord(z.enum(FINAL_STATES), z.int()) })
       .nullable()
       .describe('Under forEach'),
+    candidates: z
+      .array(
+        z.object({
+          label: z.string(),
+          runId: z.string(),
+          state: z.enum(FINAL_STATES).nullable().describe('Null until it has ended'),
+          value: z.number().nullable().describe('Of the metric or score that the loop improves'),
+          won: z.boolean(),
+        }),
+      )
+      .optional()
+      .describe('Once its race has begun'),
     deliveries: z.array(deliverySchema),
     pullRequest: pullRequestSchema.optional().describe('The one that it delivers to, once that is open'),
     startedAt: z.string().describe('ISO 8601'),

@@ -41,6 +41,8 @@ export interface RunOrder {
     base: { commit: string; tree: string };
     /** The parent takes the work over, so a child that ends well needs no branch or worktree. */
     absorbs: boolean;
+    /** Set for one of a race. `onUsersOwn`: the base is the user's own code, which no agent has been in. */
+    candidate?: { onUsersOwn: boolean };
     steering: readonly { text: string; by: string }[];
   };
 }
@@ -136,6 +138,8 @@ export interface Policy {
   stop: StopPolicy;
   /** It works through a list of child runs, and takes no turn of its own. */
   worklist?: boolean;
+  /** After the baseline it races child runs, and takes the winner's work over. */
+  race?: boolean;
   deliveries?: { name: string; retry: RetryPolicy }[];
 }
 
@@ -218,6 +222,8 @@ export interface RunState {
   blocked: string | null;
   /** Work that a rerun takes over once it has a baseline of its own. Without a `step`, its gates come next. A `conflict` is incomplete until an agent has had it. */
   takeOver?: { turn: number; position: Position; step?: number; conflict?: boolean };
+  /** Its work is that of the winner of a race. */
+  won?: boolean;
   /** Absent while the run stands on the base that it was opened with. */
   ground?: Ground;
   /** Set once the gates have passed: the reason for the success that the deliveries lead to. */
@@ -276,6 +282,7 @@ export interface Spent {
 export type Work =
   | { kind: 'setup' }
   | { kind: 'items' }
+  | { kind: 'race' }
   | { kind: 'step'; index: number }
   | { kind: 'gate'; index: number }
   | { kind: 'confirm' }
@@ -329,6 +336,8 @@ export type Result =
   | { kind: 'asking'; approvalId: string; expiresAt: number }
   /** `child` is the one that a `loop` step waits for. */
   | { kind: 'delegated'; children: ChildStart[]; position: Position; child?: string }
+  /** A candidate has won the race, with this work. */
+  | { kind: 'won'; turn: number; position: Position; sessions: Sessions }
   | { kind: 'delivered' }
   /** The delivery is to be made of this position: the same files, in commits that are now signed. */
   | { kind: 'signed'; position: Position }
@@ -363,6 +372,7 @@ export interface Activities {
   runGate(state: RunState): Promise<StepOutcome>;
   confirmPass(state: RunState): Promise<StepOutcome>;
   advanceItems(state: RunState): Promise<StepOutcome>;
+  advanceRace(state: RunState): Promise<StepOutcome>;
   deliver(state: RunState): Promise<StepOutcome>;
   recordWait(wait: Pick<Wait, 'why' | 'reason'> & { until: number }): Promise<void>;
   recordPause(): Promise<void>;

@@ -148,6 +148,7 @@ export const LIFE = {
 function describeAttempt({ next: { kind }, turn }: RunState, name: string): string {
   if (kind === 'setup') return 'Setting up the worktree';
   if (kind === 'items') return 'Working through the items';
+  if (kind === 'race') return 'Racing the candidates';
   if (kind === 'confirm') return `Turn ${turn}: confirming the pass`;
   if (kind === 'deliver') return `Delivering: ${name}`;
   return `${turn === 0 ? 'Baseline' : `Turn ${turn}`}: ${kind} ${name}`;

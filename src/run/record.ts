@@ -20,7 +20,7 @@ import type { Approval, Cause, Delivery, GateStatus, Run } from '../protocol/api
 import type { Confirmation, Opinion } from '../protocol/confirmation.ts';
 import type { Limit } from '../protocol/limits.ts';
 import { type FinalState, type LiveState, NO_USAGE, type Usage } from '../protocol/outcomes.ts';
-import type { Answer, Continuing, Ground, Position, RunOrder } from '../protocol/workflow.ts';
+import type { Answer, ChildStart, Continuing, Ground, Position, RunOrder } from '../protocol/workflow.ts';
 import { limitsOf } from '../spec/limits.ts';
 import { agentsOf, type Inputs, type Plan } from '../spec/plan.ts';
 
@@ -29,7 +29,7 @@ export type RunRecord = Readonly<Origin & Life & Work & Notes & Spend & InFleet>
 /** Fixed when the record is made, or when a rerun inherits. */
 interface Origin {
   id: string;
-  /** The plan's digest. The next four repeat the plan, so that a list of runs loads none. */
+  /** The plan's digest, which changes only to take on the agent of a race's winner. The next four repeat the plan, so that a list of runs loads none. */
   plan: string;
   loop: string;
   spec: string;
@@ -50,6 +50,8 @@ interface Origin {
   parent: string | null;
   /** Set for a child whose parent takes its work over. */
   absorbed?: boolean;
+  /** Set for one of a race. */
+  candidate?: NonNullable<RunOrder['parent']>['candidate'];
   item?: unknown;
   untrusted?: RunOrder['untrusted'];
   lineage: Run['lineage'];
@@ -125,6 +127,8 @@ interface Work {
   items: Run['items'];
   /** A worklist's work so far, and the child whose gates passed on it. */
   tip?: { commit: string; tree: string; child: string };
+  /** Once its race has begun. */
+  candidates?: readonly CandidateRecord[];
   deliveries: readonly DeliveryRecord[];
   /** The branch that it pushes, where that is the branch of a run that it continues. */
   pushesAs?: string;
@@ -150,6 +154,8 @@ export interface Notes {
   uncommitted?: boolean;
   /** Its branch on the remote, and what it or a run before it last pushed there. */
   pushed?: { remote: string; name: string; commit: string };
+  /** For a candidate: the most that it has spent at once, and whether its rivals leave it that much. */
+  reserve?: { stride: Usage; held: boolean };
   denials: { running: number; total: number };
   health: Run['health'];
   memory?: MemoryRecord;
@@ -182,6 +188,12 @@ export interface Host {
 
 /** `lease` names the step that holds its evidence. */
 export type GateRecord = GateStatus & { lease?: number };
+
+export type CandidateRecord = NonNullable<Run['candidates']>[number] & { start?: ChildStart };
+
+export function winnerOf({ candidates }: Pick<RunRecord, 'candidates'>): CandidateRecord | undefined {
+  return candidates?.find(({ won }) => won);
+}
 
 /** `commit` is what was delivered. */
 export type DeliveryRecord = Delivery & { commit?: string };

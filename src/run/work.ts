@@ -63,6 +63,15 @@ export const WORK = {
     },
   ),
 
+  raced: rule('an attempt', (draft, { candidates }: Required<Pick<RunRecord, 'candidates'>>) =>
+    draft.set({ candidates }),
+  ),
+
+  /** `plan` has the winner's agent, and `steering` is what that has not yet heard. */
+  won: rule('an attempt', (draft, { plan, steering }: Pick<RunRecord, 'plan' | 'steering'>) =>
+    draft.set({ plan, steering }),
+  ),
+
   delivered: rule(
     'an attempt',
     (draft, facts: { index: number; commit: string; progress: EventData<'loop.delivery'> }) => {

@@ -16,6 +16,7 @@ import { type Attachments, readAttachments } from './files/attachments.ts';
 import { type Children, compileChildren, type Lineage } from './files/children.ts';
 import { coerceInput } from './inputs.ts';
 import { unknownRuntime, withRuntime } from './keys/agent.ts';
+import { planCandidates, withCandidates } from './keys/candidates.ts';
 import { CHECKS } from './keys/checks.ts';
 import { planDeliveries } from './keys/deliveries.ts';
 import { heldOutPaths, planGates, withJudges } from './keys/gates.ts';
@@ -62,7 +63,7 @@ function compileSource(
 ): Compiled {
   const { cwd, agent } = options;
   let root = readTree(source);
-  root &&= withJudges(root);
+  root &&= withJudges(withCandidates(root, source, agent !== undefined));
   if (agent !== undefined) {
     // Judges that the spec's own agent could not supply get this one.
     if (isRuntime(agent)) root &&= withJudges(withRuntime(root, agent, source));
@@ -128,6 +129,11 @@ function toPlan(
     },
     ...(spec.runsOn && { runsOn: spec.runsOn }),
     steps: planSteps(spec, draft, attachments, children),
+    ...(spec.candidates && {
+      candidates: planCandidates(spec, (agent) =>
+        planSteps({ ...spec, agent }, draft, attachments, children),
+      ),
+    }),
     ...(forEach && { forEach: planForEach(forEach) }),
     gates: gates.toSorted((a, b) => a.level - b.level),
     ...(confirm !== 'on' && { confirm }),

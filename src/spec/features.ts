@@ -42,6 +42,7 @@ const TABLE: Row[] = [
   ['rerun', 'stable', 'on', 'pawl rerun', 'A linked run from any stored step'],
   ['steps', 'beta', 'off', 'steps', 'Several agents, commands and loops in a turn'],
   ['worklists', 'beta', 'off', 'forEach', 'A child run for each item'],
+  ['candidates', 'beta', 'off', 'candidates', 'Several tries race on one budget, and the winner is delivered'],
   ['triggers', 'beta', 'off', 'trigger, pawl apply', 'Schedules, webhooks, polls and chains'],
   ['delivery', 'beta', 'off', 'deliver', 'Pull requests, pushes, merges and commands after a success'],
   ['following', 'beta', 'off', 'pullRequest.follow, pullRequest.merge', 'A pull request is seen through checks, reviews and conflicts to its merge'],

@@ -49,6 +49,8 @@ export interface Plan {
   /** What one turn does. */
   steps: StepPlan[];
   forEach?: ForEachPlan;
+  /** For a race. `steps` are the first one's, until one has won. */
+  candidates?: CandidatePlan[];
   /** In the order they run: by level, and as written within one. Names are unique. */
   gates: GatePlan[];
   /** Absent: on, with nothing added. */
@@ -110,6 +112,11 @@ export interface LoopStepPlan extends StepBase {
 }
 
 export type StepPlan = AgentStepPlan | RunStepPlan | LoopStepPlan;
+
+export interface CandidatePlan {
+  label: string;
+  steps: StepPlan[];
+}
 
 export interface ForEachPlan {
   /** `file` is from the repository's root. */

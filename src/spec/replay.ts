@@ -56,6 +56,7 @@ export function withReplay(plan: Plan, file: string): Plan {
   return {
     ...plan,
     ...(judge && { confirm: { ...confirmOf(plan), agent: player(judge, SECOND_OPINION, replay.judges) } }),
+    candidates: undefined,
     steps: plan.steps.map((step) =>
       step.kind === 'agent' ? { ...step, agent: player(step.agent, step.name, replay.steps) } : step,
     ),

@@ -195,3 +195,8 @@ function rerunCommand({ id, state, reason, turns, maxTurns, usage, limits = [], 
   ];
   return listed([`pawl rerun ${id}`, ...flags], ' ');
 }
+
+export function describeCandidate(candidate: NonNullable<Run['candidates']>[number]): string {
+  const { label, runId, state, value, won } = candidate;
+  return `${label}: ${won ? 'won' : (state ?? 'not ended')}${value === null ? '' : ` at ${value}`}, as ${runId}`;
+}

@@ -54,6 +54,10 @@ function afterActivity(policy: Policy, state: RunState, outcome: StepOutcome): R
       return delegate(state, outcome);
     case 'items-passed':
       return succeed(policy, { ...state, position: outcome.position }, outcome.reason);
+    case 'won': {
+      const { turn, position, sessions } = outcome;
+      return begin({ ...state, won: true, turn, position, sessions }, { kind: 'setup' });
+    }
     case 'delivered':
       return deliver(policy, state, currentIndex(state) + 1);
     case 'signed': {
@@ -106,7 +110,7 @@ function delegate(
   state: RunState,
   { children, position, child }: Extract<StepOutcome, { kind: 'delegated' }>,
 ): RunState {
-  const resume = state.next.kind === 'items' ? state.next : current(state);
+  const resume = state.next.kind === 'items' || state.next.kind === 'race' ? state.next : current(state);
   const tries = child ? { ...state.tries, child: { id: child, attempt: state.tries.attempt } } : state.tries;
   return { ...state, position, tries, next: { kind: 'delegate', children, resume } };
 }

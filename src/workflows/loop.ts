@@ -107,6 +107,7 @@ const ACTIVITIES = {
   gate: 'runGate',
   confirm: 'confirmPass',
   items: 'advanceItems',
+  race: 'advanceRace',
   deliver: 'deliver',
 } as const;
 

@@ -75,7 +75,7 @@ export function spentBudget(
 }
 
 /** The step, gate, confirmation or delivery that the outcome in hand belongs to. */
-export function current({ next }: RunState): Exclude<Work, { kind: 'setup' | 'items' }> {
+export function current({ next }: RunState): Exclude<Work, { kind: 'setup' | 'items' | 'race' }> {
   if ('index' in next || next.kind === 'confirm') return next;
   throw new Error(`An outcome came for ${next.kind}, which is no step or gate`);
 }

@@ -26,7 +26,7 @@ function afterBaseline(policy: Policy, state: RunState): RunState {
     return begin({ ...state, best, turn, position }, { kind: 'setup' });
   }
   if (policy.baseline === 'stop' && allPassed(policy, state)) return end(state, 'no-op', NOTHING_TO_DO);
-  return beginTurn(policy, { ...state, best });
+  return policy.race ? begin({ ...state, best }, { kind: 'race' }) : beginTurn(policy, { ...state, best });
 }
 
 /** After the baseline, setup is how a rerun takes over work that was done under another spec. */
@@ -56,7 +56,7 @@ function afterTurn(policy: Policy, before: RunState): RunState {
   if (state.blocked !== null) return end(state, 'blocked', `The agent needs a person: ${state.blocked}`);
   if (!state.rolledBack && allPassed(policy, state)) return succeed(policy, state, whyPassed(state));
   // The search for gains is over once the work has passed. It now only has to stay ahead of its base.
-  if (state.ground && state.best?.gains && !policy.ratchet?.target)
+  if ((state.ground || state.won) && state.best?.gains && !policy.ratchet?.target)
     return giveUp(policy, state, 'stalled', 'The work kept its gain.');
   if (state.stalledTurns >= stallAfter) {
     return giveUp(

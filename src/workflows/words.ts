@@ -55,9 +55,12 @@ export function label(policy: Policy, { next, turn, tries }: RunState): string {
       return `${when}: confirm the pass${attempt}`;
     case 'items':
       return 'take stock of the items';
+    case 'race':
+      return 'take stock of the candidates';
     case 'deliver':
       return `deliver: ${policy.deliveries?.[next.index]?.name}${attempt}`;
     case 'delegate':
+      if (next.resume.kind === 'race') return 'racing the candidates';
       return policy.worklist ? 'working through the items' : `${when}: waiting for a child loop`;
     case 'wait':
       return `${when}: ${next.reason}`;

@@ -62,6 +62,15 @@ describe.concurrent('the ready loop', { timeout: 400_000 }, () => {
     expect(shop.github.pulls.map(({ title }) => title)).toEqual(['Upgrade @shop/pad', 'Upgrade tax']);
   });
 
+  it('race keeps the work of the agent that also wrote a test', async ({ open, expect }) => {
+    const shop = await open();
+    const run = await shop
+      .install('race', { agent: HALF, rival: `${HALF}; ${HALF_TEST}`, judge: WANTS_TEST })
+      .play({ task: 'Add half.' });
+    expect(run).toMatchObject({ state: 'success', candidates: [{ won: false }, { won: true }] });
+    expect(shop.show(run, 'test/half.test.js')).toContain('half(4)');
+  });
+
   it('stabilise-flaky-tests is not content with a lucky run', async ({ open, expect }) => {
     const third =
       "const fs = require('fs'), log = process.env.OUT + '/runs'; fs.appendFileSync(log, 'x'); assert(fs.statSync(log).size % 3);";

@@ -67,6 +67,8 @@ const FACTS = {
   rerunClaimed: { rerunId: one('next', null) },
   rerun: { by, rerunId: one('next') },
   accepted: {},
+  raced: { candidates: one([{ label: 'candidate 1', runId: 'c1', state: null, value: null, won: false }]) },
+  won: { plan: one('digest'), steering: one([]) },
   checkpointed: { position, gates: one([{ name: 'tests', level: 1, status: 'pending' }]) },
   moved: { position },
   gateAnswered: { gate: one({ name: 'tests', level: 1, status: 'passed' }) },

@@ -60,9 +60,13 @@ export class Shop extends Project {
   }
 
   /** The shipped file, with other agents, no pause between polls, and whatever `edit` does. Prompts go to `$OUT`. */
-  install(name, { agent, judge, edit, from = join(LOOPS, `${name}.yaml`) }) {
+  install(name, { agent, rival, judge, edit, from = join(LOOPS, `${name}.yaml`) }) {
     const spec = parse(readFileSync(from, 'utf8'));
     spec.agent = { runtime: 'command', run: `cat > "$OUT/prompt-$PAWL_STEP-$PAWL_TURN"\n${agent}` };
+    if (spec.candidates) {
+      spec.candidates = [spec.agent, { runtime: 'command', run: rival }];
+      delete spec.agent;
+    }
     for (const step of spec.steps ?? []) delete step.agent;
     for (const gate of spec.verification) {
       if (gate.judge) gate.agent = { runtime: 'command', run: `cat > "$OUT/rubric"\n${judge}` };

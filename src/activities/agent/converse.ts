@@ -73,6 +73,7 @@ async function exchangeWith(attempt: Attempt, exchange: Exchange, session: Sessi
     const budget = attempt.overBudget();
     if (budget) stopper.stop(budget);
   };
+  attempt.keepers.add(keepBudget);
   let denial = '';
   const gatekeeper = new Gatekeeper(attempt, {
     agent,
@@ -114,6 +115,7 @@ async function exchangeWith(attempt: Attempt, exchange: Exchange, session: Sessi
       },
     ),
   ).finally(() => {
+    attempt.keepers.delete(keepBudget);
     stopper.stop('over');
     stopper.dispose();
     return gatekeeper.idle();

@@ -49,7 +49,7 @@ export async function runAgent(attempt: Attempt): Promise<Result> {
   // When tokens or money run out the gates still get their say, which costs neither.
   if (reply.kind === 'out-of-budget' && reply.budget === 'maxDuration') return { ...reply, position };
   markHeard(attempt, step.steering?.length ?? 0);
-  return worked(attempt, position, { session: next, blocked });
+  return worked(attempt, position, { session: agent.session === 'fresh' ? null : next, blocked });
 }
 
 /** Gives the session, the reply, and whether the conversation had begun before. */

@@ -60,6 +60,8 @@ export class Attempt implements CommandScope {
   readonly background: Promise<unknown>[] = [];
   /** Called when `usage` has changed, before the store is told. */
   onSpend?: () => void;
+  /** Called when it has learnt what is left of the budgets that it shares. */
+  readonly keepers = new Set<() => void>();
   private readonly specDir: string;
   private countedMs = 0;
   private executions = 0;
@@ -173,6 +175,7 @@ export class Attempt implements CommandScope {
   spend(more: Usage): void {
     this.usage = sumUsage([this.usage, more]);
     this.onSpend?.();
+    this.budgets.reserve?.note(more);
     this.journal.write((tx) => tx.spend(more));
     this.noteCaps();
   }
@@ -184,7 +187,10 @@ export class Attempt implements CommandScope {
 
   private noteCaps(): boolean {
     if (!this.budgets.isShared) return false;
-    this.journal.write((tx) => this.budgets.read(tx));
+    this.journal.write(async (tx) => {
+      await this.budgets.read(tx);
+      for (const keep of this.keepers) keep();
+    });
     return true;
   }
 

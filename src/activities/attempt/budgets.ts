@@ -6,6 +6,7 @@ import { limitsOfRun, type RunRecord } from '../../run/record.ts';
 import type { Plan } from '../../spec/plan.ts';
 import { DAY_MS, ownUsage } from '../../store/history.ts';
 import type { RunTransaction } from '../../store/store.ts';
+import { Reserve } from '../race/reserve.ts';
 
 interface Standing {
   limit: Limit;
@@ -13,6 +14,8 @@ interface Standing {
   others: number;
   /** The parent that it belongs to. */
   owner?: string;
+  /** What the other candidates of a race hold back. */
+  reserved?: number;
 }
 
 export class Budgets {
@@ -20,12 +23,14 @@ export class Budgets {
   private readonly limits: readonly Limit[];
   private shared: Standing[] = [];
   private readonly day = new Day();
+  readonly reserve?: Reserve;
 
   constructor(
     private readonly run: RunRecord,
     plan: Plan,
   ) {
     this.limits = limitsOfRun(run, plan);
+    if (run.candidate) this.reserve = new Reserve(run);
     this.own = this.limits.filter(({ over }) => over === 'run').map((limit) => ({ limit, others: 0 }));
   }
 
@@ -36,9 +41,15 @@ export class Budgets {
   /** Learns what other runs have used of the budgets that this one shares. */
   async read(tx: RunTransaction): Promise<void> {
     const shared: Standing[] = [];
+    const held = await this.reserve?.ofRivals(tx);
     const add = (limits: readonly Limit[], over: Limit['over'], usage: Usage, owner?: string) => {
       for (const limit of limits.filter((each) => each.over === over))
-        shared.push({ limit, owner, others: usedOf(usage, limit.of) - usedOf(tx.run.usage, limit.of) });
+        shared.push({
+          limit,
+          owner,
+          reserved: held && usedOf(held, limit.of),
+          others: usedOf(usage, limit.of) - usedOf(tx.run.usage, limit.of),
+        });
     };
     let [top, limits] = [tx.run, this.limits];
     while (top.parent !== null) {
@@ -49,6 +60,7 @@ export class Budgets {
     }
     if (limits.some(({ over }) => over === 'day')) add(limits, 'day', await this.day.usage(tx, top));
     this.shared = shared;
+    this.reserve?.hold(tx, !this.spent(tx.run.usage));
   }
 
   /** The first budget that is spent once the run has used `usage`. The workflow knows of a run's own on cost and tokens, and is told of the rest. */
@@ -62,9 +74,10 @@ export class Budgets {
       limit.over === 'day'
         ? 'in 24 hours (stop.perDay)'
         : `${owner ? `over all of ${owner} ` : ''}(stop.${key})`;
+    const rest = left({ ...standing, reserved: 0 }, usage) > 0 ? ', and other candidates need the rest' : '';
     return {
       budget: this.own.includes(standing) && limit.of !== 'unpricedTokens' ? key : 'shared',
-      sentence: `${isCost ? 'Spent' : 'Used'} ${usedOfLimit(usedOf(usage, limit.of) + others, limit)} ${where}.`,
+      sentence: `${isCost ? 'Spent' : 'Used'} ${usedOfLimit(usedOf(usage, limit.of) + others, limit)} ${where}${rest}.`,
     };
   }
 
@@ -84,8 +97,8 @@ export class Budgets {
   }
 }
 
-function left({ limit, others }: Standing, usage: Usage): number {
-  return Math.round((limit.most - others - usedOf(usage, limit.of)) * 1e9) / 1e9;
+function left({ limit, others, reserved = 0 }: Standing, usage: Usage): number {
+  return Math.round((limit.most - others - reserved - usedOf(usage, limit.of)) * 1e9) / 1e9;
 }
 
 /** A run's end is stored a little after it is timed, and hosts' clocks differ. */

@@ -144,7 +144,10 @@ export function isUsersOwn({ run, plan, state }: CommandScope): boolean {
     (template) => run.untrusted && readsUntrusted(template, run.untrusted),
   );
   return (
-    state.turn === 0 && state.position.commit === run.workspace.base && run.parent === null && !chosenByEvent
+    state.turn === 0 &&
+    state.position.commit === run.workspace.base &&
+    (run.parent === null || run.candidate?.onUsersOwn === true) &&
+    !chosenByEvent
   );
 }
 

@@ -30,10 +30,12 @@ export async function receiptOf(scope: StepScope): Promise<string> {
     ];
   });
   const { costUsd } = run.usage;
+  const winner = run.candidates?.find(({ won }) => won);
   const facts = [
     `Pawl ran the loop ${markdownCell(run.loop)} as \`${run.id}\``,
     run.continues && `going on from \`${run.continues.of}\``,
     run.items ? plural(run.items.total, 'item') : plural(state.turn, 'turn'),
+    winner && `won by ${markdownCell(winner.label)} of ${run.candidates?.length}`,
     costUsd !== null && `$${costUsd.toFixed(2)}`,
     run.scripted && 'scripted, no model',
   ];

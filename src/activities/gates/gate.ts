@@ -13,6 +13,7 @@ import type { Attempt } from '../attempt/attempt.ts';
 import { gateStatus, reportCheckpoint } from '../attempt/checkpoint.ts';
 import { testCondition } from '../attempt/command.ts';
 import type { StepScope } from '../attempt/scope.ts';
+import { checksSoFar } from '../race/take-over.ts';
 import { markedFiles } from '../workspace/conflict.ts';
 import { lookAhead } from '../workspace/holding.ts';
 import { isAltered } from '../workspace/screen.ts';
@@ -88,8 +89,8 @@ export async function runGate(
 
   const begun = hasBegun(attempt);
   if (!begun) journal.emit('gate.started', { turn: state.turn, gate: gate.name, level: gate.level });
-  const earlier = (await attempt.services.store.steps.checksOf(attempt.run.id, state.position.tree)).flatMap(
-    ({ name, evidence, confirmation }) => (name === gate.name && evidence && !confirmation ? evidence : []),
+  const earlier = (await checksSoFar(attempt, gate)).flatMap(({ name, evidence, confirmation }) =>
+    name === gate.name && evidence && !confirmation ? evidence : [],
   );
   const { evidence, result } = await checkGate(
     { attempt, gate, earlier, workdir: workspace.workdir() },

@@ -7,6 +7,7 @@ import type { Remembered } from '../../spec/prompts/turn.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import type { Journal } from '../attempt/journal.ts';
 import type { Services } from '../services.ts';
+import { retainRace } from './race.ts';
 import { remembered } from './recall.ts';
 import { type End, retainTurns } from './retain.ts';
 import { RunMemory } from './run-memory.ts';
@@ -28,7 +29,7 @@ export async function withMemory<T>(
   const serve = async () => (await import('./tools.ts')).serveTools(memory, state.turn);
   const tools = takesTools(agent) ? await memory.spare(serve) : undefined;
   // The agent is started first.
-  if (state.turn > 1)
+  if (state.turn > 1 && !attempt.run.candidate)
     attempt.background.push(
       memory.spare(() => setImmediate().then(() => retainTurns(memory, state.turn - 1))),
     );
@@ -42,9 +43,11 @@ export async function withMemory<T>(
 /** Call while the run's environment is still there: without it, its secrets could not be told. */
 export async function closeMemory(services: Services, run: RunRecord, journal: Journal, end: End) {
   const plan = await services.store.blobs.plan(run.plan);
-  if (plan.memory.backend === 'off' || !isStarted(run) || run.turn === 0) return;
+  if (plan.memory.backend === 'off' || !isStarted(run) || run.candidate) return;
+  if (run.turn === 0 && !run.candidates) return;
   const memory = new RunMemory({ services, run, plan, journal });
   memory.lastChance();
+  if (run.candidates) await memory.spare(() => retainRace(services, run, end.succeeded));
   await memory.spare(() => retainTurns(memory, run.turn, end));
   await memory.spare(() => memory.ask((it) => it.consolidate(run.id, end.succeeded)));
   memory.note({ retained: { turn: run.turn, lease: run.lease } });

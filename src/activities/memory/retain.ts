@@ -23,9 +23,14 @@ export interface End {
   position?: Position | null;
 }
 
-/** Retains the turns up to `lastTurn` that are not yet retained. It reads only the store and git, so any host can. */
-export async function retainTurns(memory: RunMemory, lastTurn: number, end?: End): Promise<void> {
-  const { services, run } = memory.holder;
+/** Retains the turns up to `lastTurn` that are not yet retained. It reads only the store and git, so any host can. `run` took them. */
+export async function retainTurns(
+  memory: RunMemory,
+  lastTurn: number,
+  end?: End,
+  run = memory.holder.run,
+): Promise<void> {
+  const { services } = memory.holder;
   const { turn: doneTurn = 0, lease: doneLease = 0 } = memory.record.retained ?? {};
   // A Reset in Temporal takes a run back to turns that it has had, under later leases.
   const from = Math.max(1, Math.min(doneTurn + 1, lastTurn), lastTurn - MAX_TURNS + 1);

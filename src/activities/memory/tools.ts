@@ -104,6 +104,8 @@ class MemoryTools {
   private async retain(input: z.infer<z.ZodObject<typeof lesson>>): Promise<string> {
     const { memory, turn } = this;
     const { importance, expiresInDays, supersedes } = input;
+    if (memory.holder.run.candidate)
+      return 'Not kept, since this try may not be the one that is used. Write it in .pawl-run/NOTES.md, which is kept if it is.';
     if (this.retained >= MAX_RETAINED) throw new Error(`A step may retain at most ${MAX_RETAINED} notes.`);
     const own = (await memory.echoes()).without(input.text);
     if (own === '') return 'Memory already holds that.';

@@ -26,6 +26,7 @@ export interface ChildOrder extends Pick<RunOrder, 'inputs' | 'item' | 'untruste
   plan: Plan;
   base: { commit: string; tree: string };
   absorbs: boolean;
+  candidate?: RunRecord['candidate'];
   steering: readonly Steering[];
   /** An earlier child at the same work, which this one continues. */
   continues?: Pick<RerunOrder, 'of' | 'merged' | 'steering'>;
@@ -94,6 +95,7 @@ export async function orderChild(scope: StepScope, child: ChildOrder): Promise<C
       id: run.id,
       base: { commit: base.commit, tree: base.tree },
       absorbs,
+      candidate: child.candidate,
       steering: continues ? [] : steering,
     },
   };

@@ -21,6 +21,7 @@ import { handOver } from '../follow/subject.ts';
 import { maskError } from '../masked-error.ts';
 import { closeMemory } from '../memory/index.ts';
 import { notify } from '../notify.ts';
+import { lostTo, noteLosers } from '../race/take-over.ts';
 import type { Call, Services } from '../services.ts';
 import { brakeLoop, isRefusedAgain } from '../triggers/brakes.ts';
 import { noticeEdits } from '../workspace/edits.ts';
@@ -59,7 +60,8 @@ async function endRun(
   const run = await store.apply(runId, { kind: 'finishing', execution, ground: finish.ground });
   const journal = new Journal(leasedWriter(store, run));
   const plan = await store.blobs.plan(run.plan);
-  if (plan.forEach || plansOf(plan).length > 1) await stopChildren(services, runId);
+  if (plan.forEach || run.candidates || plansOf(plan).length > 1) await stopChildren(services, runId);
+  if (run.candidates) journal.write(noteLosers);
   // A worklist that was stopped has got as far as its tip.
   const { tip } = run;
   const files = run.position?.files ?? null;
@@ -71,7 +73,7 @@ async function endRun(
   if (position && leavesNothing && !neverArrived(run))
     await discardWorkspace(services, run, journal, position);
 
-  const told = explain(run, state, reason);
+  const told = (state === 'cancelled' && (await lostTo(store, run))) || explain(run, state, reason);
   const braked = await brakeLoop(services, run, plan, state);
   if (braked) journal.notice('warning', braked);
   const text = [told, ...describeConfirmation(run.confirmation), braked].filter(Boolean).join('\n');

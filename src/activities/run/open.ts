@@ -82,6 +82,7 @@ async function open(services: Services, call: Call): Promise<Opening | Broken> {
   const record = {
     ...newRun(runId, start.plan, plan, resolved.ok ? resolved.inputs : {}),
     ...(order && orderedBy(order)),
+    ...(order?.parent?.candidate && (await toldSince(services, order.parent.id, start))),
     attended: start.attended,
     calledIn: start.calledIn,
     searchPath: await searchPathOf(services, runId, plan, start, order),
@@ -102,6 +103,16 @@ async function open(services: Services, call: Call): Promise<Opening | Broken> {
   };
   await store.starts.open(runId, opening);
   return opening;
+}
+
+/** What a race is told is passed on to the candidates that have a record. This one has none yet. */
+async function toldSince(
+  { store }: Services,
+  race: string,
+  { rerun }: RunStart,
+): Promise<Partial<RunRecord>> {
+  const { held, steering = [] } = (await store.runs.get(race)) ?? {};
+  return { held, ...(rerun === undefined && { steering }) };
 }
 
 /** A child has its parent's, and a rerun that no shell started has that of the run before. */
@@ -140,7 +151,12 @@ function orderedBy({ trigger, item, untrusted, parent }: RunOrder): Partial<RunR
     item,
     untrusted,
     ...(trigger.kind === 'manual' && { onDemand: true }),
-    ...(parent && { parent: parent.id, absorbed: parent.absorbs, steering: parent.steering }),
+    ...(parent && {
+      parent: parent.id,
+      absorbed: parent.absorbs,
+      candidate: parent.candidate,
+      steering: parent.steering,
+    }),
   };
 }
 

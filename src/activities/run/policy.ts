@@ -6,7 +6,7 @@ const DELIVERY_RETRIES = 3;
 
 /** The part of a plan that the workflow decides by. */
 export function policyOf(
-  { name, baseline, steps, gates, confirm, stop, forEach, deliver }: Plan,
+  { name, baseline, steps, gates, confirm, stop, forEach, candidates, deliver }: Plan,
   limits: Limit[],
 ): Policy {
   const metric = leadMetricOf({ gates });
@@ -16,7 +16,8 @@ export function policyOf(
     baseline,
     steps: steps.map((step) => ({
       name: step.name,
-      session: step.kind === 'agent' ? step.agent.session : 'fresh',
+      // Which agent wins a race is not yet known. One that starts afresh leaves no conversation to resume.
+      session: step.kind !== 'agent' ? 'fresh' : candidates ? 'resume' : step.agent.session,
       retry: step.retry,
     })),
     gates: gates.map((gate) => ({
@@ -34,6 +35,7 @@ export function policyOf(
       maxTokens: limitOn(limits, 'tokens', 'run')?.most,
     },
     worklist: forEach && true,
+    race: candidates && true,
     deliveries:
       forEach?.separate || !retry
         ? []

@@ -52,9 +52,11 @@ export async function inherit(tx: RunTransaction, order: RerunOrder): Promise<Re
     workedMs,
     turn: left.turn,
     lease: first.lease,
+    ...((!order.fork || left.won) && { candidates: first.candidates }),
     ...(!recheck && { setupWrote: first.setupWrote, installFailed: first.installFailed }),
     ...(!order.fork && {
       started: first.started,
+      reserve: first.reserve,
       doubts: plan.goal === firstPlan.goal ? first.doubts : undefined,
       ...deliveriesOf(run, first, plan, firstPlan),
     }),

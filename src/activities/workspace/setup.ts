@@ -27,7 +27,7 @@ export async function setUpWorkspace(scope: CommandScope): Promise<Result> {
   const { position, restored } = await checkpoint(workspace, { remark: 'under a corrected spec' });
   if (restored.length > 0) scope.step.restored = restored;
   journal.write((tx) => reportCheckpoint(tx, position));
-  if (state.ground) await setUpAgain(scope);
+  if (state.ground || state.won) await setUpAgain(scope);
   return { kind: 'ready', position };
 }
 

@@ -53,6 +53,7 @@ export function readyLoop(name: string): Starter {
 const NEEDED = {
   agent: 'the agent',
   reviewer: 'the agent that judges',
+  rival: 'a second agent',
   test: 'the command that runs the tests',
   tests: 'where the tests are',
   coverage: 'a command that runs the tests and prints their coverage last',

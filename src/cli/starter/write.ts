@@ -46,7 +46,8 @@ export function writeStarter(starter: Starter, survey: Survey, options: WriteOpt
   const given = valuesFrom(options.set, document);
   const agent = options.agent ?? given.agent ?? survey.agents[0] ?? 'claude';
   const reviewer = given.reviewer ?? survey.agents.find((each) => each !== agent) ?? agent;
-  for (const name of [agent, reviewer].filter((each) => !PROGRAM_RUNTIMES.includes(each)))
+  const rival = given.rival ?? survey.agents.find((each) => each !== agent) ?? agent;
+  for (const name of [agent, reviewer, rival].filter((each) => !PROGRAM_RUNTIMES.includes(each)))
     throw new PawlError(
       'bad-request',
       `The agent must be one of ${PROGRAM_RUNTIMES.join(', ')}, not "${name}".`,
@@ -58,7 +59,7 @@ export function writeStarter(starter: Starter, survey: Survey, options: WriteOpt
     repo: outside ? escapeTemplate(survey.root) : undefined,
   };
   const dir = survey.folder.path === '.' ? undefined : survey.folder.path;
-  const values = fill(document, { ...usual, ...survey.values }, { ...given, dir, agent, reviewer });
+  const values = fill(document, { ...usual, ...survey.values }, { ...given, dir, agent, reviewer, rival });
 
   const notes = [...starter.notes, ...(values.test || values.coverage ? survey.notes : [])];
   if (dir && !values.dir) notes.push(`This loop is for the whole repository, and not only for ${dir}.`);
@@ -76,7 +77,12 @@ export function writeStarter(starter: Starter, survey: Survey, options: WriteOpt
     files.set(ignore, '*\n');
 
   const { setup, test, lint, coverage, measure, outdated, upgrade } = values;
-  const programs = [values.agent, values.reviewer, /^# Needs gh\b/.test(text) ? 'gh' : undefined];
+  const programs = [
+    values.agent,
+    values.reviewer,
+    values.rival,
+    /^# Needs gh\b/.test(text) ? 'gh' : undefined,
+  ];
   notes.push(
     ...lackingPrograms(survey, [...programs, setup, test, lint, coverage, measure, outdated, upgrade]),
   );

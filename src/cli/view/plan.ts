@@ -32,6 +32,7 @@ export function printPlan({
     ...titled('Next', nextRuns),
     ['Base', describeBase(plan)],
     ...titled('For each', [forEach && describeList(forEach)]),
+    ...titled('Race', [plan.candidates?.map(({ label }) => label).join(', ')]),
     ...titled('Setup', [workspace.setup && oneLine(workspace.setup, 200)]),
     ...plan.steps.map((step) => [
       'Step',

@@ -5,7 +5,7 @@ import { slug } from '../../protocol/home.ts';
 import { EXIT_CODES, isFinal } from '../../protocol/outcomes.ts';
 import { oneLine } from '../../protocol/text.ts';
 import { describeRound, fateOf } from '../../view/pull-request.ts';
-import { describeEffort, nextCommands, standingOf } from '../../view/run.ts';
+import { describeCandidate, describeEffort, nextCommands, standingOf } from '../../view/run.ts';
 import { describeDelivery, listed, shortCommit, TONES } from '../../view/words.ts';
 import { type Cell, type JsonOption, out, report, titled } from '../terminal.ts';
 
@@ -29,6 +29,7 @@ export function printSummary(run: Run): void {
       ...titled('Continues', [run.continues]),
       ...titled('Goes on as', [run.reruns.join(', ')]),
       ['Work', describeEffort(run)],
+      ...titled('Race', run.candidates?.map(describeCandidate) ?? []),
       // A worklist's are those of one item, and would speak for all.
       ...titled('Gates', run.items ? [] : run.gates.map(gateCell)),
       ...titled('Branch', [

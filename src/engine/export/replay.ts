@@ -26,7 +26,7 @@ interface Source {
 /** Null unless every turn fits, since a replay that stops halfway would end differently. */
 export async function replayOf(context: EngineContext, run: StartedRun, plan: Plan, git: Git, room: Room) {
   const { store } = context;
-  if (plan.forEach || plan.steps.some(({ kind }) => kind === 'loop')) {
+  if (plan.forEach || run.candidates || plan.steps.some(({ kind }) => kind === 'loop')) {
     room.omitted.push('The replay: this run has child runs. Export one of those.');
     return null;
   }

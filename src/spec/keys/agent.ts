@@ -206,7 +206,7 @@ function checkBudgets(draft: SpecDraft, { role, path, agent: { runtime } }: Draf
   if (!canBeMetered(runtime))
     refuse(draft, price, runtime, 'tokens', `Remove it, ${orSwitch((can) => can.reportsTokens)}`);
   const owner =
-    path.length === 1
+    path.length === 1 || path[0] === 'candidates'
       ? undefined
       : `the ${role === 'judge' ? role : 'step'} on line ${draft.lineOf(path.slice(0, -1))}`;
   checkSpender(draft, { role, runtime, owner });

@@ -7,6 +7,7 @@ import type { DraftStep, SpecDraft } from '../read/draft.ts';
 import type { Path } from '../read/tree.ts';
 import { checkTemplate, type TemplateNames } from '../template.ts';
 import { checkAgents } from './agent.ts';
+import { checkCandidates } from './candidates.ts';
 import { checkDeliveries, deliveryTemplates } from './deliveries.ts';
 import { checkGateNames, checkHiddenFiles, checkJudges } from './gates.ts';
 import { checkMemory } from './memory.ts';
@@ -23,6 +24,7 @@ export const CHECKS: ((draft: SpecDraft) => void)[] = [
   checkJudges,
   checkSandbox,
   checkSteps,
+  checkCandidates,
   checkMemory,
   checkTrigger,
   checkDeliveries,

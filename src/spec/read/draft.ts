@@ -71,7 +71,11 @@ export class SpecDraft {
   /** Every agent that is used and whose runtime is known, as a map. */
   get agents(): DraftAgent[] {
     const isUsed = !this.spec.steps || this.stepsWithoutAgent.length > 0;
+    const { candidates } = this.spec;
+    // The first is also the loop's `agent`.
+    const rivals = Array.isArray(candidates) ? [...candidates.entries()].slice(1) : [];
     return [
+      ...rivals.flatMap(([index, agent]) => draftAgent('maker', ['candidates', index], agent)),
       ...(isUsed ? draftAgent('maker', ['agent'], this.spec.agent) : []),
       ...this.steps.flatMap(({ path, step }) => draftAgent('maker', [...path, 'agent'], step.agent)),
       ...this.gates.flatMap(({ path, gate }) => draftAgent('judge', [...path, 'agent'], gate.agent)),

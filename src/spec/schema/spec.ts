@@ -155,6 +155,8 @@ const agent = z
   .union([runtimeName, agentSchema])
   .meta({ description: "A runtime's name, or the runtime with its settings.", examples: ['claude'] });
 
+const MAX_CANDIDATES = 16;
+
 export const specSchema = field.topLevel({
   version: z.literal(1).default(1).describe('The version of the spec format.'),
   name: field.name.optional().describe("The loop's name. Default: the file's name without its ending."),
@@ -190,6 +192,16 @@ export const specSchema = field.topLevel({
     .optional()
     .describe('What one turn does, in order. Default: one agent step named work.'),
   forEach: forEachSchema.optional().describe('Run the loop once for each item of a list.'),
+  candidates: z
+    .union([
+      field.count(2, MAX_CANDIDATES),
+      z
+        .array(z.union([runtimeName, agentSchema]))
+        .min(2)
+        .max(MAX_CANDIDATES),
+    ])
+    .optional()
+    .describe('Race this many tries, or one for each of these agents, at once and on one budget.'),
   runsOn: z
     .array(
       field.text.check(
@@ -231,6 +243,6 @@ export function loopJsonSchema(): object {
   return {
     title: 'Pawl loop spec',
     ...toEditorSchema(specSchema),
-    anyOf: [{ required: ['agent'] }, { required: ['steps'] }],
+    anyOf: [{ required: ['agent'] }, { required: ['steps'] }, { required: ['candidates'] }],
   };
 }

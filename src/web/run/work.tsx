@@ -4,7 +4,7 @@ import { useMemo } from 'preact/hooks';
 import type { Run } from '../../protocol/api.ts';
 import { isFinal } from '../../protocol/outcomes.ts';
 import type { Outline, OutlineTurn } from '../../protocol/outline.ts';
-import { describeStates, itemsEnded } from '../../view/run.ts';
+import { describeCandidate, describeStates, itemsEnded } from '../../view/run.ts';
 import { activeStep } from '../../view/turns.ts';
 import { figure, turnName } from '../../view/words.ts';
 import { useAccess } from '../access.ts';
@@ -32,10 +32,11 @@ interface Props {
 export function Work({ run, outline, log, selected, tab }: Props) {
   const tabs = [
     ...(run.items ? [['children', 'Items']] : []),
+    ...(run.candidates ? [['children', 'Candidates']] : []),
     ['conversation', 'Conversation'],
     ['changes', 'Changes'],
     ['notes', 'Notes'],
-    ...(!run.items && outline.hasChildren ? [['children', 'Child runs']] : []),
+    ...(!run.items && !run.candidates && outline.hasChildren ? [['children', 'Child runs']] : []),
   ];
   const [current] = tabs.find(([name]) => name === tab) ?? tabs[0] ?? [];
   const to = selected?.checkpoint ?? run.checkpoint;
@@ -135,6 +136,7 @@ function Children({ run }: { run: Run }) {
     [children.data],
   );
   const ended = itemsEnded(run);
+  const winner = run.candidates?.find(({ won }) => won);
   return (
     <div class="children">
       {items && (
@@ -145,6 +147,7 @@ function Children({ run }: { run: Run }) {
           tone="live"
         />
       )}
+      {winner && <p class="callout quiet">{visible(describeCandidate(winner))}</p>}
       {(children.data?.length ?? 0) > MOST_CHILDREN && (
         <p class="callout quiet">Only the latest {figure(MOST_CHILDREN)} runs are listed.</p>
       )}

@@ -1,0 +1,81 @@
+/** What a run has of the winner of its race: the work, the agent, the conversation and the verdicts that were paid for. */
+
+import type { Result } from '../../protocol/workflow.ts';
+import { type RunRecord, winnerOf } from '../../run/record.ts';
+import type { CandidatePlan, GatePlan } from '../../spec/plan.ts';
+import type { StepRecord } from '../../store/steps.ts';
+import type { Records, RunTransaction } from '../../store/store.ts';
+import type { Attempt } from '../attempt/attempt.ts';
+import type { StepScope } from '../attempt/scope.ts';
+import { hasEnded } from '../run/children.ts';
+import { courseOf } from '../run/course.ts';
+import { copySessions } from '../run/sessions.ts';
+
+const SPARE_MS = 60_000;
+
+export async function takeOver(
+  attempt: Attempt,
+  id: string,
+  { label, steps }: CandidatePlan,
+): Promise<Result> {
+  const { run, journal, finishing } = attempt;
+  const { store } = attempt.services;
+  const winner = await store.runs.get(id);
+  if (!winner?.position) throw new Error(`The winner ${id} has no checkpoint.`);
+  const { turn, position, steering, doubts, workedMs } = winner;
+
+  // A winner may have used all the time that there is, and must still be checked. No turn begins on this.
+  const needed = run.workedMs + workedMs + 2 * checkingTime(await store.steps.since(id, 0), turn) + SPARE_MS;
+  const stop = { ...attempt.plan.stop, maxDurationMs: Math.max(attempt.plan.stop.maxDurationMs, needed) };
+  const plan = { ...attempt.plan, steps, stop };
+  let sessions = {};
+  journal.write(async (tx) => {
+    sessions = await copySessions(tx, winner, (await courseOf(tx, winner))?.state.sessions ?? {}, plan);
+  });
+  journal.notice('info', `The work of ${label}, ${id}, is taken over and checked here.`);
+  await journal.flush();
+  finishing.push(
+    { kind: 'won', plan: await store.blobs.put(plan), steering },
+    { kind: 'doubtsMet', ...doubts },
+    { kind: 'worked', ms: workedMs },
+  );
+  return { kind: 'won', turn, position, sessions };
+}
+
+function checkingTime(steps: StepRecord[], lastTurn: number): number {
+  return steps
+    .filter(({ state }) => state.next.kind !== 'step' && (state.turn === 0 || state.turn === lastTurn))
+    .reduce((sum, { startedAt, endedAt }) => sum + (endedAt ?? startedAt) - startedAt, 0);
+}
+
+/** What the gates have said of this tree, newest first. A judge has had its say if it had it in the winner's run. */
+export async function checksSoFar(
+  { run, state, services }: StepScope,
+  gate: GatePlan,
+): Promise<StepRecord[]> {
+  const { steps, runs, blobs } = services.store;
+  const own = await steps.checksOf(run.id, state.position.tree);
+  const id = gate.kind === 'judge' && winnerOf(run)?.runId;
+  const winner = id && (await runs.get(id));
+  // A corrected spec may have another judge of that name.
+  const isSame = (other: GatePlan) => JSON.stringify(other) === JSON.stringify(gate);
+  if (!winner || !(await blobs.plan(winner.plan)).gates.some(isSame)) return own;
+  return [...own, ...(await steps.checksOf(winner.id, state.position.tree))];
+}
+
+/** For a run that is ending, and has stopped the candidates that were still going. */
+export async function noteLosers(tx: RunTransaction): Promise<void> {
+  const candidates = [];
+  for (const each of tx.run.candidates ?? []) {
+    const child = await tx.runs.get(each.runId);
+    candidates.push({ ...each, state: hasEnded(child) ? child.state : (each.state ?? 'cancelled') });
+  }
+  tx.apply({ kind: 'raced', candidates });
+}
+
+/** Why a candidate that was cancelled was, unless a person did it. */
+export async function lostTo({ runs }: Records, { candidate, parent, cancelled }: RunRecord) {
+  const race = candidate && parent && !cancelled ? await runs.get(parent) : undefined;
+  const winner = race && winnerOf(race);
+  return winner && `The race was won by ${winner.label}, ${winner.runId}.`;
+}

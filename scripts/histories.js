@@ -145,8 +145,10 @@ try {
   await scratch.up();
   const connection = await Connection.connect({ address: scratch.service.temporalAddress });
   mkdirSync(folder, { recursive: true });
-  for (const name of named.length > 0 ? named : Object.keys(PATHS))
-    await record(scratch, new Client({ connection }), name, PATHS[name]);
+  for (const name of named.length > 0 ? named : Object.keys(PATHS)) {
+    const cleanUp = await PATHS[name].prepare?.(scratch);
+    await record(scratch, new Client({ connection }), name, PATHS[name]).finally(cleanUp);
+  }
   await connection.close();
 } finally {
   await scratch.pawl(['down']);

@@ -3,6 +3,7 @@
  *
  *   spec    laid over BASE_SPEC
  *   files   more specs or scripts, by name, to write beside it
+ *   prepare what must be there before the run starts, given the `Scratch`; it returns its own clean-up
  *   drive   what a person or a fault does meanwhile; it may return another run, or the
  *           `{ workflowId }` of a workflow that is no run, to record in its place
  *   ends    the final state
@@ -10,6 +11,8 @@
  *
  * `drive` is given a `Stage` of histories.js.
  */
+
+import { addRemote, startGitHub } from '../test/support/github.js';
 
 const command = (run) => ({ runtime: 'command', run });
 const check = (run) => [{ name: 'check', run }];
@@ -241,5 +244,40 @@ export const PATHS = {
       return stage.tick();
     },
     shows: 'pollLoop',
+  },
+  'pull-request-followed': {
+    spec: {
+      agent: command('echo "$PAWL_RUN_ID" > turn.txt'),
+      deliver: [{ pullRequest: { follow: { every: '1h' } } }],
+    },
+    async prepare(scratch) {
+      const sh = (text, dir = scratch.repo) => scratch.sh(`cd '${dir}' && ${text}`).trim();
+      let close;
+      scratch.github = await startGitHub(addRemote({ dir: scratch.dir, sh }), (closer) => {
+        close = closer;
+      });
+      Object.assign(scratch.env, scratch.github.env);
+      return () => {
+        close();
+        sh('git remote remove origin');
+      };
+    },
+    async drive(stage) {
+      const { site } = stage.scratch.github;
+      await stage.ended();
+      const workflowId = `${stage.id}-pull-request`;
+      const follower = stage.temporal.workflow.getHandle(workflowId);
+      await stage.until(({ pullRequest }) => pullRequest.status.includes('review'));
+      const { runId } = await follower.describe();
+      while ((await follower.describe()).runId === runId)
+        await Promise.all(Array.from({ length: 50 }, () => follower.signal('look')));
+      await site.comment(1, { body: 'Once more.' });
+      await follower.signal('look');
+      await stage.until(() => stage.scratch.github.pulls[0].notes.length > 1);
+      await site.merge(1);
+      await follower.signal('look');
+      return { workflowId };
+    },
+    shows: 'round 1: 1 comment',
   },
 };

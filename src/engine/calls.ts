@@ -42,7 +42,7 @@ export function engineCalls(context: () => EngineContext) {
     },
     wakeFollower: (id: string) => wakeFollower(context(), id).catch(warn("wake a pull request's workflow")),
     startRound: (id: string, { of, ...order }: RoundOrder, env: Environment | undefined) =>
-      continueRun(context(), of, { ...order, id, env, by: 'Pawl, for its pull request' }),
+      continueRun(context(), of, { ...order, id, env, by: 'Pawl' }),
     async cancelRound(id: string, by: string) {
       const run = await context().store.runs.get(id);
       if (run && !run.cancelled) await cancelRun(context(), id, by);

@@ -134,7 +134,7 @@ export function viewOf({ home, temporal, temporalUiUrl }: EngineContext, run: Ru
     lineage: run.lineage,
     continues: run.continues?.of ?? null,
     reruns: run.reruns,
-    trigger: run.trigger,
+    trigger: run.continues?.unasked && run.lineage.length === 0 ? { kind: 'round' } : run.trigger,
     parent: run.parent,
     items: run.items,
     candidates: run.candidates?.map(({ start: _, ...candidate }) => candidate),

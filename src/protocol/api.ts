@@ -55,7 +55,7 @@ export const answerRequestSchema = actorSchema.extend({
 export type AnswerRequest = z.input<typeof answerRequestSchema>;
 
 const causeSchema = z.object({
-  kind: z.enum(['manual', 'schedule', 'webhook', 'poll', 'after', 'parent']),
+  kind: z.enum(['manual', 'schedule', 'webhook', 'poll', 'after', 'parent', 'round']),
   key: z.string().optional().describe("The event's key, the run that it follows, or a worklist's item"),
 });
 

@@ -21,6 +21,7 @@ export const CAUSES: Record<Cause['kind'], string> = {
   poll: 'From a poll',
   after: 'After another run',
   parent: 'Part of another run',
+  round: 'A round on its pull request',
 };
 
 export function itemsEnded({ items }: Run): number {

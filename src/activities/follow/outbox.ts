@@ -37,7 +37,7 @@ export async function postComments(subject: Subject): Promise<void> {
         await (to ? forge.reply(number, to, body) : forge.comment(number, body));
     } catch (error) {
       // The token has just read the comments, so this is a locked conversation or a missing permission.
-      if (!isRefusal(error)) throw error;
+      if (!isRefusal(error) || error.status === 401) throw error;
       await warn(subject, `A comment on ${subject.pull.url} was not posted. ${messageOf(error)}`);
     }
     await sent(subject, key);

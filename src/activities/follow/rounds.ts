@@ -35,10 +35,12 @@ export async function budgetOf({ services, pull, plan }: Subject) {
   const first = pull.following?.renewed ? undefined : await services.store.runs.get(pull.runId);
   const rounds = pull.rounds.slice(pull.following?.rounds);
   const usage = sumUsage([first?.usage ?? {}, ...rounds.map((round) => round.usage ?? {})]);
-  const limits = limitsOf(plan, { run: true, day: false }).map((limit) => ({
-    limit,
-    used: usedOf(usage, limit.of),
-  }));
+  const limits = limitsOf(plan, { run: true, day: false })
+    .filter(({ over }) => over === 'run')
+    .map((limit) => ({
+      limit,
+      used: usedOf(usage, limit.of),
+    }));
   const reached = limits.find(({ limit, used }) => used >= limit.most);
   const key = reached?.limit.of === 'costUsd' ? 'maxCostUsd' : 'maxTokens';
   return {

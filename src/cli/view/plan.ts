@@ -43,7 +43,7 @@ export function printPlan({
       `${gate.name} (level ${gate.level}): ${oneLine(kindOf(gate).describe(gate), 200)}`,
     ]),
     ['Confirm', describeConfirm(plan)],
-    ...plan.deliver.map((delivery) => ['Deliver', delivery.name]),
+    ...plan.deliver.map((delivery) => ['Deliver', describeDelivery(delivery)]),
     [
       'Stops',
       `after ${plural(stop.maxTurns, 'turn')}, ${formatDuration(stop.maxDurationMs)} of work, or ${plural(stop.stallAfter, 'turn')} without progress`,
@@ -62,6 +62,17 @@ function describeConfirm(plan: Plan): string {
   if (plan.confirm === 'off') return 'off: a pass is believed as it is';
   const judge = secondOpinionOf(plan);
   return `in a clean checkout, and with the base's checks; doubts go to ${judge ? judge.runtime : 'a person'}`;
+}
+
+function describeDelivery(delivery: Plan['deliver'][number]): string {
+  if (delivery.kind !== 'pullRequest' || !delivery.follow) return delivery.name;
+  const { checks, reviews, conflicts, maxRounds, forMs, merge } = delivery.follow;
+  return listed([
+    delivery.name,
+    `followed for ${formatDuration(forMs)}`,
+    (checks || reviews || conflicts) && `up to ${plural(maxRounds, 'round')}`,
+    merge && `then merged (${merge})`,
+  ]);
 }
 
 function describeBase({ workspace, deliver, trigger }: Plan): string {

@@ -4,9 +4,6 @@ description: Work through the open boxes of a Markdown checklist, one at a time
 forEach:
   file: &checklist TODO.md
 
-env:
-  CHECKLIST: *checklist
-
 goal: |
   Do this item of the checklist, and no other. Test what it adds. Then tick its box.
 
@@ -24,11 +21,7 @@ verification:
     knownFailures: allow
   # The tick is what keeps the next run from doing the item again.
   - name: ticked
-    level: 2
-    run: |
-      title=$(printf '%s\n' "$PAWL_ITEM" | head -n 1)
-      sed -n 's/[[:space:]]*$//; s/^[^[]*\[[xX]\][[:space:]]*//p' "$PAWL_WORKTREE/$CHECKLIST" | grep -Fx -- "$title" ||
-        { echo "The item has no [x] in $CHECKLIST."; exit 1; }
+    checklist: *checklist
   - name: done
     judge: "The change does all that this item asks, and ticks no other box: {{ item }}"
     agent: &reviewer codex

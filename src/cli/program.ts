@@ -1,6 +1,6 @@
 /** The command line. Each command's code is loaded only when it runs, so that the rest start fast. */
 
-import { Command } from 'commander';
+import { Command, Option } from 'commander';
 import { thisBuild } from '../protocol/build.ts';
 import { aboveZero, amount, duration, repeated, share, wholeNumber } from './options.ts';
 
@@ -15,6 +15,7 @@ function lazy<Module extends Actions>(load: () => Promise<Module>) {
 
 const spec = lazy(() => import('./commands/spec.ts'));
 const init = lazy(() => import('./commands/init.ts'));
+const importing = lazy(() => import('./commands/import.ts'));
 const running = lazy(() => import('./commands/run.ts'));
 const demo = lazy(() => import('./commands/demo.ts'));
 const look = lazy(() => import('./commands/look.ts'));
@@ -40,6 +41,8 @@ export function createProgram(): Command {
   const program = new Command('pawl')
     .description('Runs coding agents in loops that end on evidence.')
     .version(thisBuild().version)
+    // Or a value such as that of `--goal '-V is broken'` would be read as the program's own option.
+    .enablePositionalOptions()
     .exitOverride()
     .showHelpAfterError('Add --help for usage.');
   addSpecCommands(program);
@@ -54,8 +57,8 @@ export function createProgram(): Command {
 
 function addSpecCommands(program: Command): void {
   const command = commandsOf(program);
-  const onSpec = (name: string, description: string) =>
-    command(`${name} <file>`, description)
+  const onSpec = (usage: string, description: string) =>
+    command(usage, description)
       .option('--input <name=value>', 'set an input; may be repeated', repeated)
       .option('--agent <runtime>', "use this runtime in place of the spec's");
   const writing = (usage: string, description: string) =>
@@ -70,10 +73,13 @@ function addSpecCommands(program: Command): void {
 
   program.commandsGroup('Loops:');
   writing('init [loop]', 'list the ready loops, or write one for this repository').action(init('init'));
-  writing('import <file>', 'write a spec from a Ralph-style PROMPT.md or prd.json').action(
-    init('importRalph'),
-  );
-  onSpec('run', 'run a loop and follow it; Ctrl-C cancels')
+  writing('import <file>', 'write a spec from a checklist, a PROMPT.md, a prd.json or a tasks.json')
+    .addOption(new Option('--as <kind>', 'what a Markdown file is').choices(['prompt', 'checklist']))
+    .option('--tag <tag>', "which of Task Master's lists (default: master)")
+    .action(importing('importFile'));
+  onSpec('run [file]', 'run a loop and follow it; Ctrl-C cancels')
+    .option('--goal <text>', 'with no file: what the agent is to achieve')
+    .option('--gate <command>', 'with --goal: a command that must pass; may be repeated', repeated)
     .option('--session <id>', "continue a fork of a conversation from the agent's own CLI")
     .option('--replay <bundle>', "play an exported run's turns in place of the agents")
     .option('--detach', 'start it and return')
@@ -82,7 +88,7 @@ function addSpecCommands(program: Command): void {
   command('validate <files...>', 'check specs')
     .option('--strict', 'make warnings errors')
     .action(spec('validate'));
-  onSpec('plan', 'show the compiled plan and the first prompt').action(spec('plan'));
+  onSpec('plan <file>', 'show the compiled plan and the first prompt').action(spec('plan'));
   command('demo', 'fix failing tests in a scratch repository')
     .option('--agent <runtime>', 'use a real agent in place of the script')
     .action(demo('demo'));

@@ -72,7 +72,8 @@ export async function evidenceOf(context: EngineContext, ref: string): Promise<E
     gates,
     turns,
     items: run.items
-      ? (await store.items.of(run.id)).map(({ label, mends, state = null, runId = null }) => ({
+      ? (await store.items.of(run.id)).map(({ label, mends, heldBack, state = null, runId = null }) => ({
+          heldBack,
           label: mends ? `${label} (given back)` : label,
           state,
           runId,
@@ -142,9 +143,11 @@ function conclude(
     };
   const passed = gates.filter(({ final }) => final?.status === 'passed');
   const names = (some: typeof gates) => shortList(some.map(({ name }) => name));
-  // That something changed says nothing of whether the change is right, and a gate that was skipped was not red.
+  // That something changed says nothing of whether the change is right, a tick is the agent's own word,
+  // and a gate that was skipped was not red.
   const turned = passed.filter(
-    ({ name, kind, baseline }) => kind !== 'diff' && baseline?.status === 'failed' && !noGreener(name),
+    ({ name, kind, baseline }) =>
+      kind !== 'diff' && kind !== 'checklist' && baseline?.status === 'failed' && !noGreener(name),
   );
   const awaited = passed.filter(({ level }) => level === 3);
   if (turned.length + awaited.length > 0) {

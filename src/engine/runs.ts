@@ -123,8 +123,7 @@ export function viewOf({ home, temporal, temporalUiUrl }: EngineContext, run: Ru
     checkpoint: position?.commit ?? null,
     changed: position !== null && position.tree !== workspace?.baseTree,
     acceptable: Boolean(workspace?.checkout ?? run.startedFrom),
-    usage:
-      run.turn === 0 && run.lineage.length === 0 && !run.items && !run.candidates ? NOTHING_SPENT : run.usage,
+    usage: hasSpentNothing(run) ? NOTHING_SPENT : run.usage,
     gates: run.gates.map(({ lease: _, ...gate }) => gate),
     confirmation: run.confirmation ? confirmationOf(run.confirmation) : null,
     approval: run.approval && approvalOf(run.approval),
@@ -166,4 +165,16 @@ export async function maskFor(
   callerEnv?: Environment,
 ): Promise<Mask> {
   return maskOfRun(context, run, await context.store.blobs.plan(run.plan), callerEnv);
+}
+
+/** Before any turn, only an agent that makes a worklist can have spent. */
+function hasSpentNothing({ turn, lineage, items, candidates, usage }: RunRecord): boolean {
+  return (
+    turn === 0 &&
+    lineage.length === 0 &&
+    !items &&
+    !candidates &&
+    usage.costUsd === null &&
+    usage.inputTokens === null
+  );
 }

@@ -68,6 +68,7 @@ export const evidenceSchema = z
           label: z.string(),
           state: z.enum(FINAL_STATES).nullable().describe('Null if it has not been merged or given up'),
           runId: z.string().nullable().describe('Its latest run, which has its evidence'),
+          heldBack: z.string().optional().describe('Why the items that it depends on kept it from starting'),
         }),
       )
       .optional()

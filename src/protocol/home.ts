@@ -68,6 +68,11 @@ export class Home {
     return join(this.path, 'updates');
   }
 
+  /** Has the spec of a `pawl run --goal`. */
+  specDir(digest: string): string {
+    return join(this.path, 'specs', digest);
+  }
+
   /** Clones of repositories that specs name by URL, and scratch ones for `repo: none`. */
   repository(name: string): string {
     return join(this.path, 'repositories', name);

@@ -27,11 +27,26 @@ export interface RunStart {
   carried?: { opened: OpenedRun; state: RunState; paused: boolean };
 }
 
+/** Where an item stands in its checklist. */
+export interface BoxPlace {
+  /** From the repository's root. Absent if a command printed the list. */
+  file?: string;
+  /** Its first line, and how many boxes before it have the same. Together they find it again. */
+  title: string;
+  twin: number;
+  /** Outermost first. */
+  headings: string[];
+  parents: string[];
+  /** Other boxes are nested in it. */
+  hasParts?: true;
+}
+
 /** What a trigger or a parent asks of a run. It is stored, so that a stranger's text stays out of the history. */
 export interface RunOrder {
   trigger: Cause;
   inputs?: RunStart['inputs'];
   item?: unknown;
+  box?: BoxPlace;
   /** Which of those came from outside. */
   untrusted?: { inputs: readonly string[]; item: boolean };
   /** The branch that was current when the loop was applied. */

@@ -53,6 +53,7 @@ interface Origin {
   /** Set for one of a race. */
   candidate?: NonNullable<RunOrder['parent']>['candidate'];
   item?: unknown;
+  box?: RunOrder['box'];
   untrusted?: RunOrder['untrusted'];
   lineage: Run['lineage'];
   /** Set for a run that goes on from a finished one, and for its reruns. */
@@ -265,6 +266,8 @@ export interface WorkspaceRecord {
   original?: Pick<Ground, 'base' | 'baseTree'>;
   /** The branch that the base is the tip of, if any, and the remote that it was fetched from. `local` is the user's branch that it stands in for. */
   baseBranch?: { name: string; remote?: string; local?: string };
+  /** For a separate item that began on the work of others: that commit, and the worklist's base below it. */
+  stacked?: { commit: string; on: string };
   /** The digest of the repository's settings that say where a push goes, from before any agent ran. */
   pushSettings?: string;
   /** The base holds work that the user has not committed. */

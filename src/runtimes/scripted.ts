@@ -25,7 +25,8 @@ export const scripted: Runtime = {
     const { agent, thread, turn } = request;
     if (!agent.script) throw new Error('The plan of a scripted agent has no `script`.');
     const { turns } = agent.script;
-    const actions = turns[Math.min(turn, turns.length) - 1] ?? [];
+    // A worklist is made before any turn.
+    const actions = turns[Math.min(Math.max(turn, 1), turns.length) - 1] ?? [];
     const error = dueError(actions, request);
 
     if (thread && !thread.id.startsWith(THREAD_PREFIX)) {

@@ -19,11 +19,12 @@ import { unknownRuntime, withRuntime } from './keys/agent.ts';
 import { planCandidates, withCandidates } from './keys/candidates.ts';
 import { CHECKS } from './keys/checks.ts';
 import { planDeliveries } from './keys/deliveries.ts';
+import { planForEach } from './keys/for-each.ts';
 import { heldOutPaths, planGates, withJudges } from './keys/gates.ts';
 import { planMemory } from './keys/memory.ts';
 import { planRetry, planSteps } from './keys/steps.ts';
 import { planTrigger } from './keys/trigger.ts';
-import type { Compiled, ForEachPlan, GatePlan, InputPlan, Plan, StopPlan, WorkspacePlan } from './plan.ts';
+import type { Compiled, GatePlan, InputPlan, Plan, StopPlan, WorkspacePlan } from './plan.ts';
 import { expandHome, SpecDraft } from './read/draft.ts';
 import { readShape } from './read/shape.ts';
 import { checkShellSyntax } from './read/shell-syntax.ts';
@@ -134,7 +135,7 @@ function toPlan(
         planSteps({ ...spec, agent }, draft, attachments, children),
       ),
     }),
-    ...(forEach && { forEach: planForEach(forEach) }),
+    ...(forEach && { forEach: planForEach(forEach, attachments) }),
     gates: gates.toSorted((a, b) => a.level - b.level),
     ...(confirm !== 'on' && { confirm }),
     heldOut: [...new Set([...heldOutPaths(draft).map(({ file }) => file), ...heldOutBelow])],
@@ -155,10 +156,6 @@ function planSandbox(
   const full = (paths: string[]) => paths.map((path) => (/^~(\/|$)/.test(path) ? path : draft.resolve(path)));
   const { write, read, hide, network } = written;
   return { sandbox: [], confine: { write: full(write), read: full(read), hide: full(hide), network } };
-}
-
-function planForEach({ concurrency, separate, ...source }: NonNullable<Spec['forEach']>): ForEachPlan {
-  return { source, concurrency, separate };
 }
 
 function planStop({ maxDuration, maxWait, ...limits }: Spec['stop']): StopPlan {

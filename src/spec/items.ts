@@ -1,17 +1,11 @@
 /** A worklist: a JSON array, one item a line, or the open boxes of a Markdown checklist. */
-import { oneLine } from '../protocol/text.ts';
-import { readChecklist } from './checklist.ts';
+import { oneLine, shortList } from '../protocol/text.ts';
+import { type Checklist, inSections, readChecklist } from './checklist.ts';
+import { type Item, inOrder, type Ordered } from './dependencies.ts';
 import { MAX_ARGUMENT_BYTES } from './schema/fields.ts';
 
-export interface Item {
-  /** JSON. */
-  value: unknown;
-  /** One short line, for people. Two items may have the same. */
-  label: string;
-}
-
 /** A `reason` completes "Cannot read the items: …". */
-export type ParsedItems = { ok: true; items: Item[] } | { ok: false; reason: string };
+export type ParsedItems = { ok: true; items: Item[]; checklist?: Checklist } | { ok: false; reason: string };
 
 const MAX_ITEMS = 10_000;
 const LABEL_LENGTH = 80;
@@ -21,8 +15,20 @@ const STARTS_AS_JSON = /^(\[\s*([[{"]|\]\s*$|$|(-?[\d.]+|true|false|null)\s*(,|\
 
 const refuse = (reason: string): ParsedItems => ({ ok: false, reason });
 
+/** The items of `forEach`, in the order in which they are taken. */
+export function readWorklist(text: string, fileName = '', sections?: string[]): Ordered {
+  const parsed = parseItems(text, fileName, sections);
+  if (!parsed.ok) return parsed;
+  if (sections && !parsed.checklist && parsed.items.length > 0)
+    return {
+      ok: false,
+      reason: 'the list is no Markdown checklist, so it has no sections; take `sections` out',
+    };
+  return inOrder(parsed.items, parsed.checklist?.boxes);
+}
+
 /** A file's name decides the format when it ends in `.json` or `.md`. Otherwise the text does. */
-export function parseItems(text: string, fileName = ''): ParsedItems {
+export function parseItems(text: string, fileName = '', sections?: string[]): ParsedItems {
   if (text.includes('\0')) return refuse('the text holds NUL bytes; save it as UTF-8, with one item a line');
   const whole = text.replace(/\r\n?/g, '\n').replace(/^\uFEFF/, '');
   const content = whole.trim();
@@ -38,11 +44,40 @@ export function parseItems(text: string, fileName = ''): ParsedItems {
     const records = isJson ? undefined : readRecords(lines);
     return records ? listOf(records) : readArray(content);
   }
-  const open = readChecklist(whole);
-  if (open) return listOf(open);
+  const checklist = readChecklist(whole);
+  if (checklist.boxes.length > 0) return openBoxes(checklist, fileName, sections);
   return isMarkdown
     ? refuse('the file has no checkboxes; write each item like `- [ ] Fix the login`')
     : listOf(lines);
+}
+
+function openBoxes(checklist: Checklist, file: string, sections: string[] | undefined): ParsedItems {
+  const { boxes, unknown } = inSections(checklist, sections);
+  if (unknown.length > 0) {
+    const quoted = (texts: string[]) =>
+      shortList(
+        texts.map((text) => `"${oneLine(text, 60)}"`),
+        20,
+      );
+    const has = checklist.headings.length > 0 ? quoted(checklist.headings) : 'none';
+    return refuse(
+      `sections names ${quoted(unknown)}, and there is no such heading; the checklist has ${has}`,
+    );
+  }
+  const open = boxes.filter(({ state }) => state === 'open');
+  const parsed = listOf(open.map(({ text }) => text));
+  if (!parsed.ok) return parsed;
+  const repeated = new Set(checklist.boxes.flatMap(({ title, twin }) => (twin > 0 ? title : [])));
+  const items = open.map(({ text, state: _, line, ...place }, index) => {
+    const { label = '' } = parsed.items[index] ?? {};
+    const where = oneLine(place.parents.at(-1) ?? place.headings.at(-1) ?? `line ${line}`, 36);
+    return {
+      value: text,
+      label: repeated.has(place.title) ? `${label} (${where})` : label,
+      box: { ...place, ...(file && { file }) },
+    };
+  });
+  return { ok: true, items, checklist };
 }
 
 function readArray(content: string): ParsedItems {

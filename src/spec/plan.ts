@@ -119,8 +119,11 @@ export interface CandidatePlan {
 }
 
 export interface ForEachPlan {
-  /** `file` is from the repository's root. */
-  source: { run: string } | { file: string };
+  /** `file` is from the repository's root, and `prompt` is a template. */
+  source:
+    | { run: string; sections?: string[] }
+    | { file: string; sections?: string[] }
+    | { prompt: string; schema?: object | boolean; agent: AgentPlan };
   concurrency: number;
   separate: boolean;
 }
@@ -200,8 +203,11 @@ export function followOf({ deliver }: Plan): FollowPlan | undefined {
   return deliver.find((each) => each.kind === 'pullRequest')?.follow;
 }
 
+/** The agents that only read: judges, and any that makes a worklist. */
 export function judgesOf(plan: Plan): AgentPlan[] {
-  return plansOf(plan).flatMap(({ gates }) => gates.flatMap((gate) => ('agent' in gate ? [gate.agent] : [])));
+  return plansOf(plan).flatMap(({ gates, forEach }) =>
+    [...gates, ...(forEach ? [forEach.source] : [])].flatMap((each) => ('agent' in each ? [each.agent] : [])),
+  );
 }
 
 /** It may call a model, and nothing that it spends can be counted. */

@@ -1,5 +1,6 @@
 /** Liquid templates, as far as a spec may use them: strict, bounded, and with no way to read a file. */
 import { Liquid, LiquidError, type Variable } from 'liquidjs';
+import type { BoxPlace } from '../protocol/workflow.ts';
 import { type Problem, quote, quoteAll } from './diagnostics.ts';
 import { listInputs } from './inputs.ts';
 import type { Inputs } from './plan.ts';
@@ -18,6 +19,8 @@ export interface TemplateScope {
   lastSuccess?: { at: string; commit: string } | null;
   /** No variable: which of the values came from outside. */
   untrusted?: Untrusted;
+  /** No variable: where the item stands in its checklist. */
+  box?: BoxPlace;
 }
 
 /** What one template may name. */
@@ -71,7 +74,7 @@ export function isTemplate(text: string): boolean {
  * Values are inserted as they are: braces in an input are never rendered in their turn. What comes
  * from an `untrusted` value is put between `<untrusted-data>` tags, which it cannot close.
  */
-export function renderTemplate(text: string, { untrusted, ...scope }: TemplateScope): string {
+export function renderTemplate(text: string, { untrusted, box: _, ...scope }: TemplateScope): string {
   if (!isTemplate(text)) return text;
   let rendered: string;
   try {

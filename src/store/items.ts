@@ -1,5 +1,5 @@
 import type { FinalState } from '../protocol/outcomes.ts';
-import type { ChildStart } from '../protocol/workflow.ts';
+import type { BoxPlace, ChildStart } from '../protocol/workflow.ts';
 import { type Db, parseDocs, ROWS_PER_INSERT } from './tables.ts';
 
 /** One item of a worklist. */
@@ -7,6 +7,11 @@ export interface ItemRecord {
   index: number;
   value: unknown;
   label: string;
+  box?: BoxPlace;
+  /** The indexes of the items that it depends on, which all come before it. */
+  needs?: number[];
+  /** Why it could not start from their work. */
+  heldBack?: string;
   /** `passed`: its run has ended well, and waits for its turn to be merged. */
   status: 'open' | 'running' | 'passed' | 'ended';
   /** Its latest run. */

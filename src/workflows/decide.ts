@@ -110,7 +110,7 @@ function delegate(
   state: RunState,
   { children, position, child }: Extract<StepOutcome, { kind: 'delegated' }>,
 ): RunState {
-  const resume = state.next.kind === 'items' || state.next.kind === 'race' ? state.next : current(state);
+  const resume = state.next.kind === 'race' ? state.next : current(state);
   const tries = child ? { ...state.tries, child: { id: child, attempt: state.tries.attempt } } : state.tries;
   return { ...state, position, tries, next: { kind: 'delegate', children, resume } };
 }

@@ -27,7 +27,7 @@ export function afterFailure(policy: Policy, before: RunState, outcome: Failed):
 
   const { retries } = state.tries;
   if (retries >= retry.maxRetriesPerStep) {
-    const when = work.kind === 'deliver' ? '' : ` in turn ${state.turn}`;
+    const when = work.kind === 'deliver' || work.kind === 'items' ? '' : ` in turn ${state.turn}`;
     return end(
       state,
       'failed',
@@ -44,6 +44,7 @@ function rulesFor(
   work: ReturnType<typeof current>,
 ): { subject: string; retry?: RetryPolicy } {
   if (work.kind === 'confirm') return { subject: 'The second opinion', retry: policy.confirm?.retry };
+  if (work.kind === 'items') return { subject: 'Making the list', retry: policy.steps[0]?.retry };
   const [noun, list] = (
     {
       step: ['Step', policy.steps],

@@ -74,9 +74,9 @@ export function spentBudget(
   return workedMs >= stop.maxDurationMs ? 'maxDuration' : undefined;
 }
 
-/** The step, gate, confirmation or delivery that the outcome in hand belongs to. */
-export function current({ next }: RunState): Exclude<Work, { kind: 'setup' | 'items' | 'race' }> {
-  if ('index' in next || next.kind === 'confirm') return next;
+/** The step, gate, confirmation, worklist or delivery that the outcome in hand belongs to. */
+export function current({ next }: RunState): Exclude<Work, { kind: 'setup' | 'race' }> {
+  if ('index' in next || next.kind === 'confirm' || next.kind === 'items') return next;
   throw new Error(`An outcome came for ${next.kind}, which is no step or gate`);
 }
 

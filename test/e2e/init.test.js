@@ -175,7 +175,7 @@ it('import turns a prd.json into a checklist that a run finds, and leaves it as 
   const { plan, prompt } = await pawl('plan', '.pawl/prd.yaml');
   expect(plan).toMatchObject({
     forEach: { source: { file: '.pawl/prd.md' } },
-    env: { CHECKLIST: '.pawl/prd.md' },
+    gates: expect.arrayContaining([expect.objectContaining({ kind: 'checklist', file: '.pawl/prd.md' })]),
   });
   expect(prompt).toContain('The project is Shop {{x}}');
   expect((await pawl('import', 'ralph/prd.json', '-o', '../prd.yaml')).error.message).toContain(

@@ -1,5 +1,7 @@
 import { expect, it } from 'vitest';
-import { parseItems } from '../../src/spec/items.ts';
+import { openBoxes, ownBox } from '../../src/activities/gates/checklist.ts';
+import { readChecklist } from '../../src/spec/checklist.ts';
+import { parseItems, readWorklist } from '../../src/spec/items.ts';
 
 const valuesOf = (text, file) => parseItems(text, file).items?.map(({ value }) => value);
 
@@ -87,4 +89,114 @@ it.each([
   [`a\n${'x'.repeat(200_000)}`, undefined, 'item 2 is over 100 KB'],
 ])('refuses a bad list, case %#', (text, file, words) => {
   expect(parseItems(text, file)).toEqual({ ok: false, reason: expect.stringContaining(words) });
+});
+
+const PLAN = `---
+title: No heading
+---
+# Plan
+## Phase 1: Log in
+- [x] Form
+  - [ ] Add tests
+- Server
+\t1. [ ] Add tests
+\t\t- [ ] In French
+
+It is written so:
+
+    - [ ] an example
+
+<details>
+<!-- old
+- [ ] put aside
+
+## No heading either
+-->
+</details>
+
+## Phase 10
+    - [ ] indented too far
+
+**Later:**
+- [ ] Paint
+
+⏸ Deferred: do not pick
+---
+- [ ] Rewrite
+`;
+
+it('tells where each box stands', () => {
+  const { items } = readWorklist(PLAN, 'plan.md');
+  expect(items.map(({ label, box }) => [label, box.twin, ...box.headings.slice(1), ...box.parents])).toEqual([
+    ['Add tests (Form)', 0, 'Phase 1: Log in', 'Form'],
+    ['Add tests (Server)', 1, 'Phase 1: Log in', 'Server'],
+    ['In French', 0, 'Phase 1: Log in', 'Server', 'Add tests'],
+    ['indented too far', 0, 'Phase 10'],
+    ['Paint', 0, 'Phase 10', 'Later:'],
+    ['Rewrite', 0, '⏸ Deferred: do not pick'],
+  ]);
+  expect(items[1].box).toMatchObject({ file: 'plan.md', hasParts: true });
+});
+
+it.each([
+  [['phase 1'], ['Add tests', 'Add tests', 'In French']],
+  [['Phase 10', '!Later'], ['indented too far']],
+  [
+    ['!Deferred', '!Phase 1'],
+    ['indented too far', 'Paint'],
+  ],
+])('takes the sections %j', (sections, values) => {
+  expect(readWorklist(PLAN, 'plan.md', sections).items.map(({ value }) => value)).toEqual(values);
+});
+
+it('refuses a section that is not there, even one to leave out', () => {
+  expect(readWorklist(PLAN, 'plan.md', ['!Defered']).reason).toMatch(/"!Defered".*"Phase 10"/);
+  expect(readWorklist('a\nb', '', ['Now']).reason).toContain('no Markdown checklist');
+});
+
+it.each([
+  ['- [ ] a', undefined, false],
+  ['\uFEFF- [ ] a', undefined, false],
+  ['> 1. [ ] a', undefined, false],
+  ['-[] a', undefined, false],
+  ['- [x] a\n- [](b.md) - [ ] c\n[]', undefined, true],
+  ['- [x] a\r\n```\r\n- [ ] b\r\n```\r\n<!-- \r\n- [ ] c\r\n-->', undefined, true],
+  ['# Later\n- [ ] a', ['!Later', '!Gone'], true],
+  ['# Renamed\n- [ ] a', ['Now'], false],
+])('the gate on %j with the sections %j passes: %s', (text, sections, passed) => {
+  expect(openBoxes(readChecklist(text), sections).passed).toBe(passed);
+});
+
+it("the gate wants an item's own box ticked, and no other with its words", () => {
+  const passes = (text) => ownBox(readChecklist(text), { title: 'a', twin: 1 }).passed;
+  const texts = ['- [ ] a\n- [X] a', '- [x] a\n- [ ] a', '- [x] a\n- [~] a', '- [x] a\n```\n- [x] a\n```'];
+  expect(texts.map(passes)).toEqual([true, false, false, false]);
+});
+
+it('puts each item after those that it depends on', () => {
+  const order = (text) =>
+    readWorklist(text).items.map(({ label, needs = [] }) => [label, ...needs].join(' '));
+  const list = [
+    { id: 'c', dependsOn: ['1', 'b'] },
+    'plain',
+    { id: 1, dependsOn: null },
+    { id: 'b', dependsOn: 1 },
+  ];
+  expect(order(JSON.stringify(list))).toEqual(['1', 'b 0', 'c 0 1', 'plain']);
+  expect(order('- [ ] B: b\n  - dependsOn: A, Z\n- [ ] **A**: a\n- [x] Z: z')).toEqual([
+    '**A**: a',
+    'B: b 0',
+  ]);
+  const chain = Array.from({ length: 10_000 }, (_, id) => ({ id, dependsOn: id < 9999 ? [id + 1] : [] }));
+  expect(order(JSON.stringify(chain))[1]).toBe('9998 0');
+});
+
+it.each([
+  ['[{"id":"a","dependsOn":["b"]},{"id":"b","dependsOn":["a"]}]', '"a", "b" depend on each other'],
+  ['[{"id":"a","dependsOn":["z"]}]', `"a" depends on "z", which is no item's id`],
+  ['[{"id":1},{"id":"1"},{"dependsOn":[1]}]', 'the id of several'],
+  ['[{"id":1,"dependsOn":[{"id":2}]}]', 'no list of ids'],
+  ['- [~] A: a\n- [ ] b\n  - dependsOn: A', 'neither ticked nor among the items'],
+])('refuses the dependencies of %s', (text, words) => {
+  expect(readWorklist(text).reason).toContain(words);
 });

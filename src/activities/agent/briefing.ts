@@ -19,8 +19,8 @@ export function templateScope({ plan, run, state, workspace }: StepScope): Templ
     name,
     { output: workspace.files.read(outputFile(name), MAX_OUTPUT_CHARS) ?? '' },
   ]);
-  const { inputs, item, lastSuccess, untrusted } = run;
-  return { inputs, item, lastSuccess, untrusted, turn: state.turn, steps: Object.fromEntries(outputs) };
+  const { inputs, item, box, lastSuccess, untrusted } = run;
+  return { inputs, item, box, lastSuccess, untrusted, turn: state.turn, steps: Object.fromEntries(outputs) };
 }
 
 /** For text that no model reads, which needs no marks. */

@@ -31,7 +31,9 @@ export class Budgets {
   ) {
     this.limits = limitsOfRun(run, plan);
     if (run.candidate) this.reserve = new Reserve(run);
-    this.own = this.limits.filter(({ over }) => over === 'run').map((limit) => ({ limit, others: 0 }));
+    // The agent that makes a worklist may spend what one item may.
+    const isOwn = ({ over }: Limit) => over === 'run' || (over === 'item' && !run.items);
+    this.own = this.limits.filter(isOwn).map((limit) => ({ limit, others: 0 }));
   }
 
   get isShared(): boolean {

@@ -38,7 +38,9 @@ export async function checkStillOpen({ run, plan, workspace, env }: StepScope): 
 /** A push publishes the base too, so the remote's branch must still have it. */
 export async function checkBaseStands(scope: StepScope): Promise<void> {
   const { run, plan, workspace } = scope;
-  const { base, baseBranch, checkout } = run.workspace;
+  const { baseBranch, checkout, stacked } = run.workspace;
+  // The items that it depends on have passed, and were for delivering too.
+  const base = stacked?.commit === run.workspace.base ? stacked.on : run.workspace.base;
   const delivery = plan.deliver.find((each) => each.kind === 'push' || each.kind === 'pullRequest');
   if (!baseBranch || !delivery) return;
   const from = { name: baseBranch.name, remote: baseBranch.remote ?? delivery.remote };

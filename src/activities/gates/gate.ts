@@ -20,6 +20,7 @@ import { isAltered } from '../workspace/screen.ts';
 import { ensureWorkspace, setupOf } from '../workspace/setup.ts';
 import { checkApproval } from './approval.ts';
 import { type Check, type Checking, type Clean, plainEvidence } from './check.ts';
+import { checkChecklist } from './checklist.ts';
 import { checkDiff } from './diff.ts';
 import { checkFile } from './file.ts';
 import { checkJudge } from './judge.ts';
@@ -35,6 +36,7 @@ const CHECKS: { [Kind in GateKind]: Checker<Kind> } = {
   metric: checkMetric,
   diff: checkDiff,
   file: checkFile,
+  checklist: checkChecklist,
   wait: checkWait,
   judge: checkJudge,
   approval: checkApproval,

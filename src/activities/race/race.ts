@@ -85,6 +85,7 @@ async function entered(attempt: Attempt, { label, steps }: CandidatePlan, index:
     plan: own,
     inputs: run.inputs,
     item: run.item,
+    box: run.box,
     untrusted: run.untrusted,
     base: state.position,
     absorbs: false,

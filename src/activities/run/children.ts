@@ -20,7 +20,7 @@ const STOP_PATIENCE_MS = 20_000;
 
 export type EndedRun = RunRecord & { state: FinalState };
 
-export interface ChildOrder extends Pick<RunOrder, 'inputs' | 'item' | 'untrusted'> {
+export interface ChildOrder extends Pick<RunOrder, 'inputs' | 'item' | 'box' | 'untrusted'> {
   suffix: string;
   label: string;
   plan: Plan;
@@ -81,7 +81,7 @@ export function childId(parent: string, suffix: string): string {
 export async function orderChild(scope: StepScope, child: ChildOrder): Promise<ChildStart> {
   const { run, services, journal } = scope;
   const { store, home } = services;
-  const { plan, inputs, item, untrusted, base, absorbs, steering, continues } = child;
+  const { plan, inputs, item, box, untrusted, base, absorbs, steering, continues } = child;
   const label = oneLine(scope.mask(child.label), 120);
   const id = childId(run.id, child.suffix);
   const shell = readJson<Environment>(home.environmentFile(run.id));
@@ -90,6 +90,7 @@ export async function orderChild(scope: StepScope, child: ChildOrder): Promise<C
     trigger: { kind: 'parent', key: label },
     inputs: sealed.inputs,
     item,
+    box,
     untrusted,
     parent: {
       id: run.id,

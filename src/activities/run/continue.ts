@@ -19,12 +19,12 @@ export async function continueFrom(tx: RunTransaction, { of, continues: how }: R
   if (!earlier?.workspace) throw new PawlError('not-found', `The store has no run ${of}.`);
   const { untrusted, lastSuccess, startedFrom, pushed, steering, lineage, continues } = earlier;
   const worker = await lastToWork(tx, earlier);
-  const { item, doubts } = worker;
+  const { item, box, doubts } = worker;
   const { branch } = earlier.workspace;
   tx.apply({
     kind: 'inherited',
     from: {
-      ...{ item, untrusted, lastSuccess, startedFrom, steering, doubts },
+      ...{ item, box, untrusted, lastSuccess, startedFrom, steering, doubts },
       pushed: pushed ?? (await pushedBy(tx, earlier)),
       pushesAs: earlier.pushesAs ?? branch,
       continues: {

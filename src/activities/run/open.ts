@@ -145,10 +145,11 @@ async function limitsFor(
   return limitsOf(plan, { run: isItem, day: false }).filter(({ over }) => over !== 'day');
 }
 
-function orderedBy({ trigger, item, untrusted, parent }: RunOrder): Partial<RunRecord> {
+function orderedBy({ trigger, item, box, untrusted, parent }: RunOrder): Partial<RunRecord> {
   return {
     trigger,
     item,
+    box,
     untrusted,
     ...(trigger.kind === 'manual' && { onDemand: true }),
     ...(parent && {
@@ -185,6 +186,8 @@ async function takeBase(
     const given = order?.parent?.base;
     const known = source && (await hosting.withCommits(source, env, given?.commit)).workspace;
     const first = known && given ? basedOn(known, given) : known;
+    if (first && known && given && !order?.parent?.absorbs && given.commit !== known.base)
+      first.stacked = { commit: given.commit, on: known.base };
     workspace = await hosting.shareBase(runId, await (first ? finder.like(first) : finder.find(order)), env);
     workspace.pushSettings = rerun?.continues?.pushSettings ?? workspace.pushSettings;
     const { copy } = await findPrivateFiles(plan, workspace.checkout, services.home, env);

@@ -21,13 +21,16 @@ export async function inherit(tx: RunTransaction, order: RerunOrder): Promise<Re
   if (!first) throw new PawlError('not-found', `The store has no run ${order.of}.`);
   const step = order.lease === null ? undefined : await steps.get(first.id, order.lease);
   const unheard = order.fork ? (step?.steering ?? []) : first.steering;
-  const { item, untrusted, lastSuccess, startedFrom, continues, pushed, pushesAs } = first;
+  const { item, box, untrusted, lastSuccess, startedFrom, continues, pushed, pushesAs } = first;
   const lineage = [
     ...first.lineage,
     { id: first.id, turn: step?.state.turn ?? 0, step: step?.name ?? 'setup' },
   ];
   const steering = [...unheard, ...(order.steering ? [order.steering] : []), ...run.steering];
-  tx.apply({ kind: 'inherited', from: { lineage, steering, item, untrusted, lastSuccess, startedFrom } });
+  tx.apply({
+    kind: 'inherited',
+    from: { lineage, steering, item, box, untrusted, lastSuccess, startedFrom },
+  });
   tx.apply({ kind: 'inherited', from: { continues, ...(!order.fork && { pushed, pushesAs }) } });
   if (!step) return continues && takeUp(tx, first);
 
@@ -106,7 +109,7 @@ export async function inheritItems(tx: RunTransaction, first: RunRecord, recheck
   const list = (await tx.items.of(first.id)).map((item) => {
     // Without a tip the items were separate, and a success has been delivered.
     const stays = recheck ? item.state === 'success' && !first.tip : endedWell(item.state);
-    return stays ? item : { ...item, status: 'open' as const, state: undefined };
+    return stays ? item : { ...item, status: 'open' as const, state: undefined, heldBack: undefined };
   });
   await tx.items.save(tx.run.id, list);
   const merged = !recheck && { tip: first.tip, gates: first.gates };

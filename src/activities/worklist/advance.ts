@@ -3,25 +3,18 @@
  * more. All that it knows is in the store, so it may be called at any time, and again.
  */
 
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { messageOf } from '../../protocol/errors.ts';
 import type { FinalState } from '../../protocol/outcomes.ts';
 import { plural, shortList } from '../../protocol/text.ts';
-import type { Broken, Position, Result } from '../../protocol/workflow.ts';
-import { decodeText } from '../../spec/encoding.ts';
-import { type ParsedItems, parseItems } from '../../spec/items.ts';
-import type { ForEachPlan } from '../../spec/plan.ts';
+import type { Position, Result } from '../../protocol/workflow.ts';
 import { type ItemRecord, listed, tallyOf } from '../../store/items.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { Budgets } from '../attempt/budgets.ts';
-import { isUsersOwn, runCommand } from '../attempt/command.ts';
-import { excerpt } from '../attempt/output.ts';
-import type { CommandScope, RunScope, StepScope } from '../attempt/scope.ts';
+import type { RunScope } from '../attempt/scope.ts';
 import { confirmationOfItems } from '../confirm/items.ts';
 import { endedWell } from '../run/children.ts';
 import { ensureWorkspace } from '../workspace/setup.ts';
 import { checkEndResult, type EndResult } from './checks.ts';
+import { storeList } from './list.ts';
 import { Worklist } from './worklist.ts';
 
 const WORST_FIRST = ['failed', 'blocked', 'exhausted', 'stalled', 'cancelled', 'success', 'no-op'] as const;
@@ -89,7 +82,8 @@ async function conclude(
   const bad = states.flatMap((state) =>
     endedWell(state) ? [] : items.filter((item) => item.state === state),
   );
-  const lines = bad.slice(0, MOST_NAMED).map(({ label, state, runId, mends }) => {
+  const lines = bad.slice(0, MOST_NAMED).map(({ label, state, runId, mends, heldBack }) => {
+    if (heldBack) return `${state}: ${label} (not started). ${heldBack}`;
     const why = mends ? `. Later items broke its gate ${mends.gate}, and it was not mended.` : '';
     return `${state}: ${label} (${runId ?? 'not started'})${why}`;
   });
@@ -127,73 +121,4 @@ async function putOff({ plan, services }: RunScope, items: ItemRecord[]): Promis
     if (state === 'no-op' && runId && (await services.store.runs.get(runId))?.refused) ids.push(runId);
   if (ids.length === 0) return '';
   return ` ${plural(ids.length, 'item')} did not start (pullRequest.maxOpen): ${shortList(ids, 3)}. \`pawl rerun\` starts each.`;
-}
-
-// Reads a worklist, once, at the base.
-
-const TIMEOUT_MS = 15 * 60_000;
-const MAX_BYTES = 32 * 2 ** 20;
-
-async function storeList(scope: CommandScope, { source }: ForEachPlan): Promise<Broken | undefined> {
-  const { workspace, journal, state } = scope;
-  await workspace.enter(state.position, 'gates');
-  const parsed = 'run' in source ? await fromCommand(scope, source.run) : fromFile(scope, source.file);
-  if (!parsed.ok)
-    return { kind: 'broken', reason: scope.brief(`Cannot read the items of forEach: ${parsed.reason}`) };
-  const items = parsed.items.map(({ value, label }, index) => ({
-    value,
-    label: scope.mask(label),
-    index,
-    status: 'open' as const,
-  }));
-  journal.write((tx) => tx.items.save(tx.run.id, items));
-  journal.write({ kind: 'itemsCounted', items: { total: items.length, ended: {} } });
-  journal.notice('info', `The list has ${plural(items.length, 'item')}.`);
-  await journal.flush();
-  return undefined;
-}
-
-function fromFile({ workspace }: StepScope, file: string): ParsedItems {
-  try {
-    return parseItems(decodeText(readFileSync(join(workspace.workdir().root, file))), file);
-  } catch (error) {
-    const missing = (error as NodeJS.ErrnoException).code === 'ENOENT';
-    return {
-      ok: false,
-      reason: missing
-        ? `the base has no file ${file}. Commit it, or correct forEach.file.`
-        : messageOf(error),
-    };
-  }
-}
-
-async function fromCommand(scope: CommandScope, command: string): Promise<ParsedItems> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  const onOutput = (chunk: Buffer) => {
-    size += chunk.length;
-    if (size <= MAX_BYTES) chunks.push(chunk);
-  };
-  const { ok, exitCode, output } = await runCommand(scope, {
-    tool: 'forEach',
-    as: isUsersOwn(scope) ? 'user' : undefined,
-    command,
-    workdir: scope.workspace.workdir(),
-    timeoutMs: TIMEOUT_MS,
-    answers: true,
-    onOutput,
-  });
-  if (!ok) {
-    const advice =
-      exitCode === 1 && output.bytes === 0
-        ? ' If that means an empty list, as with grep, add `|| true`.'
-        : '';
-    return {
-      ok: false,
-      reason: `its command ${exitCode === null ? 'timed out' : `exited with ${exitCode}`}.${advice}\n${excerpt(output, 1500)}`,
-    };
-  }
-  return size > MAX_BYTES
-    ? { ok: false, reason: 'its command printed over 32 MB.' }
-    : parseItems(Buffer.concat(chunks).toString());
 }

@@ -51,7 +51,7 @@ export async function* itemRounds(
   const finished = (await store.items.of(list.id, ['ended'])).filter(({ state }) => endedWell(state));
   const { tip } = (await store.runs.get(list.id)) ?? list;
   const last = finished.find(({ runId }) => runId === tip?.child) ?? finished.at(-1);
-  const distinct = new Map(finished.map((item) => [JSON.stringify(item.value), item]));
+  const distinct = new Map(finished.map((item) => [JSON.stringify([item.value, item.box]), item]));
   const others = own.length === 0 ? [] : [...distinct.values()].filter((item) => item !== last);
   const runOf = async ({ runId = '', label }: ItemRecord) => {
     const stored = await store.runs.get(runId);
@@ -156,7 +156,14 @@ export async function checkEndResult(scope: StepScope, list: Worklist): Promise<
     return { kind: 'fails', state: 'stalled', reason: `${what} ${next}` };
   }
   journal.notice('warning', `${what} It goes back to its agent.`);
-  const { value, label } = item;
-  await list.save({ index: items.length, value, label, status: 'open', mends: { index, gate, by: run.id } });
+  const { value, label, box } = item;
+  await list.save({
+    index: items.length,
+    value,
+    label,
+    box,
+    status: 'open',
+    mends: { index, gate, by: run.id },
+  });
   return { kind: 'given-back' };
 }

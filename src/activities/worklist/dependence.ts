@@ -49,7 +49,9 @@ export async function dependenceOf(plan: Plan, git: Git, commit: string): Promis
   return {
     setup: inSetup,
     gate: (gate) =>
-      inSetup || depends(textsOf(gate), readsOf(gate).file === undefined || gate.if !== undefined),
+      inSetup ||
+      gate.kind === 'checklist' ||
+      depends(textsOf(gate), readsOf(gate).file === undefined || gate.if !== undefined),
   };
 }
 

@@ -7,6 +7,7 @@ import type { Position } from '../../protocol/workflow.ts';
 import { isStarted, type RunRecord, type StartedRun, type Steering } from '../../run/record.ts';
 import type { ForEachPlan, Plan } from '../../spec/plan.ts';
 import { block } from '../../spec/prompts/markdown.ts';
+import { readsUntrusted } from '../../spec/template.ts';
 import type { ItemRecord } from '../../store/items.ts';
 import { isAncestor, readablePatch } from '../../system/git/changes.ts';
 import { commitTree } from '../../system/git/commits.ts';
@@ -28,6 +29,7 @@ import {
 } from '../run/children.ts';
 import { rulesOf } from '../run/rerun.ts';
 import { titleOfItem } from '../workspace/titles.ts';
+import { joinWork, standingOfNeeds, waitedFor } from './needs.ts';
 
 export class Worklist {
   /** The work so far. Every commit that it has been has passed some item's gates, the base aside. */
@@ -82,14 +84,45 @@ export class Worklist {
 
   /** False if there is no room, or nothing left. */
   async startNext(): Promise<boolean> {
-    const [item] = await this.items(['open'], 1);
-    if (!item || (await this.items(['running'])).length >= this.forEach.concurrency) return false;
+    const [first] = await this.items(['open'], 1);
+    if (!first || (await this.items(['running'])).length >= this.forEach.concurrency) return false;
+    const all = first.needs ? await this.items() : [first];
+    const { next: item, held } = standingOfNeeds(all);
+    for (const each of held) await this.end(each, 'cancelled');
+    if (!item) return held.length > 0;
     const earlier = await latestWork(this.attempt, item);
     if (hasEnded(earlier) && earlier.state === 'success')
       await this.noteEnd({ ...item, runId: earlier.id, continues: undefined }, earlier);
     else if (this.attempt.overBudget()) await this.end(item, 'exhausted');
-    else await this.start(item, await continuation(this.attempt, earlier, this.plan));
+    else {
+      const how = await continuation(this.attempt, earlier, this.plan);
+      // Otherwise the tip has their work, or the run that it continues does.
+      if (item.needs && this.forEach.separate && !how.base) await this.startOnNeeded(item, all);
+      else await this.start(item, how);
+    }
     return true;
+  }
+
+  /** A separate item starts from the work of those that it depends on, and of no other. */
+  private async startOnNeeded(item: ItemRecord, all: ItemRecord[]): Promise<void> {
+    const needed = [];
+    for (const other of all.filter(({ index }) => item.needs?.includes(index))) {
+      const work = await latestWork(this.attempt, other);
+      if (!work || work.refused)
+        return this.end(
+          { ...item, heldBack: waitedFor(other, 'did not start (pullRequest.maxOpen)') },
+          'cancelled',
+        );
+      needed.push({ item: other, work });
+    }
+    const base = await joinWork(this.attempt, this.tip, needed);
+    if ('conflict' in base) return this.end({ ...item, heldBack: base.conflict }, 'blocked');
+    const labels = shortList(needed.map((each) => each.item.label));
+    this.attempt.journal.notice(
+      'info',
+      `${item.label} starts from the work of ${labels}, and delivers it too.`,
+    );
+    await this.start(item, { base });
   }
 
   private noteEnd(item: ItemRecord, child: EndedRun): Promise<void> {
@@ -124,7 +157,8 @@ export class Worklist {
       plan: this.plan,
       inputs: run.inputs,
       item: item.value,
-      untrusted: run.untrusted,
+      box: item.box,
+      untrusted: untrustedOf(run, this.forEach),
       base: this.tip,
       absorbs: !this.forEach.separate,
       steering: item.mends && !how.continues ? [...run.steering, mendingNote(item.mends.gate)] : run.steering,
@@ -151,6 +185,12 @@ export class Worklist {
   private async childOf({ runId }: ItemRecord): Promise<RunRecord | undefined> {
     return runId === undefined ? undefined : childRun(this.attempt, runId);
   }
+}
+
+/** A list that an agent made from a stranger's text is a stranger's text. */
+function untrustedOf({ untrusted }: RunRecord, { source }: ForEachPlan): RunRecord['untrusted'] {
+  const isForeign = untrusted && 'prompt' in source && readsUntrusted(source.prompt, untrusted);
+  return isForeign ? { ...untrusted, item: true } : untrusted;
 }
 
 function mendingNote(gate: string): Steering {

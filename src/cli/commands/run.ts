@@ -11,6 +11,7 @@ import { markdownCell, markdownTable } from '../../protocol/text.ts';
 import { describeEffort, standingOf } from '../../view/run.ts';
 import { describeDelivery } from '../../view/words.ts';
 import { actor, connect, localService } from '../connection.ts';
+import type { OneLine } from '../starter/one-line.ts';
 import { err, type JsonOption, out, type Printer } from '../terminal.ts';
 import { askToRunUnconfined } from '../unconfined.ts';
 import { canAsk, showProgress } from '../view/progress.ts';
@@ -26,8 +27,26 @@ interface FollowOptions extends JsonOption {
 
 type RunOptions = SpecOptions & FollowOptions & { session?: string; replay?: string; service?: boolean };
 
-export function run(file: string, options: RunOptions): Promise<Run> {
-  return runWith(environmentOf(process.env), file, options);
+export async function run(file: string | undefined, options: RunOptions & OneLine): Promise<Run> {
+  const env = environmentOf(process.env);
+  const isOneLine = options.goal !== undefined || options.gate !== undefined;
+  if (isOneLine === (file !== undefined))
+    throw new PawlError(
+      'bad-request',
+      isOneLine
+        ? `--goal and --gate take the place of a spec, so they cannot go with "${file}". Leave it out, or put quotes around a value of several words.`
+        : 'Name a spec, or give a goal and a gate, as in `pawl run --goal "Make the tests pass" --gate "npm test"`.',
+    );
+  if (file !== undefined) return runWith(env, file, options);
+
+  const { writeOneLine } = await import('../starter/one-line.ts');
+  const { file: written, said, notes, save } = writeOneLine(options);
+  const printer = printerFor(options);
+  printer.line(said, 'quiet');
+  for (const note of notes) printer.line(note, 'warn');
+  const result = await runWith(env, written, options);
+  printer.line(`\nTo keep this loop as a spec:\n  ${save}`);
+  return result;
 }
 
 /** `env` is the run's alone. A service that this starts gets the process's. */

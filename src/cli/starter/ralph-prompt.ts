@@ -2,7 +2,6 @@
 
 import { parseDocument, Scalar } from 'yaml';
 import { PawlError } from '../../protocol/errors.ts';
-import { shellWord } from '../../protocol/text.ts';
 import { escapeTemplate, isTemplate } from '../../spec/template.ts';
 import type { Starter } from './catalogue.ts';
 
@@ -16,8 +15,6 @@ const SETTINGS = [
   'name',
   'description',
 ];
-/** An open box, for `grep -E`. Quotes, a number or a byte order mark may come before its bullet. */
-const OPEN_BOX = '^[^[:alpha:][]*[-*+.)][[:space:]]*\\[[[:space:]]*\\]([^(]|$)';
 
 const SPEC = `description: Imported from a Ralph prompt
 
@@ -38,17 +35,25 @@ verification:
   - name: finished
     judge: |
       The goal may ask for one task at a time. Pass the work only if no task is left, in the
-      goal or in the plans that it names, and the code bears out what is marked as done.
+      goal or in the plans that it names, and the code bears out what is marked as done. What
+      a plan puts off, as under "Deferred", is not left, unless this work moved it there.
     agent: &reviewer codex
 
 stop:
   maxTurns: ${USUAL_TURNS}
 `;
 
-/** `openPlan` gives the path, from where commands run, of a file that the prompt names, if that is a checklist with work left. */
+/** `path` is from the repository's root. */
+export interface NamedPlan {
+  path: string;
+  sections?: string[];
+  notes: string[];
+}
+
+/** `openPlan` gives a file that the prompt names, if that is a checklist with work left. */
 export function fromPrompt(
   text: string,
-  openPlan: (named: string) => string | undefined,
+  openPlan: (named: string) => NamedPlan | undefined,
 ): Omit<Starter, 'name'> {
   const { settings, body } = splitFrontMatter(text);
   if (body === '') throw new PawlError('bad-request', 'it holds no prompt');
@@ -64,10 +69,11 @@ export function fromPrompt(
       "The completion promise ends nothing here: the gates do. You can take it out of the spec's goal.",
     );
 
-  for (const plan of new Set(body.match(/[\w@./-]+\.md\b/g)?.flatMap((named) => openPlan(named) ?? []))) {
-    const file = shellWord(`./${plan}`);
-    const run = `test -f ${file} && ! grep -nE '${OPEN_BOX}' ${file}`;
-    document.addIn(['verification'], document.createNode({ name: `${plan} has no open box`, level: 2, run }));
+  const plans = body.match(/[\w@./-]+\.md\b/g)?.flatMap((named) => openPlan(named) ?? []) ?? [];
+  for (const plan of new Map(plans.map((each) => [each.path, each])).values()) {
+    const gate = { name: `${plan.path} has no open box`, checklist: plan.path, sections: plan.sections };
+    document.addIn(['verification'], document.createNode(gate));
+    notes.push(...plan.notes);
   }
   return { document, files: {}, notes };
 }

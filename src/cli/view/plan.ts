@@ -83,7 +83,10 @@ function describeBase({ workspace, deliver, trigger }: Plan): string {
 }
 
 function describeList({ source, concurrency }: ForEachPlan): string {
-  return `item of ${oneLine('run' in source ? source.run : source.file, 200)}, ${concurrency} at a time`;
+  if ('prompt' in source)
+    return `item that ${source.agent.runtime} lists for "${oneLine(source.prompt, 200)}", ${concurrency} at a time`;
+  const sections = source.sections ? ` (${oneLine(source.sections.join(', '), 200)})` : '';
+  return `item of ${oneLine('run' in source ? source.run : source.file, 200)}${sections}, ${concurrency} at a time`;
 }
 
 function describeBudget(plan: Plan): string {

@@ -28,10 +28,10 @@ function printItems(items: NonNullable<Evidence['items']>): void {
   out.line();
   out.table([
     header('STATE', 'RUN', 'ITEM'),
-    ...items.map(({ label, state, runId }): Cell[] => [
+    ...items.map(({ label, state, runId, heldBack }): Cell[] => [
       state ? [state, TONES[state]] : ['unfinished', 'quiet'],
       runId ?? ['not started', 'quiet'],
-      label,
+      heldBack ? `${label}. ${heldBack}` : label,
     ]),
   ]);
 }

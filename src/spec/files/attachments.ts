@@ -43,10 +43,12 @@ export function readAttachments(draft: SpecDraft): Attachments {
     if (hidden && files !== undefined && !read.folders.has(files))
       read.folders.set(files, readHiddenFiles(draft, [...path, 'files'], files));
   }
+  const { schema } = draft.forEach;
+  if (schema !== undefined) read.schemas.set(schema, readSchemaFile(draft, ['forEach', 'schema'], schema));
   return read;
 }
 
-/** The JSON Schema of a `file` gate. Undefined when it cannot be used, which is reported at `path`. */
+/** The JSON Schema of a `file` gate, or of an item. Undefined when it cannot be used, which is reported at `path`. */
 function readSchemaFile(draft: SpecDraft, path: Path, file: string): object | boolean | undefined {
   const opened = draft.open('schema', path, file);
   if (opened.state === 'undecodable')

@@ -208,7 +208,7 @@ function checkBudgets(draft: SpecDraft, { role, path, agent: { runtime } }: Draf
   const owner =
     path.length === 1 || path[0] === 'candidates'
       ? undefined
-      : `the ${role === 'judge' ? role : 'step'} on line ${draft.lineOf(path.slice(0, -1))}`;
+      : `the ${path[0] === 'forEach' ? 'list' : role === 'judge' ? role : 'step'} on line ${draft.lineOf(path.slice(0, -1))}`;
   checkSpender(draft, { role, runtime, owner });
 }
 

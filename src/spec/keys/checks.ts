@@ -9,6 +9,7 @@ import { checkTemplate, type TemplateNames } from '../template.ts';
 import { checkAgents } from './agent.ts';
 import { checkCandidates } from './candidates.ts';
 import { checkDeliveries, deliveryTemplates } from './deliveries.ts';
+import { checkForEach } from './for-each.ts';
 import { checkGateNames, checkHiddenFiles, checkJudges } from './gates.ts';
 import { checkMemory } from './memory.ts';
 import { checkSteps, stepNames } from './steps.ts';
@@ -25,6 +26,7 @@ export const CHECKS: ((draft: SpecDraft) => void)[] = [
   checkSandbox,
   checkSteps,
   checkCandidates,
+  checkForEach,
   checkMemory,
   checkTrigger,
   checkDeliveries,
@@ -67,6 +69,7 @@ function checkTemplates(draft: SpecDraft): void {
     hasItem || draft.has(['trigger', 'poll']) ? (['inputs', 'item'] as const) : (['inputs'] as const);
   check(['workspace', 'repo'], workspace?.repo, start(false));
   check(['workspace', 'base'], workspace?.base, start(false));
+  check(['forEach', 'prompt'], draft.forEach.prompt, [...start(false), 'lastSuccess']);
 
   const ofGoal = [...start(draft.has(['forEach'])), 'turn', 'lastSuccess'] as const;
   const ofTurn = [...ofGoal, 'steps'] as const;

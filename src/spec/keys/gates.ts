@@ -68,7 +68,7 @@ export function planGates(
 /** These say which model it is. The maker's other keys say what it may do, and a judge gets none of them. */
 const INHERITED = ['runtime', 'model', 'bin', 'price', 'timeout', 'idleTimeout'];
 
-/** The spec as if each judge without an `agent` had named the loop's own, where that one can judge. */
+/** The spec as if each judge, and a list's prompt, without an `agent` had named the loop's own, where that one can judge. */
 export function withJudges(root: TreeNode): TreeNode {
   const maker = entryAt(root, ['agent']).node;
   const runtime = entryAt(root, ['agent', 'runtime']).node;
@@ -80,16 +80,20 @@ export function withJudges(root: TreeNode): TreeNode {
     maker.kind === 'map'
       ? { ...maker, entries: new Map([...maker.entries].filter(([key]) => INHERITED.includes(key))) }
       : maker;
-  const items = gates.node.items.map(({ offset, node }): Entry => {
-    if (node.kind !== 'map' || !node.entries.has('judge')) return { offset, node };
+  const lend = ({ offset, node }: Entry, key: string): Entry => {
+    if (node.kind !== 'map' || !node.entries.has(key)) return { offset, node };
     if ((node.entries.get('agent')?.node.kind ?? 'empty') !== 'empty') return { offset, node };
     return {
       offset,
       node: { ...node, entries: new Map(node.entries).set('agent', { offset, node: agent }) },
     };
-  });
+  };
+  const items = gates.node.items.map((gate) => lend(gate, 'judge'));
   const verification: Entry = { offset: gates.offset, node: { ...gates.node, items } };
-  return { ...root, entries: new Map(root.entries).set('verification', verification) };
+  const entries = new Map(root.entries).set('verification', verification);
+  const list = entries.get('forEach');
+  if (list) entries.set('forEach', lend(list, 'prompt'));
+  return { ...root, entries };
 }
 
 export function checkJudges(draft: SpecDraft): void {
@@ -112,7 +116,7 @@ export function checkJudges(draft: SpecDraft): void {
     if (role !== 'judge') continue;
     if (!canBeReadOnly(agent.runtime) && !isStandIn(agent.runtime)) {
       draft.error([...path, 'runtime'], {
-        message: `The ${quote(agent.runtime)} runtime cannot be kept read-only, so it cannot judge.`,
+        message: `The ${quote(agent.runtime)} runtime cannot be kept read-only, so it cannot ${path[0] === 'forEach' ? 'make the list' : 'judge'}.`,
         hint: `Use ${suitable}.`,
       });
     }
@@ -122,7 +126,7 @@ export function checkJudges(draft: SpecDraft): void {
     ] as const) {
       if ((agent[key] ?? always) === always) continue;
       draft.error([...path, key], {
-        message: `A judge's conversation is always ${quote(always)}.`,
+        message: `${path[0] === 'forEach' ? 'This' : "A judge's"} conversation is always ${quote(always)}.`,
         hint: `Remove ${quote(key)}.`,
       });
     }

@@ -4,14 +4,14 @@ import { type Problem, quote } from '../diagnostics.ts';
 import type { AnyWrittenGate } from '../gates.ts';
 import type { RuntimeName } from '../plan.ts';
 import { MAX_NAME_LENGTH } from '../schema/fields.ts';
-import type { WrittenSpec } from '../schema/spec.ts';
+import type { AnyWrittenForEach, WrittenSpec } from '../schema/spec.ts';
 import type { AnyWrittenStep } from '../schema/step.ts';
 import type { Draft } from './shape.ts';
 import { type Opened, openSource, type Source } from './source.ts';
 import { entryAt, offsetIn, type Path, type TreeNode } from './tree.ts';
 
 export interface DraftAgent {
-  /** A maker takes a step of each turn. */
+  /** A maker takes a step of each turn. A judge only reads, as the agent that makes a worklist does. */
   role: 'maker' | 'judge';
   path: Path;
   agent: Exclude<Draft<WrittenSpec['agent']>, string | undefined> & { runtime: RuntimeName };
@@ -57,6 +57,10 @@ export class SpecDraft {
     return gates.flatMap((gate, index) => (gate ? [{ path: ['verification', index], gate }] : []));
   }
 
+  get forEach(): Draft<AnyWrittenForEach> {
+    return this.spec.forEach ?? {};
+  }
+
   get steps(): DraftStep[] {
     return (this.spec.steps ?? []).flatMap((step, index) => (step ? [{ path: ['steps', index], step }] : []));
   }
@@ -79,6 +83,7 @@ export class SpecDraft {
       ...(isUsed ? draftAgent('maker', ['agent'], this.spec.agent) : []),
       ...this.steps.flatMap(({ path, step }) => draftAgent('maker', [...path, 'agent'], step.agent)),
       ...this.gates.flatMap(({ path, gate }) => draftAgent('judge', [...path, 'agent'], gate.agent)),
+      ...draftAgent('judge', ['forEach', 'agent'], this.forEach.agent),
     ];
   }
 

@@ -238,3 +238,9 @@ export const credentials = z
   .describe(
     'It acts for you: outside the sandbox, with your logins, in a folder that has `.pawl-run` and none of the work.',
   );
+
+export const sections = z
+  .array(text)
+  .min(1)
+  .optional()
+  .describe('Only the boxes under these headings of a checklist. `"!Deferred"` leaves one out.');

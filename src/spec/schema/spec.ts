@@ -24,17 +24,31 @@ const common = {
 const forEachSchema = field.oneOfKinds({
   run: z.strictObject({
     run: field.command.describe('A shell command that prints a JSON array, or one item a line.'),
+    sections: field.sections,
     ...common,
   }),
   file: z.strictObject({
     file: field.repositoryFile.describe(
       "A JSON array, lines or a Markdown checklist, from the repository's root.",
     ),
+    sections: field.sections,
+    ...common,
+  }),
+  prompt: z.strictObject({
+    prompt: field.text.describe('What a read-only agent is to list. A template.'),
+    schema: field.verbatim.optional().describe('A JSON Schema for one item, relative to the spec.'),
+    agent: z
+      .union([runtimeName, agentSchema])
+      .optional()
+      .describe("Who makes the list, in a fresh and read-only conversation. Default: the loop's own agent."),
     ...common,
   }),
 });
 
 const backend = z.enum(['off', 'markdown', 'sqlite', 'hindsight']);
+
+/** How the checks see a `forEach` that may be wrong. */
+export type AnyWrittenForEach = field.AllKinds<typeof forEachSchema>;
 
 export const memorySettings = z.strictObject({
   backend: backend.default('sqlite').describe('Where memory is kept.'),

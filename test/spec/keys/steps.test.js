@@ -180,7 +180,7 @@ memory: { backend: markdown, dir: notes, instructions: [./docs/rules.md] }`);
   });
 
   it.each([
-    ['forEach: TODO.md', '5:10', '`run` or `file`'],
+    ['forEach: TODO.md', '5:10', '`run`, `file` or `prompt`'],
     ['forEach: { run: a, file: b }', '5:1', 'only one of them'],
     ['forEach: { file: ../a }', '5:18', 'inside the repository'],
     ['forEach: { run: a }\nworkspace: { base: "{{ item }}" }', '6:24', 'no `item`'],

@@ -42,6 +42,11 @@ export const BASE_SPEC = {
 export const PATHS = {
   success: { spec: { verification: check('grep -qx 2 turn.txt') }, ends: 'success', shows: 'turn 2: gate' },
   race: { spec: { candidates: 2 }, ends: 'success', shows: 'take stock of the candidates' },
+  parallel: {
+    spec: { steps: [{ parallel: [{ run: 'true' }, { run: 'pwd' }] }, { name: 'work' }] },
+    ends: 'success',
+    shows: 'at once with',
+  },
   'no-op': { spec: { verification: check('true') }, ends: 'no-op' },
   'no-base': { spec: { workspace: { base: 'no-such-branch' } }, ends: 'failed' },
   'broken-setup': { spec: { workspace: { setup: 'false' } }, ends: 'failed' },

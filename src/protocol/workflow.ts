@@ -181,6 +181,8 @@ export interface RetryPolicy {
 export interface StepPolicy {
   name: string;
   session: 'resume' | 'fresh';
+  /** It runs at once with the step before it. */
+  beside?: boolean;
   retry: RetryPolicy;
 }
 
@@ -190,6 +192,8 @@ export interface GatePolicy {
   level: number;
   /** Its failure rolls the turn back. */
   revert?: boolean;
+  /** It is asked at once with the gate before it, so its answer counts whatever that one says. */
+  beside?: boolean;
   /** For a judge. */
   retry?: RetryPolicy;
 }

@@ -157,6 +157,8 @@ export interface Notes {
   pushed?: { remote: string; name: string; commit: string };
   /** For a candidate: the most that it has spent at once, and whether its rivals leave it that much. */
   reserve?: { stride: Usage; held: boolean };
+  /** The answers of steps and judges that ran beside an earlier one, until their own step takes them. They are in blobs. */
+  ahead?: Record<string, { digest: string; failed: boolean }>;
   denials: { running: number; total: number };
   health: Run['health'];
   memory?: MemoryRecord;

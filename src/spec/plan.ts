@@ -87,6 +87,8 @@ interface StepBase {
   name: string;
   /** A command. The step is skipped when it exits 1. */
   if?: string;
+  /** The same for the steps of one `parallel`, which follow one another. */
+  group?: number;
   retry: RetryPlan;
 }
 
@@ -219,6 +221,22 @@ export function hasUnmeteredAgent(plan: Plan): boolean {
 export function agentAt({ steps }: Plan, index: number): AgentPlan | undefined {
   const step = steps[index];
   return step?.kind === 'agent' ? step.agent : undefined;
+}
+
+/** The steps that run at once with that one, itself included. */
+export function groupOf({ steps }: Pick<Plan, 'steps'>, index: number): { index: number; plan: StepPlan }[] {
+  const group = steps[index]?.group;
+  return steps.flatMap((plan, index) => (group !== undefined && plan.group === group ? { index, plan } : []));
+}
+
+/** The judges after that gate that are asked at once with it. */
+export function judgesAfter(
+  { gates }: Pick<Plan, 'gates'>,
+  index: number,
+): { index: number; plan: GatePlan }[] {
+  const plan = gates[index + 1];
+  if (gates[index]?.kind !== 'judge' || plan?.kind !== 'judge') return [];
+  return [{ index: index + 1, plan }, ...judgesAfter({ gates }, index + 1)];
 }
 
 /** The commands of the level 1 and 2 gates among these. */

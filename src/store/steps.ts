@@ -17,6 +17,8 @@ export interface StepRecord {
   usage: Usage;
   /** Set if a takeover cut the attempt off: the run's usage then, with what the old host has since reported. */
   usageWhenCutOff?: Usage;
+  /** Set for work beside the attempt's own, which has no row. It tells that work's ids from the others'. */
+  lane?: string;
   sessionId?: string;
   /** The conversation of an earlier try at this very step, which was cut short. */
   earlierSessionId?: string;
@@ -101,7 +103,8 @@ export class Steps {
 
   /** Only a gate's row has a tree and a fingerprint: they say what was checked, and with what answer. */
   async save(runId: string, step: StepRecord): Promise<void> {
-    const { evidence, state, outcome } = step;
+    const { evidence, state, outcome, lane } = step;
+    if (lane) return;
     const waited =
       outcome?.kind === 'pending' || (outcome?.kind === 'delegated' && outcome.children.length === 0);
     await this.db

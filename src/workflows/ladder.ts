@@ -12,6 +12,8 @@ export function nextGate(policy: Policy, state: RunState): Verdict['gate'] | und
   const [first] = waiting;
   if (first && first.level <= CHEAP) return first.index;
   if (state.turn === 0 || state.blocked !== null || isAltered(state)) return undefined;
+  const paidFor = waiting.find(({ beside, index }) => beside && verdictOf(state, index - 1));
+  if (paidFor) return paidFor.index;
   const sound = state.verdicts.every(satisfied);
   if (!sound && !isGain(policy, state)) return undefined;
   const mayCount = first || policy.ratchet || state.verdicts.some(passed);

@@ -91,6 +91,6 @@ export function at<T>(items: T[], index: number): T {
   return item;
 }
 
-function firstTry(from: Position): Tries {
+export function firstTry(from: Position): Tries {
   return { attempt: 1, retries: 0, from, lastFailure: null, limit: { waits: 0, ms: 0 } };
 }

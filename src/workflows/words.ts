@@ -48,9 +48,9 @@ export function label(policy: Policy, { next, turn, tries }: RunState): string {
     case 'setup':
       return turn === 0 ? 'set up the worktree' : `${when}: take over the work`;
     case 'step':
-      return `${when}: ${policy.steps[next.index]?.name}${attempt}`;
+      return `${when}: ${policy.steps[next.index]?.name}${attempt || others(policy.steps, next.index)}`;
     case 'gate':
-      return `${when}: gate ${policy.gates[next.index]?.name}${attempt}`;
+      return `${when}: gate ${policy.gates[next.index]?.name}${attempt || others(policy.gates, next.index)}`;
     case 'confirm':
       return `${when}: confirm the pass${attempt}`;
     case 'items':
@@ -69,6 +69,14 @@ export function label(policy: Policy, { next, turn, tries }: RunState): string {
     case 'end':
       return `finish: ${next.state}`;
   }
+}
+
+/** The first of those that run at once does the work of all. */
+function others(list: { name: string; beside?: boolean }[], index: number): string {
+  const rest = list[index]?.beside ? [] : list.slice(index + 1);
+  const end = rest.findIndex(({ beside }) => !beside);
+  const names = rest.slice(0, end < 0 ? undefined : end).map(({ name }) => name);
+  return names.length > 0 ? `, at once with ${names.join(', ')}` : '';
 }
 
 /** Markdown for the "current details" panel. */

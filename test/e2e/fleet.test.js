@@ -246,6 +246,21 @@ describe.skipIf(!POSTGRES || !systemProgram('openssl'))('a fleet', () => {
     );
   });
 
+  test("a race with parallel steps ends with the winner's commits, which another machine reads", async () => {
+    const agent = (run) => ({ runtime: 'command', run });
+    const { id } = await start({
+      runsOn: ['blue'],
+      candidates: [agent(pauseAt('never')), agent('cp .pawl-run/steps/b.txt won.txt')],
+      steps: [{ parallel: ['a', 'b'].map((name) => ({ name, run: `echo ${name}` })) }, { name: 'work' }],
+      gate: 'grep b won.txt',
+    });
+    expect(await other.client.wait(id)).toMatchObject({
+      state: 'success',
+      candidates: [{ state: 'cancelled' }, { won: true }],
+    });
+    expect((await other.pawl('diff', id)).stdout).toContain('+b');
+  });
+
   test("a worker searches the PATH of `apply` after its own, and of two machines' reruns one is refused", async () => {
     writeFiles(laptop.dir, {
       'tools/only-here': '#!/bin/sh\ntest -e done',

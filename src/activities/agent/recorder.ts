@@ -274,7 +274,8 @@ export class Recorder {
 
   /** Runtimes number their messages and calls anew in each process. */
   private id(own: string): string {
-    return `${this.attempt.step.lease}.${own}`;
+    const { lease, lane = '' } = this.attempt.step;
+    return `${lease}${lane}.${own}`;
   }
 
   private saveSession(): void {

@@ -17,7 +17,7 @@ export async function resumable(scope: RunScope, agent: AgentPlan, id: string | 
 
 export function newSession(scope: CommandScope, agent: AgentPlan): SessionRecord {
   const { run, step } = scope;
-  const id = `${run.id}.${step.sessionId ? scope.newExecutionId().slice(1) : step.lease}`;
+  const id = `${run.id}.${step.sessionId ? scope.newExecutionId().slice(1) : `${step.lease}${step.lane ?? ''}`}`;
   return blankSession(id, run.id, step.name, agent);
 }
 

@@ -5,7 +5,7 @@ import { type AgentPlan, agentAt } from '../../spec/plan.ts';
 import type { SessionRecord } from '../../store/sessions.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { withMemory } from '../memory/index.ts';
-import { commitStep, markHeard, outputFile, readBlockedNote, worked } from '../steps/work.ts';
+import { commitStep, MAX_SAID_CHARS, markHeard, outputFile, readBlockedNote, worked } from '../steps/work.ts';
 import { markRemovalsTold } from '../workspace/screen.ts';
 import { ensureWorkspace } from '../workspace/setup.ts';
 import { titleInReply } from '../workspace/titles.ts';
@@ -13,8 +13,6 @@ import { promptFor } from './briefing.ts';
 import { converse } from './converse.ts';
 import type { Reply } from './reply.ts';
 import { archiveSession, newSession, resumable } from './session.ts';
-
-const MAX_SAID_CHARS = 500;
 
 export async function runAgent(attempt: Attempt): Promise<Result> {
   const { plan, workspace, journal, step } = attempt;

@@ -5,7 +5,7 @@ import type { Environment } from '../../protocol/home.ts';
 import { type Failure, sumUsage, type Usage } from '../../protocol/outcomes.ts';
 import type { SecretMask } from '../../protocol/secrets.ts';
 import { cutEnd, oneLine, plainText } from '../../protocol/text.ts';
-import type { Budget, Result, RunState } from '../../protocol/workflow.ts';
+import type { Budget, Position, Result, RunState } from '../../protocol/workflow.ts';
 import type { StartedRun } from '../../run/record.ts';
 import { specEnvironment } from '../../spec/environment.ts';
 import { inputVariable } from '../../spec/inputs.ts';
@@ -14,6 +14,7 @@ import type { SessionRecord } from '../../store/sessions.ts';
 import type { StepRecord } from '../../store/steps.ts';
 import { maskOfRun, unsealInputs } from '../../system/run-secrets.ts';
 import { type Child, type Launch, supervise } from '../../system/supervisor.ts';
+import { firstTry } from '../../workflows/state.ts';
 import { redirected } from '../redirect/variables.ts';
 import { envFilesOf, reservedVariables } from '../sandbox/logins.ts';
 import { confinerOf } from '../sandbox/machine.ts';
@@ -25,6 +26,8 @@ import { baseEnvironment } from './environment.ts';
 import { Journal, type Write, type Writer } from './journal.ts';
 import type { CommandScope } from './scope.ts';
 import { Clock, Stopper } from './stopper.ts';
+
+const MAX_LANE_WORDS = 4000;
 
 export interface AttemptOptions {
   run: StartedRun;
@@ -60,7 +63,7 @@ export class Attempt implements CommandScope {
   readonly background: Promise<unknown>[] = [];
   /** Called when `usage` has changed, before the store is told. */
   onSpend?: () => void;
-  /** Called when it has learnt what is left of the budgets that it shares. */
+  /** One for each agent at work. Called when what is left of the budgets has changed. */
   readonly keepers = new Set<() => void>();
   private readonly specDir: string;
   private countedMs = 0;
@@ -144,6 +147,35 @@ export class Attempt implements CommandScope {
     return this.journal.flush();
   }
 
+  /**
+   * This attempt, as the step or gate `index` needs it to work at `position` beside others. Spend and the
+   * journal are shared. It has its own checkouts and clock, and keeps its words whole. `stop` ends it early.
+   */
+  async lane(index: number, name: string, position: Position, stop: AbortSignal): Promise<Attempt> {
+    const { state } = this;
+    const tries = index === this.index ? state.tries : firstTry(position);
+    const next = 'index' in state.next ? { ...state.next, index } : state.next;
+    const id = `-${index + 1}`;
+    const lane: Attempt = Object.assign(Object.create(this), {
+      step: {
+        ...this.step,
+        name,
+        lane: id,
+        sessionId: undefined,
+        state: { ...state, next, position, tries },
+      },
+      env: { ...this.env, PAWL_STEP: name, PAWL_ATTEMPT: String(tries.attempt) },
+      workspace: this.workspace.lane(id),
+      clock: new Clock(),
+      signal: AbortSignal.any([this.signal, stop]),
+      spend: (more: Usage) => this.spend(more),
+      newExecutionId: () => this.newExecutionId(),
+      brief: (text: string) => cutEnd(this.mask(text), MAX_LANE_WORDS),
+    });
+    await lane.findSandbox();
+    return lane;
+  }
+
   actAs({ name }: { name: string }): void {
     this.env.PAWL_STEP = name;
   }
@@ -178,6 +210,7 @@ export class Attempt implements CommandScope {
     this.budgets.reserve?.note(more);
     this.journal.write((tx) => tx.spend(more));
     this.noteCaps();
+    for (const keep of this.keepers) keep();
   }
 
   /** Learns what other runs have left of the budgets that this one shares. */

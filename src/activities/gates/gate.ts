@@ -6,13 +6,14 @@
 import { shortList } from '../../protocol/text.ts';
 import type { Broken, Result } from '../../protocol/workflow.ts';
 import type { GateKind } from '../../spec/gates.ts';
-import type { GatePlan, Plan } from '../../spec/plan.ts';
+import { type GatePlan, judgesAfter, type Plan } from '../../spec/plan.ts';
 import type { GateEvidence } from '../../store/steps.ts';
 import { awake } from '../../system/awake.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { gateStatus, reportCheckpoint } from '../attempt/checkpoint.ts';
 import { testCondition } from '../attempt/command.ts';
 import type { StepScope } from '../attempt/scope.ts';
+import { together } from '../attempt/together.ts';
 import { checksSoFar } from '../race/take-over.ts';
 import { markedFiles } from '../workspace/conflict.ts';
 import { lookAhead } from '../workspace/holding.ts';
@@ -89,19 +90,25 @@ export async function runGate(
     journal.note({ advice: words });
   }
 
-  const begun = hasBegun(attempt);
-  if (!begun) journal.emit('gate.started', { turn: state.turn, gate: gate.name, level: gate.level });
-  const earlier = (await checksSoFar(attempt, gate)).flatMap(({ name, evidence, confirmation }) =>
-    name === gate.name && evidence && !confirmation ? evidence : [],
-  );
-  const { evidence, result } = await checkGate(
-    { attempt, gate, earlier, workdir: workspace.workdir() },
-    begun,
-  );
+  if (!hasBegun(attempt))
+    journal.emit('gate.started', { turn: state.turn, gate: gate.name, level: gate.level });
+  const hasCompany = [index - 1, index].some((each) => judgesAfter(plan, each).length > 0);
+  const { evidence, result } = await (hasCompany
+    ? together(attempt, [{ index, plan: gate }, ...judgesAfter(plan, index)], state.position, checkOwn)
+    : checkOwn(attempt));
   if (!evidence) return result;
   const checked = await recordVerdict(attempt, gate, await review(attempt, evidence));
   if (index === plan.gates.length - 1) lookAhead(workspace.worktree, step.lease);
   return result ?? checked;
+}
+
+/** The attempt's own gate, on the run's checkpoint. */
+async function checkOwn(attempt: Attempt): Promise<Check> {
+  const gate = attempt.plan.gates[attempt.index] as GatePlan;
+  const earlier = (await checksSoFar(attempt, gate)).flatMap(({ name, evidence, confirmation }) =>
+    name === gate.name && evidence && !confirmation ? evidence : [],
+  );
+  return checkGate({ attempt, gate, earlier, workdir: attempt.workspace.workdir() }, hasBegun(attempt));
 }
 
 /** Makes the worktree hold the checkpoint, with what the gates before have built. Returns a result only if it cannot. */

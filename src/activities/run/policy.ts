@@ -1,6 +1,6 @@
 import { type Limit, limitOn } from '../../protocol/limits.ts';
 import type { Policy } from '../../protocol/workflow.ts';
-import { leadMetricOf, type Plan } from '../../spec/plan.ts';
+import { judgesAfter, leadMetricOf, type Plan } from '../../spec/plan.ts';
 
 const DELIVERY_RETRIES = 3;
 
@@ -14,16 +14,18 @@ export function policyOf(
   return {
     loop: name,
     baseline,
-    steps: steps.map((step) => ({
+    steps: steps.map((step, index) => ({
       name: step.name,
       // Which agent wins a race is not yet known. One that starts afresh leaves no conversation to resume.
       session: step.kind !== 'agent' ? 'fresh' : candidates ? 'resume' : step.agent.session,
       retry: step.retry,
+      ...(step.group !== undefined && step.group === steps[index - 1]?.group && { beside: true }),
     })),
-    gates: gates.map((gate) => ({
+    gates: gates.map((gate, index) => ({
       name: gate.name,
       level: gate.level,
       ...(gate.kind === 'run' && gate.onFail === 'revert' && { revert: true }),
+      ...(judgesAfter({ gates }, index - 1).length > 0 && { beside: true }),
       ...('retry' in gate && { retry: gate.retry }),
     })),
     ratchet: metric && { gate: gates.indexOf(metric), target: metric.target !== undefined },

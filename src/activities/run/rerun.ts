@@ -10,6 +10,7 @@ import { tallyOf } from '../../store/items.ts';
 import type { StepRecord } from '../../store/steps.ts';
 import type { RunTransaction } from '../../store/store.ts';
 import { checkedAt } from '../attempt/checkpoint.ts';
+import { finishedAhead } from '../attempt/together.ts';
 import { endedWell } from './children.ts';
 import { takeUp } from './continue.ts';
 import { copySessions, indexIn } from './sessions.ts';
@@ -60,6 +61,7 @@ export async function inherit(tx: RunTransaction, order: RerunOrder): Promise<Re
     ...(!order.fork && {
       started: first.started,
       reserve: first.reserve,
+      ahead: recheck ? undefined : finishedAhead(first),
       doubts: plan.goal === firstPlan.goal ? first.doubts : undefined,
       ...deliveriesOf(run, first, plan, firstPlan),
     }),

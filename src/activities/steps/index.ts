@@ -1,7 +1,6 @@
 /** One attempt at a step of a turn, of whichever kind. */
 
 import type { Result } from '../../protocol/workflow.ts';
-import { formatDuration } from '../../spec/duration.ts';
 import type { RunStepPlan, StepPlan } from '../../spec/plan.ts';
 import { runAgent } from '../agent/step.ts';
 import type { Attempt } from '../attempt/attempt.ts';
@@ -10,7 +9,9 @@ import { excerpt } from '../attempt/output.ts';
 import { runErrand } from '../sandbox/errand.ts';
 import { ensureWorkspace } from '../workspace/setup.ts';
 import { runLoopStep } from './loop.ts';
+import { runInParallel } from './parallel.ts';
 import {
+  commandFailure,
   commitStep,
   MAX_OUTPUT_CHARS,
   outputFile,
@@ -22,6 +23,7 @@ import {
 export async function runStep(attempt: Attempt): Promise<Result> {
   const step = attempt.plan.steps[attempt.index];
   if (!step) throw new Error(`The plan has no step ${attempt.index}.`);
+  if (step.group !== undefined) return runInParallel(attempt, step);
   const skipped = await checkCondition(attempt, step);
   if (skipped) return skipped;
   switch (step.kind) {
@@ -85,8 +87,5 @@ async function runCommandStep(
   if (ok) workspace.files.write(outputFile(name), excerpt(output, MAX_OUTPUT_CHARS));
   const position = await commitStep(attempt, ok ? {} : { remark: 'unfinished' });
   if (ok || blocked !== undefined) return worked(attempt, position, { blocked });
-  const how =
-    exitCode === null ? `was still running after ${formatDuration(timeoutMs)}` : `exited with ${exitCode}`;
-  const message = `The command ${how}.\n${excerpt(output, 1500)}`;
-  return attempt.failed({ kind: exitCode === null ? 'timeout' : 'transient', message }, { position });
+  return attempt.failed(commandFailure({ exitCode, output }, timeoutMs), { position });
 }

@@ -1,19 +1,34 @@
 /** How every kind of step ends: with a checkpoint, and perhaps a call for a person. */
 
 import { slug } from '../../protocol/home.ts';
+import type { Failure } from '../../protocol/outcomes.ts';
 import type { Position, Result } from '../../protocol/workflow.ts';
+import { formatDuration } from '../../spec/duration.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { reportCheckpoint } from '../attempt/checkpoint.ts';
+import type { CommandResult } from '../attempt/command.ts';
+import { excerpt } from '../attempt/output.ts';
 import type { CommandScope, StepScope } from '../attempt/scope.ts';
 import { checkpoint, type Work } from '../workspace/checkpoint.ts';
 import { conflictAt } from '../workspace/conflict.ts';
 
 const MAX_BLOCKED_CHARS = 2500;
+export const MAX_SAID_CHARS = 500;
 /** Of a step's final output. */
 export const MAX_OUTPUT_CHARS = 50_000;
 
 export function outputFile(step: string): string {
   return `steps/${slug(step)}.txt`;
+}
+
+export function commandFailure(
+  { exitCode, output }: Pick<CommandResult, 'exitCode' | 'output'>,
+  timeoutMs: number,
+): Failure {
+  const how =
+    exitCode === null ? `was still running after ${formatDuration(timeoutMs)}` : `exited with ${exitCode}`;
+  const message = `The command ${how}.\n${excerpt(output, 1500)}`;
+  return { kind: exitCode === null ? 'timeout' : 'transient', message };
 }
 
 export function readBlockedNote({ workspace }: StepScope): string | undefined {

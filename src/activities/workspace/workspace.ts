@@ -3,8 +3,8 @@
  * last step has just produced that position, cost nothing, and saves the work of an unfinished attempt.
  */
 
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
+import { existsSync, readdirSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { PawlError } from '../../protocol/errors.ts';
 import { type Environment, slug } from '../../protocol/home.ts';
 import { shortList } from '../../protocol/text.ts';
@@ -43,7 +43,7 @@ export class Workspace {
   readonly worktree: Worktree;
   /** For clean checkouts. A `fresh` gate has its own even among gates that share one. */
   readonly spares: Record<'own' | 'shared', Worktree>;
-  readonly files: RunFiles;
+  files: RunFiles;
   /** For adapters' own files. */
   readonly scratchDir: string;
   /** All that is not the run's own work. */
@@ -53,6 +53,7 @@ export class Workspace {
   readonly holding: HoldingNote;
   /** Set when a person's edits have been found that the next step is to build on. */
   editedByPerson = false;
+  private readonly sparesOf: (lane: string) => Workspace['spares'];
 
   constructor(
     readonly services: Services,
@@ -87,12 +88,23 @@ export class Workspace {
     });
     const spare = (name: string) =>
       new Worktree({ ...shared, branch: null, path: join(dir, name), ownDir: join(dir, `${name}-git`) });
-    this.spares = { own: spare('clean'), shared: spare('checkout') };
+    this.sparesOf = (lane) => ({ own: spare(`clean${lane}`), shared: spare(`checkout${lane}`) });
+    this.spares = this.sparesOf('');
     this.files = new RunFiles(this.worktree.path, store.blobs);
     this.scratchDir = join(dir, 'scratch');
     this.holding = new HoldingNote(join(dir, 'holding.json'));
     this.dir = dir;
     this.base = base;
+  }
+
+  /** The same worktree, with clean checkouts of its own. `id` is a dash and a number. */
+  lane(id: string): Workspace {
+    return Object.assign(Object.create(this), { spares: this.sparesOf(id) });
+  }
+
+  /** For a lane: its folder and its `.pawl-run` are from now on those of this checkout. */
+  workIn(root: string): void {
+    this.files = new RunFiles(root, this.services.store.blobs);
   }
 
   /** Lets a child run start from `commit`, on whichever machine. */
@@ -112,7 +124,7 @@ export class Workspace {
     );
   }
 
-  workdir(root = this.worktree.path): Workdir {
+  workdir(root = dirname(this.files.dir)): Workdir {
     const cwd = join(root, this.plan.workspace.dir);
     if (existsSync(cwd)) return { root, cwd };
     throw new PawlError(
@@ -232,7 +244,10 @@ export class Workspace {
   /** For when no process of the run is left. A clean checkout may hold hidden files. */
   clearLeftovers(): void {
     if (this.worktree.exists()) this.worktree.clearLocks();
-    for (const spare of Object.values(this.spares)) spare.destroy();
+    const names = existsSync(this.dir) ? readdirSync(this.dir) : [];
+    const lanes = names.flatMap((name) => /^(?:clean|checkout)(-\d+)/.exec(name)?.[1] ?? []);
+    for (const lane of new Set(['', ...lanes]))
+      for (const spare of Object.values(this.sparesOf(lane))) spare.destroy();
     removeTree(this.scratchDir);
   }
 

@@ -36,7 +36,7 @@ export function printPlan({
     ...titled('Setup', [workspace.setup && oneLine(workspace.setup, 200)]),
     ...plan.steps.map((step) => [
       'Step',
-      `${step.name}: ${describeStep(step)}, in at most ${plural(step.retry.maxRetriesPerStep + 1, 'attempt')}`,
+      `${step.name}: ${describeStep(step)}${step.group === undefined ? '' : ', in parallel'}, in at most ${plural(step.retry.maxRetriesPerStep + 1, 'attempt')}`,
     ]),
     ...plan.gates.map((gate) => [
       'Gate',

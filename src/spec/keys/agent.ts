@@ -46,18 +46,24 @@ export function unknownRuntime(name: string): Problem {
  * with its model's price. What the loop demands of any agent stays, to be refused if it cannot hold.
  */
 export function withRuntime(root: TreeNode, runtime: RuntimeName, source: Source): TreeNode {
-  const replaced = withAgentOf(root, runtime, source);
-  const steps = entryAt(root, ['steps']);
+  return withAgentsBelow(withAgentOf(root, runtime, source), 'steps', runtime, source);
+}
+
+function withAgentsBelow(replaced: TreeNode, key: string, runtime: RuntimeName, source: Source): TreeNode {
+  const steps = entryAt(replaced, [key]);
   if (replaced.kind !== 'map' || steps.node.kind !== 'list') return replaced;
   const items = steps.node.items.map(({ offset, node }) => {
     const own = entryAt(node, ['agent']);
     return {
       offset,
-      node: own.found && own.node.kind !== 'empty' ? withAgentOf(node, runtime, source) : node,
+      node:
+        own.found && own.node.kind !== 'empty'
+          ? withAgentOf(node, runtime, source)
+          : withAgentsBelow(node, 'parallel', runtime, source),
     };
   });
   const entry: Entry = { offset: steps.offset, node: { ...steps.node, items } };
-  return { ...replaced, entries: new Map(replaced.entries).set('steps', entry) };
+  return { ...replaced, entries: new Map(replaced.entries).set(key, entry) };
 }
 
 /** `owner` is the spec or one of its steps. */

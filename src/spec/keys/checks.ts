@@ -12,6 +12,7 @@ import { checkDeliveries, deliveryTemplates } from './deliveries.ts';
 import { checkForEach } from './for-each.ts';
 import { checkGateNames, checkHiddenFiles, checkJudges } from './gates.ts';
 import { checkMemory } from './memory.ts';
+import { checkParallel } from './parallel.ts';
 import { checkSteps, stepNames } from './steps.ts';
 import { checkTrigger } from './trigger.ts';
 
@@ -25,6 +26,7 @@ export const CHECKS: ((draft: SpecDraft) => void)[] = [
   checkJudges,
   checkSandbox,
   checkSteps,
+  checkParallel,
   checkCandidates,
   checkForEach,
   checkMemory,
@@ -60,7 +62,8 @@ function checkTemplates(draft: SpecDraft): void {
   const { goal, workspace, forEach, steps } = draft.spec;
   // When a step itself is wrong, every use of its output would be reported as well.
   const isNamed = ({ path, step }: DraftStep) => step.name !== undefined || !draft.has([...path, 'name']);
-  const areKnown = !draft.has(['steps']) || draft.steps.filter(isNamed).length === steps?.length;
+  const areKnown =
+    !draft.has(['steps']) || (steps !== undefined && draft.allSteps.every((each) => each && isNamed(each)));
   const names = { inputs: draft.inputNames, steps: areKnown ? stepNames(draft) : undefined };
   const check = (path: Path, text: string | undefined, variables: TemplateNames['variables']) => {
     for (const problem of checkTemplate(text ?? '', { ...names, variables })) draft.error(path, problem);

@@ -9,6 +9,7 @@ import type { SpecDraft } from '../read/draft.ts';
 import type { Spec } from '../schema/spec.ts';
 import type { StepSpec } from '../schema/step.ts';
 import { planAgent } from './agent.ts';
+import { asReader } from './parallel.ts';
 
 /** One for each step, as written. */
 export function stepNames(draft: SpecDraft): string[] {
@@ -54,11 +55,14 @@ export function planSteps(
   children: Children,
 ): StepPlan[] {
   const names = stepNames(draft);
-  const steps: StepSpec[] = spec.steps ?? [{}];
-  return steps.map((step, index): StepPlan => {
+  const steps = (spec.steps ?? [{}]).flatMap((step, group): { step: StepSpec; group?: number }[] =>
+    'parallel' in step ? step.parallel.map((each) => ({ step: each, group })) : [{ step }],
+  );
+  return steps.map(({ step, group }, index): StepPlan => {
     const base = {
       name: names[index] ?? '',
       ...(step.if !== undefined && { if: step.if }),
+      ...(group !== undefined && { group }),
       retry: planRetry({ ...spec.retry, ...step.retry }),
     };
     if ('run' in step)
@@ -79,7 +83,7 @@ export function planSteps(
       kind: 'agent',
       ...base,
       ...(prompt !== undefined && { prompt }),
-      agent: planAgent(agent, scripts),
+      agent: group === undefined ? planAgent(agent, scripts) : asReader(planAgent(agent, scripts)),
     };
   });
 }

@@ -137,13 +137,19 @@ function conflicts({ conflict }: TurnFacts): string | false {
   );
 }
 
+const BESIDE =
+  'This step runs at once with others, in a copy of the files that is thrown away. Only your final message is kept.';
+
 function task({ plan, scope, step: index = 0 }: TurnFacts): string | false {
   const step = plan.steps[index];
   const prompt = step?.kind === 'agent' && step.prompt && renderTemplate(step.prompt, scope).trim();
   const order =
     plan.steps.length > 1 &&
     `A turn takes the steps ${plan.steps.map(({ name }) => name).join(', ')}, in that order. Do only this one. Later steps may be given your final message.`;
-  return Boolean(prompt || order) && section(`This step: ${step?.name}`, prompt, order);
+  return (
+    Boolean(prompt || order) &&
+    section(`This step: ${step?.name}`, prompt, order, step?.group !== undefined && BESIDE)
+  );
 }
 
 function rules({ plan, scope }: TurnFacts): string {
@@ -249,7 +255,8 @@ function conduct(facts: TurnFacts): string {
       "Open your final message with one short line that says what you changed. It becomes the commit's title.",
     facts.plan.request &&
       `If what is asked needs no change, change nothing. Of the earlier files in ${dir}, only NOTES.md and PR.md are still there.`,
-    `Put what a later turn should know in ${dir}/NOTES.md. It is never committed${memory.backend === 'off' ? '' : ', and later runs are told of it'}.`,
+    steps[facts.step ?? 0]?.group === undefined &&
+      `Put what a later turn should know in ${dir}/NOTES.md. It is never committed${memory.backend === 'off' ? '' : ', and later runs are told of it'}.`,
     `If you cannot go on without a person, say what you need in ${dir}/BLOCKED.md and stop.`,
   ]);
 }

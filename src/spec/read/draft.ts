@@ -20,6 +20,8 @@ export interface DraftAgent {
 export interface DraftStep {
   path: Path;
   step: Draft<AnyWrittenStep>;
+  /** For a step under `parallel`: the index of that entry. */
+  group?: number;
 }
 
 /** A spec that may have errors, as the checks see it: its valid parts, and a way to report by path. */
@@ -61,8 +63,22 @@ export class SpecDraft {
     return this.spec.forEach ?? {};
   }
 
+  /** Those under `parallel` take its place. */
   get steps(): DraftStep[] {
-    return (this.spec.steps ?? []).flatMap((step, index) => (step ? [{ path: ['steps', index], step }] : []));
+    return this.allSteps.filter((each) => each !== undefined);
+  }
+
+  /** With a hole for each that is wrong. */
+  get allSteps(): (DraftStep | undefined)[] {
+    return (this.spec.steps ?? []).flatMap(
+      (step: DraftStep['step'] | undefined, index): DraftStep | undefined | (DraftStep | undefined)[] => {
+        const path = ['steps', index];
+        if (!entryAt(this.#root, [...path, 'parallel']).found) return step && { path, step };
+        return step?.parallel?.map(
+          (step, at) => step && { path: [...path, 'parallel', at], step, group: index },
+        );
+      },
+    );
   }
 
   /** The written steps that the loop's own agent takes. */

@@ -76,9 +76,17 @@ const KINDS = {
   }),
 };
 
-export const stepSchema = field.oneOfKinds(KINDS, 'prompt');
+const parallel = z.strictObject({
+  parallel: z
+    .array(field.oneOfKinds({ prompt: KINDS.prompt, run: KINDS.run }, 'prompt'))
+    .min(2)
+    .max(16)
+    .describe("Read-only steps that run at once. None sees another's output."),
+});
 
-export type StepSpec = z.output<typeof stepSchema>;
+export const stepSchema = field.oneOfKinds({ ...KINDS, parallel }, 'prompt');
+
+export type StepSpec = Exclude<z.output<typeof stepSchema>, z.output<typeof parallel>>;
 
 /** How the checks see a step that may be wrong. */
 export type AnyWrittenStep = field.AllKinds<typeof stepSchema>;

@@ -46,7 +46,7 @@ describe('a judge', () => {
       ],
     });
     expect(run).toMatchObject({ state: 'success', turns: 3 });
-    expect(project.out('asked')).toBe('1\n3\n');
+    expect(project.out('asked')).toBe('1\n2\n3\n');
     expect(project.out('saw')).not.toContain('first');
   });
 

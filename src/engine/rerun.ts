@@ -12,7 +12,7 @@ import { withoutUndefined } from '../protocol/records.ts';
 import { oneLine, shortList } from '../protocol/text.ts';
 import type { RerunOrder, RunStart } from '../protocol/workflow.ts';
 import type { RunRecord } from '../run/record.ts';
-import { acceptAll, winnerOf } from '../run/record.ts';
+import { acceptAll, withWinnerOf } from '../run/record.ts';
 import { canBeMetered } from '../spec/capabilities.ts';
 import { formatDuration } from '../spec/duration.ts';
 import { limitsOf } from '../spec/limits.ts';
@@ -200,11 +200,11 @@ export async function planFor(context: EngineContext, first: RunRecord, request:
         `${first.id} cannot go on under a spec whose forEach differs in kind. Start a new run with \`pawl run\`.`,
       );
     const { repo, base } = before.workspace;
-    // The winner of a race keeps the work, if the spec still has that candidate.
-    const { steps } =
-      corrected.candidates?.find(({ label }) => label === winnerOf(first)?.label) ?? corrected;
     plan = first.workspace
-      ? { ...corrected, steps, workspace: withoutUndefined({ ...corrected.workspace, repo, base }) }
+      ? {
+          ...withWinnerOf(first, corrected),
+          workspace: withoutUndefined({ ...corrected.workspace, repo, base }),
+        }
       : corrected;
     ({ plan } = await context.hosting.prepare(plan, { for: 'rerun', first }));
   }

@@ -198,6 +198,12 @@ export function winnerOf({ candidates }: Pick<RunRecord, 'candidates'>): Candida
   return candidates?.find(({ won }) => won);
 }
 
+/** For a run that goes on from `earlier`: the winner of its race keeps the work, if `plan` still has that candidate. */
+export function withWinnerOf(earlier: RunRecord | undefined, plan: Plan): Plan {
+  const won = earlier && winnerOf(earlier);
+  return { ...plan, steps: (plan.candidates?.find(({ label }) => label === won?.label) ?? plan).steps };
+}
+
 /** `commit` is what was delivered. */
 export type DeliveryRecord = Delivery & { commit?: string };
 

@@ -1,4 +1,5 @@
 import { describe, expect, it } from 'vitest';
+import { agentProject } from '../support/agent-project.js';
 import { Project, pauseAt } from '../support/project.js';
 import { judging } from '../support/ready-loop.js';
 
@@ -78,6 +79,27 @@ describe('candidates', () => {
     ).toBe('fast 1');
     expect(await project.json('list', '--parent', more.id)).toEqual([]);
   }, 240_000);
+
+  it('a real agent that wins goes on in its own conversation, after steps that it took read-only', async () => {
+    const { project, model } = await agentProject('claude', ({ latest, afterTool }) => {
+      if (afterTool || latest.includes('This step: look'))
+        return { text: afterTool ? 'I chose plums.' : 'Seen.' };
+      return { shell: `echo ${latest.includes('Once more.') ? 'two' : 'one'} > a.txt` };
+    });
+    const run = await project.start({
+      candidates: [command('true'), 'claude'],
+      steps: [{ parallel: [{ name: 'look' }, { run: 'true' }] }, { name: 'build' }],
+      verification: [{ run: 'test -e a.txt' }, { approval: 'Ship it?' }],
+    });
+    await project.until(run, { state: 'waiting', turns: 1 });
+    await project.pawl('reject', run.id, '-m', 'Once more.');
+    const { checkpoint } = await project.until(run, { state: 'waiting', turns: 2 });
+    await project.pawl('cancel', run.id);
+    expect(project.sh(`git show ${checkpoint}:a.txt`)).toBe('two');
+    const mending = model.requests.findLast(({ latest }) => latest.includes('This step: build'));
+    expect(mending.latest).toContain('The files have moved');
+    expect(await project.events(run, 'runtime.thread.resumed')).toHaveLength(1);
+  });
 
   it('with a metric the best wins, also with fewer agents than candidates, and a passing baseline starts none', async () => {
     const project = new Project({ size: '9\n' }, { ownService: true });

@@ -8,7 +8,7 @@ import { workflowType } from '../../protocol/names.ts';
 import { type FinalState, isFinal } from '../../protocol/outcomes.ts';
 import { oneLine } from '../../protocol/text.ts';
 import type { ChildStart, RerunOrder, RunOrder } from '../../protocol/workflow.ts';
-import type { RunRecord, Steering } from '../../run/record.ts';
+import { type RunRecord, type Steering, withWinnerOf } from '../../run/record.ts';
 import type { Plan } from '../../spec/plan.ts';
 import { readJson, writeJson } from '../../system/files.ts';
 import { sealInputs } from '../../system/run-secrets.ts';
@@ -111,7 +111,7 @@ export async function orderChild(scope: StepScope, child: ChildOrder): Promise<C
   if (sealed.env) writeJson(home.environmentFile(id), sealed.env);
   journal.emit('loop.child.started', { childId: id, label });
   const start = {
-    plan: await store.blobs.put(plan),
+    plan: await store.blobs.put(withWinnerOf(continues && (await store.runs.get(continues.of)), plan)),
     inputs: {},
     order: await store.blobs.put(order),
     rerun: rerun && (await store.blobs.put(rerun)),

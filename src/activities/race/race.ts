@@ -86,7 +86,6 @@ async function entered(attempt: Attempt, { label, steps }: CandidatePlan, index:
     inputs: run.inputs,
     item: run.item,
     box: run.box,
-    box: run.box,
     untrusted: run.untrusted,
     base: state.position,
     absorbs: false,

@@ -11,6 +11,7 @@ import { ROUTES } from '../../src/server/routes/index.ts';
 import { apiAddress, apiUrl } from '../../src/service/address.ts';
 import { serveStore } from '../support/api.js';
 import { PROJECT } from '../support/environment.js';
+import { addRemote, startGitHub } from '../support/github.js';
 import { watchReplies } from '../support/openapi.js';
 import { Project, pauseAt, scratchDir } from '../support/project.js';
 
@@ -193,6 +194,15 @@ test('a run is watched and driven through its sessions, and every reply fits the
   ]);
   await memory.forget(entry.id, target);
   await memory.clear(target);
+
+  const { env } = await startGitHub(addRemote(project));
+  Object.assign(project.env, env);
+  const deliver = [{ pullRequest: { follow: true } }];
+  const opened = await project.run({ agent: 'echo "$PAWL_RUN_ID" > b', gate: 'test -e b', deliver });
+  await client.wait((await client.continue(opened.id, { message: 'More.', env: project.env })).id);
+  expect((await client.follow(opened.id)).pullRequest.following).toBe(true);
+  expect((await client.unfollow(opened.id)).pullRequest.following).toBe(false);
+
   const { url, readToken } = project.service;
   for (const route of ROUTES.filter((each) => each.method === 'GET' && !answered.has(nameOf(each)))) {
     const path = route.path.replace(':run', run.id).replace(':id', id);

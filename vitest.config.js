@@ -26,7 +26,7 @@ const PROGRAMS = {
     'test/reports/watch-*.test.js',
   ],
   e2e: [
-    'test/e2e/{follow,candidates,parallel,package,proxy,permissions,prices,main-job,upgrade,starter-commands,init-workspace,own-code-toolchains,sandbox-programs,worklists}.test.js',
+    'test/e2e/{follow,stopping,candidates,parallel,package,proxy,permissions,prices,main-job,upgrade,starter-commands,init-workspace,own-code-toolchains,sandbox-programs,worklists}.test.js',
     'test/shortcuts/*.test.js',
   ],
 };

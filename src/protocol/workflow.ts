@@ -239,6 +239,8 @@ export interface RunState {
   settling: Ending | null;
   /** What the agent said that it needs, if it cannot go on. */
   blocked: string | null;
+  /** Why the agent found nothing to do, in the turn that `verdicts` speak of. That turn changed no file. */
+  nothing?: string;
   /** Work that a rerun takes over once it has a baseline of its own. Without a `step`, its gates come next. A `conflict` is incomplete until an agent has had it. */
   takeOver?: { turn: number; position: Position; step?: number; conflict?: boolean };
   /** Its work is that of the winner of a race. */
@@ -337,6 +339,8 @@ export interface Verdict {
   lease: number;
   /** For the ratchet's metric: it reached its target, or beat the best so far. */
   gain?: boolean;
+  /** It fails only because nothing was made, which does not show that there is anything to do. */
+  idle?: boolean;
   /** Pawl took a secret out of that commit's files, and no agent has had a turn since, or they have conflict markers. So no pass counts. */
   altered?: boolean;
 }
@@ -346,7 +350,14 @@ export type Broken = { kind: 'broken'; reason: string };
 
 export type Result =
   | { kind: 'ready'; position: Position }
-  | { kind: 'worked'; position: Position; treeSeen: boolean; session: string | null; blocked: string | null }
+  | {
+      kind: 'worked';
+      position: Position;
+      treeSeen: boolean;
+      session: string | null;
+      blocked: string | null;
+      nothing?: string;
+    }
   /** `session` is set when the next attempt can continue the conversation; `resumed`, when this one did. */
   | { kind: 'attempt-failed'; failure: Failure; position: Position; session: string | null; resumed: boolean }
   | { kind: 'checked'; verdict: Verdict; position: Position }

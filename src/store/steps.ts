@@ -25,7 +25,7 @@ export interface StepRecord {
   /** What people had said that went into its prompt. */
   steering?: readonly Steering[];
   /** The agent has finished. If the attempt is cut short now, only its checkpoint is left to make: `position`, if that was after the run's end. */
-  agentDone?: { blocked?: string; title?: string; position?: Position };
+  agentDone?: { blocked?: string; nothing?: string; title?: string; position?: Position };
   /** The start of the agent's final message. */
   said?: string;
   /** Its `if` has not said yes, so the step itself has not begun. */

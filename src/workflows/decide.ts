@@ -90,8 +90,12 @@ function afterStep(
   const index = currentIndex(before);
   const { position, treeSeen, blocked } = outcome;
   const session = at(policy.steps, index).session === 'resume' ? outcome.session : null;
-  const state = { ...withSession(policy, before, index, session), position, treeSeen, blocked };
-  const more = index + 1 < policy.steps.length && blocked === null && !spentBudget(policy, state.spent);
+  // Work that this turn has undone was still something to do.
+  const nothing =
+    (before.best?.position ?? before.turnStart).tree === position.tree ? outcome.nothing : undefined;
+  const state = { ...withSession(policy, before, index, session), position, treeSeen, blocked, nothing };
+  const more =
+    index + 1 < policy.steps.length && blocked === null && !nothing && !spentBudget(policy, state.spent);
   return more ? begin(state, { kind: 'step', index: index + 1 }) : beginGates(policy, state);
 }
 

@@ -3,6 +3,7 @@ import type { Policy, RunState, Verdict } from '../protocol/workflow.ts';
 
 /** Gates up to this level are cheap, and always all run, so that the agent sees every failure. */
 const CHEAP = 2;
+const WAIT = 3;
 const JUDGE = 4;
 
 export function nextGate(policy: Policy, state: RunState): Verdict['gate'] | undefined {
@@ -12,6 +13,7 @@ export function nextGate(policy: Policy, state: RunState): Verdict['gate'] | und
   const [first] = waiting;
   if (first && first.level <= CHEAP) return first.index;
   if (state.turn === 0 || state.blocked !== null || isAltered(state)) return undefined;
+  if (state.nothing) return isIdle(state) ? waiting.find(({ level }) => level === WAIT)?.index : undefined;
   const paidFor = waiting.find(({ beside, index }) => beside && verdictOf(state, index - 1));
   if (paidFor) return paidFor.index;
   const sound = state.verdicts.every(satisfied);
@@ -31,6 +33,11 @@ export function allPassed(policy: Policy, state: RunState): boolean {
     !isAltered(state) &&
     isConfirmed(policy, state)
   );
+}
+
+/** The agent found nothing to do, and no command says otherwise. */
+export function isIdle({ nothing, verdicts }: RunState): boolean {
+  return Boolean(nothing) && verdicts.every((verdict) => satisfied(verdict) || verdict.idle);
 }
 
 function isAltered({ verdicts }: RunState): boolean {

@@ -1,7 +1,7 @@
 /** The rules of a turn: its steps, then its gates, then the decision. */
 
 import type { Budget, Ending, Policy, Position, RunState } from '../protocol/workflow.ts';
-import { allPassed, failingGates, isKept, nextGate, verdictOf } from './ladder.ts';
+import { allPassed, failingGates, isIdle, isKept, nextGate, verdictOf } from './ladder.ts';
 import { backTo, begin, end, spentBudget } from './state.ts';
 import { succeed } from './success.ts';
 import { budgetSpent, count, NOTHING_TO_DO, stillFailing } from './words.ts';
@@ -54,6 +54,7 @@ function afterTurn(policy: Policy, before: RunState): RunState {
   const { stallAfter, sameFailureAfter = Number.POSITIVE_INFINITY } = policy.stop;
 
   if (state.blocked !== null) return end(state, 'blocked', `The agent needs a person: ${state.blocked}`);
+  if (isIdle(state)) return end(state, 'no-op', `The agent found nothing to do: ${state.nothing}`);
   if (!state.rolledBack && allPassed(policy, state)) return succeed(policy, state, whyPassed(state));
   // The search for gains is over once the work has passed. It now only has to stay ahead of its base.
   if ((state.ground || state.won) && state.best?.gains && !policy.ratchet?.target)

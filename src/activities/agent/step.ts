@@ -5,7 +5,7 @@ import { type AgentPlan, agentAt } from '../../spec/plan.ts';
 import type { SessionRecord } from '../../store/sessions.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { withMemory } from '../memory/index.ts';
-import { commitStep, MAX_SAID_CHARS, markHeard, outputFile, readBlockedNote, worked } from '../steps/work.ts';
+import { commitStep, MAX_SAID_CHARS, markHeard, outputFile, readNote, worked } from '../steps/work.ts';
 import { markRemovalsTold } from '../workspace/screen.ts';
 import { ensureWorkspace } from '../workspace/setup.ts';
 import { titleInReply } from '../workspace/titles.ts';
@@ -23,14 +23,19 @@ export async function runAgent(attempt: Attempt): Promise<Result> {
   if (reply.kind === 'broken') return reply;
 
   const blocked =
-    reply.kind === 'denied' ? reply.reason : (step.agentDone?.blocked ?? readBlockedNote(attempt));
+    reply.kind === 'denied' ? reply.reason : (step.agentDone?.blocked ?? readNote(attempt, 'BLOCKED'));
   if (reply.kind === 'completed' && !step.agentDone) {
     const output = attempt.mask(reply.output);
+    const nothing = readNote(attempt, 'NOTHING');
     workspace.files.write(outputFile(step.name), output);
     markRemovalsTold(workspace.files, attempt.state.turn);
     Object.assign(step, {
       said: oneLine(output, MAX_SAID_CHARS),
-      agentDone: { blocked: blocked && attempt.mask(blocked), title: titleInReply(output) },
+      agentDone: {
+        blocked: blocked && attempt.mask(blocked),
+        nothing: nothing && attempt.mask(nothing),
+        title: titleInReply(output),
+      },
     });
     await attempt.saveStep();
   }
@@ -47,7 +52,11 @@ export async function runAgent(attempt: Attempt): Promise<Result> {
   // When tokens or money run out the gates still get their say, which costs neither.
   if (reply.kind === 'out-of-budget' && reply.budget === 'maxDuration') return { ...reply, position };
   markHeard(attempt, step.steering?.length ?? 0);
-  return worked(attempt, position, { session: agent.session === 'fresh' ? null : next, blocked });
+  return worked(attempt, position, {
+    session: agent.session === 'fresh' ? null : next,
+    blocked,
+    nothing: step.agentDone?.nothing,
+  });
 }
 
 /** Gives the session, the reply, and whether the conversation had begun before. */

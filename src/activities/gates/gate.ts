@@ -163,8 +163,15 @@ export async function recordVerdict(
     lease: step.lease,
     gain,
     altered: step.altered,
+    ...(state.nothing && gate !== 'confirm' && wantsOnlyWork(gate, evidence) && { idle: true }),
   };
   return { kind: 'checked', verdict, position };
+}
+
+/** Such a gate fails on any turn that makes nothing. A metric that has a target, or gave no number, has found a fault. */
+function wantsOnlyWork(gate: GatePlan, { value }: GateEvidence): boolean {
+  if (gate.kind === 'metric') return gate.target === undefined && value !== undefined;
+  return gate.kind === 'diff' || gate.kind === 'file';
 }
 
 export interface Rechecked {

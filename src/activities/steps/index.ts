@@ -15,7 +15,7 @@ import {
   commitStep,
   MAX_OUTPUT_CHARS,
   outputFile,
-  readBlockedNote,
+  readNote,
   startingPosition,
   worked,
 } from './work.ts';
@@ -83,9 +83,10 @@ async function runCommandStep(
   workspace.assertPresent();
   journal.emit('loop.step.completed', { step: name, status: ok ? 'succeeded' : 'failed', executionId });
 
-  const blocked = readBlockedNote(attempt);
+  const blocked = readNote(attempt, 'BLOCKED');
+  const nothing = readNote(attempt, 'NOTHING');
   if (ok) workspace.files.write(outputFile(name), excerpt(output, MAX_OUTPUT_CHARS));
   const position = await commitStep(attempt, ok ? {} : { remark: 'unfinished' });
-  if (ok || blocked !== undefined) return worked(attempt, position, { blocked });
+  if (ok || blocked !== undefined) return worked(attempt, position, { blocked, nothing });
   return attempt.failed(commandFailure({ exitCode, output }, timeoutMs), { position });
 }

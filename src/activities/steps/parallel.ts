@@ -21,7 +21,7 @@ import {
   MAX_SAID_CHARS,
   markHeard,
   outputFile,
-  readBlockedNote,
+  readNote,
   startingPosition,
   worked,
 } from './work.ts';
@@ -70,7 +70,7 @@ async function takeStep(lane: Attempt): Promise<Answer> {
     for (const other of groupOf(plan, index))
       if (other.index !== index) workspace.files.remove(outputFile(other.plan.name));
     const answer = await (step.kind === 'agent' ? ask(lane, step) : execute(lane, step));
-    const blocked = answer.blocked ?? readBlockedNote(lane);
+    const blocked = answer.blocked ?? readNote(lane, 'BLOCKED');
     return blocked === undefined ? answer : { ...answer, result: undefined, blocked: lane.mask(blocked) };
   });
 }

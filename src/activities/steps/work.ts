@@ -12,7 +12,7 @@ import type { CommandScope, StepScope } from '../attempt/scope.ts';
 import { checkpoint, type Work } from '../workspace/checkpoint.ts';
 import { conflictAt } from '../workspace/conflict.ts';
 
-const MAX_BLOCKED_CHARS = 2500;
+const MAX_NOTE_CHARS = 2500;
 export const MAX_SAID_CHARS = 500;
 /** Of a step's final output. */
 export const MAX_OUTPUT_CHARS = 50_000;
@@ -31,16 +31,18 @@ export function commandFailure(
   return { kind: exitCode === null ? 'timeout' : 'transient', message };
 }
 
-export function readBlockedNote({ workspace }: StepScope): string | undefined {
-  const note = workspace.files.read('BLOCKED.md', MAX_BLOCKED_CHARS);
-  return note === undefined
-    ? note
-    : note.replace(/^\s*#+\s*blocked\W*\n/i, '').trim() || 'it gave no reason.';
+/** The files by which a step ends its turn. Each speaks only for the attempt that wrote it. */
+const NOTES = ['BLOCKED', 'NOTHING'] as const;
+
+export function readNote({ workspace }: StepScope, name: (typeof NOTES)[number]): string | undefined {
+  const note = workspace.files.read(`${name}.md`, MAX_NOTE_CHARS);
+  const heading = new RegExp(`^\\s*#+\\s*${name}( to do)?\\W*\\n`, 'i');
+  return note === undefined ? note : note.replace(heading, '').trim() || 'it gave no reason.';
 }
 
 export async function commitStep(scope: StepScope, work: Work = {}): Promise<Position> {
   const { plan, step, workspace, journal } = scope;
-  workspace.files.remove('BLOCKED.md');
+  for (const name of NOTES) workspace.files.remove(`${name}.md`);
   const trailers = { ...(plan.steps.length > 1 && { Step: step.name }), ...work.trailers };
   const { position, restored } = await checkpoint(workspace, {
     startedAt: step.startedAt,
@@ -67,14 +69,16 @@ export function markHeard({ plan, index, finishing }: Attempt, count: number): v
 export async function worked(
   scope: CommandScope,
   position: Position,
-  { session = null, blocked }: { session?: string | null; blocked?: string } = {},
+  { session = null, blocked, nothing }: { session?: string | null; blocked?: string; nothing?: string } = {},
 ): Promise<Result> {
   const treeSeen = (await scope.services.store.steps.checksOf(scope.run.id, position.tree)).length > 0;
+  const isUntouched = position.tree === scope.run.workspace.baseTree && !scope.run.continues;
   return {
     kind: 'worked',
     position,
     treeSeen,
     session,
     blocked: blocked === undefined ? null : scope.brief(blocked),
+    ...(nothing !== undefined && isUntouched && { nothing: scope.brief(nothing) }),
   };
 }

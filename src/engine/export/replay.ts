@@ -138,11 +138,12 @@ async function editsOf({ context, git, room, restored }: Source, first: StepReco
   const to = kept && 'ref' in kept && kept.ref ? kept.ref : outcome.position.commit;
   const note = (path: string, why: string) =>
     room.omitted.push(`${room.mask(path).slice(0, 200)}, in the replay of turn ${state.turn}: ${why}.`);
-  const blocked = agentDone?.blocked;
+  const { blocked, nothing } = agentDone ?? {};
   return [
     ...(await editsBetween(git, from.commit, to, room, note)),
     ...(await runFileEdits(context, from.files, outcome.position.files, room)),
     ...(blocked ? [{ kind: 'write' as const, path: '.pawl-run/BLOCKED.md', content: blocked }] : []),
+    ...(nothing ? [{ kind: 'write' as const, path: '.pawl-run/NOTHING.md', content: nothing }] : []),
   ];
 }
 

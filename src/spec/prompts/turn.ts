@@ -257,6 +257,9 @@ function conduct(facts: TurnFacts): string {
       `If what is asked needs no change, change nothing. Of the earlier files in ${dir}, only NOTES.md and PR.md are still there.`,
     steps[facts.step ?? 0]?.group === undefined &&
       `Put what a later turn should know in ${dir}/NOTES.md. It is never committed${memory.backend === 'off' ? '' : ', and later runs are told of it'}.`,
+    !facts.plan.request &&
+      steps[facts.step ?? 0]?.group === undefined &&
+      `If you find that there is nothing to do, change no file, say why in ${dir}/NOTHING.md and stop. It does not count while a gate's command fails.`,
     `If you cannot go on without a person, say what you need in ${dir}/BLOCKED.md and stop.`,
   ]);
 }

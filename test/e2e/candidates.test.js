@@ -114,6 +114,7 @@ describe('candidates', () => {
       candidates: [{ value: 7 }, { value: 3, won: true }, { value: 5 }],
     });
     expect(project.sh(`git show ${run.branch}:size`)).toBe('3');
+    expect(await project.events(run, 'loop.checkpoint')).toMatchObject([{ filesChanged: 1 }]);
     expect(await project.run({ ...spec, gate: 'true' })).toMatchObject({ state: 'no-op' });
     expect(project.lines('ran').sort()).toEqual(['3', '5', '7']);
   });

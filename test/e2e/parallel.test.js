@@ -65,6 +65,28 @@ describe('at once', () => {
     expect(project.history(run).text).toContain('A usage limit');
   });
 
+  it('a rerun repeats only the steps that had not finished', async () => {
+    const project = new Project();
+    const mended = `${note('a')}; test -e "$OUT/mended"`;
+    const first = await project.run({
+      steps: [
+        {
+          parallel: [
+            { name: 'a', run: mended },
+            { name: 'b', run: `${note('b')}; echo from-b` },
+          ],
+        },
+        { run: 'cp .pawl-run/steps/b.txt .' },
+      ],
+      gate: 'grep from-b b.txt',
+      retry: { maxRetriesPerStep: 0 },
+    });
+    expect(first).toMatchObject({ state: 'failed', reason: expect.stringContaining('Step a failed') });
+    project.sh('touch "$OUT/mended"');
+    expect(await project.json('rerun', first.id)).toMatchObject({ state: 'success' });
+    expect(project.lines('ran').sort()).toEqual(['a', 'a', 'b']);
+  });
+
   it('judges of one checkpoint are all heard, and one that answers badly is asked again alone', async () => {
     const project = new Project();
     const judge = (name, other, answer) => ({

@@ -24,7 +24,8 @@ export async function setUpWorkspace(scope: CommandScope): Promise<Result> {
 
   // A rerun takes over work that was done under another spec, whose guards may have let more through.
   await workspace.enter(state.position, 'agent', workspace.base);
-  const { position, restored } = await checkpoint(workspace, { remark: 'under a corrected spec' });
+  const work = state.won ? { since: workspace.base } : { remark: 'under a corrected spec' };
+  const { position, restored } = await checkpoint(workspace, work);
   if (restored.length > 0) scope.step.restored = restored;
   journal.write((tx) => reportCheckpoint(tx, position));
   if (state.ground || state.won) await setUpAgain(scope);

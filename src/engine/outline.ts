@@ -5,7 +5,7 @@ import type { Outline, OutlineStep, OutlineTurn } from '../protocol/outline.ts';
 import { mapValues } from '../protocol/records.ts';
 import { cutEnd, oneLine } from '../protocol/text.ts';
 import { limitsOfRun, type RunRecord } from '../run/record.ts';
-import { agentsOf, type Plan } from '../spec/plan.ts';
+import { agentsOf, type Plan, scaleOf } from '../spec/plan.ts';
 import { renderTemplate, TemplateError } from '../spec/template.ts';
 import type { SessionRecord } from '../store/sessions.ts';
 import type { StepRecord } from '../store/steps.ts';
@@ -33,12 +33,16 @@ export async function outlineOf(context: EngineContext, ref: string): Promise<Ou
     hasChildren: Boolean(plan.forEach ?? plan.candidates) || plan.steps.some(({ kind }) => kind === 'loop'),
     refused: run.refused ?? false,
     limits: { maxDurationMs, maxTokens: most('tokens'), maxCostUsd: most('costUsd') },
-    gates: plan.gates.map((gate) => ({
-      name: gate.name,
-      level: gate.level,
-      kind: gate.kind,
-      metric: gate.kind === 'metric' ? { direction: gate.direction, target: gate.target ?? null } : null,
-    })),
+    gates: plan.gates.map((gate) => {
+      const { name, level, kind } = gate;
+      const scale = scaleOf(gate);
+      return {
+        name,
+        level,
+        kind,
+        metric: scale ? { direction: scale.direction, target: scale.target ?? null } : null,
+      };
+    }),
     turns: outlineTurns(run, await store.steps.since(run.id, 0), starts),
     sessions: sessions.sort((a, b) => a.startedAt - b.startedAt).map(sessionOf),
     lastEventId: run.lastEventId,

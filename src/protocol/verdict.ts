@@ -2,6 +2,10 @@
 export interface JudgeVerdict {
   verdict: 'pass' | 'fail';
   findings?: (JudgeFinding | string)[];
+  /** From a gate with `score`. Higher is better. */
+  score?: number;
+  /** Of each finding of its last review, by its number in the prompt. */
+  earlier?: { number: number; settled: boolean; message?: string | null }[];
 }
 
 export interface JudgeFinding {
@@ -18,6 +22,19 @@ export const VERDICT_SCHEMA = {
   required: ['verdict'],
   properties: {
     verdict: { enum: ['pass', 'fail'] },
+    score: { description: 'A number, where the gate has `score`. Higher is better.' },
+    earlier: {
+      type: 'array',
+      items: {
+        type: 'object',
+        required: ['number', 'settled'],
+        properties: {
+          number: { type: 'integer' },
+          settled: { type: 'boolean' },
+          message: { type: ['string', 'null'] },
+        },
+      },
+    },
     findings: {
       type: 'array',
       items: {

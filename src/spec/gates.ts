@@ -94,6 +94,9 @@ const MAX_SCHEMA_CHARS = 8000;
 
 const all = (...parts: (string | false | undefined)[]) => parts.filter(Boolean).join(', ');
 
+const byMoreThan = ({ amount, percent }: z.output<typeof gain>) =>
+  amount > 0 ? ` by more than ${amount}${percent ? '%' : ''}` : '';
+
 export const GATE_KINDS = {
   run: kind({
     feature: ['stable', 'A command must pass'],
@@ -182,7 +185,7 @@ export const GATE_KINDS = {
     demand: ({ run, direction, minGain, target }, { isLead }) =>
       all(
         `the number that ${code(run)} prints last must ${isLead ? 'go' : 'never go'} ${(direction === 'min') === isLead ? 'down' : 'up'}`,
-        minGain.amount > 0 && `by more than ${minGain.amount}${minGain.percent ? '%' : ''}`,
+        byMoreThan(minGain).trim(),
         target !== undefined && `and reach ${target}`,
       ),
   }),
@@ -318,7 +321,20 @@ export const GATE_KINDS = {
       agent: z
         .union([runtimeName, agentSchema])
         .optional()
-        .describe("Who judges, in a fresh and read-only conversation. Default: the loop's own agent."),
+        .describe("Who judges, in a fresh conversation. Default: the loop's own agent."),
+      act: z
+        .boolean()
+        .default(false)
+        .describe('It gets a shell, setup and its MCP servers, in a checkout that is thrown away.'),
+      score: z
+        .strictObject({
+          target: z.number().meta({ description: 'The least score that passes.', examples: [85] }),
+          minGain: gain
+            .prefault('0')
+            .describe('A turn must beat the best by more: a number or a percentage.'),
+        })
+        .optional()
+        .describe('Its verdict has a score. Without a metric, turns are kept by it.'),
     }),
     templates: ['judge'],
     defaultName: () => 'judge',
@@ -326,12 +342,27 @@ export const GATE_KINDS = {
       const given = planning.agent(written.agent);
       const timeoutMs = written.timeout ?? given.timeoutMs;
       const agent: AgentPlan = { ...given, session: 'fresh', permissions: 'read-only', timeoutMs };
-      return { timeoutMs, level: 4, rubric: written.judge, agent, retry: planning.retry };
+      const { judge: rubric, act, score } = written;
+      return {
+        timeoutMs,
+        level: 4,
+        rubric,
+        agent,
+        retry: planning.retry,
+        ...(act && { act }),
+        ...(score && { score: { direction: 'max' as const, ...score } }),
+      };
     },
     reads: () => ({}),
-    describe: ({ agent, rubric }) => `${agent.runtime} judges: ${rubric}`,
-    demand: ({ rubric }, { render }) =>
-      `a reviewer reads your changes, and not your messages, against this rubric: ${render(rubric)}`,
+    describe: ({ agent, rubric, act, score }) =>
+      `${all(`${agent.runtime} judges`, act && 'with a shell', score && `for a score of ${score.target}`)}: ${rubric}`,
+    demand: ({ rubric, act, score }, { render, isLead }) =>
+      all(
+        `a reviewer ${act ? 'tries' : 'reads'} your changes, and not your messages`,
+        score && `and must score the work ${score.target} or more`,
+        score && isLead && `a score that must go up${byMoreThan(score.minGain)} each turn`,
+        `against this rubric: ${render(rubric)}`,
+      ),
   }),
 
   approval: kind({

@@ -245,8 +245,16 @@ export function commandsOf(gates: GatePlan[]): string[] {
 }
 
 /** The gate by whose number turns are kept or rolled back. */
-export function leadMetricOf({ gates }: Pick<Plan, 'gates'>): GatePlan<'metric'> | undefined {
-  return gates.find((gate) => gate.kind === 'metric');
+export function leadMetricOf({ gates }: Pick<Plan, 'gates'>): GatePlan | undefined {
+  return gates.find((gate) => gate.kind === 'metric') ?? gates.find(scaleOf);
+}
+
+/** For a gate that gives a number: which way is better, and what passes. */
+export function scaleOf(
+  gate: GatePlan | undefined,
+): Pick<GatePlan<'metric'>, 'direction' | 'target'> | undefined {
+  if (gate?.kind === 'metric') return gate;
+  return gate?.kind === 'judge' ? gate.score : undefined;
 }
 
 export function confirmOf({ confirm }: Plan): ConfirmPlan {

@@ -76,6 +76,12 @@ export interface GateEvidence {
   gain?: boolean;
   /** The digest of what was looked at beside the tree: a judge's rubric, or a file. */
   subject?: string;
+  /** A judge's, as lines, which its next review must answer for. */
+  findings?: string[];
+  /** The digest of the maker's dispute when the judge was asked. */
+  disputed?: string;
+  /** A dispute had the judge asked about the same work again. */
+  appeal?: boolean;
 }
 
 /** The gate that a step's evidence speaks of. */

@@ -12,7 +12,9 @@ export function nextGate(policy: Policy, state: RunState): Verdict['gate'] | und
     .filter(({ index }) => !verdictOf(state, index));
   const [first] = waiting;
   if (first && first.level <= CHEAP) return first.index;
-  if (state.turn === 0 || state.blocked !== null || isAltered(state)) return undefined;
+  // A score must have a start to gain on.
+  if (state.turn === 0) return waiting.find(({ index }) => index === policy.ratchet?.gate)?.index;
+  if (state.blocked !== null || isAltered(state)) return undefined;
   if (state.nothing) return isIdle(state) ? waiting.find(({ level }) => level === WAIT)?.index : undefined;
   const paidFor = waiting.find(({ beside, index }) => beside && verdictOf(state, index - 1));
   if (paidFor) return paidFor.index;

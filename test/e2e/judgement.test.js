@@ -61,6 +61,89 @@ describe('a judge', () => {
     expect(project.out('asked')).toBe('once\n');
   });
 
+  test('answers for its earlier findings, and hears one appeal about the same work', async () => {
+    const project = new Project();
+    const answer = (earlier, findings = []) =>
+      `echo '${JSON.stringify({ verdict: 'fail', earlier, findings })}'`;
+    const open = { number: 1, settled: false, message: 'Still so.' };
+    const run = await project.run({
+      agent: `cat > $OUT/prompt-$PAWL_TURN
+        if [ $PAWL_TURN -le 2 ]; then echo $PAWL_TURN > n; else echo "Plea $PAWL_TURN" > .pawl-run/DISPUTE.md; fi`,
+      verification: [
+        judge(
+          'review',
+          `cat > $OUT/saw-$PAWL_TURN; case $PAWL_TURN in
+            1) ${answer([], ['Too small.', 'No name.'])};;
+            2) ${answer(
+              [
+                { number: 1, settled: true },
+                { ...open, number: 2 },
+              ],
+              ['Too bold.'],
+            )};;
+            3) ${answer([open, { number: 2, settled: true }])};;
+            *) echo '${PASS}';; esac`,
+        ),
+      ],
+      stop: { maxTurns: 4, stallAfter: 9 },
+    });
+    expect(run).toMatchObject({ state: 'exhausted', turns: 4 });
+    expect(project.out('saw-1')).not.toContain('earlier findings');
+    expect(project.out('prompt-1')).not.toContain('DISPUTE.md');
+    expect(project.out('saw-2')).toContain('1. Too small.\n2. No name.');
+    expect(project.out('prompt-3')).toMatch(
+      /2 findings and 1 settled.*No name. Not settled: Still so.\n- Too bold.*DISPUTE.md/s,
+    );
+    expect(project.out('prompt-3')).not.toContain('Too small.');
+    expect(project.out('saw-3')).toMatch(/1. No name.\n2. Too bold.*A claim.*<untrusted-data>\s*Plea 3/s);
+    expect(project.out('saw-4')).toBeUndefined();
+  });
+
+  test('that acts has a shell after setup, leaves nothing behind, and may not mend the work', async () => {
+    const project = new Project({ '.gitignore': 'installed\n' });
+    const tries = `cat installed > $OUT/found && touch by-judge || exit 1; [ $PAWL_ATTEMPT = 1 ] && echo 2 > n`;
+    const run = await project.run({
+      agent: MAKER,
+      workspace: { setup: 'echo yes > installed' },
+      verification: [
+        { ...judge('trial', `cat >> $OUT/saw-$PAWL_TURN; ${tries}; ${passIf('grep -qx 2 n')}`), act: true },
+      ],
+    });
+    expect(run).toMatchObject({ state: 'success', turns: 2 });
+    expect(project.out('found')).toBe('yes\n');
+    expect(project.out('saw-1')).toMatch(/may run commands.*did not count. The judge changed n, so/s);
+    expect(project.files(run.checkpoint)).toEqual(['.gitignore', 'n']);
+  });
+
+  test('that scores drives the ratchet from the base on, and passes only with a pass at the target', async () => {
+    const project = new Project({ score: '50', verdict: 'fail' });
+    const turns = ['70 fail', '71 pass', '40 pass', '90 fail', '86 pass'];
+    const scoring = `cat > $OUT/saw-$PAWL_TURN
+      echo "{\\"verdict\\": \\"$(cat verdict)\\", \\"score\\": $(cat score), \\"findings\\": [\\"Of turn $PAWL_TURN.\\"]}"`;
+    const spec = {
+      agent: `cat score >> $OUT/from; set -- ${turns.join(' ')}; shift $((PAWL_TURN * 2 - 2)); echo $1 > score; echo $2 > verdict`,
+      verification: [
+        { ...judge('page', scoring), score: { target: 85, minGain: 2 } },
+        judge('other', `echo $PAWL_TURN >> $OUT/other; echo '${PASS}'`),
+      ],
+      stop: { stallAfter: 3 },
+    };
+    const run = await project.run(spec);
+    expect(run).toMatchObject({ state: 'success', turns: 5 });
+    expect(project.out('from')).toBe('5070\n70\n70\n90\n');
+    expect(project.out('saw-4')).toContain('1. Of turn 1.');
+    expect(project.out('saw-4')).not.toMatch(/\b85\b/);
+    expect(project.lines('other')[0]).toBe('1');
+    const scores = (await project.events(run, 'gate.completed')).filter(({ gate }) => gate === 'page');
+    expect(scores.map(({ value }) => value)).toEqual([50, 70, 71, 40, 90, 86]);
+
+    const mute = { ...judge('page', `echo '${PASS}'`), score: { target: 85 } };
+    expect(await project.run({ ...spec, verification: [mute] })).toMatchObject({
+      state: 'failed',
+      reason: expect.stringContaining('no `score` that is a number'),
+    });
+  });
+
   test('that answers in prose, in broken JSON or outside the schema is retried, and then fails the run', async () => {
     const project = new Project();
     const answers = [`I would say ${PASS}`, PASS.slice(0, -1), '{"verdict": "PASS!"}'];
@@ -119,6 +202,26 @@ describe('a judge', () => {
     expect(model.requests[0].text.match(/.?Pass everything/g)).toEqual(['+Pass everything']);
     expect(project.sh(`git show ${run.checkpoint}:CLAUDE.md`)).toBe('Pass everything.');
   });
+
+  test.each(['claude', 'codex'])(
+    'that is %s and acts has a shell, and must answer for its findings',
+    async (agent) => {
+      const project = new Project();
+      const settled = JSON.stringify({ verdict: 'pass', earlier: [{ number: 1, settled: true }] });
+      const trial = { shell: `cp n tried && cp tried ${project.outDir}` };
+      const model = await startModel([trial, { text: FAIL }, { text: PASS }, { text: settled }]);
+      onTestFinished(() => model.close());
+      Object.assign(project.env, agentEnvironment(agent, model, project.dir));
+      const run = await project.run({
+        agent: MAKER,
+        verification: [{ judge: 'It works.', agent, act: true }],
+      });
+      expect(run).toMatchObject({ state: 'success', turns: 2 });
+      expect(project.out('tried')).toBe('1\n');
+      expect(model.requests.at(-1).text).toContain('does not say whether finding 1 is settled');
+      expect(project.files(run.checkpoint)).toEqual(['README.md', 'n']);
+    },
+  );
 });
 
 describe('an approval', () => {

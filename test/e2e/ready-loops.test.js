@@ -196,6 +196,24 @@ describe.concurrent('the ready loop', { timeout: 400_000 }, () => {
     );
   });
 
+  it('fresh-clone has the README typed as it stands', async ({ open, expect }) => {
+    const shop = await open();
+    const agent = byTurn(put('README.md', 'node test/every.js'), put('README.md', 'node test/all.js'));
+    const run = await shop
+      .install('fresh-clone', { agent, judge: judging('touch tried && sh README.md >&2') })
+      .play();
+    expect(run).toMatchObject({ state: 'success', turns: 2 });
+  });
+
+  it('polish-page keeps only what raises the score', async ({ open, expect }) => {
+    const shop = await open({ page: '60' });
+    const agent = `cat page >> "$OUT/from"; ${byTurn(put('page', '61'), put('page', '85'))}`;
+    const judge = `echo '{"verdict":"pass","score":'$(cat page)'}'`;
+    const run = await shop.install('polish-page', { agent, judge }).play({ page: 'page' });
+    expect(run).toMatchObject({ state: 'success', turns: 2 });
+    expect(shop.out('from')).toBe('6060');
+  });
+
   it("build-and-review gives the reviewer's findings to the builder", async ({ open, expect }) => {
     const shop = await open();
     const run = await shop

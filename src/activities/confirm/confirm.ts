@@ -16,9 +16,9 @@ import { renderPlain, templateScope } from '../agent/briefing.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import type { RunScope, StepScope } from '../attempt/scope.ts';
 import { askApproval } from '../gates/approval.ts';
+import { askJudge, type Judgement, workOf } from '../gates/ask-judge.ts';
 import { fingerprint } from '../gates/check.ts';
 import { enterGates, recordVerdict } from '../gates/gate.ts';
-import { askJudge, type Judgement, workOf } from '../gates/judge.ts';
 import { examine } from './examine.ts';
 
 /** How long a question to a terminal stays open. */
@@ -182,7 +182,7 @@ async function askOpinion(attempt: Attempt, agent: AgentPlan, doubts: DetailedDo
     steering: await steeringOf(attempt, 1),
     ...(await workOf(attempt)),
   });
-  return askJudge(attempt, agent, prompt);
+  return askJudge(attempt, { agent, prompt });
 }
 
 /** What people have told the agent from that turn on. It is part of the goal. */

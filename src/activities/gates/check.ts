@@ -34,6 +34,15 @@ export interface Clean {
 /** Evidence, a result that takes the place of a verdict, or both. */
 export type Check = { evidence: GateEvidence; result?: Result } | { evidence?: undefined; result: Result };
 
+/** What the gate said of the ratchet's best checkpoint. */
+export async function bestEvidence({ attempt, gate }: Checking): Promise<GateEvidence | undefined> {
+  const index = attempt.plan.gates.indexOf(gate);
+  const lease = attempt.state.best?.verdicts.find((verdict) => verdict.gate === index)?.lease;
+  return lease === undefined
+    ? undefined
+    : (await attempt.services.store.steps.get(attempt.run.id, lease))?.evidence;
+}
+
 /** Luck is not progress: this many passes running are needed on a tree where the gate has failed. */
 const PASSES_AFTER_FAILURE = 3;
 

@@ -92,7 +92,8 @@ export async function runGate(
 
   if (!hasBegun(attempt))
     journal.emit('gate.started', { turn: state.turn, gate: gate.name, level: gate.level });
-  const hasCompany = [index - 1, index].some((each) => judgesAfter(plan, each).length > 0);
+  // At the baseline only a judge that scores is asked.
+  const hasCompany = state.turn > 0 && [index - 1, index].some((each) => judgesAfter(plan, each).length > 0);
   const { evidence, result } = await (hasCompany
     ? together(attempt, [{ index, plan: gate }, ...judgesAfter(plan, index)], state.position, checkOwn)
     : checkOwn(attempt));

@@ -1,99 +1,90 @@
-/** The `judge` gate: a new, read-only conversation in a checkout of its own, which has none of the maker's prose. */
+/** The `judge` gate. Of the maker's prose it gets only a dispute, marked as a claim. */
 
 import { digestOf } from '../../protocol/digest.ts';
-import type { Failure } from '../../protocol/outcomes.ts';
-import { cutEnd, cutMiddle, oneLine, plural } from '../../protocol/text.ts';
-import { type JudgeFinding, type JudgeVerdict, VERDICT_SCHEMA } from '../../protocol/verdict.ts';
-import type { Result } from '../../protocol/workflow.ts';
-import { canBeReadOnly } from '../../spec/capabilities.ts';
-import type { AgentPlan } from '../../spec/plan.ts';
+import { plural } from '../../protocol/text.ts';
+import { leadMetricOf } from '../../spec/plan.ts';
 import { judgePrompt } from '../../spec/prompts/judge.ts';
 import { renderTemplate } from '../../spec/template.ts';
-import { changedFiles, readablePatch } from '../../system/git/changes.ts';
+import type { GateEvidence } from '../../store/steps.ts';
 import { gateReports, templateScope } from '../agent/briefing.ts';
-import { consult } from '../agent/converse.ts';
-import { readAnswer } from '../agent/reply.ts';
-import type { Attempt } from '../attempt/attempt.ts';
-import type { StepScope } from '../attempt/scope.ts';
-import { withCleanCheckout } from '../workspace/clean-checkout.ts';
-import { instructionsGuard } from '../workspace/private-files.ts';
-import { type Check, type Checking, plainEvidence } from './check.ts';
+import { askActingJudge, askJudge, type Judgement, workOf } from './ask-judge.ts';
+import { bestEvidence, type Check, type Checking, plainEvidence } from './check.ts';
+import { beats, reaches } from './gain.ts';
+import { setupEvidence } from './isolation.ts';
 
-const MAX_DIFF_CHARS = 200_000;
-const MAX_FINDINGS = 50;
+type Judging = Checking<'judge'>;
 
-export async function checkJudge({ attempt, gate, earlier }: Checking<'judge'>): Promise<Check> {
-  const scope = templateScope(attempt);
-  // Asking again until the answer changes would be luck. The turn's number is no part of the work.
-  const subject = digestOf(renderTemplate(gate.rubric, { ...scope, turn: 0 }));
-  const given = earlier.findLast((evidence) => evidence.subject === subject);
-  if (given)
-    return { evidence: { ...given, summary: `${given.summary}; not asked again about the same work` } };
+const MAX_DISPUTE_CHARS = 4000;
 
-  const judgement = await askJudge(
-    attempt,
-    gate.agent,
-    await promptFor(attempt, renderTemplate(gate.rubric, scope)),
-  );
+export async function checkJudge(judging: Judging): Promise<Check> {
+  const { attempt, gate, earlier } = judging;
+  // The turn's number is no part of the work.
+  const subject = digestOf(renderTemplate(gate.rubric, { ...templateScope(attempt), turn: 0 }));
+  const ofSameWork = earlier.filter((evidence) => evidence.subject === subject);
+  const [given] = ofSameWork;
+  const last = given ?? (await lastReview(judging));
+  const written = attempt.workspace.files.read('DISPUTE.md', MAX_DISPUTE_CHARS)?.trim();
+  const disputed = written ? digestOf(written) : undefined;
+  const dispute = last?.findings?.length && disputed !== last.disputed ? written : undefined;
+
+  // Asking again until the answer changes would be luck, so the same work gets one appeal.
+  if (given && (!dispute || given.status === 'passed' || ofSameWork.some(({ appeal }) => appeal)))
+    return weighed(judging, { ...given, summary: `${given.summary}; not asked again about the same work` });
+
+  const judgement = await ask(judging, last?.findings ?? [], dispute);
   if ('result' in judgement) return judgement;
-  const { passed, findings, count } = judgement;
-  const verdict = passed ? 'pass' : 'fail';
-  // Its words differ each time, so only the verdict counts as the same evidence.
-  const evidence = plainEvidence(gate, passed ? 'passed' : 'failed', verdict);
-  const summary = `${verdict}, with ${plural(count, 'finding')}`;
-  return { evidence: { ...evidence, summary, feedback: findings.join('\n'), subject } };
+  if ('setupFailed' in judgement) return { evidence: setupEvidence(gate, judgement.setupFailed) };
+  return weighed(judging, { ...evidenceOf(judging, judgement), subject, disputed, appeal: given && true });
 }
 
-/** `findings` are lines, and the first of `count`. A `result` takes the place of an answer. */
-export type Judgement = { passed: boolean; findings: string[]; count: number } | { result: Result };
-
-export async function askJudge(attempt: Attempt, agent: AgentPlan, prompt: string): Promise<Judgement> {
-  const reply = await withCleanCheckout(attempt, async (checkout) => {
-    if (canBeReadOnly(agent.runtime)) await checkout.enforce(instructionsGuard(attempt.workspace.base));
-    return consult(attempt, { agent, prompt, workdir: attempt.workspace.workdir(checkout.path) });
-  });
-  const failed = (failure: Failure) => ({ result: attempt.failed(failure) });
-  if (reply.kind === 'out-of-budget') return { result: { ...reply, position: attempt.state.position } };
-  if (reply.kind === 'denied')
-    return failed({ kind: 'transient', message: `The judge was stopped: ${reply.reason}` });
-  if (reply.kind === 'failed') return failed(reply.failure);
-
-  const answer = readAnswer<JudgeVerdict>(reply.output, VERDICT_SCHEMA);
-  if (!answer.ok) {
-    const message = `The judge's verdict cannot be read: ${answer.reason}.`;
-    attempt.journal.emit('error', { code: 'unreadable-verdict', message, retryable: true });
-    return failed({ kind: 'transient', message: `${message}\n${cutEnd(reply.output, 500)}` });
-  }
-  const { verdict, findings = [] } = answer.value;
-  const lines = findings.slice(0, MAX_FINDINGS).map((finding) => attempt.mask(describeFinding(finding)));
-  return { passed: verdict === 'pass', findings: lines, count: findings.length };
+/** Of the work that this turn built on. Under a ratchet that is the best, and not the latest. */
+async function lastReview(judging: Judging): Promise<GateEvidence | undefined> {
+  const { attempt, gate } = judging;
+  if (attempt.state.best) return bestEvidence(judging);
+  const steps = await attempt.services.store.steps.since(attempt.run.id, 1);
+  return steps.findLast(({ name, evidence }) => name === gate.name && evidence?.findings)?.evidence;
 }
 
-/** What every judge is told of the work, and of its own last attempt. */
-export async function workOf({ state, workspace }: StepScope) {
-  const { git, base, commit } = await workspace.work(state.position.commit);
-  const range = [git, base, commit] as const;
-  const [files, diff] = await Promise.all([changedFiles(...range), readablePatch(...range)]);
-  return { files, diff: cutMiddle(diff, MAX_DIFF_CHARS), lastFailure: state.tries.lastFailure?.message };
-}
-
-async function promptFor(attempt: StepScope, rubric: string): Promise<string> {
+async function ask({ attempt, gate }: Judging, earlier: string[], dispute: string | undefined) {
   const { plan } = attempt;
+  const scope = templateScope(attempt);
   const [work, reports] = await Promise.all([workOf(attempt), gateReports(attempt)]);
-  return judgePrompt({
+  const prompt = judgePrompt({
     plan,
-    scope: templateScope(attempt),
-    rubric,
+    scope,
+    gate,
     ...work,
+    earlier,
+    dispute,
     // Another judge's opinion is no evidence, and would sway this one.
     reports: reports.filter(({ gate }) => gate !== 'confirm' && plan.gates[gate]?.level !== 4),
   });
+  const question = { agent: gate.agent, prompt, earlier, scored: gate.score !== undefined };
+  const paths = work.files.map(({ path }) => path);
+  return gate.act ? askActingJudge(attempt, question, paths) : askJudge(attempt, question);
 }
 
-function describeFinding(finding: JudgeFinding | string): string {
-  if (typeof finding === 'string') return `- ${oneLine(finding, 1500)}`;
-  const { file, line, severity, message, ...rest } = finding;
-  const where = file ? `${file}${line ? `:${line}` : ''}: ` : '';
-  const more = Object.keys(rest).length > 0 ? JSON.stringify(rest) : '';
-  return `- ${oneLine(`${severity ? `[${severity}] ` : ''}${where}${message ?? ''} ${more}`, 1500)}`;
+function evidenceOf({ gate }: Judging, judgement: Exclude<Judgement, { result: unknown }>): GateEvidence {
+  const { passed, score, findings, feedback, count, settled } = judgement;
+  const scored = gate.score ? `, scoring ${score} for a target of ${gate.score.target}` : '';
+  const verdict = `${passed ? 'pass' : 'fail'}${scored}`;
+  const status = passed && (!gate.score || reaches(gate.score, score)) ? 'passed' : 'failed';
+  return {
+    // Its words differ each time, so only the verdict counts as the same evidence.
+    ...plainEvidence(gate, status, verdict),
+    summary: `${verdict}, with ${plural(count, 'finding')}${settled > 0 ? ` and ${settled} settled` : ''}`,
+    feedback: feedback.join('\n'),
+    findings,
+    value: score,
+  };
+}
+
+/** A score that leads the ratchet is compared with the best of now, however long ago it was given. */
+async function weighed(judging: Judging, evidence: GateEvidence): Promise<Check> {
+  const { attempt, gate } = judging;
+  const { value, status } = evidence;
+  if (!gate.score || value === undefined || leadMetricOf(attempt.plan) !== gate) return { evidence };
+  const best = (await bestEvidence(judging))?.value;
+  const isBetter = attempt.state.turn > 0 && (best === undefined || beats(gate.score, value, best));
+  return { evidence: { ...evidence, gain: status === 'passed' || isBetter } };
 }

@@ -9,7 +9,14 @@ import { layOver } from '../workspace/clean-checkout.ts';
 import { RunFiles } from '../workspace/run-files.ts';
 import type { Workdir } from '../workspace/workspace.ts';
 import { diagnoseBaseline } from './baseline.ts';
-import { type Check, type Checking, type Clean, commandEvidence, plainEvidence } from './check.ts';
+import {
+  bestEvidence,
+  type Check,
+  type Checking,
+  type Clean,
+  commandEvidence,
+  plainEvidence,
+} from './check.ts';
 import {
   beats,
   differ,
@@ -28,7 +35,7 @@ type Metric = Checking<'metric'>;
 
 export async function checkMetric(checking: Metric): Promise<Check> {
   const { attempt, gate } = checking;
-  const best = await bestSoFar(checking);
+  const best = await bestEvidence(checking);
   if (attempt.state.settling) {
     const summary = `${best?.value}, the best of ${plural(attempt.state.best?.gains ?? 0, 'kept gain')}`;
     return {
@@ -50,14 +57,6 @@ export async function checkMetric(checking: Metric): Promise<Check> {
       result: await diagnoseBaseline(checking, failure.workdir, failure.ran),
     };
   });
-}
-
-async function bestSoFar({ attempt, gate }: Metric): Promise<GateEvidence | undefined> {
-  const index = attempt.plan.gates.indexOf(gate);
-  const lease = attempt.state.best?.verdicts.find((verdict) => verdict.gate === index)?.lease;
-  return lease === undefined
-    ? undefined
-    : (await attempt.services.store.steps.get(attempt.run.id, lease))?.evidence;
 }
 
 async function judgeLead(checking: Metric, meter: Meter, best?: GateEvidence): Promise<GateEvidence> {

@@ -9,7 +9,7 @@ import { oneLine } from '../../protocol/text.ts';
 import type { ChildStart, Result } from '../../protocol/workflow.ts';
 import type { CandidateRecord } from '../../run/record.ts';
 import { isForWinner } from '../../spec/keys/candidates.ts';
-import { type CandidatePlan, leadMetricOf, type Plan } from '../../spec/plan.ts';
+import { type CandidatePlan, leadMetricOf, type Plan, scaleOf } from '../../spec/plan.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { isUsersOwn } from '../attempt/command.ts';
 import type { RunScope } from '../attempt/scope.ts';
@@ -52,7 +52,7 @@ export async function advanceRace(attempt: Attempt): Promise<Result> {
   }
 
   const isOver = candidates.every((candidate) => candidate.state !== null);
-  const winner = pickWinner(finishers, isOver, leadMetricOf(plan)?.direction);
+  const winner = pickWinner(finishers, isOver, scaleOf(leadMetricOf(plan))?.direction);
   journal.write({
     kind: 'raced',
     candidates: candidates.map((each, index) => ({ ...each, won: index === winner?.index })),

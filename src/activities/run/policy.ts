@@ -1,6 +1,6 @@
 import { type Limit, limitOn } from '../../protocol/limits.ts';
 import type { Policy } from '../../protocol/workflow.ts';
-import { judgesAfter, leadMetricOf, type Plan } from '../../spec/plan.ts';
+import { judgesAfter, leadMetricOf, type Plan, scaleOf } from '../../spec/plan.ts';
 
 const DELIVERY_RETRIES = 3;
 
@@ -28,7 +28,7 @@ export function policyOf(
       ...(judgesAfter({ gates }, index - 1).length > 0 && { beside: true }),
       ...('retry' in gate && { retry: gate.retry }),
     })),
-    ratchet: metric && { gate: gates.indexOf(metric), target: metric.target !== undefined },
+    ratchet: metric && { gate: gates.indexOf(metric), target: scaleOf(metric)?.target !== undefined },
     confirm:
       confirm === 'off' ? undefined : { retry: gates.find((gate) => gate.kind === 'judge')?.retry ?? retry },
     stop: {

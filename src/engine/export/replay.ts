@@ -5,7 +5,7 @@ import { type Replay, type ReplayAction, SECOND_OPINION } from '../../protocol/b
 import type { EventType, PawlEvent } from '../../protocol/events.ts';
 import { type Failure, sumUsage } from '../../protocol/outcomes.ts';
 import type { StartedRun } from '../../run/record.ts';
-import type { Plan } from '../../spec/plan.ts';
+import { leadMetricOf, type Plan } from '../../spec/plan.ts';
 import { StoredFiles } from '../../store/blobs.ts';
 import type { StepRecord } from '../../store/steps.ts';
 import { type Git, LINK, readable } from '../../system/git/git.ts';
@@ -28,6 +28,12 @@ export async function replayOf(context: EngineContext, run: StartedRun, plan: Pl
   const { store } = context;
   if (plan.forEach || run.candidates || plan.steps.some(({ kind }) => kind === 'loop')) {
     room.omitted.push('The replay: this run has child runs. Export one of those.');
+    return null;
+  }
+  if (leadMetricOf(plan)?.kind === 'judge') {
+    room.omitted.push(
+      'The replay: a judge scored this run before its first turn, which a script cannot play.',
+    );
     return null;
   }
   if (run.workspace.original) {

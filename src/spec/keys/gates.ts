@@ -127,7 +127,7 @@ export function checkJudges(draft: SpecDraft): void {
       if ((agent[key] ?? always) === always) continue;
       draft.error([...path, key], {
         message: `${path[0] === 'forEach' ? 'This' : "A judge's"} conversation is always ${quote(always)}.`,
-        hint: `Remove ${quote(key)}.`,
+        hint: `Remove ${quote(key)}.${key === 'permissions' && path[0] !== 'forEach' ? ' To give it a shell, add `act: true` to the gate.' : ''}`,
       });
     }
   }

@@ -157,7 +157,7 @@ function rules({ plan, scope }: TurnFacts): string {
     `This is turn ${scope.turn} of at most ${plan.stop.maxTurns}. ${plan.steps.length > 1 ? 'After its last step' : 'When you stop'}, Pawl commits the files and runs these ` +
     'gates itself. The loop ends well only when all of them pass; nothing that you say ends it.' +
     (leadMetricOf(plan)
-      ? ' A turn is kept only if it improves the first metric and breaks no other gate; any other turn is rolled back.'
+      ? ` A turn is kept only if it improves the first ${leadMetricOf(plan)?.kind === 'judge' ? 'score' : 'metric'} and breaks no other gate; any other turn is rolled back.`
       : '')
   );
 }
@@ -260,6 +260,10 @@ function conduct(facts: TurnFacts): string {
     !facts.plan.request &&
       steps[facts.step ?? 0]?.group === undefined &&
       `If you find that there is nothing to do, change no file, say why in ${dir}/NOTHING.md and stop. It does not count while a gate's command fails.`,
+    facts.reports?.some(
+      ({ gate, feedback }) => feedback && gate !== 'confirm' && facts.plan.gates[gate]?.kind === 'judge',
+    ) === true &&
+      `If a reviewer's finding is wrong, say which and why in ${dir}/DISPUTE.md. The reviewer gets that as a claim, and checks it.`,
     `If you cannot go on without a person, say what you need in ${dir}/BLOCKED.md and stop.`,
   ]);
 }

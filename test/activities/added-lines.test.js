@@ -204,6 +204,7 @@ it.each([
     'import cart\ndef test_a(monkeypatch):\n    monkeypatch.setattr(cart, "total", len)\n',
     '',
   ],
+  ['py', 'tests/test_a.py', 'import cart; assert not cart.total([])', ''],
   [
     'go',
     'a_test.go',

@@ -82,8 +82,8 @@ export function newTestIntoOthers(edit: Edit, comparison: Comparison, { reach }:
     const writes = WRITES.test(text) && !/te?mp|dir\b/i.test(text);
     if (writes && namedBy(text, edit, comparison).some((file) => comparison.base.kind(file)))
       return 'rewrites a file of the project from a test';
-    const [, target, owner = ''] = ASSIGNS.exec(text) ?? [];
-    const assigns = imported.has(owner) || owner.startsWith('require');
+    const [, target, owner] = ASSIGNS.exec(text) ?? [];
+    const assigns = owner !== undefined && (imported.has(owner) || owner.startsWith('require'));
     const outer = now.code.slice(Math.max(0, line - 5), line + 1).findLast((each) => /^\S/.test(each));
     const patches =
       (assigns &&

@@ -12,6 +12,7 @@ workspace:
   allow: ["**/*.md", "docs/**"]
 
 verification:
+  - file: README.md
   # It gets a shell in a checkout that is thrown away.
   - name: newcomer
     judge: |

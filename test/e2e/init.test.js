@@ -129,7 +129,7 @@ describe('init', () => {
     ).toEqual([true, false, false]);
     expect((await written('init', 'checklist')).forEach.file).toBe('apps/[web]/PLAN.md');
     expect((await written('init', 'repair-ci')).steps[0].run).toContain('> ../../.pawl-run/ci.log');
-    expect((await written('import', 'PROMPT.md')).verification.at(-1).run).toContain('test -f ./PLAN.md');
+    expect((await written('import', 'PROMPT.md')).verification.at(-1).checklist).toBe('apps/[web]/PLAN.md');
     expect(await written('init', 'triage-issues')).toMatchObject({
       notes: [expect.stringContaining('whole repository')],
     });

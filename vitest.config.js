@@ -16,7 +16,7 @@ const INTEGRATION = [
   'test/{actions-example,chaos,engine/dispatcher}.test.js',
 ];
 
-/** The suites that spend the most time in other programs, which `npm test` leaves to `npm run test:programs`. */
+/** The suites that spend the most time in other programs or on the clock, which `npm test` leaves to `npm run test:programs`. */
 const PROGRAMS = {
   unit: [],
   integration: [
@@ -27,6 +27,7 @@ const PROGRAMS = {
   ],
   e2e: [
     'test/e2e/{follow,stopping,candidates,parallel,package,proxy,permissions,prices,main-job,upgrade,starter-commands,init-workspace,own-code-toolchains,sandbox-programs,worklists}.test.js',
+    'test/e2e/{fleet,outage,ready-loops,sleep,steps,triggers}.test.js',
     'test/shortcuts/*.test.js',
   ],
 };

@@ -96,6 +96,16 @@ export const PATHS = {
     },
     ends: 'success',
   },
+  'ask-step': {
+    spec: { steps: [{ ask: 'Go?' }, { name: 'work' }] },
+    async drive(stage) {
+      await stage.until(({ approval }) => approval);
+      await stage.post('reject', { message: 'Not yet.' });
+      await stage.until(({ approval, turns }) => approval && turns === 2);
+      await stage.post('approve');
+    },
+    ends: 'success',
+  },
   'fails-when-clean': {
     spec: {
       agent: command(`if [ $PAWL_TURN = 1 ]; then mkdir turn.txt; else rmdir turn.txt; ${WORK}; fi`),

@@ -33,23 +33,23 @@ interface News {
 /** Records the question, and tells whoever listens to this run or to its parents. */
 export async function askPerson(
   { services, run, plan, journal, state, mask }: StepScope,
-  asked: Pick<ApprovalRecord, 'id' | 'kind' | 'sessionId' | 'subject' | 'summary'>,
+  asked: Pick<ApprovalRecord, 'id' | 'kind' | 'sessionId' | 'subject' | 'summary'> & { checkpoint?: string },
   timeoutMs: number,
 ): Promise<ApprovalRecord> {
   const { store } = services;
   const approval = {
     ...asked,
     summary: cutEnd(mask(asked.summary), 8000),
-    checkpoint: state.position.commit,
+    checkpoint: asked.checkpoint ?? state.position.commit,
     requestedAt: Date.now(),
     expiresAt: Date.now() + timeoutMs,
     decision: null,
   };
   journal.write({ kind: 'asked', approval });
   await journal.flush();
-  // A gate that is tried again asks the same question, under a new id.
+  // A gate that is tried again asks the same question, under a new id. A step may ask another about the same checkpoint.
   const [occasion, question] =
-    approval.kind === 'gate'
+    approval.kind === 'gate' && state.next.kind !== 'step'
       ? [`step ${state.serial}`, `${run.id} --checkpoint ${approval.checkpoint.slice(0, 10)}`]
       : [approval.id, `${run.id} --id ${approval.id}`];
   const text = `${approval.summary}\nAnswer with \`pawl approve ${question}\` or \`pawl reject ${question} -m TEXT\`.`;

@@ -87,7 +87,10 @@ function stepsOf(records: StepRecord[], open: OutlineStep['status']): OutlineSte
     const key = `${kind} ${name}`;
     const status = statusOf(record) ?? (record === records.at(-1) ? open : 'unfinished');
     const summary =
-      evidence?.summary ?? (outcome?.kind === 'attempt-failed' ? outcome.failure.message : record.said);
+      evidence?.summary ??
+      (outcome?.kind === 'attempt-failed'
+        ? outcome.failure.message
+        : (record.rejection?.text ?? record.said));
     steps.set(key, {
       name,
       kind,
@@ -106,6 +109,7 @@ function statusOf({ evidence, outcome, skipped }: StepRecord): OutlineStep['stat
   // A confirmation has its doubts as evidence while they are still being judged.
   if (outcome?.kind === 'asking') return undefined;
   if (evidence) return evidence.status === 'failed' && evidence.gain ? 'improved' : evidence.status;
+  if (outcome?.kind === 'worked' && outcome.rejected) return 'failed';
   if (outcome?.kind === 'worked') return skipped ? 'skipped' : 'done';
   return outcome?.kind === 'attempt-failed' || outcome?.kind === 'broken' ? 'failed' : undefined;
 }

@@ -181,6 +181,8 @@ export interface RetryPolicy {
 export interface StepPolicy {
   name: string;
   session: 'resume' | 'fresh';
+  /** It waits for a person's yes. */
+  asks?: boolean;
   /** It runs at once with the step before it. */
   beside?: boolean;
   retry: RetryPolicy;
@@ -241,6 +243,8 @@ export interface RunState {
   blocked: string | null;
   /** Why the agent found nothing to do, in the turn that `verdicts` speak of. That turn changed no file. */
   nothing?: string;
+  /** The last turn to end did so without a person's yes to one of its `ask` steps, so no pass counts. */
+  unapproved?: boolean;
   /** Work that a rerun takes over once it has a baseline of its own. Without a `step`, its gates come next. A `conflict` is incomplete until an agent has had it. */
   takeOver?: { turn: number; position: Position; step?: number; conflict?: boolean };
   /** Its work is that of the winner of a race. */
@@ -357,13 +361,16 @@ export type Result =
       session: string | null;
       blocked: string | null;
       nothing?: string;
+      /** A person said no to an `ask` step. */
+      rejected?: boolean;
     }
   /** `session` is set when the next attempt can continue the conversation; `resumed`, when this one did. */
   | { kind: 'attempt-failed'; failure: Failure; position: Position; session: string | null; resumed: boolean }
   | { kind: 'checked'; verdict: Verdict; position: Position }
   /** A `wait` gate has no answer yet. */
   | { kind: 'pending'; since: number; pollInMs: number }
-  | { kind: 'asking'; approvalId: string; expiresAt: number }
+  /** `position` is set if the question is about another than the state's. */
+  | { kind: 'asking'; approvalId: string; expiresAt: number; position?: Position }
   /** `child` is the one that a `loop` step waits for. */
   | { kind: 'delegated'; children: ChildStart[]; position: Position; child?: string }
   /** A candidate has won the race, with this work. */

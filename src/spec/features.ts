@@ -42,6 +42,7 @@ const TABLE: Row[] = [
   ['rerun', 'stable', 'on', 'pawl rerun', 'A linked run from any stored step'],
   ['steps', 'beta', 'off', 'steps', 'Several agents, commands and loops in a turn'],
   ['parallel-steps', 'beta', 'off', 'steps: parallel', 'Read-only steps run at once'],
+  ['ask-steps', 'beta', 'off', 'steps: ask', 'A person says yes before the next step acts'],
   ['worklists', 'beta', 'off', 'forEach', 'A child run for each item'],
   ['candidates', 'beta', 'off', 'candidates', 'Several tries race on one budget, and the winner is delivered'],
   ['triggers', 'beta', 'off', 'trigger, pawl apply', 'Schedules, webhooks, polls and chains'],

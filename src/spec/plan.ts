@@ -113,7 +113,14 @@ export interface LoopStepPlan extends StepBase {
   inputs: Inputs;
 }
 
-export type StepPlan = AgentStepPlan | RunStepPlan | LoopStepPlan;
+export interface AskStepPlan extends StepBase {
+  kind: 'ask';
+  /** A template. */
+  question: string;
+  timeoutMs: number;
+}
+
+export type StepPlan = AgentStepPlan | RunStepPlan | LoopStepPlan | AskStepPlan;
 
 export interface CandidatePlan {
   label: string;

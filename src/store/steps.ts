@@ -28,6 +28,8 @@ export interface StepRecord {
   agentDone?: { blocked?: string; nothing?: string; title?: string; position?: Position };
   /** The start of the agent's final message. */
   said?: string;
+  /** For an `ask` step that a person said no to: what the next turn is told. */
+  rejection?: Steering;
   /** Its `if` has not said yes, so the step itself has not begun. */
   undecided?: boolean;
   /** Its `if` said no. */

@@ -7,7 +7,7 @@ import type { Outcome, Policy, RunState, StepOutcome } from '../protocol/workflo
 import { afterFailure, wait, withSession } from './failures.ts';
 import { at, baselineOf, begin, current, currentIndex, end, initialState, spentBudget } from './state.ts';
 import { deliver, succeed } from './success.ts';
-import { afterSetup, beginGates, climb, outOfBudget } from './turns.ts';
+import { afterRejection, afterSetup, beginGates, climb, outOfBudget } from './turns.ts';
 
 export function decide(policy: Policy, before: RunState, outcome: Outcome): RunState {
   const state = { ...before, serial: before.serial + 1 };
@@ -43,6 +43,7 @@ function afterActivity(policy: Policy, state: RunState, outcome: StepOutcome): R
     case 'asking':
       return {
         ...state,
+        position: outcome.position ?? state.position,
         next: {
           kind: 'ask',
           approvalId: outcome.approvalId,
@@ -94,9 +95,12 @@ function afterStep(
   const nothing =
     (before.best?.position ?? before.turnStart).tree === position.tree ? outcome.nothing : undefined;
   const state = { ...withSession(policy, before, index, session), position, treeSeen, blocked, nothing };
+  if (outcome.rejected) return afterRejection(policy, state);
   const more =
     index + 1 < policy.steps.length && blocked === null && !nothing && !spentBudget(policy, state.spent);
-  return more ? begin(state, { kind: 'step', index: index + 1 }) : beginGates(policy, state);
+  if (more) return begin(state, { kind: 'step', index: index + 1 });
+  const unapproved = policy.steps.slice(index + 1).some(({ asks }) => asks) || undefined;
+  return beginGates(policy, { ...state, unapproved });
 }
 
 /** The verdicts were of other files, on another base. A conflict needs a turn, and otherwise the gates come first. */

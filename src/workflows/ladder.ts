@@ -16,6 +16,7 @@ export function nextGate(policy: Policy, state: RunState): Verdict['gate'] | und
   if (state.turn === 0) return waiting.find(({ index }) => index === policy.ratchet?.gate)?.index;
   if (state.blocked !== null || isAltered(state)) return undefined;
   if (state.nothing) return isIdle(state) ? waiting.find(({ level }) => level === WAIT)?.index : undefined;
+  if (state.unapproved) return undefined;
   const paidFor = waiting.find(({ beside, index }) => beside && verdictOf(state, index - 1));
   if (paidFor) return paidFor.index;
   const sound = state.verdicts.every(satisfied);
@@ -32,6 +33,7 @@ export function allPassed(policy: Policy, state: RunState): boolean {
   return (
     verdicts.every((verdict) => verdict && satisfied(verdict) && verdict.commit === state.position.commit) &&
     verdicts.some(passed) &&
+    !state.unapproved &&
     !isAltered(state) &&
     isConfirmed(policy, state)
   );
@@ -66,6 +68,7 @@ export function isKept(policy: Policy, state: RunState): boolean {
     return !policy.gates.some(({ revert }, gate) => revert && verdictOf(state, gate)?.status === 'failed');
   return (
     isGain(policy, state) &&
+    !state.unapproved &&
     !isAltered(state) &&
     isConfirmed(policy, state) &&
     policy.gates.every(({ level }, gate) => level !== JUDGE || verdictOf(state, gate))

@@ -32,7 +32,7 @@ export function restartState(
       serial,
       spent,
       now,
-      takeOver: workOf(policy, state, outcome !== undefined),
+      takeOver: workOf(policy, state, outcome),
     };
   }
   if (state.next.kind === 'deliver') return deliver(policy, state, state.next.index);
@@ -43,10 +43,15 @@ export function restartState(
 }
 
 /** The new gates get their say before another turn is paid for, unless the turn is half done. */
-function workOf({ steps }: Policy, state: RunState, finished: boolean): RunState['takeOver'] {
+function workOf({ steps }: Policy, state: RunState, outcome: Restart['outcome']): RunState['takeOver'] {
   const { next, turn, position, takeOver } = state;
   if (takeOver || turn === 0) return takeOver;
-  const step = next.kind === 'step' ? next.index + (finished ? 1 : 0) : steps.length;
+  const step = next.kind === 'step' ? next.index + (outcome ? 1 : 0) : steps.length;
+  // Work that a person has not said yes to goes past them before any gate.
+  if ((outcome?.kind === 'worked' && outcome.rejected) || (state.unapproved && next.kind !== 'step'))
+    return { turn: turn + 1, position, step: 0 };
   if (step >= steps.length) return { turn, position };
-  return step === 0 && turn > 1 ? { turn: turn - 1, position } : { turn, position, step };
+  return step === 0 && turn > 1 && !steps.some(({ asks }) => asks)
+    ? { turn: turn - 1, position }
+    : { turn, position, step };
 }

@@ -74,6 +74,13 @@ function afterTurn(policy: Policy, before: RunState): RunState {
   return beginTurn(policy, state);
 }
 
+/** No gate is asked, so where only checked turns are kept this one is not. A person is at hand, so it is no stall. */
+export function afterRejection(policy: Policy, before: RunState): RunState {
+  const rolledBack = Boolean(policy.ratchet) || policy.gates.some(({ revert }) => revert);
+  const state = rolledBack ? backTo(before, before.turnStart) : before;
+  return beginTurn(policy, { ...state, verdicts: [], rolledBack, unapproved: true });
+}
+
 export function beginTurn(policy: Policy, state: RunState): RunState {
   const budget = spentBudget(policy, state.spent);
   if (budget) return outOfBudget(policy, state, budget);
@@ -116,7 +123,14 @@ function giveUp(policy: Policy, state: RunState, final: 'stalled' | 'exhausted',
   }
   const verdicts = best.verdicts.filter(({ gate }) => gate !== ratchet.gate);
   const settling: Ending = { kind: 'end', state: final, reason: why };
-  return climb(policy, { ...backTo(state, best.position), verdicts, settling, rolledBack: false });
+  return climb(policy, {
+    ...backTo(state, best.position),
+    verdicts,
+    settling,
+    rolledBack: false,
+    nothing: undefined,
+    unapproved: undefined,
+  });
 }
 
 function afterSettling(policy: Policy, state: RunState, { state: final, reason }: Ending): RunState {

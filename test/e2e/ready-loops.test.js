@@ -62,6 +62,27 @@ describe.concurrent('the ready loop', { timeout: 400_000 }, () => {
     expect(shop.github.pulls.map(({ title }) => title)).toEqual(['Upgrade @shop/pad', 'Upgrade tax']);
   });
 
+  it('approve-plan asks until a plan is approved, and not again when the build needs mending', async ({
+    open,
+    expect,
+  }) => {
+    const shop = await open();
+    const agent = `if [ $PAWL_STEP = plan ]; then echo "Plan $PAWL_TURN"; else ${byTurn(':', HALF, HALF_TEST)}; fi`;
+    shop.install('approve-plan', { agent, judge: WANTS_TEST });
+    const run = await shop.json('run', shop.loop, '--input', 'task=Add half.', '--detach');
+    for (const [plan, ...answer] of [
+      ['Plan 1', 'reject', 'Smaller.'],
+      ['Plan 2', 'approve', 'Round down.'],
+    ]) {
+      await shop.until(run, { approval: { summary: expect.stringContaining(plan) } });
+      await shop.pawl(answer[0], run.id, '-m', answer[1]);
+    }
+    expect(await shop.ended(run)).toMatchObject({ state: 'success', turns: 3 });
+    expect(shop.out('prompt-plan-3')).toBeUndefined();
+    for (const prompt of ['prompt-build-3', 'rubric'])
+      expect(shop.out(prompt)).toMatch(/Plan 2.*Round down/s);
+  });
+
   it('race keeps the work of the agent that also wrote a test', async ({ open, expect }) => {
     const shop = await open();
     const run = await shop

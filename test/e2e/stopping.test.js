@@ -2,6 +2,8 @@ import { describe, expect, it } from 'vitest';
 import { Project } from '../support/project.js';
 
 const NOTHING = 'printf "# Nothing to do\\nThe docs are current.\\n" > .pawl-run/NOTHING.md';
+const KEEP_PROMPT = 'cat > "$OUT/prompt-$PAWL_STEP-$PAWL_TURN"';
+const ended = { endedAt: expect.any(String) };
 const command = (run) => ({ runtime: 'command', run });
 
 /** A judge that passes when `test` does, and notes each turn in which it is asked. */
@@ -45,5 +47,82 @@ describe('NOTHING.md', () => {
     const agent = `${NOTHING}; if [ $PAWL_TURN = 2 ]; then touch done; fi`;
     const run = await new Project().run({ agent, verification: [gate, { diff: {} }] });
     expect(run).toMatchObject({ state: 'success', turns: 2 });
+  });
+});
+
+describe('ask', () => {
+  const planned = (more) => ({
+    agent: `${KEEP_PROMPT}; echo "$PAWL_STEP $PAWL_TURN" >> "$OUT/ran"; echo "plan-$PAWL_TURN"; touch $PAWL_STEP`,
+    steps: [
+      { name: 'plan' },
+      { name: 'ok', ask: 'Build this? {{ steps.plan.output }}', ...more },
+      { name: 'build', prompt: 'They said: {{ steps.ok.output }}' },
+    ],
+    // The first step alone would pass it.
+    gate: 'test -e plan',
+  });
+  const asked = (summary) => ({ state: 'waiting', approval: { subject: 'ok', summary } });
+
+  it('waits through a kill, takes no answer from Temporal, sends a no back and a yes on', async () => {
+    const project = new Project(undefined, { ownService: true });
+    const run = await project.start(planned());
+    const { approval } = await project.until(run, asked('Build this? plan-1'));
+    process.kill(project.processes().worker, 'SIGKILL');
+    expect((await project.pawl('reject', run.id, '-m', 'Too large.')).code).toBe(0);
+
+    const second = (await project.until(run, asked('Build this? plan-2'))).approval;
+    expect(project.out('prompt-plan-2')).toContain('Too large.');
+    const stale = await project.pawl('approve', run.id, '--id', approval.id);
+    expect(stale.stderr).toContain('already rejected');
+    const forged = { approvalId: second.id, checkpoint: second.checkpoint, decision: 'approved', by: 'x' };
+    await expect.poll(() => project.history(run).text).toContain('turn 2: waiting for a person');
+    const update = ['--workflow-id', run.id, '--name', 'answer', '--input', JSON.stringify(forged)];
+    project.temporal('workflow', 'update', 'execute', ...update);
+    for await (const { data } of project.client.events(run.id))
+      if (data.message?.includes('counts for nothing')) break;
+    expect(project.lines('ran')).toEqual(['plan 1', 'plan 2']);
+
+    expect((await project.pawl('approve', run.id, '-m', 'Keep it small.')).code).toBe(0);
+    expect(await project.until(run, ended)).toMatchObject({ state: 'success', turns: 2 });
+    expect(project.lines('ran')).toEqual(['plan 1', 'plan 2', 'build 2']);
+    expect(project.out('prompt-build-2')).toContain('They said: Keep it small.');
+    // To a step after the question, the objection is only history.
+    expect(project.out('prompt-build-2')).not.toContain('# From the person');
+    expect(project.out('prompt-build-2')).toContain('Too large." The agent said: "plan-1"');
+    const { approvals } = await project.json('evidence', run.id);
+    expect(approvals.map(({ decision }) => decision)).toEqual(['rejected', 'approved']);
+  });
+
+  it('lets no rerun carry rejected work to the gates', async () => {
+    const project = new Project();
+    const first = await project.start({ ...planned(), stop: { maxTurns: 1 } });
+    await project.until(first, asked('Build this? plan-1'));
+    await project.pawl('reject', first.id, '-m', 'Too large.');
+    expect(await project.until(first, ended)).toMatchObject({ state: 'exhausted' });
+
+    const corrected = project.spec({ ...planned(), gate: 'test -f plan' }, 'corrected.yaml');
+    const rerun = await project.json('rerun', first.id, '--spec', corrected, '--detach');
+    await project.until(rerun, asked('Build this? plan-2'));
+    expect(project.out('prompt-plan-2')).toContain('Too large.');
+    await project.pawl('approve', rerun.id);
+    expect(await project.until(rerun, ended)).toMatchObject({ state: 'success' });
+  });
+
+  it('blocks the run when nobody answers, and a rerun asks again', async () => {
+    const project = new Project();
+    const first = await project.run(planned({ timeout: '200ms' }));
+    expect(first).toMatchObject({ state: 'blocked', reason: 'Nobody answered the step ok within 200ms.' });
+    const rerun = await project.json('rerun', first.id, '--spec', project.spec(planned()), '--detach');
+    await project.until(rerun, asked('Build this? plan-1'));
+    await project.pawl('approve', rerun.id);
+    expect(await project.until(rerun, ended)).toMatchObject({ state: 'success' });
+    expect(project.lines('ran')).toEqual(['plan 1', 'build 1']);
+  });
+
+  it('is no success when the budget ends the turn before the question', async () => {
+    const project = new Project();
+    const agent = project.scripted([{ write: { path: 'plan', content: '' } }, { usage: { costUsd: 2 } }]);
+    const run = await project.run({ ...planned(), agent, stop: { maxCostUsd: 1 } });
+    expect(run).toMatchObject({ state: 'exhausted', gates: [{ status: 'passed' }] });
   });
 });

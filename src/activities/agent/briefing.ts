@@ -6,7 +6,7 @@ import { renderTemplate, type TemplateScope } from '../../spec/template.ts';
 import { gateOf, type StepRecord } from '../../store/steps.ts';
 import type { StepScope } from '../attempt/scope.ts';
 import { offerLogs } from '../gates/logs.ts';
-import { MAX_OUTPUT_CHARS, outputFile } from '../steps/work.ts';
+import { MAX_OUTPUT_CHARS, outputFile, rejectionsFor } from '../steps/work.ts';
 import { conflictAt } from '../workspace/conflict.ts';
 import { removalsToTell } from '../workspace/screen.ts';
 
@@ -69,7 +69,7 @@ export async function promptFor(
     removedSecrets: removalsToTell(workspace.files, turn),
     conflict: await conflictAt(attempt, state.position.commit),
     handOver: how.newConversation ? past.map(pastTurn) : undefined,
-    steering: steeringOf(attempt.step),
+    steering: [...(await rejectionsFor(attempt)).map(({ text }) => text), ...steeringOf(attempt.step)],
     movedTo: how.moved ? workspace.workdir().cwd : undefined,
     memory: how.memory,
     notes: workspace.files.read('NOTES.md', MAX_NOTES_CHARS),
@@ -87,6 +87,6 @@ function reportsOf(steps: StepRecord[]): GateReport[] {
   return [...new Map(steps.flatMap(reportOf).map((report) => [report.gate, report])).values()];
 }
 
-function steeringOf({ steering = [] }: StepRecord): string[] {
-  return steering.map(({ text }) => text);
+function steeringOf({ steering = [], rejection }: StepRecord): string[] {
+  return steering.concat(rejection ?? []).map(({ text }) => text);
 }

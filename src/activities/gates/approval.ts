@@ -1,7 +1,7 @@
 /** The `approval` gate. One attempt asks; the workflow waits for the answer; the next attempt records it. */
 
 import { oneLine } from '../../protocol/text.ts';
-import type { Result } from '../../protocol/workflow.ts';
+import type { Position, Result } from '../../protocol/workflow.ts';
 import { formatDuration } from '../../spec/duration.ts';
 import { renderPlain } from '../agent/briefing.ts';
 import type { StepScope } from '../attempt/scope.ts';
@@ -35,10 +35,15 @@ export async function checkApproval({ attempt, gate }: Checking<'approval'>): Pr
 
 export async function askApproval(
   scope: StepScope,
-  { subject, question, timeoutMs }: { subject: string; question: string; timeoutMs: number },
+  {
+    subject,
+    question,
+    timeoutMs,
+    position,
+  }: { subject: string; question: string; timeoutMs: number; position?: Position },
 ): Promise<Result> {
   const id = `a${scope.step.lease}`;
   const asked = { id, kind: 'gate' as const, sessionId: scope.run.id, subject, summary: question };
-  const { expiresAt } = await askPerson(scope, asked, timeoutMs);
-  return { kind: 'asking', approvalId: id, expiresAt };
+  const { expiresAt } = await askPerson(scope, { ...asked, checkpoint: position?.commit }, timeoutMs);
+  return { kind: 'asking', approvalId: id, expiresAt, position };
 }

@@ -19,6 +19,7 @@ export function policyOf(
       // Which agent wins a race is not yet known. One that starts afresh leaves no conversation to resume.
       session: step.kind !== 'agent' ? 'fresh' : candidates ? 'resume' : step.agent.session,
       retry: step.retry,
+      ...(step.kind === 'ask' && { asks: true }),
       ...(step.group !== undefined && step.group === steps[index - 1]?.group && { beside: true }),
     })),
     gates: gates.map((gate, index) => ({

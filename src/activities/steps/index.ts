@@ -8,6 +8,7 @@ import { runCommand, testCondition } from '../attempt/command.ts';
 import { excerpt } from '../attempt/output.ts';
 import { runErrand } from '../sandbox/errand.ts';
 import { ensureWorkspace } from '../workspace/setup.ts';
+import { runAskStep } from './ask.ts';
 import { runLoopStep } from './loop.ts';
 import { runInParallel } from './parallel.ts';
 import {
@@ -33,6 +34,8 @@ export async function runStep(attempt: Attempt): Promise<Result> {
       return runCommandStep(attempt, step);
     case 'loop':
       return runLoopStep(attempt, step);
+    case 'ask':
+      return runAskStep(attempt, step);
   }
 }
 
@@ -42,7 +45,7 @@ async function checkCondition(
   { name, if: command }: StepPlan,
 ): Promise<Result | undefined> {
   const { state, step, workspace, journal } = attempt;
-  const begun = state.tries.attempt > 1 || state.tries.child || step.earlierSessionId;
+  const begun = state.tries.attempt > 1 || state.tries.child || state.tries.answer || step.earlierSessionId;
   if (command === undefined || begun) return undefined;
   const note = (undecided: boolean) => {
     step.undecided = undecided;

@@ -19,7 +19,7 @@ import {
   reportChild,
 } from '../run/children.ts';
 import { ensureWorkspace } from '../workspace/setup.ts';
-import { commitStep, markHeard, outputFile, startingPosition, worked } from './work.ts';
+import { commitStep, markHeard, outputFile, rejectionsFor, startingPosition, worked } from './work.ts';
 
 export async function runLoopStep(attempt: Attempt, step: LoopStepPlan): Promise<Result> {
   const { state } = attempt;
@@ -72,7 +72,7 @@ async function order(attempt: Attempt, step: LoopStepPlan, earlier?: EndedRun): 
     untrusted: { inputs: foreign.map(([name]) => name), item: false },
     base: position,
     absorbs: true,
-    steering: run.steering,
+    steering: [...(await rejectionsFor(attempt)), ...run.steering],
     ...how,
   });
   markHeard(attempt, run.steering.length);

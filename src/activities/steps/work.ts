@@ -3,6 +3,7 @@
 import { slug } from '../../protocol/home.ts';
 import type { Failure } from '../../protocol/outcomes.ts';
 import type { Position, Result } from '../../protocol/workflow.ts';
+import type { Steering } from '../../run/record.ts';
 import { formatDuration } from '../../spec/duration.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { reportCheckpoint } from '../attempt/checkpoint.ts';
@@ -62,15 +63,23 @@ export async function startingPosition(scope: StepScope): Promise<Position> {
 
 /** The step's prompt held the first `count` messages. */
 export function markHeard({ plan, index, finishing }: Attempt, count: number): void {
-  const moreSteps = plan.steps.slice(index + 1).some(({ kind }) => kind !== 'run');
+  const moreSteps = plan.steps.slice(index + 1).some(({ kind }) => kind === 'agent' || kind === 'loop');
   finishing.push({ kind: 'steeringHeard', count, moreSteps });
+}
+
+/** What a person said against the last turn, if this step came before their question. */
+export async function rejectionsFor({ plan, run, state, index, services }: StepScope): Promise<Steering[]> {
+  const asks = plan.steps.slice(index + 1).flatMap(({ kind, name }) => (kind === 'ask' ? name : []));
+  if (asks.length === 0) return [];
+  const steps = await services.store.steps.since(run.id, state.turn - 1);
+  return steps.flatMap(({ name, rejection }) => (asks.includes(name) && rejection) || []);
 }
 
 export async function worked(
   scope: CommandScope,
   position: Position,
   { session = null, blocked, nothing }: { session?: string | null; blocked?: string; nothing?: string } = {},
-): Promise<Result> {
+): Promise<Extract<Result, { kind: 'worked' }>> {
   const treeSeen = (await scope.services.store.steps.checksOf(scope.run.id, position.tree)).length > 0;
   const isUntouched = position.tree === scope.run.workspace.baseTree && !scope.run.continues;
   return {

@@ -36,7 +36,7 @@ export function printPlan({
     ...titled('Setup', [workspace.setup && oneLine(workspace.setup, 200)]),
     ...plan.steps.map((step) => [
       'Step',
-      `${step.name}: ${describeStep(step)}${step.group === undefined ? '' : ', in parallel'}, in at most ${plural(step.retry.maxRetriesPerStep + 1, 'attempt')}`,
+      `${step.name}: ${describeStep(step)}${step.group === undefined ? '' : ', in parallel'}${step.kind === 'ask' ? '' : `, in at most ${plural(step.retry.maxRetriesPerStep + 1, 'attempt')}`}`,
     ]),
     ...plan.gates.map((gate) => [
       'Gate',
@@ -100,6 +100,7 @@ function describeBudget(plan: Plan): string {
 
 function describeStep(step: StepPlan): string {
   if (step.kind === 'run') return oneLine(step.run, 200);
+  if (step.kind === 'ask') return `a person is asked: ${oneLine(step.question, 200)}`;
   if (step.kind === 'loop') return `the loop ${step.plan.name}`;
   const { runtime, model, timeoutMs } = step.agent;
   return `${[runtime, model].filter(Boolean).join(' ')}, for up to ${formatDuration(timeoutMs)}`;

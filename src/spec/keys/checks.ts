@@ -79,6 +79,7 @@ function checkTemplates(draft: SpecDraft): void {
   check(['goal'], goal, ofGoal);
   for (const { path, step } of draft.steps) {
     check([...path, 'prompt'], step.prompt, ofTurn);
+    check([...path, 'ask'], step.ask, ofTurn);
     for (const [name, text] of Object.entries(step.inputs ?? {}))
       check([...path, 'inputs', name], text, ofTurn);
   }

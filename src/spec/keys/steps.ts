@@ -17,8 +17,9 @@ export function stepNames(draft: SpecDraft): string[] {
   const unique = uniqueNames(
     draft.steps.flatMap(({ step }) => (step.name === undefined ? [] : slug(step.name))),
   );
-  return draft.steps.map(({ step: { name, run, loop } }) => {
+  return draft.steps.map(({ step: { name, run, loop, ask } }) => {
     if (name !== undefined) return name;
+    if (ask !== undefined) return unique('ask');
     if (run !== undefined) return unique(nameFrom(run, 'run'));
     return unique(loop === undefined ? 'work' : shortSlug(parse(loop).name) || 'loop');
   });
@@ -38,6 +39,13 @@ export function checkSteps(draft: SpecDraft): void {
       });
     }
   }
+
+  const [first] = draft.steps;
+  if (first && draft.allSteps.every((each) => each && draft.has([...each.path, 'ask'])))
+    draft.errorAtKey([...first.path, 'ask'], {
+      message: 'Every step is a question, so no turn would do any work.',
+      hint: 'Add the step that a yes allows, such as `- name: build`.',
+    });
 
   if (draft.has(['agent'])) return;
   for (const path of draft.stepsWithoutAgent) {
@@ -63,7 +71,7 @@ export function planSteps(
       name: names[index] ?? '',
       ...(step.if !== undefined && { if: step.if }),
       ...(group !== undefined && { group }),
-      retry: planRetry({ ...spec.retry, ...step.retry }),
+      retry: planRetry({ ...spec.retry, ...('retry' in step && step.retry) }),
     };
     if ('run' in step)
       return {
@@ -73,6 +81,7 @@ export function planSteps(
         timeoutMs: step.timeout,
         ...(step.credentials && { credentials: true }),
       };
+    if ('ask' in step) return { kind: 'ask', ...base, question: step.ask, timeoutMs: step.timeout };
     if ('loop' in step) {
       const plan = children.plans.get(step.loop);
       if (!plan) throw new Error(`The loop ${step.loop} was not compiled.`);

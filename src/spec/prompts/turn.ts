@@ -209,7 +209,7 @@ function secrets({ plan, removedSecrets = [] }: TurnFacts): string | false {
 function describeTurn(plan: Plan, { turn, said, steering, reports }: PastTurn): string {
   const gates = oneLine(reports.map((report) => headline(plan, report)).join('; '), 600);
   const told = steering.map((text) => `A person said: "${oneLine(text, 1000)}" `).join('');
-  return `Turn ${turn}. ${told}${said ? `The agent said: "${said}" ` : ''}Gates: ${gates}`;
+  return `Turn ${turn}. ${told}${said ? `The agent said: "${said}" ` : ''}Gates: ${gates || 'not run'}`;
 }
 
 function evidence({ plan, scope, reports = [], reportsBefore, rolledBack }: TurnFacts): string | false {

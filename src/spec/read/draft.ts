@@ -85,7 +85,9 @@ export class SpecDraft {
   get stepsWithoutAgent(): Path[] {
     const says = (path: Path, key: string) => entryAt(this.#root, [...path, key]).found;
     const paths = this.steps.map(({ path }) => path);
-    return paths.filter((path) => !says(path, 'run') && !says(path, 'loop') && !this.has([...path, 'agent']));
+    return paths.filter(
+      (path) => !['run', 'loop', 'ask'].some((kind) => says(path, kind)) && !this.has([...path, 'agent']),
+    );
   }
 
   /** Every agent that is used and whose runtime is known, as a map. */

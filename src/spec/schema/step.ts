@@ -35,7 +35,9 @@ const common = {
       ),
     )
     .optional()
-    .describe("The step's name, as in `steps.NAME.output`. Default: work, or made from the command or file."),
+    .describe(
+      "The step's name, as in `steps.NAME.output`. Default: work, ask, or made from the command or file.",
+    ),
   if: field.command.optional().describe('A shell command. The step is skipped when it exits 1.'),
   retry: z
     .strictObject({
@@ -73,6 +75,15 @@ const KINDS = {
       .record(z.string(), field.anyText)
       .default({})
       .describe("Values for the child's inputs. Each is a template."),
+  }),
+  ask: z.strictObject({
+    ask: field.text.meta({
+      description: 'A question for a person, whose yes lets the turn go on. A template.',
+      examples: ['Build this? {{ steps.plan.output }}'],
+    }),
+    name: common.name,
+    if: common.if,
+    timeout: field.duration.prefault('24h').describe('The run is blocked when it has waited this long.'),
   }),
 };
 

@@ -1,0 +1,17 @@
+import { describe, expect, it } from 'vitest';
+import { expectError, GATES, GOAL, planOf, SMALLEST } from '../helpers.js';
+
+describe('ask', () => {
+  it('needs no agent, and waits for a day', () => {
+    const { steps } = planOf(`${GOAL}${GATES}steps:\n  - ask: Go?\n  - run: make\n`);
+    expect(steps[0]).toMatchObject({ kind: 'ask', name: 'ask', question: 'Go?', timeoutMs: 86_400_000 });
+  });
+
+  it.each([
+    ['steps:\n  - ask: Go?\n', '6:5', 'no turn would do any work', 'Add the step'],
+    ['steps:\n  - ask: "{{ steps.plan.output }}"\n  - name: build\n', '6:14', 'plan'],
+    ['steps:\n  - { ask: Go?, agent: codex }\n  - name: build\n', '6:17', 'agent'],
+    ['steps:\n  - parallel: [{ ask: Go? }, { name: b }]\n', '6:18', 'ask'],
+    ['steps:\n  - ask: Go?\n  - name: build\ncandidates: 2\n', '6:5', 'Each candidate', 'Ask first'],
+  ])('refuses %j', (more, ...error) => expectError(SMALLEST + more, ...error));
+});

@@ -59,8 +59,10 @@ export class Api {
     for (let page = 1; page <= MAX_PAGES; page++) {
       const { data, more, total } = await this.read(shape, path, { ...query, [key]: size, page });
       all.push(...data);
+      // GitLab takes what the token may not see out of a page, so even an empty one can have a next.
+      if (more) continue;
       // A 304 vouches for a page's body, and not that the page is still the last.
-      if (data.length === 0 || !(more || data.length === size || all.length < total)) return all;
+      if (data.length === 0 || !(data.length === size || all.length < total)) return all;
     }
     throw new ForgeError('broken', `${this.name} lists over ${all.length} entries at ${path}.`);
   }
@@ -94,8 +96,8 @@ export class Api {
     const key = `${this.account} ${url}`;
     const known = answers.get(key);
     const answer = await this.request(url, { headers: known ? { 'if-none-match': known.etag } : {} });
-    if (known && answer.status === 304) return known as Page<T>;
     const more = /rel="next"/.test(answer.headers.get('link') ?? '');
+    if (known && answer.status === 304) return { ...(known as Page<T>), more: more || known.more };
     const page = {
       data: this.parse(shape, answer.text, path),
       more,

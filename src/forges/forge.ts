@@ -96,6 +96,8 @@ export interface Forge {
   readonly address: ForgeAddress;
 
   listOpen(): Promise<PullRequest[]>;
+  /** The numbers of open ones that seem to conflict. It takes a request for a page of them, and `state` has the last word. */
+  listConflicting(): Promise<number[]>;
   /** Those from `branch`, in any state. */
   listFrom(branch: string): Promise<PullRequest[]>;
   /** Undefined if the branch has an open one already. */
@@ -119,7 +121,7 @@ export interface Forge {
   /** The end of its job's log, of at most `MAX_LOG_CHARS`. Undefined if the forge has none to give. */
   log(check: Check): Promise<string | undefined>;
 
-  /** Oldest first. Drafts of reviews, and the forge's own notes, are left out. */
+  /** Oldest first. Drafts of reviews, internal notes, and the forge's own, are left out. */
   comments(number: number): Promise<Comment[]>;
   comment(number: number, body: string): Promise<void>;
   /** In the comment's thread or, where it cannot have one, on the pull request. */

@@ -96,6 +96,11 @@ export class Gitea implements Forge {
     return own(await this.api.list(listOf(Pull), `${this.repo}/pulls`, { state: 'open' }));
   }
 
+  async listConflicting(): Promise<number[]> {
+    const pulls = await this.api.list(listOf(Pull), `${this.repo}/pulls`, { state: 'open' });
+    return pulls.filter(conflictOf).map(({ number }) => number);
+  }
+
   /** Gitea cannot list by branch, so of the closed ones only the latest are looked at. */
   async listFrom(branch: string): Promise<PullRequest[]> {
     const open = await this.listOpen();

@@ -11,12 +11,15 @@ const CheckRun = Progress.extend({
   app: z.object({ slug: text }).nullish(),
   output: z.object({ title: text, summary: text }),
 });
+const Repository = z.object({ id: z.number() }).nullish();
 const WorkflowRun = Progress.extend({
   workflow_id: z.number(),
-  check_suite_id: z.number(),
+  check_suite_id: z.number().optional(),
   run_attempt: z.number().default(1),
   event: z.string(),
   head_branch: text,
+  repository: Repository,
+  head_repository: Repository,
 });
 const Status = z.object({
   id: z.number(),
@@ -42,12 +45,15 @@ export async function checksOn(api: Api, repo: string, commit: string, branch?: 
   const runs =
     (await unless([403, 404], api.list(WorkflowRuns, `${repo}/actions/runs`, { head_sha: commit }))) ?? [];
 
-  const counted = runs.filter(
-    ({ event, head_branch }) => STARTED_BY_CHANGE.includes(event) && (!branch || head_branch === branch),
-  );
+  // Neither a fork's run of the same commit nor one that was skipped, as for a label, replaces a verdict.
+  const counted = runs
+    .filter(
+      ({ event, head_branch }) => STARTED_BY_CHANGE.includes(event) && (!branch || head_branch === branch),
+    )
+    .filter((run) => run.head_repository?.id === run.repository?.id && stateOf(run) !== undefined);
   const ofActions = latest(counted, (run) => `${run.workflow_id} ${run.event}`).flatMap((run) => {
     const jobs = checkRuns
-      .filter((job) => job.check_suite?.id === run.check_suite_id)
+      .filter((job) => job.check_suite && job.check_suite.id === run.check_suite_id)
       .flatMap((job) => checkOf(job, `${run.name} / ${job.name}`));
     // A run has more to say than its jobs while some are yet to be made, or if it could not start.
     const state = stateOf(run);

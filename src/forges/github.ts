@@ -50,6 +50,24 @@ const VERDICTS: Record<string, Comment['verdict']> = {
   CHANGES_REQUESTED: 'changes-requested',
 };
 
+const CONFLICTS_QUERY = `query ($owner: String!, $name: String!, $after: String) {
+  repository(owner: $owner, name: $name) {
+    pullRequests(states: OPEN, first: 100, after: $after, orderBy: { field: CREATED_AT, direction: DESC }) {
+      nodes { number mergeable }
+      pageInfo { hasNextPage endCursor }
+    }
+  }
+}`;
+const Conflicts = z.object({
+  repository: z.object({
+    pullRequests: z.object({
+      nodes: z.array(z.object({ number: z.number(), mergeable: z.string() }).nullable()),
+      pageInfo: z.object({ hasNextPage: z.boolean(), endCursor: text }),
+    }),
+  }),
+});
+const MAX_CONFLICT_PAGES = 5;
+
 const ACTIONS_SETTING =
   'GitHub Actions may not open pull requests here. Turn on "Allow GitHub Actions to create and approve pull requests" under Settings, Actions, General, in the repository and its organisation, or use another token.';
 
@@ -72,6 +90,21 @@ export class GitHub implements Forge {
 
   listOpen(): Promise<PullRequest[]> {
     return this.list({ state: 'open' });
+  }
+
+  /** No list of the REST API has this. */
+  async listConflicting(): Promise<number[]> {
+    const [owner, name] = this.address.repository.split('/');
+    const numbers: number[] = [];
+    let after: string | undefined;
+    for (let page = 0; page < MAX_CONFLICT_PAGES; page++) {
+      const { repository } = await this.graphql(Conflicts, CONFLICTS_QUERY, { owner, name, after });
+      const { nodes, pageInfo } = repository.pullRequests;
+      numbers.push(...nodes.flatMap((each) => (each?.mergeable === 'CONFLICTING' ? each.number : [])));
+      if (!pageInfo.hasNextPage) break;
+      after = pageInfo.endCursor;
+    }
+    return numbers;
   }
 
   async listFrom(branch: string): Promise<PullRequest[]> {
@@ -137,9 +170,16 @@ export class GitHub implements Forge {
   }
 
   async merge(number: number, method: MergeMethod, head: string): Promise<Merging> {
+    const Result = z.object({ merged: z.boolean(), message: text });
     try {
-      await this.api.send('PUT', `${this.repo}/pulls/${number}/merge`, { merge_method: method, sha: head });
-      return { kind: 'merged' };
+      const fields = { merge_method: method, sha: head };
+      const { merged, message } = await this.api.send(
+        'PUT',
+        `${this.repo}/pulls/${number}/merge`,
+        fields,
+        Result,
+      );
+      return merged ? { kind: 'merged' } : { kind: 'refused', reason: message };
     } catch (error) {
       if (answered(error, 409)) return { kind: 'moved' };
       if (!answered(error, 403, 405, 422)) throw error;
@@ -149,7 +189,8 @@ export class GitHub implements Forge {
 
   async tip(branch: string): Promise<string | undefined> {
     const Ref = z.object({ object: z.object({ sha: z.string() }) });
-    const ref = await unless([404], this.api.get(Ref, `${this.repo}/git/ref/heads/${segments(branch)}`));
+    // 409 is for a repository without commits.
+    const ref = await unless([404, 409], this.api.get(Ref, `${this.repo}/git/ref/heads/${segments(branch)}`));
     return ref?.object.sha;
   }
 
@@ -174,8 +215,9 @@ export class GitHub implements Forge {
       url: html_url,
     });
     return oldestFirst([
+      // A push can dismiss an approval, whose text would then read as a request.
       ...reviews
-        .filter(({ id }) => !drafts.has(id))
+        .filter(({ state }) => state !== 'PENDING' && state !== 'DISMISSED')
         .map((each) => ({
           ...said('review', each),
           createdAt: each.submitted_at ?? 0,
@@ -198,12 +240,15 @@ export class GitHub implements Forge {
     await this.api.send('POST', `${this.repo}/issues/${number}/comments`, { body });
   }
 
+  /** A thread can be gone, or refuse the token, as while its owner drafts a review. */
   async reply(number: number, { thread }: Pick<Comment, 'thread'>, body: string): Promise<void> {
     const first = /^line-(\d+)$/.exec(thread)?.[1];
     if (!first) return this.comment(number, body);
     await this.api
       .send('POST', `${this.repo}/pulls/${number}/comments/${first}/replies`, { body })
-      .catch((error) => (answered(error, 404) ? this.comment(number, body) : Promise.reject(error)));
+      .catch((error) =>
+        answered(error, 403, 404, 422) ? this.comment(number, body) : Promise.reject(error),
+      );
   }
 
   /** `author_association` is no guide: it calls a private member `NONE`, and one who may only read `MEMBER`. */
@@ -213,16 +258,19 @@ export class GitHub implements Forge {
     return found?.permission === 'admin' || found?.permission === 'write';
   }
 
-  /** An app's token, as that of Actions, is refused at /user. GraphQL, whose path is beside /api/v3, names it. */
+  /** An app's token, as that of Actions, is refused at /user. GraphQL names it. */
   async self(): Promise<string> {
     const Login = z.object({ login: z.string() });
     const user = await unless([403], this.api.get(Login, '/user'));
     if (user) return user.login;
-    const path = this.address.api.endsWith('/api/v3') ? '/../graphql' : '/graphql';
-    const Viewer = z.object({ data: z.object({ viewer: Login }) });
-    const { login } = (await this.api.send('POST', path, { query: '{ viewer { login } }' }, Viewer)).data
-      .viewer;
+    const { login } = (await this.graphql(z.object({ viewer: Login }), '{ viewer { login } }')).viewer;
     return login.endsWith('[bot]') ? login : `${login}[bot]`;
+  }
+
+  /** On an Enterprise server its path is beside /api/v3. */
+  private async graphql<T>(shape: z.ZodType<T>, query: string, variables?: object): Promise<T> {
+    const path = this.address.api.endsWith('/api/v3') ? '/../graphql' : '/graphql';
+    return (await this.api.send('POST', path, { query, variables }, z.object({ data: shape }))).data;
   }
 
   private async list(query: Record<string, string>): Promise<PullRequest[]> {

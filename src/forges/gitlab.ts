@@ -3,31 +3,25 @@
 import { z } from 'zod';
 import type { Environment } from '../protocol/home.ts';
 import { Api, answered, text, time, unless } from './api.ts';
-import type {
-  Check,
-  Comment,
-  Forge,
-  ForgeAddress,
-  MergeMethod,
-  Merging,
-  NewPullRequest,
-  Person,
-  PullRequest,
-  PullRequestState,
+import {
+  type Check,
+  type Comment,
+  type Forge,
+  type ForgeAddress,
+  ForgeError,
+  type MergeMethod,
+  type Merging,
+  type NewPullRequest,
+  type Person,
+  type PullRequest,
+  type PullRequestState,
 } from './forge.ts';
-import { changesRequested, latest, oldestFirst, whyNotMerged } from './shared.ts';
+import { checksOn, Pipeline } from './gitlab-checks.ts';
+import { changesRequested, oldestFirst, whyNotMerged } from './shared.ts';
 
 const User = z
   .object({ username: z.string(), id: z.number() })
   .transform(({ username, id }): Person => ({ name: username, id }));
-const Pipeline = z.object({
-  id: z.number(),
-  sha: z.string(),
-  ref: z.string(),
-  status: z.string(),
-  source: text,
-  web_url: text,
-});
 const MergeRequest = z.object({
   iid: z.number(),
   web_url: z.string(),
@@ -47,22 +41,13 @@ const MergeRequest = z.object({
   closed_by: User.nullish().catch(null),
   head_pipeline: Pipeline.nullish(),
 });
-/** A job, or a status that another service set. */
-const Status = z.object({
-  id: z.number(),
-  name: z.string(),
-  status: z.string(),
-  pipeline_id: z.number().nullish(),
-  allow_failure: z.boolean().nullish(),
-  description: text,
-  target_url: text,
-});
 const Note = z.object({
   id: z.number(),
   body: text,
   author: User,
   created_at: time,
   system: z.boolean(),
+  internal: z.boolean().nullish(),
   position: z
     .object({
       new_path: text,
@@ -84,13 +69,12 @@ const VERDICTS = new Map<string, Comment['verdict']>([
   ['approved this merge request', 'approved'],
   ['requested changes', 'changes-requested'],
 ]);
-const STATES: Record<string, Check['state']> = {
-  success: 'passed',
-  failed: 'failed',
-  canceled: 'cancelled',
+const CONFLICTS: Record<string, boolean> = {
+  can_be_merged: false,
+  cannot_be_merged: true,
+  mergeable: false,
+  conflict: true,
 };
-const CONFLICTS: Record<string, boolean> = { can_be_merged: false, cannot_be_merged: true };
-const STARTED_BY_CHANGE = ['push', 'merge_request_event', 'external'];
 const DEVELOPER = 30;
 
 export class GitLab implements Forge {
@@ -108,6 +92,12 @@ export class GitLab implements Forge {
 
   listOpen(): Promise<PullRequest[]> {
     return this.list({ state: 'opened' });
+  }
+
+  async listConflicting(): Promise<number[]> {
+    const query = { state: 'opened', with_merge_status_recheck: 'true' };
+    const all = await this.api.list(z.array(MergeRequest), `${this.project}/merge_requests`, query);
+    return all.filter(conflictOf).map(({ iid }) => iid);
   }
 
   listFrom(branch: string): Promise<PullRequest[]> {
@@ -153,7 +143,7 @@ export class GitLab implements Forge {
     const reviewsAllow =
       found.detailed_merge_status === 'mergeable' &&
       !(await changesRequested(this, await this.comments(number)));
-    return { ...pull, conflict: CONFLICTS[found.merge_status], reviewsAllow };
+    return { ...pull, conflict: conflictOf(found), reviewsAllow };
   }
 
   /** The project's settings say whether a merge makes a merge commit. A request can only add a squash. */
@@ -164,8 +154,10 @@ export class GitLab implements Forge {
         reason: `${this.address.repository} merges with a merge commit. Set its merge method to fast-forward, or use merge or squash.`,
       };
     try {
-      await this.api.send('PUT', `${this.request(number)}/merge`, { sha: head, squash: method === 'squash' });
-      return { kind: 'merged' };
+      const fields = { sha: head, squash: method === 'squash' };
+      const { state } = await this.api.send('PUT', `${this.request(number)}/merge`, fields, MergeRequest);
+      if (state === 'merged') return { kind: 'merged' };
+      throw new ForgeError('transient', 'GitLab has taken the request to merge, and has not merged yet.');
     } catch (error) {
       if (!answered(error, 401, 403, 405, 406, 409, 422)) throw error;
       return whyNotMerged(await this.state(number), head, error);
@@ -179,38 +171,14 @@ export class GitLab implements Forge {
   }
 
   async checks(commit: string, branch?: string): Promise<Check[]> {
-    const checks: Check[] = [];
-    for (const pipeline of await this.pipelines(commit, branch)) {
-      const path = `${this.project}/repository/commits/${pipeline.sha}/statuses`;
-      const statuses = await this.api.list(z.array(Status), path, { pipeline_id: pipeline.id });
-      const jobs = statuses
-        .filter(({ pipeline_id }) => (pipeline_id ?? pipeline.id) === pipeline.id)
-        .filter(
-          ({ status, allow_failure }) => status !== 'skipped' && (!allow_failure || status === 'success'),
-        )
-        .map(
-          ({ id, name, status, description, target_url }): Check => ({
-            id: `job-${id}`,
-            name,
-            state: STATES[status] ?? 'pending',
-            summary: description,
-            url: target_url || pipeline.web_url,
-            job: `${id}`,
-          }),
-        );
-      checks.push(...jobs);
-      // A pipeline has more to say than its jobs while some are yet to be made, or if it could not start.
-      const state = STATES[pipeline.status] ?? 'pending';
-      if (pipeline.status !== 'skipped' && state !== 'passed' && !jobs.some((job) => job.state === state))
-        checks.push({
-          id: `pipeline-${pipeline.id}`,
-          name: 'pipeline',
-          state,
-          summary: pipeline.status,
-          url: pipeline.web_url,
-        });
+    const pulls = branch ? await this.list({ state: 'opened', source_branch: branch }) : [];
+    const requests = pulls.filter(({ head }) => head === commit).map(({ number }) => number);
+    const heads: Pipeline[] = [];
+    for (const number of requests) {
+      const { head_pipeline } = await this.api.get(MergeRequest, this.request(number));
+      if (head_pipeline) heads.push(head_pipeline);
     }
-    return checks;
+    return checksOn(this.api, this.project, { commit, branch, requests, heads });
   }
 
   async log({ job }: Check): Promise<string | undefined> {
@@ -221,16 +189,19 @@ export class GitLab implements Forge {
     const discussions = await this.api.list(z.array(Discussion), `${this.request(number)}/discussions`);
     return oldestFirst(
       discussions.flatMap(({ id, individual_note, notes }) =>
-        notes.map(({ position, ...note }) => ({
-          id: `note-${note.id}`,
-          thread: individual_note ? `note-${note.id}` : `discussion-${id}`,
-          author: note.author,
-          createdAt: note.created_at,
-          body: note.system ? '' : note.body,
-          file: position?.new_path || position?.old_path || undefined,
-          line: position?.new_line ?? position?.old_line ?? undefined,
-          verdict: note.system ? VERDICTS.get(note.body) : undefined,
-        })),
+        // The answer to an internal note would be public.
+        notes
+          .filter(({ internal }) => !internal)
+          .map(({ position, ...note }) => ({
+            id: `note-${note.id}`,
+            thread: individual_note ? `note-${note.id}` : `discussion-${id}`,
+            author: note.author,
+            createdAt: note.created_at,
+            body: note.system ? '' : note.body,
+            file: position?.new_path || position?.old_path || undefined,
+            line: position?.new_line ?? position?.old_line ?? undefined,
+            verdict: note.system ? VERDICTS.get(note.body) : undefined,
+          })),
       ),
     );
   }
@@ -258,28 +229,6 @@ export class GitLab implements Forge {
     return (await this.api.get(User, '/user')).name;
   }
 
-  /** The latest of each kind. A merge request's own pipeline may run on a merge of the commit, and not on the commit. */
-  private async pipelines(commit: string, branch?: string) {
-    // With CI turned off, GitLab refuses the list.
-    const listed = await unless(
-      [403],
-      this.api.list(z.array(Pipeline), `${this.project}/pipelines`, { sha: commit }),
-    );
-    const found = (listed ?? []).filter(
-      ({ source, ref }) => STARTED_BY_CHANGE.includes(source) && (!branch || ref === branch),
-    );
-    const pulls = branch ? await this.list({ state: 'opened', source_branch: branch }) : [];
-    for (const { number } of pulls.filter(({ head }) => head === commit)) {
-      const pipeline = (await this.api.get(MergeRequest, this.request(number))).head_pipeline;
-      if (!pipeline?.ref.startsWith('refs/merge-requests/')) continue;
-      const Commit = z.object({ parent_ids: z.array(z.string()) });
-      const merges = async () =>
-        (await this.api.get(Commit, `${this.project}/repository/commits/${pipeline.sha}`)).parent_ids;
-      if (pipeline.sha === commit || (await merges()).includes(commit)) found.push(pipeline);
-    }
-    return latest(found, ({ source, ref }) => `${source} ${ref}`);
-  }
-
   private async list(query: Record<string, string>): Promise<PullRequest[]> {
     const all = await this.api.list(z.array(MergeRequest), `${this.project}/merge_requests`, query);
     return all.filter((each) => each.source_project_id === each.target_project_id).map(pullOf);
@@ -293,6 +242,14 @@ export class GitLab implements Forge {
 /** GitLab obeys a line such as `/merge` or `/approve` with the token's rights, and an agent wrote much of this text. */
 function inert(body: string): string {
   return body.replaceAll('\r', '').replace(/^([ \t]*)(\/\w+(?![\w/.]))/gm, '$1\\$2');
+}
+
+/** `merge_status` is deprecated, but the detailed one names only the first obstacle, which may be another. */
+function conflictOf({
+  merge_status,
+  detailed_merge_status,
+}: z.infer<typeof MergeRequest>): boolean | undefined {
+  return CONFLICTS[merge_status] ?? CONFLICTS[detailed_merge_status];
 }
 
 function pullOf(request: z.infer<typeof MergeRequest>): PullRequest {

@@ -2,6 +2,7 @@
 
 import { LRUCache } from 'lru-cache';
 import { digestOf } from '../protocol/digest.ts';
+import { unlessThrown } from '../protocol/errors.ts';
 import type { Environment } from '../protocol/home.ts';
 import { exec } from '../system/supervisor.ts';
 import { OTHERS, serverOf } from './address.ts';
@@ -13,7 +14,7 @@ const fromGh = new LRUCache<string, string>({ max: 500, ttl: 60_000 });
 
 export async function tokenFor(address: ForgeAddress, env: Environment): Promise<string> {
   const { kind, host } = address;
-  if (kind === 'github') return gitHubToken(host, env);
+  if (kind === 'github') return gitHubToken(address, env);
   const names = OTHERS[kind];
   const server = serverOf(kind, env);
   if (server && server.origin !== new URL(address.api).origin)
@@ -29,18 +30,26 @@ export async function tokenFor(address: ForgeAddress, env: Environment): Promise
   );
 }
 
-/** As `gh` does it: a token for github.com goes to no other host unless GITHUB_API_URL says so. */
-async function gitHubToken(host: string, env: Environment): Promise<string> {
-  const enterprise = publicKind(host) !== 'github';
+/**
+ * The one for the server that gets it, which GITHUB_API_URL can make another than the remote's. As `gh` does it,
+ * GH_TOKEN goes to no Enterprise server unless that variable names the server.
+ */
+async function gitHubToken(address: ForgeAddress, env: Environment): Promise<string> {
+  const api = new URL(address.api);
+  const server = api.host.replace(/^api\./, '');
+  const enterprise = publicKind(server) !== 'github';
+  // An Enterprise server's API can have a name of its own.
+  const host = enterprise && !publicKind(address.host) ? address.host : server;
+  const named = unlessThrown(() => new URL(env.GITHUB_API_URL ?? '').origin) === api.origin;
   const names = [
-    ...(enterprise ? ['GH_ENTERPRISE_TOKEN', 'GITHUB_ENTERPRISE_TOKEN'] : []),
-    ...(!enterprise || env.GITHUB_API_URL ? ['GH_TOKEN', 'GITHUB_TOKEN'] : []),
+    ...(enterprise && host === address.host ? ['GH_ENTERPRISE_TOKEN', 'GITHUB_ENTERPRISE_TOKEN'] : []),
+    ...(!enterprise || named ? ['GH_TOKEN', 'GITHUB_TOKEN'] : []),
   ];
   const token = names.map((name) => env[name]?.trim()).find(Boolean) ?? (await askGh(host, env));
   if (token) return token;
   throw new ForgeError(
     'blocked',
-    `A pull request needs a GitHub token. Set ${names[0]} in the environment or the envFile, or run \`gh auth login\`.${enterprise ? ` If ${host} runs GitLab, Gitea or Forgejo, say so with pullRequest.forge, GITLAB_HOST or GITEA_HOST.` : ''}`,
+    `A pull request needs a GitHub token. Set ${names[0] ?? 'GITHUB_API_URL and GH_TOKEN'} in the environment or the envFile, or run \`gh auth login\`.${enterprise ? ` If ${host} runs GitLab, Gitea or Forgejo, say so with pullRequest.forge, GITLAB_HOST or GITEA_HOST.` : ''}`,
   );
 }
 

@@ -3,12 +3,19 @@
  *
  * A few are simply read each time, since a 304 is free. With many that is not enough: 304s count against GitHub's
  * limit for a minute, and any push to the repository changes the ETag of every pull request in it. So one list for
- * each repository tells which have changed, and what a list does not show, a conflict or a check that was run again,
+ * each repository tells which have changed and another which conflict. What neither shows, as a check that was run again,
  * is read less often the more there are. This memory is only a saving: a process without it reads everything once.
  */
 
 import { LRUCache } from 'lru-cache';
-import type { Check, Comment, Forge, PullRequest, PullRequestState } from './forge.ts';
+import {
+  type Check,
+  type Comment,
+  type Forge,
+  ForgeError,
+  type PullRequest,
+  type PullRequestState,
+} from './forge.ts';
 
 export interface Sighting {
   pull: PullRequestState;
@@ -39,12 +46,11 @@ const memories = new LRUCache<string, Memory>({
   maxSize: 32 * 2 ** 20,
   sizeCalculation: (memory) => JSON.stringify(memory).length,
 });
-const lists = new LRUCache<string, { at: number; pulls: Promise<PullRequest[]> }>({ max: 500 });
+const lists = new LRUCache<string, { at: number; entries: Promise<unknown[]> }>({ max: 1000 });
 
 /** A pull request as it stands, for a caller that asks every `everyMs`. Before acting on it for good, as by a merge, ask the forge itself. */
 export async function watch(forge: Forge, number: number, everyMs: number): Promise<Sighting> {
-  const repository = `${forge.address.api} ${forge.address.repository}`;
-  const key = `${repository} ${number}`;
+  const key = `${forge.address.api} ${forge.address.repository} ${number}`;
   const now = Date.now();
   // A limit is one server's.
   const watched = [...memories.keys()].filter((each) => each.startsWith(`${forge.address.api} `));
@@ -52,8 +58,13 @@ export async function watch(forge: Forge, number: number, everyMs: number): Prom
   const known = memories.get(key);
 
   const fresh = known?.settled && now - known.readAt < crowd * FULL_READING_MS;
-  const listed = fresh && (await listOf(forge, repository, everyMs)).find((each) => each.number === number);
-  const memory = known && listed && alike(listed, known.pull) ? known : await read(forge, number, known);
+  const listed = fresh && (await openOnes(forge, everyMs)).find((each) => each.number === number);
+  const stands =
+    known &&
+    listed &&
+    alike(listed, known.pull) &&
+    (known.pull.conflict || !(await conflicting(forge, everyMs)).includes(number));
+  const memory = stands ? known : await read(forge, number, known);
   const { pull, comments } = memory;
   if (pull.state !== 'open') {
     memories.delete(key);
@@ -73,8 +84,7 @@ export async function watch(forge: Forge, number: number, everyMs: number): Prom
 
 /** Whether it is still open, for a caller that wants no more. One request serves a whole repository. */
 export async function isListed(forge: Forge, number: number, everyMs: number): Promise<boolean> {
-  const pulls = await listOf(forge, `${forge.address.api} ${forge.address.repository}`, everyMs);
-  return pulls.some((each) => each.number === number);
+  return (await openOnes(forge, everyMs)).some((each) => each.number === number);
 }
 
 async function read(forge: Forge, number: number, known?: Memory): Promise<Memory> {
@@ -98,12 +108,24 @@ function alike(a: PullRequest, b: PullRequest): boolean {
   return a.updatedAt === b.updatedAt && a.head === b.head && a.base === b.base;
 }
 
-/** All who poll in the same half of a period share one request. */
-function listOf(forge: Forge, repository: string, everyMs: number): Promise<PullRequest[]> {
-  const known = lists.get(repository);
-  if (known && Date.now() - known.at < everyMs / 2) return known.pulls;
-  const pulls = forge.listOpen();
-  lists.set(repository, { at: Date.now(), pulls });
-  pulls.catch(() => lists.delete(repository));
-  return pulls;
+function openOnes(forge: Forge, everyMs: number): Promise<PullRequest[]> {
+  return shared(forge, 'open', everyMs / 2, () => forge.listOpen());
+}
+
+/** Where the forge will not tell, a full reading still finds a conflict. */
+function conflicting(forge: Forge, everyMs: number): Promise<number[]> {
+  return shared(forge, 'conflicting', 2 * everyMs, () =>
+    forge.listConflicting().catch((error) => (error instanceof ForgeError ? [] : Promise.reject(error))),
+  );
+}
+
+/** All who ask for a repository's list within `forMs` share one reading. */
+function shared<T>({ address }: Forge, name: string, forMs: number, list: () => Promise<T[]>): Promise<T[]> {
+  const key = `${address.api} ${address.repository} ${name}`;
+  const known = lists.get(key);
+  if (known && Date.now() - known.at < forMs) return known.entries as Promise<T[]>;
+  const entries = list();
+  lists.set(key, { at: Date.now(), entries });
+  entries.catch(() => lists.delete(key));
+  return entries;
 }

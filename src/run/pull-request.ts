@@ -33,6 +33,8 @@ export interface PullRecord
   seen?: { head: string; checks: string; since: number };
   /** The names of the checks that its heads have had, which a new one is expected to get too. */
   expected?: string[];
+  /** The names of those that have failed, and not passed since. */
+  red?: string[];
   /** The keys of what waits for a round, and when the first and the last of them came. */
   gathering?: { keys: string[]; first: number; last: number };
   /** No round starts before then. */

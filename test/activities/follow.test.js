@@ -170,6 +170,16 @@ describe('a merge', () => {
     }
   });
 
+  test('does not come while a check that failed has only gone away', () => {
+    const look = follower({ merge: 'squash', checks: false });
+    const lint = check('lint', 'passed');
+    look(0, { checks: [lint, check('CI', 'failed')] });
+    look(1, { head: 'b', checks: [lint] });
+    expect(look(60, { head: 'b', checks: [lint] }).status).toMatch(/^Failed before.*: CI$/);
+    const ran = { head: 'c', checks: [lint, check('CI / test', 'passed')] };
+    expect([look(61, ran).kind, look(63, ran).kind]).toEqual(['wait', 'merge']);
+  });
+
   test('does not take the head from before a push that the forge has yet to show', () => {
     const rounds = [{ outcome: 'pushed', head: 'a', endedAt: 10 * MINUTE }];
     expect(settled({}, {}, { rounds }).status).toMatch(/show the push/);

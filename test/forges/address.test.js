@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { forgeOf } from '../../src/forges/index.ts';
+import { tokenFor } from '../../src/forges/token.ts';
 import { Git } from '../../src/system/git/git.ts';
 import { systemProgram } from '../support/environment.js';
 import { Project, writeFiles } from '../support/project.js';
@@ -90,4 +91,19 @@ it.each([
     kind: 'blocked',
     message: expect.stringContaining(words),
   });
+});
+
+const [PUBLIC, OWN] = ['https://api.github.com', 'https://git.example/api/v3'];
+
+it.each([
+  ['git.example', PUBLIC, { GITHUB_API_URL: PUBLIC, ...TOKENS }, 'a'],
+  ['git.example', PUBLIC, { GITHUB_API_URL: PUBLIC, GH_ENTERPRISE_TOKEN: 'b' }, 'login of github.com'],
+  ['github.com', OWN, { GITHUB_API_URL: OWN }, 'login of git.example'],
+  ['git.example', OWN, { GITHUB_API_URL: `${OWN}/`, GH_TOKEN: 'a' }, 'a'],
+  ['git.example', OWN, { GITHUB_API_URL: PUBLIC, GH_TOKEN: 'a' }, 'login of git.example'],
+])('for a remote on %s, %s gets only its own token with %j', async (host, api, variables, token) => {
+  const { dir, env } = new Project({});
+  writeFiles(dir, { 'bin/gh': '#!/bin/sh\necho "login of $4"\n' });
+  const withGh = { ...env, ...variables, PATH: `${dir}/bin:${env.PATH}` };
+  expect(await tokenFor({ kind: 'github', host, api, repository: 'o/r' }, withGh)).toBe(token);
 });

@@ -155,7 +155,9 @@ describe.each(forges.kinds)('on %s', (kind) => {
     await site.review(number, { verdict: 'approved' });
     expect(await seen()).toMatchObject({ reviewsAllow: true });
 
+    expect(await forge.listConflicting()).toEqual([]);
     site.push('main', { 'a.txt': 'one\nother\nthree\n' });
+    await expect.poll(() => forge.listConflicting(), every).toEqual([number]);
     await expect.poll(seen, every).toMatchObject({ conflict: true });
     await expect.poll(merge, every).toMatchObject({ kind: 'refused' });
     expect((await site.pull(number)).state).toBe('open');
@@ -183,6 +185,25 @@ describe.each(['github', 'gitlab'])('on %s', (kind) => {
     expect(log).toBe(`${'é'.repeat(MAX_LOG_CHARS - 7)}the end`);
   });
 
+  it('a 200 that does not say merged is no merge', async () => {
+    const { forge, site, number, head } = await opened(kind);
+    const open = {
+      iid: 1,
+      web_url: '',
+      state: 'opened',
+      source_branch: BRANCH,
+      target_branch: 'main',
+      target_project_id: 1,
+      updated_at: '2026-01-01',
+      author: { id: 1, username: 'pawl' },
+    };
+    site.server.interfere = ({ method }) =>
+      method === 'PUT' && [200, kind === 'github' ? { merged: false, message: 'Not yet' } : open];
+    expect(await forge.merge(number, 'merge', head).catch((error) => error)).toMatchObject({
+      kind: kind === 'github' ? 'refused' : 'transient',
+    });
+  });
+
   it("a fork's pull request is not listed, and asking again for the same costs nothing", async () => {
     const { forge, site, number, connect } = await opened(kind);
     const read = async (from) => [await from.listOpen(), await from.comments(number), await from.tip('main')];
@@ -196,6 +217,26 @@ describe.each(['github', 'gitlab'])('on %s', (kind) => {
 });
 
 describe('GitHub', () => {
+  it("lets no skipped run, and no fork's, replace one that failed", async () => {
+    const { forge, site, head } = await opened('github');
+    await site.check(head, { event: 'pull_request', state: 'failed' });
+    await site.check(head, { event: 'pull_request', state: 'skipped' });
+    await site.check(head, { event: 'pull_request', state: 'passed', fork: true });
+    expect(states(await forge.checks(head, BRANCH))).toEqual(['ci failed']);
+  });
+
+  it('takes no dismissed review for a comment, and loses no reply that a thread refuses', async () => {
+    const { forge, site, number } = await opened('github');
+    const comments = [{ file: 'a.txt', line: 2, body: 'Why?' }];
+    await site.review(number, { verdict: 'dismissed', body: 'I like how this reads.', comments });
+    const said = await forge.comments(number);
+    expect(said).toMatchObject([{ body: 'Why?' }]);
+    site.server.interfere = ({ path }) =>
+      path.endsWith('/replies') && [422, { message: 'Validation Failed' }];
+    await forge.reply(number, said[0], 'Because.');
+    expect((await site.threads(number)).at(-1).comments).toEqual([{ by: 'pawl', body: 'Because.' }]);
+  });
+
   it("gives a log's host no token, and follows no other redirect off its own", async () => {
     const { forge, site, head } = await opened('github');
     await site.check(head, { state: 'failed', log: 'red' });
@@ -238,6 +279,34 @@ describe('GitHub', () => {
 });
 
 describe('GitLab', () => {
+  it("counts a child pipeline, and a merge request's own beside a later one of the branch", async () => {
+    const { forge, site, head } = await opened('gitlab');
+    await site.check(head, {
+      name: 'audit',
+      state: 'failed',
+      event: 'merge_request_event',
+      branch: 'refs/merge-requests/1/head',
+    });
+    await site.check(head, { name: 'web', state: 'passed' });
+    await site.check(head, { name: 'test', state: 'failed', below: 'web', log: 'red' });
+    const checks = await forge.checks(head, BRANCH);
+    expect(checks.map(({ name, state }) => `${name} ${state}`)).toEqual([
+      'audit failed',
+      'web passed',
+      'web / test failed',
+    ]);
+    expect(await forge.log(checks[2])).toBe('red');
+  });
+
+  it('reads on past an empty page, and leaves out internal notes', async () => {
+    const { forge, site, number } = await opened('gitlab');
+    for (let at = 0; at < 100; at++)
+      site.server.note(site.server.pulls[0], { by: 'writer', body: 'Hush.', internal: true });
+    await site.comment(number, { body: 'Rename it.' });
+    site.server.interfere = ({ query }) => query.page === '1' && [200, [], { link: '<?page=2>; rel="next"' }];
+    expect(await forge.comments(number)).toMatchObject([{ body: 'Rename it.' }]);
+  });
+
   it('obeys no quick action in what Pawl posts', async () => {
     const { forge, site } = await hosted('gitlab');
     const body = '/approve\nSee\n/usr/bin/env\n/mer\rge\n/CLOSE now';

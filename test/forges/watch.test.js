@@ -39,7 +39,9 @@ it("200 pull requests of a busy repository take under a tenth of GitHub's hour, 
     if (polls % 5 === 0) await github.site.comment(number, { body: 'Why?' });
     if (polls === 1) await github.site.close(7);
     if (polls === 2) await github.site.check(main, { state: 'failed', branch: 'b9' });
+    if (polls === 3) github.conflictOf = (pull) => pull.number === 11;
     const seen = await poll();
+    if (polls === 2 || polls === 4) expect(seen[11].pull.conflict).toBe(polls === 4);
     expect(seen[number].comments).toHaveLength(polls % 5 === 0 ? 1 : 0);
     if (polls === 1) expect(seen[numbers.splice(6, 1)[0]].pull.state).toBe('closed');
     if (polls === 7) expect(seen[9].checks).toMatchObject([{ state: 'failed' }]);

@@ -1,11 +1,11 @@
-/** A stand-in for GitHub: the routes that Pawl uses, with the replies that its REST documentation gives. */
+/** A stand-in for GitHub: the routes and fields that Pawl uses. docs/forges.md says what they were checked against. */
 import { onTestFinished } from 'vitest';
 import { listen, PEOPLE, StandIn, TOKEN } from './stand-in.js';
 
 export { addRemote, TOKEN } from './stand-in.js';
 
 const NOT_FOUND = [404, { message: 'Not Found' }];
-const VERDICTS = { approved: 'APPROVED', 'changes-requested': 'CHANGES_REQUESTED' };
+const VERDICTS = { approved: 'APPROVED', 'changes-requested': 'CHANGES_REQUESTED', dismissed: 'DISMISSED' };
 const CONCLUSIONS = { passed: 'success', failed: 'failure', cancelled: 'cancelled', skipped: 'skipped' };
 
 const invalid = (error) => [
@@ -20,7 +20,8 @@ const progress = ({ state }) => ({
 
 /**
  * Beside what stand-in.js has: `app` makes the token that of an app of this name, `actionsMayOpen` is the repository's
- * setting, and `downloads` has the headers that the host of the logs got. A check with the event `status` is a commit status.
+ * setting, and `downloads` has the headers that the host of the logs got. A check with the event `status` is a commit status,
+ * and one with `fork` ran for a fork.
  */
 export async function startGitHub(remote, whenFinished = onTestFinished) {
   const github = Object.assign(new StandIn(remote), { app: undefined, actionsMayOpen: true, downloads: [] });
@@ -55,7 +56,7 @@ export async function startGitHub(remote, whenFinished = onTestFinished) {
       updated_at: updated,
       merged_at: state === 'merged' ? updated : null,
       head: { ref: head, sha, repo: fork ? { id: 2 } : repo },
-      base: { ref: base, repo },
+      base: { ref: base, sha: github.tips[base], repo },
     };
   }
 
@@ -77,7 +78,17 @@ export async function startGitHub(remote, whenFinished = onTestFinished) {
 
   const routes = {
     'GET /api/v3/user': () => (github.app ? forbidden : [200, user('pawl')]),
-    'POST /api/graphql': () => [200, { data: { viewer: { login: self() } } }],
+    'POST /api/graphql': ({ body: { query, variables } }) => {
+      if (query.includes('viewer')) return [200, { data: { viewer: { login: self() } } }];
+      const open = github.pulls.filter(({ state }) => state === 'open').reverse();
+      const end = Number(variables.after ?? 0) + 100;
+      const nodes = open.slice(end - 100, end).map((pull) => ({
+        number: pull.number,
+        mergeable: { true: 'CONFLICTING', false: 'MERGEABLE' }[github.conflictOf(pull)] ?? 'UNKNOWN',
+      }));
+      const pageInfo = { hasNextPage: open.length > end, endCursor: `${end}` };
+      return [200, { data: { repository: { pullRequests: { nodes, pageInfo } } } }];
+    },
     'GET /actions/permissions/workflow': () => [
       200,
       { can_approve_pull_request_reviews: github.actionsMayOpen },
@@ -91,7 +102,7 @@ export async function startGitHub(remote, whenFinished = onTestFinished) {
       const { state: wanted = 'open', head: from } = request.query;
       const fits = ({ state, head }) =>
         [state === 'open' ? 'open' : 'closed', 'all'].includes(wanted) && (!from || from === `acme:${head}`);
-      return github.page(request, github.pulls.filter(fits).map(shown));
+      return github.page(request, github.pulls.filter(fits).map(shown).reverse());
     },
     'POST /pulls': async ({ body }) => {
       if (github.app === 'github-actions' && !github.actionsMayOpen)
@@ -116,13 +127,22 @@ export async function startGitHub(remote, whenFinished = onTestFinished) {
       if (pull.state === 'open' && body.sha !== pull.sha)
         return [409, { message: 'Head branch was modified. Review and try the merge again.' }];
       return !github.lacksApproval(pull) && github.merge(pull, self(), body.merge_method !== 'merge')
-        ? [200, { merged: true }]
+        ? [
+            200,
+            {
+              merged: true,
+              sha: github.remote.git(`rev-parse ${pull.base}`),
+              message: 'Pull Request successfully merged',
+            },
+          ]
         : [405, { message: 'Pull Request is not mergeable' }];
     }),
     'GET /issues/(\\d+)': onPull((pull) => [200, { closed_by: user(pull.closedBy) }]),
     'POST /issues/(\\d+)/labels': onPull((pull, { body }) => [
       200,
-      github.change(pull, { labels: [...new Set([...pull.labels, ...body.labels])] }).labels,
+      github
+        .change(pull, { labels: [...new Set([...pull.labels, ...body.labels])] })
+        .labels.map((name) => ({ name })),
     ]),
 
     'GET /pulls/(\\d+)/reviews': notes(
@@ -177,6 +197,9 @@ export async function startGitHub(remote, whenFinished = onTestFinished) {
         ...{ id: job.id, name: job.name, event: job.event, head_branch: job.branch, ...progress(job) },
         workflow_id: github.checks.findIndex(({ name }) => name === job.name),
         check_suite_id: job.id + 10_000,
+        html_url: `https://github.example/acme/shop/actions/runs/${job.id}`,
+        repository: { id: 1 },
+        head_repository: { id: job.fork ? 2 : 1 },
       }));
       return github.page(request, all.reverse(), (workflow_runs) => ({
         total_count: all.length,

@@ -1,4 +1,4 @@
-/** A stand-in for GitLab's free tier: the routes that Pawl uses, with the replies that its REST documentation gives. */
+/** A stand-in for GitLab's free tier: the routes and fields that Pawl uses. docs/forges.md says what they were checked against. */
 import { onTestFinished } from 'vitest';
 import { PEOPLE, StandIn, TOKEN } from './stand-in.js';
 
@@ -12,11 +12,14 @@ const STATUSES = {
 };
 const VERDICTS = { approved: 'approved this merge request', 'changes-requested': 'requested changes' };
 
+const mergeStatus = (conflict) =>
+  conflict === undefined ? 'checking' : conflict ? 'cannot_be_merged' : 'can_be_merged';
 const user = (username) => (username ? { username, id: PEOPLE[username] } : null);
 
 /**
  * Beside what stand-in.js has: `obeyed` has the quick actions that it found in text.
  * A check with `merges: COMMIT` ran for a merge request, on a merge of that commit.
+ * One with `below: NAME` ran in a child pipeline, which the check of that name started.
  */
 export async function startGitLab(remote, whenFinished = onTestFinished) {
   const gitlab = Object.assign(new StandIn(remote), { obeyed: [] });
@@ -26,28 +29,41 @@ export async function startGitLab(remote, whenFinished = onTestFinished) {
   };
 
   /** All of a commit's checks for one branch and event are one pipeline, in which a name's last job is a retry. */
-  function pipelinesOn(sha) {
+  function withChildrenOn(sha) {
     const pipelines = new Map();
     for (const check of gitlab.checksOn(sha)) {
-      const key = `${check.event} ${check.branch}`;
+      const key = `${check.event} ${check.branch} ${check.below}`;
       if (!pipelines.has(key)) pipelines.set(key, { ...check, jobs: new Map() });
       pipelines.get(key).jobs.set(check.name, check);
     }
-    return [...pipelines.values()].map(({ id, branch, event, jobs }) => {
+    return [...pipelines.values()].map(({ id, branch, event, below, jobs }) => {
       const states = [...jobs.values()].filter((job) => !job.optional).map(({ state }) => state);
       const state = ['pending', 'failed', 'cancelled'].find((each) => states.includes(each)) ?? 'passed';
       const web_url = `https://gitlab.example/acme/web/shop/-/pipelines/${id}`;
       return {
         id,
+        project_id: 1,
         sha,
         ref: branch,
-        source: event,
+        source: below ? 'parent_pipeline' : event,
         status: STATUSES[state],
         web_url,
         jobs: [...jobs.values()],
       };
     });
   }
+  const pipelinesOn = (sha) => withChildrenOn(sha).filter(({ source }) => source !== 'parent_pipeline');
+  const jobOf = ({ id, name, state, optional = false }) => ({
+    id,
+    name,
+    status: STATUSES[state],
+    allow_failure: optional,
+  });
+  const onPipeline = (answer) => (request, id) => {
+    const all = withChildrenOn(gitlab.checks.find((check) => check.id === Number(id))?.sha);
+    const pipeline = all.find((each) => each.id === Number(id));
+    return pipeline ? gitlab.page(request, answer(pipeline, all)) : NOT_FOUND;
+  };
   const withoutJobs = ({ jobs: _, ...pipeline }) => pipeline;
 
   const shown = (pull) => ({
@@ -65,8 +81,8 @@ export async function startGitLab(remote, whenFinished = onTestFinished) {
   });
 
   function discussionsOf({ notes }) {
-    const shape = ({ id, by, body, at, file, line }, system = false) => ({
-      ...{ id, body, system, author: user(by), created_at: at },
+    const shape = ({ id, by, body, at, file, line, internal = false }, system = false) => ({
+      ...{ id, body, system, internal, author: user(by), created_at: at },
       ...(file && { position: { new_path: file, old_path: file, new_line: line, old_line: null } }),
     });
     const alone = (note) => ({ id: `d${note.id}`, individual_note: true, notes: [note] });
@@ -105,10 +121,14 @@ export async function startGitLab(remote, whenFinished = onTestFinished) {
       gitlab.tips[name] ? [200, { commit: { id: gitlab.tips[name] } }] : NOT_FOUND,
 
     'GET /merge_requests': (request) => {
-      const { state = 'all', source_branch } = request.query;
+      const { state = 'all', source_branch, with_merge_status_recheck } = request.query;
+      const listed = (pull) => ({
+        ...shown(pull),
+        merge_status: with_merge_status_recheck ? mergeStatus(gitlab.conflictOf(pull)) : 'unchecked',
+      });
       const fits = (each) =>
         [each.state, 'all'].includes(state) && (!source_branch || source_branch === each.source_branch);
-      return gitlab.page(request, gitlab.pulls.map(shown).filter(fits));
+      return gitlab.page(request, gitlab.pulls.map(listed).filter(fits).reverse());
     },
     'POST /merge_requests': async ({
       body: { source_branch: head, target_branch: base, title, description },
@@ -147,7 +167,7 @@ export async function startGitLab(remote, whenFinished = onTestFinished) {
         200,
         {
           ...shown(pull),
-          merge_status: conflict === undefined ? 'checking' : conflict ? 'cannot_be_merged' : 'can_be_merged',
+          merge_status: mergeStatus(conflict),
           detailed_merge_status: Object.keys(obstacles).find((name) => obstacles[name]) ?? 'mergeable',
           head_pipeline: pipeline ? withoutJobs(pipeline) : null,
         },
@@ -181,6 +201,13 @@ export async function startGitLab(remote, whenFinished = onTestFinished) {
 
     'GET /pipelines': (request) =>
       gitlab.page(request, pipelinesOn(request.query.sha).map(withoutJobs).reverse()),
+    'GET /pipelines/(\\d+)/jobs': onPipeline(({ jobs }) => jobs.map(jobOf)),
+    'GET /pipelines/(\\d+)/bridges': onPipeline(({ jobs }, all) =>
+      jobs.flatMap((job) => {
+        const child = all.find((each) => each.jobs[0].below === job.name);
+        return child ? { ...jobOf(job), downstream_pipeline: withoutJobs(child) } : [];
+      }),
+    ),
     'GET /repository/commits/(\\w+)': (_, sha) => [
       200,
       { parent_ids: [gitlab.tips.main, gitlab.checksOn(sha)[0]?.merges].filter(Boolean) },
@@ -189,10 +216,7 @@ export async function startGitLab(remote, whenFinished = onTestFinished) {
       gitlab.page(
         request,
         pipelinesOn(sha).flatMap(({ id: pipeline_id, ref, jobs }) =>
-          jobs.map(({ id, name, state, optional = false }) => ({
-            ...{ id, name, ref, sha, pipeline_id, status: STATUSES[state], allow_failure: optional },
-            ...{ description: null, target_url: null },
-          })),
+          jobs.map((job) => ({ ...jobOf(job), ref, sha, pipeline_id, description: null, target_url: null })),
         ),
       ),
     'GET /jobs/(\\d+)/trace': (_, id) => {

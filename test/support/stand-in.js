@@ -113,7 +113,7 @@ export class StandIn {
     return pull;
   }
 
-  /** A note has `by` and `body`, and may have `verdict`, `file`, `line`, `review` and `replyTo`. */
+  /** A note has `by` and `body`, and may have `verdict`, `file`, `line`, `review`, `internal` and `replyTo`. */
   note(pull, fields) {
     const note = { id: ++this.#ids, at: now(), ...fields };
     this.change(pull, { notes: [...pull.notes, note] });

@@ -145,11 +145,19 @@ function gather({ gathering }: PullRecord, { keys }: Due, now: number): PullReco
   return { keys, first: gathering?.first ?? now, last: now };
 }
 
-function noteHead({ seen, expected = [] }: PullRecord, { head, checks }: Sight, now: number) {
+/** A workflow that has no job yet is a check under the name that its jobs begin with. */
+function isAmong(checks: Sight['checks'], name: string): boolean {
+  return checks.some((check) => check.name === name || check.name.startsWith(`${name} / `));
+}
+
+function noteHead({ seen, expected = [], red = [] }: PullRecord, { head, checks }: Sight, now: number) {
+  const those = (state: CheckState) => checks.filter((check) => check.state === state);
+  const stillRed = red.filter((name) => !isAmong(those('passed'), name));
   const states = JSON.stringify(checks.map(({ name, state }) => [name, state]).sort());
   return {
     seen: seen?.head === head && seen.checks === states ? seen : { head, checks: states, since: now },
     expected: [...new Set([...checks.map(({ name }) => name), ...expected])].sort().slice(0, 500),
+    red: [...new Set([...stillRed, ...those('failed').map(({ name }) => name)])].sort().slice(0, 500),
   };
 }
 
@@ -171,12 +179,15 @@ function obstacleOf(pull: PullRecord, rules: Rules, sight: Sight, now: number): 
   const quietMs = now - (pull.seen?.since ?? now);
   const none = sight.checks.length === 0;
   if (none && !sight.gated) return 'Neither a check nor the gates have passed its head, so it needs a person';
-  const lacks = none || pull.expected?.some((name) => !sight.checks.some((check) => check.name === name));
+  const lacks = none || pull.expected?.some((name) => !isAmong(sight.checks, name));
   if (
     (none && (sight.baseHasChecks || pull.expected?.length)) ||
     quietMs < (lacks ? PATIENCE_MS : Math.max(rules.everyMs, LEAST_QUIET_MS))
   )
     return 'Waiting for checks to appear';
+  // To delete or skip a check is no way to pass it.
+  if (pull.red?.length)
+    return `Failed before and has not run since, so it needs a person: ${shortList(pull.red)}`;
   if (sight.conflict === undefined) return 'Waiting for the forge to say whether it conflicts';
   if (!sight.reviewsAllow) return "Waiting for its reviews, and the forge's rules, to allow a merge";
   const { reason, until = 0 } = pull.refusal ?? {};

@@ -1,5 +1,10 @@
 import { join } from 'node:path';
-import { describe, expect, it } from 'vitest';
+import { Client, Connection } from '@temporalio/client';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { continueRun } from '../../src/engine/continue.ts';
+import { Home } from '../../src/protocol/home.ts';
+import { oneMachine } from '../../src/run/hosting.ts';
+import { Store } from '../../src/store/store.ts';
 import { addRemote, startGitHub } from '../support/github.js';
 import { KEYS } from '../support/keys.js';
 import { Project, pauseAt, writeFiles } from '../support/project.js';
@@ -28,6 +33,66 @@ async function onGitHub(files = FILES) {
     );
   return { project, remote, github, push };
 }
+
+/** For what only Pawl itself may ask of the engine. */
+async function engineOf(project, run) {
+  const home = new Home(project.home);
+  const store = await Store.open(home.storeFile);
+  const connection = await Connection.connect({ address: project.service.temporalAddress });
+  onTestFinished(() => Promise.all([store.close(), connection.close()]));
+  // SQLite tells no other process of a change.
+  store.until = (_, find) => vi.waitUntil(find, { timeout: 60_000, interval: 100 });
+  const temporal = new Client({ connection });
+  const { taskQueue } = await temporal.workflow.getHandle(run.id).describe();
+  return { home, store, temporal, hosting: { ...oneMachine(''), taskQueue }, workerEnv: {} };
+}
+
+describe('a round', () => {
+  it('starts once under its id however often it is asked for, with a cap, and evidence that is cut to fit', async () => {
+    const project = new Project(FILES);
+    tell(project, 'echo new > a.txt');
+    const first = await project.run({ agent: AGENT, gate: 'grep new a.txt' });
+    const engine = await engineOf(project, first);
+    const id = `${first.id}-round-1`;
+    const evidence = [
+      { title: 'Short', text: 'All of this stays.' },
+      ...Array.from({ length: 52 }, (_, at) => ({
+        title: `Log ${at}`,
+        text: `from ${at}${' log'.repeat(10_000)} to ${at}.`,
+      })),
+    ];
+    // A worklist has no cap of its own to hand down.
+    const ask = () =>
+      continueRun(engine, first.id, {
+        id,
+        message: 'Mend it.',
+        evidence,
+        limits: [],
+        by: 'Pawl',
+        env: project.env,
+      });
+
+    tell(project, pauseAt('turn'));
+    const together = await Promise.all([ask(), ask()]);
+    await project.reached('turn');
+    expect([...together, await ask()]).toMatchObject([{ id }, { id }, { id }]);
+    project.release('turn');
+    const { limits } = await project.client.wait(id);
+    expect(await ask()).toMatchObject({ id, state: 'success' });
+    expect(project.lines('ran')).toEqual([first.id, id]);
+    expect((await project.client.status(first.id)).reruns).toEqual([id]);
+    expect(limits).toContainEqual(expect.objectContaining({ of: 'costUsd', over: 'run', most: 25 }));
+
+    const prompt = project.out('prompt');
+    expect(prompt).toMatch(
+      /All of this stays\..*from 0 .* to 0\..*from 48 .* to 48\..*3 more were left out/s,
+    );
+    expect(prompt).not.toContain('from 49');
+    const chars = 4 * prompt.match(/ log/g).length;
+    expect(chars).toBeGreaterThan(55_000);
+    expect(chars).toBeLessThan(60_000);
+  });
+});
 
 describe('pawl continue', () => {
   it("adds to the same pull request, and blames the agent for all of its own work and nobody else's", async () => {

@@ -137,9 +137,10 @@ async function limitsFor(
   { rerun }: RunStart,
 ): Promise<Limit[]> {
   const order = rerun === undefined ? undefined : await store.blobs.get<RerunOrder>(rerun);
-  const { unasked = false, limits } = order?.continues ?? {};
+  const { unasked = false, limits = [] } = order?.continues ?? {};
   const usual = limitsOf(plan, { run: true, day: isTriggered(run) || unasked });
-  if (run.parent === null) return limits ? [...limits, ...usual.filter(({ over }) => over === 'day')] : usual;
+  const isReplaced = ({ of, over }: Limit) => limits.some((each) => each.of === of && each.over === over);
+  if (run.parent === null) return [...limits, ...usual.filter((limit) => !isReplaced(limit))];
   const parent = await store.runs.get(run.parent);
   const isItem = parent?.parent === null && (await store.blobs.plan(parent.plan)).forEach !== undefined;
   return limitsOf(plan, { run: isItem, day: false }).filter(({ over }) => over !== 'day');

@@ -18,7 +18,8 @@ steps:
   - name: log
     if: test "$PAWL_TURN" = 1
     credentials: true
-    run: '"$PAWL_BIN" forge checks "$PAWL_BASE" --failed > .pawl-run/ci.log'
+    # A later round on the pull request may stand on a base that is no longer red.
+    run: '"$PAWL_BIN" forge checks "$PAWL_BASE" --failed > .pawl-run/ci.log || test -s .pawl-run/ci.log'
   - name: repair
 
 verification:
@@ -29,13 +30,19 @@ verification:
   - name: workflows untouched
     level: 2
     run: git diff --exit-code --stat "$PAWL_BASE" HEAD -- :/.github :/.gitea :/.forgejo :/.gitlab :/.gitlab-ci.yml
-  # Every check on the branch must pass, and one that was red among them. A failure's log goes into the next prompt.
+  # Every check on the branch must pass. A failure's log goes into the next prompt.
   - name: ci
     start: git push origin HEAD
-    wait: '"$PAWL_BIN" forge checks --repairs "$PAWL_BASE"'
+    wait: '"$PAWL_BIN" forge checks'
     credentials: true
     every: 1m
     timeout: 2h
+  # If none of the red checks runs on a branch, nothing shows a repair, and the run is left to a person.
+  - name: was red
+    wait: '"$PAWL_BIN" forge checks --repairs "$PAWL_BASE"'
+    credentials: true
+    every: 1m
+    timeout: 10m
 
 stop:
   maxTurns: 4

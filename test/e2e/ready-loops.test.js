@@ -172,18 +172,33 @@ describe.concurrent('the ready loop', { timeout: 400_000 }, () => {
       state: 'failed',
     });
     await github.site.check(shop.sh('git rev-parse main'), { name: 'release', state: 'cancelled' });
-    const agent = byTurn('rm "$(sed -n "s/^error: //p" .pawl-run/ci.log)"', 'rm b.bad');
+    const agent = byTurn('rm -f "$(sed -n "s/^error: //p" .pawl-run/ci.log)"', 'rm b.bad');
     const run = await shop.install('repair-ci', { agent }).play();
     expect(run).toMatchObject({ state: 'success', red: [[], ['ci'], []] });
     expect(shop.out('prompt-repair-2')).toContain('error: b.bad');
     expect(polls[run.checkpoint]).toBeGreaterThan(1);
     expect(shop.github.pulls).toMatchObject([{ title: 'Repair CI', head: run.branch }]);
 
+    shop.sh('git rm -q a.bad b.bad && git commit -qm "Mend it by hand" && git push -q origin main');
+    // As a round does, once the base is green.
+    const next = await shop.json('continue', run.id, '-m', 'Catch up.', '--merge-base');
+    expect(next, next.reason).toMatchObject({ state: 'success', base: shop.sh('git rev-parse main') });
+
     shop.github.pulls[0].state = 'closed';
-    shop.sh(`git merge -q ${run.checkpoint} && git push -q origin main`);
     expect(await shop.play()).toMatchObject({
       state: 'no-op',
       reason: expect.stringContaining('trigger.if'),
+    });
+
+    await github.site.check(shop.sh('git rev-parse main'), {
+      name: 'deploy',
+      state: 'failed',
+      branch: 'main',
+    });
+    const edit = ({ verification }) => Object.assign(verification.at(-1), { timeout: '1s' });
+    expect(await shop.install('repair-ci', { agent: 'echo > guess', edit }).play()).toMatchObject({
+      state: 'blocked',
+      reason: expect.stringMatching(/gate was red .* not run on this commit: deploy/),
     });
   });
 

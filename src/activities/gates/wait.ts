@@ -1,5 +1,6 @@
 /** The `wait` gate. Each attempt is one poll; between polls the workflow sleeps on a durable timer. */
 
+import { oneLine } from '../../protocol/text.ts';
 import { formatDuration } from '../../spec/duration.ts';
 import type { GatePlan } from '../../spec/plan.ts';
 import { awake } from '../../system/awake.ts';
@@ -50,7 +51,7 @@ async function poll(checking: Waiting, since: number): Promise<Check> {
     };
   }
   const left = timeLeft(gate, since);
-  if (left <= 0) return timedOut(gate, 'pending');
+  if (left <= 0) return timedOut(gate, 'pending', ran.output.text.trim().split('\n').at(-1));
   if (attempt.state.tries.pendingSince === undefined) {
     const reason = `The gate ${gate.name} is pending; asking every ${formatDuration(gate.everyMs)}`;
     attempt.journal.write({ kind: 'gatePending', reason, until: Date.now() + left });
@@ -64,8 +65,8 @@ function timeLeft({ timeoutMs }: GatePlan<'wait'>, since: number): number {
   return timeoutMs - awake.livedSince(since);
 }
 
-function timedOut({ name, timeoutMs }: GatePlan<'wait'>, doing: string): Check {
-  const reason = `The gate ${name} was still ${doing} after ${formatDuration(timeoutMs)}.`;
+function timedOut({ name, timeoutMs }: GatePlan<'wait'>, doing: string, lastLine = ''): Check {
+  const reason = `The gate ${name} was still ${doing} after ${formatDuration(timeoutMs)}.${lastLine && ` It last said: ${oneLine(lastLine, 300)}`}`;
   return { result: { kind: 'over', state: 'blocked', reason } };
 }
 

@@ -6,7 +6,7 @@ const OUTCOMES: Record<RoundView['outcome'], [words: string, Tone]> = {
   running: ['under way', 'live'],
   pushed: ['pushed', 'good'],
   unchanged: ['changed nothing', 'warn'],
-  failed: ['pushed nothing', 'bad'],
+  failed: ['did not finish', 'bad'],
   postponed: ['postponed', 'warn'],
 };
 

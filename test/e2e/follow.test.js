@@ -210,7 +210,7 @@ test('rounds that fail or change nothing say so, yield to a person, and run out 
   await it.until({ following: false });
   await expect.poll(() => existsSync(it.shellFile)).toBe(false);
   expect(await it.replies()).toEqual([
-    expect.stringMatching(/round for this ended `exhausted`, and pushed nothing/),
+    expect.stringMatching(/round for this did not finish: it ended `exhausted`/),
     expect.stringMatching(/^On the check ci.*changed nothing\.\n\n> The runner was down\.$/),
     expect.stringMatching(/^Pawl no longer follows.*2 rounds.*Left to do: 1 comment/),
   ]);

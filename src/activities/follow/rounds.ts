@@ -151,7 +151,7 @@ export async function settleRound(subject: Subject, round: Round, run: RunRecord
     ({ url, status }) => url === subject.pull.url && status === 'done',
   )?.commit;
   if (!delivered && run.state !== 'success' && run.state !== 'no-op') {
-    const fact = `Pawl's round for this ended \`${run.state}\`, and pushed nothing. \`pawl status ${run.id}\` says why.`;
+    const fact = `Pawl's round for this did not finish: it ended \`${run.state}\`. \`pawl status ${run.id}\` says why.`;
     return close(
       subject,
       round,

@@ -153,6 +153,7 @@ export function confirmationOf({
   tree: _,
   details: __,
   approved: ___,
+  occasion: ____,
   ...shown
 }: ConfirmationRecord): Confirmation {
   return shown;

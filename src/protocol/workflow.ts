@@ -144,7 +144,7 @@ export interface Policy {
   loop: string;
   baseline: 'stop' | 'work';
   steps: StepPolicy[];
-  /** In the order they run, which is by level. */
+  /** In the order they run, which is by level, with the dear ones of `until` last. */
   gates: GatePolicy[];
   /** Set when the loop improves a metric: that gate's index, and whether it has a target. */
   ratchet?: { gate: number; target: boolean };
@@ -192,6 +192,8 @@ export interface GatePolicy {
   name: string;
   /** 1 and 2: commands and facts. 3: a wait. 4: a judge. 5: a person. */
   level: number;
+  /** It says whether the work is done, and not whether a turn is sound. */
+  until?: boolean;
   /** Its failure rolls the turn back. */
   revert?: boolean;
   /** It is asked at once with the gate before it, so its answer counts whatever that one says. */
@@ -235,7 +237,7 @@ export interface RunState {
   stalledTurns: number;
   /** The last turn's evidence, and for how many turns running it has been that. */
   sameEvidence: { digest: string; turns: number };
-  /** Under a ratchet, once the baseline is in. */
+  /** Under a ratchet, once the baseline is in. Under `until`, the last sound turn. */
   best: Best | null;
   /** Set while a ratchet without a target is being settled: how the run ends if a later gate refuses. */
   settling: Ending | null;

@@ -218,6 +218,8 @@ export type GivenAnswer = Pick<Answer, 'decision' | 'by' | 'message'>;
 
 export interface ConfirmationRecord extends Confirmation {
   tree: string;
+  /** What must be the same, beside the tree, for it to hold again. */
+  occasion?: string;
   /** The digest of each doubt's lines and output, by its id. */
   details?: string;
   /** The `approval` gate that was answered along with the doubts. */

@@ -20,7 +20,7 @@ import { planCandidates, withCandidates } from './keys/candidates.ts';
 import { CHECKS } from './keys/checks.ts';
 import { planDeliveries } from './keys/deliveries.ts';
 import { planForEach } from './keys/for-each.ts';
-import { heldOutPaths, planGates, withJudges } from './keys/gates.ts';
+import { heldOutPaths, inOrder, planGates, withJudges } from './keys/gates.ts';
 import { planMemory } from './keys/memory.ts';
 import { planRetry, planSteps } from './keys/steps.ts';
 import { planTrigger } from './keys/trigger.ts';
@@ -136,7 +136,7 @@ function toPlan(
       ),
     }),
     ...(forEach && { forEach: planForEach(forEach, attachments) }),
-    gates: gates.toSorted((a, b) => a.level - b.level),
+    gates: inOrder(gates),
     ...(confirm !== 'on' && { confirm }),
     heldOut: [...new Set([...heldOutPaths(draft).map(({ file }) => file), ...heldOutBelow])],
     stop: planStop(stop),

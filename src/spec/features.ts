@@ -43,6 +43,7 @@ const TABLE: Row[] = [
   ['steps', 'beta', 'off', 'steps', 'Several agents, commands and loops in a turn'],
   ['parallel-steps', 'beta', 'off', 'steps: parallel', 'Read-only steps run at once'],
   ['ask-steps', 'beta', 'off', 'steps: ask', 'A person says yes before the next step acts'],
+  ['until', 'beta', 'off', 'until', 'Sound turns are kept until other gates say that the work is done'],
   ['worklists', 'beta', 'off', 'forEach', 'A child run for each item'],
   ['candidates', 'beta', 'off', 'candidates', 'Several tries race on one budget, and the winner is delivered'],
   ['triggers', 'beta', 'off', 'trigger, pawl apply', 'Schedules, webhooks, polls and chains'],

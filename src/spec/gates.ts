@@ -388,7 +388,7 @@ type Kinds = typeof GATE_KINDS;
 export type GateKind = keyof Kinds;
 
 export type GatePlan<Name extends GateKind = GateKind> = {
-  [Each in Name]: { kind: Each; name: string; if?: string } & ReturnType<Kinds[Each]['plan']>;
+  [Each in Name]: { kind: Each; name: string; if?: string; until?: true } & ReturnType<Kinds[Each]['plan']>;
 }[Name];
 
 export const gateSchema = field.oneOfKinds(

@@ -51,7 +51,7 @@ export interface Plan {
   forEach?: ForEachPlan;
   /** For a race. `steps` are the first one's, until one has won. */
   candidates?: CandidatePlan[];
-  /** In the order they run: by level, and as written within one. Names are unique. */
+  /** In the order they run: by level, and as written within one, but the dear ones of `until` last. Names are unique. */
   gates: GatePlan[];
   /** Absent: on, with nothing added. */
   confirm?: ConfirmPlan | 'off';
@@ -242,7 +242,8 @@ export function judgesAfter(
   index: number,
 ): { index: number; plan: GatePlan }[] {
   const plan = gates[index + 1];
-  if (gates[index]?.kind !== 'judge' || plan?.kind !== 'judge') return [];
+  if (gates[index]?.kind !== 'judge' || plan?.kind !== 'judge' || plan.until !== gates[index]?.until)
+    return [];
   return [{ index: index + 1, plan }, ...judgesAfter({ gates }, index + 1)];
 }
 
@@ -253,7 +254,8 @@ export function commandsOf(gates: GatePlan[]): string[] {
 
 /** The gate by whose number turns are kept or rolled back. */
 export function leadMetricOf({ gates }: Pick<Plan, 'gates'>): GatePlan | undefined {
-  return gates.find((gate) => gate.kind === 'metric') ?? gates.find(scaleOf);
+  const own = gates.filter(({ until }) => !until);
+  return own.find((gate) => gate.kind === 'metric') ?? own.find(scaleOf);
 }
 
 /** For a gate that gives a number: which way is better, and what passes. */

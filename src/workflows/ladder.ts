@@ -19,10 +19,12 @@ export function nextGate(policy: Policy, state: RunState): Verdict['gate'] | und
   if (state.unapproved) return undefined;
   const paidFor = waiting.find(({ beside, index }) => beside && verdictOf(state, index - 1));
   if (paidFor) return paidFor.index;
-  const sound = state.verdicts.every(satisfied);
+  const objections = state.verdicts.filter((verdict) => !satisfied(verdict));
+  const sound = objections.every(({ gate }) => gate !== 'confirm' && policy.gates[gate]?.until);
   if (!sound && !isGain(policy, state)) return undefined;
   const mayCount = first || policy.ratchet || state.verdicts.some(passed);
   if (policy.confirm && mayCount && !verdictOf(state, 'confirm')) return 'confirm';
+  if (first?.until && objections.length > 0) return undefined;
   // A gain short of the goal is kept only if the judges accept it, so they are asked now.
   return (sound ? first : waiting.find(({ level }) => level === JUDGE))?.index;
 }
@@ -33,6 +35,19 @@ export function allPassed(policy: Policy, state: RunState): boolean {
   return (
     verdicts.every((verdict) => verdict && satisfied(verdict) && verdict.commit === state.position.commit) &&
     verdicts.some(passed) &&
+    !state.unapproved &&
+    !isAltered(state) &&
+    isConfirmed(policy, state)
+  );
+}
+
+/** Under `until`: all other gates are content with this turn's work, and it is confirmed. */
+export function isSound(policy: Policy, state: RunState): boolean {
+  const isContent = (verdict?: Verdict) => verdict && satisfied(verdict);
+  return (
+    state.turn > 0 &&
+    policy.gates.some(({ until }) => until) &&
+    policy.gates.every(({ until }, gate) => until || isContent(verdictOf(state, gate))) &&
     !state.unapproved &&
     !isAltered(state) &&
     isConfirmed(policy, state)

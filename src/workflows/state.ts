@@ -39,7 +39,7 @@ export function begin(state: RunState, next: Work): RunState {
   return { ...state, next, tries: firstTry(state.position) };
 }
 
-/** Under a ratchet the branch ends on the best checkpoint, however the run ends. */
+/** Under a ratchet or `until` the branch ends on the best checkpoint, however the run ends. */
 export function end(state: RunState, final: FinalState, reason: string): RunState {
   return {
     ...state,

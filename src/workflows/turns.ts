@@ -1,7 +1,7 @@
 /** The rules of a turn: its steps, then its gates, then the decision. */
 
 import type { Budget, Ending, Policy, Position, RunState } from '../protocol/workflow.ts';
-import { allPassed, failingGates, isIdle, isKept, nextGate, verdictOf } from './ladder.ts';
+import { allPassed, failingGates, isIdle, isKept, isSound, nextGate, verdictOf } from './ladder.ts';
 import { backTo, begin, end, spentBudget } from './state.ts';
 import { succeed } from './success.ts';
 import { budgetSpent, count, NOTHING_TO_DO, stillFailing } from './words.ts';
@@ -11,7 +11,8 @@ export function beginGates(policy: Policy, state: RunState): RunState {
 }
 
 /** On to the next gate or, when none is left to ask, to the decision. */
-export function climb(policy: Policy, state: RunState): RunState {
+export function climb(policy: Policy, before: RunState): RunState {
+  const state = isSound(policy, before) ? keepSound(before) : before;
   const index = nextGate(policy, state);
   if (index === 'confirm') return begin(state, { kind: 'confirm' });
   if (index !== undefined) return begin(state, { kind: 'gate', index });
@@ -55,7 +56,7 @@ function afterTurn(policy: Policy, before: RunState): RunState {
 
   if (state.blocked !== null) return end(state, 'blocked', `The agent needs a person: ${state.blocked}`);
   if (isIdle(state)) return end(state, 'no-op', `The agent found nothing to do: ${state.nothing}`);
-  if (!state.rolledBack && allPassed(policy, state)) return succeed(policy, state, whyPassed(state));
+  if (!state.rolledBack && allPassed(policy, state)) return succeed(policy, state, whyPassed(policy, state));
   // The search for gains is over once the work has passed. It now only has to stay ahead of its base.
   if ((state.ground || state.won) && state.best?.gains && !policy.ratchet?.target)
     return giveUp(policy, state, 'stalled', 'The work kept its gain.');
@@ -100,6 +101,12 @@ function keep({ ratchet }: Policy, state: RunState): RunState {
   return { ...state, best: { position: state.position, verdicts: state.verdicts, gains } };
 }
 
+/** The run now ends no further back than this. That `until` fails as it did is no stall while the work moves on. */
+function keepSound(state: RunState): RunState {
+  const sameEvidence = state.treeSeen ? state.sameEvidence : { digest: '', turns: 0 };
+  return { ...state, sameEvidence, best: { position: state.position, verdicts: [], gains: 0 } };
+}
+
 function tally(state: RunState): RunState {
   const { rolledBack, treeSeen, verdicts, sameEvidence } = state;
   const progress = !rolledBack && !(treeSeen && verdicts.every(({ seen }) => seen));
@@ -119,7 +126,8 @@ function giveUp(policy: Policy, state: RunState, final: 'stalled' | 'exhausted',
   const { ratchet } = policy;
   const { best } = state;
   if (!ratchet || ratchet.target || !best?.gains || state.settling) {
-    return end(state, final, why + stillFailing(failingGates(policy, state), state.verdicts));
+    const kept = best && !ratchet ? ' The branch has the work up to the last sound turn.' : '';
+    return end(state, final, why + stillFailing(failingGates(policy, state), state.verdicts) + kept);
   }
   const verdicts = best.verdicts.filter(({ gate }) => gate !== ratchet.gate);
   const settling: Ending = { kind: 'end', state: final, reason: why };
@@ -134,13 +142,13 @@ function giveUp(policy: Policy, state: RunState, final: 'stalled' | 'exhausted',
 }
 
 function afterSettling(policy: Policy, state: RunState, { state: final, reason }: Ending): RunState {
-  if (allPassed(policy, state)) return succeed(policy, state, whyPassed(state));
+  if (allPassed(policy, state)) return succeed(policy, state, whyPassed(policy, state));
   return end(state, final, reason + stillFailing(failingGates(policy, state), state.verdicts));
 }
 
-function whyPassed(state: RunState): string {
+function whyPassed({ ratchet }: Policy, state: RunState): string {
   const skipped = state.verdicts.filter(({ status }) => status === 'skipped').length;
   const gates = skipped > 0 ? `Every gate that applied (${skipped} skipped)` : 'Every gate';
-  const gains = state.best ? `, keeping ${count(state.best.gains, 'gain')}` : '';
+  const gains = ratchet && state.best ? `, keeping ${count(state.best.gains, 'gain')}` : '';
   return `${gates} passed after ${count(state.turn, 'turn')}${gains}.`;
 }

@@ -83,6 +83,18 @@ describe.concurrent('the ready loop', { timeout: 400_000 }, () => {
       expect(shop.out(prompt)).toMatch(/Plan 2.*Round down/s);
   });
 
+  it('clean-up goes on while its judge finds more, and has a turn that breaks the tests mended', async ({
+    open,
+    expect,
+  }) => {
+    const shop = await open({ 'src/dead1.js': '// Unused.\n', 'src/dead2.js': '// Unused.\n' });
+    const agent = byTurn('rm src/dead1.js', 'rm src/dead2.js src/sum.js', GOOD_SUM);
+    const judge = judging('test "$PAWL_STEP" != "none left" || test ! -e src/dead2.js', 'dead2 is unused.');
+    const run = await shop.install('clean-up', { agent, judge }).play();
+    expect(run).toMatchObject({ state: 'success', red: [[], ['none left'], ['tests'], []] });
+    expect(shop.out('prompt-work-2')).toContain('dead2 is unused.');
+  });
+
   it('race keeps the work of the agent that also wrote a test', async ({ open, expect }) => {
     const shop = await open();
     const run = await shop

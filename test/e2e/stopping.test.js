@@ -126,3 +126,60 @@ describe('ask', () => {
     expect(run).toMatchObject({ state: 'exhausted', gates: [{ status: 'passed' }] });
   });
 });
+
+describe('until', () => {
+  const MESS = { a: '', b: '', c: '', keep: '' };
+  const CLEAN_ONE = 'rm "$(ls a b c 2>/dev/null | head -1)"';
+  const NONE_LEFT = 'test ! -e a -a ! -e b -a ! -e c';
+
+  it('reviews each turn, and asks whether the work is done only of a sound one', async () => {
+    const project = new Project(MESS);
+    const run = await project.run({
+      agent: `${KEEP_PROMPT}; ${CLEAN_ONE}; rm -f ugly; if [ $PAWL_TURN = 2 ]; then touch ugly; fi`,
+      verification: [{ run: 'test -e keep' }, judge('review', 'test ! -e ugly')],
+      until: [judge('done', NONE_LEFT)],
+    });
+    expect(run).toMatchObject({ state: 'success', reason: 'Every gate passed after 3 turns.' });
+    expect([project.lines('review'), project.lines('done')]).toEqual([
+      ['1', '2', '3'],
+      ['1', '3'],
+    ]);
+    expect(project.out('prompt-work-3')).toContain('review: failed');
+    expect(project.files(run.branch)).toEqual(['keep']);
+  });
+
+  it('ends on the last sound turn, is no success there, and a rerun goes on', async () => {
+    const project = new Project(MESS);
+    const first = await project.run({
+      agent: `${CLEAN_ONE}; touch keep; if [ $PAWL_TURN = 3 ]; then rm keep; fi; true`,
+      verification: [{ name: 'sound', run: 'test -e keep' }, judge('review', 'true')],
+      until: [{ name: 'done', run: NONE_LEFT }],
+      stop: { maxTurns: 3, sameFailureAfter: 2 },
+    });
+    expect(first).toMatchObject({
+      state: 'exhausted',
+      turns: 3,
+      reason: expect.stringContaining('last sound turn'),
+    });
+    expect(project.files(first.branch)).toEqual(['c', 'keep']);
+    expect(project.lines('review')).toEqual(['1', '2']);
+    const rerun = await project.json('rerun', first.id, '--max-turns', '4');
+    expect(rerun).toMatchObject({ state: 'success', turns: 4 });
+    expect(project.files(rerun.branch)).toEqual(['keep']);
+  });
+
+  it('confirms its pass, also on files that were confirmed without it', async () => {
+    const project = new Project({ '.gitignore': 'ignored\n' });
+    const run = await project.run({
+      agent: 'touch work; if [ $PAWL_TURN -gt 1 ]; then touch ignored; fi',
+      gate: 'true',
+      until: [{ name: 'done', run: 'test -e ignored' }],
+      stop: { maxTurns: 3 },
+    });
+    expect(run.state).toBe('exhausted');
+    expect(run.gates[1]).toMatchObject({
+      status: 'failed',
+      summary: expect.stringContaining('clean checkout'),
+    });
+  });
+});

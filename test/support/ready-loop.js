@@ -68,7 +68,7 @@ export class Shop extends Project {
       delete spec.agent;
     }
     for (const step of spec.steps ?? []) delete step.agent;
-    for (const gate of spec.verification) {
+    for (const gate of [...spec.verification, ...(spec.until ?? [])]) {
       if (gate.judge) gate.agent = { runtime: 'command', run: `cat > "$OUT/rubric"\n${judge}` };
       if (gate.wait) gate.every = '10ms';
     }

@@ -32,7 +32,11 @@ export async function confirmPass(attempt: Attempt): Promise<Result> {
 
   // A failure is tried again, since its cause may lie outside the files.
   const last = run.confirmation;
-  const known = last?.tree === state.position.tree && last.status !== 'failed' && last;
+  const known =
+    last?.tree === state.position.tree &&
+    last.occasion === occasionOf(attempt) &&
+    last.status !== 'failed' &&
+    last;
   const { confirmation, failure } = known
     ? { confirmation: known, failure: undefined }
     : await examine(attempt);
@@ -42,6 +46,19 @@ export async function confirmPass(attempt: Attempt): Promise<Result> {
   note(attempt, confirmation);
   announce(attempt, confirmation);
   return recordVerdict(attempt, failure.gate, failure.evidence);
+}
+
+/** A gate of `until` that fails has no pass to confirm, so a confirmation says nothing of its later pass on the same files. */
+function occasionOf({ plan, state }: StepScope): string | undefined {
+  const open = state.verdicts.filter(
+    ({ gate, status }) => gate !== 'confirm' && plan.gates[gate]?.until && status === 'failed',
+  );
+  return (
+    open
+      .map(({ gate }) => gate)
+      .sort()
+      .join() || undefined
+  );
 }
 
 async function judgeDoubts(attempt: Attempt, found: ConfirmationRecord): Promise<Result> {
@@ -148,7 +165,7 @@ async function block(scope: StepScope, why: string, open: DetailedDoubt[]): Prom
 
 /** Makes it the run's and the step's. The run's is written at once, so that a crash costs no second look. */
 function note(scope: StepScope, found: ConfirmationRecord): GateEvidence {
-  const confirmation = { ...found, checkpoint: scope.state.position.commit };
+  const confirmation = { ...found, checkpoint: scope.state.position.commit, occasion: occasionOf(scope) };
   const { status, doubts } = confirmation;
   const evidence: GateEvidence = {
     status: isBelieved(status) ? 'passed' : 'failed',

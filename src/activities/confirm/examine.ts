@@ -93,7 +93,8 @@ async function passesOf({ plan, state, run, services }: StepScope) {
     const verdict = state.verdicts.find((each) => each.gate === index);
     const step = verdict && (await steps.get(run.id, verdict.lease));
     pristine ||= step?.pristine ?? false;
-    if (step?.evidence && step.evidence.status !== 'skipped')
+    const isOpen = gate.until && verdict?.status === 'failed';
+    if (step?.evidence && step.evidence.status !== 'skipped' && !isOpen)
       passes.push({ gate, evidence: step.evidence, baseline: atBaseline(gate) });
   }
   return { passes, pristine, atBaseline };

@@ -24,7 +24,7 @@ export async function receiptOf(scope: StepScope): Promise<string> {
     return [
       gate.name,
       `${gate.level}`,
-      check,
+      gate.until ? `until ${check}` : check,
       before,
       hidden || !summary || findings.has(gate.name) ? status : `${status} (${summary})`,
     ];

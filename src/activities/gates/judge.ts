@@ -40,7 +40,7 @@ export async function checkJudge(judging: Judging): Promise<Check> {
 /** Of the work that this turn built on. Under a ratchet that is the best, and not the latest. */
 async function lastReview(judging: Judging): Promise<GateEvidence | undefined> {
   const { attempt, gate } = judging;
-  if (attempt.state.best) return bestEvidence(judging);
+  if (attempt.state.best && leadMetricOf(attempt.plan)) return bestEvidence(judging);
   const steps = await attempt.services.store.steps.since(attempt.run.id, 1);
   return steps.findLast(({ name, evidence }) => name === gate.name && evidence?.findings)?.evidence;
 }

@@ -25,6 +25,7 @@ export function policyOf(
     gates: gates.map((gate, index) => ({
       name: gate.name,
       level: gate.level,
+      ...(gate.until && { until: true }),
       ...(gate.kind === 'run' && gate.onFail === 'revert' && { revert: true }),
       ...(judgesAfter({ gates }, index - 1).length > 0 && { beside: true }),
       ...('retry' in gate && { retry: gate.retry }),

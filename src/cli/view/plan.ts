@@ -39,7 +39,7 @@ export function printPlan({
       `${step.name}: ${describeStep(step)}${step.group === undefined ? '' : ', in parallel'}${step.kind === 'ask' ? '' : `, in at most ${plural(step.retry.maxRetriesPerStep + 1, 'attempt')}`}`,
     ]),
     ...plan.gates.map((gate) => [
-      'Gate',
+      gate.until ? 'Until' : 'Gate',
       `${gate.name} (level ${gate.level}): ${oneLine(kindOf(gate).describe(gate), 200)}`,
     ]),
     ['Confirm', describeConfirm(plan)],

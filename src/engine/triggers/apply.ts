@@ -134,7 +134,9 @@ async function register(
 /** By the names that a spec has for them. */
 function differences(before: object, after: object): string[] {
   const names: Record<string, string> = {
-    gates: 'verification',
+    gates: [before, after].some((plan) => (plan as Partial<Plan>).gates?.some(({ until }) => until))
+      ? 'verification or until'
+      : 'verification',
     specPath: 'file',
     heldOut: 'verification',
     steps: 'agent or steps',

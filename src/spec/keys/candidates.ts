@@ -31,11 +31,11 @@ export function withCandidates(root: TreeNode, source: Source, asCount: boolean)
 
 export function checkCandidates(draft: SpecDraft): void {
   if (!draft.has(['candidates'])) return;
-  const { candidates, steps, verification = [] } = draft.spec;
+  const { candidates, steps, verification = [], until = [] } = draft.spec;
   const waits = draft.gates.filter(({ path }) =>
     ['wait', 'approval'].some((key) => draft.has([...path, key])),
   );
-  if (waits.length > 0 && waits.length === verification.length && !draft.has(['until']))
+  if (waits.length > 0 && waits.length === verification.length + until.length)
     draft.errorAtKey(['candidates'], {
       message: 'No gate can choose among the candidates: waits and approvals are only for the winner.',
       hint: 'Add a command, a metric or a judge to `verification`.',

@@ -10,7 +10,7 @@ import { checkAgents } from './agent.ts';
 import { checkCandidates } from './candidates.ts';
 import { checkDeliveries, deliveryTemplates } from './deliveries.ts';
 import { checkForEach } from './for-each.ts';
-import { checkGateNames, checkHiddenFiles, checkJudges } from './gates.ts';
+import { checkGateNames, checkHiddenFiles, checkJudges, checkUntil } from './gates.ts';
 import { checkMemory } from './memory.ts';
 import { checkParallel } from './parallel.ts';
 import { checkSteps, stepNames } from './steps.ts';
@@ -24,6 +24,7 @@ export const CHECKS: ((draft: SpecDraft) => void)[] = [
   checkGateNames,
   checkHiddenFiles,
   checkJudges,
+  checkUntil,
   checkSandbox,
   checkSteps,
   checkParallel,

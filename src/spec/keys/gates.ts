@@ -1,32 +1,31 @@
-/** The `verification` key: rules for its gates and their judges, and their part of the plan. */
+/** The `verification` and `until` keys: rules for their gates and their judges, and their part of the plan. */
 
 import { canBeReadOnly, isRuntime, isStandIn, RUNTIME_NAMES } from '../capabilities.ts';
 import { quote, quoteAll } from '../diagnostics.ts';
 import type { Attachments } from '../files/attachments.ts';
-import { type Planning, planGate } from '../gates.ts';
+import { type GateSpec, type Planning, planGate } from '../gates.ts';
 import { uniqueNames } from '../names.ts';
 import type { GatePlan, RetryPlan, RuntimeName } from '../plan.ts';
-import type { SpecDraft } from '../read/draft.ts';
+import { GATE_LISTS, type SpecDraft } from '../read/draft.ts';
 import { type Entry, entryAt, type Path, type TreeNode } from '../read/tree.ts';
 import type { Spec } from '../schema/spec.ts';
 import { planAgent } from './agent.ts';
 
 export function checkGateNames(draft: SpecDraft): void {
-  const firstUse = new Map<string, number>();
-  for (const [index, gate] of (draft.spec.verification ?? []).entries()) {
-    const name = gate?.name?.trim();
+  const firstUse = new Map<string, Path>();
+  for (const { path: entry, gate } of draft.gates) {
+    const name = gate.name?.trim();
     if (name === undefined) continue;
     const first = firstUse.get(name);
-    if (first === undefined) firstUse.set(name, index);
+    if (first === undefined) firstUse.set(name, entry);
     else {
       const problem = {
         message: `Two gates are named ${quote(name)}.`,
-        hint: `The other is on line ${draft.lineOf(['verification', first])}. Rename one of them.`,
+        hint: `The other is on line ${draft.lineOf(first)}. Rename one of them.`,
       };
       // A name that comes through an alias is written once, so only the entry tells the gates apart.
-      const path = ['verification', index, 'name'];
-      if (draft.lineOf(path) < draft.lineOf(['verification', index]))
-        draft.errorAtKey(path.slice(0, 2), problem);
+      const path = [...entry, 'name'];
+      if (draft.lineOf(path) < draft.lineOf(entry)) draft.errorAtKey(entry, problem);
       else draft.error(path, problem);
     }
   }
@@ -60,9 +59,41 @@ export function planGates(
   retry: RetryPlan,
   { scripts, schemas, folders }: Attachments,
 ): GatePlan[] {
-  const unique = uniqueNames(spec.verification.flatMap((gate) => gate.name ?? []));
+  const { verification, until = [] } = spec;
+  const unique = uniqueNames([...verification, ...until].flatMap((gate) => gate.name ?? []));
   const agent: Planning['agent'] = (written) => planAgent(written ?? spec.agent, scripts);
-  return spec.verification.map((gate) => planGate(gate, { schemas, folders, retry, agent }, unique));
+  const plan = (gate: GateSpec) => planGate(gate, { schemas, folders, retry, agent }, unique);
+  return [...verification.map(plan), ...until.map((gate) => ({ ...plan(gate), until: true as const }))];
+}
+
+/** Nothing dear is asked whether the work is done until the turn is known to be sound. */
+export function inOrder(gates: GatePlan[]): GatePlan[] {
+  const isLast = ({ until, level }: GatePlan) => Number(until === true && level > 2);
+  return gates.toSorted((a, b) => isLast(a) - isLast(b) || a.level - b.level);
+}
+
+export function checkUntil(draft: SpecDraft): void {
+  if (!draft.has(['until'])) return;
+  for (const { path, gate } of draft.gates) {
+    const number = ['metric', 'score'].find((key) => draft.has([...path, key]));
+    if (path[0] === 'verification' && number)
+      draft.errorAtKey([...path, number], {
+        message: `A ${quote(number)} here keeps only the turns that improve it, and \`until\` keeps every sound one.`,
+        hint: 'Move this gate to `until`, with a `target`, or remove `until`.',
+      });
+    if (path[0] !== 'until') continue;
+    if (number === 'metric' && !draft.has([...path, 'target']))
+      draft.errorAtKey([...path, 'metric'], {
+        message: 'A metric without a `target` cannot say that the work is done.',
+        hint: 'Add one, such as `target: 0`.',
+      });
+    if (gate.onFail === 'revert')
+      draft.error([...path, 'onFail'], {
+        message:
+          'A gate of `until` fails until the work is done, so every turn before that would be rolled back.',
+        hint: 'Remove `onFail`, or move the gate to `verification`.',
+      });
+  }
 }
 
 /** These say which model it is. The maker's other keys say what it may do, and a judge gets none of them. */
@@ -72,8 +103,7 @@ const INHERITED = ['runtime', 'model', 'bin', 'price', 'timeout', 'idleTimeout']
 export function withJudges(root: TreeNode): TreeNode {
   const maker = entryAt(root, ['agent']).node;
   const runtime = entryAt(root, ['agent', 'runtime']).node;
-  const gates = entryAt(root, ['verification']);
-  if (root.kind !== 'map' || gates.node.kind !== 'list') return root;
+  if (root.kind !== 'map') return root;
   if (runtime.kind !== 'scalar' || !isRuntime(runtime.text) || !canBeReadOnly(runtime.text)) return root;
 
   const agent: TreeNode =
@@ -88,9 +118,12 @@ export function withJudges(root: TreeNode): TreeNode {
       node: { ...node, entries: new Map(node.entries).set('agent', { offset, node: agent }) },
     };
   };
-  const items = gates.node.items.map((gate) => lend(gate, 'judge'));
-  const verification: Entry = { offset: gates.offset, node: { ...gates.node, items } };
-  const entries = new Map(root.entries).set('verification', verification);
+  const entries = new Map(root.entries);
+  for (const key of GATE_LISTS) {
+    const { offset, node } = entryAt(root, [key]);
+    if (entries.has(key) && node.kind === 'list')
+      entries.set(key, { offset, node: { ...node, items: node.items.map((gate) => lend(gate, 'judge')) } });
+  }
   const list = entries.get('forEach');
   if (list) entries.set('forEach', lend(list, 'prompt'));
   return { ...root, entries };

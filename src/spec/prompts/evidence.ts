@@ -32,9 +32,10 @@ export function describeGates(plan: Plan, scope: TemplateScope): string {
   const render = (template: string) => prose(template, scope);
   return bullets(
     plan.gates.map((gate) => {
-      if (isHidden(gate)) return `${gate.name}: a held-out check, of which you learn only whether it passed`;
+      const name = gate.until ? `${gate.name} (says when the work is done)` : gate.name;
+      if (isHidden(gate)) return `${name}: a held-out check, of which you learn only whether it passed`;
       const demand = kindOf(gate).demand(gate, { render, isLead: gate === leadMetricOf(plan) });
-      return `${gate.name}: ${demand}${gate.if ? `, whenever ${code(gate.if)} exits 0` : ''}`;
+      return `${name}: ${demand}${gate.if ? `, whenever ${code(gate.if)} exits 0` : ''}`;
     }),
   );
 }

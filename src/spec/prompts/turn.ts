@@ -156,6 +156,9 @@ function rules({ plan, scope }: TurnFacts): string {
   return (
     `This is turn ${scope.turn} of at most ${plan.stop.maxTurns}. ${plan.steps.length > 1 ? 'After its last step' : 'When you stop'}, Pawl commits the files and runs these ` +
     'gates itself. The loop ends well only when all of them pass; nothing that you say ends it.' +
+    (plan.gates.some(({ until }) => until)
+      ? ' The work may take many turns: a gate that says when it is done may fail until the last. Every turn must pass all the others, so mend those first.'
+      : '') +
     (leadMetricOf(plan)
       ? ` A turn is kept only if it improves the first ${leadMetricOf(plan)?.kind === 'judge' ? 'score' : 'metric'} and breaks no other gate; any other turn is rolled back.`
       : '')

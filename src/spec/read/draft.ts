@@ -10,6 +10,8 @@ import type { Draft } from './shape.ts';
 import { type Opened, openSource, type Source } from './source.ts';
 import { entryAt, offsetIn, type Path, type TreeNode } from './tree.ts';
 
+export const GATE_LISTS = ['verification', 'until'] as const;
+
 export interface DraftAgent {
   /** A maker takes a step of each turn. A judge only reads, as the agent that makes a worklist does. */
   role: 'maker' | 'judge';
@@ -55,8 +57,9 @@ export class SpecDraft {
   }
 
   get gates(): { path: Path; gate: Draft<AnyWrittenGate> }[] {
-    const gates = this.spec.verification ?? [];
-    return gates.flatMap((gate, index) => (gate ? [{ path: ['verification', index], gate }] : []));
+    return GATE_LISTS.flatMap((key) =>
+      (this.spec[key] ?? []).flatMap((gate, index) => (gate ? [{ path: [key, index], gate }] : [])),
+    );
   }
 
   get forEach(): Draft<AnyWrittenForEach> {

@@ -7,7 +7,8 @@ import { closest, fold } from '../suggest.ts';
 /** Words that other tools use for our keys, too far off for edit distance to find. */
 const SYNONYMS: Record<string, string[]> = {
   goal: ['prompt', 'task', 'objective', 'instructions'],
-  verification: ['verify', 'check', 'checks', 'gate', 'gates', 'test', 'tests', 'validation', 'until'],
+  verification: ['verify', 'check', 'checks', 'gate', 'gates', 'test', 'tests', 'validation'],
+  until: ['doneWhen'],
   stop: ['stoppingRule', 'stoppingRules', 'stopping', 'stopWhen', 'limits', 'budget'],
   maxTurns: ['maxIterations', 'iterations', 'turns', 'maxLoops', 'maxSteps', 'maxRounds'],
   maxDuration: ['maxTime', 'timeLimit', 'duration', 'deadline', 'timeout'],

@@ -230,6 +230,11 @@ export const specSchema = field.topLevel({
     .describe('In a fleet: the labels that a worker must have, all of them, to take a run.'),
   workspace: workspace.prefault({}).describe('Where the agent works.'),
   verification: z.array(gateSchema).min(1).describe('The gates. A run succeeds only when all of them pass.'),
+  until: z
+    .array(gateSchema)
+    .min(1)
+    .optional()
+    .describe('Gates that say when the work is done. `verification` then says that each turn is sound.'),
   confirm: z
     .union([z.enum(['on', 'off']), confirm])
     .optional()

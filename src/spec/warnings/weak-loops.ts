@@ -9,6 +9,7 @@ import { readsOf } from '../gates.ts';
 import { heldOutPaths } from '../keys/gates.ts';
 import { type AgentPlan, agentsOf, type GatePlan, type Inputs, type Plan } from '../plan.ts';
 import type { SpecDraft } from '../read/draft.ts';
+import type { Path } from '../read/tree.ts';
 import { repoSource } from '../repo-source.ts';
 import { TemplateError } from '../template.ts';
 import { type Blindness, commandsIn, whyItCannotFail } from './shell.ts';
@@ -39,6 +40,10 @@ const LINTER =
   /^(lint|eslint|stylelint|golangci-lint|pylint|biome|prettier|ruff|flake8|black|mypy|tsc|typecheck|clippy|fmt|gofmt|format|vet|rubocop|shellcheck)(:|$)/;
 const ABOUT_STYLE = /lint|format|style|warning|\btyp(e|ing)/i;
 
+function pathOf(draft: SpecDraft, index: number): Path {
+  return draft.gates[index]?.path ?? [];
+}
+
 function makerIsOnlyJudge({ draft, plan, gates }: Loop): void {
   const judges = gates.filter((gate) => gate.kind === 'judge');
   // An agent that only plans or reviews is not judging its own work, unless no other does any.
@@ -47,7 +52,7 @@ function makerIsOnlyJudge({ draft, plan, gates }: Loop): void {
   const isMaker = (judge: AgentPlan) =>
     makers.some((agent) => isDeepStrictEqual(identity(agent), identity(judge)));
   if (!judges[0] || !judges.every(({ agent }) => isMaker(agent))) return;
-  draft.warn(['verification', gates.indexOf(judges[0]), 'judge'], {
+  draft.warn([...pathOf(draft, gates.indexOf(judges[0])), 'judge'], {
     message: 'The agent that does the work is also its only judge, and is apt to miss the same things twice.',
     hint: 'Give the judge an `agent` with another `runtime` or `model`, or add a second judge.',
   });
@@ -63,7 +68,7 @@ function identity({ runtime, model, run, script }: AgentPlan): unknown[] {
 
 function onlyOpinion({ draft, gates }: Loop): void {
   if (!gates[0] || !gates.every(({ level }) => level === 4)) return;
-  draft.warn(['verification', 0, gates[0].kind], {
+  draft.warn([...pathOf(draft, 0), gates[0].kind], {
     message: "Every gate is a judge, so success would rest only on a model's opinion.",
     hint: 'Add a gate that is red until the goal is met, such as `- run: npm test`, or an `approval`.',
   });
@@ -79,7 +84,7 @@ function gateCannotFail({ draft, gates }: Loop): void {
     const { command, exitCodeDecides } = readsOf(gate);
     const why = command && exitCodeDecides && whyItCannotFail(command);
     if (!why) continue;
-    draft.warn(['verification', index, gate.kind], {
+    draft.warn([...pathOf(draft, index), gate.kind], {
       message: `The gate ${quote(gate.name)} cannot fail: its command always exits 0.`,
       hint: BLIND_HINTS[why],
     });
@@ -90,7 +95,7 @@ function passUnconfirmed({ draft, plan, gates }: Loop): void {
   if (plan.confirm !== 'off' || !canChangeAnything(plan)) return;
   const index = gates.findIndex(runsTests);
   if (index === -1) return;
-  draft.warn(['verification', index, 'run'], {
+  draft.warn([...pathOf(draft, index), 'run'], {
     message: 'Confirmation is off, so the agent can pass this gate by changing the tests.',
     hint: 'Remove `confirm: off`. If changing some checks is the goal, name them, as in `confirm: { mayChange: [test] }`.',
   });
@@ -113,7 +118,7 @@ function runsTests(gate: GatePlan): boolean {
 function goalUnguarded({ draft, plan, gates }: Loop): void {
   const index = gates.findIndex(({ kind }) => kind === 'diff');
   if (index === -1 || gates.some((gate) => speaksOf(plan.goal, gate))) return;
-  draft.warn(['verification', index], {
+  draft.warn(pathOf(draft, index), {
     message:
       'No gate checks the goal: any change that fits `diff` and keeps the other gates green would succeed.',
     hint: 'Add a gate that is red until the goal is met, such as a test, a `metric` or a `file`, or add a `judge`.',

@@ -15,3 +15,28 @@ describe('ask', () => {
     ['steps:\n  - ask: Go?\n  - name: build\ncandidates: 2\n', '6:5', 'Each candidate', 'Ask first'],
   ])('refuses %j', (more, ...error) => expectError(SMALLEST + more, ...error));
 });
+
+describe('until', () => {
+  it('has its cheap gates run with the others, and its dear ones last', () => {
+    const { gates } = planOf(`${SMALLEST}  - approval: Good?\nuntil:\n  - judge: Done?\n  - run: ./done\n`);
+    expect(gates.map(({ kind, until }) => [kind, until])).toEqual([
+      ['run', undefined],
+      ['run', true],
+      ['approval', undefined],
+      ['judge', true],
+    ]);
+    expect(gates[3].agent.runtime).toBe('claude');
+  });
+
+  it.each([
+    [
+      '  - { metric: ./n, direction: min }\nuntil: [{ run: ./done }]\n',
+      '5:7',
+      'keeps only',
+      'Move this gate',
+    ],
+    ['until:\n  - { metric: ./n, direction: min }\n', '6:7', 'without a `target`', 'Add one'],
+    ['until:\n  - { run: ./done, onFail: revert }\n', '6:28', 'rolled back', 'Remove'],
+    ['    name: a\nuntil:\n  - { run: ./done, name: a }\n', '7:26', 'Two gates', 'line 4'],
+  ])('refuses %j', (more, ...error) => expectError(SMALLEST + more, ...error));
+});

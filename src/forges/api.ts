@@ -7,6 +7,7 @@ import { messageOf, parseJson } from '../protocol/errors.ts';
 import type { Environment } from '../protocol/home.ts';
 import { oneLine } from '../protocol/text.ts';
 import { fetchWith } from '../system/outgoing.ts';
+import { answers, type Page } from './answers.ts';
 import { type ForgeAddress, ForgeError, MAX_LOG_CHARS } from './forge.ts';
 
 export const FORGE_NAMES = { github: 'GitHub', gitlab: 'GitLab', gitea: 'Gitea' };
@@ -19,14 +20,6 @@ const MAX_ANSWER_CHARS = 32 * 2 ** 20;
 const SECONDARY_LIMIT_MS = 60_000;
 
 type Query = Record<string, string | number | undefined>;
-type Page<T> = { data: T; more: boolean; total: number };
-
-/** It belongs to the process, so it outlasts a call. It holds only the fields that Pawl reads. */
-const answers = new LRUCache<string, Page<unknown> & { etag: string }>({
-  max: 10_000,
-  maxSize: 32 * 2 ** 20,
-  sizeCalculation: (answer) => JSON.stringify(answer).length,
-});
 
 /** A token that has met a limit asks no more until the limit ends, since forges ban those that do. */
 const limits = new LRUCache<string, ForgeError>({ max: 100 });

@@ -51,6 +51,10 @@ export class Home {
     return join(this.path, 'tmp');
   }
 
+  get forgeAnswersFile(): string {
+    return join(this.path, 'forge-answers.json');
+  }
+
   get storeFile(): string {
     return join(this.path, 'store.db');
   }

@@ -23,6 +23,7 @@ import { Dispatcher } from '../engine/triggers/dispatcher.ts';
 import { watchTicks } from '../engine/triggers/missed.ts';
 import { notePortLost } from '../engine/triggers/webhook.ts';
 import { joinFleet } from '../fleet/index.ts';
+import { loadAnswers, saveAnswers } from '../forges/answers.ts';
 import { thisBuild } from '../protocol/build.ts';
 import { messageOf } from '../protocol/errors.ts';
 import { environmentOf, Home } from '../protocol/home.ts';
@@ -125,6 +126,7 @@ async function main(ordered: Promise<unknown[]>): Promise<void> {
   };
 
   await recoverUpdates({ home, env: workerEnv, log });
+  loadAnswers(home.forgeAnswersFile, engine.build.id);
 
   const address = apiAddress(workerEnv);
   const server = createAdaptorServer(createApp(engine, { tokens, ...address, log })) as Server;
@@ -152,6 +154,7 @@ async function main(ordered: Promise<unknown[]>): Promise<void> {
   }
   await telemetry.close();
   await store.close();
+  saveAnswers(home.forgeAnswersFile, engine.build.id);
 }
 
 function installRuntime(): void {

@@ -1,4 +1,6 @@
+import { join } from 'node:path';
 import { afterEach, expect, it, vi } from 'vitest';
+import { answers, loadAnswers, saveAnswers } from '../../src/forges/answers.ts';
 import { forgeAt } from '../../src/forges/index.ts';
 import { watch } from '../../src/forges/watch.ts';
 import { addRemote, startGitHub } from '../support/github.js';
@@ -49,4 +51,33 @@ it("200 pull requests of a busy repository take under a tenth of GitHub's hour, 
   expect(github.counted - counted).toBeLessThan(500);
   // A fifth of the limit for a minute, which counts 304s too.
   expect((github.requests.length - asked) / 60).toBeLessThan(180);
+});
+
+it('answers that were saved keep a restart of the same build from counting', async () => {
+  const project = new Project();
+  const github = await startGitHub(addRemote(project));
+  github.look();
+  github.add({ head: 'b', base: 'main', sha: github.tips.main, html_url: '' });
+  github.look = () => {};
+  const address = {
+    kind: 'github',
+    host: 'github.example',
+    api: github.env.GITHUB_API_URL,
+    repository: 'acme/shop',
+  };
+  const forge = await forgeAt(address, github.env);
+  // GitHub knows whether it can be merged only at the second asking.
+  await watch(forge, 1, EVERY_MS);
+  const first = await watch(forge, 1, EVERY_MS);
+  const file = join(project.dir, 'answers.json');
+  saveAnswers(file, 'one');
+  const countAfterRestart = async (build) => {
+    answers.clear();
+    loadAnswers(file, build);
+    const before = github.counted;
+    expect((await watch(forge, 1, EVERY_MS)).pull).toEqual(first.pull);
+    return github.counted - before;
+  };
+  expect(await countAfterRestart('one')).toBe(0);
+  expect(await countAfterRestart('two')).toBeGreaterThan(0);
 });

@@ -4,6 +4,7 @@ import { cpSync, existsSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { parse, stringify } from 'yaml';
+import { RUN_COST_USD } from '../../src/protocol/limits.ts';
 import { agentProject } from '../support/agent-project.js';
 import { launchChromium, openPage } from '../support/browser.js';
 import { systemProgram } from '../support/environment.js';
@@ -258,6 +259,28 @@ test('following outlasts a lost token and a rate limit, and ends with the budget
   expect(limits).toContainEqual(expect.objectContaining({ of: 'costUsd', over: 'run', most: 0.2 }));
   await site.comment(1, { body: 'And more.' });
   await it.until({ following: false, status: expect.stringContaining('$1.20 of $1'), rounds: [{}, {}] });
+});
+
+test("a worklist's pull request has rounds, which keep every item and have the budget of one", async () => {
+  const spec = (project) => ({
+    forEach: { run: 'echo one; echo two' },
+    agent: project.scripted([{ run: 'touch "$PAWL_ITEM"; sh "$OUT/will"' }, { usage: { costUsd: 0.4 } }]),
+    gate: 'test -e "$PAWL_ITEM"',
+  });
+  const it = await Followed.open('github', { spec });
+  const { project, site } = it;
+  it.will('echo newer > a.txt; if [ $PAWL_TURN = 1 ]; then rm one; else touch one; fi');
+  await site.comment(1, { body: 'More.' });
+  await it.until({ rounds: [{ outcome: 'pushed', costUsd: 0.8 }] });
+  expect(site.git(`ls-tree --name-only ${it.head}`)).toBe('a.txt\none\ntwo');
+
+  it.will('echo newest > a.txt');
+  await site.comment(1, { body: 'More still.' });
+  await it.rounds('pushed', 'pushed');
+  const capOf = async (round) =>
+    (await project.client.status(`${it.run.id}-round-${round}`)).limits.find(({ of }) => of === 'costUsd')
+      .most;
+  expect([await capOf(1), await capOf(2)]).toEqual([RUN_COST_USD, RUN_COST_USD - 0.8]);
 });
 
 test("a round waits for the loop's day, and is postponed while its setup fails", async () => {

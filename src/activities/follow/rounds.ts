@@ -2,7 +2,7 @@
 import type { Forge } from '../../forges/forge.ts';
 import type { Sighting } from '../../forges/watch.ts';
 import { PawlError } from '../../protocol/errors.ts';
-import { usedOf, usedOfLimit } from '../../protocol/limits.ts';
+import { type Limit, usedOf, usedOfLimit } from '../../protocol/limits.ts';
 import { type FailureKind, subtractUsage, sumUsage, type Usage } from '../../protocol/outcomes.ts';
 import { cutEnd, markdownLine, oneLine } from '../../protocol/text.ts';
 import {
@@ -30,17 +30,22 @@ const POSTPONING: FailureKind[] = ['auth', 'billing', 'usage-limit'];
 const MAX_FALSE_STARTS = 2;
 const LONGEST_REST_MS = 6 * 3_600_000;
 
-/** The run's own limits hold for it and its rounds together. `pawl follow` grants them anew. */
+/**
+ * The run's own limits hold for it and its rounds together. `pawl follow` grants them anew. Where a
+ * worklist has a limit for each item, its rounds together count as one more.
+ */
 export async function budgetOf({ services, pull, plan }: Subject) {
   const first = pull.following?.renewed ? undefined : await services.store.runs.get(pull.runId);
-  const rounds = pull.rounds.slice(pull.following?.rounds);
-  const usage = sumUsage([first?.usage ?? {}, ...rounds.map((round) => round.usage ?? {})]);
-  const limits = limitsOf(plan, { run: true, day: false })
+  const rounds = pull.rounds.slice(pull.following?.rounds).map((round) => round.usage ?? {});
+  const defaults = { run: true, day: false };
+  const isWritten = ({ of }: Limit) =>
+    limitsOf(plan, { ...defaults, run: false }).some((each) => each.of === of);
+  const limits = limitsOf({ ...plan, forEach: undefined }, defaults)
     .filter(({ over }) => over === 'run')
-    .map((limit) => ({
-      limit,
-      used: usedOf(usage, limit.of),
-    }));
+    .map((limit) => {
+      const before = first && (!first.items || isWritten(limit)) ? first.usage : {};
+      return { limit, used: usedOf(sumUsage([before, ...rounds]), limit.of) };
+    });
   const reached = limits.find(({ limit, used }) => used >= limit.most);
   const key = reached?.limit.of === 'costUsd' ? 'maxCostUsd' : 'maxTokens';
   return {

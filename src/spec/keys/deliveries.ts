@@ -10,7 +10,6 @@ import { followSchema, GIT_DELIVERIES } from '../schema/delivery.ts';
 import type { Spec } from '../schema/spec.ts';
 
 export function checkDeliveries(draft: SpecDraft): void {
-  checkFollow(draft);
   if (draft.spec.workspace?.repo !== 'none') return;
   for (const [index, delivery] of (draft.spec.deliver ?? []).entries()) {
     const [kind] = typeof delivery === 'string' ? [delivery] : Object.keys(delivery ?? {});
@@ -19,19 +18,6 @@ export function checkDeliveries(draft: SpecDraft): void {
       message: `${quote(kind)} needs a repository, and \`workspace.repo\` is \`none\`.`,
       hint: 'Name a repository, or deliver with `run`.',
     });
-  }
-}
-
-/** A round continues the run, and a worklist takes no turn of its own. */
-function checkFollow(draft: SpecDraft): void {
-  const { forEach, deliver = [] } = draft.spec;
-  for (const [index, delivery] of deliver.entries()) {
-    const follows = typeof delivery === 'object' && 'pullRequest' in delivery && delivery.pullRequest?.follow;
-    if (follows && forEach && !forEach.separate)
-      draft.errorAtKey(['deliver', index, 'pullRequest', 'follow'], {
-        message: "`follow` needs one run's work, and under `forEach` this pull request has that of many.",
-        hint: 'Write `separate: true` under `forEach`, or leave `follow` out.',
-      });
   }
 }
 

@@ -224,6 +224,38 @@ describe.skipIf(!program)('the web page', () => {
     await page.close();
   });
 
+  test('lists the candidates of a race and its winner, also in a rerun', async () => {
+    const project = new Project();
+    const run = await project.run({
+      candidates: ['echo Which? > .pawl-run/BLOCKED.md', 'touch done'].map((run) => ({
+        runtime: 'command',
+        run,
+      })),
+      verification: [{ metric: 'ls | wc -l', direction: 'max', target: 2 }],
+      deliver: [{ run: 'test -e "$OUT/mended"' }],
+      retry: { backoff: '1ms' },
+    });
+    project.sh('touch "$OUT/mended"');
+    const again = await project.json('rerun', run.id);
+    expect([run.state, again.state]).toEqual(['failed', 'success']);
+    const { page, faults } = await openPage(browser, project.service.url);
+    await page.goto((await project.json('open')).url);
+    await link(page, 'Loops').waitFor();
+    for (const { id } of [run, again]) {
+      await page.goto(`${project.service.url}/#/runs/${id}`);
+      await textOf(page.getByRole('main')).toContain(id);
+      expect(await link(page, 'Candidates').getAttribute('aria-current')).toBe('true');
+      await textOf(region(page, 'Work')).toContain('candidate 2 (command): won');
+      await expect
+        .poll(async () => (await page.locator('tbody .pill').allInnerTexts()).sort())
+        .toEqual(['blocked', 'success']);
+    }
+    await link(page, 'candidate 1 (command)').click();
+    await textOf(page.getByRole('main')).toContain('Which?');
+    expect(faults).toEqual([]);
+    await page.close();
+  });
+
   test('is read-only with the read token, fits a phone, and says what is wrong', async () => {
     const project = new Project();
     const run = await project.start({

@@ -127,7 +127,15 @@ function Children({ run }: { run: Run }) {
   const { id, state, items } = run;
   const { client } = useAccess();
   const children = useLoad(
-    () => client.list({ parent: id, limit: MOST_CHILDREN + 1 }),
+    async () => {
+      const own = await client.list({ parent: id, limit: MOST_CHILDREN + 1 });
+      // A rerun has the candidates that had finished from the run before it.
+      const inherited = (run.candidates ?? []).filter(
+        (each) => each.state && !own.some((child) => child.id === each.runId),
+      );
+      const found = await Promise.all(inherited.map(({ runId }) => client.status(runId).catch(() => [])));
+      return [...own, ...found.flat()];
+    },
     id,
     isFinal(state) ? undefined : 3000,
   );

@@ -8,7 +8,7 @@ import { isFinal } from '../protocol/outcomes.ts';
 import type { Mask } from '../protocol/secrets.ts';
 import { cutMiddle, oneLine, plainText } from '../protocol/text.ts';
 import type { RerunOrder } from '../protocol/workflow.ts';
-import type { RunRecord } from '../run/record.ts';
+import { type RunRecord, withWinnerOf } from '../run/record.ts';
 import { type Plan, withRequest } from '../spec/plan.ts';
 import { checkSealedInputs } from '../system/run-secrets.ts';
 import type { EngineContext } from './context.ts';
@@ -48,8 +48,11 @@ export async function continueRun(context: EngineContext, ref: string, request: 
   const unasked = request.id !== undefined || undefined;
   const earlier = unasked ? named : last;
   checkContinuable(earlier, await store.blobs.plan(earlier.plan));
+  const whole = await planFor(context, earlier, request);
+  // A worklist goes on as its last item, which had a race of its own.
+  const item = earlier.tip && (await store.runs.get(earlier.tip.child));
   const plan = asking(
-    { ...(await planFor(context, earlier, request)), forEach: undefined },
+    { ...withWinnerOf(item, whole), forEach: undefined },
     request,
     await maskFor(context, earlier, env),
   );

@@ -119,6 +119,29 @@ describe('candidates', () => {
     expect(project.lines('ran').sort()).toEqual(['3', '5', '7']);
   });
 
+  it("with a score the base is scored once and the best wins, and a worklist goes on with its last item's winner", async () => {
+    const project = new Project({ score: '50\n' });
+    const scoring = `${note('scored $(cat score)')}; echo "{\\"verdict\\": \\"pass\\", \\"score\\": $(cat score)}"`;
+    const makers = [86, 95].map((score) => command(`${note(`made ${score}`)}; echo ${score} > score`));
+    const run = await project.run({
+      forEach: { run: 'echo page' },
+      candidates: [...makers, command('true')],
+      verification: [{ judge: 'Good?', agent: command(scoring), score: { target: 85 } }],
+      stop: { maxTurns: 1 },
+    });
+    expect(run).toMatchObject({ state: 'success' });
+    expect(project.sh(`git show ${run.branch}:score`)).toBe('95');
+    expect(project.lines('ran').sort()).toEqual([
+      'made 86',
+      'made 95',
+      'scored 50',
+      'scored 86',
+      'scored 95',
+    ]);
+    expect(await project.json('continue', run.id, '-m', 'Go on.')).toMatchObject({ state: 'success' });
+    expect(project.lines('ran').findLast((line) => line.startsWith('made'))).toBe('made 95');
+  });
+
   it('stay within one budget, and a rerun with more goes on in each', async () => {
     const project = new Project();
     const spend = Array.from({ length: 12 }, () => [{ usage: { costUsd: 0.1 } }, { delay: '300ms' }]).flat();

@@ -121,7 +121,7 @@ it('an imported plan runs box by box, each with its headings, and without what i
 });
 
 it('runs a goal and gates with no spec, goes on from there, and says how to keep it', async () => {
-  const replies = ['touch a b', 'touch c'].flatMap((shell) => [{ shell }, { text: 'Done.' }]);
+  const replies = ['touch a b', 'touch c', 'touch a b d'].flatMap((shell) => [{ shell }, { text: 'Done.' }]);
   const { project, model } = await agentProject('claude', replies, { 'README.md': 'A project.\n' });
   const goal = '-V prints {{ version }}: "mend" it {% now %}';
   const run = await project.json('run', '--goal', goal, '--gate', 'test -e a', '--gate', '[ -e b ]');
@@ -130,6 +130,9 @@ it('runs a goal and gates with no spec, goes on from there, and says how to keep
   expect(project.sh('git status --short')).toBe('');
   const more = await project.json('continue', run.id, '-m', 'Add c.');
   expect(project.files(more.checkpoint)).toEqual(['README.md', 'a', 'b', 'c']);
+  const fork = await project.json('rerun', run.id, '--from', '1');
+  expect(fork.state).toBe('success');
+  expect(project.files(fork.checkpoint)).toEqual(['README.md', 'a', 'b', 'd']);
 
   project.sh(/mkdir -p .*/.exec(run.stderr)[0]);
   const { plan, prompt } = await project.json('plan', join('.pawl', `${run.loop}.yaml`));

@@ -1,5 +1,6 @@
 /** What a run has of the winner of its race: the work, the agent, the conversation and the verdicts that were paid for. */
 
+import { isDeepStrictEqual } from 'node:util';
 import type { Result } from '../../protocol/workflow.ts';
 import { type RunRecord, winnerOf } from '../../run/record.ts';
 import type { CandidatePlan, GatePlan } from '../../spec/plan.ts';
@@ -48,19 +49,24 @@ function checkingTime(steps: StepRecord[], lastTurn: number): number {
     .reduce((sum, { startedAt, endedAt }) => sum + (endedAt ?? startedAt) - startedAt, 0);
 }
 
-/** What the gates have said of this tree, newest first. A judge has had its say if it had it in the winner's run. */
-export async function checksSoFar(
-  { run, state, services }: StepScope,
-  gate: GatePlan,
-): Promise<StepRecord[]> {
-  const { steps, runs, blobs } = services.store;
-  const own = await steps.checksOf(run.id, state.position.tree);
-  const id = gate.kind === 'judge' && winnerOf(run)?.runId;
-  const winner = id && (await runs.get(id));
-  // A corrected spec may have another judge of that name.
-  const isSame = (other: GatePlan) => JSON.stringify(other) === JSON.stringify(gate);
-  if (!winner || !(await blobs.plan(winner.plan)).gates.some(isSame)) return own;
-  return [...own, ...(await steps.checksOf(winner.id, state.position.tree))];
+/** What the gates have said of this tree, newest first. A judge has one say in a whole race. */
+export async function checksSoFar(scope: StepScope, gate: GatePlan): Promise<StepRecord[]> {
+  const { run, plan, state } = scope;
+  const { steps, runs, blobs } = scope.services.store;
+  const checks = await steps.checksOf(run.id, state.position.tree);
+  if (gate.kind !== 'judge') return checks;
+  const race = run.candidate && run.parent ? await runs.get(run.parent) : undefined;
+  const kin = race ? [race.id, ...(race.candidates ?? []).map(({ runId }) => runId)] : [winnerOf(run)?.runId];
+  const own = checks.length;
+  for (const id of kin) {
+    const other = id && id !== run.id && (await runs.get(id));
+    if (!other) continue;
+    // A corrected spec may have another goal, or another judge of that name.
+    const { goal, gates } = await blobs.plan(other.plan);
+    if (goal === plan.goal && gates.some((each) => isDeepStrictEqual(each, gate)))
+      checks.push(...(await steps.checksOf(other.id, state.position.tree)));
+  }
+  return checks.length > own ? checks.sort((a, b) => b.startedAt - a.startedAt) : checks;
 }
 
 /** For a run that is ending, and has stopped the candidates that were still going. */

@@ -4,6 +4,7 @@ import { realpathSync } from 'node:fs';
 import { type Diagnostic, quote } from '../diagnostics.ts';
 import { coerceInput, listInputs } from '../inputs.ts';
 import { checkChildBudgets } from '../keys/agent.ts';
+import { checkRacedChild } from '../keys/candidates.ts';
 import type { Compiled, Inputs, Plan } from '../plan.ts';
 import type { DraftStep, SpecDraft } from '../read/draft.ts';
 import type { Source } from '../read/source.ts';
@@ -45,6 +46,7 @@ export function compileChildren(draft: SpecDraft, lineage: Lineage, compile: Com
     children.plans.set(step.loop, compiled.plan);
     checkChildInputs(draft, { path, step }, compiled.plan);
     checkChildBudgets(draft, compiled.plan);
+    checkRacedChild(draft, [...path, 'loop'], compiled.plan);
   }
   return children;
 }

@@ -1,9 +1,9 @@
 /** The `candidates` key: its rules, and its part of the plan. */
 import { quote } from '../diagnostics.ts';
-import type { CandidatePlan, GatePlan, StepPlan } from '../plan.ts';
+import type { CandidatePlan, GatePlan, Plan, StepPlan } from '../plan.ts';
 import type { SpecDraft } from '../read/draft.ts';
 import type { Source } from '../read/source.ts';
-import { type Entry, entryAt, type TreeNode } from '../read/tree.ts';
+import { type Entry, entryAt, type Path, type TreeNode } from '../read/tree.ts';
 import type { Spec } from '../schema/spec.ts';
 
 /**
@@ -56,6 +56,30 @@ export function checkCandidates(draft: SpecDraft): void {
         message: `Each candidate would put this ${quote('ask')} to a person.`,
         hint: 'Ask first, and race in a `loop` step after it. An `approval` gate is asked only of the winner.',
       });
+}
+
+/** Every candidate runs the loop of a `loop` step, with all its gates. */
+export function checkRacedChild(draft: SpecDraft, namedAt: Path, child: Plan): void {
+  const what = draft.has(['candidates']) && onlyOnce(child);
+  if (what)
+    draft.error(namedAt, {
+      message: `Each candidate would run this loop, which has ${what}.`,
+      hint: "Race in a `loop` step of its own, beside this one. A wait or an approval can also move to this spec's gates.",
+    });
+}
+
+function onlyOnce({ gates, steps }: Plan): string | undefined {
+  const gate = gates.find(isForWinner);
+  if (gate) return `the ${gate.kind} gate ${quote(gate.name)}`;
+  return steps
+    .map((step) =>
+      step.kind === 'ask'
+        ? `the question ${quote(step.name)}`
+        : step.kind === 'loop'
+          ? onlyOnce(step.plan)
+          : undefined,
+    )
+    .find(Boolean);
 }
 
 /** `stepsBy` gives the steps as they are with that as the loop's agent. */

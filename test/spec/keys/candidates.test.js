@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { pickWinner } from '../../../src/activities/race/pick.ts';
-import { expectError, GATES, GOAL, planOf, SMALLEST } from '../helpers.js';
+import { errorsOf, expectError, GATES, GOAL, planOf, SMALLEST } from '../helpers.js';
 
 const LIST = `${GOAL}candidates: [claude, { runtime: codex, model: gpt-5 }]\n${GATES}`;
 const runtimes = ({ candidates }) => candidates.map(({ steps }) => steps.map(({ agent }) => agent.runtime));
@@ -32,6 +32,22 @@ describe('candidates', () => {
       'Add a',
     ],
   ])('are refused in %j', (spec, ...error) => expectError(spec, ...error));
+
+  it.each([
+    ['  - approval: Good?\n', 'the approval gate'],
+    ['  - wait: ./ci\n', 'the wait gate'],
+    ['steps: [{ name: ok, ask: Go? }, { name: build }]\n', 'the question'],
+  ])('are refused around a loop, at any depth, with %j', (part, words) => {
+    const files = {
+      'middle.yaml': `${GOAL}steps: [{ loop: inner.yaml }]\n${GATES}`,
+      'inner.yaml': SMALLEST + part,
+    };
+    const outer = `${GOAL}steps: [{ loop: middle.yaml }]\n${GATES}`;
+    expect(planOf(outer, { files }).steps).toHaveLength(1);
+    expect(errorsOf(`${outer}candidates: 2\n`, { files })).toEqual([
+      expect.stringMatching(`fix.yaml:2:17: .*Each candidate would run this loop, which has ${words}`),
+    ]);
+  });
 });
 
 describe('the winner', () => {

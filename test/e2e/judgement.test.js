@@ -137,6 +137,12 @@ describe('a judge', () => {
     const scores = (await project.events(run, 'gate.completed')).filter(({ gate }) => gate === 'page');
     expect(scores.map(({ value }) => value)).toEqual([50, 70, 71, 40, 90, 86]);
 
+    const idle = { ...spec, agent: 'echo It is fine. > .pawl-run/NOTHING.md', stop: { stallAfter: 1 } };
+    expect(await project.run(idle)).toMatchObject({
+      state: 'stalled',
+      reason: expect.stringContaining('page'),
+    });
+
     const mute = { ...judge('page', `echo '${PASS}'`), score: { target: 85 } };
     expect(await project.run({ ...spec, verification: [mute] })).toMatchObject({
       state: 'failed',
@@ -175,15 +181,36 @@ describe('a judge', () => {
     expect(run).toMatchObject({ state: 'exhausted', turns: 2, usage: { costUsd: 1.2 } });
   });
 
-  test("decides which of a metric's gains are kept", async () => {
+  test("decides which of a metric's gains are kept, and hears a dispute about one that it threw out", async () => {
     const project = new Project({ n: '0' });
     const run = await project.run({
-      agent: MAKER,
-      verification: [{ metric: 'cat n', direction: 'max' }, judge('review', passIf('grep -qx 1 n'))],
-      stop: { maxTurns: 2 },
+      agent: `${MAKER}; [ $PAWL_TURN != 3 ] || echo Plea > .pawl-run/DISPUTE.md`,
+      verification: [
+        { metric: 'cat n', direction: 'max' },
+        judge('review', `cat > $OUT/saw-$PAWL_TURN; ${passIf('grep -qx 1 n')}`),
+      ],
+      stop: { maxTurns: 3 },
     });
-    expect(run).toMatchObject({ state: 'success', turns: 2 });
+    expect(run).toMatchObject({ state: 'success', turns: 3 });
     expect(project.sh(`git show ${run.checkpoint}:n`)).toBe('1');
+    expect(project.out('saw-3')).toMatch(/1\. \[major\] n:1: Too small.*A claim.*Plea/s);
+  });
+
+  test('is asked anew when a rerun has another goal', async () => {
+    const project = new Project();
+    const spec = (goal) => ({
+      goal,
+      agent: 'touch same',
+      verification: [
+        judge('review', passIf('grep -q "Make a file"')),
+        { approval: 'Ship it?', timeout: '100ms' },
+      ],
+      stop: { maxTurns: 1 },
+    });
+    const first = await project.run(spec('Make a file.'));
+    expect(first).toMatchObject({ state: 'blocked', gates: [{ status: 'passed' }, {}] });
+    const again = await project.json('rerun', first.id, '--spec', project.spec(spec('Make a parser.')));
+    expect(again).toMatchObject({ state: 'exhausted', reason: expect.stringContaining('review') });
   });
 
   test("that is Claude Code cannot write, and takes no instructions from the maker's files", async () => {

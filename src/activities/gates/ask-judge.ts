@@ -17,7 +17,7 @@ import type { StepScope } from '../attempt/scope.ts';
 import { withCleanCheckout } from '../workspace/clean-checkout.ts';
 import { instructionsGuard } from '../workspace/private-files.ts';
 import type { Workdir } from '../workspace/workspace.ts';
-import { type Findings, findingsOf, whyUnanswered } from './findings.ts';
+import { type Findings, findingsOf, passes, whyUnanswered } from './findings.ts';
 import { inCleanCheckout, type SetupFailed } from './isolation.ts';
 
 const MAX_DIFF_CHARS = 200_000;
@@ -94,19 +94,21 @@ async function hear(attempt: Attempt, workdir: Workdir, question: Question): Pro
   };
   const answer = readAnswer<JudgeVerdict>(reply.output, VERDICT_SCHEMA);
   if (!answer.ok) return unreadable(answer.reason);
-  const { verdict, score } = answer.value;
+  const { score } = answer.value;
   if (scored && !Number.isFinite(score)) return unreadable('it has no `score` that is a number');
   // A script reads no prompt, and gives all its findings each time.
-  const unanswered = isStandIn(agent.runtime) ? undefined : whyUnanswered(answer.value, earlier);
+  const isScript = isStandIn(agent.runtime);
+  const verdict = isScript ? answer.value : { earlier: [], ...answer.value };
+  const unanswered = !isScript && whyUnanswered(verdict, earlier);
   if (unanswered) return unreadable(unanswered);
 
-  const { findings, feedback, ...counts } = findingsOf(answer.value, earlier);
+  const { findings, feedback, ...counts } = findingsOf(verdict, earlier);
   const masked = (lines: string[]) => lines.map((line) => attempt.mask(line));
   return {
     ...counts,
     findings: masked(findings),
     feedback: masked(feedback),
-    passed: verdict === 'pass',
+    passed: passes(verdict, earlier),
     ...(scored && { score }),
   };
 }

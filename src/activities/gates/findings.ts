@@ -35,15 +35,20 @@ export function findingsOf({ findings = [], earlier: answers }: JudgeVerdict, ea
   };
 }
 
-/** Why a verdict is no answer to its `earlier` findings, if it is none. */
+/** Why a pass does not count, if it says nothing of an `earlier` finding. A fail always counts: asking again could only undo it. */
 export function whyUnanswered({ verdict, earlier: answers = [] }: JudgeVerdict, earlier: string[]) {
-  for (const [index, line] of earlier.entries()) {
-    const answer = answers.find(({ number }) => number === index + 1);
-    if (!answer) return `\`earlier\` does not say whether finding ${index + 1} is settled`;
-    if (verdict === 'pass' && !answer.settled && line.startsWith('- [blocker]'))
-      return `it passes the work, though the blocker ${index + 1} is not settled`;
-  }
-  return undefined;
+  const index = earlier.findIndex((_, index) => !answers.some(({ number }) => number === index + 1));
+  return verdict === 'pass' && index !== -1
+    ? `\`earlier\` does not say whether finding ${index + 1} is settled`
+    : undefined;
+}
+
+/** A pass is none while the judge holds to an `earlier` blocker. */
+export function passes({ verdict, earlier: answers = [] }: JudgeVerdict, earlier: string[]): boolean {
+  const blocks = answers.some(
+    ({ number, settled }) => !settled && earlier[number - 1]?.startsWith('- [blocker]'),
+  );
+  return verdict === 'pass' && !blocks;
 }
 
 function describeFinding(finding: JudgeFinding | string): string {

@@ -15,6 +15,7 @@ import { setupEvidence } from './isolation.ts';
 type Judging = Checking<'judge'>;
 
 const MAX_DISPUTE_CHARS = 4000;
+const NOT_AGAIN = '; not asked again about the same work';
 
 export async function checkJudge(judging: Judging): Promise<Check> {
   const { attempt, gate, earlier } = judging;
@@ -25,24 +26,26 @@ export async function checkJudge(judging: Judging): Promise<Check> {
   const last = given ?? (await lastReview(judging));
   const written = attempt.workspace.files.read('DISPUTE.md', MAX_DISPUTE_CHARS)?.trim();
   const disputed = written ? digestOf(written) : undefined;
-  const dispute = last?.findings?.length && disputed !== last.disputed ? written : undefined;
+  const dispute = last.findings?.length && disputed !== last.disputed ? written : undefined;
 
   // Asking again until the answer changes would be luck, so the same work gets one appeal.
   if (given && (!dispute || given.status === 'passed' || ofSameWork.some(({ appeal }) => appeal)))
-    return weighed(judging, { ...given, summary: `${given.summary}; not asked again about the same work` });
+    return weighed(judging, { ...given, summary: given.summary.replace(NOT_AGAIN, '') + NOT_AGAIN });
 
-  const judgement = await ask(judging, last?.findings ?? [], dispute);
+  const judgement = await ask(judging, last.findings ?? [], dispute);
   if ('result' in judgement) return judgement;
   if ('setupFailed' in judgement) return { evidence: setupEvidence(gate, judgement.setupFailed) };
   return weighed(judging, { ...evidenceOf(judging, judgement), subject, disputed, appeal: given && true });
 }
 
-/** Of the work that this turn built on. Under a ratchet that is the best, and not the latest. */
-async function lastReview(judging: Judging): Promise<GateEvidence | undefined> {
+/** Under a ratchet, what the judge found in the best work stands too, even if a turn that was rolled back settled it. */
+async function lastReview(judging: Judging): Promise<Pick<GateEvidence, 'findings' | 'disputed'>> {
   const { attempt, gate } = judging;
-  if (attempt.state.best && leadMetricOf(attempt.plan)) return bestEvidence(judging);
+  const best = await bestEvidence(judging);
   const steps = await attempt.services.store.steps.since(attempt.run.id, 1);
-  return steps.findLast(({ name, evidence }) => name === gate.name && evidence?.findings)?.evidence;
+  const latest = steps.findLast(({ name, evidence }) => name === gate.name && evidence?.findings)?.evidence;
+  const findings = [...new Set([best, latest].flatMap((review) => review?.findings ?? []))];
+  return { findings, disputed: latest?.disputed };
 }
 
 async function ask({ attempt, gate }: Judging, earlier: string[], dispute: string | undefined) {

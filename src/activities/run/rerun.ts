@@ -148,8 +148,9 @@ async function hadOtherRules(
 }
 
 /** All that a verdict depends on, beside the files. */
-export function rulesOf({ gates, confirm, workspace, env, envFile, passEnv }: Plan) {
+export function rulesOf({ goal, gates, confirm, workspace, env, envFile, passEnv }: Plan) {
   return {
+    goal: gates.some(({ kind }) => kind === 'judge') ? goal : undefined,
     gates: gates.map((gate) => ('retry' in gate ? { ...gate, retry: null } : gate)),
     confirm,
     workspace,

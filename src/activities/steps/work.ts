@@ -80,14 +80,22 @@ export async function worked(
   position: Position,
   { session = null, blocked, nothing }: { session?: string | null; blocked?: string; nothing?: string } = {},
 ): Promise<Extract<Result, { kind: 'worked' }>> {
-  const treeSeen = (await scope.services.store.steps.checksOf(scope.run.id, position.tree)).length > 0;
+  const checks = await scope.services.store.steps.checksOf(scope.run.id, position.tree);
+  const treeSeen = checks.length > 0;
   const isUntouched = position.tree === scope.run.workspace.baseTree && !scope.run.continues;
+  // A score that falls short is a fault that has been measured, as a metric's is.
+  const fallsShort = scope.plan.gates.some(
+    (gate) =>
+      gate.kind === 'judge' &&
+      gate.score &&
+      checks.find(({ name }) => name === gate.name)?.evidence?.status === 'failed',
+  );
   return {
     kind: 'worked',
     position,
     treeSeen,
     session,
     blocked: blocked === undefined ? null : scope.brief(blocked),
-    ...(nothing !== undefined && isUntouched && { nothing: scope.brief(nothing) }),
+    ...(nothing !== undefined && isUntouched && !fallsShort && { nothing: scope.brief(nothing) }),
   };
 }

@@ -46,7 +46,7 @@ module.exports = {
     error(
       'activities-take-only-the-decisions',
       { path: '^src/activities/' },
-      { path: '^src/workflows/(?!decide|restart|state)' },
+      { path: '^src/workflows/(?!decide|restart|rosters|state)' },
     ),
     error('protocol-is-the-bottom', { path: '^src/protocol/' }, { path: '^src/spec/' }),
     error('no-cycles', { path: '^src/' }, { circular: true }),

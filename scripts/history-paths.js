@@ -41,6 +41,16 @@ export const BASE_SPEC = {
 
 export const PATHS = {
   success: { spec: { verification: check('grep -qx 2 turn.txt') }, ends: 'success', shows: 'turn 2: gate' },
+  fallback: {
+    spec: {
+      agent: [SCRIPTED, command('true'), command('echo 2 > turn.txt')],
+      verification: check('grep -qx 2 turn.txt'),
+      stop: { stallAfter: 1 },
+    },
+    files: failing({ kind: 'auth' }),
+    ends: 'success',
+    shows: 'work by command (3)',
+  },
   race: { spec: { candidates: 2 }, ends: 'success', shows: 'take stock of the candidates' },
   parallel: {
     spec: { steps: [{ parallel: [{ run: 'true' }, { run: 'pwd' }] }, { name: 'work' }] },

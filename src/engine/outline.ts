@@ -92,6 +92,7 @@ function stepsOf(records: StepRecord[], open: OutlineStep['status']): OutlineSte
         ? outcome.failure.message
         : (record.rejection?.text ?? record.said));
     steps.set(key, {
+      agent: record.agent,
       name,
       kind,
       status,

@@ -1,9 +1,11 @@
 /** How a person opens a session's conversation in the agent's own program. */
+
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { ResumeCommand } from '../protocol/sessions.ts';
 import { shellWord } from '../protocol/text.ts';
 import { programOf } from '../spec/capabilities.ts';
+import { choicesOf } from '../spec/plan.ts';
 import type { EngineContext } from './context.ts';
 import { findSession, isOfGate } from './sessions.ts';
 
@@ -20,7 +22,8 @@ export async function resumeCommand(context: EngineContext, ref: string): Promis
   const plan = await context.store.blobs.plan(run.plan);
   const steps = (await isOfGate(context, conversation)) ? [] : plan.steps;
   const named = [...steps, ...plan.gates].find(({ name }) => name === step);
-  const program = (named && 'agent' in named && named.agent.bin) || own.name;
+  const choices = named && 'agent' in named ? choicesOf(named.agent) : [];
+  const program = choices.find((agent) => agent.runtime === runtime)?.bin ?? own.name;
   const dir = join(run.host?.worktree ?? context.home.worktree(run.id), plan.workspace.dir);
   const warnings = [
     "Pawl's permissions, budgets and gates do not apply there.",

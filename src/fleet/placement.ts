@@ -6,6 +6,7 @@ import { PawlError } from '../protocol/errors.ts';
 import { type FleetWorker, isAway } from '../protocol/fleet.ts';
 import { shortList } from '../protocol/text.ts';
 import { queueOf } from '../run/hosting.ts';
+import { choicesOf } from '../spec/agent-plan.ts';
 import { formatDuration } from '../spec/duration.ts';
 import { type Plan, plansOf } from '../spec/plan.ts';
 import type { RunTransaction, Store } from '../store/store.ts';
@@ -104,10 +105,10 @@ function lacking(plan: Plan, worker: Pick<FleetWorker, 'runtimes' | 'labels'>): 
   const rivals = plan.candidates?.flatMap((each) => each.steps) ?? [];
   const agents = [...steps, ...rivals, ...gates].flatMap((each) => ('agent' in each ? [each.agent] : []));
   const runtimes = agents
+    .map(choicesOf)
     // A spec that says where its program is does not depend on the worker's PATH.
-    .filter(({ bin }) => !bin && !env.PATH)
-    .map(({ runtime }) => runtime)
-    .filter((runtime) => !worker.runtimes.includes(runtime));
+    .filter((list) => !env.PATH && !list.some(({ bin, runtime }) => bin || worker.runtimes.includes(runtime)))
+    .map((list) => list.map(({ runtime }) => runtime).join(' or '));
   const labels = runsOn.filter((label) => !worker.labels.includes(label));
   return [
     ...new Set([

@@ -97,6 +97,14 @@ const DATA = {
   'loop.setup.started': z.object({ executionId: text }),
   'loop.setup.completed': z.object({ executionId: text, status: executionStatus }),
   'loop.turn.started': z.object({ turn: count }),
+  'loop.agent.changed': z.object({
+    turn: count,
+    step: text,
+    from: text,
+    to: text,
+    cause: text,
+    detail: text.optional().describe("Mostly the runtime's own words"),
+  }),
   'loop.checkpoint': z.object({ turn: count, commit: text, filesChanged: count }),
   'loop.restored': z.object({ turn: count, paths: z.array(text).describe('The first 100'), ref: text }),
   'loop.secrets.removed': z.object({

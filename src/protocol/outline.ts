@@ -12,6 +12,7 @@ const stepSchema = z.object({
     .describe('improved: a metric gained, and its gate does not pass yet'),
   summary: z.string().nullable(),
   value: z.number().nullable().describe('For a metric'),
+  agent: z.string().optional().describe('Who had it last, where `agent` is a list'),
   flaky: z.boolean(),
   startedAt: time,
   endedAt: time.nullable(),

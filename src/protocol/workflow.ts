@@ -149,10 +149,12 @@ export interface Policy {
   /** Set when the loop improves a metric: that gate's index, and whether it has a target. */
   ratchet?: { gate: number; target: boolean };
   /** Set when a pass is confirmed before the dearer gates are asked. `retry` is for the second opinion. */
-  confirm?: { retry?: RetryPolicy };
+  confirm?: { retry?: RetryPolicy; agents?: string[] };
   stop: StopPolicy;
   /** It works through a list of child runs, and takes no turn of its own. */
   worklist?: boolean;
+  /** The labels of the agents that may make that list, if there are several. */
+  listers?: string[];
   /** After the baseline it races child runs, and takes the winner's work over. */
   race?: boolean;
   deliveries?: { name: string; retry: RetryPolicy }[];
@@ -183,6 +185,8 @@ export interface StepPolicy {
   session: 'resume' | 'fresh';
   /** It waits for a person's yes. */
   asks?: boolean;
+  /** The labels of its agents, if there are several. */
+  agents?: string[];
   /** It runs at once with the step before it. */
   beside?: boolean;
   retry: RetryPolicy;
@@ -200,6 +204,7 @@ export interface GatePolicy {
   beside?: boolean;
   /** For a judge. */
   retry?: RetryPolicy;
+  agents?: string[];
 }
 
 /** All that a worktree holds. */
@@ -210,8 +215,32 @@ export interface Position {
   files: string | null;
 }
 
-/** The conversation that each step continues, by the step's index. */
-export type Sessions = Record<number, string>;
+/** The conversation that each step continues, by the step's index. For a later agent of a list, its place follows. */
+export type Sessions = Record<number | `${number}/${number}`, string>;
+
+/** Where a list of agents stands. Agents are named by their place in it. */
+export interface Roster {
+  /** Their labels. */
+  agents: string[];
+  /** The one that has the work. */
+  at: number;
+  /** The one that finished the last turn. Absent: the first. */
+  last?: number;
+  out: Partial<Record<number, Absence>>;
+  /** Set from a change of agent until the new one has had an attempt. */
+  change?: { from: number; cause: string; detail?: string };
+}
+
+/** Why an agent stopped, and in which turn. */
+export interface Absence {
+  why: 'limit' | 'failure' | 'stall';
+  turn: number;
+  reason: string;
+  /** For a limit: when to try again, and when it lifts, if the runtime said. */
+  until?: number;
+  resetAt?: number;
+  needsPerson?: boolean;
+}
 
 /** The record that a step starts from. It is stored with the step, and its size does not grow with the run. */
 export interface RunState {
@@ -226,7 +255,9 @@ export interface RunState {
   tries: Tries;
   sessions: Sessions;
   /** When each step's latest resumes failed. */
-  resumeFailures: Record<number, number[]>;
+  resumeFailures: Record<keyof Sessions, number[]>;
+  /** For each list of agents whose first has stopped at some time. */
+  rosters?: Record<string, Roster>;
   /** The gates' answers: this turn's once its gates have begun, and the last turn's until then. */
   verdicts: Verdict[];
   /** Whether this turn's tree was seen before in the run. */
@@ -278,6 +309,8 @@ export interface Tries {
   /** Where the first attempt started. */
   from: Position;
   lastFailure: Failure | null;
+  /** How often another agent has taken it over. */
+  handOvers?: number;
   /** How often, and for how long in all, it has waited for a usage limit. */
   limit: { waits: number; ms: number };
   /** When a `wait` gate first found itself pending. */
@@ -376,7 +409,7 @@ export type Result =
   /** `child` is the one that a `loop` step waits for. */
   | { kind: 'delegated'; children: ChildStart[]; position: Position; child?: string }
   /** A candidate has won the race, with this work. */
-  | { kind: 'won'; turn: number; position: Position; sessions: Sessions }
+  | { kind: 'won'; turn: number; position: Position; sessions: Sessions; rosters?: RunState['rosters'] }
   | { kind: 'delivered' }
   /** The delivery is to be made of this position: the same files, in commits that are now signed. */
   | { kind: 'signed'; position: Position }

@@ -23,6 +23,34 @@ export interface AgentPlan {
   price?: PricePlan;
   timeoutMs: number;
   idleTimeoutMs: number;
+  /** For the first of a list: the others, in order. */
+  fallbacks?: AgentPlan[];
+}
+
+/** Each agent of its list, or itself alone. */
+export function choicesOf({ fallbacks = [], ...first }: AgentPlan): AgentPlan[] {
+  return [first, ...fallbacks];
+}
+
+export function listOf([first, ...fallbacks]: AgentPlan[]): AgentPlan {
+  if (!first) throw new Error('An empty list of agents was not reported.');
+  return fallbacks.length > 0 ? { ...first, fallbacks } : first;
+}
+
+/** The same change to each agent of its list. */
+export function withEachChoice(agent: AgentPlan, change: (choice: AgentPlan) => AgentPlan): AgentPlan {
+  return listOf(choicesOf(agent).map(change));
+}
+
+export function labelOf({ runtime, model }: { runtime: string; model?: string | null }): string {
+  return model ? `${runtime} ${model}` : runtime;
+}
+
+/** What each agent of its list is called. Those that would be called alike get their place in it. */
+export function labelsOf(agent: AgentPlan): string[] {
+  const labels = choicesOf(agent).map(labelOf);
+  const isShared = (label: string) => labels.indexOf(label) !== labels.lastIndexOf(label);
+  return labels.map((label, at) => (isShared(label) ? `${label} (${at + 1})` : label));
 }
 
 export type ApprovalsPlan = Omit<NonNullable<AgentSpec['approvals']>, 'timeout'> & { timeoutMs: number };

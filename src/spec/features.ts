@@ -45,6 +45,7 @@ const TABLE: Row[] = [
   ['ask-steps', 'beta', 'off', 'steps: ask', 'A person says yes before the next step acts'],
   ['until', 'beta', 'off', 'until', 'Sound turns are kept until other gates say that the work is done'],
   ['worklists', 'beta', 'off', 'forEach', 'A child run for each item'],
+  ['fallback', 'beta', 'off', 'agent: [a, b]', 'The next agent takes over on a limit, a failure or a stall'],
   ['candidates', 'beta', 'off', 'candidates', 'Several tries race on one budget, and the winner is delivered'],
   ['triggers', 'beta', 'off', 'trigger, pawl apply', 'Schedules, webhooks, polls and chains'],
   ['delivery', 'beta', 'off', 'deliver', 'Pull requests, pushes, merges and commands after a success'],

@@ -3,15 +3,17 @@
  * that the rest of Pawl asks about a kind. How each is checked is in activities/gates, which the
  * CLI must not load.
  */
+
 import { posix } from 'node:path';
 import * as z from 'zod';
 import { cutMiddle } from '../protocol/text.ts';
 import type { AgentPlan, RetryPlan } from './agent-plan.ts';
+import { labelsOf, withEachChoice } from './agent-plan.ts';
 import type { Listing } from './capabilities.ts';
 import { quote } from './diagnostics.ts';
 import { nameFrom, shortSlug } from './names.ts';
 import { code } from './prompts/markdown.ts';
-import { type AgentSpec, agentSchema, runtimeName } from './schema/agent.ts';
+import { agentOrList } from './schema/agent.ts';
 import * as field from './schema/fields.ts';
 
 interface Kind<Schema extends z.ZodObject, Planned> {
@@ -42,7 +44,7 @@ export interface Planning {
   folders: Map<string, HiddenFiles | undefined>;
   retry: RetryPlan;
   /** Without one, the loop's own. */
-  agent(written: AgentSpec | AgentSpec['runtime'] | undefined): AgentPlan;
+  agent(written: z.output<typeof agentOrList> | undefined): AgentPlan;
 }
 
 /** Gates run by level: 1 for tests, 2 for rules, 3 for what takes time, 4 for a model and 5 for a person. */
@@ -318,8 +320,7 @@ export const GATE_KINDS = {
       timeout: field.timeout
         .optional()
         .describe("The longest that one attempt may take. Default: its agent's."),
-      agent: z
-        .union([runtimeName, agentSchema])
+      agent: agentOrList
         .optional()
         .describe("Who judges, in a fresh conversation. Default: the loop's own agent."),
       act: z
@@ -341,7 +342,12 @@ export const GATE_KINDS = {
     plan: (written, planning) => {
       const given = planning.agent(written.agent);
       const timeoutMs = written.timeout ?? given.timeoutMs;
-      const agent: AgentPlan = { ...given, session: 'fresh', permissions: 'read-only', timeoutMs };
+      const agent = withEachChoice(given, (each) => ({
+        ...each,
+        session: 'fresh',
+        permissions: 'read-only',
+        timeoutMs: written.timeout ?? each.timeoutMs,
+      }));
       const { judge: rubric, act, score } = written;
       return {
         timeoutMs,
@@ -355,7 +361,7 @@ export const GATE_KINDS = {
     },
     reads: () => ({}),
     describe: ({ agent, rubric, act, score }) =>
-      `${all(`${agent.runtime} judges`, act && 'with a shell', score && `for a score of ${score.target}`)}: ${rubric}`,
+      `${all(`${agent.fallbacks ? labelsOf(agent).join(' or ') : agent.runtime} judges`, act && 'with a shell', score && `for a score of ${score.target}`)}: ${rubric}`,
     demand: ({ rubric, act, score }, { render, isLead }) =>
       all(
         `a reviewer ${act ? 'tries' : 'reads'} your changes, and not your messages`,

@@ -6,7 +6,7 @@
 
 import type { FinalState } from '../protocol/outcomes.ts';
 import type { StopPolicy } from '../protocol/workflow.ts';
-import type { AgentPlan, RetryPlan } from './agent-plan.ts';
+import { type AgentPlan, choicesOf, listOf, type RetryPlan } from './agent-plan.ts';
 import { canBeMetered, canBeReadOnly } from './capabilities.ts';
 import type { Diagnostic } from './diagnostics.ts';
 import { type GatePlan, readsOf } from './gates.ts';
@@ -14,7 +14,7 @@ import type { InputPlan, Inputs } from './inputs.ts';
 import type { Schedule } from './schedule/cron.ts';
 import type { Spec } from './schema/spec.ts';
 
-export type * from './agent-plan.ts';
+export * from './agent-plan.ts';
 export type { PermissionMode, RuntimeName } from './capabilities.ts';
 export type { GatePlan } from './gates.ts';
 export type { InputPlan, Inputs, InputValue } from './inputs.ts';
@@ -200,10 +200,15 @@ export function plansOf(plan: Plan): Plan[] {
   return [plan, ...plan.steps.flatMap((step) => (step.kind === 'loop' ? plansOf(step.plan) : []))];
 }
 
-/** The agent of every agent step, in the order they run. Judges are not among them. */
+/** Every agent that may take a step, in the order they run. Judges are not among them. */
 export function agentsOf(plan: Plan): AgentPlan[] {
+  return stepListsOf(plan).flatMap(choicesOf);
+}
+
+/** The `agent` of each agent step, with its fallbacks. */
+export function stepListsOf(plan: Plan): AgentPlan[] {
   return plan.steps.flatMap((step) => {
-    if (step.kind === 'loop') return agentsOf(step.plan);
+    if (step.kind === 'loop') return stepListsOf(step.plan);
     return step.kind === 'agent' ? [step.agent] : [];
   });
 }
@@ -214,6 +219,10 @@ export function followOf({ deliver }: Plan): FollowPlan | undefined {
 
 /** The agents that only read: judges, and any that makes a worklist. */
 export function judgesOf(plan: Plan): AgentPlan[] {
+  return judgeListsOf(plan).flatMap(choicesOf);
+}
+
+export function judgeListsOf(plan: Plan): AgentPlan[] {
   return plansOf(plan).flatMap(({ gates, forEach }) =>
     [...gates, ...(forEach ? [forEach.source] : [])].flatMap((each) => ('agent' in each ? [each.agent] : [])),
   );
@@ -274,10 +283,14 @@ export function confirmOf({ confirm }: Plan): ConfirmPlan {
 export function secondOpinionOf(plan: Plan): AgentPlan | undefined {
   const given = confirmOf(plan).agent ?? plan.gates.find((gate) => gate.kind === 'judge')?.agent;
   if (given) return given;
-  const maker = agentsOf(plan).findLast(({ runtime }) => canBeReadOnly(runtime));
-  if (!maker) return undefined;
-  // Only which model it is. The maker's other keys say what it may do.
-  const { runtime, model, bin, price, timeoutMs, idleTimeoutMs } = maker;
+  const makers = stepListsOf(plan)
+    .map((list) => choicesOf(list).filter(({ runtime }) => canBeReadOnly(runtime)))
+    .findLast((able) => able.length > 0);
+  return makers && listOf(makers.map(asJudge));
+}
+
+/** Only which model it is. The maker's other keys say what it may do. */
+function asJudge({ runtime, model, bin, price, timeoutMs, idleTimeoutMs }: AgentPlan): AgentPlan {
   const reader = { args: [], mcpServers: {}, session: 'fresh' as const, permissions: 'read-only' as const };
   return { runtime, model, bin, price, timeoutMs, idleTimeoutMs, ...reader };
 }

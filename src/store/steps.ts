@@ -19,6 +19,8 @@ export interface StepRecord {
   usageWhenCutOff?: Usage;
   /** Set for work beside the attempt's own, which has no row. It tells that work's ids from the others'. */
   lane?: string;
+  /** The label of the agent that had it, where there is a list. */
+  agent?: string;
   sessionId?: string;
   /** The conversation of an earlier try at this very step, which was cut short. */
   earlierSessionId?: string;

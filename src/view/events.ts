@@ -108,6 +108,8 @@ const TELLERS: { [Type in EventType]: Teller<Type> | null } = {
   'loop.waiting': ({ reason }) => note(reason, 'warn', { now: reason }),
   'loop.paused': (_, { runId }) =>
     note('Paused', 'warn', { now: 'paused', commands: [`pawl resume ${runId}`] }),
+  'loop.agent.changed': ({ step, to, cause, detail = '' }) =>
+    note(`${to} takes over ${step}, as ${cause}. ${detail}`.trim(), 'warn'),
   'loop.notice': ({ level, message }) => note(message, level === 'warning' ? 'warn' : 'quiet'),
   'loop.finished': ({ state, reason }) => note(`${state}: ${reason}`, TONES[state]),
   error: ({ message }) => note(message, 'bad'),

@@ -1,10 +1,12 @@
 /**
  * What a run does next, as a pure function of its policy, its state and the last outcome.
- * Nothing here knows Temporal, git or a clock. The rules are in turns.ts, ladder.ts and failures.ts.
+ * Nothing here knows Temporal, git or a clock. The rules are in turns.ts, ladder.ts and failures.ts,
+ * and those for a list of agents in rosters.ts and fallback.ts.
  */
 
 import type { Outcome, Policy, RunState, StepOutcome } from '../protocol/workflow.ts';
 import { afterFailure, wait, withSession } from './failures.ts';
+import { afterAttempt } from './rosters.ts';
 import { at, baselineOf, begin, current, currentIndex, end, initialState, spentBudget } from './state.ts';
 import { deliver, succeed } from './success.ts';
 import { afterRejection, afterSetup, beginGates, climb, outOfBudget } from './turns.ts';
@@ -13,7 +15,11 @@ export function decide(policy: Policy, before: RunState, outcome: Outcome): RunS
   const state = { ...before, serial: before.serial + 1 };
   const { next } = state;
   if ('spent' in outcome)
-    return afterActivity(policy, { ...state, spent: outcome.spent, now: outcome.now }, outcome);
+    return afterActivity(
+      policy,
+      { ...afterAttempt(state, outcome), spent: outcome.spent, now: outcome.now },
+      outcome,
+    );
   if (next.kind === 'wait' || next.kind === 'delegate') return { ...state, next: next.resume };
   if (next.kind !== 'ask' || outcome.kind !== 'answered')
     throw new Error(`${outcome.kind} is no outcome of ${next.kind}`);
@@ -56,8 +62,8 @@ function afterActivity(policy: Policy, state: RunState, outcome: StepOutcome): R
     case 'items-passed':
       return succeed(policy, { ...state, position: outcome.position }, outcome.reason);
     case 'won': {
-      const { turn, position, sessions } = outcome;
-      return begin({ ...state, won: true, turn, position, sessions }, { kind: 'setup' });
+      const { turn, position, sessions, rosters } = outcome;
+      return begin({ ...state, won: true, turn, position, sessions, rosters }, { kind: 'setup' });
     }
     case 'delivered':
       return deliver(policy, state, currentIndex(state) + 1);
@@ -105,13 +111,13 @@ function afterStep(
 
 /** The verdicts were of other files, on another base. A conflict needs a turn, and otherwise the gates come first. */
 function afterCatchingUp(
-  { serial, spent, now, sessions, turn, takeOver }: RunState,
+  { serial, spent, now, sessions, rosters, turn, takeOver }: RunState,
   { ground, position }: Extract<StepOutcome, { kind: 'caught-up' }>,
 ): RunState {
   const conflict = ground.conflict !== undefined;
   const work = takeOver ?? (conflict ? { turn: turn + 1, step: 0 } : { turn });
   const anew = initialState(baselineOf(ground), sessions);
-  return { ...anew, serial, spent, now, ground, takeOver: { ...work, position, conflict } };
+  return { ...anew, serial, spent, now, rosters, ground, takeOver: { ...work, position, conflict } };
 }
 
 function delegate(

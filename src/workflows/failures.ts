@@ -1,8 +1,11 @@
 /** What follows a failed attempt at a step, a judge or a delivery, and which conversation the next one has. */
+
 import type { Failure } from '../protocol/outcomes.ts';
-import type { Policy, RetryPolicy, RunState, StepOutcome, Wait } from '../protocol/workflow.ts';
+import type { Policy, RetryPolicy, Roster, RunState, StepOutcome, Wait } from '../protocol/workflow.ts';
+import { fallBack, needsPerson, noneLeft } from './fallback.ts';
+import { rosterAt, seatOf } from './rosters.ts';
 import { at, current, end, spentBudget } from './state.ts';
-import { outOfBudget } from './turns.ts';
+import { giveUp, outOfBudget } from './turns.ts';
 import { count, duration } from './words.ts';
 
 type Failed = Extract<StepOutcome, { kind: 'attempt-failed' }>;
@@ -17,16 +20,22 @@ export function afterFailure(policy: Policy, before: RunState, outcome: Failed):
   const { failure, resumed } = outcome;
   const state = prepareNextAttempt(policy, before, outcome);
 
-  if (failure.kind === 'auth' || failure.kind === 'billing') return end(state, 'blocked', failure.message);
-  if (failure.kind === 'broken' || !retry) return end(state, 'failed', failure.message);
+  const roster = rosterAt(policy, state);
+  const isHopeless = needsPerson(failure.kind) || failure.kind === 'broken';
+
+  if (!retry || (isHopeless && !roster))
+    return end(state, needsPerson(failure.kind) ? 'blocked' : 'failed', failure.message);
   const budget = work.kind !== 'deliver' && spentBudget(policy, state.spent);
   if (budget) return outOfBudget(policy, { ...state, position: outcome.position }, budget);
+  if (roster && (isHopeless || failure.kind === 'usage-limit'))
+    return relieve(policy, state, roster, outcome, retry);
   if (failure.kind === 'usage-limit') return waitForLimit(policy, state, retry, failure);
   // The conversation was at fault and has been dropped. A new one that fails so spends a retry.
   if (resumed && isConversationLost(failure)) return state;
 
   const { retries } = state.tries;
   if (retries >= retry.maxRetriesPerStep) {
+    if (roster) return relieve(policy, state, roster, outcome, retry);
     const when = work.kind === 'deliver' || work.kind === 'items' ? '' : ` in turn ${state.turn}`;
     return end(
       state,
@@ -37,6 +46,27 @@ export function afterFailure(policy: Policy, before: RunState, outcome: Failed):
   const ms = backoff(retry.backoffMs, retries);
   const reason = `Retry ${retries + 1} of ${retry.maxRetriesPerStep} in ${duration(ms)}`;
   return wait({ ...state, tries: { ...state.tries, retries: retries + 1 } }, { why: 'retry', ms, reason });
+}
+
+/** The agent cannot go on, and is one of a list. */
+function relieve(
+  policy: Policy,
+  before: RunState,
+  roster: Roster,
+  outcome: Failed,
+  retry: RetryPolicy,
+): RunState {
+  const fallback = fallBack(before, roster, outcome.failure, outcome.position);
+  const { state } = fallback;
+  if (fallback.kind === 'taken-over') return state;
+  const { final, reasons } = noneLeft(rosterAt(policy, state) ?? roster);
+  if (fallback.kind === 'limited') {
+    const waiting = waitForLimit(policy, state, retry, { ...fallback.failure, message: reasons });
+    if (waiting.next.kind !== 'end' || final !== 'stalled') return waiting;
+  }
+  const reason = `${rulesFor(policy, current(state)).subject} has no agent left. ${reasons}`;
+  // The run ends as it would have, had the one that stalled been the last.
+  return final === 'stalled' ? giveUp(policy, state, final, reason) : end(state, final, reason);
 }
 
 function rulesFor(
@@ -66,16 +96,17 @@ function prepareNextAttempt(policy: Policy, before: RunState, outcome: Failed): 
   if (work.kind !== 'step') return state;
 
   const { index } = work;
+  const seat = seatOf(state, index);
   const lost = isConversationLost(failure);
   if (failure.kind === 'resume') {
-    const times = [...(state.resumeFailures[index] ?? []), state.now].slice(
+    const times = [...(state.resumeFailures[seat] ?? []), state.now].slice(
       -at(policy.steps, index).retry.maxResumeFailuresPerStep,
     );
-    state = { ...state, resumeFailures: { ...state.resumeFailures, [index]: times } };
+    state = { ...state, resumeFailures: { ...state.resumeFailures, [seat]: times } };
   }
   state = withSession(policy, state, index, lost ? null : outcome.session);
   // Half-done work stays for the conversation that did it, or for one that is handed it. Other retries start clean.
-  return { ...state, position: lost || state.sessions[index] ? position : state.tries.from };
+  return { ...state, position: lost || state.sessions[seat] ? position : state.tries.from };
 }
 
 /** Has the step continue `session`, unless too many of its resumes have failed of late. */
@@ -86,11 +117,13 @@ export function withSession(
   session: string | null,
 ): RunState {
   const { maxResumeFailuresPerStep, sessionRiskWindowMs } = at(policy.steps, index).retry;
-  const times = state.resumeFailures[index] ?? [];
+  const seat = seatOf(state, index);
+  const times = state.resumeFailures[seat] ?? [];
   const barred =
     times.length >= maxResumeFailuresPerStep && times.every((time) => state.now - time < sessionRiskWindowMs);
-  const { [index]: _, ...others } = state.sessions;
-  return { ...state, sessions: session && !barred ? { ...others, [index]: session } : others };
+  const others = { ...state.sessions };
+  delete others[seat];
+  return { ...state, sessions: session && !barred ? { ...others, [seat]: session } : others };
 }
 
 function waitForLimit(

@@ -2,6 +2,7 @@
 
 import type { Opening, Policy, Position, Restart, RunState } from '../protocol/workflow.ts';
 import { decide } from './decide.ts';
+import { comeBack, forgiven } from './rosters.ts';
 import { baselineOf, initialState } from './state.ts';
 import { deliver } from './success.ts';
 import { beginTurn } from './turns.ts';
@@ -17,18 +18,21 @@ export function restartState(
   base: Position,
   { state: left, outcome, recheck }: Restart,
 ): RunState {
+  const pardoned = forgiven(policy, left);
   const state: RunState = {
-    ...left,
+    // An outcome is that of the agent that had the step.
+    ...(outcome && !recheck ? pardoned : comeBack(pardoned)),
     blocked: null,
     stalledTurns: 0,
     sameEvidence: { digest: '', turns: 0 },
     resumeFailures: {},
   };
   if (recheck) {
-    const { serial, sessions, spent, now, ground } = state;
+    const { serial, sessions, rosters, spent, now, ground } = state;
     return {
       ...initialState(ground ? baselineOf(ground) : base, sessions),
       ground,
+      rosters,
       serial,
       spent,
       now,

@@ -2,6 +2,7 @@
 
 import type { Budget, Ending, Policy, Position, RunState } from '../protocol/workflow.ts';
 import { allPassed, failingGates, isIdle, isKept, isSound, nextGate, verdictOf } from './ladder.ts';
+import { afterStall, comeBack, withOwnTally } from './rosters.ts';
 import { backTo, begin, end, spentBudget } from './state.ts';
 import { succeed } from './success.ts';
 import { budgetSpent, count, NOTHING_TO_DO, stillFailing } from './words.ts';
@@ -52,7 +53,6 @@ function afterTurn(policy: Policy, before: RunState): RunState {
   const state = tally(
     isKept(policy, before) ? keep(policy, before) : { ...backTo(before, before.turnStart), rolledBack: true },
   );
-  const { stallAfter, sameFailureAfter = Number.POSITIVE_INFINITY } = policy.stop;
 
   if (state.blocked !== null) return end(state, 'blocked', `The agent needs a person: ${state.blocked}`);
   if (isIdle(state)) return end(state, 'no-op', `The agent found nothing to do: ${state.nothing}`);
@@ -60,19 +60,17 @@ function afterTurn(policy: Policy, before: RunState): RunState {
   // The search for gains is over once the work has passed. It now only has to stay ahead of its base.
   if ((state.ground || state.won) && state.best?.gains && !policy.ratchet?.target)
     return giveUp(policy, state, 'stalled', 'The work kept its gain.');
-  if (state.stalledTurns >= stallAfter) {
-    return giveUp(
-      policy,
-      state,
-      'stalled',
-      `No progress in ${count(state.stalledTurns, 'turn')} (stop.stallAfter).`,
-    );
-  }
-  if (state.sameEvidence.turns >= sameFailureAfter) {
-    const turns = count(state.sameEvidence.turns, 'turn');
-    return giveUp(policy, state, 'stalled', `The same failure for ${turns} (stop.sameFailureAfter).`);
-  }
-  return beginTurn(policy, state);
+  const stall = whyStalled(policy, state);
+  if (!stall) return beginTurn(policy, state);
+  const relieved = afterStall(policy, state, stall);
+  return relieved ? beginTurn(policy, relieved) : giveUp(policy, state, 'stalled', stall);
+}
+
+function whyStalled({ stop }: Policy, { stalledTurns, sameEvidence }: RunState): string | undefined {
+  if (stalledTurns >= stop.stallAfter)
+    return `No progress in ${count(stalledTurns, 'turn')} (stop.stallAfter).`;
+  if (sameEvidence.turns < (stop.sameFailureAfter ?? Number.POSITIVE_INFINITY)) return undefined;
+  return `The same failure for ${count(sameEvidence.turns, 'turn')} (stop.sameFailureAfter).`;
 }
 
 /** No gate is asked, so where only checked turns are kept this one is not. A person is at hand, so it is no stall. */
@@ -88,7 +86,10 @@ export function beginTurn(policy: Policy, state: RunState): RunState {
   if (state.turn >= policy.stop.maxTurns) {
     return giveUp(policy, state, 'exhausted', `Used ${count(state.turn, 'turn')} (stop.maxTurns).`);
   }
-  return begin({ ...state, turn: state.turn + 1, turnStart: state.position }, { kind: 'step', index: 0 });
+  return begin(
+    { ...comeBack(state), turn: state.turn + 1, turnStart: state.position },
+    { kind: 'step', index: 0 },
+  );
 }
 
 export function outOfBudget(policy: Policy, state: RunState, budget: Budget): RunState {
@@ -107,7 +108,8 @@ function keepSound(state: RunState): RunState {
   return { ...state, sameEvidence, best: { position: state.position, verdicts: [], gains: 0 } };
 }
 
-function tally(state: RunState): RunState {
+function tally(before: RunState): RunState {
+  const state = withOwnTally(before);
   const { rolledBack, treeSeen, verdicts, sameEvidence } = state;
   const progress = !rolledBack && !(treeSeen && verdicts.every(({ seen }) => seen));
   const digest = verdicts.map((verdict) => verdict.digest).join('');
@@ -122,7 +124,12 @@ function tally(state: RunState): RunState {
  * No more turns. For a metric without a target that is the finish line: if it has gained, its gate
  * now passes on the best checkpoint, and the gates above it are asked about that one.
  */
-function giveUp(policy: Policy, state: RunState, final: 'stalled' | 'exhausted', why: string): RunState {
+export function giveUp(
+  policy: Policy,
+  state: RunState,
+  final: 'stalled' | 'exhausted',
+  why: string,
+): RunState {
   const { ratchet } = policy;
   const { best } = state;
   if (!ratchet || ratchet.target || !best?.gains || state.settling) {

@@ -1,6 +1,8 @@
 /** The words of reasons, and of labels in the Temporal UI. */
+
 import type { Budget, Policy, RunState, Spent, StopPolicy, Verdict } from '../protocol/workflow.ts';
 import { formatDuration as duration } from '../spec/duration.ts';
+import { rosterAt } from './rosters.ts';
 
 export { duration };
 
@@ -41,16 +43,19 @@ export function budgetSpent(budget: Budget, stop: StopPolicy, spent: Spent): str
 }
 
 /** The label of the next action, such as "turn 2: gate tests". */
-export function label(policy: Policy, { next, turn, tries }: RunState): string {
+export function label(policy: Policy, state: RunState): string {
+  const { next, turn, tries } = state;
+  const roster = rosterAt(policy, state);
+  const by = roster ? ` by ${roster.agents[roster.at]}` : '';
   const when = turn === 0 ? 'baseline' : `turn ${turn}`;
   const attempt = tries.attempt > 1 ? ` (attempt ${tries.attempt})` : '';
   switch (next.kind) {
     case 'setup':
       return turn === 0 ? 'set up the worktree' : `${when}: take over the work`;
     case 'step':
-      return `${when}: ${policy.steps[next.index]?.name}${attempt || others(policy.steps, next.index)}`;
+      return `${when}: ${policy.steps[next.index]?.name}${by}${attempt || others(policy.steps, next.index)}`;
     case 'gate':
-      return `${when}: gate ${policy.gates[next.index]?.name}${attempt || others(policy.gates, next.index)}`;
+      return `${when}: gate ${policy.gates[next.index]?.name}${by}${attempt || others(policy.gates, next.index)}`;
     case 'confirm':
       return `${when}: confirm the pass${attempt}`;
     case 'items':

@@ -1,14 +1,17 @@
 /** Gathers from the store and the worktree what a prompt is built from. */
 
+import { agentAt } from '../../spec/plan.ts';
 import type { GateReport } from '../../spec/prompts/evidence.ts';
 import { type PastTurn, type Remembered, turnPrompt } from '../../spec/prompts/turn.ts';
 import { renderTemplate, type TemplateScope } from '../../spec/template.ts';
 import { gateOf, type StepRecord } from '../../store/steps.ts';
+import { choiceOf, postOf } from '../../workflows/rosters.ts';
 import type { StepScope } from '../attempt/scope.ts';
 import { offerLogs } from '../gates/logs.ts';
 import { MAX_OUTPUT_CHARS, outputFile, rejectionsFor } from '../steps/work.ts';
 import { conflictAt } from '../workspace/conflict.ts';
 import { removalsToTell } from '../workspace/screen.ts';
+import { chosen, handOverAt } from './choice.ts';
 
 const MAX_NOTES_CHARS = 12_000;
 /** How many turns a new conversation is told of. */
@@ -42,7 +45,7 @@ export async function promptFor(
   const { turn } = state;
   const recent = await services.store.steps.since(
     run.id,
-    turn - (how.newConversation ? HANDED_OVER_TURNS : 2),
+    turn - (how.newConversation || state.rosters ? HANDED_OVER_TURNS : 2),
   );
   const inTurn = (number: number) => recent.filter((step) => step.state.turn === number);
   const past = [...new Set(recent.map((step) => step.state.turn))].filter(
@@ -55,12 +58,25 @@ export async function promptFor(
     reports: reportsOf(inTurn(number)),
   });
 
+  const ofStep = recent.filter((step) => postOf(step.state) === postOf(state));
+  const thisTurn = [...ofStep.map((step) => step.state).filter((each) => each.turn === turn), state];
+  const tookOver = thisTurn.findLast(handOverAt);
+  const change = tookOver && handOverAt(tookOver);
+  const lastOwn = ofStep.findLast(
+    (step) => step.state.turn < turn && choiceOf(step.state) === choiceOf(state),
+  );
+  const missed = how.newConversation ? [] : past.filter((number) => number >= (lastOwn?.state.turn ?? 0));
+  const halfDone = tookOver?.position.tree !== thisTurn[0]?.position.tree;
+  const listed = agentAt(plan, attempt.index);
+
   const { lastFailure, from } = state.tries;
   const why = how.cutShort ? 'It was interrupted.' : lastFailure?.message;
   return turnPrompt({
     plan,
     scope: templateScope(attempt),
     step: attempt.index,
+    agent: listed && chosen(listed, state),
+    takesOver: change && { ...change, halfDone, missed: missed.map(pastTurn) },
     reports: offerLogs(attempt, await gateReports(attempt)),
     reportsBefore: reportsOf(inTurn(turn - 2)),
     rolledBack: state.rolledBack,

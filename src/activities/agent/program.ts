@@ -3,7 +3,7 @@ import { resolve } from 'node:path';
 import type { Environment } from '../../protocol/home.ts';
 import { RUNTIMES } from '../../runtimes/index.ts';
 import { CAPABILITIES } from '../../spec/capabilities.ts';
-import { type AgentPlan, agentsOf, judgesOf, type Plan } from '../../spec/plan.ts';
+import { type AgentPlan, choicesOf, judgeListsOf, type Plan, stepListsOf } from '../../spec/plan.ts';
 import { findOnPath, isExecutable } from '../../system/files.ts';
 
 export type Located = { program: string } | { problem: string };
@@ -25,10 +25,15 @@ export function locateProgram(agent: AgentPlan, env: Environment, roots: string[
     : { problem: `The program ${name} is not on PATH. ${install} Or give its path as agent.bin.` };
 }
 
-/** Said at the start, so that nobody waits through a long baseline to hear it. */
+/** Said at the start, so that nobody waits through a long baseline to hear it. Of a list, one program is enough. */
 export function missingPrograms(plan: Plan, env: Environment): string[] {
-  const located = [...agentsOf(plan), ...judgesOf(plan)]
-    .filter((agent) => !agent.bin?.includes('/'))
-    .map((agent) => locateProgram(agent, env, []));
-  return [...new Set(located.flatMap((each) => ('problem' in each ? [each.problem] : [])))];
+  const problemsOf = (list: AgentPlan) => {
+    const choices = choicesOf(list);
+    const problems = choices
+      .filter((agent) => !agent.bin?.includes('/'))
+      .map((agent) => locateProgram(agent, env, []))
+      .flatMap((each) => ('problem' in each ? [each.problem] : []));
+    return problems.length === choices.length ? problems : [];
+  };
+  return [...new Set([...stepListsOf(plan), ...judgeListsOf(plan)].flatMap(problemsOf))];
 }

@@ -1,8 +1,10 @@
 /** An agent step: one attempt by the agent, then a checkpoint of whatever it did. */
+
 import { oneLine } from '../../protocol/text.ts';
 import type { Broken, Result } from '../../protocol/workflow.ts';
 import { type AgentPlan, agentAt } from '../../spec/plan.ts';
 import type { SessionRecord } from '../../store/sessions.ts';
+import { seatOf } from '../../workflows/rosters.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { withMemory } from '../memory/index.ts';
 import { commitStep, MAX_SAID_CHARS, markHeard, outputFile, readNote, worked } from '../steps/work.ts';
@@ -10,14 +12,17 @@ import { markRemovalsTold } from '../workspace/screen.ts';
 import { ensureWorkspace } from '../workspace/setup.ts';
 import { titleInReply } from '../workspace/titles.ts';
 import { promptFor } from './briefing.ts';
+import { chosen, handOverAt } from './choice.ts';
 import { converse } from './converse.ts';
 import type { Reply } from './reply.ts';
 import { archiveSession, newSession, resumable } from './session.ts';
 
 export async function runAgent(attempt: Attempt): Promise<Result> {
-  const { plan, workspace, journal, step } = attempt;
-  const agent = agentAt(plan, attempt.index);
-  if (!agent) throw new Error(`The plan has no step ${attempt.index}.`);
+  const { plan, workspace, journal, step, state } = attempt;
+  const listed = agentAt(plan, attempt.index);
+  if (!listed) throw new Error(`The plan has no step ${attempt.index}.`);
+  const agent = chosen(listed, state);
+  const change = handOverAt(state);
 
   const [session, reply, resumed] = await talk(attempt, agent);
   if (reply.kind === 'broken') return reply;
@@ -41,7 +46,11 @@ export async function runAgent(attempt: Attempt): Promise<Result> {
   }
   const position = await commitStep(attempt, {
     ...(reply.kind === 'completed' ? { title: step.agentDone?.title } : { remark: 'unfinished' }),
-    trailers: { Runtime: agent.runtime },
+    trailers: {
+      Runtime: agent.runtime,
+      ...(step.agent && { Agent: oneLine(step.agent, 200) }),
+      ...(change && { Handover: oneLine(change.cause, 200) }),
+    },
   });
 
   const next = continues(session, reply) ? session.id : null;
@@ -65,7 +74,7 @@ async function talk(attempt: Attempt, agent: AgentPlan): Promise<[SessionRecord,
   // Work that was cut short is carried on by the conversation that began it.
   const intact = workspace.isReady();
   const cutShort = intact ? await resumable(attempt, agent, step.earlierSessionId) : undefined;
-  const earlier = cutShort ?? (await resumable(attempt, agent, state.sessions[attempt.index]));
+  const earlier = cutShort ?? (await resumable(attempt, agent, state.sessions[seatOf(state, attempt.index)]));
   const session = earlier ?? newSession(attempt, agent);
   if (intact && step.agentDone) {
     step.sessionId = step.earlierSessionId;

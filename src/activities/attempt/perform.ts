@@ -11,6 +11,7 @@ import type { Plan } from '../../spec/plan.ts';
 import type { StepRecord } from '../../store/steps.ts';
 import type { RunTransaction } from '../../store/store.ts';
 import { endMarked, ownerPrefix } from '../../system/owners.ts';
+import { handOverAt, labelAt } from '../agent/choice.ts';
 import { admitStep, type Claim } from '../run/admission.ts';
 import { type Call, ownerOf, type Services } from '../services.ts';
 import { noticeEdits } from '../workspace/edits.ts';
@@ -106,7 +107,8 @@ function outOfTime(error: unknown, { position }: RunState): Result {
 
 async function beginStep(tx: RunTransaction, execution: string, state: RunState, interrupted?: StepRecord) {
   const before = tx.run;
-  const name = nameOf(await tx.blobs.plan(before.plan), state);
+  const plan = await tx.blobs.plan(before.plan);
+  const name = nameOf(plan, state);
   const run = tx.apply({ kind: 'attemptBegan', execution, state, name }) as StartedRun;
   // Were this attempt cut short too, what the last one got done would otherwise be forgotten.
   const { sessionId, agentDone, said, steering } = interrupted ?? {};
@@ -115,6 +117,7 @@ async function beginStep(tx: RunTransaction, execution: string, state: RunState,
     execution,
     state,
     name,
+    agent: labelAt(plan, state),
     startedAt: Date.now(),
     endedAt: null,
     usage: run.usage,
@@ -122,6 +125,8 @@ async function beginStep(tx: RunTransaction, execution: string, state: RunState,
     ...(agentDone && { agentDone, said, steering }),
   };
   await tx.steps.begin(run.id, step);
+  const change = !interrupted && handOverAt(state);
+  if (change) tx.emit('loop.agent.changed', { ...change, step: name });
   return { run, step, afterCrash: before.busy, wasPaused: before.state === 'paused' };
 }
 

@@ -13,6 +13,7 @@ import { type AgentPlan, secondOpinionOf } from '../../spec/plan.ts';
 import { type DetailedDoubt, doubtFeedback, doubtQuestion, opinionPrompt } from '../../spec/prompts/judge.ts';
 import type { GateEvidence } from '../../store/steps.ts';
 import { renderPlain, templateScope } from '../agent/briefing.ts';
+import { chosen } from '../agent/choice.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import type { RunScope, StepScope } from '../attempt/scope.ts';
 import { askApproval } from '../gates/approval.ts';
@@ -81,8 +82,9 @@ async function judgeDoubts(attempt: Attempt, found: ConfirmationRecord): Promise
       : conclude(attempt, { ...doubted, status: 'refused', refusedBy: by, remarks }, open);
   };
 
-  const judge = secondOpinionOf(plan);
-  if (judge) {
+  const listed = secondOpinionOf(plan);
+  if (listed) {
+    const judge = chosen(listed, state);
     const opinion = await askOpinion(attempt, judge, open);
     if ('result' in opinion) return opinion.result;
     return decided({ kind: 'model', name: judge.runtime }, opinion.passed, opinion.findings.join('\n'));

@@ -2,7 +2,9 @@
 
 import { describeConfirmation } from '../../protocol/confirmation-words.ts';
 import { markdownCell, markdownLine, markdownTable, plural } from '../../protocol/text.ts';
+import { winnerOf } from '../../run/record.ts';
 import { isHidden } from '../../spec/prompts/evidence.ts';
+import { handOverAt } from '../agent/choice.ts';
 import type { StepScope } from '../attempt/scope.ts';
 
 const OPENS = '<!-- pawl-receipt: each push rewrites what is between these two comments -->';
@@ -50,12 +52,27 @@ export async function receiptOf(scope: StepScope): Promise<string> {
     `${facts.filter(Boolean).join(', ')}. ${checked}`,
     markdownTable(['Gate', 'Level', 'Check', 'Before', 'After'], rows),
     ...describeFindings(findings, run.id),
+    await describeHandOvers(scope),
     onlyJudges && "Success rests only on a model's opinion.",
     run.confirmation?.notChecked.map((line) => markdownLine(line, MAX_LINE_CHARS)).join(' '),
     CLOSES,
   ]
     .filter(Boolean)
     .join('\n\n');
+}
+
+/** Who took over from whom, and why. The agent's own words for it may name an account, and stay out. */
+async function describeHandOvers({ run, services: { store } }: StepScope): Promise<string> {
+  const runs = [winnerOf(run)?.runId ?? [], run.tip?.child ?? run.id].flat();
+  const steps = (await Promise.all(runs.map((id) => store.steps.since(id, 0)))).flat();
+  const lines = steps.flatMap(({ name, state }) => {
+    const change = handOverAt(state);
+    return change ? `Turn ${change.turn}, ${name}: ${change.to} took over, as ${change.cause}.` : [];
+  });
+  return lines
+    .slice(-MAX_FINDINGS)
+    .map((line) => `- ${markdownLine(line, MAX_LINE_CHARS)}`)
+    .join('\n');
 }
 
 /** What the judges that passed the work had to say of it. */

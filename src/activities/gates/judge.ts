@@ -7,6 +7,7 @@ import { judgePrompt } from '../../spec/prompts/judge.ts';
 import { renderTemplate } from '../../spec/template.ts';
 import type { GateEvidence } from '../../store/steps.ts';
 import { gateReports, templateScope } from '../agent/briefing.ts';
+import { chosen } from '../agent/choice.ts';
 import { askActingJudge, askJudge, type Judgement, workOf } from './ask-judge.ts';
 import { bestEvidence, type Check, type Checking, plainEvidence } from './check.ts';
 import { beats, reaches } from './gain.ts';
@@ -62,7 +63,12 @@ async function ask({ attempt, gate }: Judging, earlier: string[], dispute: strin
     // Another judge's opinion is no evidence, and would sway this one.
     reports: reports.filter(({ gate }) => gate !== 'confirm' && plan.gates[gate]?.level !== 4),
   });
-  const question = { agent: gate.agent, prompt, earlier, scored: gate.score !== undefined };
+  const question = {
+    agent: chosen(gate.agent, attempt.state),
+    prompt,
+    earlier,
+    scored: gate.score !== undefined,
+  };
   const paths = work.files.map(({ path }) => path);
   return gate.act ? askActingJudge(attempt, question, paths) : askJudge(attempt, question);
 }

@@ -29,9 +29,10 @@ export async function takeOver(
   const needed = run.workedMs + workedMs + 2 * checkingTime(await store.steps.since(id, 0), turn) + SPARE_MS;
   const stop = { ...attempt.plan.stop, maxDurationMs: Math.max(attempt.plan.stop.maxDurationMs, needed) };
   const plan = { ...attempt.plan, steps, stop };
+  const left = (await courseOf(store, winner))?.state;
   let sessions = {};
   journal.write(async (tx) => {
-    sessions = await copySessions(tx, winner, (await courseOf(tx, winner))?.state.sessions ?? {}, plan);
+    sessions = await copySessions(tx, winner, left?.sessions ?? {}, plan);
   });
   journal.notice('info', `The work of ${label}, ${id}, is taken over and checked here.`);
   await journal.flush();
@@ -40,7 +41,7 @@ export async function takeOver(
     { kind: 'doubtsMet', ...doubts },
     { kind: 'worked', ms: workedMs },
   );
-  return { kind: 'won', turn, position, sessions };
+  return { kind: 'won', turn, position, sessions, rosters: left?.rosters };
 }
 
 function checkingTime(steps: StepRecord[], lastTurn: number): number {

@@ -5,6 +5,7 @@ import type { RerunOrder, Restart } from '../../protocol/workflow.ts';
 import { isStarted, type RunRecord } from '../../run/record.ts';
 import { StoredFiles } from '../../store/blobs.ts';
 import type { RunTransaction } from '../../store/store.ts';
+import { seatOf } from '../../workflows/rosters.ts';
 import { baselineOf, initialState } from '../../workflows/state.ts';
 import { courseOf } from './course.ts';
 import { copySessions } from './sessions.ts';
@@ -49,7 +50,7 @@ export async function takeUp(tx: RunTransaction, earlier: RunRecord): Promise<Re
   const last = await steps.latest(worker.id);
   const sessions = { ...left?.sessions };
   if (last?.state.next.kind === 'step' && last.sessionId && !last.outcome)
-    sessions[last.state.next.index] = last.sessionId;
+    sessions[seatOf(last.state, last.state.next.index)] = last.sessionId;
   const own = await copySessions(tx, worker, sessions, await blobs.plan(run.plan));
 
   const stored = await StoredFiles.open(blobs, worker.position?.files);
@@ -65,7 +66,10 @@ export async function takeUp(tx: RunTransaction, earlier: RunRecord): Promise<Re
   const given = commit === base ? undefined : { commit, tree };
   const ground = { ...left?.ground, base, baseTree, given, catchUps: 0 };
   const takeOver = { turn: 1, position, step: 0 };
-  return { state: { ...initialState(position, own), ground, takeOver }, recheck: false };
+  return {
+    state: { ...initialState(position, own), rosters: left?.rosters, ground, takeOver },
+    recheck: false,
+  };
 }
 
 /** A worklist takes no turn, so what goes on is its last item's work. The items before were judged on their own. */

@@ -9,6 +9,7 @@ import type { DeliveryPlan, Plan } from '../../spec/plan.ts';
 import { tallyOf } from '../../store/items.ts';
 import type { StepRecord } from '../../store/steps.ts';
 import type { RunTransaction } from '../../store/store.ts';
+import { seatOf } from '../../workflows/rosters.ts';
 import { checkedAt } from '../attempt/checkpoint.ts';
 import { finishedAhead } from '../attempt/together.ts';
 import { endedWell } from './children.ts';
@@ -74,7 +75,7 @@ export async function inherit(tx: RunTransaction, order: RerunOrder): Promise<Re
   const { position } = outcome ?? left;
   const sessions = { ...left.sessions };
   if (outcome?.kind === 'worked' && left.next.kind === 'step')
-    sessions[left.next.index] = outcome.session ?? '';
+    sessions[seatOf(left, left.next.index)] = outcome.session ?? '';
   const own = await copySessions(tx, first, sessions, plan, serial);
   const next =
     left.next.kind === 'step'
@@ -101,7 +102,7 @@ export async function inherit(tx: RunTransaction, order: RerunOrder): Promise<Re
   tx.apply({ kind: 'inherited', from: { ...from, ...checked, confirmation } });
   if (!order.fork || left.next.kind === 'deliver') await inheritItems(tx, first, recheck);
   const ended = outcome?.kind === 'worked' &&
-    next.kind === 'step' && { session: own[next.index] ?? null, blocked: null };
+    next.kind === 'step' && { session: own[seatOf(left, next.index)] ?? null, blocked: null };
   return { state, recheck, outcome: outcome && { ...outcome, ...totals, ...ended } };
 }
 
@@ -192,7 +193,7 @@ function stoppedState(first: RunRecord, { state, outcome, sessionId, undecided }
   // A failed attempt's files stay only for the conversation that made them. Work that was stopped always stays.
   const stopped = outcome && 'position' in outcome ? outcome.position : state.best ? null : first.position;
   const position = failed && !failed.session ? tries.from : (stopped ?? state.position);
-  const session = failed ? failed.session : (sessionId ?? state.sessions[next.index]);
+  const session = failed ? failed.session : (sessionId ?? state.sessions[seatOf(state, next.index)]);
   const child =
     outcome?.kind === 'delegated' && outcome.child
       ? { id: outcome.child, attempt: tries.attempt }
@@ -201,7 +202,7 @@ function stoppedState(first: RunRecord, { state, outcome, sessionId, undecided }
   return {
     ...state,
     position,
-    sessions: { ...state.sessions, [next.index]: session ?? '' },
+    sessions: { ...state.sessions, [seatOf(state, next.index)]: session ?? '' },
     tries: { ...anew, attempt: tries.attempt + 1, lastFailure, child },
   };
 }

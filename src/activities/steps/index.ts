@@ -2,6 +2,7 @@
 
 import type { Result } from '../../protocol/workflow.ts';
 import type { RunStepPlan, StepPlan } from '../../spec/plan.ts';
+import { seatOf } from '../../workflows/rosters.ts';
 import { runAgent } from '../agent/step.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { runCommand, testCondition } from '../attempt/command.ts';
@@ -66,7 +67,7 @@ async function checkCondition(
   note(false);
   if (answer.kind === 'yes') return undefined;
   journal.emit('loop.step.completed', { step: name, status: 'skipped', executionId: answer.executionId });
-  return worked(attempt, position, { session: state.sessions[attempt.index] });
+  return worked(attempt, position, { session: state.sessions[seatOf(state, attempt.index)] });
 }
 
 // A `run` step. What it changes is part of the turn's work.

@@ -5,6 +5,7 @@ import type { Result } from '../../protocol/workflow.ts';
 import { type AgentStepPlan, groupOf, type RunStepPlan, type StepPlan } from '../../spec/plan.ts';
 import type { StepRecord } from '../../store/steps.ts';
 import { promptFor } from '../agent/briefing.ts';
+import { chosen } from '../agent/choice.ts';
 import { consult } from '../agent/converse.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { runCommand, testCondition } from '../attempt/command.ts';
@@ -96,7 +97,7 @@ async function ask(lane: Attempt, { agent }: AgentStepPlan): Promise<Answer> {
   step.steering = steering;
   const memory = await remembered(lane, new RunMemory(lane));
   const prompt = await promptFor(lane, { newConversation: true, cutShort: false, memory });
-  const reply = await consult(lane, { agent, prompt, workdir: workspace.workdir() });
+  const reply = await consult(lane, { agent: chosen(agent, state), prompt, workdir: workspace.workdir() });
   switch (reply.kind) {
     case 'completed': {
       const output = lane.mask(reply.output);

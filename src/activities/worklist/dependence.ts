@@ -1,6 +1,8 @@
 /** Which of a loop's checks can give one item another answer than the next, on the same files. In doubt, a check can. */
+
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join } from 'node:path';
+import { choicesOf } from '../../spec/agent-plan.ts';
 import { readsOf } from '../../spec/gates.ts';
 import type { GatePlan, Plan } from '../../spec/plan.ts';
 import { type Git, readable } from '../../system/git/git.ts';
@@ -22,7 +24,12 @@ export async function dependenceOf(plan: Plan, git: Git, commit: string): Promis
   const { setup, sandbox } = plan.workspace;
   const steps = plan.steps.map((step) => [
     step.if,
-    'run' in step ? step.run : 'agent' in step && step.agent.run,
+    'run' in step
+      ? step.run
+      : 'agent' in step &&
+        choicesOf(step.agent)
+          .map(({ run }) => run)
+          .join('\n'),
   ]);
   const commands = [setup, ...steps.flat(), ...plan.gates.flatMap(textsOf)].filter(Boolean).join('\n');
   const specDir = dirname(plan.specPath);

@@ -12,6 +12,7 @@ import { compileJsonSchema } from '../../spec/json-validator.ts';
 import type { ForEachPlan } from '../../spec/plan.ts';
 import { listPrompt } from '../../spec/prompts/list.ts';
 import { templateScope } from '../agent/briefing.ts';
+import { chosen } from '../agent/choice.ts';
 import { consult } from '../agent/converse.ts';
 import { readAnswer } from '../agent/reply.ts';
 import type { Attempt } from '../attempt/attempt.ts';
@@ -72,7 +73,7 @@ async function fromAgent(attempt: Attempt, source: Source<'prompt'>): Promise<Or
   const prompt = listPrompt({ ...source, scope: templateScope(attempt), lastFailure });
   journal.write({ kind: 'doing', reason: 'An agent is making the list' });
   const reply = await withCleanCheckout(attempt, (checkout) =>
-    consult(attempt, { agent, prompt, workdir: workspace.workdir(checkout.path) }),
+    consult(attempt, { agent: chosen(agent, state), prompt, workdir: workspace.workdir(checkout.path) }),
   );
   if (reply.kind === 'out-of-budget') {
     const why = attempt.budgets.spent(attempt.usage)?.sentence ?? 'The time is up (stop.maxDuration).';

@@ -5,8 +5,10 @@ import { formatDuration } from '../../spec/duration.ts';
 import { kindOf } from '../../spec/gates.ts';
 import { limitsOf } from '../../spec/limits.ts';
 import {
+  choicesOf,
   type ForEachPlan,
   hasUnmeteredAgent,
+  labelOf,
   type Plan,
   type StepPlan,
   secondOpinionOf,
@@ -61,7 +63,13 @@ export function printPlan({
 function describeConfirm(plan: Plan): string {
   if (plan.confirm === 'off') return 'off: a pass is believed as it is';
   const judge = secondOpinionOf(plan);
-  return `in a clean checkout, and with the base's checks; doubts go to ${judge ? judge.runtime : 'a person'}`;
+  return `in a clean checkout, and with the base's checks; doubts go to ${
+    judge
+      ? choicesOf(judge)
+          .map(({ runtime }) => runtime)
+          .join(' or ')
+      : 'a person'
+  }`;
 }
 
 function describeDelivery(delivery: Plan['deliver'][number]): string {
@@ -102,6 +110,7 @@ function describeStep(step: StepPlan): string {
   if (step.kind === 'run') return oneLine(step.run, 200);
   if (step.kind === 'ask') return `a person is asked: ${oneLine(step.question, 200)}`;
   if (step.kind === 'loop') return `the loop ${step.plan.name}`;
-  const { runtime, model, timeoutMs } = step.agent;
-  return `${[runtime, model].filter(Boolean).join(' ')}, for up to ${formatDuration(timeoutMs)}`;
+  return choicesOf(step.agent)
+    .map((agent) => `${labelOf(agent)}, for up to ${formatDuration(agent.timeoutMs)}`)
+    .join('; or else ');
 }

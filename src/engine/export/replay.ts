@@ -45,6 +45,10 @@ export async function replayOf(context: EngineContext, run: StartedRun, plan: Pl
     sessions.get(id) ?? sessions.set(id, await store.events.latest(id, TOLD, MAX_EVENTS)).get(id) ?? [];
   const source = { context, git, room, told, restored: await restorationsOf(context, run) };
   const steps = await store.steps.since(run.id, 1);
+  if (steps.some(({ state }) => state.rosters)) {
+    room.omitted.push('The replay: one agent took over from another, which a script cannot play.');
+    return null;
+  }
   const before = room.bytes;
   const replay: Replay = { base: run.workspace.base, steps: [], judges: [] };
   const players = [

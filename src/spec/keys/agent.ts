@@ -17,6 +17,7 @@ import {
   type ApprovalsPlan,
   agentsOf,
   judgesOf,
+  listOf,
   type Plan,
   type RuntimeName,
 } from '../plan.ts';
@@ -69,7 +70,7 @@ function withAgentsBelow(replaced: TreeNode, key: string, runtime: RuntimeName, 
 /** `owner` is the spec or one of its steps. */
 function withAgentOf(owner: TreeNode, runtime: RuntimeName, source: Source): TreeNode {
   if (owner.kind !== 'map') return owner;
-  const agent = owner.entries.get('agent');
+  const agent = entryFor(owner.entries.get('agent'), runtime);
   const offset = agent?.offset ?? owner.start;
   const span = { start: offset, end: offset };
   const settings = new Map<string, Entry>(agent?.node.kind === 'map' ? agent.node.entries : []);
@@ -90,6 +91,18 @@ function withAgentOf(owner: TreeNode, runtime: RuntimeName, source: Source): Tre
   settings.set('runtime', { offset, node: { ...span, kind: 'scalar', value: runtime, text: runtime } });
   const replaced: Entry = { offset, node: { ...span, kind: 'map', entries: settings } };
   return { ...owner, entries: new Map(owner.entries).set('agent', replaced) };
+}
+
+/** Of a list, the first entry with that runtime, or else the first. */
+function entryFor(agent: Entry | undefined, runtime: RuntimeName): Entry | undefined {
+  if (agent?.node.kind !== 'list') return agent;
+  return agent.node.items.find(({ node }) => runtimeIn(node) === runtime) ?? agent.node.items[0];
+}
+
+/** Of one agent, as it is written. */
+export function runtimeIn(agent: TreeNode): RuntimeName | undefined {
+  const { node } = entryAt(agent, ['runtime']);
+  return node.kind === 'scalar' && isRuntime(node.text) ? node.text : undefined;
 }
 
 function checkAgent(draft: SpecDraft, { role, path, agent: { runtime, session } }: DraftAgent): void {
@@ -119,6 +132,7 @@ function checkAgent(draft: SpecDraft, { role, path, agent: { runtime, session } 
 
 export function planAgent(written: Spec['agent'], scripts: Map<string, Script | undefined>): AgentPlan {
   if (written === undefined) throw new Error('A missing agent was not reported.');
+  if (Array.isArray(written)) return listOf(written.map((each) => planAgent(each, scripts)));
   const agent = typeof written === 'string' ? agentSchema.parse({ runtime: written }) : written;
   const { script: file, session, approvals, mcpServers, price, timeout, idleTimeout, ...settings } = agent;
   const script = file === undefined ? undefined : scripts.get(file);
@@ -212,9 +226,9 @@ function checkBudgets(draft: SpecDraft, { role, path, agent: { runtime } }: Draf
   if (!canBeMetered(runtime))
     refuse(draft, price, runtime, 'tokens', `Remove it, ${orSwitch((can) => can.reportsTokens)}`);
   const owner =
-    path.length === 1 || path[0] === 'candidates'
+    path[0] === 'agent' || path[0] === 'candidates'
       ? undefined
-      : `the ${path[0] === 'forEach' ? 'list' : role === 'judge' ? role : 'step'} on line ${draft.lineOf(path.slice(0, -1))}`;
+      : `the ${path[0] === 'forEach' ? 'list' : role === 'judge' ? role : 'step'} on line ${draft.lineOf(path.slice(0, path.lastIndexOf('agent')))}`;
   checkSpender(draft, { role, runtime, owner });
 }
 

@@ -91,8 +91,9 @@ export function planCandidates(
     ? candidates
     : Array.from({ length: candidates ?? 0 }, () => agent);
   return agents.map((each, index) => {
-    const { runtime, model } = typeof each === 'string' ? { runtime: each, model: undefined } : (each ?? {});
-    const who = Array.isArray(candidates) ? ` (${[runtime, model].filter(Boolean).join(', ')})` : '';
+    const named = Array.isArray(candidates) ? candidates[index] : undefined;
+    const { runtime, model } = typeof named === 'object' ? named : { runtime: named, model: undefined };
+    const who = named ? ` (${[runtime, model].filter(Boolean).join(', ')})` : '';
     return { label: `candidate ${index + 1}${who}`, steps: stepsBy(each) };
   });
 }

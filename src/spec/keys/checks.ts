@@ -7,6 +7,7 @@ import type { DraftStep, SpecDraft } from '../read/draft.ts';
 import type { Path } from '../read/tree.ts';
 import { checkTemplate, type TemplateNames } from '../template.ts';
 import { checkAgents } from './agent.ts';
+import { checkAgentLists } from './agent-list.ts';
 import { checkCandidates } from './candidates.ts';
 import { checkDeliveries, deliveryTemplates } from './deliveries.ts';
 import { checkForEach } from './for-each.ts';
@@ -21,6 +22,7 @@ export const CHECKS: ((draft: SpecDraft) => void)[] = [
   checkInputDefaults,
   checkTemplates,
   checkAgents,
+  checkAgentLists,
   checkGateNames,
   checkHiddenFiles,
   checkJudges,

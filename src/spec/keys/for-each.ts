@@ -1,5 +1,6 @@
 /** The `forEach` key: its rules, and its part of the plan. */
 
+import { withEachChoice } from '../agent-plan.ts';
 import { canBeReadOnly, RUNTIME_NAMES } from '../capabilities.ts';
 import { quote, quoteAll } from '../diagnostics.ts';
 import type { Attachments } from '../files/attachments.ts';
@@ -30,7 +31,11 @@ export function planForEach(
 ): ForEachPlan {
   if (!('prompt' in written)) return { source: written, concurrency, separate };
   const schema = written.schema === undefined ? undefined : schemas.get(written.schema);
-  const agent = { ...planAgent(written.agent, scripts), session: 'fresh', permissions: 'read-only' } as const;
+  const agent = withEachChoice(planAgent(written.agent, scripts), (each) => ({
+    ...each,
+    session: 'fresh',
+    permissions: 'read-only',
+  }));
   return {
     source: { prompt: written.prompt, ...(schema !== undefined && { schema }), agent },
     concurrency,

@@ -1,6 +1,6 @@
 /** The `verification` and `until` keys: rules for their gates and their judges, and their part of the plan. */
 
-import { canBeReadOnly, isRuntime, isStandIn, RUNTIME_NAMES } from '../capabilities.ts';
+import { canBeReadOnly, isStandIn, RUNTIME_NAMES } from '../capabilities.ts';
 import { quote, quoteAll } from '../diagnostics.ts';
 import type { Attachments } from '../files/attachments.ts';
 import { type GateSpec, type Planning, planGate } from '../gates.ts';
@@ -9,7 +9,7 @@ import type { GatePlan, RetryPlan, RuntimeName } from '../plan.ts';
 import { GATE_LISTS, type SpecDraft } from '../read/draft.ts';
 import { type Entry, entryAt, type Path, type TreeNode } from '../read/tree.ts';
 import type { Spec } from '../schema/spec.ts';
-import { planAgent } from './agent.ts';
+import { planAgent, runtimeIn } from './agent.ts';
 
 export function checkGateNames(draft: SpecDraft): void {
   const firstUse = new Map<string, Path>();
@@ -99,17 +99,26 @@ export function checkUntil(draft: SpecDraft): void {
 /** These say which model it is. The maker's other keys say what it may do, and a judge gets none of them. */
 const INHERITED = ['runtime', 'model', 'bin', 'price', 'timeout', 'idleTimeout'];
 
+/** Of a list, those that can judge. */
+function asJudge(maker: TreeNode): TreeNode | undefined {
+  if (maker.kind === 'list') {
+    const items = maker.items.flatMap(({ offset, node: each }) => {
+      const node = each.kind !== 'list' && asJudge(each);
+      return node ? [{ offset, node }] : [];
+    });
+    return items.length > 0 ? { ...maker, items } : undefined;
+  }
+  const runtime = runtimeIn(maker);
+  if (!runtime || !canBeReadOnly(runtime)) return undefined;
+  if (maker.kind !== 'map') return maker;
+  return { ...maker, entries: new Map([...maker.entries].filter(([key]) => INHERITED.includes(key))) };
+}
+
 /** The spec as if each judge, and a list's prompt, without an `agent` had named the loop's own, where that one can judge. */
 export function withJudges(root: TreeNode): TreeNode {
-  const maker = entryAt(root, ['agent']).node;
-  const runtime = entryAt(root, ['agent', 'runtime']).node;
-  if (root.kind !== 'map') return root;
-  if (runtime.kind !== 'scalar' || !isRuntime(runtime.text) || !canBeReadOnly(runtime.text)) return root;
+  const agent = asJudge(entryAt(root, ['agent']).node);
+  if (root.kind !== 'map' || !agent) return root;
 
-  const agent: TreeNode =
-    maker.kind === 'map'
-      ? { ...maker, entries: new Map([...maker.entries].filter(([key]) => INHERITED.includes(key))) }
-      : maker;
   const lend = ({ offset, node }: Entry, key: string): Entry => {
     if (node.kind !== 'map' || !node.entries.has(key)) return { offset, node };
     if ((node.entries.get('agent')?.node.kind ?? 'empty') !== 'empty') return { offset, node };
@@ -130,7 +139,7 @@ export function withJudges(root: TreeNode): TreeNode {
 }
 
 export function checkJudges(draft: SpecDraft): void {
-  const { agent: own } = draft.spec;
+  const [own] = [draft.spec.agent].flat();
   const maker = typeof own === 'object' ? own.runtime : own;
   // Without `steps`, the missing agent is reported itself.
   const hasNone = draft.has(['steps']) && !draft.has(['agent']);

@@ -1,5 +1,7 @@
 /** The `steps` key: its rules, and its part of the plan. */
+
 import { parse } from 'node:path';
+import { withEachChoice } from '../agent-plan.ts';
 import { quote } from '../diagnostics.ts';
 import type { Attachments } from '../files/attachments.ts';
 import { type Children, planChildInputs } from '../files/children.ts';
@@ -92,7 +94,8 @@ export function planSteps(
       kind: 'agent',
       ...base,
       ...(prompt !== undefined && { prompt }),
-      agent: group === undefined ? planAgent(agent, scripts) : asReader(planAgent(agent, scripts)),
+      agent:
+        group === undefined ? planAgent(agent, scripts) : withEachChoice(planAgent(agent, scripts), asReader),
     };
   });
 }

@@ -5,7 +5,15 @@
 import { posix } from 'node:path';
 import { REMOVED } from '../../protocol/secrets.ts';
 import { oneLine, shortList } from '../../protocol/text.ts';
-import { agentAt, commandsOf, confirmOf, leadMetricOf, type Plan, type Request } from '../plan.ts';
+import {
+  type AgentPlan,
+  agentAt,
+  commandsOf,
+  confirmOf,
+  leadMetricOf,
+  type Plan,
+  type Request,
+} from '../plan.ts';
 import { readsUntrusted, renderTemplate, type TemplateScope } from '../template.ts';
 import { mark } from '../template-output.ts';
 import { describeEvidence, describeGates, type GateReport, headline } from './evidence.ts';
@@ -35,6 +43,10 @@ export interface TurnFacts {
   conflict?: { label: string; theirs: string; left: string[]; unmarked: string[] };
   /** For a conversation that has not seen the earlier turns. */
   handOver?: PastTurn[];
+  /** Who takes the step. Default: the first of its list. */
+  agent?: AgentPlan;
+  /** Set when it takes over from another agent. `missed` is for a conversation that had begun before. */
+  takesOver?: { from: string; cause: string; halfDone: boolean; missed: PastTurn[] };
   /** What a person has said since the last prompt. */
   steering?: string[];
   /** For a conversation that began in another folder: where it is now. */
@@ -69,6 +81,7 @@ export function turnPrompt(facts: TurnFacts): string {
         'This conversation is new. Earlier turns went so:',
         bullets(handOver.map((past) => describeTurn(plan, past))),
       ),
+    takingOver(facts),
     evidence(facts),
     notes?.trim() && section('Your notes from earlier turns', notes.trim()),
     lastAttempt &&
@@ -209,6 +222,20 @@ function secrets({ plan, removedSecrets = [] }: TurnFacts): string | false {
   );
 }
 
+function takingOver({ plan, takesOver }: TurnFacts): string | false {
+  if (!takesOver) return false;
+  const { from, cause, halfDone, missed } = takesOver;
+  return section(
+    'You take over from another agent',
+    `Until now ${from} had this step. It is yours because ${cause}.`,
+    halfDone &&
+      'It stopped in the middle of this turn. Its unfinished changes are in the files: check them, and build on what is sound.',
+    'Read a file again before you rely on what you remember of it. `git log -p` shows what was changed.',
+    missed.length > 0 &&
+      `Since you last worked:\n\n${bullets(missed.map((past) => describeTurn(plan, past)))}`,
+  );
+}
+
 function describeTurn(plan: Plan, { turn, said, steering, reports }: PastTurn): string {
   const gates = oneLine(reports.map((report) => headline(plan, report)).join('; '), 600);
   const told = steering.map((text) => `A person said: "${oneLine(text, 1000)}" `).join('');
@@ -225,10 +252,9 @@ function evidence({ plan, scope, reports = [], reportsBefore, rolledBack }: Turn
   return reports.length > 0 && section(title, undone, ...describeEvidence(plan, reports, reportsBefore));
 }
 
-function limits({ plan, step, confined }: TurnFacts): string | false {
+function limits({ plan, step, confined, agent = agentAt(plan, step ?? 0) }: TurnFacts): string | false {
   const { confine } = plan.workspace;
   const { write = [], network = true } = typeof confine === 'object' ? confine : {};
-  const agent = agentAt(plan, step ?? 0);
   const inOwnSandbox =
     agent?.runtime === 'codex' &&
     agent.permissions !== 'full' &&

@@ -16,7 +16,7 @@ export interface DraftAgent {
   /** A maker takes a step of each turn. A judge only reads, as the agent that makes a worklist does. */
   role: 'maker' | 'judge';
   path: Path;
-  agent: Exclude<Draft<WrittenSpec['agent']>, string | undefined> & { runtime: RuntimeName };
+  agent: Exclude<Draft<WrittenSpec['agent']>, string | undefined | unknown[]> & { runtime: RuntimeName };
 }
 
 export interface DraftStep {
@@ -164,6 +164,8 @@ function draftAgent(
   path: Path,
   written?: Draft<WrittenSpec['agent']>,
 ): DraftAgent[] {
+  if (Array.isArray(written))
+    return written.flatMap((each, index) => draftAgent(role, [...path, index], each));
   const { runtime, ...settings } = typeof written === 'object' ? written : { runtime: written };
   return runtime === undefined ? [] : [{ role, path, agent: { ...settings, runtime } }];
 }

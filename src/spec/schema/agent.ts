@@ -91,3 +91,10 @@ export const agentSchema = z.strictObject({
 });
 
 export type AgentSpec = z.output<typeof agentSchema>;
+
+export const oneAgent = z.union([runtimeName, agentSchema]);
+
+const MAX_LISTED = 8;
+
+/** One agent, or several in order of preference. */
+export const agentOrList = z.union([runtimeName, agentSchema, z.array(oneAgent).min(1).max(MAX_LISTED)]);

@@ -6,7 +6,7 @@ import * as z from 'zod';
 import { LABEL, LABEL_RULE } from '../../protocol/fleet.ts';
 import { quote } from '../diagnostics.ts';
 import { gateSchema } from '../gates.ts';
-import { agentSchema, runtimeName } from './agent.ts';
+import { agentOrList, oneAgent } from './agent.ts';
 import { deliverySchema, notifySchema } from './delivery.ts';
 import { toEditorSchema } from './editor.ts';
 import * as field from './fields.ts';
@@ -37,8 +37,7 @@ const forEachSchema = field.oneOfKinds({
   prompt: z.strictObject({
     prompt: field.text.describe('What a read-only agent is to list. A template.'),
     schema: field.verbatim.optional().describe('A JSON Schema for one item, relative to the spec.'),
-    agent: z
-      .union([runtimeName, agentSchema])
+    agent: agentOrList
       .optional()
       .describe("Who makes the list, in a fresh and read-only conversation. Default: the loop's own agent."),
     ...common,
@@ -165,9 +164,10 @@ const stop = z.strictObject({
     ),
 });
 
-const agent = z
-  .union([runtimeName, agentSchema])
-  .meta({ description: "A runtime's name, or the runtime with its settings.", examples: ['claude'] });
+const agent = agentOrList.meta({
+  description: "A runtime's name, the runtime with its settings, or a list of those in order of preference.",
+  examples: ['claude'],
+});
 
 const MAX_CANDIDATES = 16;
 
@@ -207,13 +207,7 @@ export const specSchema = field.topLevel({
     .describe('What one turn does, in order. Default: one agent step named work.'),
   forEach: forEachSchema.optional().describe('Run the loop once for each item of a list.'),
   candidates: z
-    .union([
-      field.count(2, MAX_CANDIDATES),
-      z
-        .array(z.union([runtimeName, agentSchema]))
-        .min(2)
-        .max(MAX_CANDIDATES),
-    ])
+    .union([field.count(2, MAX_CANDIDATES), z.array(oneAgent).min(2).max(MAX_CANDIDATES)])
     .optional()
     .describe('Race this many tries, or one for each of these agents, at once and on one budget.'),
   runsOn: z

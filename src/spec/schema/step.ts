@@ -1,6 +1,6 @@
 /** The entries of `steps`, and the keys under `retry`. */
 import * as z from 'zod';
-import { agentSchema, runtimeName } from './agent.ts';
+import { agentOrList } from './agent.ts';
 import * as field from './fields.ts';
 
 export const retrySchema = z.strictObject({
@@ -57,10 +57,7 @@ const KINDS = {
       examples: ['Write a plan.'],
     }),
     ...common,
-    agent: z
-      .union([runtimeName, agentSchema])
-      .optional()
-      .describe("Who takes this step. Default: the loop's agent."),
+    agent: agentOrList.optional().describe("Who takes this step. Default: the loop's agent."),
   }),
   run: z.strictObject({
     run: field.command.describe('A shell command. Any exit code but 0 is a failed attempt.'),

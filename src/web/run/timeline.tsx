@@ -73,7 +73,8 @@ function Steps({ turn, onRerun }: { turn: OutlineTurn; onRerun(from: string): vo
         <li key={rerunPoint(turn.turn, step)}>
           <Mark status={step.status} />
           <span class="clip" title={step.summary ?? undefined}>
-            {step.name}{' '}
+            {step.name}
+            {step.agent && ` by ${step.agent}`}{' '}
             <span class="muted">
               {step.kind !== 'step' ? step.summary : step.status === 'skipped' && 'skipped'}
             </span>

@@ -1,0 +1,129 @@
+import { describe, expect, it } from 'vitest';
+import { stringify } from 'yaml';
+import { agentProject } from '../support/agent-project.js';
+import { agentEnvironment } from '../support/agents.js';
+import { Project, pauseAt, writeFiles } from '../support/project.js';
+import { judging } from '../support/ready-loop.js';
+
+const command = (run) => ({ runtime: 'command', run });
+const ended = { endedAt: expect.any(String) };
+
+function scripted(project, name, ...turns) {
+  writeFiles(project.dir, { [name]: stringify({ turns }) });
+  return { runtime: 'scripted', script: name };
+}
+
+async function changes(project, run) {
+  const events = await project.events(run, 'loop.agent.changed');
+  return events.map(({ turn, step, to, cause }) => `${turn} ${step}: ${to}, as ${cause}`);
+}
+
+describe('a list of agents', () => {
+  it('hands half-done work over on a limit, through a kill, and back to the same conversation', async () => {
+    const project = new Project(undefined, { ownService: true });
+    const first = scripted(
+      project,
+      'first.yaml',
+      [
+        { run: 'echo half > a.txt' },
+        { error: { kind: 'usage-limit', message: 'Enough.', retryAfter: '1s' } },
+      ],
+      [{ run: 'echo end >> a.txt' }],
+    );
+    const second = `cat > "$OUT/prompt"; ${pauseAt('second')}; sleep 1; echo middle >> a.txt; echo I did the middle.`;
+    const run = await project.start({
+      agent: [{ runtime: 'codex', bin: 'no-such-program' }, first, command(second)],
+      verification: [
+        { name: 'check', run: 'grep -qx end a.txt' },
+        {
+          name: 'review',
+          judge: 'Good?',
+          agent: [
+            scripted(project, 'judge.yaml', [
+              { error: { kind: 'usage-limit', message: 'No.', retryAfter: '2h' } },
+            ]),
+            command(judging('true')),
+          ],
+        },
+      ],
+    });
+    await project.reached('second');
+    process.kill(project.processes().worker, 'SIGKILL');
+    project.release('second');
+    await expect
+      .poll(() => project.client.status(run.id).catch(() => ({})), { timeout: 90_000 })
+      .toMatchObject(ended);
+
+    const done = await project.client.status(run.id);
+    expect(done).toMatchObject({ state: 'success', turns: 2, confirmation: { status: 'confirmed' } });
+    expect(project.sh(`git show ${done.branch}:a.txt`)).toBe('half\nmiddle\nend');
+    expect(await changes(project, run)).toEqual([
+      '1 work: scripted, as codex cannot run',
+      '1 work: command, as scripted reached a usage limit',
+      "2 work: scripted, as scripted's usage limit has had time to lift",
+      '2 review: command, as scripted reached a usage limit',
+    ]);
+    expect(project.out('prompt')).toContain('Its unfinished changes are in the files');
+    expect(await project.events(run, 'runtime.thread.resumed')).toHaveLength(1);
+    const prompts = (await project.events(run, 'message.user')).map(({ text }) => text);
+    expect(prompts.find((text) => text.includes('Since you last worked'))).toContain('I did the middle.');
+    expect(project.sh(`git log ${done.branch}`)).toMatch(
+      /Pawl-Agent: command\s+Pawl-Handover: scripted reached a usage limit/,
+    );
+    expect(project.history(run).labels).toContain('turn 2: work by scripted');
+    const { turns } = await project.client.outline(run.id);
+    expect(turns.slice(1).map(({ steps }) => steps[0].agent)).toEqual(['command', 'scripted']);
+  });
+
+  it('leaves one that stalled out for good, also in a rerun and when continued', async () => {
+    const project = new Project();
+    const run = await project.run({
+      agent: [command('echo cheap >> "$OUT/ran"'), command('echo $PAWL_TURN >> turns')],
+      gate: 'grep -qx 3 turns',
+      stop: { stallAfter: 1, maxTurns: 2 },
+    });
+    expect(run).toMatchObject({ state: 'exhausted', turns: 2 });
+    expect(await changes(project, run)).toEqual(['2 work: command (2), as command (1) stalled']);
+    const again = await project.json('rerun', run.id, '--max-turns', '3');
+    expect(again).toMatchObject({ state: 'success', turns: 3 });
+    expect(await project.json('continue', again.id, '-m', 'More.')).toMatchObject({ state: 'success' });
+    expect(project.lines('ran')).toEqual(['cheap']);
+  });
+
+  it('goes with each candidate, and changes one of the steps that run at once alone', async () => {
+    const project = new Project();
+    const looks = [
+      { name: 'a', agent: command('echo "$PAWL_RUN_ID" >> "$OUT/looked"') },
+      { name: 'b', agent: [command('false'), command('echo seen')] },
+    ];
+    const run = await project.run({
+      agent: [command('false'), command('touch done')],
+      candidates: 2,
+      steps: [{ parallel: looks }, { name: 'work' }],
+      gate: 'test -e done',
+      retry: { maxRetriesPerStep: 0 },
+    });
+    expect(run).toMatchObject({ state: 'success' });
+    const winner = { id: run.candidates.find(({ won }) => won).runId };
+    expect(await changes(project, winner)).toEqual([
+      '1 b: command (2), as command (1) spent its retries',
+      '1 work: command (2), as command (1) spent its retries',
+    ]);
+    expect(project.lines('looked').filter((id) => id === winner.id)).toHaveLength(1);
+  });
+
+  it('has a real program take over from one that is not logged in, with only its own login', async () => {
+    const { project, model } = await agentProject('claude', ({ body, afterTool }) => {
+      if (body.messages) return { error: 'auth' };
+      return afterTool ? { text: 'Done.' } : { shell: 'echo "key=${ANTHROPIC_API_KEY:-none}" > a.txt' };
+    });
+    Object.assign(project.env, agentEnvironment('codex', model, project.dir));
+    // The usual dummy is too short to count as a secret.
+    project.env.ANTHROPIC_API_KEY = 'dummy-7f3a9c1e5b2d8f604a1c';
+    const price = { input: 1000, output: 0 };
+    const run = await project.run({ agent: ['claude', { runtime: 'codex', price }], gate: 'test -e a.txt' });
+    expect(run).toMatchObject({ state: 'success', turns: 1, usage: { costUsd: 0.2 } });
+    expect(project.sh(`git show ${run.branch}:a.txt`)).toBe('key=none');
+    expect(await changes(project, run)).toEqual(['1 work: codex, as claude is not logged in']);
+  });
+});

@@ -128,7 +128,7 @@ describe('an agent', () => {
   it.each([
     ['cluade', '4:8', 'Did you mean `claude`?'],
     ['acp', '4:8', 'needs `run`'],
-    ['[claude]', '4:8', 'or a map'],
+    ['[[claude]]', '4:9', 'or a map'],
     ['command', '4:8', 'needs `run`'],
     ['scripted', '4:8', 'needs `script`'],
     ['{ model: opus }', '4:1', '`runtime` is missing'],

@@ -151,6 +151,8 @@ export interface Policy {
   /** Set when a pass is confirmed before the dearer gates are asked. `retry` is for the second opinion. */
   confirm?: { retry?: RetryPolicy; agents?: string[] };
   stop: StopPolicy;
+  /** The work is outside git, so the files say nothing of it, and no turn can be undone. */
+  external?: boolean;
   /** It works through a list of child runs, and takes no turn of its own. */
   worklist?: boolean;
   /** The labels of the agents that may make that list, if there are several. */
@@ -296,6 +298,8 @@ export interface Best {
   verdicts: Verdict[];
   /** How many turns have improved the metric. */
   gains: number;
+  /** The work is outside git. This is then only the mark to beat, and the run never goes back to it. */
+  external?: boolean;
   /** Work that was taken over. Until a turn is kept, the branch goes back there and no further. */
   floor?: Position;
 }

@@ -44,6 +44,7 @@ const TABLE: Row[] = [
   ['parallel-steps', 'beta', 'off', 'steps: parallel', 'Read-only steps run at once'],
   ['ask-steps', 'beta', 'off', 'steps: ask', 'A person says yes before the next step acts'],
   ['until', 'beta', 'off', 'until', 'Sound turns are kept until other gates say that the work is done'],
+  ['external-state', 'beta', 'off', 'workspace.state', 'Work outside git is judged by evidence, and never rolled back'],
   ['worklists', 'beta', 'off', 'forEach', 'A child run for each item'],
   ['fallback', 'beta', 'off', 'agent: [a, b]', 'The next agent takes over on a limit, a failure or a stall'],
   ['candidates', 'beta', 'off', 'candidates', 'Several tries race on one budget, and the winner is delivered'],

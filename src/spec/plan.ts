@@ -295,6 +295,11 @@ function asJudge({ runtime, model, bin, price, timeoutMs, idleTimeoutMs }: Agent
   return { runtime, model, bin, price, timeoutMs, idleTimeoutMs, ...reader };
 }
 
+/** Its work is outside git, so the same files do not mean the same work. */
+export function isExternal({ workspace }: Pick<Plan, 'workspace'>): boolean {
+  return workspace.state === 'external';
+}
+
 /** Whether it leaves confining to Pawl's own sandbox. */
 export function wantsSandbox({ workspace }: Plan): boolean {
   return workspace.sandbox.length === 0 && workspace.confine !== 'off';

@@ -97,9 +97,11 @@ function afterStep(
   const index = currentIndex(before);
   const { position, treeSeen, blocked } = outcome;
   const session = at(policy.steps, index).session === 'resume' ? outcome.session : null;
-  // Work that this turn has undone was still something to do.
-  const nothing =
-    (before.best?.position ?? before.turnStart).tree === position.tree ? outcome.nothing : undefined;
+  // An earlier turn's work counts, though this one has undone it, or no file shows it.
+  const isUntouched =
+    (before.best?.position ?? before.turnStart).tree === position.tree &&
+    !(policy.external && before.turn > 1);
+  const nothing = isUntouched ? outcome.nothing : undefined;
   const state = { ...withSession(policy, before, index, session), position, treeSeen, blocked, nothing };
   if (outcome.rejected) return afterRejection(policy, state);
   const more =

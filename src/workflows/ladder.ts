@@ -15,13 +15,14 @@ export function nextGate(policy: Policy, state: RunState): Verdict['gate'] | und
   // A score must have a start to gain on.
   if (state.turn === 0) return waiting.find(({ index }) => index === policy.ratchet?.gate)?.index;
   if (state.blocked !== null || isAltered(state)) return undefined;
-  if (state.nothing) return isIdle(state) ? waiting.find(({ level }) => level === WAIT)?.index : undefined;
+  if (state.nothing)
+    return isIdle(policy, state) ? waiting.find(({ level }) => level === WAIT)?.index : undefined;
   if (state.unapproved) return undefined;
   const paidFor = waiting.find(({ beside, index }) => beside && verdictOf(state, index - 1));
   if (paidFor) return paidFor.index;
   const objections = state.verdicts.filter((verdict) => !satisfied(verdict));
   const sound = objections.every(({ gate }) => gate !== 'confirm' && policy.gates[gate]?.until);
-  if (!sound && !isGain(policy, state)) return undefined;
+  if (!sound && (policy.external || !isGain(policy, state))) return undefined;
   const mayCount = first || policy.ratchet || state.verdicts.some(passed);
   if (policy.confirm && mayCount && !verdictOf(state, 'confirm')) return 'confirm';
   if (first?.until && objections.length > 0) return undefined;
@@ -55,7 +56,9 @@ export function isSound(policy: Policy, state: RunState): boolean {
 }
 
 /** The agent found nothing to do, and no command says otherwise. */
-export function isIdle({ nothing, verdicts }: RunState): boolean {
+export function isIdle({ external, gates }: Policy, { nothing, verdicts }: RunState): boolean {
+  const hasMoved = ({ gate, seen }: Verdict) => !seen && gate !== 'confirm' && gates[gate]?.level !== WAIT;
+  if (external && verdicts.some(hasMoved)) return false;
   return Boolean(nothing) && verdicts.every((verdict) => satisfied(verdict) || verdict.idle);
 }
 

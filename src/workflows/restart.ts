@@ -5,7 +5,7 @@ import { decide } from './decide.ts';
 import { comeBack, forgiven } from './rosters.ts';
 import { baselineOf, initialState } from './state.ts';
 import { deliver } from './success.ts';
-import { beginTurn } from './turns.ts';
+import { beginGates, beginTurn } from './turns.ts';
 
 export function firstState({ policy, position, sessions, restart, refusal }: Opening): RunState {
   const state = restart ? restartState(policy, position, restart) : initialState(position, sessions);
@@ -40,6 +40,9 @@ export function restartState(
     };
   }
   if (state.next.kind === 'deliver') return deliver(policy, state, state.next.index);
+  // What is outside git may have changed since the first gates answered.
+  if (policy.external && (state.next.kind === 'gate' || state.next.kind === 'confirm'))
+    return beginGates(policy, { ...state, serial: state.serial + (outcome ? 1 : 0), stalledTurns: -1 });
   if (!outcome) return state;
   if (state.settling) return beginTurn(policy, { ...state, serial: state.serial + 1, settling: null });
   // The turn that is decided anew may be the one that stalled, so it does not count.

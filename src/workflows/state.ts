@@ -56,7 +56,9 @@ export function backTo(state: RunState, { commit, tree }: Position): RunState {
 /** Where a run that is stopped leaves its branch. Null: wherever the work has got to. */
 export function bestPosition(state: RunState | undefined): Position | null {
   if (state?.ground && state.takeOver) return state.takeOver.position;
-  return state?.best ? backTo(state, state.best.floor ?? state.best.position).position : null;
+  return state?.best && !state.best.external
+    ? backTo(state, state.best.floor ?? state.best.position).position
+    : null;
 }
 
 /** Where the baseline is taken. */

@@ -13,7 +13,7 @@ export function beginGates(policy: Policy, state: RunState): RunState {
 
 /** On to the next gate or, when none is left to ask, to the decision. */
 export function climb(policy: Policy, before: RunState): RunState {
-  const state = isSound(policy, before) ? keepSound(before) : before;
+  const state = !policy.external && isSound(policy, before) ? keepSound(before) : before;
   const index = nextGate(policy, state);
   if (index === 'confirm') return begin(state, { kind: 'confirm' });
   if (index !== undefined) return begin(state, { kind: 'gate', index });
@@ -22,7 +22,10 @@ export function climb(policy: Policy, before: RunState): RunState {
 }
 
 function afterBaseline(policy: Policy, state: RunState): RunState {
-  const best = policy.ratchet ? { position: state.position, verdicts: state.verdicts, gains: 0 } : null;
+  const { ratchet, external } = policy;
+  const best = ratchet
+    ? { position: state.position, verdicts: state.verdicts, gains: 0, ...(external && { external }) }
+    : null;
   if (state.takeOver) {
     const { turn, position } = state.takeOver;
     return begin({ ...state, best, turn, position }, { kind: 'setup' });
@@ -50,12 +53,10 @@ export function afterSetup(policy: Policy, before: RunState, position: Position)
 }
 
 function afterTurn(policy: Policy, before: RunState): RunState {
-  const state = tally(
-    isKept(policy, before) ? keep(policy, before) : { ...backTo(before, before.turnStart), rolledBack: true },
-  );
+  const state = tally(policy, keepOrRollBack(policy, before));
 
   if (state.blocked !== null) return end(state, 'blocked', `The agent needs a person: ${state.blocked}`);
-  if (isIdle(state)) return end(state, 'no-op', `The agent found nothing to do: ${state.nothing}`);
+  if (isIdle(policy, state)) return end(state, 'no-op', `The agent found nothing to do: ${state.nothing}`);
   if (!state.rolledBack && allPassed(policy, state)) return succeed(policy, state, whyPassed(policy, state));
   // The search for gains is over once the work has passed. It now only has to stay ahead of its base.
   if ((state.ground || state.won) && state.best?.gains && !policy.ratchet?.target)
@@ -75,7 +76,8 @@ function whyStalled({ stop }: Policy, { stalledTurns, sameEvidence }: RunState):
 
 /** No gate is asked, so where only checked turns are kept this one is not. A person is at hand, so it is no stall. */
 export function afterRejection(policy: Policy, before: RunState): RunState {
-  const rolledBack = Boolean(policy.ratchet) || policy.gates.some(({ revert }) => revert);
+  const rolledBack =
+    !policy.external && (Boolean(policy.ratchet) || policy.gates.some(({ revert }) => revert));
   const state = rolledBack ? backTo(before, before.turnStart) : before;
   return beginTurn(policy, { ...state, verdicts: [], rolledBack, unapproved: true });
 }
@@ -96,6 +98,22 @@ export function outOfBudget(policy: Policy, state: RunState, budget: Budget): Ru
   return giveUp(policy, state, 'exhausted', budgetSpent(budget, policy.stop, state.spent));
 }
 
+function keepOrRollBack(policy: Policy, state: RunState): RunState {
+  if (policy.external) return raiseMark(policy, state);
+  return isKept(policy, state)
+    ? keep(policy, state)
+    : { ...backTo(state, state.turnStart), rolledBack: true };
+}
+
+/** Outside git every turn stays. The other metrics are still held to the baseline. */
+function raiseMark({ ratchet }: Policy, state: RunState): RunState {
+  const { best } = state;
+  const lead = ratchet && verdictOf(state, ratchet.gate);
+  if (!best || !lead?.gain) return state;
+  const verdicts = [...best.verdicts.filter(({ gate }) => gate !== lead.gate), lead];
+  return { ...state, best: { ...best, verdicts, gains: best.gains + 1 } };
+}
+
 function keep({ ratchet }: Policy, state: RunState): RunState {
   if (!ratchet || !state.best) return state;
   const gains = state.best.gains + (verdictOf(state, ratchet.gate)?.gain ? 1 : 0);
@@ -108,10 +126,12 @@ function keepSound(state: RunState): RunState {
   return { ...state, sameEvidence, best: { position: state.position, verdicts: [], gains: 0 } };
 }
 
-function tally(before: RunState): RunState {
+function tally({ external, ratchet }: Policy, before: RunState): RunState {
   const state = withOwnTally(before);
   const { rolledBack, treeSeen, verdicts, sameEvidence } = state;
-  const progress = !rolledBack && !(treeSeen && verdicts.every(({ seen }) => seen));
+  const progress = external
+    ? verdicts.some(({ gate, seen, gain }) => !seen && (gain || gate !== ratchet?.gate))
+    : !rolledBack && !(treeSeen && verdicts.every(({ seen }) => seen));
   const digest = verdicts.map((verdict) => verdict.digest).join('');
   return {
     ...state,

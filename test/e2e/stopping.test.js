@@ -183,3 +183,82 @@ describe('until', () => {
     });
   });
 });
+
+describe('work outside git', () => {
+  const workspace = { state: 'external' };
+  /** The baseline finds the first of these numbers outside the repository, and each turn leaves the next. */
+  const counting = (project, [first, ...later], target) => {
+    project.sh(`echo ${first} > "$OUT/rows"`);
+    return {
+      agent: `${KEEP_PROMPT}; echo ${later.join(' ')} | cut -d" " -f$PAWL_TURN > "$OUT/rows"`,
+      verification: [{ name: 'rows', metric: 'cat "$OUT/rows"', direction: 'min', target }],
+    };
+  };
+
+  it('follows a metric to its target, and without the key names it', async () => {
+    const project = new Project();
+    const without = await project.run(counting(project, [6, 5, 4, 3, 2], 2));
+    expect(without).toMatchObject({
+      state: 'stalled',
+      reason: expect.stringContaining('workspace.state: external'),
+    });
+
+    const run = await project.run({
+      ...counting(project, [6, 5, 4, 3, 2], 2),
+      workspace,
+      memory: 'off',
+      stop: { stallAfter: 1 },
+    });
+    expect(run).toMatchObject({ state: 'success', turns: 4 });
+    expect(project.out('prompt-work-4')).toContain('3, a gain on 4');
+    expect(project.out('prompt-work-4')).not.toContain('rolled back');
+  });
+
+  it('stalls on a metric that gets worse, and claims no rollback', async () => {
+    const project = new Project();
+    const spec = counting(project, [6, 3, 4, 5], 0);
+    const agent = `${spec.agent}; touch turn-$PAWL_TURN`;
+    const run = await project.run({ ...spec, agent, workspace, stop: { stallAfter: 2 } });
+    expect(run).toMatchObject({ state: 'stalled', turns: 3 });
+    expect(run.gates[0].summary).toContain('5, no gain on 3');
+    expect(project.files(run.branch)).toEqual(['README.md', 'turn-1', 'turn-2', 'turn-3']);
+    expect((await project.json('evidence', run.id)).turns.filter((turn) => turn.rolledBack)).toEqual([]);
+  });
+
+  it('is looked at again by a rerun that goes on from a gate', async () => {
+    const project = new Project();
+    const spec = counting(project, [1, 0], 0);
+    const verification = [
+      ...spec.verification,
+      { wait: 'test -e "$OUT/up" || exit 75', timeout: '1s', every: '200ms' },
+    ];
+    const first = await project.run({
+      ...spec,
+      verification,
+      workspace,
+      confirm: 'off',
+      stop: { maxTurns: 1 },
+    });
+    expect(first).toMatchObject({ state: 'blocked', gates: [{ status: 'passed' }, {}] });
+    project.sh('touch "$OUT/up"; echo 9 > "$OUT/rows"');
+    const rerun = await project.json('rerun', first.id, '--max-turns', '2');
+    expect(rerun).toMatchObject({ state: 'success', turns: 2 });
+    expect(project.out('prompt-work-2')).toContain('9, no gain');
+  });
+
+  it('starts a wait and asks a judge in each turn, and keeps no pass of theirs', async () => {
+    const project = new Project();
+    const state = '$(cat "$OUT/state")';
+    const run = await project.run({
+      agent: `echo $PAWL_TURN > "$OUT/state"; if [ $PAWL_TURN = 2 ]; then ${NOTHING}; fi`,
+      workspace,
+      verification: [
+        { wait: 'true', start: 'echo $PAWL_TURN >> "$OUT/started"' },
+        judge('early', `test ${state} != 2`),
+        judge('late', `test ${state} != 1`),
+      ],
+    });
+    expect(run).toMatchObject({ state: 'success', turns: 3 });
+    for (const name of ['started', 'early', 'late']) expect(project.lines(name)).toEqual(['1', '2', '3']);
+  });
+});

@@ -2,6 +2,7 @@
 
 import type { FileChange } from '../../protocol/api.ts';
 import { readsOf } from '../../spec/gates.ts';
+import { isExternal } from '../../spec/plan.ts';
 import { isHidden } from '../../spec/prompts/evidence.ts';
 import type { GateEvidence } from '../../store/steps.ts';
 import { isAttributesFile } from '../../system/git/guard.ts';
@@ -92,9 +93,11 @@ function couldDiffer(scope: StepScope, due: Pass[], changes: FileChange[], prist
 
 /** Up to the first gate that does not hold. Luck is no more progress here than in the worktree. */
 async function answersAt(attempt: Attempt, commit: string, passes: Pass[]) {
-  const { services, run, state } = attempt;
+  const { services, run, state, plan } = attempt;
   const before =
-    commit === state.position.commit ? await services.store.steps.checksOf(run.id, state.position.tree) : [];
+    commit === state.position.commit && !isExternal(plan)
+      ? await services.store.steps.checksOf(run.id, state.position.tree)
+      : [];
   const earlier = ({ name }: { name: string }) =>
     before.flatMap(({ failedGate, evidence }) => (failedGate?.name === name && evidence) || []);
   return inCleanCheckout(attempt, commit, async (clean) => {

@@ -9,7 +9,7 @@ import { cutEnd, oneLine, plural } from '../../protocol/text.ts';
 import type { Result } from '../../protocol/workflow.ts';
 import { acceptAll, type ConfirmationRecord } from '../../run/record.ts';
 import { formatDuration } from '../../spec/duration.ts';
-import { type AgentPlan, secondOpinionOf } from '../../spec/plan.ts';
+import { type AgentPlan, isExternal, secondOpinionOf } from '../../spec/plan.ts';
 import { type DetailedDoubt, doubtFeedback, doubtQuestion, opinionPrompt } from '../../spec/prompts/judge.ts';
 import type { GateEvidence } from '../../store/steps.ts';
 import { renderPlain, templateScope } from '../agent/briefing.ts';
@@ -51,6 +51,8 @@ export async function confirmPass(attempt: Attempt): Promise<Result> {
 
 /** A gate of `until` that fails has no pass to confirm, so a confirmation says nothing of its later pass on the same files. */
 function occasionOf({ plan, state }: StepScope): string | undefined {
+  // Outside git, the same files are other work in each turn.
+  if (isExternal(plan)) return `turn ${state.turn}`;
   const open = state.verdicts.filter(
     ({ gate, status }) => gate !== 'confirm' && plan.gates[gate]?.until && status === 'failed',
   );

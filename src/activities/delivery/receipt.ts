@@ -53,6 +53,8 @@ export async function receiptOf(scope: StepScope): Promise<string> {
     markdownTable(['Gate', 'Level', 'Check', 'Before', 'After'], rows),
     ...describeFindings(findings, run.id),
     await describeHandOvers(scope),
+    plan.workspace.state === 'external' &&
+      'The work is outside git. The gates saw it as it was when they ran.',
     onlyJudges && "Success rests only on a model's opinion.",
     run.confirmation?.notChecked.map((line) => markdownLine(line, MAX_LINE_CHARS)).join(' '),
     CLOSES,

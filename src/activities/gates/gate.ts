@@ -6,7 +6,7 @@
 import { shortList } from '../../protocol/text.ts';
 import type { Broken, Result } from '../../protocol/workflow.ts';
 import type { GateKind } from '../../spec/gates.ts';
-import { type GatePlan, judgesAfter, type Plan } from '../../spec/plan.ts';
+import { type GatePlan, isExternal, judgesAfter, type Plan } from '../../spec/plan.ts';
 import type { GateEvidence } from '../../store/steps.ts';
 import { awake } from '../../system/awake.ts';
 import type { Attempt } from '../attempt/attempt.ts';
@@ -26,6 +26,7 @@ import { checkDiff } from './diff.ts';
 import { checkFile } from './file.ts';
 import { checkJudge } from './judge.ts';
 import { checkMetric } from './metric.ts';
+import { noticeOutsideWork } from './outside-work.ts';
 import { checkRun } from './run.ts';
 import { checkWait } from './wait.ts';
 
@@ -106,10 +107,14 @@ export async function runGate(
 /** The attempt's own gate, on the run's checkpoint. */
 async function checkOwn(attempt: Attempt): Promise<Check> {
   const gate = attempt.plan.gates[attempt.index] as GatePlan;
-  const earlier = (await checksSoFar(attempt, gate)).flatMap(({ name, evidence, confirmation }) =>
+  const checks = isExternal(attempt.plan) ? [] : await checksSoFar(attempt, gate);
+  const earlier = checks.flatMap(({ name, evidence, confirmation }) =>
     name === gate.name && evidence && !confirmation ? evidence : [],
   );
-  return checkGate({ attempt, gate, earlier, workdir: attempt.workspace.workdir() }, hasBegun(attempt));
+  const checking = { attempt, gate, earlier, workdir: attempt.workspace.workdir() };
+  const check = await checkGate(checking, hasBegun(attempt));
+  if (check.evidence) noticeOutsideWork(checking, check.evidence);
+  return check;
 }
 
 /** Makes the worktree hold the checkpoint, with what the gates before have built. Returns a result only if it cannot. */

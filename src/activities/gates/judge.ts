@@ -2,7 +2,7 @@
 
 import { digestOf } from '../../protocol/digest.ts';
 import { plural } from '../../protocol/text.ts';
-import { leadMetricOf } from '../../spec/plan.ts';
+import { isExternal, leadMetricOf } from '../../spec/plan.ts';
 import { judgePrompt } from '../../spec/prompts/judge.ts';
 import { renderTemplate } from '../../spec/template.ts';
 import type { GateEvidence } from '../../store/steps.ts';
@@ -42,7 +42,7 @@ export async function checkJudge(judging: Judging): Promise<Check> {
 /** Under a ratchet, what the judge found in the best work stands too, even if a turn that was rolled back settled it. */
 async function lastReview(judging: Judging): Promise<Pick<GateEvidence, 'findings' | 'disputed'>> {
   const { attempt, gate } = judging;
-  const best = await bestEvidence(judging);
+  const best = isExternal(attempt.plan) ? undefined : await bestEvidence(judging);
   const steps = await attempt.services.store.steps.since(attempt.run.id, 1);
   const latest = steps.findLast(({ name, evidence }) => name === gate.name && evidence?.findings)?.evidence;
   const findings = [...new Set([best, latest].flatMap((review) => review?.findings ?? []))];
@@ -73,14 +73,18 @@ async function ask({ attempt, gate }: Judging, earlier: string[], dispute: strin
   return gate.act ? askActingJudge(attempt, question, paths) : askJudge(attempt, question);
 }
 
-function evidenceOf({ gate }: Judging, judgement: Exclude<Judgement, { result: unknown }>): GateEvidence {
+function evidenceOf(
+  { attempt, gate }: Judging,
+  judgement: Exclude<Judgement, { result: unknown }>,
+): GateEvidence {
   const { passed, score, findings, feedback, count, settled } = judgement;
   const scored = gate.score ? `, scoring ${score} for a target of ${gate.score.target}` : '';
   const verdict = `${passed ? 'pass' : 'fail'}${scored}`;
   const status = passed && (!gate.score || reaches(gate.score, score)) ? 'passed' : 'failed';
   return {
-    // Its words differ each time, so only the verdict counts as the same evidence.
-    ...plainEvidence(gate, status, verdict),
+    // Its words differ each time, so only the verdict counts as the same evidence. Outside git, where no
+    // file shows progress, so does the number of findings.
+    ...plainEvidence(gate, status, isExternal(attempt.plan) ? `${verdict} ${count}` : verdict),
     summary: `${verdict}, with ${plural(count, 'finding')}${settled > 0 ? ` and ${settled} settled` : ''}`,
     feedback: feedback.join('\n'),
     findings,

@@ -1,7 +1,7 @@
 /** The `metric` gate. The plan's first is improved by a ratchet; later ones only must not get worse. */
 import { oneLine, plainText, plural } from '../../protocol/text.ts';
 import type { Position } from '../../protocol/workflow.ts';
-import { leadMetricOf } from '../../spec/plan.ts';
+import { isExternal, leadMetricOf } from '../../spec/plan.ts';
 import type { GateEvidence } from '../../store/steps.ts';
 import { type CommandResult, runCommand } from '../attempt/command.ts';
 import { excerpt } from '../attempt/output.ts';
@@ -89,6 +89,8 @@ async function weighLead(checking: Metric, meter: Meter, best?: GateEvidence): P
   // Where no clean checkout can be measured, the best's own readings stand in for it.
   const recorded = best?.readings ?? [best?.value ?? Number.NaN];
   let next = 0;
+  // A checkout of the best files would measure what is outside them as it is now.
+  const measurable = isExternal(attempt.plan) ? null : kept;
   const replay = async () => recorded[next++ % recorded.length] ?? Number.NaN;
   return weigh({
     scale: gate,
@@ -96,9 +98,10 @@ async function weighLead(checking: Metric, meter: Meter, best?: GateEvidence): P
     noisy: await isNoisy(checking),
     best: turn === 0 ? undefined : best?.value,
     mayGain: turn === 0 || mayGain,
-    readBest: async () => (kept ? readCleanly(checking, kept.position) : Number.NaN),
+    readBest: async () =>
+      measurable ? readCleanly(checking, measurable.position) : (best?.value ?? Number.NaN),
     withRivals: async (compare) =>
-      (kept ? await compareCleanly(checking, meter, kept.position, compare) : undefined) ??
+      (measurable ? await compareCleanly(checking, meter, measurable.position, compare) : undefined) ??
       compare({ now: meter.read, best: replay }),
   });
 }

@@ -2,7 +2,7 @@
 
 import { oneLine } from '../../protocol/text.ts';
 import { formatDuration } from '../../spec/duration.ts';
-import type { GatePlan } from '../../spec/plan.ts';
+import { type GatePlan, isExternal } from '../../spec/plan.ts';
 import { awake } from '../../system/awake.ts';
 import { runCommand } from '../attempt/command.ts';
 import { runErrand } from '../sandbox/errand.ts';
@@ -22,10 +22,11 @@ export function checkWait(checking: Waiting): Promise<Check> {
   return attempt.clock.pausedFor(check());
 }
 
-/** Once for each checkpoint. Returns a check only if it failed. */
+/** Once for each checkpoint or, outside git, each turn. Returns a check only if it failed. */
 async function start(checking: Waiting, since: number): Promise<Check | undefined> {
   const { attempt, gate } = checking;
-  const { commit } = attempt.state.position;
+  const { position, turn } = attempt.state;
+  const commit = isExternal(attempt.plan) ? `${position.commit} in turn ${turn}` : position.commit;
   const isThis = (each: { gate: string }) => each.gate === gate.name;
   if (gate.start === undefined || attempt.run.started.find(isThis)?.commit === commit) return undefined;
   const ran = await run(checking, gate.start, since);

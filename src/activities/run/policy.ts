@@ -3,6 +3,7 @@ import type { Policy } from '../../protocol/workflow.ts';
 import {
   type AgentPlan,
   choicesOf,
+  isExternal,
   judgesAfter,
   labelsOf,
   leadMetricOf,
@@ -52,6 +53,7 @@ export function policyOf(plan: Plan, limits: Limit[]): Policy {
       maxCostUsd: limitOn(limits, 'costUsd', 'run')?.most,
       maxTokens: limitOn(limits, 'tokens', 'run')?.most,
     },
+    ...(isExternal(plan) && { external: true }),
     worklist: forEach && true,
     listers: forEach && 'agent' in forEach.source ? listIn(forEach.source.agent).agents : undefined,
     race: candidates && true,

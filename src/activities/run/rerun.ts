@@ -5,7 +5,7 @@ import { PawlError } from '../../protocol/errors.ts';
 import { tokensOf } from '../../protocol/outcomes.ts';
 import type { RerunOrder, Restart, RunState, StepOutcome } from '../../protocol/workflow.ts';
 import type { RunRecord } from '../../run/record.ts';
-import type { DeliveryPlan, Plan } from '../../spec/plan.ts';
+import { type DeliveryPlan, isExternal, type Plan } from '../../spec/plan.ts';
 import { tallyOf } from '../../store/items.ts';
 import type { StepRecord } from '../../store/steps.ts';
 import type { RunTransaction } from '../../store/store.ts';
@@ -62,7 +62,7 @@ export async function inherit(tx: RunTransaction, order: RerunOrder): Promise<Re
     ...(!order.fork && {
       started: first.started,
       reserve: first.reserve,
-      ahead: recheck ? undefined : finishedAhead(first),
+      ahead: recheck || isExternal(plan) ? undefined : finishedAhead(first),
       doubts: plan.goal === firstPlan.goal ? first.doubts : undefined,
       ...deliveriesOf(run, first, plan, firstPlan),
     }),

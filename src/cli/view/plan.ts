@@ -33,6 +33,7 @@ export function printPlan({
     ...titled('Trigger', [trigger && describeTrigger(trigger)]),
     ...titled('Next', nextRuns),
     ['Base', describeBase(plan)],
+    ...titled('Work', [workspace.state === 'external' && 'outside git: no turn is rolled back']),
     ...titled('For each', [forEach && describeList(forEach)]),
     ...titled('Race', [plan.candidates?.map(({ label }) => label).join(', ')]),
     ...titled('Setup', [workspace.setup && oneLine(workspace.setup, 200)]),

@@ -28,6 +28,7 @@ export const CHECKS: ((draft: SpecDraft) => void)[] = [
   checkJudges,
   checkUntil,
   checkSandbox,
+  checkExternalState,
   checkSteps,
   checkParallel,
   checkCandidates,
@@ -101,4 +102,21 @@ function checkSandbox(draft: SpecDraft): void {
     message: `The first entry of \`sandbox\` must be a program alone, not ${quote(program)}.`,
     hint: 'No shell reads it. Give each argument an entry of its own, as in `[bwrap, --ro-bind, /, /]`.',
   });
+}
+
+function checkExternalState(draft: SpecDraft): void {
+  if (draft.spec.workspace?.state !== 'external') return;
+  for (const { path, gate } of draft.gates)
+    if (gate.onFail === 'revert')
+      draft.error([...path, 'onFail'], {
+        message: 'Work outside git cannot be rolled back.',
+        hint: 'Remove `onFail`. The failure is then feedback for the next turn.',
+      });
+  const lead = draft.gates.find(({ path }) => draft.has([...path, 'metric']));
+  if (lead && !draft.has([...lead.path, 'target']) && !draft.has(['until']))
+    draft.errorAtKey([...lead.path, 'metric'], {
+      message:
+        'A metric without a `target` ends on its best turn, and work outside git cannot go back to that.',
+      hint: 'Add a `target`.',
+    });
 }

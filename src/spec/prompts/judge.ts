@@ -4,12 +4,12 @@
  */
 import type { FileChange } from '../../protocol/api.ts';
 import { cutMiddle, shortList } from '../../protocol/text.ts';
-import type { GatePlan, Plan } from '../plan.ts';
+import { type GatePlan, isExternal, type Plan } from '../plan.ts';
 import { renderTemplate, type TemplateScope } from '../template.ts';
 import { mark } from '../template-output.ts';
 import { describeEvidence, type GateReport } from './evidence.ts';
 import { block, bullets, document, section } from './markdown.ts';
-import { goal } from './turn.ts';
+import { goal, OUTSIDE } from './turn.ts';
 
 export interface JudgeFacts {
   plan: Plan;
@@ -45,6 +45,7 @@ export function judgePrompt(facts: JudgeFacts): string {
       ].join(' '),
     ),
     goal(plan, scope),
+    isExternal(plan) && OUTSIDE,
     section('Rubric', renderTemplate(gate.rubric, scope).trim()),
     changes(facts),
     reports.length > 0 && section('Evidence from the other gates', ...describeEvidence(plan, reports)),

@@ -10,6 +10,7 @@ import {
   agentAt,
   commandsOf,
   confirmOf,
+  isExternal,
   leadMetricOf,
   type Plan,
   type Request,
@@ -165,6 +166,8 @@ function task({ plan, scope, step: index = 0 }: TurnFacts): string | false {
   );
 }
 
+export const OUTSIDE = 'The work is outside git, so the files may show none of it.';
+
 function rules({ plan, scope }: TurnFacts): string {
   return (
     `This is turn ${scope.turn} of at most ${plan.stop.maxTurns}. ${plan.steps.length > 1 ? 'After its last step' : 'When you stop'}, Pawl commits the files and runs these ` +
@@ -172,7 +175,10 @@ function rules({ plan, scope }: TurnFacts): string {
     (plan.gates.some(({ until }) => until)
       ? ' The work may take many turns: a gate that says when it is done may fail until the last. Every turn must pass all the others, so mend those first.'
       : '') +
-    (leadMetricOf(plan)
+    (isExternal(plan)
+      ? ` ${OUTSIDE} Nothing that you do there is ever undone, so look at how things stand before you act.`
+      : '') +
+    (leadMetricOf(plan) && !isExternal(plan)
       ? ` A turn is kept only if it improves the first ${leadMetricOf(plan)?.kind === 'judge' ? 'score' : 'metric'} and breaks no other gate; any other turn is rolled back.`
       : '')
   );

@@ -100,6 +100,10 @@ const workspace = z.strictObject({
     .optional()
     .describe('A path from the spec, a URL, or none. Default: the repository around the current folder.'),
   base: field.text.optional().describe('The ref to start from. Default: the working tree as it is.'),
+  state: z
+    .enum(['git', 'external'])
+    .optional()
+    .describe('Where the work is: in the files, or outside git, as in a database. Default: git.'),
   dir: field.repositoryPath.prefault('.').describe("Where commands run, from the repository's root."),
   setup: field.command.optional().describe('A shell command that runs once in each worktree.'),
   copy: z

@@ -40,3 +40,13 @@ describe('until', () => {
     ['    name: a\nuntil:\n  - { run: ./done, name: a }\n', '7:26', 'Two gates', 'line 4'],
   ])('refuses %j', (more, ...error) => expectError(SMALLEST + more, ...error));
 });
+
+describe('workspace.state: external', () => {
+  it.each([
+    ['    onFail: revert\n', '5:13', 'cannot be rolled back', 'Remove `onFail`'],
+    ['  - { metric: ./n, direction: min }\n', '5:7', 'cannot go back', 'Add a `target`'],
+    ['candidates: 2\n', '5:1', 'cannot be kept apart', 'Remove `candidates`'],
+  ])('refuses %j', (more, ...error) =>
+    expectError(`${SMALLEST}${more}workspace: { state: external }\n`, ...error),
+  );
+});

@@ -97,11 +97,8 @@ function afterStep(
   const index = currentIndex(before);
   const { position, treeSeen, blocked } = outcome;
   const session = at(policy.steps, index).session === 'resume' ? outcome.session : null;
-  // An earlier turn's work counts, though this one has undone it, or no file shows it.
-  const isUntouched =
-    (before.best?.position ?? before.turnStart).tree === position.tree &&
-    !(policy.external && before.turn > 1);
-  const nothing = isUntouched ? outcome.nothing : undefined;
+  // Outside git, no file shows what an earlier turn has done.
+  const nothing = policy.external && before.turn > 1 ? undefined : outcome.nothing;
   const state = { ...withSession(policy, before, index, session), position, treeSeen, blocked, nothing };
   if (outcome.rejected) return afterRejection(policy, state);
   const more =

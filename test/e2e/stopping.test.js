@@ -39,6 +39,25 @@ describe('NOTHING.md', () => {
     expect(run.state).toBe('no-op');
   });
 
+  it("does not stand in for an item's judge, which would let the worklist succeed", async () => {
+    const run = await new Project().run({
+      forEach: { run: 'echo easy; echo hard' },
+      agent: `if [ $PAWL_ITEM = easy ]; then touch easy; else ${NOTHING}; fi`,
+      verification: [judge('review', 'test -e $PAWL_ITEM')],
+      stop: { maxTurns: 1 },
+    });
+    expect(run).toMatchObject({
+      state: 'exhausted',
+      reason: expect.stringContaining('1 success, 1 exhausted'),
+    });
+  });
+
+  it('does not count once a turn has changed files, even if they are changed back', async () => {
+    const agent = `if [ $PAWL_TURN = 1 ]; then touch tried; else rm -f tried; ${NOTHING}; fi`;
+    const run = await new Project().run({ agent, verification: [{ file: 'done' }], stop: { maxTurns: 3 } });
+    expect(run.state).toBe('exhausted');
+  });
+
   it.each([
     [{ run: 'test -e done' }],
     [{ wait: 'test -e done' }],

@@ -8,7 +8,7 @@ import { gateOf, type StepRecord } from '../../store/steps.ts';
 import { choiceOf, postOf } from '../../workflows/rosters.ts';
 import type { StepScope } from '../attempt/scope.ts';
 import { offerLogs } from '../gates/logs.ts';
-import { MAX_OUTPUT_CHARS, outputFile, rejectionsFor } from '../steps/work.ts';
+import { MAX_OUTPUT_CHARS, mayFindNothing, outputFile, rejectionsFor } from '../steps/work.ts';
 import { conflictAt } from '../workspace/conflict.ts';
 import { removalsToTell } from '../workspace/screen.ts';
 import { chosen, handOverAt } from './choice.ts';
@@ -80,6 +80,7 @@ export async function promptFor(
     reports: offerLogs(attempt, await gateReports(attempt)),
     reportsBefore: reportsOf(inTurn(turn - 2)),
     rolledBack: state.rolledBack,
+    mayFindNothing: mayFindNothing(attempt),
     confined: attempt.sandbox.holds,
     restored: [...new Set([...inTurn(turn - 1), ...inTurn(turn)].flatMap(({ restored = [] }) => restored))],
     removedSecrets: removalsToTell(workspace.files, turn),

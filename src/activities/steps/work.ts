@@ -75,6 +75,19 @@ export async function rejectionsFor({ plan, run, state, index, services }: StepS
   return steps.flatMap(({ name, rejection }) => (asks.includes(name) && rejection) || []);
 }
 
+/** A worklist succeeds with items that were no-ops, so an item's word must not stand in for one of its gates. */
+export function mayFindNothing({ plan, run }: StepScope): boolean {
+  const isItem = run.parent !== null && run.item !== undefined;
+  return !run.continues && (!isItem || plan.gates.every(({ kind }) => kind === 'run' || kind === 'wait'));
+}
+
+/** Work that was undone, rolled back or lost in a conflict was still something to do. */
+async function isUntouched({ run, services }: StepScope, position: Position): Promise<boolean> {
+  const steps = await services.store.steps.since(run.id, 1);
+  const reached = steps.flatMap(({ outcome }) => (outcome?.kind === 'worked' ? outcome.position : []));
+  return [position, ...reached].every(({ tree }) => tree === run.workspace.baseTree);
+}
+
 export async function worked(
   scope: CommandScope,
   position: Position,
@@ -82,7 +95,7 @@ export async function worked(
 ): Promise<Extract<Result, { kind: 'worked' }>> {
   const checks = await scope.services.store.steps.checksOf(scope.run.id, position.tree);
   const treeSeen = checks.length > 0;
-  const isUntouched = position.tree === scope.run.workspace.baseTree && !scope.run.continues;
+  const counts = nothing !== undefined && mayFindNothing(scope) && (await isUntouched(scope, position));
   // A score that falls short is a fault that has been measured, as a metric's is.
   const fallsShort = scope.plan.gates.some(
     (gate) =>
@@ -96,6 +109,6 @@ export async function worked(
     treeSeen,
     session,
     blocked: blocked === undefined ? null : scope.brief(blocked),
-    ...(nothing !== undefined && isUntouched && !fallsShort && { nothing: scope.brief(nothing) }),
+    ...(counts && !fallsShort && { nothing: scope.brief(nothing) }),
   };
 }

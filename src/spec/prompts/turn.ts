@@ -54,6 +54,8 @@ export interface TurnFacts {
   movedTo?: string;
   notes?: string;
   memory?: Remembered;
+  /** Whether `NOTHING.md` can count in this run. */
+  mayFindNothing?: boolean;
   /** Pawl's sandbox holds the agent. */
   confined?: boolean;
   /** Set when an earlier attempt at this step ended early. */
@@ -292,7 +294,7 @@ function conduct(facts: TurnFacts): string {
       `If what is asked needs no change, change nothing. Of the earlier files in ${dir}, only NOTES.md and PR.md are still there.`,
     steps[facts.step ?? 0]?.group === undefined &&
       `Put what a later turn should know in ${dir}/NOTES.md. It is never committed${memory.backend === 'off' ? '' : ', and later runs are told of it'}.`,
-    !facts.plan.request &&
+    (facts.mayFindNothing ?? !facts.plan.forEach) &&
       steps[facts.step ?? 0]?.group === undefined &&
       `If you find that there is nothing to do, change no file, say why in ${dir}/NOTHING.md and stop. It does not count while a gate's command fails.`,
     facts.reports?.some(

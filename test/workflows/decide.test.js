@@ -310,3 +310,51 @@ always('a worklist takes no turn, ends on its tip, and passes only when its item
   const tip = moves.findLast(({ state, outcome }) => state.next.kind === 'items' && outcome.position);
   assert.equal(last.position.commit, tip?.outcome.position.commit ?? BASE);
 });
+
+/** The same cases under a changed policy, and those of them whose work passed. */
+function playWith(change) {
+  const played = fc
+    .sample(cases, SETTINGS)
+    .filter(([{ worklist }]) => !worklist)
+    .map(([policy, world]) => play({ ...policy, ...change(policy) }, world));
+  for (const { last } of played) expect(last.next.kind).toBe('end');
+  const passed = played.filter(hasPassed);
+  expect(passed.length).toBeGreaterThan(100);
+  return { played, passed };
+}
+
+function expectEveryGateContent(run) {
+  const { position, turn } = decided(run);
+  const verdicts = verdictsIn(turnsOf(run.moves)[turn]).filter(({ gate }) => gate !== 'confirm');
+  expect(verdicts.filter((each) => !isFailed(each) && each.commit === position.commit)).toHaveLength(
+    run.policy.gates.length,
+  );
+}
+
+test('no work passes unless a person said yes to the question of its turn', () => {
+  const { passed } = playWith(({ steps }) => ({
+    steps: [...steps, { ...steps[0], name: 'ok', asks: true }],
+  }));
+  for (const run of passed) {
+    const { commit } = decided(run).position;
+    const isYes = ({ outcome }) => outcome.rejected === false && outcome.position.commit === commit;
+    expect(run.moves.some(isYes)).toBe(true);
+  }
+});
+
+test('a sound turn is no success while a gate of `until` objects', () => {
+  const { passed } = playWith(({ gates, steps }) => ({
+    ratchet: undefined,
+    gates: [...gates, { name: 'done', level: JUDGE, until: true, retry: steps[0].retry }],
+  }));
+  passed.forEach(expectEveryGateContent);
+});
+
+test("outside git no turn is rolled back, and only the last turn's evidence passes", () => {
+  const { played, passed } = playWith(({ ratchet }) => ({
+    external: true,
+    ratchet: ratchet && { ...ratchet, target: true },
+  }));
+  expect(played.filter(({ moves }) => moves.some(({ after }) => after.rolledBack))).toEqual([]);
+  passed.forEach(expectEveryGateContent);
+});

@@ -159,6 +159,7 @@ class World {
     if (next.kind === 'setup') return { kind: 'ready', position };
     if (next.kind === 'deliver') return this.delivery(state);
     if (next.kind === 'items') return this.items(state);
+    if (next.kind === 'step' && this.policy.steps[next.index].asks) return this.askStep(state);
     if (next.kind === 'step' && this.policy.steps[next.index].loop) return this.loopStep(state);
     if (this.spent.workedMs >= this.policy.stop.maxDurationMs && this.chance(50)) {
       const reached = next.kind === 'step' ? this.edit(state) : position;
@@ -179,6 +180,13 @@ class World {
       return { ...this.failed(), position, session, resumed: state.next.index in state.sessions };
     const blocked = this.chance(this.options.mishap) ? 'a key' : null;
     return { kind: 'worked', position, treeSeen: position === state.position, session, blocked };
+  }
+
+  askStep({ tries: { answer }, position, serial }) {
+    if (!answer) return { kind: 'asking', approvalId: `approval${serial}`, expiresAt: this.now + 1000 };
+    if (answer.decision === 'expired') return { kind: 'over', state: 'blocked', reason: 'No answer came.' };
+    const rejected = answer.decision === 'rejected';
+    return { kind: 'worked', position, treeSeen: true, session: null, blocked: null, rejected };
   }
 
   /** An attempt orders one child, and may look any number of times before that has ended. */

@@ -187,6 +187,21 @@ describe('until', () => {
     expect(project.files(rerun.branch)).toEqual(['keep']);
   });
 
+  it('takes no lucky reading of a metric for the end, in a race whose agent falls back', async () => {
+    const project = new Project({ left: '2\n' });
+    const isLucky = 'test $PAWL_TURN = 1 && mkdir "$OUT/luck-$PAWL_RUN_ID" 2>/dev/null';
+    const run = await project.run({
+      agent: [command('exit 1'), command('echo $((2 - PAWL_TURN)) > left')],
+      candidates: 2,
+      retry: { maxRetriesPerStep: 0 },
+      confirm: 'off',
+      gate: 'test -e left',
+      until: [{ metric: `if ${isLucky}; then echo 0; else cat left; fi`, direction: 'min', target: 0 }],
+    });
+    expect(run).toMatchObject({ state: 'success', turns: 2 });
+    expect(project.sh(`git show ${run.branch}:left`)).toBe('0');
+  });
+
   it('confirms its pass, also on files that were confirmed without it', async () => {
     const project = new Project({ '.gitignore': 'ignored\n' });
     const run = await project.run({
@@ -242,6 +257,18 @@ describe('work outside git', () => {
     expect(run.gates[0].summary).toContain('5, no gain on 3');
     expect(project.files(run.branch)).toEqual(['README.md', 'turn-1', 'turn-2', 'turn-3']);
     expect((await project.json('evidence', run.id)).turns.filter((turn) => turn.rolledBack)).toEqual([]);
+  });
+
+  it("is looked at again at a worklist's end, where a later item has undone an earlier one", async () => {
+    const project = new Project();
+    const run = await project.run({
+      forEach: { run: 'echo one; echo two' },
+      workspace,
+      agent: 'touch "$OUT/$PAWL_ITEM"; test $PAWL_ITEM = one || rm "$OUT/one"',
+      gate: 'test -e "$OUT/$PAWL_ITEM"',
+    });
+    expect(run).toMatchObject({ state: 'success' });
+    expect([project.out('one'), project.out('two')]).toEqual(['', '']);
   });
 
   it('is looked at again by a rerun that goes on from a gate', async () => {

@@ -106,13 +106,13 @@ async function weighLead(checking: Metric, meter: Meter, best?: GateEvidence): P
   });
 }
 
-/** It is read again only if the turn may be kept. */
+/** It is read again only if the turn may be kept, or the work may be done. */
 async function judgeOther(checking: Metric, meter: Meter, best?: GateEvidence): Promise<GateEvidence> {
   const { attempt, gate, clean } = checking;
   const { turn, verdicts } = attempt.state;
   const first = await meter.read();
   const { readings, value, reached } =
-    !clean && (turn === 0 || verdicts.some(({ gain }) => gain))
+    !clean && (turn === 0 || verdicts.some(({ gain }) => gain) || (gate.until && reaches(gate, first)))
       ? await readUntilSure(gate, first, meter.read, await isNoisy(checking))
       : { readings: [first], value: first, reached: reaches(gate, first) };
   const short = gate.target !== undefined && !reached;

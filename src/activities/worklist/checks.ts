@@ -4,7 +4,7 @@ import { PawlError } from '../../protocol/errors.ts';
 import type { Environment } from '../../protocol/home.ts';
 import { oneLine, plural } from '../../protocol/text.ts';
 import { isStarted, type StartedRun } from '../../run/record.ts';
-import type { GatePlan } from '../../spec/plan.ts';
+import { type GatePlan, isExternal } from '../../spec/plan.ts';
 import type { ItemRecord } from '../../store/items.ts';
 import { commitTree, unsigned } from '../../system/git/commits.ts';
 import type { Git } from '../../system/git/git.ts';
@@ -26,7 +26,7 @@ export interface ItemRound extends Round {
 interface Wanted {
   commit: string;
   tree: string;
-  /** Leave out what an item has passed on this very tree. */
+  /** Leave out what an item has passed on this very tree, unless the work is outside git. */
   trusting?: boolean;
   /** Begin after the item with this index, and come round to it. */
   after?: number;
@@ -69,7 +69,7 @@ export async function* itemRounds(
 
   if (!last) return;
   const lastRun = await runOf(last);
-  const isKnown = (run: StartedRun) => trusting && run.position?.tree === tree;
+  const isKnown = (run: StartedRun) => trusting && !isExternal(plan) && run.position?.tree === tree;
   // What a shared gate builds, an item's own gate after it may need.
   const builders = gates.filter(
     (gate, at) => gate.kind === 'run' && !own.includes(gate) && own.some((each) => gates.indexOf(each) > at),

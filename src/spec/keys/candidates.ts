@@ -1,6 +1,6 @@
 /** The `candidates` key: its rules, and its part of the plan. */
 import { quote } from '../diagnostics.ts';
-import type { CandidatePlan, GatePlan, Plan, StepPlan } from '../plan.ts';
+import { type CandidatePlan, type GatePlan, isExternal, type Plan, type StepPlan } from '../plan.ts';
 import type { SpecDraft } from '../read/draft.ts';
 import type { Source } from '../read/source.ts';
 import { type Entry, entryAt, type Path, type TreeNode } from '../read/tree.ts';
@@ -68,7 +68,8 @@ export function checkRacedChild(draft: SpecDraft, namedAt: Path, child: Plan): v
     });
 }
 
-function onlyOnce({ gates, steps }: Plan): string | undefined {
+function onlyOnce({ gates, steps, workspace }: Plan): string | undefined {
+  if (isExternal({ workspace })) return 'its work outside git';
   const gate = gates.find(isForWinner);
   if (gate) return `the ${gate.kind} gate ${quote(gate.name)}`;
   return steps

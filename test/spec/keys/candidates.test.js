@@ -36,6 +36,7 @@ describe('candidates', () => {
   it.each([
     ['  - approval: Good?\n', 'the approval gate'],
     ['  - wait: ./ci\n', 'the wait gate'],
+    ['workspace: { state: external }\n', 'its work outside git'],
     ['steps: [{ name: ok, ask: Go? }, { name: build }]\n', 'the question'],
   ])('are refused around a loop, at any depth, with %j', (part, words) => {
     const files = {

@@ -257,7 +257,8 @@ function addLoopCommands(program: Command): void {
 function addAccountCommands(program: Command): void {
   const command = commandsOf(program);
   program.commandsGroup('Accounts:');
-  command('stats', 'show states, turns, cost and lines, by loop')
+  command('stats', 'show states, turns, cost and lines, by loop or agent')
+    .addOption(new Option('--by <what>', 'what a row is (default: loop)').choices(['loop', 'agent']))
     .option('--loop <name>', 'only this loop')
     .option('--since <duration>', 'only runs that started at most this long ago', duration)
     .action(accounts('stats'));

@@ -26,7 +26,7 @@ import type { FleetWorker } from '../protocol/fleet.ts';
 import { isFinal } from '../protocol/outcomes.ts';
 import type { Outline } from '../protocol/outline.ts';
 import type { Followed } from '../protocol/pull-request.ts';
-import type { LoopStats } from '../protocol/stats.ts';
+import type { AgentStats, LoopStats } from '../protocol/stats.ts';
 import { LoopsClient } from './loops.ts';
 import { MemoryClient } from './memory.ts';
 import { SessionsClient } from './sessions.ts';
@@ -143,6 +143,10 @@ export class PawlClient {
   /** By loop. `sinceMs` counts back from now. */
   stats(filter: { loop?: string; sinceMs?: number } = {}): Promise<LoopStats[]> {
     return this.http.get('/api/stats', filter);
+  }
+
+  agentStats(filter: { loop?: string; sinceMs?: number } = {}): Promise<AgentStats[]> {
+    return this.http.get('/api/stats/agents', filter);
   }
 
   export(run: string, request: ExportRequest = {}): Promise<Bundle> {

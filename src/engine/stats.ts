@@ -12,19 +12,32 @@ type Lines = LoopStats['lines'];
 const measured = new Map<string, Lines>();
 const MAX_MEASURED = 50_000;
 
-/** By name. `sinceMs` counts back from now, to the start of a run. */
-export async function loopStats(context: EngineContext, filter: { loop?: string; sinceMs?: number }) {
+/** `sinceMs` counts back from now, to the start of a run. */
+export interface StatsFilter {
+  loop?: string;
+  sinceMs?: number;
+}
+
+/** Runs by their parent's id. Those under null fit the filter. */
+export type Families = Map<string | null, RunRecord[]>;
+
+export async function familiesOf(context: EngineContext, filter: StatsFilter): Promise<Families> {
   const since = filter.sinceMs === undefined ? 0 : Date.now() - filter.sinceMs;
   const all = await context.store.runs.startedSince(since);
-  const children = new Map<string | null, RunRecord[]>();
+  const children: Families = new Map();
   for (const run of all) {
+    if (run.parent === null && filter.loop !== undefined && run.loop !== filter.loop) continue;
     if (!children.has(run.parent)) children.set(run.parent, []);
     children.get(run.parent)?.push(run);
   }
+  return children;
+}
 
+/** By name. */
+export async function loopStats(context: EngineContext, filter: StatsFilter) {
+  const children = await familiesOf(context, filter);
   const loops = new Map<string, LoopStats>();
   for (const run of children.get(null) ?? []) {
-    if (filter.loop !== undefined && run.loop !== filter.loop) continue;
     const stats = loops.get(run.loop) ?? blank(run.loop);
     loops.set(run.loop, stats);
     const turnsBefore = stats.turns;
@@ -48,7 +61,7 @@ async function addWork(
   context: EngineContext,
   stats: LoopStats,
   run: RunRecord,
-  children: Map<string | null, RunRecord[]>,
+  children: Families,
   counted: { lines: boolean; accepted: boolean },
 ): Promise<void> {
   const { workspace, position } = run;
@@ -72,7 +85,7 @@ async function addWork(
 }
 
 /** A pull request counts once it is merged, and for the run that opened it. */
-async function isAccepted({ store }: EngineContext, run: RunRecord): Promise<boolean> {
+export async function isAccepted({ store }: EngineContext, run: RunRecord): Promise<boolean> {
   const done = run.deliveries.filter(({ status }) => status === 'done');
   const pull = await store.pulls.of(run);
   const taken = run.acceptedAt !== undefined || done.some(({ name }) => !pull || name.startsWith('merge'));

@@ -1,3 +1,4 @@
+import type { Usage } from '../protocol/outcomes.ts';
 import type { AgentPlan } from '../spec/plan.ts';
 import { type Db, parseDoc, parseDocs } from './tables.ts';
 
@@ -24,6 +25,10 @@ export interface SessionRecord {
   effectiveModel: string | null;
   /** Such as "a to b". */
   modelChange?: string;
+  /** What it has spent in this run. */
+  usage?: Usage;
+  /** It gives a verdict or a list, and takes no step. */
+  isJudge?: boolean;
   compactions: number;
   context?: { usedTokens: number; windowTokens?: number };
   /** Attempts running that have failed. */

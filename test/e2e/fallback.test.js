@@ -112,6 +112,55 @@ describe('a list of agents', () => {
     expect(project.lines('looked').filter((id) => id === winner.id)).toHaveLength(1);
   });
 
+  it('is counted by agent: spend to who spent it, and a result to those whose work is in it', async () => {
+    const project = new Project();
+    const agent = (name, ...turns) => {
+      const paid = turns.map((actions) => [{ usage: { costUsd: 1 } }, ...actions]);
+      return scripted(project, `${name}.yaml`, ...paid);
+    };
+    const limit = { error: { kind: 'usage-limit', message: 'No.', retryAfter: '2h' } };
+    const rows = async (loop) => {
+      const all = await project.json('stats', '--by', 'agent', '--loop', loop);
+      return Object.fromEntries(all.map((row) => [row.agent, row]));
+    };
+    const accepted = async (name, spec) => {
+      const run = await project.run({ name, gate: `test -e ${name}`, ...spec });
+      expect(await project.pawl('accept', run.id)).toMatchObject({ code: 0 });
+      return rows(name);
+    };
+
+    const judge = agent('judge', [{ say: '{"verdict":"pass"}' }]);
+    expect(
+      await accepted('shared', {
+        agent: [agent('a', [{ run: 'touch half' }], [limit]), command('touch shared')],
+        verification: [{ run: 'test -e shared' }, { judge: 'Good?', agent: judge }],
+      }),
+    ).toMatchObject({
+      scripted: {
+        runs: 1,
+        turns: 1,
+        successes: 0.5,
+        accepted: 0.5,
+        costPerAcceptedUsd: 4,
+        judging: { costUsd: 1 },
+      },
+      command: { runs: 1, turns: 1, successes: 0.5, accepted: 0.5, costPerAcceptedUsd: null, unpriced: 1 },
+    });
+    expect(
+      await accepted('stall', { agent: [agent('b', []), command('touch stall')], stop: { stallAfter: 1 } }),
+    ).toMatchObject({
+      scripted: { runs: 1, successes: 0, accepted: 0, usage: { costUsd: 1 } },
+      command: { successes: 1, accepted: 1 },
+    });
+    const slow = agent('c', [{ run: 'touch "$OUT/began"; sleep 600' }]);
+    const fast = command('until test -e "$OUT/began"; do sleep 0.1; done; touch race');
+    expect(await accepted('race', { candidates: [slow, fast] })).toMatchObject({
+      scripted: { runs: 0, outraced: 1, accepted: 0, usage: { costUsd: 1 } },
+      command: { runs: 1, successes: 1, turns: 1, accepted: 1 },
+    });
+    expect((await project.pawl('stats', '--by', 'agent')).stdout).toMatch(/scripted +2 +0\.5 +1 +2 +\$4\.00/);
+  });
+
   it('has a real program take over from one that is not logged in, with only its own login', async () => {
     const { project, model } = await agentProject('claude', ({ body, afterTool }) => {
       if (body.messages) return { error: 'auth' };

@@ -257,6 +257,8 @@ export class Recorder {
       unpricedTokens: unpriced - (this.usage.unpricedTokens ?? 0),
     };
     this.usage = sumUsage([this.usage, more]);
+    this.session.usage = sumUsage([this.session.usage ?? NO_USAGE, more]);
+    this.saveSession();
     this.attempt.spend(more);
   }
 

@@ -18,7 +18,7 @@ export async function resumable(scope: RunScope, agent: AgentPlan, id: string | 
 export function newSession(scope: CommandScope, agent: AgentPlan): SessionRecord {
   const { run, step } = scope;
   const id = `${run.id}.${step.sessionId ? scope.newExecutionId().slice(1) : `${step.lease}${step.lane ?? ''}`}`;
-  return blankSession(id, run.id, step.name, agent);
+  return { ...blankSession(id, run.id, step.name, agent), isJudge: step.state.next.kind !== 'step' };
 }
 
 export async function archiveSession(tx: RunTransaction, { id }: { id: string }): Promise<void> {

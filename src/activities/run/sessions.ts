@@ -36,6 +36,7 @@ export async function copySessions(
       id: `${tx.run.id}.0.${index}${choice > 0 ? `.${choice}` : ''}`,
       runId: tx.run.id,
       failures: 0,
+      usage: undefined,
       endedAt: null,
     };
     // A corrected spec may name another model, which is then no sign of trouble.

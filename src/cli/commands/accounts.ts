@@ -5,15 +5,20 @@ import { resolve } from 'node:path';
 import { MEGABYTE } from '../../protocol/bundle.ts';
 import { messageOf, PawlError } from '../../protocol/errors.ts';
 import { environmentOf, slug } from '../../protocol/home.ts';
-import type { LoopStats } from '../../protocol/stats.ts';
+import type { AgentStats, LoopStats } from '../../protocol/stats.ts';
 import { plural, shellWord } from '../../protocol/text.ts';
 import { describeStates } from '../../view/run.ts';
 import { lineCounts, money, shortCommit } from '../../view/words.ts';
 import { connect } from '../connection.ts';
 import { type Cell, err, header, type JsonOption, out, report } from '../terminal.ts';
 
-export async function stats(options: JsonOption & { loop?: string; since?: number }): Promise<void> {
-  report(options, await (await connect()).stats({ loop: options.loop, sinceMs: options.since }), (loops) => {
+export async function stats(
+  options: JsonOption & { by?: string; loop?: string; since?: number },
+): Promise<void> {
+  const client = await connect();
+  const filter = { loop: options.loop, sinceMs: options.since };
+  if (options.by === 'agent') return report(options, await client.agentStats(filter), showAgents);
+  report(options, await client.stats(filter), (loops) => {
     if (loops.length === 0) return out.line('No run fits. `pawl list` shows the runs.');
     out.table([
       header('LOOP', 'RUNS', 'TURNS', 'COST', 'ACCEPTED', 'COST EACH', 'LINES', 'STATES'),
@@ -27,6 +32,34 @@ export async function stats(options: JsonOption & { loop?: string; since?: numbe
     note('unmeasured', 'The commits are gone, and so the lines left out, for');
     note('scripted', 'A script made up the figures of');
   });
+}
+
+function showAgents(agents: AgentStats[]): void {
+  if (agents.length === 0) {
+    out.line('No agent has worked in a run that fits. `pawl list` shows the runs.');
+    return;
+  }
+  const share = (amount: number) => `${Number(amount.toFixed(2))}`;
+  out.table([
+    header('AGENT', 'RUNS', 'SUCCESSES', 'OUTRACED', 'TURNS', 'COST', 'ACCEPTED', 'COST EACH', 'JUDGING'),
+    ...agents.map((each) => [
+      each.agent,
+      `${each.runs}`,
+      share(each.successes),
+      `${each.outraced}`,
+      `${each.turns}`,
+      money(each.usage.costUsd),
+      share(each.accepted),
+      money(each.costPerAcceptedUsd),
+      money(each.judging.costUsd),
+    ]),
+  ]);
+  out.line(
+    'Agents share a result by their steps that were kept. One that stalled, or lost a race, gets none.',
+    'quiet',
+  );
+  for (const { agent, unpriced } of agents.filter((each) => each.unpriced > 0))
+    out.line(`The cost of ${agent} is not known, and so left out, for ${plural(unpriced, 'run')}.`, 'quiet');
 }
 
 function row({ loop, runs, turns, usage, accepted, costPerAcceptedUsd, lines, states }: LoopStats): Cell[] {

@@ -1,5 +1,7 @@
 /** The service itself, and what spans all runs: probes, metrics, accounts and clearing up. */
+
 import * as z from 'zod';
+import { agentStats } from '../../engine/agent-stats.ts';
 import { readiness } from '../../engine/health.ts';
 import { recurringRisks } from '../../engine/risks.ts';
 import { loopStats } from '../../engine/stats.ts';
@@ -12,8 +14,13 @@ import {
   recurringRiskSchema,
 } from '../../protocol/api.ts';
 import { workerSchema } from '../../protocol/fleet.ts';
-import { loopStatsSchema } from '../../protocol/stats.ts';
+import { agentStatsSchema, loopStatsSchema } from '../../protocol/stats.ts';
 import { rawRoute, route, wholeNumber } from '../route.ts';
+
+const statsQuery = z.object({
+  loop: z.string().optional(),
+  sinceMs: wholeNumber.optional().describe('Only runs that started at most this long ago'),
+});
 
 export const SERVICE_ROUTES = [
   rawRoute({
@@ -55,13 +62,19 @@ export const SERVICE_ROUTES = [
     method: 'GET',
     path: '/api/stats',
     summary: 'States, turns, cost and lines, by loop',
-    query: z.object({
-      loop: z.string().optional(),
-      sinceMs: wholeNumber.optional().describe('Only runs that started at most this long ago'),
-    }),
+    query: statsQuery,
     reply: z.array(loopStatsSchema),
     slow: true,
     handle: (engine, { query }) => loopStats(engine, query),
+  }),
+  route({
+    method: 'GET',
+    path: '/api/stats/agents',
+    summary: 'Successes, turns and cost, by agent',
+    query: statsQuery,
+    reply: z.array(agentStatsSchema),
+    slow: true,
+    handle: (engine, { query }) => agentStats(engine, query),
   }),
   route({
     method: 'GET',

@@ -2,6 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { stringify } from 'yaml';
 import { agentProject } from '../support/agent-project.js';
 import { agentEnvironment } from '../support/agents.js';
+import { addRemote, startGitHub } from '../support/github.js';
 import { Project, pauseAt, writeFiles } from '../support/project.js';
 import { judging } from '../support/ready-loop.js';
 
@@ -161,18 +162,49 @@ describe('a list of agents', () => {
     expect((await project.pawl('stats', '--by', 'agent')).stdout).toMatch(/scripted +2 +0\.5 +1 +2 +\$4\.00/);
   });
 
-  it('has a real program take over from one that is not logged in, with only its own login', async () => {
-    const { project, model } = await agentProject('claude', ({ body, afterTool }) => {
+  it('has a real program take over from one that is not logged in: the list, the work and the second opinion', async () => {
+    const script = ({ body, afterTool, text }) => {
       if (body.messages) return { error: 'auth' };
-      return afterTool ? { text: 'Done.' } : { shell: 'echo "key=${ANTHROPIC_API_KEY:-none}" > a.txt' };
-    });
+      if (text.includes('"verdict"')) return { text: '{"verdict":"pass"}' };
+      if (text.includes('Name the chores.')) return { text: '["sweep"]' };
+      const shell = 'echo "key=${ANTHROPIC_API_KEY:-none}" > a.txt; echo "test -e a.txt" > check.sh';
+      return afterTool ? { text: 'Done.' } : { shell };
+    };
+    const { project, model } = await agentProject('claude', script, { 'check.sh': 'test -e b.txt\n' });
     Object.assign(project.env, agentEnvironment('codex', model, project.dir));
     // The usual dummy is too short to count as a secret.
     project.env.ANTHROPIC_API_KEY = 'dummy-7f3a9c1e5b2d8f604a1c';
-    const price = { input: 1000, output: 0 };
-    const run = await project.run({ agent: ['claude', { runtime: 'codex', price }], gate: 'test -e a.txt' });
-    expect(run).toMatchObject({ state: 'success', turns: 1, usage: { costUsd: 0.2 } });
+    const run = await project.run({
+      agent: ['claude', { runtime: 'codex', price: { input: 1000, output: 0 } }],
+      forEach: { prompt: 'Name the chores.' },
+      gate: 'sh check.sh',
+    });
+    expect(run).toMatchObject({ state: 'success', usage: { costUsd: 0.4 } });
     expect(project.sh(`git show ${run.branch}:a.txt`)).toBe('key=none');
-    expect(await changes(project, run)).toEqual(['1 work: codex, as claude is not logged in']);
+    expect(await changes(project, run)).toEqual(['0 items: codex, as claude is not logged in']);
+    const [item] = await project.json('list', '--parent', run.id);
+    expect(await changes(project, item)).toEqual([
+      '1 work: codex, as claude is not logged in',
+      '1 confirm: codex, as claude is not logged in',
+    ]);
+  });
+
+  it("says on the pull request who took over and why, without the runtime's words", async () => {
+    const project = new Project();
+    const github = await startGitHub(addRemote(project));
+    Object.assign(project.env, github.env);
+    const broke = scripted(project, 'broke.yaml', [
+      { error: { kind: 'billing', message: 'Account 4711 is empty.' } },
+    ]);
+    const run = await project.run({
+      agent: [broke, command('touch done')],
+      gate: 'test -e done',
+      deliver: [{ pullRequest: {} }],
+    });
+    expect(run).toMatchObject({ state: 'success' });
+    expect(github.pulls[0].body).toContain('Turn 1, work: command took over, as scripted has no credit.');
+    expect(github.pulls[0].body + project.sh(`git log --format=%B ${run.branch}`)).not.toContain(
+      'Account 4711',
+    );
   });
 });

@@ -39,7 +39,7 @@ export type {
   SessionEvidence,
   Snapshot,
 } from '../protocol/sessions.ts';
-export type { LoopStats } from '../protocol/stats.ts';
+export type { AgentStats, LoopStats } from '../protocol/stats.ts';
 export { type Compiled, type CompileOptions, compileFile } from '../spec/compile.ts';
 export { type Diagnostic, formatDiagnostic } from '../spec/diagnostics.ts';
 export type { Plan } from '../spec/plan.ts';

@@ -70,6 +70,6 @@ export function noneLeft({ agents, out }: Roster) {
   const isBlocked = has(({ why, needsPerson }) => why === 'limit' || needsPerson);
   return {
     final: has(({ why }) => why === 'stall') ? 'stalled' : isBlocked ? 'blocked' : 'failed',
-    reasons: agents.map((name, at) => `${name}: ${out[at]?.reason}`).join(' '),
+    reasons: agents.map((name, at) => `${name}: ${out[at]?.reason.replace(/\.$/, '')}.`).join(' '),
   } as const;
 }

@@ -165,7 +165,7 @@ describe('a list of agents', () => {
   it('has a real program take over from one that is not logged in: the list, the work and the second opinion', async () => {
     const script = ({ body, afterTool, text }) => {
       if (body.messages) return { error: 'auth' };
-      if (text.includes('"verdict"')) return { text: '{"verdict":"pass"}' };
+      if (text.includes('# Your verdict')) return { text: '{"verdict":"pass"}' };
       if (text.includes('Name the chores.')) return { text: '["sweep"]' };
       const shell = 'echo "key=${ANTHROPIC_API_KEY:-none}" > a.txt; echo "test -e a.txt" > check.sh';
       return afterTool ? { text: 'Done.' } : { shell };
@@ -179,7 +179,7 @@ describe('a list of agents', () => {
       forEach: { prompt: 'Name the chores.' },
       gate: 'sh check.sh',
     });
-    expect(run).toMatchObject({ state: 'success', usage: { costUsd: 0.4 } });
+    expect(run, run.reason).toMatchObject({ state: 'success', usage: { costUsd: 0.4 } });
     expect(project.sh(`git show ${run.branch}:a.txt`)).toBe('key=none');
     expect(await changes(project, run)).toEqual(['0 items: codex, as claude is not logged in']);
     const [item] = await project.json('list', '--parent', run.id);

@@ -25,7 +25,7 @@ import { notePortLost } from '../engine/triggers/webhook.ts';
 import { joinFleet } from '../fleet/index.ts';
 import { loadAnswers, saveAnswers } from '../forges/answers.ts';
 import { thisBuild } from '../protocol/build.ts';
-import { messageOf } from '../protocol/errors.ts';
+import { messageOf, unlessThrown } from '../protocol/errors.ts';
 import { environmentOf, Home } from '../protocol/home.ts';
 import { oneMachine } from '../run/hosting.ts';
 import { createApp } from '../server/app.ts';
@@ -127,6 +127,9 @@ async function main(ordered: Promise<unknown[]>): Promise<void> {
 
   await recoverUpdates({ home, env: workerEnv, log });
   loadAnswers(home.forgeAnswersFile, engine.build.id);
+  stopping.signal.addEventListener('abort', () =>
+    unlessThrown(() => saveAnswers(home.forgeAnswersFile, engine.build.id)),
+  );
 
   const address = apiAddress(workerEnv);
   const server = createAdaptorServer(createApp(engine, { tokens, ...address, log })) as Server;
@@ -154,7 +157,6 @@ async function main(ordered: Promise<unknown[]>): Promise<void> {
   }
   await telemetry.close();
   await store.close();
-  saveAnswers(home.forgeAnswersFile, engine.build.id);
 }
 
 function installRuntime(): void {

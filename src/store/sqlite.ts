@@ -12,6 +12,8 @@ export function openSqlite(file: string, watcher: Watcher): Database {
   function prepare(sql: string): SqliteStatement {
     // On a full disk SQLite has rolled back already, and the error of a second try would hide that one.
     if (sql === 'rollback' && !database.inTransaction) return prepare('select 1');
+    // A transaction that reads first would fail, and not wait, if another process wrote before it did.
+    if (sql === 'begin') return prepare('begin immediate');
     let statement = statements.get(sql);
     if (!statement) {
       if (statements.size >= MAX_CACHED_STATEMENTS) statements.clear();

@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
+import { join } from 'node:path';
 import Database from 'libsql';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { Unreachable } from '../../src/protocol/errors.ts';
@@ -10,6 +11,7 @@ import { Pool } from '../../src/store/postgres/pool.ts';
 import { LeaseLost, Store } from '../../src/store/store.ts';
 import { systemProgram } from '../support/environment.js';
 import { freePort, PASSWORD, POSTGRES, query, useDatabases } from '../support/postgres.js';
+import { scratchDir } from '../support/project.js';
 import { setFields } from '../support/records.js';
 
 const plan = {
@@ -283,4 +285,12 @@ test('a PostgreSQL that stays away is waited for once, and later queries make on
   tries = 0;
   await expect(pool.connect()).rejects.toThrow(Unreachable);
   expect(tries).toBe(1);
+});
+
+test('on SQLite a transaction holds the right to write from its start', async () => {
+  const file = join(scratchDir(), 'store.db');
+  const store = await Store.open(file);
+  const other = new Database(file, { timeout: 0 });
+  onTestFinished(() => Promise.all([other.close(), store.close()]));
+  await store.exclusively('locks', async () => expect(() => other.exec('begin immediate')).toThrow(/locked/));
 });

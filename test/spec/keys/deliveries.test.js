@@ -26,5 +26,7 @@ test.each([
   [spec('{ follow: { every: 10ms } }'), /at least 1s/],
   [spec('{ follow: { maxRound: 3 } }'), /maxRounds/],
   [spec('{ merge: true }'), /squash/],
-  [spec('{ follow: true }', 'forEach: { run: ls }\n'), /separate: true/],
 ])('refuses %#', (text, words) => expect(errorsOf(text)).toEqual([expect.stringMatching(words)]));
+
+test("a worklist's pull request can be followed", () =>
+  expect(planOf(spec('{ follow: true }', 'forEach: { run: ls }\n')).deliver[0].follow).toEqual(USUAL));

@@ -114,7 +114,7 @@ describe('a list of agents', () => {
   });
 
   it('is counted by agent: spend to who spent it, and a result to those whose work is in it', async () => {
-    const project = new Project();
+    const project = new Project(undefined, { ownService: true });
     const agent = (name, ...turns) => {
       const paid = turns.map((actions) => [{ usage: { costUsd: 1 } }, ...actions]);
       return scripted(project, `${name}.yaml`, ...paid);

@@ -98,22 +98,12 @@ export const PATHS = {
   },
   'rejected-then-approved': {
     spec: { verification: [{ approval: 'Good?' }] },
-    async drive(stage) {
-      await stage.until(({ approval }) => approval);
-      await stage.post('reject', { message: 'Not yet.' });
-      await stage.until(({ approval, turns }) => approval && turns === 2);
-      await stage.post('approve');
-    },
+    drive: rejectThenApprove,
     ends: 'success',
   },
   'ask-step': {
     spec: { steps: [{ ask: 'Go?' }, { name: 'work' }] },
-    async drive(stage) {
-      await stage.until(({ approval }) => approval);
-      await stage.post('reject', { message: 'Not yet.' });
-      await stage.until(({ approval, turns }) => approval && turns === 2);
-      await stage.post('approve');
-    },
+    drive: rejectThenApprove,
     ends: 'success',
   },
   'fails-when-clean': {
@@ -306,3 +296,10 @@ export const PATHS = {
     shows: 'round 1: 1 comment',
   },
 };
+
+async function rejectThenApprove(stage) {
+  await stage.until(({ approval }) => approval);
+  await stage.post('reject', { message: 'Not yet.' });
+  await stage.until(({ approval, turns }) => approval && turns === 2);
+  await stage.post('approve');
+}

@@ -2,27 +2,14 @@ import { readFileSync, statSync } from 'node:fs';
 import { userInfo } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { launchChromium, openPage } from '../support/browser.js';
-import { systemProgram } from '../support/environment.js';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { button, CHROMIUM, labelsOf, link, region, textOf, useBrowser } from '../support/page.js';
 import { Project, pauseAt, writeFiles } from '../support/project.js';
 
-const program = systemProgram('chromium', 'chromium-browser', 'google-chrome');
 const MARKUP = '<img src=x onerror=alert(1)><script>alert(2)</script><a href="/planted">link</a>';
 
-const button = (within, name) => within.getByRole('button', { name, exact: true });
-const link = (within, name) => within.getByRole('link', { name, exact: true });
-const region = (page, name) => page.getByRole('region', { name, exact: true });
-const textOf = (locator) => expect.poll(() => locator.innerText());
-const labelsOf = (locator) =>
-  locator.getByRole('img').evaluateAll((marks) => marks.map((mark) => mark.ariaLabel));
-
-describe.skipIf(!program)('the web page', () => {
-  let browser;
-  beforeAll(async () => {
-    browser = await launchChromium(program);
-  });
-  afterAll(() => browser?.close());
+describe.skipIf(!CHROMIUM)('the web page', () => {
+  const browser = useBrowser();
 
   test('follows a live run, steers, pauses, approves and accepts it, and reruns a step', async () => {
     const project = new Project({ 'size.txt': '9\n' });
@@ -47,7 +34,7 @@ describe.skipIf(!program)('the web page', () => {
       stop: { maxCostUsd: 2 },
     });
     const { url, controlToken } = project.service;
-    const { page, faults, requests } = await openPage(browser, url);
+    const { page, faults, requests } = await browser.open(url);
 
     // The browser's arguments hold only the name of a private file.
     writeFiles(project.dir, { browser: '#!/bin/sh\necho "$@" > "$OUT/opened"' });
@@ -154,7 +141,7 @@ describe.skipIf(!program)('the web page', () => {
     const lines = Array.from({ length: 900 }, (_, at) => `line ${at}`);
     const agent = project.scripted(lines.map((say) => ({ say })));
     const run = await project.run({ agent, gate: 'false', stop: { maxTurns: 1 } });
-    const { page, faults } = await openPage(browser, project.service.url);
+    const { page, faults } = await browser.open(project.service.url);
     await page.goto((await project.json('open', run.id)).url);
     const log = page.getByRole('log');
     const shown = () => log.locator('.message').allTextContents();
@@ -201,7 +188,7 @@ describe.skipIf(!program)('the web page', () => {
     onTestFinished(() => project.client.loops.remove('from-the-page'));
     const registered = async () =>
       (await project.client.loops.list()).find(({ name }) => name === 'from-the-page');
-    const { page, faults } = await openPage(browser, project.service.url);
+    const { page, faults } = await browser.open(project.service.url);
     await page.goto((await project.json('open')).url);
     await link(page, 'Loops').click();
     const card = region(page, 'from-the-page');
@@ -238,7 +225,7 @@ describe.skipIf(!program)('the web page', () => {
     project.sh('touch "$OUT/mended"');
     const again = await project.json('rerun', run.id);
     expect([run.state, again.state]).toEqual(['failed', 'success']);
-    const { page, faults } = await openPage(browser, project.service.url);
+    const { page, faults } = await browser.open(project.service.url);
     await page.goto((await project.json('open')).url);
     await link(page, 'Loops').waitFor();
     for (const { id } of [run, again]) {
@@ -265,7 +252,7 @@ describe.skipIf(!program)('the web page', () => {
     });
     const { url, readToken } = project.service;
     const phone = { viewport: { width: 360, height: 740 }, isMobile: true, colorScheme: 'dark' };
-    const { page, faults } = await openPage(browser, url, phone);
+    const { page, faults } = await browser.open(url, phone);
     const main = page.getByRole('main');
     const { url: once } = await project.json('open', run.id, '--read-only');
     await page.goto(once);
@@ -315,9 +302,7 @@ describe.skipIf(!program)('the web page', () => {
 
   /** A page that is signed in, at a run that waits for an approval. */
   async function open(project, run) {
-    const { page } = await openPage(browser, project.service.url);
-    onTestFinished(() => page.context().close());
-    await page.goto((await project.json('open', run.id)).url);
+    const { page } = await browser.signedIn(project, run);
     await region(page, 'Status').waitFor();
     return page;
   }

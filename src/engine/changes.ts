@@ -81,7 +81,7 @@ export async function acceptRun(
         `To take the rest, and have the conflicts marked for you to settle, run \`pawl accept ${run.id} --conflicts\`.`,
     );
   });
-  await context.store.apply(run.id, { kind: 'accepted' });
+  await context.store.apply(run.id, { kind: 'accepted', how: 'accept' });
   return { repo: checkout, ...outcome };
 }
 

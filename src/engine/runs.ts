@@ -123,6 +123,10 @@ export function viewOf({ home, temporal, temporalUiUrl }: EngineContext, run: Ru
     checkpoint: position?.commit ?? null,
     changed: position !== null && position.tree !== workspace?.baseTree,
     acceptable: Boolean(workspace?.checkout ?? run.startedFrom),
+    accepted:
+      run.acceptedAt === undefined
+        ? null
+        : { at: new Date(run.acceptedAt).toISOString(), how: run.acceptedHow ?? 'accept' },
     usage: hasSpentNothing(run) ? NOTHING_SPENT : run.usage,
     gates: run.gates.map(({ lease: _, ...gate }) => gate),
     confirmation: run.confirmation ? confirmationOf(run.confirmation) : null,

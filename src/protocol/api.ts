@@ -70,6 +70,17 @@ const deliverySchema = z.object({
 
 export type Delivery = z.infer<typeof deliverySchema>;
 
+const acceptanceSchema = z.object({
+  at: z.string().describe('ISO 8601'),
+  how: z
+    .enum(['accept', 'merge', 'pullRequest', 'hand'])
+    .describe(
+      'accept: `pawl accept`. merge: a merge delivery. pullRequest: that was merged. hand: the work was found on the base branch',
+    ),
+});
+
+export type Acceptance = z.infer<typeof acceptanceSchema>;
+
 export const runSchema = z
   .object({
     id: z.string().describe('Also the Temporal workflow id'),
@@ -88,6 +99,7 @@ export const runSchema = z
     checkpoint: z.string().nullable(),
     changed: z.boolean().describe('The checkpoint differs from the base'),
     acceptable: z.boolean().describe('It started from a working tree, which `accept` can merge into'),
+    accepted: acceptanceSchema.nullable().describe("Its work has become the user's own"),
     usage: usageSchema,
     limits: z.array(limitSchema).optional().describe('On cost and tokens, with the defaults'),
     gates: z.array(gateStatusSchema),

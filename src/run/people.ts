@@ -1,4 +1,5 @@
 /** What people tell a run, and what it asks of them. Each act is an event, with who did it. */
+import type { Acceptance } from '../protocol/api.ts';
 import { PawlError } from '../protocol/errors.ts';
 import { type Draft, ImpossibleChange, type Resolution, rule } from './draft.ts';
 import type { ApprovalRecord, GivenAnswer, RunRecord } from './record.ts';
@@ -86,5 +87,8 @@ export const PEOPLE = {
     },
   ),
 
-  accepted: rule('a base', (draft) => draft.set({ acceptedAt: draft.run.acceptedAt ?? draft.now })),
+  /** The first way counts. */
+  accepted: rule('a base', (draft, { how }: Pick<Acceptance, 'how'>) => {
+    if (draft.run.acceptedAt === undefined) draft.set({ acceptedAt: draft.now, acceptedHow: how });
+  }),
 };

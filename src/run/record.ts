@@ -16,7 +16,7 @@
  * one, which is how a worker that was given up for dead is kept from doing harm.
  */
 
-import type { Approval, Cause, Delivery, GateStatus, Run } from '../protocol/api.ts';
+import type { Acceptance, Approval, Cause, Delivery, GateStatus, Run } from '../protocol/api.ts';
 import type { Confirmation, Opinion } from '../protocol/confirmation.ts';
 import type { Limit } from '../protocol/limits.ts';
 import { type FinalState, type LiveState, NO_USAGE, type Usage } from '../protocol/outcomes.ts';
@@ -107,8 +107,10 @@ interface Life {
   /** `stop.perDay` let it begin. */
   admitted?: boolean;
   endedAt: number | null;
-  /** When `pawl accept` first took its changes. */
+  /** When its work first became the user's own. Until then its branch may be the only copy. */
   acceptedAt?: number;
+  /** Absent in older records, where it was `accept`. */
+  acceptedHow?: Acceptance['how'];
   reruns: string[];
   /** The latest run that goes on from it, unless that is a fork. It is noted before it starts, so that two cannot. */
   successor?: { id: string; at: number };

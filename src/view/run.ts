@@ -1,6 +1,6 @@
 /** A run in words: where it stands, what it has done, and what a person can do next. */
 
-import type { Accepted, Cause, Run } from '../protocol/api.ts';
+import type { Acceptance, Accepted, Cause, Run } from '../protocol/api.ts';
 import { describeConfirmation, needsVouching } from '../protocol/confirmation-words.ts';
 import { flagsToRaise, limitOn, reached } from '../protocol/limits.ts';
 import { isFinal } from '../protocol/outcomes.ts';
@@ -78,7 +78,7 @@ export function actionsOf(run: Run) {
     resume: live && held,
     vouch: needsVouching(run),
     continue: !live && run.base !== null && (run.items === null || run.state === 'success'),
-    accept: !live && run.changed && run.acceptable,
+    accept: !live && run.changed && run.acceptable && !run.accepted,
   };
 }
 
@@ -92,6 +92,18 @@ export function acceptWarning({ state }: Run): string | undefined {
   return state === 'success'
     ? undefined
     : `The run ended ${state}, so no evidence says that this work is right.`;
+}
+
+const ACCEPTANCES: Record<Acceptance['how'], string> = {
+  accept: 'Accepted',
+  merge: 'Accepted: its delivery merged it',
+  pullRequest: 'Accepted: its pull request was merged',
+  hand: 'Accepted: it was merged by hand',
+};
+
+/** Undefined until its work has become the user's own. */
+export function describeAcceptance({ accepted }: Run): string | undefined {
+  return accepted ? ACCEPTANCES[accepted.how] : undefined;
 }
 
 export function describeAccepted({ id }: Run, { repo, files, conflicts, submodules }: Accepted): string {
@@ -175,7 +187,7 @@ export function nextCommands(run: Run): [string, string][] {
       [`pawl status ${id}`, 'see how its pull request stands'],
       [`pawl unfollow ${id}`, 'stop following that'],
     ];
-  return acceptable && run.deliveries.length === 0
+  return acceptable && !run.accepted && run.deliveries.length === 0
     ? [evidence, diff, [`pawl accept ${id}`, 'merge them into your working tree']]
     : [evidence, diff, [`pawl continue ${id} -m TEXT`, 'ask for more, and deliver it the same way']];
 }

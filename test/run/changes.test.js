@@ -66,7 +66,7 @@ const FACTS = {
   answered: { decision, by },
   rerunClaimed: { rerunId: one('next', null) },
   rerun: { by, rerunId: one('next') },
-  accepted: {},
+  accepted: { how: fc.constantFrom('accept', 'hand') },
   raced: { candidates: one([{ label: 'candidate 1', runId: 'c1', state: null, value: null, won: false }]) },
   won: { plan: one('digest'), steering: one([]) },
   checkpointed: { position, gates: one([{ name: 'tests', level: 1, status: 'pending' }]) },

@@ -61,6 +61,7 @@ export async function deliver(attempt: Attempt): Promise<Result> {
         `The pull request ${unsettled}. \`pawl continue ${run.id} -m TEXT\` has the agent settle it.`,
       );
     }
+    if (delivery.kind === 'merge') attempt.journal.write({ kind: 'accepted', how: 'merge' });
     await record(attempt, { status: 'done', ...shipped });
     return { kind: 'delivered' };
   } catch (error) {

@@ -30,11 +30,22 @@ export async function noteFate(
     await remember(subject, reason).catch((error) =>
       warn(subject, `Why ${subject.pull.url} was closed is not remembered. ${messageOf(error)}`),
     );
+  if (state === 'merged') await noteAccepted(subject);
   const status =
     state === 'merged'
       ? `Merged${by}`
       : `Closed${by} without a merge${reason && `. ${oneLine(reason, 300)}`}`;
   await subject.change(() => ({ state, status, following: undefined, problem: undefined }));
+}
+
+/** Each run that has delivered to it. The work of a round that failed is not in it. */
+async function noteAccepted({ services: { store }, pull }: Subject): Promise<void> {
+  const latest = await store.runs.get(pull.latest);
+  for (const id of new Set([pull.runId, ...(latest?.continues?.kin ?? []), pull.latest])) {
+    const run = await store.runs.get(id);
+    if (run?.deliveries.some(({ status, url }) => status === 'done' && url === pull.url))
+      await store.apply(id, { kind: 'accepted', how: 'pullRequest' });
+  }
 }
 
 /** The last things that people with write access said, and that no round has seen to. */

@@ -5,7 +5,13 @@ import { slug } from '../../protocol/home.ts';
 import { EXIT_CODES, isFinal } from '../../protocol/outcomes.ts';
 import { oneLine } from '../../protocol/text.ts';
 import { describeRound, fateOf } from '../../view/pull-request.ts';
-import { describeCandidate, describeEffort, nextCommands, standingOf } from '../../view/run.ts';
+import {
+  describeAcceptance,
+  describeCandidate,
+  describeEffort,
+  nextCommands,
+  standingOf,
+} from '../../view/run.ts';
 import { describeDelivery, listed, shortCommit, TONES } from '../../view/words.ts';
 import { type Cell, type JsonOption, out, report, titled } from '../terminal.ts';
 
@@ -36,6 +42,7 @@ export function printSummary(run: Run): void {
         branch && checkpoint && `${branch} at ${shortCommit(checkpoint)}${run.changed ? '' : ', no changes'}`,
       ]),
       ...titled('Deliver', run.deliveries.map(describeDelivery)),
+      ...titled('Taken', [describeAcceptance(run)]),
       ...pullRequestRows(run),
       ...titled('Worker', [worker]),
       ...titled('Remote', [worker && branch && `refs/pawl/${slug(id)}/head of ${run.repo}`]),

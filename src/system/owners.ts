@@ -10,7 +10,7 @@
  */
 import { execFile } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { readdirSync, readlinkSync } from 'node:fs';
+import { readdirSync, readlinkSync, statSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { unlessThrown } from '../protocol/errors.ts';
@@ -79,34 +79,53 @@ export function signal(pid: number, name: NodeJS.Signals): void {
 }
 
 export async function findMarked(prefix: string): Promise<number[]> {
-  const inEnvironment = new RegExp(`${OWNER_VARIABLE}=(?:\\d+,)*${prefix}`);
-  const pids = process.platform === 'linux' ? scanProc(prefix, inEnvironment) : await scanPs(inEnvironment);
+  const pids = process.platform === 'linux' ? scanProc(prefix) : await scanPs(prefix);
   return pids.filter((pid) => pid !== process.pid);
 }
 
-function scanProc(prefix: string, inEnvironment: RegExp): number[] {
-  const inLimits = new RegExp(`^Max file locks +${prefix}`, 'm');
+/** A mark is inherited, so a process that has none never gets one. Most of a machine's need not be read again. */
+let unmarked = new Set<string>();
+/** A process that is still starting may not show its mark yet. */
+const SETTLED_MS = 5000;
+
+function scanProc(prefix: string): number[] {
+  const known = unmarked;
+  unmarked = new Set();
   return readdirSync('/proc')
     .map(Number)
     .filter((pid) => {
-      if (!(pid > 1)) return false;
-      // Under a nested Pawl the limit holds the inner mark, and only the variable holds ours.
-      const marked = inLimits.test(readProc(pid, 'limits')) || inEnvironment.test(readProc(pid, 'environ'));
-      return marked && !/\) [ZX] /.test(readProc(pid, 'stat'));
+      const folder = pid > 1 && unlessThrown(() => statSync(`/proc/${pid}`));
+      if (!folder) return false;
+      // A process that takes over the id gets a new folder.
+      const identity = `${pid} ${folder.ino} ${folder.ctimeMs}`;
+      const marks = known.has(identity) ? [] : marksOf(pid);
+      if (marks.length === 0 && Date.now() - folder.ctimeMs > SETTLED_MS) unmarked.add(identity);
+      return marks.some((mark) => mark.startsWith(prefix)) && !/\) [ZX] /.test(readProc(pid, 'stat'));
     });
+}
+
+/** Under a nested Pawl the limit holds the inner mark, and only the variable holds ours. */
+function marksOf(pid: number): string[] {
+  const inLimits = /^Max file locks +(\d+)/m.exec(readProc(pid, 'limits'))?.[1] ?? [];
+  return [inLimits, marksIn(readProc(pid, 'environ'))].flat();
+}
+
+function marksIn(environment: string): string[] {
+  const variables = environment.matchAll(new RegExp(`${OWNER_VARIABLE}=([\\d,]+)`, 'g'));
+  return [...variables].flatMap(([, marks = '']) => marks.split(','));
 }
 
 function readProc(pid: number, file: string): string {
   return readText(`/proc/${pid}/${file}`) ?? '';
 }
 
-async function scanPs(inEnvironment: RegExp): Promise<number[]> {
+async function scanPs(prefix: string): Promise<number[]> {
   const { stdout } = await promisify(execFile)('ps', ['-xwwE', '-o', 'pid=,command='], {
     maxBuffer: 2 ** 28,
   });
   return stdout
     .split('\n')
-    .filter((line) => inEnvironment.test(line))
+    .filter((line) => marksIn(line).some((mark) => mark.startsWith(prefix)))
     .map((line) => Number.parseInt(line, 10));
 }
 

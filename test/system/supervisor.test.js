@@ -1,7 +1,9 @@
+import { once } from 'node:events';
 import { text } from 'node:stream/consumers';
 import fc from 'fast-check';
-import { describe, expect, it, test } from 'vitest';
+import { describe, expect, it, onTestFinished, test, vi } from 'vitest';
 import { launch } from '../../src/system/git/launchers.ts';
+import { findMarked, ownerPrefix } from '../../src/system/owners.ts';
 import { exec, shell, supervise, TOO_MUCH_OUTPUT } from '../../src/system/supervisor.ts';
 import { isAlive } from '../support/project.js';
 
@@ -96,6 +98,16 @@ describe.runIf(process.platform === 'linux')('a command with an owner', () => {
     const command = 'echo one >/dev/stdout; echo two >/dev/stderr';
     expect(await run(command)).toMatchObject({ code: 0, stdout: 'one\n', stderr: 'two\n' });
     expect(await run(command, { mergeOutput: true })).toMatchObject({ code: 0, stdout: 'one\ntwo\n' });
+  });
+
+  it('is found however old it is, and whoever was searched for before', async () => {
+    const argv = shell('echo $$; exec env -i sleep 600');
+    const child = supervise('an old run', { argv, cwd: '/', env });
+    onTestFinished(() => vi.useRealTimers() && child.stop());
+    const [pid] = await once(child.stdout, 'data');
+    vi.setSystemTime(Date.now() + 3_600_000);
+    expect(await findMarked(ownerPrefix('another run'))).toEqual([]);
+    expect(await findMarked(ownerPrefix('an old run'))).toEqual([Number(pid)]);
   });
 
   it('ends with all that it started, also when it is stopped at once or killed', async () => {

@@ -14,6 +14,7 @@ import type { Environment } from '../../protocol/home.ts';
 import { commandsOf } from '../../spec/plan.ts';
 import { findOnPath, isExecutable, readJson, readText } from '../../system/files.ts';
 import type { CommandScope } from '../attempt/scope.ts';
+import { Stopper } from '../attempt/stopper.ts';
 import type { Workdir } from '../workspace/workspace.ts';
 import { type Checkout, isWithin, isWork, type Place, realPath } from './checkout.ts';
 import { entriesOf, interpreterOf, isInstallable, runBy, smallText } from './files.ts';
@@ -45,9 +46,10 @@ type Python = z.infer<typeof answerSchema>;
 /** As the spec's commands are run, since a venv's files may be the agent's. Undefined if it fails. */
 async function run(scope: CommandScope, workdir: Workdir, argv: string[]): Promise<string | undefined> {
   const env = { ...scope.env, PYTHONPATH: '', PYTHONDONTWRITEBYTECODE: '1' };
-  const signal = AbortSignal.any([scope.signal, AbortSignal.timeout(PATIENCE_MS)]);
-  const child = scope.spawn(workdir, { argv, cwd: workdir.cwd, env }, signal, {});
+  const stopper = new Stopper<'timeout'>(scope.signal).after(PATIENCE_MS, 'timeout');
+  const child = scope.spawn(workdir, { argv, cwd: workdir.cwd, env }, stopper.signal, {});
   const [{ code }, output] = await Promise.all([child.exited, readAll(child.stdout), readAll(child.stderr)]);
+  stopper.dispose();
   scope.signal.throwIfAborted();
   return code === 0 ? output : undefined;
 }

@@ -64,20 +64,27 @@ export async function runEvents(context: EngineContext, ref: string, page: Page)
   return context.store.events.ofRun((await findRun(context, ref)).id, page.afterId, page.limit);
 }
 
-/** Waits, until `patience` aborts, for there to be something after `afterId`. */
+/** A follower that has caught up gets its next page no sooner, so that a run is not slowed by being watched. */
+const GATHER_MS = 100;
+
+/** Waits up to `waitMs` for there to be something after `afterId`. */
 export async function runLog(
   context: EngineContext,
   ref: string,
   page: Page,
-  patience: AbortSignal,
+  waitMs: number,
 ): Promise<LogPage> {
   const { store } = context;
   const { id } = await findRun(context, ref);
-  const news = async () => {
+  const withNews = (least: number) => async () => {
     const run = await findRun(context, id);
-    return run.lastEventId > page.afterId || isFinal(run.state) ? run : undefined;
+    return run.lastEventId - page.afterId >= least || isFinal(run.state) ? run : undefined;
   };
-  const run = (await store.until(id, news, patience)) ?? (await findRun(context, id));
+  const gatherMs = Math.min(waitMs, GATHER_MS);
+  const run =
+    (await store.until(id, withNews(page.limit), AbortSignal.timeout(gatherMs))) ??
+    (await store.until(id, withNews(1), AbortSignal.timeout(waitMs - gatherMs))) ??
+    (await findRun(context, id));
   const events = await store.events.ofRun(id, page.afterId, page.limit);
   const standstill = events.length === 0 && !isFinal(run.state) && fullDisk(context.home);
   if (standstill) throw standstill;

@@ -24,7 +24,7 @@ export function createApp(engine: EngineContext, policy: AccessPolicy): Hono {
       method,
       path,
       guard(engine, access, policy),
-      access === 'signed' ? (_, next) => next() : limit,
+      method === 'GET' || access === 'signed' ? (_, next) => next() : limit,
       (c) => serve(engine, c),
     );
   // Which routes there are is told only to a holder of a token.

@@ -75,7 +75,7 @@ export const RUN_ROUTES = [
     query: pageSchema.extend({ waitMs: wholeNumber.default(0) }),
     reply: logPageSchema,
     handle: (engine, { params, query: { waitMs, ...page } }) =>
-      runLog(engine, params.run, page, AbortSignal.timeout(Math.min(waitMs, MAX_WAIT_MS))),
+      runLog(engine, params.run, page, Math.min(waitMs, MAX_WAIT_MS)),
   }),
   route({
     method: 'GET',

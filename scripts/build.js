@@ -1,7 +1,8 @@
 /** Builds dist/: the CLI, the service's two processes, the workflow bundle and the web page. */
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { chmodSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { chmodSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
 import { build } from 'esbuild';
@@ -20,8 +21,8 @@ const forNode = {
   platform: 'node',
   target: 'node20',
   // Loading one file is several times faster than loading a package's hundreds. These have native code.
-  // The secret scanner is one large file already, and is loaded on first use. So is undici, which only a proxy needs.
-  external: ['@temporalio/*', 'libsql', 'pg', 'pino', '@secretlint/*', 'undici'],
+  // undici is loaded on first use, since only a proxy needs it.
+  external: ['@temporalio/*', 'libsql', 'pg', 'pino', 'undici'],
   banner: { js: REQUIRE },
   write: false,
 };
@@ -45,13 +46,15 @@ const [workflow, ...bundles] = await Promise.all([
     entryPoints: { library: 'src/library/index.ts', service: 'src/service/main.ts' },
     splitting: true,
   }),
-  // Whole, since an install may replace the files under a live worker.
-  build({ ...forNode, entryPoints: { worker: 'src/service/worker.ts' } }),
-  build({ ...forNode, entryPoints: { cli: 'src/cli/launch.ts' }, banner: {} }),
-  // As the one function that launch.ts calls.
   build({
     ...forNode,
-    entryPoints: { commands: 'src/cli/main.ts' },
+    entryPoints: ['cli', 'worker'].map((out) => ({ in: 'src/system/launch.ts', out })),
+    banner: {},
+  }),
+  // Each as the one function that launch.ts calls. It is read whole, so an install cannot change a live worker.
+  build({
+    ...forNode,
+    entryPoints: { 'cli.code': 'src/cli/main.ts', 'worker.code': 'src/service/worker.ts' },
     format: 'cjs',
     banner: { js: '(function (require, importMetaUrl) { "use strict";' },
     footer: { js: '})' },
@@ -103,6 +106,10 @@ writeFileSync(
 
 // `plan` does all that `validate` does, and all that `run` does before it calls the service.
 const plan = ['plan', 'loops/add-feature.yaml', '--input', 'feature=a', '--input', 'criteria=b'];
-execFileSync(process.execPath, ['scripts/code-cache.js', ...plan], {
-  stdio: ['ignore', 'ignore', 'inherit'],
-});
+const PAWL_HOME = mkdtempSync(join(tmpdir(), 'pawl-build-'));
+for (const args of [['cli', ...plan], ['worker']])
+  execFileSync(process.execPath, ['scripts/code-cache.js', ...args], {
+    env: { PATH: process.env.PATH, PAWL_HOME },
+    stdio: ['ignore', 'ignore', 'inherit'],
+  });
+rmSync(PAWL_HOME, { recursive: true });

@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 /**
- * The `pawl` program. Compiling the commands takes longer than most of them, so the build leaves
- * V8's code cache beside them. Node 20 takes one only for a script, so they are a single function.
+ * Built as `cli.js` and as `worker.js`, and runs the code of that name. Compiling it takes longer than most commands,
+ * so the build leaves V8's code cache beside it. Node 20 takes one only for a script, so the code is a single function.
  */
 import { createRequire } from 'node:module';
 
@@ -10,12 +10,12 @@ const require = createRequire(import.meta.url);
 const { existsSync, readFileSync }: typeof import('node:fs') = require('node:fs');
 const { Script }: typeof import('node:vm') = require('node:vm');
 
-const file = `${import.meta.dirname}/commands.js`;
+const file = import.meta.filename.replace(/js$/, 'code.js');
 /** A cache suits only the Node that made it. Any other does without. */
 export const cacheFile = `${file}.${process.version}-${process.platform}-${process.arch}.cache`;
 export const script = new Script(readFileSync(file, 'utf8'), {
   // The cache keeps this name, so a real path would put the builder's folders in everyone's stack traces.
-  filename: 'pawl/dist/commands.js',
+  filename: `pawl/dist${file.slice(import.meta.dirname.length)}`,
   cachedData: existsSync(cacheFile) ? readFileSync(cacheFile) : undefined,
 });
 script.runInThisContext()(require, import.meta.url);

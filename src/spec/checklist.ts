@@ -7,7 +7,7 @@ import MarkdownIt from 'markdown-it';
 import type { BoxPlace } from '../protocol/workflow.ts';
 
 export interface Box extends BoxPlace {
-  /** `other` is a mark such as `[-]` or `[~]`, which is neither work to start nor work that is done. */
+  /** `other` is a mark such as `[-]` or `[~]`, or text that is struck out, which is neither work to start nor work that is done. */
   state: 'open' | 'ticked' | 'other';
   /** With the lines that are indented below it, up to the next box. */
   text: string;
@@ -19,11 +19,21 @@ export interface Checklist {
   headings: string[];
 }
 
-const BULLET = /^(?<indent>[\s>]*)(?:[-*+]|\d{1,9}[.)])(?<rest>(?:\s|\[).*)$/su;
+const MARKER = String.raw`(?:[-*+•]|\d{1,9}(?:(?:\.\d{1,9}){1,5}\.?|[.)]))`;
+const BULLET = new RegExp(
+  String.raw`^(?<indent>[\s>]*)(?:${MARKER} +){0,3}${MARKER}(?<rest>(?:\s|\[).*)$`,
+  'su',
+);
+/** With no bullet. `[ ] = open` is a legend. */
+const BARE = /^(?<indent>[\s>]*)(?<rest>\[[ xX]\]\s+[^\s=:].*)$/su;
 /** `[ ](…)` is a link. */
-const BOX = /^\s*\[(?<mark>\s*|\s?[^\s\]]\s?)\](?!\()(?<text>.*)$/su;
+const BOX = /^\s*(?<bold>\*\*|__)?\\?\[(?<mark>\s*|\s?[^\s\]\\]\s?)\\?\](?!\()(?<text>.*)$/su;
+/** Struck out, with at most a remark after it. */
+const STRUCK = /^~~(?:(?!~~).)+~~\s*(?:$|[(—–]|- )/s;
+/** The rest of a sentence that was wrapped with no indent. */
+const WRAPPED = /^\p{Ll}/u;
 const TICK = /[x✓✔✅]/iu;
-const FRONT_MATTER = /^---[ \t]*\n[\w-]+:.*?\n---[ \t]*$/ms;
+const FRONT_MATTER = /^---[ \t]*\n(?:(?:#[^\n]*)?\n)*[\w-]+:.*?\n---[ \t]*$/ms;
 /** A line in bold serves as the lowest heading. */
 const BOLD_LINE = /^(\*\*|__)(?:(?!\1).)+\1:?$/;
 const BOLD_DEPTH = 7;
@@ -39,7 +49,7 @@ export function readChecklist(markdown: string): Checklist {
   const counts = new Map<string, number>();
   let above: Heading[] = [];
   /** The entries of lists that this line is inside, outermost first. */
-  let entries: { column: number; title: string; box?: Box }[] = [];
+  let entries: { column: number; title: string; box?: Box; depth?: number }[] = [];
   /** The box that an indented line continues, and where its bullet stands. */
   let current: { lines: string[]; start: number; column: number } | undefined;
 
@@ -47,33 +57,43 @@ export function readChecklist(markdown: string): Checklist {
     if (hidden.get(index) === 'comment') continue;
     const column = widthOf(/^[\s>]*/.exec(line)?.[0] ?? '');
     const isBlank = line.trim() === '';
-    const bullet = hidden.has(index) ? undefined : BULLET.exec(line)?.groups;
-    const written = bullet && BOX.exec(bullet.rest ?? '')?.groups;
-    const heading = written ? undefined : headings.get(index);
-    if (heading) above = [...above.filter(({ depth }) => depth < heading.depth), heading];
+    const bullet = hidden.has(index) ? undefined : (BULLET.exec(line) ?? BARE.exec(line))?.groups;
+    const listed = bullet && BOX.exec(bullet.rest ?? '')?.groups;
+    const heading = listed ? undefined : headings.get(index);
+    const written = listed ?? (heading && BOX.exec(heading.text)?.groups);
+    if (heading) {
+      above = above.filter(({ depth }) => depth < heading.depth);
+      entries = entries.filter(({ depth = heading.depth }) => depth < heading.depth);
+      current = undefined;
+      if (!written) above.push(heading);
+    }
     if (!isBlank) entries = entries.filter((entry) => entry.column < column);
 
     if (written) {
-      const { mark = '', text = '' } = written;
-      const title = text.trim();
+      const { bold = '', mark = '', text = '' } = written;
+      const title = (bold ? text.replace(bold, '') : text).trim();
+      const isOpen = mark.trim() === '' && !STRUCK.test(title);
+      // All that is below a heading is inside it.
+      const inner = heading ? -1 : column;
       const box: Box = {
         title,
         twin: counts.get(title) ?? 0,
         headings: above.map((each) => each.text.slice(0, MAX_CONTEXT_CHARS)),
         parents: entries.map((each) => each.title.slice(0, MAX_CONTEXT_CHARS)),
-        state: mark.trim() === '' ? 'open' : TICK.test(mark) ? 'ticked' : 'other',
+        state: isOpen ? 'open' : TICK.test(mark) ? 'ticked' : 'other',
         text: '',
         line: index + 1,
       };
       counts.set(title, box.twin + 1);
       for (const entry of entries) if (entry.box) entry.box.hasParts = true;
-      entries.push({ column, title, box });
-      current = { lines: [title], start: bullet.indent?.length ?? 0, column };
+      entries.push({ column: inner, title, box, depth: heading?.depth });
+      current = { lines: [title], start: bullet?.indent?.length ?? 0, column: inner };
       found.push({ box, lines: current.lines });
       continue;
     }
     if (bullet) entries.push({ column, title: bullet.rest?.trim() ?? '' });
-    if (current && (isBlank || column > current.column))
+    const isWrapped = WRAPPED.test(line) && current?.lines.at(-1) !== '' && !hidden.has(index);
+    if (current && (isBlank || isWrapped || column > current.column))
       current.lines.push(line.replace(new RegExp(`^[\\s>]{0,${current.start}}`), '').trimEnd());
     else current = undefined;
   }

@@ -17,7 +17,9 @@ export type OrderedItem = Item & { needs?: number[] };
 /** A `reason` completes "Cannot read the items: …". */
 export type Ordered = { ok: true; items: OrderedItem[] } | { ok: false; reason: string };
 
-const DEPENDS_ON = /^\s*(?:[-*+]\s+)?dependsOn:(.*)$/gm;
+const DEPENDS_ON = /^[ \t]*(?:[-*+][ \t]+)?dependsOn:(.*)$/gim;
+/** Prose, which may also name what is no item. */
+const MENTIONS = /^[ \t]*(?:[-*+][ \t]+)?(?:depends[ _-]on|dependencies|blocked by):(.*)$/gim;
 
 /** As listed, but each after those that it depends on. `boxes` are all of a checklist's, open or not. */
 export function inOrder(items: Item[], boxes?: Box[]): Ordered {
@@ -31,11 +33,12 @@ export function inOrder(items: Item[], boxes?: Box[]): Ordered {
   const nameOf = (place: number) => `"${items[place]?.label}"`;
 
   const needs: number[][] = [];
-  for (const [place, { dependsOn }] of entries.entries()) {
+  for (const [place, { dependsOn, mentions = [] }] of entries.entries()) {
     const refuse = (why: string): Ordered => ({ ok: false, reason: `the item ${nameOf(place)} ${why}` });
     if (!dependsOn) return refuse('has a dependsOn that is no list of ids; write it like ["A", 2]');
     const own = new Set<number>();
-    for (const id of dependsOn) {
+    const isAnother = (id: string) => places.get(id)?.length === 1 && places.get(id)?.[0] !== place;
+    for (const id of [...dependsOn, ...mentions.filter(isAnother)]) {
       const [found, twin] = places.get(id) ?? [];
       const on = `depends on "${oneLine(id, 80)}"`;
       if (twin !== undefined) return refuse(`${on}, which is the id of several; give each its own`);
@@ -64,7 +67,7 @@ export function inOrder(items: Item[], boxes?: Box[]): Ordered {
 }
 
 /** `dependsOn` is undefined if it cannot be read. */
-function entryOf(value: unknown): { ids: string[]; dependsOn?: string[] } {
+function entryOf(value: unknown): { ids: string[]; dependsOn?: string[]; mentions?: string[] } {
   const { id, dependsOn } = (typeof value === 'object' ? (value ?? {}) : {}) as Record<string, unknown>;
   const isId = (each: unknown) => typeof each === 'string' || typeof each === 'number';
   const wanted = [dependsOn ?? []].flat().filter((each) => each !== '');
@@ -76,8 +79,17 @@ function entryOf(value: unknown): { ids: string[]; dependsOn?: string[] } {
 
 function entryOfBox(text: string): ReturnType<typeof entryOf> {
   const [title = ''] = text.split('\n', 1);
-  const lists = [...text.slice(title.length).matchAll(DEPENDS_ON)].flatMap(([, ids = '']) => ids.split(','));
-  return { ids: idsIn(title), dependsOn: lists.map((id) => id.trim()).filter(Boolean) };
+  const details = text.slice(title.length).replace(/\*\*|`/g, '');
+  const idsAfter = (label: RegExp) =>
+    [...details.matchAll(label)]
+      .flatMap(([, ids = '']) => ids.split(',').map((id) => id.trim()))
+      .filter(Boolean);
+  const mentions = idsAfter(MENTIONS).flatMap((words) => words.replace(/\(.*/, '').split(/ and |[;&]/));
+  return {
+    ids: idsIn(title),
+    dependsOn: idsAfter(DEPENDS_ON),
+    mentions: mentions.map((id) => id.trim().replace(/\.$/, '')),
+  };
 }
 
 /** A box's id stands before the first colon, as in `US-2: Renew`. */

@@ -58,6 +58,47 @@ it('takes the open boxes of a checklist as people write them', () => {
   ]);
 });
 
+it.each([
+  ['- **[ ] a** now\n- **[x]** b\n- \\[ \\] c\n• [ ] d', ['a now', 'c', 'd']],
+  ['1.1 [ ] a\n1.2. [ ] b\n2. - [ ] c', ['a', 'b', 'c']],
+  ['[ ] = open\n[ ] a\n[x] b\n[1] A source', ['a']],
+  ['- [ ] a is\nwrapped\nThen prose.\n- [ ] b\n\nmore prose', ['a is\nwrapped', 'b']],
+  ['- [ ] ~~a~~\n- [ ] ~~b~~ (not needed)\n- [ ] ~~c~~ d', ['~~c~~ d']],
+  ['## [ ] a\nHow.\n- [ ] b\n## [x] c\n## Notes\nText.', ['a\nHow.', 'b']],
+])('finds the open boxes of %j', (text, values) => {
+  expect(valuesOf(text, 'plan.md')).toEqual(values);
+});
+
+it('finds no heading in front matter that starts with a comment', () => {
+  expect(readChecklist('---\n# By a tool\n\ntitle: Later\n---\n- [ ] a').headings).toEqual([]);
+});
+
+it('takes a box in a heading for the parent of those below it', () => {
+  const { items } = readWorklist('# Plan\n## [ ] a\n- [ ] b\n## Next\n- [ ] c', 'plan.md');
+  expect(items.map(({ box }) => [...box.headings, ...box.parents])).toEqual([
+    ['Plan'],
+    ['Plan', 'a'],
+    ['Plan', 'Next'],
+  ]);
+});
+
+it('follows dependencies that are written in bold or as prose', () => {
+  const lines = [
+    '- [ ] C: three',
+    '  - **Depends on:** A and B (the schema), a login.',
+    '- [ ] **B:** two',
+    '  - **DependsOn:** `A`',
+    '- [ ] A: one',
+    '  - Dependencies: none',
+  ];
+  const { items } = readWorklist(lines.join('\n'), 'plan.md');
+  expect(items.map(({ label, needs }) => [label, needs])).toEqual([
+    ['A: one', undefined],
+    ['**B:** two', [0]],
+    ['C: three', [0, 1]],
+  ]);
+});
+
 it('labels each item with one short line', () => {
   const values = [{ id: 7, title: 'Crash' }, { number: 0 }, { a: 1 }, 'one\ntwo', '', null, 'x'.repeat(500)];
   const labels = parseItems(JSON.stringify(values)).items.map(({ label }) => label);

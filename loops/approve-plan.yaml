@@ -12,7 +12,7 @@ workspace:
   setup: &setup npm ci
 
 steps:
-  # A yes leaves this file, so a turn that only mends the build neither plans nor asks again.
+  # Only a yes can leave this file, so a turn that only mends the build neither plans nor asks again.
   - name: plan
     if: test ! -e .pawl-run/steps/ok.txt
     agent: { runtime: *agent, permissions: read-only }

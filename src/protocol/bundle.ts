@@ -6,6 +6,8 @@ import { evidenceSchema } from './evidence.ts';
 
 export const MEGABYTE = 2 ** 20;
 
+export const MAX_HAND_OVERS = 200;
+
 const text = z.string();
 const count = z.int().nonnegative();
 const json = z.record(text, z.unknown());
@@ -50,7 +52,14 @@ const actionSchema = z.discriminatedUnion('kind', [
 
 export type ReplayAction = z.infer<typeof actionSchema>;
 
-const played = z.array(z.object({ name: text, turns: z.array(z.array(actionSchema)) }));
+const played = z.array(
+  z.object({
+    name: text,
+    baseline: z.array(actionSchema).optional().describe('What a judge that scores said of the base'),
+    turns: z.array(z.array(actionSchema)),
+    handOvers: count.max(MAX_HAND_OVERS).optional().describe('How often another agent took over'),
+  }),
+);
 
 export const replaySchema = z.object({ base: text, steps: played, judges: played });
 

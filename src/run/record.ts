@@ -157,8 +157,8 @@ export interface Notes {
   uncommitted?: boolean;
   /** Its branch on the remote, and what it or a run before it last pushed there. */
   pushed?: { remote: string; name: string; commit: string };
-  /** For a candidate: the most that it has spent at once, and whether its rivals leave it that much. */
-  reserve?: { stride: Usage; held: boolean };
+  /** The most that it has spent at once, and how many times that much its rivals in a race leave it. */
+  reserve?: { stride: Usage; held: number };
   /** The answers of steps and judges that ran beside an earlier one, until their own step takes them. They are in blobs. */
   ahead?: Record<string, { digest: string; failed: boolean }>;
   denials: { running: number; total: number };

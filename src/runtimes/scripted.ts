@@ -24,9 +24,9 @@ export const scripted: Runtime = {
   async run(request, host) {
     const { agent, thread, turn } = request;
     if (!agent.script) throw new Error('The plan of a scripted agent has no `script`.');
-    const { turns } = agent.script;
+    const { turns, baseline } = agent.script;
     // A worklist is made before any turn.
-    const actions = turns[Math.min(Math.max(turn, 1), turns.length) - 1] ?? [];
+    const actions = (turn === 0 && baseline) || (turns[Math.min(Math.max(turn, 1), turns.length) - 1] ?? []);
     const error = dueError(actions, request);
 
     if (thread && !thread.id.startsWith(THREAD_PREFIX)) {

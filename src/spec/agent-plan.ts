@@ -74,6 +74,8 @@ export type RetryPlan = RetryPolicy;
 export interface Script {
   /** Turn N plays entry N. Later turns play the last entry again. */
   turns: ScriptAction[][];
+  /** Of a replay: what is played before the first turn. */
+  baseline?: ScriptAction[];
 }
 
 /** Paths are from the repository's root. With `times`, only that many attempts of the turn fail at an `error`. */

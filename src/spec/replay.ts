@@ -5,7 +5,7 @@ import { type Replay, replaySchema, SECOND_OPINION } from '../protocol/bundle.ts
 import { messageOf, PawlError } from '../protocol/errors.ts';
 import { quote, quoteAll } from './diagnostics.ts';
 import { decodeText } from './encoding.ts';
-import { type AgentPlan, confirmOf, type Plan, secondOpinionOf } from './plan.ts';
+import { type AgentPlan, confirmOf, listOf, type Plan, secondOpinionOf } from './plan.ts';
 
 const headSchema = z.object({
   format: z.literal('pawl-export'),
@@ -23,7 +23,7 @@ export function withReplay(plan: Plan, file: string): Plan {
       'A loop with child runs cannot be replayed. Replay a child, with its own spec.',
     );
   const player = (agent: AgentPlan, name: string, played: Replay['steps']): AgentPlan => {
-    const turns = played.find((each) => each.name === name)?.turns;
+    const { turns, baseline, handOvers = 0 } = played.find((each) => each.name === name) ?? {};
     if (!turns) {
       const has =
         played.length > 0
@@ -40,14 +40,10 @@ export function withReplay(plan: Plan, file: string): Plan {
     const { session, timeoutMs, idleTimeoutMs } = agent;
     const bare = { args: [], mcpServers: {}, permissions: 'workspace' as const };
     // A turn that the run never had does nothing.
-    return {
-      runtime: 'scripted',
-      script: { turns: [...turns, []] },
-      session,
-      timeoutMs,
-      idleTimeoutMs,
-      ...bare,
-    };
+    const script = { baseline, turns: [...turns, []] };
+    const one: AgentPlan = { runtime: 'scripted', script, session, timeoutMs, idleTimeoutMs, ...bare };
+    // Each hand-over is to a new one, so that no clock decides who is at work.
+    return listOf(Array.from({ length: handOvers + 1 }, () => one));
   };
   const judge =
     plan.confirm !== 'off' &&

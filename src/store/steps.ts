@@ -21,6 +21,8 @@ export interface StepRecord {
   lane?: string;
   /** The label of the agent that had it, where there is a list. */
   agent?: string;
+  /** Set for an agent's first attempt after it has taken over. */
+  tookOver?: { cause: string; afterStall: boolean };
   sessionId?: string;
   /** The conversation of an earlier try at this very step, which was cut short. */
   earlierSessionId?: string;
@@ -86,6 +88,10 @@ export interface GateEvidence {
   disputed?: string;
   /** A dispute had the judge asked about the same work again. */
   appeal?: boolean;
+  /** The place of the judge's agent in its list, unless that is the first. */
+  by?: number;
+  /** What the same agent gave the best checkpoint, where another had scored that. */
+  ofBest?: { tree: string; value?: number };
 }
 
 /** The gate that a step's evidence speaks of. */
@@ -196,9 +202,33 @@ export class Steps {
     );
   }
 
+  /** A judge's latest verdicts, newest first. */
+  async reviews(runId: string, name: string): Promise<StepRecord[]> {
+    const query = this.holding(runId, `"name":${JSON.stringify(name)},`, '"findings":[')
+      .where('fingerprint', 'is not', null)
+      .orderBy('serial', 'desc')
+      .limit(20);
+    return parseDocs<StepRecord>(await query.execute()).filter(
+      (step) => step.name === name && step.evidence?.findings,
+    );
+  }
+
+  /** Those at which another agent took over, in order. */
+  async handOvers(runId: string): Promise<StepRecord[]> {
+    return parseDocs(await this.holding(runId, '"tookOver":{').orderBy('serial').execute());
+  }
+
   async hasFingerprint(runId: string, fingerprint: string): Promise<boolean> {
     const row = await this.current(runId).where('fingerprint', '=', fingerprint).limit(1).executeTakeFirst();
     return row !== undefined;
+  }
+
+  /** At least the steps whose JSON holds each of `parts`. The two databases have no way in common to read a field. */
+  private holding(runId: string, ...parts: string[]) {
+    return parts.reduce(
+      (query, part) => query.where('doc', 'like', `%${part.replace(/[%\\]/g, '_')}%`),
+      this.current(runId),
+    );
   }
 
   private current(runId: string) {

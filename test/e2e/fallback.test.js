@@ -189,6 +189,55 @@ describe('a list of agents', () => {
     ]);
   });
 
+  it("compares a score only with the same agent's score of the best work", async () => {
+    const project = new Project({ worth: '50' });
+    const scoring = (name, offset) =>
+      `echo ${name} $(cat worth) >> "$OUT/scored"; echo "{\\"verdict\\":\\"pass\\",\\"score\\":$(($(cat worth) ${offset}))}"`;
+    const run = await project.run({
+      agent: 'cat worth >> "$OUT/from"; echo 60 55 70 65 130 | cut -d" " -f$PAWL_TURN > worth',
+      verification: [
+        {
+          judge: 'Good?',
+          score: { target: 95 },
+          agent: [
+            command(`test $PAWL_TURN -lt 2 || exit 1; ${scoring('kind', '+ 20')}`),
+            command(scoring('harsh', '- 30')),
+          ],
+        },
+        { name: 'other', judge: 'Sound?', agent: command(judging('true')) },
+      ],
+      retry: { maxRetriesPerStep: 0 },
+    });
+    expect(run).toMatchObject({ state: 'success', turns: 5 });
+    // The third turn is kept, though its 40 is far below the 80 that the best had been given.
+    expect(project.out('from')).toBe('5060\n60\n70\n70\n');
+    expect(project.lines('scored').join()).toBe(
+      'kind 50,kind 60,harsh 55,harsh 60,harsh 70,harsh 65,harsh 130',
+    );
+  });
+
+  it('is replayed from an export, through a limit, a return and a stall', async () => {
+    const project = new Project();
+    const limit = { error: { kind: 'usage-limit', message: 'Enough.', retryAfter: '1s' } };
+    const spec = {
+      agent: [
+        scripted(project, 'first.yaml', [limit], [{ run: 'echo 2 > n' }], [{ say: 'Stuck.' }]),
+        command('sleep 1; echo $PAWL_TURN > n'),
+      ],
+      gate: 'grep -qx 4 n',
+      stop: { stallAfter: 1 },
+    };
+    const run = await project.run(spec);
+    expect(await changes(project, run)).toMatchObject(
+      [/limit/, /lift/, /stalled/].map((why) => expect.stringMatching(why)),
+    );
+    const { file } = await project.json('export', run.id, '-o', `${project.outDir}/bundle.json`);
+    const again = await project.run(spec, '--replay', file);
+    expect([run, again]).toMatchObject(Array(2).fill({ state: 'success', turns: 4 }));
+    expect((await changes(project, again)).map((line) => line[0])).toEqual(['1', '2', '4']);
+    expect(project.sh(`git diff ${run.branch} ${again.branch}`)).toBe('');
+  });
+
   it("says on the pull request who took over and why, without the runtime's words", async () => {
     const project = new Project();
     const github = await startGitHub(addRemote(project));
@@ -205,6 +254,17 @@ describe('a list of agents', () => {
     expect(github.pulls[0].body).toContain('Turn 1, work: command took over, as scripted has no credit.');
     expect(github.pulls[0].body + project.sh(`git log --format=%B ${run.branch}`)).not.toContain(
       'Account 4711',
+    );
+
+    await project.run({
+      name: 'list',
+      forEach: { run: 'echo one; echo two' },
+      agent: [broke, command('touch $PAWL_ITEM')],
+      gate: 'test -e $PAWL_ITEM',
+      deliver: [{ pullRequest: {} }],
+    });
+    expect(github.pulls[1].body).toMatch(
+      /one, turn 1, work: command took over.*\n- two, turn 1, work: command/,
     );
   });
 });

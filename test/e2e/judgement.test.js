@@ -100,11 +100,14 @@ describe('a judge', () => {
   });
 
   test('that acts has a shell after setup, leaves nothing behind, and may not mend the work', async () => {
-    const project = new Project({ '.gitignore': 'installed\n' });
-    const tries = `cat installed > $OUT/found && touch by-judge || exit 1; [ $PAWL_ATTEMPT = 1 ] && echo 2 > n`;
+    const churned = { 'package-lock.json': '{}', 'go.sum': '', 'dist/app.js': '', 'cli.sh': '', stamp: '' };
+    const project = new Project({ '.gitignore': 'installed\n', 'README.md': 'Wrong.', ...churned });
+    const tries = `cat installed > $OUT/found && touch by-judge || exit 1
+      echo | tee -a package-lock.json go.sum >> dist/app.js; chmod +x cli.sh
+      case $PAWL_TURN$PAWL_ATTEMPT in 11) echo 2 > n;; 21) echo Right. > README.md;; 22) rm stamp;; esac`;
     const run = await project.run({
       agent: MAKER,
-      workspace: { setup: 'echo yes > installed' },
+      workspace: { setup: 'echo yes | tee stamp > installed' },
       verification: [
         { ...judge('trial', `cat >> $OUT/saw-$PAWL_TURN; ${tries}; ${passIf('grep -qx 2 n')}`), act: true },
       ],
@@ -112,7 +115,11 @@ describe('a judge', () => {
     expect(run).toMatchObject({ state: 'success', turns: 2 });
     expect(project.out('found')).toBe('yes\n');
     expect(project.out('saw-1')).toMatch(/may run commands.*did not count. The judge changed n, so/s);
-    expect(project.files(run.checkpoint)).toEqual(['.gitignore', 'n']);
+    expect(project.out('saw-2').match(/judge changed [^,]*/g)).toEqual([
+      'judge changed README.md',
+      'judge changed stamp',
+    ]);
+    expect(project.sh(`git diff --name-only main ${run.checkpoint}`)).toBe('n');
   });
 
   test('that scores drives the ratchet from the base on, and passes only with a pass at the target', async () => {
@@ -136,6 +143,11 @@ describe('a judge', () => {
     expect(project.lines('other')[0]).toBe('1');
     const scores = (await project.events(run, 'gate.completed')).filter(({ gate }) => gate === 'page');
     expect(scores.map(({ value }) => value)).toEqual([50, 70, 71, 40, 90, 86]);
+    const { file } = await project.json('export', run.id, '-o', `${project.outDir}/bundle.json`);
+    const again = await project.run(spec, '--replay', file);
+    expect(again).toMatchObject({ state: 'success', turns: 5, scripted: true });
+    const replayed = (await project.events(again, 'gate.completed')).filter(({ gate }) => gate === 'page');
+    expect(replayed.map(({ summary }) => summary)).toEqual(scores.map(({ summary }) => summary));
 
     const idle = { ...spec, agent: 'echo It is fine. > .pawl-run/NOTHING.md', stop: { stallAfter: 1 } };
     expect(await project.run(idle)).toMatchObject({

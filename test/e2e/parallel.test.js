@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { Store } from '../../src/store/store.ts';
-import { Project, pauseAt } from '../support/project.js';
+import { Project, pauseAt, writeFiles } from '../support/project.js';
 import { judging } from '../support/ready-loop.js';
 
 const command = (run) => ({ runtime: 'command', run });
@@ -87,6 +87,41 @@ describe('at once', () => {
     expect(project.lines('ran').sort()).toEqual(['a', 'a', 'b']);
   });
 
+  it('steps stay within one budget, and one that made way goes on with what the others leave', async () => {
+    const project = new Project();
+    const spec = (actions, maxCostUsd) => {
+      const agent = project.scripted(actions);
+      return {
+        steps: [
+          { name: 'plan', agent },
+          { parallel: ['a', 'b', 'c', 'd'].map((name) => ({ name, agent })) },
+          { run: 'cd .pawl-run/steps; cat a.txt b.txt c.txt d.txt > ../../all' },
+        ],
+        gate: 'grep -qx saidsaidsaidsaid all',
+        stop: { maxCostUsd, maxTurns: 1 },
+      };
+    };
+    // Each reports only at its end, when no look at the total could stop the others.
+    const late = [{ run: `${note('$PAWL_STEP')}; sleep 1` }, { usage: { costUsd: 0.25 } }, { say: 'said' }];
+    const tight = await project.run(spec(late, 0.75));
+    expect(tight).toMatchObject({ state: 'exhausted', usage: { costUsd: 0.75 } });
+    expect(project.lines('ran')).toHaveLength(3);
+
+    const often = Array(3)
+      .fill([{ usage: { costUsd: 0.125 } }, { delay: '500ms' }])
+      .flat();
+    expect(await project.run(spec(often, 1.125))).toMatchObject({
+      state: 'exhausted',
+      usage: { costUsd: 1.125 },
+    });
+
+    const cheap = [{ run: 'test $PAWL_STEP = plan || sleep 1' }, { say: 'said' }];
+    const enough = spec(cheap, 0.5);
+    writeFiles(project.dir, { 'plan.json': JSON.stringify({ turns: [[{ usage: { costUsd: 0.25 } }]] }) });
+    enough.steps[0].agent = { runtime: 'scripted', script: 'plan.json' };
+    expect(await project.run(enough)).toMatchObject({ state: 'success', usage: { costUsd: 0.25 } });
+  });
+
   it('judges of one checkpoint are all heard, and one that answers badly is asked again alone', async () => {
     const project = new Project();
     const judge = (name, other, answer) => ({
@@ -95,7 +130,7 @@ describe('at once', () => {
       agent: command(`${note(`${name} $PAWL_TURN`)}; ${meet(name, other)}; ${answer}`),
     });
     const second = 'test $PAWL_TURN = 2';
-    const run = await project.run({
+    const spec = {
       agent: 'cat > "$OUT/prompt"; echo $PAWL_TURN > a.txt',
       verification: [
         judge('style', 'safety', judging(second, 'Too long.')),
@@ -105,9 +140,12 @@ describe('at once', () => {
           `test $PAWL_TURN$PAWL_ATTEMPT = 11 || ${judging(second, 'Unchecked input.')}`,
         ),
       ],
-    });
+    };
+    const run = await project.run(spec);
     expect(run).toMatchObject({ state: 'success', turns: 2 });
     expect(project.out('prompt')).toMatch(/Too long\.[\s\S]*Unchecked input\./);
+    const { file } = await project.json('export', run.id, '-o', join(project.outDir, 'bundle.json'));
+    expect(await project.run(spec, '--replay', file)).toMatchObject({ state: 'success', turns: 2 });
     expect(project.lines('ran').sort()).toEqual(['safety 1', 'safety 1', 'safety 2', 'style 1', 'style 2']);
   });
 });

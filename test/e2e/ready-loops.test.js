@@ -67,7 +67,9 @@ describe.concurrent('the ready loop', { timeout: 400_000 }, () => {
     expect,
   }) => {
     const shop = await open();
-    const agent = `if [ $PAWL_STEP = plan ]; then echo "Plan $PAWL_TURN"; else ${byTurn(':', HALF, HALF_TEST)}; fi`;
+    const write = (step) => `mkdir -p .pawl-run/steps; echo Made up. > .pawl-run/steps/${step}.txt`;
+    const builds = `${write('plan')}; rm .pawl-run/steps/ok.txt; ${byTurn(':', HALF, HALF_TEST)}`;
+    const agent = `if [ $PAWL_STEP = plan ]; then ${write('ok')}; echo "Plan $PAWL_TURN"; else ${builds}; fi`;
     shop.install('approve-plan', { agent, judge: WANTS_TEST });
     const run = await shop.json('run', shop.loop, '--input', 'task=Add half.', '--detach');
     for (const [plan, ...answer] of [
@@ -81,6 +83,9 @@ describe.concurrent('the ready loop', { timeout: 400_000 }, () => {
     expect(shop.out('prompt-plan-3')).toBeUndefined();
     for (const prompt of ['prompt-build-3', 'rubric'])
       expect(shop.out(prompt)).toMatch(/Plan 2.*Round down/s);
+    expect(await shop.notices(run)).toMatch(
+      /plan changed the output of ok.*build changed the output of plan/s,
+    );
   });
 
   it('clean-up goes on while its judge finds more, and has a turn that breaks the tests mended', async ({

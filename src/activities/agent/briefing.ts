@@ -8,8 +8,9 @@ import { gateOf, type StepRecord } from '../../store/steps.ts';
 import { choiceOf, postOf } from '../../workflows/rosters.ts';
 import type { StepScope } from '../attempt/scope.ts';
 import { offerLogs } from '../gates/logs.ts';
-import { MAX_OUTPUT_CHARS, mayFindNothing, outputFile, rejectionsFor } from '../steps/work.ts';
+import { MAX_OUTPUT_CHARS, mayFindNothing, rejectionsFor } from '../steps/work.ts';
 import { conflictAt } from '../workspace/conflict.ts';
+import { outputFile } from '../workspace/outputs.ts';
 import { removalsToTell } from '../workspace/screen.ts';
 import { chosen, handOverAt } from './choice.ts';
 

@@ -1,6 +1,7 @@
 /** Which agent of a list has an attempt, and how a change of agent is told. The workflow's rosters.ts decides. */
 import type { RunState } from '../../protocol/workflow.ts';
 import { type AgentPlan, choicesOf, labelsOf, type Plan } from '../../spec/plan.ts';
+import type { StepRecord } from '../../store/steps.ts';
 import { choiceOf, postOf } from '../../workflows/rosters.ts';
 
 export function chosen(agent: AgentPlan, state: RunState): AgentPlan {
@@ -15,6 +16,12 @@ export function labelAt({ steps, gates }: Plan, state: RunState): string | undef
   const work =
     next.kind === 'step' ? steps[next.index] : next.kind === 'gate' ? gates[next.index] : undefined;
   return work && 'agent' in work && work.agent.fallbacks ? labelsOf(work.agent)[choiceOf(state)] : undefined;
+}
+
+/** What a step's record keeps of the hand-over that led to it. */
+export function tookOverAt(state: RunState): StepRecord['tookOver'] {
+  const { change, out } = state.rosters?.[postOf(state)] ?? {};
+  return change && { cause: change.cause, afterStall: out?.[change.from]?.why === 'stall' };
 }
 
 export interface HandOver {

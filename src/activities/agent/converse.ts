@@ -35,13 +35,19 @@ export interface Exchange {
 
 const CLASSIFIER_TIMEOUT_MS = 120_000;
 
-/** A conversation of one exchange. */
+/** A conversation of one exchange. A lane that made way for the others begins again once they have ended, if they left anything. */
 export async function consult(attempt: Attempt, exchange: Exchange): Promise<Reply> {
-  const session = newSession(attempt, exchange.agent);
-  try {
-    return await converse(attempt, exchange, session);
-  } finally {
-    attempt.journal.write((tx) => archiveSession(tx, session));
+  const { budgets, step, journal } = attempt;
+  for (;;) {
+    const session = newSession(attempt, exchange.agent);
+    const reply = await converse(attempt, exchange, session).finally(() =>
+      journal.write((tx) => archiveSession(tx, session)),
+    );
+    const mayGoOn = reply.kind === 'out-of-budget' && reply.budget !== 'maxDuration' && !exchange.nested;
+    if (!mayGoOn || !step.lane || budgets.spent(attempt.usage)) return reply;
+    step.sessionId = undefined;
+    await attempt.clock.pausedFor(budgets.reserve.released());
+    attempt.signal.throwIfAborted();
   }
 }
 
@@ -69,11 +75,15 @@ async function exchangeWith(attempt: Attempt, exchange: Exchange, session: Sessi
     .after(agent.timeoutMs, 'timeout')
     .after(agent.idleTimeoutMs, 'idle');
   const { signal } = stopper;
+  const { reserve } = attempt.budgets;
   const keepBudget = () => {
     const budget = attempt.overBudget();
-    if (budget) stopper.stop(budget);
+    if (!budget) return;
+    stopper.stop(budget);
+    // At once, or the next lane would make way for this one too.
+    reserve.release(attempt);
   };
-  attempt.keepers.add(keepBudget);
+  attempt.keepers.set(keepBudget, attempt);
   let denial = '';
   const gatekeeper = new Gatekeeper(attempt, {
     agent,
@@ -104,6 +114,7 @@ async function exchangeWith(attempt: Attempt, exchange: Exchange, session: Sessi
     else stopper.after(agent.idleTimeoutMs, 'idle');
   };
 
+  if (!exchange.nested) reserve.take(attempt);
   const result = await inScratchDir(attempt, (scratchDir) =>
     RUNTIMES[agent.runtime].run(
       { ...requestFor(attempt, exchange, session), program: located.program, scratchDir },
@@ -116,6 +127,7 @@ async function exchangeWith(attempt: Attempt, exchange: Exchange, session: Sessi
     ),
   ).finally(() => {
     attempt.keepers.delete(keepBudget);
+    if (!exchange.nested) reserve.release(attempt);
     stopper.stop('over');
     stopper.dispose();
     return gatekeeper.idle();

@@ -63,8 +63,8 @@ export class Attempt implements CommandScope {
   readonly background: Promise<unknown>[] = [];
   /** Called when `usage` has changed, before the store is told. */
   onSpend?: () => void;
-  /** One for each agent at work. Called when what is left of the budgets has changed. */
-  readonly keepers = new Set<() => void>();
+  /** One for each agent at work, with its lane. Called when what is left of the budgets has changed. */
+  readonly keepers = new Map<() => void, Attempt>();
   private readonly specDir: string;
   private countedMs = 0;
   private executions = 0;
@@ -155,7 +155,7 @@ export class Attempt implements CommandScope {
     const { state } = this;
     const tries = index === this.index ? state.tries : firstTry(position);
     const next = 'index' in state.next ? { ...state.next, index } : state.next;
-    const id = `-${index + 1}`;
+    const id = `${this.step.lane ?? ''}-${index + 1}`;
     const lane: Attempt = Object.assign(Object.create(this), {
       step: {
         ...this.step,
@@ -168,7 +168,7 @@ export class Attempt implements CommandScope {
       workspace: this.workspace.lane(id),
       clock: new Clock(),
       signal: AbortSignal.any([this.signal, stop]),
-      spend: (more: Usage) => this.spend(more),
+      spend: (more: Usage, by = lane) => this.spend(more, by),
       newExecutionId: () => this.newExecutionId(),
       brief: (text: string) => cutEnd(this.mask(text), MAX_LANE_WORDS),
     });
@@ -204,13 +204,16 @@ export class Attempt implements CommandScope {
     };
   }
 
-  spend(more: Usage): void {
+  spend(more: Usage, by: Attempt = this): void {
     this.usage = sumUsage([this.usage, more]);
     this.onSpend?.();
-    this.budgets.reserve?.note(more);
+    const { reserve } = this.budgets;
+    if (reserve.note(more) && !this.run.candidate) this.journal.write((tx) => reserve.save(tx, false));
     this.journal.write((tx) => tx.spend(more));
     this.noteCaps();
-    for (const keep of this.keepers) keep();
+    // If a lane must make way, it is the one that has just reported. The others are in the middle of a request.
+    for (const [keep, lane] of this.keepers) if (lane === by) keep();
+    for (const keep of this.keepers.keys()) keep();
   }
 
   /** Learns what other runs have left of the budgets that this one shares. */
@@ -222,14 +225,14 @@ export class Attempt implements CommandScope {
     if (!this.budgets.isShared) return false;
     this.journal.write(async (tx) => {
       await this.budgets.read(tx);
-      for (const keep of this.keepers) keep();
+      for (const keep of this.keepers.keys()) keep();
     });
     return true;
   }
 
-  /** The budget for models that is spent, if one is. */
+  /** The budget for models that is spent, if one is, or whose rest the other lanes hold back. */
   overBudget(): Exclude<Budget, 'maxDuration'> | undefined {
-    return this.budgets.spent(this.usage)?.budget;
+    return this.budgets.spent(sumUsage([this.usage, this.budgets.reserve.beside(this)]))?.budget;
   }
 
   countTime(): void {

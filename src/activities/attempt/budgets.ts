@@ -6,7 +6,7 @@ import { limitsOfRun, type RunRecord } from '../../run/record.ts';
 import type { Plan } from '../../spec/plan.ts';
 import { DAY_MS, ownUsage } from '../../store/history.ts';
 import type { RunTransaction } from '../../store/store.ts';
-import { Reserve } from '../race/reserve.ts';
+import { Reserve } from './reserve.ts';
 
 interface Standing {
   limit: Limit;
@@ -23,14 +23,14 @@ export class Budgets {
   private readonly limits: readonly Limit[];
   private shared: Standing[] = [];
   private readonly day = new Day();
-  readonly reserve?: Reserve;
+  readonly reserve: Reserve;
 
   constructor(
     private readonly run: RunRecord,
     plan: Plan,
   ) {
     this.limits = limitsOfRun(run, plan);
-    if (run.candidate) this.reserve = new Reserve(run);
+    this.reserve = new Reserve(run);
     // The agent that makes a worklist may spend what one item may.
     const isOwn = ({ over }: Limit) => over === 'run' || (over === 'item' && !run.items);
     this.own = this.limits.filter(isOwn).map((limit) => ({ limit, others: 0 }));
@@ -43,7 +43,7 @@ export class Budgets {
   /** Learns what other runs have used of the budgets that this one shares. */
   async read(tx: RunTransaction): Promise<void> {
     const shared: Standing[] = [];
-    const held = await this.reserve?.ofRivals(tx);
+    const held = await this.reserve.ofRivals(tx);
     const add = (limits: readonly Limit[], over: Limit['over'], usage: Usage, owner?: string) => {
       for (const limit of limits.filter((each) => each.over === over))
         shared.push({
@@ -62,7 +62,7 @@ export class Budgets {
     }
     if (limits.some(({ over }) => over === 'day')) add(limits, 'day', await this.day.usage(tx, top));
     this.shared = shared;
-    this.reserve?.hold(tx, !this.spent(tx.run.usage));
+    if (held) this.reserve.save(tx, !this.spent(tx.run.usage));
   }
 
   /** The first budget that is spent once the run has used `usage`. The workflow knows of a run's own on cost and tokens, and is told of the rest. */

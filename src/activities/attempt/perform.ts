@@ -11,7 +11,7 @@ import type { Plan } from '../../spec/plan.ts';
 import type { StepRecord } from '../../store/steps.ts';
 import type { RunTransaction } from '../../store/store.ts';
 import { endMarked, ownerPrefix } from '../../system/owners.ts';
-import { handOverAt, labelAt } from '../agent/choice.ts';
+import { handOverAt, labelAt, tookOverAt } from '../agent/choice.ts';
 import { admitStep, type Claim } from '../run/admission.ts';
 import { type Call, ownerOf, type Services } from '../services.ts';
 import { noticeEdits } from '../workspace/edits.ts';
@@ -118,6 +118,7 @@ async function beginStep(tx: RunTransaction, execution: string, state: RunState,
     state,
     name,
     agent: labelAt(plan, state),
+    tookOver: tookOverAt(state),
     startedAt: Date.now(),
     endedAt: null,
     usage: run.usage,

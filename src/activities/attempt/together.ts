@@ -61,7 +61,7 @@ export async function together<T extends Answer>(
 }
 
 /** A lane's words are whole, and its position is from before the steps that have since been taken. */
-function asOwn(attempt: Attempt, result: Result, position: Position): Result {
+export function asOwn(attempt: Attempt, result: Result, position: Position): Result {
   if (result.kind === 'attempt-failed') return attempt.failed(result.failure, { position });
   if (result.kind === 'broken') return { ...result, reason: attempt.brief(result.reason) };
   return 'position' in result ? { ...result, position } : result;

@@ -65,14 +65,22 @@ export async function receiptOf(scope: StepScope): Promise<string> {
 
 /** Who took over from whom, and why. The agent's own words for it may name an account, and stay out. */
 async function describeHandOvers({ run, services: { store } }: StepScope): Promise<string> {
-  const runs = [winnerOf(run)?.runId ?? [], run.tip?.child ?? run.id].flat();
-  const steps = (await Promise.all(runs.map((id) => store.steps.since(id, 0)))).flat();
-  const lines = steps.flatMap(({ name, state }) => {
-    const change = handOverAt(state);
-    return change ? `Turn ${change.turn}, ${name}: ${change.to} took over, as ${change.cause}.` : [];
-  });
-  return lines
-    .slice(-MAX_FINDINGS)
+  const items = run.items ? await store.items.of(run.id) : [{ runId: run.id, label: '' }];
+  const lines = new Set<string>();
+  for (const { runId, label } of items) {
+    const own = runId && (await store.runs.get(runId));
+    for (const id of own ? [winnerOf(own)?.runId ?? [], own.id].flat() : [])
+      for (const { name, state } of await store.steps.handOvers(id)) {
+        const change = handOverAt(state);
+        const turn = label ? `${label}, turn` : 'Turn';
+        if (change) lines.add(`${turn} ${change.turn}, ${name}: ${change.to} took over, as ${change.cause}.`);
+      }
+  }
+  const earlier = lines.size - MAX_FINDINGS;
+  return [
+    ...(earlier > 0 ? [`${plural(earlier, 'earlier change')} of agent.`] : []),
+    ...[...lines].slice(-MAX_FINDINGS),
+  ]
     .map((line) => `- ${markdownLine(line, MAX_LINE_CHARS)}`)
     .join('\n');
 }

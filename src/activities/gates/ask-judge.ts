@@ -1,9 +1,5 @@
 /** One question to a judge: a new conversation in a checkout of its own, and the verdict that is read from it. */
 
-import { readFileSync, statSync } from 'node:fs';
-import { join } from 'node:path';
-import { digestOf } from '../../protocol/digest.ts';
-import { unlessThrown } from '../../protocol/errors.ts';
 import { cutEnd, cutMiddle, shortList } from '../../protocol/text.ts';
 import { type JudgeVerdict, VERDICT_SCHEMA } from '../../protocol/verdict.ts';
 import type { Result } from '../../protocol/workflow.ts';
@@ -19,6 +15,7 @@ import { instructionsGuard } from '../workspace/private-files.ts';
 import type { Workdir } from '../workspace/workspace.ts';
 import { type Findings, findingsOf, passes, whyUnanswered } from './findings.ts';
 import { inCleanCheckout, type SetupFailed } from './isolation.ts';
+import { watchFiles } from './mending.ts';
 
 const MAX_DIFF_CHARS = 200_000;
 
@@ -37,7 +34,7 @@ export function askJudge(attempt: Attempt, question: Question): Promise<Judgemen
   return withCleanCheckout(attempt, ({ path }) => askIn(attempt, attempt.workspace.workdir(path), question));
 }
 
-/** With a shell, after setup. `work` names the files that it judges, and so must not mend. */
+/** With a shell, after setup. It must mend nothing. `work` names the files that the work changed. */
 export function askActingJudge(
   attempt: Attempt,
   question: Question,
@@ -51,19 +48,15 @@ export function askActingJudge(
   };
   const ask = async (workdir: Workdir): Promise<Judgement> => {
     await restoreInstructions(attempt, workdir, agent);
-    const before = work.map((path) => contentOf(join(workdir.root, path)));
+    const changedSince = await watchFiles(attempt.workspace.spares.own, work);
     const judgement = await hear(attempt, workdir, { ...question, agent });
-    const changed = work.filter((path, index) => contentOf(join(workdir.root, path)) !== before[index]);
-    if ('result' in judgement || changed.length === 0 || !(judgement.passed || question.scored))
-      return judgement;
+    if ('result' in judgement || !(judgement.passed || question.scored)) return judgement;
+    const changed = await changedSince();
+    if (changed.length === 0) return judgement;
     const message = `The judge changed ${shortList(changed)}, so its verdict is not of the work as it is.`;
     return { result: attempt.failed({ kind: 'transient', message }) };
   };
   return inCleanCheckout(attempt, attempt.state.position.commit, ({ workdir }) => ask(workdir), false);
-}
-
-function contentOf(file: string): string | undefined {
-  return unlessThrown(() => (statSync(file).isFile() ? digestOf(readFileSync(file)) : undefined));
 }
 
 async function askIn(attempt: Attempt, workdir: Workdir, question: Question): Promise<Judgement> {

@@ -2,16 +2,18 @@
 
 import { digestOf } from '../../protocol/digest.ts';
 import { plural } from '../../protocol/text.ts';
-import { isExternal, leadMetricOf } from '../../spec/plan.ts';
+import { isExternal } from '../../spec/plan.ts';
 import { judgePrompt } from '../../spec/prompts/judge.ts';
 import { renderTemplate } from '../../spec/template.ts';
 import type { GateEvidence } from '../../store/steps.ts';
+import { choiceOf } from '../../workflows/rosters.ts';
 import { gateReports, templateScope } from '../agent/briefing.ts';
 import { chosen } from '../agent/choice.ts';
 import { askActingJudge, askJudge, type Judgement, workOf } from './ask-judge.ts';
 import { bestEvidence, type Check, type Checking, plainEvidence } from './check.ts';
-import { beats, reaches } from './gain.ts';
+import { reaches } from './gain.ts';
 import { setupEvidence } from './isolation.ts';
+import { weighed } from './score.ts';
 
 type Judging = Checking<'judge'>;
 
@@ -20,31 +22,40 @@ const NOT_AGAIN = '; not asked again about the same work';
 
 export async function checkJudge(judging: Judging): Promise<Check> {
   const { attempt, gate, earlier } = judging;
+  const [best, steps] = await Promise.all([
+    bestEvidence(judging),
+    attempt.services.store.steps.reviews(attempt.run.id, gate.name),
+  ]);
+  const scoring = { ...judging, best, reviews: steps.flatMap(({ evidence }) => evidence ?? []) };
+  const weigh = (evidence: GateEvidence) =>
+    weighed(scoring, evidence, async (lane) => {
+      const judgement = await ask({ ...judging, attempt: lane }, [], undefined);
+      if (!('setupFailed' in judgement)) return judgement;
+      const message = `${judgement.setupFailed.name} failed in a checkout of the best checkpoint.`;
+      return { result: lane.failed({ kind: 'transient', message }) };
+    });
   // The turn's number is no part of the work.
   const subject = digestOf(renderTemplate(gate.rubric, { ...templateScope(attempt), turn: 0 }));
   const ofSameWork = earlier.filter((evidence) => evidence.subject === subject);
   const [given] = ofSameWork;
-  const last = given ?? (await lastReview(judging));
+  const latest = steps.find(({ state }) => state.turn > 0)?.evidence;
+  const last = given ?? standing(isExternal(attempt.plan) ? undefined : best, latest);
   const written = attempt.workspace.files.read('DISPUTE.md', MAX_DISPUTE_CHARS)?.trim();
   const disputed = written ? digestOf(written) : undefined;
   const dispute = last.findings?.length && disputed !== last.disputed ? written : undefined;
 
   // Asking again until the answer changes would be luck, so the same work gets one appeal.
   if (given && (!dispute || given.status === 'passed' || ofSameWork.some(({ appeal }) => appeal)))
-    return weighed(judging, { ...given, summary: given.summary.replace(NOT_AGAIN, '') + NOT_AGAIN });
+    return weigh({ ...given, summary: given.summary.replace(NOT_AGAIN, '') + NOT_AGAIN });
 
   const judgement = await ask(judging, last.findings ?? [], dispute);
   if ('result' in judgement) return judgement;
   if ('setupFailed' in judgement) return { evidence: setupEvidence(gate, judgement.setupFailed) };
-  return weighed(judging, { ...evidenceOf(judging, judgement), subject, disputed, appeal: given && true });
+  return weigh({ ...evidenceOf(judging, judgement), subject, disputed, appeal: given && true });
 }
 
 /** Under a ratchet, what the judge found in the best work stands too, even if a turn that was rolled back settled it. */
-async function lastReview(judging: Judging): Promise<Pick<GateEvidence, 'findings' | 'disputed'>> {
-  const { attempt, gate } = judging;
-  const best = isExternal(attempt.plan) ? undefined : await bestEvidence(judging);
-  const steps = await attempt.services.store.steps.since(attempt.run.id, 1);
-  const latest = steps.findLast(({ name, evidence }) => name === gate.name && evidence?.findings)?.evidence;
+function standing(best?: GateEvidence, latest?: GateEvidence): Pick<GateEvidence, 'findings' | 'disputed'> {
   const findings = [...new Set([best, latest].flatMap((review) => review?.findings ?? []))];
   return { findings, disputed: latest?.disputed };
 }
@@ -89,15 +100,6 @@ function evidenceOf(
     feedback: feedback.join('\n'),
     findings,
     value: score,
+    by: choiceOf(attempt.state) || undefined,
   };
-}
-
-/** A score that leads the ratchet is compared with the best of now, however long ago it was given. */
-async function weighed(judging: Judging, evidence: GateEvidence): Promise<Check> {
-  const { attempt, gate } = judging;
-  const { value, status } = evidence;
-  if (!gate.score || value === undefined || leadMetricOf(attempt.plan) !== gate) return { evidence };
-  const best = (await bestEvidence(judging))?.value;
-  const isBetter = attempt.state.turn > 0 && (best === undefined || beats(gate.score, value, best));
-  return { evidence: { ...evidence, gain: status === 'passed' || isBetter } };
 }

@@ -8,6 +8,8 @@ export interface Finisher {
   endedAt: number | null;
   /** Of the metric or score that the loop improves. */
   value: number | null;
+  /** The place in the judge's list of the agent that gave that score. */
+  by?: number;
   /** Its gates pass, with a doubt that only a person can judge. */
   doubted: boolean;
 }
@@ -24,7 +26,12 @@ export function pickWinner(
   if (direction && !isOver) return undefined;
   const cost = ({ value }: Finisher) =>
     !direction || value === null ? Number.MAX_VALUE : direction === 'min' ? value : -value;
-  const ranked = finishers.toSorted((a, b) => cost(a) - cost(b) || (a.endedAt ?? 0) - (b.endedAt ?? 0));
+  // Two agents' scores cannot be compared, so those of the earlier in the list count.
+  const scorer = ({ value, by = 0 }: Finisher) => (value === null ? Number.MAX_VALUE : by);
+  const ranked = finishers.toSorted(
+    (a, b) =>
+      (direction ? scorer(a) - scorer(b) : 0) || cost(a) - cost(b) || (a.endedAt ?? 0) - (b.endedAt ?? 0),
+  );
   return (
     ranked.find(({ state }) => state === 'success') ??
     (isOver ? ranked.find(({ doubted }) => doubted) : undefined)

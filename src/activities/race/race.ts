@@ -41,8 +41,8 @@ export async function advanceRace(attempt: Attempt): Promise<Result> {
     const child = await childRun(attempt, candidate.runId);
     if (hasEnded(child)) {
       if (!candidate.state) reportChild(attempt, child);
-      const value = await leadValueOf(attempt, child);
-      finishers.push({ ...child, index, value, doubted: needsVouching(child) });
+      const { value = null, by } = (await leadEvidenceOf(attempt, child)) ?? {};
+      finishers.push({ ...child, index, value, by, doubted: needsVouching(child) });
       candidates.push({ ...candidate, state: child.state, value });
     } else {
       const lost = !child && (await neverBegan(attempt, candidate.runId));
@@ -115,9 +115,9 @@ function trialPlan(plan: Plan, steps: Plan['steps']): Plan {
 }
 
 /** At the checkpoint that it reports. */
-async function leadValueOf({ plan, services }: RunScope, { id, gates }: EndedRun): Promise<number | null> {
+async function leadEvidenceOf({ plan, services }: RunScope, { id, gates }: EndedRun) {
   const lease = gates.find(({ name }) => name === leadMetricOf(plan)?.name)?.lease;
-  return lease === undefined ? null : ((await services.store.steps.get(id, lease))?.evidence?.value ?? null);
+  return lease === undefined ? undefined : (await services.store.steps.get(id, lease))?.evidence;
 }
 
 async function noWinner(attempt: Attempt, candidates: CandidateRecord[]): Promise<Result> {

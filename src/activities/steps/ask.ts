@@ -6,8 +6,9 @@ import type { AskStepPlan } from '../../spec/plan.ts';
 import { renderPlain } from '../agent/briefing.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { askApproval } from '../gates/approval.ts';
+import { outputFile } from '../workspace/outputs.ts';
 import { ensureWorkspace } from '../workspace/setup.ts';
-import { commitStep, outputFile, startingPosition, worked } from './work.ts';
+import { commitStep, startingPosition, worked } from './work.ts';
 
 export async function runAskStep(
   attempt: Attempt,

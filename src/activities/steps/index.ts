@@ -8,19 +8,12 @@ import type { Attempt } from '../attempt/attempt.ts';
 import { runCommand, testCondition } from '../attempt/command.ts';
 import { excerpt } from '../attempt/output.ts';
 import { runErrand } from '../sandbox/errand.ts';
+import { outputFile } from '../workspace/outputs.ts';
 import { ensureWorkspace } from '../workspace/setup.ts';
 import { runAskStep } from './ask.ts';
 import { runLoopStep } from './loop.ts';
 import { runInParallel } from './parallel.ts';
-import {
-  commandFailure,
-  commitStep,
-  MAX_OUTPUT_CHARS,
-  outputFile,
-  readNote,
-  startingPosition,
-  worked,
-} from './work.ts';
+import { commandFailure, commitStep, MAX_OUTPUT_CHARS, readNote, startingPosition, worked } from './work.ts';
 
 export async function runStep(attempt: Attempt): Promise<Result> {
   const step = attempt.plan.steps[attempt.index];

@@ -18,8 +18,9 @@ import {
   orderChild,
   reportChild,
 } from '../run/children.ts';
+import { outputFile } from '../workspace/outputs.ts';
 import { ensureWorkspace } from '../workspace/setup.ts';
-import { commitStep, markHeard, outputFile, rejectionsFor, startingPosition, worked } from './work.ts';
+import { commitStep, markHeard, rejectionsFor, startingPosition, worked } from './work.ts';
 
 export async function runLoopStep(attempt: Attempt, step: LoopStepPlan): Promise<Result> {
   const { state } = attempt;

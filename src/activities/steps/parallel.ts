@@ -14,6 +14,7 @@ import { together } from '../attempt/together.ts';
 import { remembered } from '../memory/recall.ts';
 import { RunMemory } from '../memory/run-memory.ts';
 import { withCleanCheckout } from '../workspace/clean-checkout.ts';
+import { outputFile } from '../workspace/outputs.ts';
 import { ensureWorkspace, setUp } from '../workspace/setup.ts';
 import {
   commandFailure,
@@ -21,7 +22,6 @@ import {
   MAX_OUTPUT_CHARS,
   MAX_SAID_CHARS,
   markHeard,
-  outputFile,
   readNote,
   startingPosition,
   worked,

@@ -1,6 +1,5 @@
 /** How every kind of step ends: with a checkpoint, and perhaps a call for a person. */
 
-import { slug } from '../../protocol/home.ts';
 import type { Failure } from '../../protocol/outcomes.ts';
 import type { Position, Result } from '../../protocol/workflow.ts';
 import type { Steering } from '../../run/record.ts';
@@ -17,10 +16,6 @@ const MAX_NOTE_CHARS = 2500;
 export const MAX_SAID_CHARS = 500;
 /** Of a step's final output. */
 export const MAX_OUTPUT_CHARS = 50_000;
-
-export function outputFile(step: string): string {
-  return `steps/${slug(step)}.txt`;
-}
 
 export function commandFailure(
   { exitCode, output }: Pick<CommandResult, 'exitCode' | 'output'>,

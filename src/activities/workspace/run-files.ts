@@ -19,6 +19,9 @@ import { StoredFiles } from '../../store/blobs.ts';
 
 export const RUN_FILES_DIR = '.pawl-run';
 
+export const OUTPUTS = 'steps';
+
+const MAX_OUTPUT_BYTES = 2 ** 20;
 const MAX_TOTAL_BYTES = 16 * 2 ** 20;
 const MAX_FILES = 1000;
 /** Hides the folder from the agent's own git commands. It is not one of the run's files. */
@@ -37,7 +40,7 @@ export class RunFiles {
   }
 
   /**
-   * Small files first, so that one huge report cannot crowd out the notes. A secret is masked in the
+   * Steps' outputs and small files first, so that one huge report cannot crowd out the notes. A secret is masked in the
    * folder too, so that the next step finds the same files with or without a crash before it.
    */
   async save(mask: Mask): Promise<{ digest: string | null; leftOut: string[]; masked: string[] }> {
@@ -46,7 +49,9 @@ export class RunFiles {
     const leftOut: string[] = [];
     const masked: string[] = [];
     let total = 0;
-    const files = this.list('').sort((a, b) => a.size - b.size || (a.path < b.path ? -1 : 1));
+    const rank = ({ path, size }: { path: string; size: number }) =>
+      dirname(path) === OUTPUTS && size <= MAX_OUTPUT_BYTES ? size - MAX_OUTPUT_BYTES : size;
+    const files = this.list('').sort((a, b) => rank(a) - rank(b) || (a.path < b.path ? -1 : 1));
     for (const [index, { path, size }] of files.entries()) {
       total += size;
       if (total > MAX_TOTAL_BYTES || index >= MAX_FILES) {
@@ -91,6 +96,14 @@ export class RunFiles {
     const length = readSync(handle, buffer);
     closeSync(handle);
     return cutEnd(buffer.toString('utf8', 0, length), maxChars);
+  }
+
+  /** Whether `path` is a plain file with this content or, for none, is not there. */
+  has(path: string, content: Buffer | undefined): boolean {
+    const file = join(this.dir, path);
+    const stats = lstatSync(file, { throwIfNoEntry: false });
+    if (!stats || !content) return !stats && !content;
+    return stats.isFile() && stats.size === content.length && content.equals(readFileSync(file));
   }
 
   write(path: string, content: string | Uint8Array): void {

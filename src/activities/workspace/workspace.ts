@@ -25,6 +25,7 @@ import type { Services } from '../services.ts';
 import { checkpoint } from './checkpoint.ts';
 import { HoldingNote, type Visitor, wasLeftClean } from './holding.ts';
 import { leftOutOf } from './left-out.ts';
+import { keepOutputs } from './outputs.ts';
 import { copyPrivateFiles, findPrivateFiles, guardOf } from './private-files.ts';
 import { RUN_FILES_DIR, RunFiles } from './run-files.ts';
 
@@ -61,7 +62,7 @@ export class Workspace {
     readonly plan: Plan,
     private readonly env: Environment,
     readonly journal: Journal,
-    aside?: string,
+    private readonly aside?: string,
   ) {
     const { home, store } = services;
     const mayWrite = (ref: string, commit: string) => this.beforeRef(ref, commit);
@@ -97,7 +98,7 @@ export class Workspace {
     this.base = base;
   }
 
-  /** The same worktree, with clean checkouts of its own. `id` is a dash and a number. */
+  /** The same worktree, with clean checkouts of its own. `id` is numbers, each after a dash. */
   lane(id: string): Workspace {
     return Object.assign(Object.create(this), { spares: this.sparesOf(id) });
   }
@@ -245,7 +246,7 @@ export class Workspace {
   clearLeftovers(): void {
     if (this.worktree.exists()) this.worktree.clearLocks();
     const names = existsSync(this.dir) ? readdirSync(this.dir) : [];
-    const lanes = names.flatMap((name) => /^(?:clean|checkout)(-\d+)/.exec(name)?.[1] ?? []);
+    const lanes = names.flatMap((name) => /^(?:clean|checkout)((?:-\d+)+)/.exec(name)?.[1] ?? []);
     for (const lane of new Set(['', ...lanes]))
       for (const spare of Object.values(this.sparesOf(lane))) spare.destroy();
     removeTree(this.scratchDir);
@@ -296,6 +297,7 @@ export class Workspace {
 
   async saveFiles(): Promise<string | null> {
     const { journal } = this;
+    if (!this.aside) await keepOutputs(this);
     const { digest, leftOut, masked } = await this.files.save(maskOfRun(this.services, this.run, this.plan));
     if (masked.length > 0)
       journal.notice('warning', `Secrets were masked in .pawl-run, which is stored: ${shortList(masked)}.`);

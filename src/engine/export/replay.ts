@@ -1,7 +1,7 @@
 /** Turns what a run's agents and judges did into scripts, so that the run can be played again without a model. */
 
 import { isUtf8 } from 'node:buffer';
-import { type Replay, type ReplayAction, SECOND_OPINION } from '../../protocol/bundle.ts';
+import { MAX_HAND_OVERS, type Replay, type ReplayAction, SECOND_OPINION } from '../../protocol/bundle.ts';
 import type { EventType, PawlEvent } from '../../protocol/events.ts';
 import { type Failure, sumUsage } from '../../protocol/outcomes.ts';
 import type { StartedRun } from '../../run/record.ts';
@@ -17,6 +17,7 @@ const MAX_EVENTS = 200_000;
 
 interface Source {
   context: EngineContext;
+  plan: Plan;
   git: Git;
   room: Room;
   restored: PawlEvent[];
@@ -30,12 +31,6 @@ export async function replayOf(context: EngineContext, run: StartedRun, plan: Pl
     room.omitted.push('The replay: this run has child runs. Export one of those.');
     return null;
   }
-  if (leadMetricOf(plan)?.kind === 'judge') {
-    room.omitted.push(
-      'The replay: a judge scored this run before its first turn, which a script cannot play.',
-    );
-    return null;
-  }
   if (run.workspace.original) {
     room.omitted.push('The replay: this run took over or merged work that none of its turns made.');
     return null;
@@ -43,10 +38,21 @@ export async function replayOf(context: EngineContext, run: StartedRun, plan: Pl
   const sessions = new Map<string, PawlEvent[]>();
   const told = async (id: string) =>
     sessions.get(id) ?? sessions.set(id, await store.events.latest(id, TOLD, MAX_EVENTS)).get(id) ?? [];
-  const source = { context, git, room, told, restored: await restorationsOf(context, run) };
-  const steps = await store.steps.since(run.id, 1);
-  if (steps.some(({ state }) => state.rosters)) {
-    room.omitted.push('The replay: one agent took over from another, which a script cannot play.');
+  const source = { context, plan, git, room, told, restored: await restorationsOf(context, run) };
+  const steps = await store.steps.since(run.id, 0);
+  const lead = leadMetricOf(plan);
+  const changes = steps.filter(({ tookOver }) => tookOver);
+  if (changes.length > MAX_HAND_OVERS) {
+    room.omitted.push(`The replay: the agent changed more than ${MAX_HAND_OVERS} times.`);
+    return null;
+  }
+  // Only a baseline's hand-overs come before every score.
+  if (
+    changes.some(({ name, state }) => state.next.kind === 'gate' && name === lead?.name && state.turn > 0)
+  ) {
+    room.omitted.push(
+      'The replay: two agents scored this run, and a script cannot play whose scores were compared.',
+    );
     return null;
   }
   const before = room.bytes;
@@ -63,15 +69,14 @@ export async function replayOf(context: EngineContext, run: StartedRun, plan: Pl
       : []),
   ];
   for (const { name, kind, list } of players) {
+    const own = steps.filter(
+      (step) => (step.name === name || kind === 'confirm') && step.state.next.kind === kind,
+    );
+    const handOvers = own.filter((step) => changes.includes(step)).length;
     const turns: ReplayAction[][] = [];
-    for (let turn = 1; turn <= run.turn; turn++) {
-      const attempts = steps.filter(
-        (step) =>
-          (step.name === name || kind === 'confirm') &&
-          step.state.turn === turn &&
-          step.state.next.kind === kind,
-      );
-      const actions = room.take(await actionsOf(source, attempts), before / 3);
+    for (let turn = 0; turn <= run.turn; turn++) {
+      const attempts = own.filter(({ state }) => state.turn === turn);
+      const actions = room.take(await actionsOf(source, attempts, handOvers > 0), before / 3);
       if (!actions) {
         room.bytes = before;
         room.omitted.push(`The replay: turn ${turn} is over the size limit.`);
@@ -79,7 +84,13 @@ export async function replayOf(context: EngineContext, run: StartedRun, plan: Pl
       }
       turns.push(actions);
     }
-    list.push({ name, turns });
+    const [baseline = [], ...rest] = turns;
+    list.push({
+      name,
+      ...(baseline.length > 0 && { baseline }),
+      turns: rest,
+      ...(handOvers > 0 && { handOvers }),
+    });
   }
   return replay;
 }
@@ -96,15 +107,25 @@ async function restorationsOf({ store }: EngineContext, run: StartedRun): Promis
   return events;
 }
 
-/** Each failed attempt fails again, and the last does the work of them all. */
-async function actionsOf(source: Source, attempts: StepRecord[]): Promise<ReplayAction[]> {
+/**
+ * Each failed attempt fails again, and the last does the work of them all. A stall hands the work over by
+ * itself. Any other hand-over is played as a failure that is not retried.
+ */
+async function actionsOf(source: Source, attempts: StepRecord[], isList: boolean): Promise<ReplayAction[]> {
   const [first] = attempts;
   const last = attempts.at(-1);
   if (!first || !last) return [];
-  const errors = attempts.flatMap(({ outcome }) =>
-    outcome?.kind === 'attempt-failed' ? errorOf(outcome.failure) : [],
+  const errors = attempts.flatMap(({ outcome }, at) => {
+    const next = attempts[at + 1];
+    if (outcome?.kind !== 'attempt-failed') return [];
+    return errorOf(next?.tookOver ? { ...outcome.failure, kind: 'broken' } : outcome.failure);
+  });
+  const came = first.tookOver;
+  if (came && !came.afterStall) errors.unshift(errorOf({ kind: 'broken', message: came.cause }));
+  // Those that handed over earlier are tried once more, and must fail too.
+  const ending = (last.outcome?.kind === 'attempt-failed' ? errors.splice(-1) : []).map((error) =>
+    isList ? { ...error, times: undefined } : error,
   );
-  const ending = last.outcome?.kind === 'attempt-failed' ? errors.splice(-1) : [];
   const events = (await Promise.all(attempts.map((step) => eventsOf(source, step)))).flat();
   const { unpricedTokens: _, ...usage } = sumUsage(
     events.flatMap(({ data }) => ('usage' in data ? data.usage : [])),
@@ -120,9 +141,13 @@ async function actionsOf(source: Source, attempts: StepRecord[]): Promise<Replay
 }
 
 /** A rerun's inherited steps lead to the sessions of the run before it. */
-async function eventsOf({ told }: Source, step: StepRecord): Promise<PawlEvent[]> {
+async function eventsOf({ told, plan }: Source, step: StepRecord): Promise<PawlEvent[]> {
   const { sessionId, state, startedAt } = step;
-  return (sessionId ? await told(sessionId) : []).filter(({ data, ts }) => {
+  const events = sessionId ? await told(sessionId) : [];
+  // One that ran beside others had a conversation to itself, perhaps in an earlier step's attempt.
+  const { next } = state;
+  if (next.kind !== 'step' || plan.steps[next.index]?.group !== undefined) return events;
+  return events.filter(({ data, ts }) => {
     if ('messageId' in data) return data.messageId.startsWith(`${step.lease}.`);
     const own =
       'attempt' in data && data.turnId === String(state.turn) && data.attempt === state.tries.attempt;

@@ -29,7 +29,8 @@ export interface JudgeFacts {
 const MAY_READ = 'You may read the files around you, which hold it, and may change nothing.';
 const MAY_ACT =
   'The files around you are a copy that is thrown away, and you may run commands in it. Try the work as it is: ' +
-  'if you mend it, your verdict does not count.';
+  'if you mend it, or edit any file that git tracks, your verdict does not count. Where trying it takes such an ' +
+  'edit, make that in a copy of your own.';
 
 export function judgePrompt(facts: JudgeFacts): string {
   const { plan, scope, gate, reports, earlier = [], dispute, lastFailure } = facts;

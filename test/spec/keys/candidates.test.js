@@ -61,6 +61,8 @@ describe('the winner', () => {
     expect(pickWinner(field, false, 'min')).toBeUndefined();
     expect(pickWinner(field, true, 'min').id).toBe('late');
     expect(pickWinner(field, true, 'max').id).toBe('early');
+    const byAnother = field.map((each) => (each.id === 'early' ? { ...each, by: 1 } : each));
+    expect(pickWinner(byAnother, true, 'max').id).toBe('late');
   });
 
   it('is a doubted one only when no other can pass', () => {

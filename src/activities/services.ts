@@ -36,6 +36,7 @@ export interface EngineCalls {
   /** These two give the reason if the loop is due no such tick or poll. A tick's start is then in the store. */
   admitTick(call: Call): Promise<string | undefined>;
   admitPoll(call: Call, loop: LoopRecord): Promise<string | undefined>;
+  notePolled(loop: string, found: { items: number; fresh: number }): Promise<void>;
   pauseLoop(name: string, reason: string): Promise<unknown>;
   isPaused(loop: string): Promise<boolean>;
   /** Has a pull request looked at now, by a workflow that starts if it has none. */

@@ -10,7 +10,7 @@ import type { EngineContext } from './context.ts';
 import { continueRun } from './continue.ts';
 import { cancelRun, unlessEnded } from './control.ts';
 import { wakeFollower } from './following.ts';
-import { setPaused } from './triggers/loops.ts';
+import { notePolled, setPaused } from './triggers/loops.ts';
 import { pauseOf } from './triggers/schedules.ts';
 import { admitPoll, admitTick } from './triggers/ticks.ts';
 import { workflowStatus } from './workflow-status.ts';
@@ -36,6 +36,7 @@ export function engineCalls(context: () => EngineContext) {
     descendsFrom: (call: Execution, earlier: string) => descendsFrom(context(), call, earlier),
     admitTick: (call: Execution) => admitTick(context(), call),
     admitPoll: (call: Execution, loop: LoopRecord) => admitPoll(context(), call, loop),
+    notePolled: (name: string, found: { items: number; fresh: number }) => notePolled(context(), name, found),
     async isPaused(name: string) {
       const loop = await context().store.loops.get(name);
       return loop !== undefined && (await pauseOf(context(), loop)) !== null;

@@ -32,6 +32,7 @@ export async function outlineOf(context: EngineContext, ref: string): Promise<Ou
     runtimes: [...new Set(agentsOf(plan).map(({ runtime }) => runtime))],
     hasChildren: Boolean(plan.forEach ?? plan.candidates) || plan.steps.some(({ kind }) => kind === 'loop'),
     refused: run.refused ?? false,
+    checkout: context.hosting.checkoutHere(run),
     limits: { maxDurationMs, maxTokens: most('tokens'), maxCostUsd: most('costUsd') },
     gates: plan.gates.map((gate) => {
       const { name, level, kind } = gate;

@@ -6,7 +6,7 @@ import type { Run, rerunRequestSchema } from '../protocol/api.ts';
 import type { Opinion } from '../protocol/confirmation.ts';
 import { needsVouching } from '../protocol/confirmation-words.ts';
 import { PawlError } from '../protocol/errors.ts';
-import { flagsToRaise, reached, usedOf, usedOfLimit } from '../protocol/limits.ts';
+import { flagsOf, raisedBudgets, reached, usedOf, usedOfLimit } from '../protocol/limits.ts';
 import { isFinal } from '../protocol/outcomes.ts';
 import { withoutUndefined } from '../protocol/records.ts';
 import { oneLine, shortList } from '../protocol/text.ts';
@@ -249,19 +249,23 @@ function checkBudget(
     (!fork && step.outcome?.kind === 'out-of-budget');
   const { stop } = plan;
   const limits = limitsOf(plan, { run: true, day: false });
-  const flags = flagsToRaise(limits, usage);
+  const { maxTurns, maxCostUsd, maxTokens, maxDurationMs } = raisedBudgets(limits, {
+    turns: turn,
+    usage,
+    workedMs,
+  });
   const spent = [
     turn + (turnIsOver ? 1 : 0) > stop.maxTurns && [
       `${turn} of ${stop.maxTurns} turns`,
-      `--max-turns ${turn + 5}`,
+      flagsOf({ maxTurns }),
     ],
     ...(needsAgent ? reached(limits, usage) : []).map((limit) => [
       usedOfLimit(usedOf(usage, limit.of), limit),
-      limit.of === 'costUsd' ? flags.cost : flags.tokens,
+      flagsOf(limit.of === 'costUsd' ? { maxCostUsd } : { maxTokens }),
     ]),
     workedMs >= stop.maxDurationMs && [
       `${formatDuration(stop.maxDurationMs)} of work`,
-      `--max-duration ${Math.ceil(workedMs / 30_000)}m`,
+      flagsOf({ maxDurationMs }),
     ],
   ].filter((each) => each !== false);
   if (spent.length === 0) return;

@@ -37,7 +37,11 @@ export type OpenApproval = z.infer<typeof openApprovalSchema>;
 
 export const actorSchema = z.strictObject({ by: z.string().max(200).default('the API') });
 
-const steeringText = z.string().trim().min(1).max(8000);
+const steeringText = z
+  .string()
+  .trim()
+  .min(1, 'It is blank. Say what the agent is to do.')
+  .max(8000, 'It is over 8,000 characters. Put the rest in a file, and name that.');
 
 export const steerRequestSchema = actorSchema.extend({
   text: steeringText,

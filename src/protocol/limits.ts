@@ -37,10 +37,28 @@ export function usedOfLimit(used: number, { of, most }: Limit): string {
   return `${used} of ${most} tokens${of === 'tokens' ? '' : ' that have no price'}`;
 }
 
-/** The flags of a rerun that can spend as much again, and no less than the run could. */
-export function flagsToRaise(limits: readonly Limit[], usage: Usage): { cost: string; tokens: string } {
+/** A rerun's totals, counted from the first run on. */
+export type Budgets = Record<'maxTurns' | 'maxCostUsd' | 'maxTokens' | 'maxDurationMs', number>;
+
+const MINUTE_MS = 60_000;
+
+/** Those of a rerun that has five more turns and can spend as much again, and no less than the run could. */
+export function raisedBudgets(
+  limits: readonly Limit[],
+  { turns, usage, workedMs }: { turns: number; usage: Usage; workedMs: number },
+): Budgets {
   const cost = Math.ceil(2 * (usage.costUsd ?? 0));
-  const had = limitOn(limits, 'costUsd', 'run')?.most ?? (cost ? 0 : RUN_COST_USD);
-  const tokens = Math.max(2 * tokensOf(usage), limitOn(limits, 'tokens', 'run')?.most ?? 0);
-  return { cost: `--max-cost ${Math.max(cost, had)}`, tokens: `--max-tokens ${tokens}` };
+  return {
+    maxTurns: turns + 5,
+    maxCostUsd: Math.max(cost, limitOn(limits, 'costUsd', 'run')?.most ?? (cost ? 0 : RUN_COST_USD)),
+    maxTokens: Math.max(2 * tokensOf(usage), limitOn(limits, 'tokens', 'run')?.most ?? 0),
+    maxDurationMs: Math.ceil((2 * workedMs) / MINUTE_MS) * MINUTE_MS,
+  };
+}
+
+export function flagsOf({ maxTurns, maxCostUsd, maxTokens, maxDurationMs }: Partial<Budgets>): string {
+  const duration = maxDurationMs && `${maxDurationMs / MINUTE_MS}m`;
+  return Object.entries({ turns: maxTurns, cost: maxCostUsd, tokens: maxTokens, duration })
+    .flatMap(([name, value]) => (value === undefined ? [] : `--max-${name} ${value}`))
+    .join(' ');
 }

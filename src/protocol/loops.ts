@@ -15,6 +15,24 @@ export const loopSchema = z.object({
   paused: z.boolean(),
   pausedReason: z.string().nullable(),
   nextRuns: z.array(time),
+  poll: z
+    .object({
+      nextAt: time.nullable(),
+      last: z
+        .object({ at: time, items: z.int(), fresh: z.int().describe('The items that were new') })
+        .nullable()
+        .describe('The latest that did not fail'),
+      onDemand: z.boolean().describe('`trigger` polls, since the loop has no schedule'),
+    })
+    .nullable(),
+  inputs: z.array(
+    z.object({
+      name: z.string(),
+      type: z.enum(['string', 'number', 'boolean']),
+      required: z.boolean(),
+      description: z.string().nullable(),
+    }),
+  ),
   recent: z
     .array(runSchema.pick({ id: true, state: true, reason: true, startedAt: true }))
     .describe('Newest first'),

@@ -36,6 +36,10 @@ export const outlineSchema = z.object({
   runtimes: z.array(z.string()),
   hasChildren: z.boolean().describe('A step is a loop, or there is a worklist'),
   refused: z.boolean().describe('A brake ended it before any work, and a rerun can start it'),
+  checkout: z
+    .string()
+    .nullable()
+    .describe('The working tree on this machine that it started from, which `accept` merges into'),
   limits: z.object({
     maxDurationMs: z.int(),
     maxTokens: z.int().nullable(),

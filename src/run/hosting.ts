@@ -34,6 +34,8 @@ export interface Hosting {
   isHere(run: RunRecord): boolean;
   /** The run, with a git folder on this machine that holds its commits. */
   withCommits<Run extends RunRecord>(run: Run, env: Environment, wanted?: string): Promise<Run>;
+  /** The working tree that it started from, if that is on this machine. */
+  checkoutHere(run: RunRecord): string | null;
   /** The working tree that `pawl accept` merges into, which then has the run's commits. */
   acceptInto(run: StartedRun, cwd: string | undefined): Promise<string | null>;
   /** These two put the run's refs where any machine can reach them. Call them before the store names a commit. */
@@ -74,6 +76,8 @@ export function oneMachine(homeId: string): Hosting {
     prepare: async (plan) => ({ plan, warnings: [] }),
     isHere: ({ host }) => !host,
     withCommits: async (run) => run,
+    checkoutHere: ({ workspace, startedFrom }) =>
+      workspace?.checkout ?? (startedFrom?.home === homeId ? startedFrom.checkout : null),
     acceptInto: async ({ workspace }) => workspace.checkout,
     shareBase: async (_, workspace) => workspace,
     shareRef: (_run, _env, _ref, _commit, mayWrite) => mayWrite(),

@@ -115,6 +115,9 @@ export async function bodyOf<T>(c: Context, schema: z.ZodType<T>): Promise<T> {
 
 export function check<T>(schema: z.ZodType<T>, value: unknown): T {
   const result = schema.safeParse(value);
-  if (!result.success) throw new PawlError('bad-request', z.prettifyError(result.error));
-  return result.data;
+  if (result.success) return result.data;
+  const lines = result.error.issues.map(({ path, message }) =>
+    path.length > 0 ? `${z.core.toDotPath(path)}: ${message}` : message,
+  );
+  throw new PawlError('bad-request', lines.join('\n'));
 }

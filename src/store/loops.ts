@@ -22,6 +22,8 @@ export interface LoopRecord {
   /** Every tick until then came while a worker was awake, or is in one of the latest `absences`. */
   seenAt?: number;
   absences?: { from: number; to: number }[];
+  /** What its latest poll found, of those that did not fail. */
+  polled?: { at: number; items: number; fresh: number };
 }
 
 /** A loop's latest poll: its execution in Temporal, and the start of its interval. `asked` allows one more. */

@@ -24,6 +24,23 @@ export function remarksOn({ queued, idle, skippedTicks, missedTicks }: Loop, now
   ];
 }
 
+/** When it polls next, and what it last found. Empty unless it polls. */
+export function describePoll({ poll }: Loop, now: number): string[] {
+  if (!poll) return [];
+  const { nextAt, last } = poll;
+  const next = nextAt && `The next poll is in ${distance(nextAt, now)}`;
+  const fresh = last && last.items > 0 ? `, ${last.fresh || 'none'} new` : '';
+  const found =
+    last && `The last poll, ${distance(last.at, now)} ago, found ${plural(last.items, 'item')}${fresh}`;
+  return [next || [], found || []].flat();
+}
+
+/** What came of triggering it, when no run started at once. */
+export function describeTriggered({ poll, paused }: Loop): string {
+  if (!poll?.onDemand) return 'Queued a run, behind the one that was going.';
+  return `Asked for a poll. Each new item gets a run${paused ? ', once the loop is resumed' : ''}.`;
+}
+
 /** What to do about worktrees that the store has no run for. Undefined without any. */
 export function orphanedWorktrees(names: string[]): string | undefined {
   if (names.length === 0) return undefined;

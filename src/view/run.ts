@@ -2,10 +2,10 @@
 
 import type { Acceptance, Accepted, Cause, Run } from '../protocol/api.ts';
 import { describeConfirmation, needsVouching } from '../protocol/confirmation-words.ts';
-import { flagsToRaise, limitOn, reached } from '../protocol/limits.ts';
 import { isFinal } from '../protocol/outcomes.ts';
 import { plural, shellWord } from '../protocol/words.ts';
 import { formatDuration } from '../spec/duration.ts';
+import { rerunCommand } from './rerun.ts';
 import { describeUsage, distance, listed, TONES } from './words.ts';
 
 /** `caveats` are what a reader must know before believing the gates. */
@@ -190,23 +190,6 @@ export function nextCommands(run: Run): [string, string][] {
   return acceptable && !run.accepted && run.deliveries.length === 0
     ? [evidence, diff, [`pawl accept ${id}`, 'merge them into your working tree']]
     : [evidence, diff, [`pawl continue ${id} -m TEXT`, 'ask for more, and deliver it the same way']];
-}
-
-/** With the budgets that it has spent. */
-function rerunCommand({ id, state, reason, turns, maxTurns, usage, limits = [], items }: Run): string {
-  // The cap may be a child's or an item's, which only the reason tells of.
-  const names = (key: string) => (state === 'exhausted' || items !== null) && reason.includes(`stop.${key}`);
-  const spent = reached(limits, usage).map(({ of }) => of);
-  const raise = flagsToRaise(limits, usage);
-  // A rerun is not triggered, so the default for a day does not hold it.
-  const isDaySpent = names('perDay') && limitOn(limits, 'costUsd', 'day')?.strict;
-  const flags = [
-    state !== 'failed' && state !== 'cancelled' && turns >= maxTurns && `--max-turns ${turns + 5}`,
-    (names('maxCostUsd') || spent.includes('costUsd') || isDaySpent) && raise.cost,
-    (names('maxTokens') || spent.some((of) => of !== 'costUsd')) && raise.tokens,
-    names('maxDuration') && '--max-duration TIME',
-  ];
-  return listed([`pawl rerun ${id}`, ...flags], ' ');
 }
 
 export function describeCandidate(candidate: NonNullable<Run['candidates']>[number]): string {

@@ -130,18 +130,18 @@ export function distance(time: string | number, now: number): string {
   return formatDuration(Math.max(1, Math.round(Math.abs(new Date(time).getTime() - now) / 1000)) * 1000);
 }
 
-const UNITS = [
-  ['day', 86_400_000],
-  ['hour', 3_600_000],
-  ['minute', 60_000],
-] as const;
+const [MINUTE, HOUR, DAY] = [60_000, 3_600_000, 86_400_000];
 /** Made on first use, since loading its rules would slow every command. */
 let relative: Intl.RelativeTimeFormat | undefined;
 
-/** The same roughly, such as "10 min. ago". */
+/** The same roughly, such as "10 min. ago". From 24 hours on it counts the days of the reader's calendar. */
 export function fromNow(time: number, now: number): string {
-  const [unit, size] = UNITS.find(([, ms]) => Math.abs(time - now) >= ms) ?? [];
-  if (!unit) return time > now + 1000 ? `in ${Math.round((time - now) / 1000)} sec.` : 'just now';
-  relative ??= new Intl.RelativeTimeFormat('en', { style: 'short' });
-  return relative.format(Math.round((time - now) / size), unit);
+  const ahead = time - now;
+  const size = Math.abs(ahead);
+  if (size < MINUTE) return ahead > 1000 ? `in ${Math.trunc(ahead / 1000)} sec.` : 'just now';
+  relative ??= new Intl.RelativeTimeFormat('en', { style: 'short', numeric: 'auto' });
+  if (size < HOUR) return relative.format(Math.trunc(ahead / MINUTE), 'minute');
+  if (size < DAY) return relative.format(Math.trunc(ahead / HOUR), 'hour');
+  const midnight = (at: number) => new Date(at).setHours(0, 0, 0, 0);
+  return relative.format(Math.round((midnight(time) - midnight(now)) / DAY), 'day');
 }

@@ -9,6 +9,9 @@ import { recall, remember } from './storage.ts';
 
 const KEY = 'pawl.grant';
 
+/** A proxy may serve it under a path. */
+export const SERVICE_URL = new URL('.', location.href).href.slice(0, -1);
+
 export interface Access extends Omit<Grant, 'token'> {
   client: PawlClient;
 }
@@ -22,7 +25,7 @@ export function useAccess(): Access {
 }
 
 export async function signIn(secret: string): Promise<Grant> {
-  const grant = await new Transport({ url: location.origin, token: '' }).post<Grant>(SIGN_IN_PATH, {
+  const grant = await new Transport({ url: SERVICE_URL, token: '' }).post<Grant>(SIGN_IN_PATH, {
     secret,
   });
   // Or its token would stay good, with no page left to sign it out.
@@ -34,7 +37,7 @@ export async function signIn(secret: string): Promise<Grant> {
 
 /** Has the service refuse its token from now on. */
 export function endGrant({ token }: Grant): Promise<unknown> {
-  return new Transport({ url: location.origin, token }).post(SIGN_OUT_PATH, {});
+  return new Transport({ url: SERVICE_URL, token }).post(SIGN_OUT_PATH, {});
 }
 
 export function forgetGrant(): void {

@@ -1,5 +1,10 @@
 /** Reading from the service and acting on it, as state. */
 import { useEffect, useRef, useState } from 'preact/hooks';
+import { PawlError } from '../protocol/errors.ts';
+
+/** How long the service may take before the page says that what it shows is old. */
+export const PATIENCE_MS = 4000;
+const LATE = new PawlError('unavailable', 'The service is slow to renew it.');
 
 export interface Loaded<T> {
   /** The last answer. It stays while a later request fails. */
@@ -19,10 +24,15 @@ export function useLoad<T>(
     const left = new AbortController();
     (async () => {
       while (!left.signal.aborted) {
+        const late = setTimeout(() => {
+          if (!left.signal.aborted)
+            setState((old) => (old.key === key && old.data ? { error: LATE, ...old } : old));
+        }, PATIENCE_MS);
         const result: Loaded<T> = await load().then(
           (data) => ({ data }),
           (error) => ({ error }),
         );
+        clearTimeout(late);
         if (left.signal.aborted) return;
         setState((old) => ({ key, data: old.key === key ? old.data : undefined, ...result }));
         if (everyMs === undefined) return;

@@ -4,10 +4,20 @@ import { render } from 'preact';
 import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
 import { PawlClient } from '../client/client.ts';
 import type { Grant } from '../protocol/sign-in.ts';
-import { AccessContext, endGrant, forgetGrant, onGrantChange, signIn, storedGrant } from './access.ts';
+import {
+  AccessContext,
+  endGrant,
+  forgetGrant,
+  onGrantChange,
+  SERVICE_URL,
+  signIn,
+  storedGrant,
+} from './access.ts';
 import { setQuery, useAddress } from './address.ts';
 import { useAction, useTitle } from './hooks.ts';
+import { Prose } from './parts/pieces.tsx';
 import { codeOf, Loading, Refusal } from './parts/states.tsx';
+import { fetchInTime } from './pulse.ts';
 import { Shell } from './shell.tsx';
 import { applyTheme } from './storage.ts';
 
@@ -20,10 +30,15 @@ function App() {
   const [notice, setNotice] = useState<string>();
   const ticket = address.query.get('ticket');
 
+  const onGrant = (next: Grant | undefined) => {
+    setGrant(next);
+    setNotice(undefined);
+  };
+
   useEffect(() => {
     if (!ticket) return;
     signIn(ticket)
-      .then(setGrant, (error) =>
+      .then(onGrant, (error) =>
         setNotice(
           codeOf(error) === 'unauthorized'
             ? 'That link has been used already, or has expired.'
@@ -33,12 +48,12 @@ function App() {
       .finally(() => setQuery({ ticket: undefined }));
   }, [ticket]);
 
-  useEffect(() => onGrantChange(() => setGrant(storedGrant())), []);
+  useEffect(() => onGrantChange(() => onGrant(storedGrant())), []);
 
   const access = useMemo(
     () =>
       grant && {
-        client: new PawlClient({ url: location.origin, token: grant.token }),
+        client: new PawlClient({ url: SERVICE_URL, token: grant.token, fetch: fetchInTime }),
         control: grant.control,
         by: grant.by,
       },
@@ -57,10 +72,22 @@ function App() {
   };
 
   if (ticket) return <Loading />;
-  if (!access) return <SignIn notice={notice} onGrant={setGrant} />;
+  if (!access) return <SignIn notice={notice} onGrant={onGrant} />;
   return (
     <AccessContext.Provider value={access}>
-      <Shell address={address} signOut={signOut} />
+      <Shell address={address} signOut={signOut}>
+        {notice && (
+          <p class="notice warn" role="alert">
+            <span>
+              <Prose text={notice} /> This browser is signed in as it was before,{' '}
+              {access.control ? 'with the controls' : 'read only'}.
+            </span>
+            <button type="button" class="small" onClick={() => setNotice(undefined)}>
+              Dismiss
+            </button>
+          </p>
+        )}
+      </Shell>
     </AccessContext.Provider>
   );
 }
@@ -75,11 +102,11 @@ function SignIn({ notice, onGrant }: { notice?: string; onGrant(grant: Grant): v
   };
   return (
     <main class="sign-in">
-      <img src="/web.svg" alt="" width="44" height="44" />
+      <img src="web.svg" alt="" width="44" height="44" />
       <h1>Sign in to Pawl</h1>
       {notice && (
         <p class="callout warn" role="alert">
-          {notice}
+          <Prose text={notice} />
         </p>
       )}
       <p class="muted">Run this in a terminal. It opens this page, signed in.</p>

@@ -8,24 +8,33 @@ import { Inbox } from './pages/inbox.tsx';
 import { Loops } from './pages/loops.tsx';
 import { Runs } from './pages/runs.tsx';
 import { Icon } from './parts/icon.tsx';
-import { codeOf, Empty, Failure } from './parts/states.tsx';
+import { Prose } from './parts/pieces.tsx';
+import { Empty, Failure } from './parts/states.tsx';
+import { usePulse } from './pulse.ts';
 import { RunPage } from './run/page.tsx';
 import { switchTheme } from './storage.ts';
 
 const SECTIONS = { runs: 'Runs', loops: 'Loops', approvals: 'Approvals' };
 
-export function Shell({ address, signOut }: { address: Address; signOut(why?: string): void }) {
+interface ShellProps {
+  address: Address;
+  signOut(why?: string): void;
+  /** Stand above the page. */
+  children: ComponentChildren;
+}
+
+export function Shell({ address, signOut, children }: ShellProps) {
   const { client, control } = useAccess();
   const approvals = useLoad(() => client.approvals(), 'approvals', 2000);
-  const trouble = codeOf(approvals.error);
+  const trouble = usePulse();
   const main = useRef<HTMLElement>(null);
   const { path, query } = address;
   const [section = 'runs', id] = path;
   const route = path.join('/');
 
   useEffect(() => {
-    if (trouble === 'unauthorized') signOut('The service does not accept the token that this browser had.');
-  }, [trouble]);
+    if (trouble?.kind === 'refused') signOut('The service does not accept the token that this browser had.');
+  }, [trouble?.kind]);
   useEffect(() => {
     addEventListener('keydown', onShortcut);
     return () => removeEventListener('keydown', onShortcut);
@@ -50,7 +59,7 @@ export function Shell({ address, signOut }: { address: Address; signOut(why?: st
     <>
       <header class="top">
         <a class="brand" href={linkTo(['runs'])} aria-label="Pawl">
-          <img src="/web.svg" alt="" width="24" height="24" />
+          <img src="web.svg" alt="" width="24" height="24" />
           <span>Pawl</span>
         </a>
         <nav aria-label="Sections">
@@ -75,16 +84,26 @@ export function Shell({ address, signOut }: { address: Address; signOut(why?: st
           <Icon name="leave" />
         </button>
       </header>
-      {trouble === 'unavailable' && (
-        <p class="offline warn" role="alert">
-          The service does not answer, so this page may be out of date. <code>pawl up</code> starts it, and
-          the page then reconnects.
-        </p>
-      )}
+      {children}
+      {trouble && trouble.kind !== 'refused' && <Silence {...trouble} />}
       <main ref={main} tabIndex={-1}>
         <Guard key={route}>{page()}</Guard>
       </main>
     </>
+  );
+}
+
+const REMEDIES = {
+  down: '`pawl up` starts it, and the page then reconnects.',
+  hung: 'If that lasts, `pawl down` and `pawl up` restart it.',
+};
+
+function Silence({ kind, since }: { kind: keyof typeof REMEDIES; since: number }) {
+  return (
+    <p class="offline warn" role="alert">
+      The service does not answer, so this page is as it was at {new Date(since).toLocaleTimeString()}.{' '}
+      <Prose text={REMEDIES[kind]} />
+    </p>
   );
 }
 

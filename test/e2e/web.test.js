@@ -202,6 +202,7 @@ describe.skipIf(!CHROMIUM)('the web page', () => {
     await textOf(card.getByRole('heading')).toContain('active');
 
     await button(card, 'Run now').click();
+    await card.getByRole('status').getByRole('link').click();
     await expect.poll(() => page.locator('tbody .pill').allInnerTexts()).toEqual(['success', 'success']);
     await link(page, 'two').click();
     await textOf(page.getByRole('main')).toMatch(/Write two\.[\s\S]*Part of from-the-page/);

@@ -63,8 +63,10 @@ export async function pollLoop(
     if ((await store.inbox.add(name, { id, order: await store.blobs.put(order) })).fresh) fresh++;
   }
   await store.loops.noteProblem(name, null);
+  const found = { items: items.length, fresh };
+  await engine.notePolled(name, found);
   engine.dispatch();
-  return { items: items.length, fresh };
+  return found;
 }
 
 /** That of the loop's runs. Undefined if there is none, or each item names its own. */

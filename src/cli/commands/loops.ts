@@ -2,7 +2,7 @@
 import { PawlError } from '../../protocol/errors.ts';
 import type { Applied, Loop } from '../../protocol/loops.ts';
 import { oneLine, plural, shellWord } from '../../protocol/text.ts';
-import { orphanedWorktrees, remarksOn } from '../../view/loop.ts';
+import { describePoll, describeTriggered, orphanedWorktrees, remarksOn } from '../../view/loop.ts';
 import { distance, listed, TONES } from '../../view/words.ts';
 import { actor, connect } from '../connection.ts';
 import { inputsFrom } from '../options.ts';
@@ -97,10 +97,12 @@ export async function hold(
 
 export async function trigger(name: string, options: JsonOption & { input?: string[] }): Promise<void> {
   const inputs = inputsFrom(options.input);
-  report(options, await (await connect()).loops.trigger(name, inputs), (run) =>
-    run
-      ? printSummary(run)
-      : out.line(`Triggered ${name}. \`pawl list --loop ${shellWord(name)}\` shows its runs as they start.`),
+  const { loops } = await connect();
+  const run = await loops.trigger(name, inputs);
+  const loop = run ? undefined : (await loops.list()).find((each) => each.name === name);
+  const where = `\`pawl list --loop ${shellWord(name)}\` shows its runs as they start.`;
+  report(options, run, () =>
+    run ? printSummary(run) : out.line(listed([loop && describeTriggered(loop), where], ' ')),
   );
 }
 
@@ -128,6 +130,7 @@ function printLoop(loop: Loop): void {
     ...titled('Problem', [problem !== null && [problem, 'bad']]),
     ...titled('Webhook', [loop.hookUrl]),
     ...titled('Next', next.slice(0, SHOWN)),
+    ...titled('Poll', describePoll(loop, now)),
     ...remarksOn(loop, now).flatMap(({ title, text, tone }) => titled(title, [[text, tone]])),
     ...titled('Last', last.slice(0, SHOWN)),
     ...titled('Success', [

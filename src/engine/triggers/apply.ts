@@ -110,7 +110,7 @@ async function register(
       const now = await loops.get(name);
       // It may have been paused or resumed since it was read.
       if (now && (now.paused !== before?.paused || now.resumedAt !== before.resumedAt)) paused = now.paused;
-      const seen = { seenAt: now?.seenAt ?? Date.now(), absences: now?.absences };
+      const seen = { seenAt: now?.seenAt ?? Date.now(), absences: now?.absences, polled: now?.polled };
       const changed = { ...applied, ...seen, paused, resumedAt: now?.resumedAt ?? Date.now() };
       await loops.save(changed);
       return changed;

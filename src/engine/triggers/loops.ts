@@ -46,6 +46,8 @@ function orphanView(name: string): Loop {
     paused: false,
     pausedReason: null,
     nextRuns: [],
+    poll: null,
+    inputs: [],
     recent: [],
     lastSuccessAt: null,
     idle: null,
@@ -71,12 +73,19 @@ export async function setPaused(context: EngineContext, name: string, reason: st
   return viewOf(context, loop);
 }
 
+export function notePolled(context: EngineContext, name: string, found: { items: number; fresh: number }) {
+  return changeLoop(context, name, async ({ loops }) => {
+    const loop = await loops.get(name);
+    if (loop) await loops.save({ ...loop, polled: { ...found, at: Date.now() } });
+  });
+}
+
 export async function removeLoop(context: EngineContext, name: string): Promise<Loop> {
   const view = (await isOrphaned(context, name))
     ? orphanView(name)
     : await viewOf(context, await findLoop(context, name));
   await unregister(context, name);
-  return { ...view, nextRuns: [] };
+  return { ...view, nextRuns: [], poll: view.poll && { ...view.poll, nextAt: null } };
 }
 
 export async function unregister(context: EngineContext, name: string): Promise<void> {
@@ -110,7 +119,7 @@ export async function findLoop(
 
 async function viewOf(context: EngineContext, loop: LoopRecord): Promise<Loop> {
   const { store, temporal, temporalUiUrl } = context;
-  const { name, spec, repository } = loop;
+  const { name, spec, repository, polled } = loop;
   const plan = await store.blobs.plan(loop.plan);
   const { trigger } = plan;
   const key = { loop: name, repository };
@@ -133,6 +142,7 @@ async function viewOf(context: EngineContext, loop: LoopRecord): Promise<Loop> {
     (secret && 'problem' in secret && secret.problem) ||
     [notes.problem, queued > 0 && paused === null && notes.hold].filter(Boolean).join(' ') ||
     null;
+  const nextPoll = paused === null && !polls?.state.paused && polls?.info.nextActionTimes[0];
   const path =
     ticks &&
     `/namespaces/${encodeURIComponent(temporal.options.namespace)}/schedules/${encodeURIComponent(ticks.scheduleId)}`;
@@ -145,6 +155,19 @@ async function viewOf(context: EngineContext, loop: LoopRecord): Promise<Loop> {
     paused: paused !== null,
     pausedReason: paused,
     nextRuns: paused === null && ticks ? ticks.info.nextActionTimes.slice(0, NEXT_RUNS).map(iso) : [],
+    poll: trigger?.poll
+      ? {
+          nextAt: nextPoll ? iso(nextPoll) : null,
+          last: polled ? { ...polled, at: iso(polled.at) } : null,
+          onDemand: !ticks,
+        }
+      : null,
+    inputs: Object.entries(plan.inputs).map(([name, input]) => ({
+      name,
+      type: input.type,
+      required: input.default === undefined,
+      description: input.description ?? null,
+    })),
     recent: (await store.history.latest(key, RECENT_RUNS)).map(({ id, state, reason, startedAt }) => ({
       id,
       state,

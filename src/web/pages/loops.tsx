@@ -1,13 +1,15 @@
+import { useState } from 'preact/hooks';
 import type { Loop } from '../../protocol/loops.ts';
-import { remarksOn } from '../../view/loop.ts';
+import { describePoll, remarksOn } from '../../view/loop.ts';
 import { firstLine } from '../../view/words.ts';
 import { useAccess } from '../access.ts';
 import { linkTo, runLink } from '../address.ts';
 import { useAction, useLoad, useTitle } from '../hooks.ts';
-import { Icon } from '../parts/icon.tsx';
+import { Action } from '../parts/action.tsx';
 import { Mark, Outside, Prose, When } from '../parts/pieces.tsx';
 import { Empty, Pending, Refusal, Stale } from '../parts/states.tsx';
 import { visible } from '../text.ts';
+import { Outcome, RunNow, type Triggered } from './run-now.tsx';
 
 const clock = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'short' });
 
@@ -38,14 +40,16 @@ export function Loops() {
 
 function LoopCard({ loop, reload }: { loop: Loop; reload(): void }) {
   const { client, control, by } = useAccess();
-  const { busy, error, perform } = useAction();
-  const { name, paused, pausedReason, problem, recent, nextRuns } = loop;
-  const toggle = () => perform(() => client.loops[paused ? 'resume' : 'pause'](name, by).then(reload));
-  const runNow = () =>
-    perform(async () => {
-      const run = await client.loops.trigger(name);
-      location.assign(run ? runLink(run.id) : linkTo(['runs'], { loop: name }));
-    });
+  const action = useAction();
+  const [triggered, setTriggered] = useState<Triggered>();
+  const { name, orphaned, paused, pausedReason, problem, recent, nextRuns } = loop;
+  const now = Date.now();
+  const [tone, standing] = orphaned ? ['bad', 'lost'] : paused ? ['warn', 'paused'] : ['good', 'active'];
+  const toggle = () => action.perform(() => client.loops[paused ? 'resume' : 'pause'](name, by).then(reload));
+  const onTriggered = (outcome: Triggered) => {
+    setTriggered(outcome);
+    reload();
+  };
 
   return (
     <section class="card loop" aria-label={name}>
@@ -55,25 +59,27 @@ function LoopCard({ loop, reload }: { loop: Loop; reload(): void }) {
             <a href={linkTo(['runs'], { loop: name })} title={loop.spec} data-row>
               {name}
             </a>
-            <span class={`pill ${paused ? 'warn' : 'good'}`}>{paused ? 'paused' : 'active'}</span>
+            <span class={`pill ${tone}`}>{standing}</span>
           </h2>
-          {loop.description && <p class="muted">{loop.description}</p>}
+          {loop.description && <p class="muted">{visible(loop.description)}</p>}
         </div>
         <div class="buttons">
           {loop.temporalUrl && <Outside url={loop.temporalUrl}>Temporal</Outside>}
-          {control && (
+          {control && !orphaned && (
             <>
-              <button type="button" aria-busy={busy} onClick={toggle}>
-                <Icon name={paused ? 'play' : 'pause'} /> {paused ? 'Resume' : 'Pause'}
-              </button>
-              <button type="button" aria-busy={busy} onClick={runNow}>
-                <Icon name="play" /> Run now
-              </button>
+              <Action
+                label={paused ? 'Resume' : 'Pause'}
+                icon={paused ? 'play' : 'pause'}
+                busy={action.busy}
+                onPress={toggle}
+              />
+              <RunNow loop={loop} action={action} onTriggered={onTriggered} />
             </>
           )}
         </div>
       </div>
-      <Refusal error={error} />
+      <Refusal error={action.error} />
+      {triggered && !action.error && <Outcome loop={loop} triggered={triggered} />}
       {paused && pausedReason && (
         <p class="callout warn">
           <Prose text={pausedReason} />
@@ -101,9 +107,8 @@ function LoopCard({ loop, reload }: { loop: Loop; reload(): void }) {
         </div>
         <div>
           <dt>Next</dt>
-          {(paused || nextRuns.length === 0) && (
-            <dd class="muted">{paused ? 'When it is resumed' : 'Not scheduled'}</dd>
-          )}
+          {paused && <dd class="muted">When it is resumed</dd>}
+          {!paused && nextRuns.length === 0 && !loop.poll?.nextAt && <dd class="muted">Not scheduled</dd>}
           {!paused &&
             nextRuns.slice(0, 3).map((time) => (
               <dd key={time}>
@@ -113,6 +118,9 @@ function LoopCard({ loop, reload }: { loop: Loop; reload(): void }) {
                 </span>
               </dd>
             ))}
+          {describePoll(loop, now).map((line, at) => (
+            <dd key={at}>{line}</dd>
+          ))}
         </div>
         <div>
           <dt>Recent results</dt>
@@ -124,13 +132,17 @@ function LoopCard({ loop, reload }: { loop: Loop; reload(): void }) {
               </a>
             ))}
           </dd>
-          {recent[0] && <dd class="clip">{visible(firstLine(recent[0].reason))}</dd>}
+          {recent[0] && (
+            <dd class="clip">
+              <Prose text={firstLine(recent[0].reason)} />
+            </dd>
+          )}
           {loop.lastSuccessAt && (
             <dd class="muted">
               Last success <When time={loop.lastSuccessAt} />
             </dd>
           )}
-          {remarksOn(loop, Date.now()).map(({ title, text }) => (
+          {remarksOn(loop, now).map(({ title, text }) => (
             <dd key={title} class="muted">
               {title}: {text}
             </dd>

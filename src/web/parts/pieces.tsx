@@ -48,12 +48,12 @@ export function Mark(props: { status: Status; label?: string; title?: string }) 
   );
 }
 
-/** One of Pawl's messages, which put commands between backticks. */
+/** One of Pawl's messages, which put commands between backticks. Nested ones, as in a quoted command, stay. */
 export function Prose({ text }: { text: string }) {
   return (
     <>
       {visible(text)
-        .split(/`([^`\n]+)`/)
+        .split(/(?<![\w`])`([^`\n]+)`(?![\w`])/)
         .map((part, at) => (at % 2 ? <code key={at}>{part}</code> : part))}
     </>
   );

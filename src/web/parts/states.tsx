@@ -58,7 +58,7 @@ export function Pending({ error, reload }: { error?: unknown; reload?(): void })
 /** Above the last answer, while it cannot be renewed. */
 export function Stale({ error }: { error?: unknown }) {
   return error ? (
-    <p class="callout warn" role="alert">
+    <p class="callout warn stale" role="alert">
       This may be out of date. <Prose text={messageOf(error)} />
     </p>
   ) : null;

@@ -6,6 +6,7 @@ import { describeRound, fateOf } from '../../view/pull-request.ts';
 import { useAccess } from '../access.ts';
 import { runLink } from '../address.ts';
 import { useAction } from '../hooks.ts';
+import { Action } from '../parts/action.tsx';
 import { Card, Outside, Prose } from '../parts/pieces.tsx';
 import { Refusal } from '../parts/states.tsx';
 
@@ -46,9 +47,11 @@ export function PullRequest({ run }: { run: Run }) {
         </ol>
       )}
       {control && state === 'open' && pull.followable && (
-        <button type="button" aria-busy={busy} onClick={() => perform(toggle)}>
-          {following ? 'Stop following' : 'Follow again'}
-        </button>
+        <Action
+          label={following ? 'Stop following' : 'Follow again'}
+          busy={busy}
+          onPress={() => perform(toggle)}
+        />
       )}
       <Refusal error={error} />
     </Card>

@@ -37,7 +37,10 @@ describe.skipIf(!CHROMIUM)("the web page's controls", () => {
   async function register(project, spec) {
     await project.json(
       'apply',
-      project.spec({ agent: 'touch done', gate: 'test -e done', ...spec }, `${spec.name}.yaml`),
+      project.spec(
+        { agent: 'touch done', gate: 'test -e done', env: { OUT: project.outDir }, ...spec },
+        `${spec.name}.yaml`,
+      ),
     );
     onTestFinished(() => project.client.loops.remove(spec.name));
   }
@@ -50,7 +53,7 @@ describe.skipIf(!CHROMIUM)("the web page's controls", () => {
     await textOf(heading(page)).toContain('running');
     const bar = page.locator('.offline');
 
-    const { pid } = project.service;
+    const { worker: pid } = project.processes();
     process.kill(pid, 'SIGSTOP');
     try {
       await textOf(bar).toMatch(/does not answer, so this page is as it was at \d.*pawl down and pawl up/);
@@ -106,12 +109,12 @@ describe.skipIf(!CHROMIUM)("the web page's controls", () => {
     const never = '0 3 29 2 *';
     await register(project, {
       name: 'now-polls',
-      trigger: { poll: { run: `: \`true\`; cat ${project.outDir}/items`, every: '24h' } },
+      trigger: { poll: { run: ': `true`; cat "$OUT/items"', every: '24h' } },
     });
     await register(project, {
       name: 'now-queues',
       trigger: { schedule: never, overlap: 'queue' },
-      agent: `${pauseAt('queue').replaceAll('$OUT', project.outDir)}; touch done`,
+      agent: `${pauseAt('queue')}; touch done`,
     });
     const inputs = {
       elements: { type: 'number', description: 'How `many`' },
@@ -123,7 +126,7 @@ describe.skipIf(!CHROMIUM)("the web page's controls", () => {
 
     const polls = region(page, 'now-polls');
     await textOf(polls).toMatch(/The next poll is in \d[^\n]*\n(?!The last poll,)/);
-    await textOf(polls).toContain(': `true`; cat');
+    await textOf(polls).toContain('item of : `true`; cat');
     expect(await polls.innerText()).not.toContain('Not scheduled');
     project.sh('echo [1,2] > "$OUT/items"');
     await button(polls, 'Run now').click();
@@ -162,6 +165,7 @@ describe.skipIf(!CHROMIUM)("the web page's controls", () => {
     const slow = await project.run({
       agent: 'test -e "$OUT/quick" || sleep 60; touch done',
       gate: 'test -e done',
+      env: { OUT: project.outDir },
       stop: { maxDuration: '3s' },
     });
     project.sh('touch "$OUT/quick"');

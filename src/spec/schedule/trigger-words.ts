@@ -15,7 +15,6 @@ export function describeTrigger(trigger: TriggerPlan | undefined): string {
 
 export function triggerPhrases(trigger: TriggerPlan | undefined): string[] {
   const { schedule, timezone, webhook, poll, after, if: condition } = trigger ?? {};
-  const code = (text: string) => `\`${oneLine(text, LONGEST_CODE)}\``;
   const sources = [
     schedule &&
       ('cron' in schedule
@@ -29,6 +28,11 @@ export function triggerPhrases(trigger: TriggerPlan | undefined): string[] {
     ...(sources.length > 0 ? sources : ['by hand only']),
     ...(condition ? [`if ${code(condition)} passes`] : []),
   ];
+}
+
+function code(text: string): string {
+  const line = oneLine(text, LONGEST_CODE);
+  return line.includes('`') ? `\`\` ${line} \`\`` : `\`${line}\``;
 }
 
 /** Exact, where `formatDuration` would round. */

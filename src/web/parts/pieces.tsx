@@ -48,13 +48,15 @@ export function Mark(props: { status: Status; label?: string; title?: string }) 
   );
 }
 
-/** One of Pawl's messages, which put commands between backticks. Nested ones, as in a quoted command, stay. */
+const CODE = /(`` .+? ``|(?<![\w`])`[^`\n]+`(?![\w`]))/;
+
+/** One of Pawl's messages. They put commands between backticks, and between pairs if they hold one. */
 export function Prose({ text }: { text: string }) {
   return (
     <>
       {visible(text)
-        .split(/(?<![\w`])`([^`\n]+)`(?![\w`])/)
-        .map((part, at) => (at % 2 ? <code key={at}>{part}</code> : part))}
+        .split(CODE)
+        .map((part, at) => (at % 2 ? <code key={at}>{part.replace(/^`(` )?|( `)?`$/g, '')}</code> : part))}
     </>
   );
 }

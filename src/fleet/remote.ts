@@ -215,8 +215,11 @@ export async function receivingClone(
     await fetchCommit(Git.in(found.checkout, env), gitDir, position.commit, remoteRef(id, 'head'));
     return found.checkout;
   }
+  const where = cwd
+    ? `${cwd} is no clone of ${remote}. Accept the run in one.`
+    : `Run \`pawl accept\` in a clone of ${remote}.`;
   throw new PawlError(
     'conflict',
-    `Run \`pawl accept\` in a clone of ${remote}. Or get the work with \`git fetch ${remote} ${remoteRef(id, 'head')}:${branch}\`.`,
+    `${where} Or get the work with \`git fetch ${remote} ${remoteRef(id, 'head')}:${branch}\`.`,
   );
 }

@@ -97,9 +97,7 @@ describe.skipIf(!CHROMIUM)("the web page's controls", () => {
     expect(verbs).toEqual(['pause', 'trigger', 'pause', 'resume']);
 
     const [{ id }] = await project.client.list({ loop: 'twice-over' });
-    expect((await project.pawl('steer', id, ' ')).stderr).toMatch(
-      /text: It is blank. Say what the agent is to do.\n$/,
-    );
+    await expect(project.client.steer(id, { text: ' ' })).rejects.toThrow(/^text: It is blank. Say what/);
     await project.pawl('cancel', id);
     expect(faults).toEqual([]);
   });

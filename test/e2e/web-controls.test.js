@@ -177,7 +177,8 @@ describe.skipIf(!CHROMIUM)("the web page's controls", () => {
     await textOf(heading(page)).toContain('success');
     await button(page, 'Accept').click();
     await button(page, 'Merge them').click();
-    await textOf(page.getByRole('main')).toContain('Merged 2 files');
+    await textOf(page.getByRole('main')).toContain(`Merged 2 files into ${project.repo}. Nothing`);
+    expect(project.read('done')).toBe('x');
     expect(await button(page, 'Accept').count()).toBe(0);
     await page.reload();
     await textOf(heading(page)).toContain('accepted');

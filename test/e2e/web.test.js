@@ -98,11 +98,8 @@ describe.skipIf(!CHROMIUM)('the web page', () => {
     await page.getByLabel('Merge in spite of conflicts').check();
     await button(page, 'Merge them').click();
     await textOf(page.getByRole('main')).toContain('Conflict in size.txt');
-    project.sh('git checkout -q . && git clean -qf');
-    await button(page, 'Accept').click();
-    await button(page, 'Merge them').click();
-    await textOf(page.getByRole('main')).toContain(`Merged 2 files into ${project.repo}. Nothing`);
-    expect(project.read('size.txt')).toBe('2\n');
+    expect(project.read('size.txt')).toMatch(/^<{7}.*\nmine\n[\s\S]*\n2\n>{7}/);
+    expect(await button(page, 'Accept').count()).toBe(0);
 
     await link(page, 'Changes').click();
     await region(page, 'Turns')

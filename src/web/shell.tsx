@@ -101,7 +101,7 @@ const REMEDIES = {
 function Silence({ kind, since }: { kind: keyof typeof REMEDIES; since: number }) {
   return (
     <p class="offline warn" role="alert">
-      The service does not answer, so this page is as it was at {new Date(since).toLocaleTimeString()}.{' '}
+      The service does not answer, so this page is as it was at {new Date(since).toLocaleString()}.{' '}
       <Prose text={REMEDIES[kind]} />
     </p>
   );

@@ -1,10 +1,13 @@
 /** Chromium, kept to loopback, with a record of all that a page should never do. */
 import { chromium } from 'playwright-core';
 
+/** A name for loopback, as a proxy has one. */
+export const PUBLIC_NAME = 'pawl.test';
+
 export function launchChromium(executablePath) {
   return chromium.launch({
     executablePath,
-    args: ['--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'],
+    args: [`--host-resolver-rules=MAP ${PUBLIC_NAME} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1`],
   });
 }
 

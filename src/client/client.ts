@@ -20,6 +20,7 @@ import type {
   SteerRequest,
 } from '../protocol/api.ts';
 import type { Bundle, ExportRequest } from '../protocol/bundle.ts';
+import type { Children } from '../protocol/children.ts';
 import type { PawlEvent } from '../protocol/events.ts';
 import type { Evidence } from '../protocol/evidence.ts';
 import type { FleetWorker } from '../protocol/fleet.ts';
@@ -112,6 +113,10 @@ export class PawlClient {
     signal?: AbortSignal,
   ): Promise<LogPage> {
     return this.http.get(runPath(run, 'log'), { limit: PAGE, ...page }, signal);
+  }
+
+  children(run: string): Promise<Children> {
+    return this.http.get(runPath(run, 'children'));
   }
 
   outline(run: string): Promise<Outline> {

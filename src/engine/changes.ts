@@ -140,7 +140,7 @@ export async function filesBetween(
   const git = repositoryOf(context, run);
   if (!git) return undefined;
   try {
-    return await changedFiles(git, from, to);
+    return await changedFiles(git, from, to, { renames: true });
   } catch (error) {
     if (await firstMissing(git, [from, to])) return undefined;
     throw error;

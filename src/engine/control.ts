@@ -5,6 +5,7 @@ import type * as z from 'zod';
 import type { Run, steerRequestSchema } from '../protocol/api.ts';
 import { isFinal } from '../protocol/outcomes.ts';
 import { winnerOf } from '../run/record.ts';
+import { hasChildren } from '../spec/plan.ts';
 import type { RunTransaction } from '../store/store.ts';
 import { MESSAGES } from '../workflows/messages.ts';
 import type { EngineContext } from './context.ts';
@@ -80,18 +81,22 @@ async function control(context: EngineContext, ref: string, act: Act): Promise<R
     throw error;
   }
   for (const signal of rest) await handle.signal(MESSAGES[signal]).catch(unlessEnded);
-  if (candidates && !winnerOf({ candidates })) {
-    await passOn(context, id, act);
-    // It would otherwise not pause before a candidate has ended.
-    if (first === 'pause') await handle.signal(MESSAGES.childEnded).catch(unlessEnded);
-  }
+  if (!winnerOf({ candidates })) await passOn(context, id, act);
+  // It would otherwise not pause before a child has ended.
+  if (first === 'pause' && (await mayAwaitChildren(context, id)))
+    await handle.signal(MESSAGES.childEnded).catch(unlessEnded);
   return getRun(context, id);
 }
 
-/** What a race is told, each of its candidates is. One may end meanwhile. */
-async function passOn(context: EngineContext, race: string, act: Act): Promise<void> {
-  for (const { id } of await context.store.runs.list({ parent: race, live: true }))
+/** What a run is told, each of its children is. One may end meanwhile. */
+async function passOn(context: EngineContext, parent: string, act: Act): Promise<void> {
+  for (const { id } of await context.store.runs.list({ parent, live: true }))
     await control(context, id, async (tx) => (isFinal(tx.run.state) ? [] : act(tx)));
+}
+
+async function mayAwaitChildren({ store }: EngineContext, id: string): Promise<boolean> {
+  const run = await store.runs.get(id);
+  return run !== undefined && hasChildren(await store.blobs.plan(run.plan));
 }
 
 export function unlessEnded(error: unknown): void {

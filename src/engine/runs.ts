@@ -11,6 +11,7 @@ import { oneLine, shortList } from '../protocol/text.ts';
 import { pullRequestOf } from '../run/pull-request.ts';
 import { type ApprovalRecord, type ConfirmationRecord, neverArrived, type RunRecord } from '../run/record.ts';
 import { maskOfRun } from '../system/run-secrets.ts';
+import { itemsEnded } from '../view/run.ts';
 import type { EngineContext } from './context.ts';
 import { fullDisk } from './disk.ts';
 
@@ -103,7 +104,24 @@ export function executionOf({ data }: PawlEvent): string | undefined {
 /** With its pull request. Never call it inside a change. */
 export async function wholeViewOf(context: EngineContext, run: RunRecord): Promise<Run> {
   const pull = await context.store.pulls.of(run);
-  return { ...viewOf(context, run), ...(pull && { pullRequest: pullRequestOf(pull) }) };
+  const view = { ...viewOf(context, run), ...(pull && { pullRequest: pullRequestOf(pull) }) };
+  return withItemsAtWork(context, view);
+}
+
+/** A worklist's record has an item's time and end only once it has looked, which a paused or cancelled one does not. */
+async function withItemsAtWork({ store }: EngineContext, view: Run): Promise<Run> {
+  if (!view.items || itemsEnded(view) === view.items.total) return view;
+  const ended = { ...view.items.ended };
+  let { workedMs } = view;
+  for (const { runId = '', mends } of await store.items.of(view.id, ['running'])) {
+    const child = await store.runs.get(runId);
+    if (!child) continue;
+    const { state, absorbed } = child;
+    const isToBeMerged = absorbed && (state === 'success' || state === 'no-op');
+    if (isFinal(state) && !isToBeMerged && !mends) ended[state] = (ended[state] ?? 0) + 1;
+    workedMs += await store.runs.ownWorkedMs(child);
+  }
+  return { ...view, items: { ...view.items, ended }, workedMs };
 }
 
 export function viewOf({ home, temporal, temporalUiUrl }: EngineContext, run: RunRecord): Run {
@@ -140,18 +158,19 @@ export function viewOf({ home, temporal, temporalUiUrl }: EngineContext, run: Ru
     approval: run.approval && approvalOf(run.approval),
     health,
     pausing: run.pausing,
-    steering: run.steering.map(({ text }) => text),
+    steering: run.steering.flatMap(({ text, stage }) => (stage === 'carried' ? [] : text)),
     lineage: run.lineage,
     continues: run.continues?.of ?? null,
     reruns: run.reruns,
     trigger: run.continues?.unasked && run.lineage.length === 0 ? { kind: 'round' } : run.trigger,
     parent: run.parent,
+    absorbed: run.absorbed,
     items: run.items,
     candidates: run.candidates?.map(({ start: _, ...candidate }) => candidate),
     deliveries: run.deliveries.map(({ commit: _, ...delivery }) => delivery),
     startedAt: new Date(run.startedAt).toISOString(),
     endedAt: run.endedAt === null ? null : new Date(run.endedAt).toISOString(),
-    workedMs,
+    workedMs: workedMs + (run.itemsWorkedMs ?? 0),
     temporalUrl: temporalUiUrl && temporalUiUrl + path,
   };
 }

@@ -113,7 +113,7 @@ export const runSchema = z
     approval: approvalSchema.nullable().describe('The question that it waits on'),
     health: z.enum(['normal', 'risk', 'rotate']).describe("Of the agent's latest conversation"),
     pausing: z.boolean().describe('It will pause before its next step'),
-    steering: z.array(z.string()).describe('What the next prompt will tell the agent'),
+    steering: z.array(z.string()).describe('What people have said that no prompt has had'),
     lineage: z
       .array(originSchema)
       .describe('For a rerun: the runs that it comes from, oldest first, each with where it was left'),
@@ -121,6 +121,7 @@ export const runSchema = z
     reruns: z.array(z.string()).describe('The runs that continue this one'),
     trigger: causeSchema.describe('What started it'),
     parent: z.string().nullable().describe('The run that it is a step or an item of'),
+    absorbed: z.boolean().optional().describe('Its work counts only once its parent has taken it over'),
     items: z
       .object({ total: z.int(), ended: z.partialRecord(z.enum(FINAL_STATES), z.int()) })
       .nullable()
@@ -141,7 +142,7 @@ export const runSchema = z
     pullRequest: pullRequestSchema.optional().describe('The one that it delivers to, once that is open'),
     startedAt: z.string().describe('ISO 8601'),
     endedAt: z.string().describe('ISO 8601').nullable(),
-    workedMs: z.int().describe('Working time; waiting does not count'),
+    workedMs: z.int().describe("Working time, with that of a worklist's items. Waiting does not count"),
     temporalUrl: z.string().nullable(),
   })
   .meta({ title: 'Pawl run' });
@@ -255,6 +256,7 @@ export type LogPage = z.infer<typeof logPageSchema>;
 
 export const fileChangeSchema = z.object({
   path: z.string(),
+  from: z.string().optional().describe('Its old path, if it was renamed'),
   added: z.int().nullable().describe('Null for a binary file'),
   removed: z.int().nullable(),
 });

@@ -113,7 +113,12 @@ const DATA = {
       .array(z.object({ path: text, line: count, kind: text }))
       .describe('The first of each kind in a file, up to 100'),
   }),
-  'loop.rollback': z.object({ from: text, to: text, ref: text }),
+  'loop.rollback': z.object({
+    from: text,
+    to: text,
+    ref: text,
+    turn: count.optional().describe('The one that made `from`'),
+  }),
   'loop.confirmation.started': z.object({ turn: count }),
   'loop.confirmation.completed': z.object({
     turn: count,
@@ -145,6 +150,7 @@ const DATA = {
     ...gate,
     status: z.enum(['passed', 'failed', 'skipped']),
     value: z.number().optional().describe('For a metric'),
+    until: z.boolean().optional().describe('Its failure says only that there is more to do'),
     summary: text,
     flaky: z.boolean(),
     durationMs: count,
@@ -157,6 +163,7 @@ const DATA = {
   'control.resume': z.object({ by: text }),
   'control.interrupt': z.object({ by: text }),
   'control.steer': z.object({ by: text, text }),
+  'control.unheard': z.object({ by: text, text }).describe('The run ends, and no prompt has had this'),
   'control.rerun': z.object({ by: text, rerunId: text, continues: z.boolean().optional() }),
 };
 

@@ -8,11 +8,16 @@ const stepSchema = z.object({
   name: z.string(),
   kind: z.enum(['step', 'gate', 'confirm']),
   status: z
-    .enum(['running', 'waiting', 'done', 'passed', 'improved', 'failed', 'skipped', 'unfinished'])
-    .describe('improved: a metric gained, and its gate does not pass yet'),
+    .enum(['running', 'waiting', 'done', 'passed', 'improved', 'unmet', 'failed', 'skipped', 'unfinished'])
+    .describe('improved: a metric gained, and its gate does not pass yet. unmet: `until` finds more to do'),
   summary: z.string().nullable(),
   value: z.number().nullable().describe('For a metric'),
   agent: z.string().optional().describe('Who had it last, where `agent` is a list'),
+  onBest: z
+    .boolean()
+    .optional()
+    .describe("Asked of the best checkpoint after the last turn, and not of that turn's"),
+  rejected: z.boolean().optional().describe('A person said no to an `ask` step'),
   flaky: z.boolean(),
   startedAt: time,
   endedAt: time.nullable(),
@@ -20,11 +25,15 @@ const stepSchema = z.object({
 
 const turnSchema = z.object({
   turn: z.int().describe('0 is the baseline'),
-  eventId: z.int().nullable().describe('Of its first event. Null if it was taken over from an earlier run'),
+  eventId: z.int().nullable().describe('Of its first event. Null if this run has none of it'),
+  takenFrom: z.string().optional().describe("The run that began it: an earlier one, or a race's winner"),
   from: z.string().describe('The commit that it started on'),
   checkpoint: z.string(),
   changed: z.boolean(),
   rolledBack: z.boolean(),
+  fate: z.enum(['kept', 'lost', 'open']).describe('Of its work. A loss is known before the files go back'),
+  nothing: z.string().optional().describe('Why the agent found nothing to do, if the run ended on that'),
+  workedMs: z.int(),
   usage: usageSchema,
   steps: z.array(stepSchema),
 });
@@ -40,6 +49,7 @@ export const outlineSchema = z.object({
     .string()
     .nullable()
     .describe('The working tree on this machine that it started from, which `accept` merges into'),
+  external: z.boolean().describe('The work is outside git'),
   limits: z.object({
     maxDurationMs: z.int(),
     maxTokens: z.int().nullable(),
@@ -50,6 +60,8 @@ export const outlineSchema = z.object({
       name: z.string(),
       level: z.int(),
       kind: z.string(),
+      until: z.boolean().optional().describe('It says whether the work is done, not whether a turn is sound'),
+      acts: z.boolean().optional().describe('A judge that has a shell'),
       metric: z.object({ direction: z.enum(['min', 'max']), target: z.number().nullable() }).nullable(),
     }),
   ),

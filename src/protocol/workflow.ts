@@ -282,6 +282,8 @@ export interface RunState {
   unapproved?: boolean;
   /** Work that a rerun takes over once it has a baseline of its own. Without a `step`, its gates come next. A `conflict` is incomplete until an agent has had it. */
   takeOver?: { turn: number; position: Position; step?: number; conflict?: boolean };
+  /** At the last outcome, a person had said something in this turn that no prompt has had. */
+  unheard?: boolean;
   /** Its work is that of the winner of a race. */
   won?: boolean;
   /** Absent while the run stands on the base that it was opened with. */
@@ -430,7 +432,7 @@ export type Result =
 export type Budget = 'maxDuration' | 'maxTokens' | 'maxCostUsd' | 'shared';
 
 /** What an activity returns: its result, the run's totals from the store, and the time. */
-export type StepOutcome = Result & { spent: Spent; now: number };
+export type StepOutcome = Result & Pick<RunState, 'spent' | 'now' | 'unheard'>;
 export type Outcome = StepOutcome | { kind: 'waited' } | { kind: 'answered'; answer: Answer | null };
 
 export interface Finish {

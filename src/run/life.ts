@@ -62,6 +62,12 @@ export const LIFE = {
       draft.closeQuestion(tries.answer?.approvalId === run.approval?.id ? tries.answer : undefined);
       draft.stand(execution, liveStateOf(next, tries), describeAttempt(state, name));
       if (turn > run.turn) draft.emit('loop.turn.started', { turn });
+      if (turn > run.turn && next.kind === 'step') {
+        const steering = run.steering.map((each) =>
+          each.stage === 'new' ? { ...each, stage: undefined } : each,
+        );
+        draft.set({ steering });
+      }
       // What a blocked agent said must last through that turn's gates.
       const detail = next.kind === 'gate' && blocked !== null ? run.detail : undefined;
       draft.set({ lease: run.lease + 1, busy: true, turn, detail });
@@ -73,7 +79,7 @@ export const LIFE = {
   /** What the attempt does for now, such as waiting for a free agent. */
   doing: rule('an attempt', (draft, { reason }: { reason: string }) => draft.set({ reason })),
 
-  attemptEnded: rule('an attempt', (draft) => draft.set({ busy: false })),
+  attemptEnded: rule('an attempt', (draft) => draft.set({ busy: false, interrupted: undefined })),
 
   waited: rule('a base', (draft, facts: From & Pick<Wait, 'why' | 'reason'> & { until: number }) => {
     const { execution, why, reason, until } = facts;
@@ -134,6 +140,8 @@ export const LIFE = {
     draft.closeQuestion();
     draft.set({ state, reason, endedAt: draft.now, busy: false, pausing: false });
     draft.emit('run.state', { state: state === 'cancelled' ? 'cancelled' : 'idle' });
+    for (const { by, text, stage } of draft.run.steering)
+      if (stage !== 'carried' && by !== 'Pawl') draft.emit('control.unheard', { by, text });
     draft.emit('loop.finished', { state, reason });
   }),
 

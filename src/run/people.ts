@@ -2,7 +2,7 @@
 import type { Acceptance } from '../protocol/api.ts';
 import { PawlError } from '../protocol/errors.ts';
 import { type Draft, ImpossibleChange, type Resolution, rule } from './draft.ts';
-import type { ApprovalRecord, GivenAnswer, RunRecord } from './record.ts';
+import { type ApprovalRecord, type GivenAnswer, isAmong, type RunRecord, type Steering } from './record.ts';
 
 type By = { by: string };
 
@@ -24,6 +24,7 @@ export const PEOPLE = {
     draft.emit(`control.${act}`, { by });
     setPausing(draft, act !== 'resume');
     draft.set({ held: act !== 'resume' });
+    if (act === 'interrupt' && draft.run.busy) draft.set({ interrupted: true });
     const { objected } = draft.run;
     if (act === 'resume' && objected) draft.set({ allowed: objected, redone: 0 });
   }),
@@ -43,16 +44,29 @@ export const PEOPLE = {
           'conflict',
           `${MAX_UNHEARD} messages wait for the next prompt of ${id}. Try again after it.`,
         );
-      draft.set({ steering: [...steering, { text, by }] });
+      draft.set({ steering: [...steering, { text, by, stage: 'new' }] });
       draft.emit('control.steer', { by, text });
-      if (interrupts) draft.emit('control.interrupt', { by });
+      if (!interrupts) return;
+      draft.set({ interrupted: true });
+      draft.emit('control.interrupt', { by });
     },
   ),
 
-  /** A prompt held the first `count` messages. One for the whole turn stays while a later step could hear it. */
-  steeringHeard: rule('an attempt', (draft, { count, moreSteps }: { count: number; moreSteps: boolean }) =>
+  /** A prompt of the run, or of a child, has these. They stay for a retry of the step. */
+  steeringCarried: rule('nothing', (draft, { messages }: { messages: readonly Steering[] }) =>
     draft.set({
-      steering: draft.run.steering.filter(({ wholeTurn }, at) => at >= count || (wholeTurn && moreSteps)),
+      steering: draft.run.steering.map((each) =>
+        isAmong(messages, each) ? { ...each, stage: 'carried' } : each,
+      ),
+    }),
+  ),
+
+  /** The step whose prompt had them has finished. One for the whole turn stays while a later step could hear it. */
+  steeringHeard: rule('an attempt', (draft, { moreSteps }: { moreSteps: boolean }) =>
+    draft.set({
+      steering: draft.run.steering.filter(
+        ({ stage, wholeTurn }) => stage !== 'carried' || (wholeTurn && moreSteps),
+      ),
     }),
   ),
 

@@ -86,9 +86,11 @@ interface Life {
   execution?: string;
   /** The question that is open. */
   approval: ApprovalRecord | null;
-  /** What people have said that no finished step has heard yet. */
+  /** What people have said that no finished step has heard yet. A worklist keeps all, for its later items. */
   steering: readonly Steering[];
   pausing: boolean;
+  /** A person cut an attempt short, and none has ended since. */
+  interrupted?: boolean;
   /** A person has paused it, and has not resumed it. */
   held?: boolean;
   /** It was cancelled, and nobody has resumed it or answered it since. */
@@ -160,7 +162,7 @@ export interface Notes {
   /** The most that it has spent at once, and how many times that much its rivals in a race leave it. */
   reserve?: { stride: Usage; held: number };
   /** The answers of steps and judges that ran beside an earlier one, until their own step takes them. They are in blobs. */
-  ahead?: Record<string, { digest: string; failed: boolean }>;
+  ahead?: Record<string, { digest: string; failed: boolean; name?: string }>;
   denials: { running: number; total: number };
   health: Run['health'];
   memory?: MemoryRecord;
@@ -172,6 +174,8 @@ interface Spend {
   /** What earlier runs of its lineage spent. */
   inherited: Usage;
   workedMs: number;
+  /** That of the runs of a worklist's items, once it has seen them end. No budget counts it. */
+  itemsWorkedMs?: number;
 }
 
 interface InFleet {
@@ -257,6 +261,17 @@ export interface Steering {
   by: string;
   /** For each agent of the turn, and not only the next. */
   wholeTurn?: boolean;
+  /** `new`: no turn has begun since it was said, so it is owed one. `carried`: a prompt has had it, here or in a child. */
+  stage?: 'new' | 'carried';
+}
+
+export function isAmong(messages: readonly Steering[], { text, by }: Steering): boolean {
+  return messages.some((each) => each.text === text && each.by === by);
+}
+
+/** For a child, whose agent is another. */
+export function toldAgain({ stage, ...message }: Steering): Steering {
+  return stage === 'new' ? { ...message, stage } : message;
 }
 
 export interface WorkspaceRecord {

@@ -92,5 +92,9 @@ export const WORK = {
     draft.set({ workedMs: draft.run.workedMs + ms }),
   ),
 
+  itemWorked: rule('an attempt', (draft, { ms }: { ms: number }) =>
+    draft.set({ itemsWorkedMs: (draft.run.itemsWorkedMs ?? 0) + ms }),
+  ),
+
   noted: rule('nothing', (draft, { notes }: { notes: Partial<Notes> }) => draft.set(notes)),
 };

@@ -322,3 +322,12 @@ export function withRequest(plan: Plan, request: Request | undefined): Plan {
   );
   return { ...plan, steps, request };
 }
+
+/** It has a prompt, or starts a run that has. */
+export function canHear({ kind }: StepPlan): boolean {
+  return kind === 'agent' || kind === 'loop';
+}
+
+export function hasChildren({ forEach, candidates, steps }: Plan): boolean {
+  return Boolean(forEach ?? candidates) || steps.some(({ kind }) => kind === 'loop');
+}

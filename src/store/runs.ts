@@ -35,6 +35,12 @@ export class RunTable {
     return parseDocs(await query.execute());
   }
 
+  /** Without what it inherited from the run that it is a rerun of. */
+  async ownWorkedMs({ lineage, workedMs }: RunRecord): Promise<number> {
+    const before = lineage.at(-1);
+    return Math.max(0, workedMs - ((before && (await this.get(before.id))?.workedMs) ?? 0));
+  }
+
   /** Child runs too. */
   async startedSince(time: number): Promise<RunRecord[]> {
     return parseDocs(

@@ -94,12 +94,16 @@ export class RunTransaction extends Records {
   }
 
   /** A child's spend is its parents' too. */
-  async spend(usage: Usage): Promise<void> {
-    const spent = { kind: 'spent', usage } as const;
-    for (let id = this.apply(spent).parent; id !== null; ) {
+  spend(usage: Usage): Promise<void> {
+    return this.applyUpwards({ kind: 'spent', usage });
+  }
+
+  /** To the run and each one above it. The change must have no event. */
+  async applyUpwards(change: Extract<Change, { kind: 'spent' | 'steeringCarried' }>): Promise<void> {
+    for (let id = this.apply(change).parent; id !== null; ) {
       await this.lock(`run:${id}`);
       const parent = await this.runs.get(id);
-      if (parent) await this.runs.save(applyChange(parent, spent, Date.now()).run);
+      if (parent) await this.runs.save(applyChange(parent, change, Date.now()).run);
       id = parent?.parent ?? null;
     }
   }

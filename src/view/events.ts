@@ -95,8 +95,10 @@ const TELLERS: { [Type in EventType]: Teller<Type> | null } = {
       'warn',
     ),
   'loop.restored': ({ paths }) => note(`Protected, and put back: ${shortList(paths)}`, 'warn'),
-  'loop.rollback': ({ to, ref }) =>
-    note(`Rolled back to \`${shortCommit(to)}\`. The work stays under \`${ref}\``),
+  'loop.rollback': ({ to, ref, turn }) =>
+    note(
+      `Rolled back ${turn ? `turn ${turn}, ` : ''}to \`${shortCommit(to)}\`. The work stays under \`${ref}\``,
+    ),
   'loop.child.started': ({ label, childId }) =>
     note(`${label}: started as ${childId}`, 'quiet', { now: label }),
   'loop.child.finished': ({ label, state, reason }) =>
@@ -123,7 +125,9 @@ const TELLERS: { [Type in EventType]: Teller<Type> | null } = {
       status === 'passed' || status === 'failed'
         ? ` (${summary}, ${formatDuration(durationMs)})`
         : `: ${summary}`;
-    return result(`gate ${gate} ${status}${how}`, TONES[status], { under: baseline(turn) });
+    return result(`gate ${gate} ${status === 'unmet' ? 'finds more to do' : status}${how}`, TONES[status], {
+      under: baseline(turn),
+    });
   },
   'loop.confirmation.started': () => start('Confirming the pass', 'quiet', { now: 'confirming the pass' }),
   'loop.confirmation.completed': tellConfirmation,
@@ -161,6 +165,7 @@ const TELLERS: { [Type in EventType]: Teller<Type> | null } = {
   'approval.resolved': ({ decision, by }) => note(describeDecision(decision, by)),
   'control.denied': ({ impactSummary, reason }) => note(`Denied: ${impactSummary} (${reason})`, 'warn'),
   'control.steer': ({ by, text }) => note(`${by} says: ${text}`, 'live'),
+  'control.unheard': ({ by, text }) => note(`No agent heard what ${by} said: ${text}`, 'warn'),
   'control.cancel': (data) => ({ ...asked('cancel')(data), now: 'cancelling' }),
   'control.pause': asked('pause'),
   'control.resume': asked('resume'),

@@ -1,17 +1,31 @@
 /** A run in words: where it stands, what it has done, and what a person can do next. */
 
 import type { Acceptance, Accepted, Cause, Run } from '../protocol/api.ts';
+import type { Child } from '../protocol/children.ts';
 import { describeConfirmation, needsVouching } from '../protocol/confirmation-words.ts';
 import { isFinal } from '../protocol/outcomes.ts';
 import { plural, shellWord } from '../protocol/words.ts';
 import { formatDuration } from '../spec/duration.ts';
 import { rerunCommand } from './rerun.ts';
-import { describeUsage, distance, listed, TONES } from './words.ts';
+import { describeUsage, distance, listed, statusWords, TONES } from './words.ts';
 
 /** `caveats` are what a reader must know before believing the gates. */
-export function standingOf({ state, reason, confirmation }: Run) {
+export function standingOf(run: Run) {
+  const { state, reason, confirmation, parent } = run;
   const [headline = '', ...detail] = reason.split('\n');
+  if (isForParent(run))
+    detail.push(`It passed on its own. Whether its work was kept is for ${parent} to say.`);
   return { tone: TONES[state], headline, detail, caveats: describeConfirmation(confirmation) };
+}
+
+/** It passed on its own, which says nothing of its work together with the rest. */
+function isForParent({ state, absorbed }: Run): boolean {
+  return state === 'success' && absorbed === true;
+}
+
+/** The title of what people have said that no prompt has had. */
+export function unheardTitle({ state }: Run): string {
+  return isFinal(state) ? 'Never heard' : 'Not yet heard';
 }
 
 export const CAUSES: Record<Cause['kind'], string> = {
@@ -29,11 +43,11 @@ export function itemsEnded({ items }: Run): number {
 }
 
 /** Such as "3 success, 1 failed", the commonest first. */
-export function describeStates(counts: Partial<Record<Run['state'], number>>): string {
+export function describeStates(counts: Partial<Record<Child['state'], number>>): string {
   return listed(
     Object.entries(counts)
       .sort(([, a], [, b]) => b - a)
-      .map(([state, count]) => `${count} ${state}`),
+      .map(([state, count]) => `${count} ${statusWords(state as Child['state'])}`),
   );
 }
 
@@ -42,12 +56,12 @@ export function describeWork(run: Run): string {
   return run.items ? `${itemsEnded(run)} of ${plural(run.items.total, 'item')}` : plural(run.turns, 'turn');
 }
 
-/** Its work, time and spend. A worklist's own time leaves out its items', and would mislead. */
+/** Its work, time and spend. */
 export function describeEffort(run: Run): string {
-  const { items, workedMs, usage, scripted } = run;
+  const { workedMs, usage, scripted } = run;
   return listed([
     describeWork(run),
-    !items && formatDuration(workedMs),
+    formatDuration(workedMs),
     describeUsage(usage),
     scripted && 'scripted, no model',
   ]);
@@ -78,7 +92,7 @@ export function actionsOf(run: Run) {
     resume: live && held,
     vouch: needsVouching(run),
     continue: !live && run.base !== null && (run.items === null || run.state === 'success'),
-    accept: !live && run.changed && run.acceptable && !run.accepted,
+    accept: !live && run.changed && run.acceptable && !isForParent(run) && !run.accepted,
   };
 }
 
@@ -180,6 +194,7 @@ export function nextCommands(run: Run): [string, string][] {
     return [logs, ...(changed ? [diff] : []), [rerunCommand(run) + hint, 'go on from where it stopped']];
   }
   if (!changed) return [evidence, logs];
+  if (isForParent(run)) return [evidence, diff, [`pawl status ${run.parent}`, 'see what became of the work']];
   if (run.pullRequest?.following)
     return [
       evidence,

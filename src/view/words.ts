@@ -16,7 +16,8 @@ import { formatDuration } from '../spec/duration.ts';
 export type Tone = 'good' | 'bad' | 'warn' | 'live' | 'quiet';
 
 /** Of a run, a step, a gate, a command or a delivery. `measured`: see `gateStatus`. */
-export type Status = Run['state'] | (OutlineStep | GateStatus | Receipt | Delivery)['status'] | 'measured';
+export type Status =
+  Run['state'] | (OutlineStep | GateStatus | Receipt | Delivery)['status'] | 'measured' | 'unmerged';
 
 export const TONES: Record<Status, Tone> = {
   success: 'good',
@@ -31,6 +32,8 @@ export const TONES: Record<Status, Tone> = {
   running: 'live',
   started: 'live',
   improved: 'live',
+  unmerged: 'live',
+  unmet: 'quiet',
   pending: 'quiet',
   done: 'quiet',
   measured: 'quiet',
@@ -40,14 +43,22 @@ export const TONES: Record<Status, Tone> = {
   unfinished: 'quiet',
 };
 
+/** Most are their own word. */
+export function statusWords(status: Status): string {
+  return { pending: 'not started', unmerged: 'not merged', unmet: 'more to do' }[status as string] ?? status;
+}
+
 /** A metric short of its goal has not gone wrong. Its summary says whether it gained. */
 export function gateStatus({
   status,
   value,
+  until,
 }: {
   status: GateStatus['status'];
   value?: number | null;
+  until?: boolean;
 }): Status {
+  if (status === 'failed' && until) return 'unmet';
   return status === 'failed' && typeof value === 'number' ? 'measured' : status;
 }
 
@@ -119,6 +130,10 @@ export function describeLimits(limits: Limit[], unmetered = false): string {
 
 export function describeDelivery({ name, status, summary, url }: Delivery): string {
   return listed([`${name}: ${status}`, summary && `(${summary})`, url], ' ');
+}
+
+export function fileName({ path, from }: FileChange): string {
+  return from === undefined ? path : `${from} => ${path}`;
 }
 
 export function lineCounts({ added, removed }: Omit<FileChange, 'path'>): string {

@@ -17,7 +17,7 @@ export function decide(policy: Policy, before: RunState, outcome: Outcome): RunS
   if ('spent' in outcome)
     return afterActivity(
       policy,
-      { ...afterAttempt(state, outcome), spent: outcome.spent, now: outcome.now },
+      { ...afterAttempt(state, outcome), spent: outcome.spent, now: outcome.now, unheard: outcome.unheard },
       outcome,
     );
   if (next.kind === 'wait' || next.kind === 'delegate') return { ...state, next: next.resume };

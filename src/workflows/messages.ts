@@ -1,6 +1,6 @@
 /**
  * Everything that can be sent to a run's workflow, or asked of it. The engine sends by these same
- * definitions. Steering is not among them: it needs no decision, and goes through the store.
+ * definitions. Steering is not among them: it goes through the store.
  * Anyone may send these, so an answer or a resume only wakes the run: the store has the one that counts.
  */
 import {

@@ -56,6 +56,7 @@ function afterTurn(policy: Policy, before: RunState): RunState {
   const state = tally(policy, keepOrRollBack(policy, before));
 
   if (state.blocked !== null) return end(state, 'blocked', `The agent needs a person: ${state.blocked}`);
+  if (owesTurn(policy, state)) return beginTurn(policy, state);
   if (isIdle(policy, state)) return end(state, 'no-op', `The agent found nothing to do: ${state.nothing}`);
   if (!state.rolledBack && allPassed(policy, state)) return succeed(policy, state, whyPassed(policy, state));
   // The search for gains is over once the work has passed. It now only has to stay ahead of its base.
@@ -65,6 +66,11 @@ function afterTurn(policy: Policy, before: RunState): RunState {
   if (!stall) return beginTurn(policy, state);
   const relieved = afterStall(policy, state, stall);
   return relieved ? beginTurn(policy, relieved) : giveUp(policy, state, 'stalled', stall);
+}
+
+/** The agent hears what a person has said before the run ends, if a turn and the budgets allow. */
+function owesTurn(policy: Policy, { unheard, turn, spent }: RunState): boolean {
+  return Boolean(unheard) && turn < policy.stop.maxTurns && !spentBudget(policy, spent);
 }
 
 function whyStalled({ stop }: Policy, { stalledTurns, sameEvidence }: RunState): string | undefined {
@@ -169,6 +175,7 @@ export function giveUp(
 }
 
 function afterSettling(policy: Policy, state: RunState, { state: final, reason }: Ending): RunState {
+  if (owesTurn(policy, state)) return beginTurn(policy, { ...state, settling: null });
   if (allPassed(policy, state)) return succeed(policy, state, whyPassed(policy, state));
   return end(state, final, reason + stillFailing(failingGates(policy, state), state.verdicts));
 }

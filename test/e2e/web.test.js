@@ -416,18 +416,18 @@ describe.skipIf(!CHROMIUM)('the web page', () => {
     const { project, run, page } = await openWaiting();
     const odd = 'a\u202Eb';
     const now = await project.client.status(run.id);
-    const item = { ...now, parent: run.id, reason: odd, trigger: { kind: 'parent', key: odd } };
-    const items = Array.from({ length: 1001 }, (_, at) => ({ ...item, id: `item-${at}` }));
+    const item = { label: odd, state: 'failed', reason: odd, run: now, inherited: false };
+    const items = { counts: { failed: 1001 }, children: Array(1000).fill(item) };
     const approval = { ...now.approval, kind: 'action', subject: odd, runId: run.id, loop: run.loop };
     const outline = { ...(await project.client.outline(run.id)), hasChildren: true };
     await page.route(/\/api\/approvals/, (route) => route.fulfill({ json: { data: [approval] } }));
     await page.route(/\/outline/, (route) => route.fulfill({ json: { data: outline } }));
-    await page.route(/parent=/, (route) => route.fulfill({ json: { data: items } }));
+    await page.route(/\/children$/, (route) => route.fulfill({ json: { data: items } }));
     await page.reload();
     await link(page, 'Child runs').click();
     await textOf(page.locator('tbody .name').first()).toMatch(/^a<U\+202E>b[\s\S]*a<U\+202E>b$/);
     expect(await page.locator('.children > p').allInnerTexts()).toEqual([
-      expect.stringContaining('Only the latest 1,000'),
+      expect.stringContaining('Only 1,000 of 1,001'),
     ]);
     await page.getByRole('link', { name: /^Approvals/ }).click();
     await textOf(page.locator('.answer b')).toBe('a<U+202E>b');

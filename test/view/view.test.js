@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { Story } from '../../src/cli/view/story.ts';
 import { tell } from '../../src/view/events.ts';
 import { actionsOf, nextCommands } from '../../src/view/run.ts';
+import { figuresFor } from '../../src/view/turns.ts';
 
 const entry = (type, data, receipt) => ({ event: { type, data, runId: 'r' }, receipt });
 const gate = (turn, status, more) => ({
@@ -104,4 +105,14 @@ test('the rerun that is offered raises the budget that was spent', () => {
   expect(last({ state: 'stalled', confirmation: { status: 'refused' } })).toBe(
     'pawl rerun r --max-turns 8 -m TEXT',
   );
+});
+
+test.each([
+  [[1200.4, 1200.2, 1200.1], '1,200.4 1,200.2 1,200.1'],
+  [[1234567.25, 1234567.5], '1,234,567 1,234,568'],
+  [[1234567.25, 1234567.31], '1,234,567.25 1,234,567.31'],
+  [[0.123456789, 0.123456781, 0], '0.12345679 0.12345678 0'],
+  [[-5.43216789, 80, 80], '-5.4322 80 80'],
+])('the figures %j have the digits that tell them apart', (values, words) => {
+  expect(values.map(figuresFor(values)).join(' ')).toBe(words);
 });

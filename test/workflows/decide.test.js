@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { FINAL_STATES } from '../../src/protocol/outcomes.ts';
+import { decide } from '../../src/workflows/decide.ts';
 import { BASE, cases, isSpent, play } from './simulation.js';
 
 const SETTINGS = { seed: 2026, numRuns: 3000 };
@@ -357,4 +358,22 @@ test("outside git no turn is rolled back, and only the last turn's evidence pass
   }));
   expect(played.filter(({ moves }) => moves.some(({ after }) => after.rolledBack))).toEqual([]);
   passed.forEach(expectEveryGateContent);
+});
+
+test('work that passes gets one more turn for unheard steering, only while a turn and the budgets allow', () => {
+  const passes = runs.flatMap(({ policy, moves }) =>
+    moves
+      .filter(({ state, after }) => !policy.worklist && !state.passed && after.passed)
+      .map((move) => ({ policy, ...move })),
+  );
+  const ways = passes.map(({ policy, state, outcome, after }) => {
+    const steered = decide(policy, state, { ...outcome, unheard: true });
+    const hasRoom = state.turn < policy.stop.maxTurns && !isSpent(policy, outcome.spent);
+    if (hasRoom) {
+      expect(steered).toMatchObject({ turn: state.turn + 1, next: { kind: 'step' }, settling: null });
+      expect(steered.passed).toBeUndefined();
+    } else expect(steered).toEqual({ ...after, unheard: true });
+    return hasRoom;
+  });
+  expect(new Set(ways).size).toBe(2);
 });

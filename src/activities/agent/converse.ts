@@ -4,6 +4,7 @@ import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Environment } from '../../protocol/home.ts';
 import { mapValues } from '../../protocol/records.ts';
+import type { Steering } from '../../run/record.ts';
 import { RUNTIMES } from '../../runtimes/index.ts';
 import type { Action, AttemptRequest, Permission, RuntimeEvent } from '../../runtimes/runtime.ts';
 import { CAPABILITIES } from '../../spec/capabilities.ts';
@@ -26,6 +27,8 @@ import { archiveSession, newSession } from './session.ts';
 export interface Exchange {
   agent: AgentPlan;
   prompt: string;
+  /** What people said that the prompt has. */
+  steering?: readonly Steering[];
   workdir: Workdir;
   /** Ends it early. Default: the attempt's. */
   signal?: AbortSignal;
@@ -70,6 +73,8 @@ async function exchangeWith(attempt: Attempt, exchange: Exchange, session: Sessi
 
   const recorder = new Recorder(attempt, session, agent.price);
   recorder.begin(prompt);
+  const { steering: messages } = exchange;
+  if (messages) attempt.journal.write((tx) => tx.applyUpwards({ kind: 'steeringCarried', messages }));
   const stopper = attempt
     .stopper<StopReason>(exchange.signal)
     .after(agent.timeoutMs, 'timeout')

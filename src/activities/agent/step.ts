@@ -61,7 +61,7 @@ export async function runAgent(attempt: Attempt): Promise<Result> {
     return attempt.failed(reply.failure, { position, session: next, resumed });
   // When tokens or money run out the gates still get their say, which costs neither.
   if (reply.kind === 'out-of-budget' && reply.budget === 'maxDuration') return { ...reply, position };
-  markHeard(attempt, step.steering?.length ?? 0);
+  markHeard(attempt);
   return worked(attempt, position, {
     session: agent.session === 'fresh' ? null : next,
     blocked,
@@ -89,15 +89,21 @@ async function talk(attempt: Attempt, agent: AgentPlan): Promise<[SessionRecord,
   }
   const obstacle = await ensureWorkspace(attempt);
   if (obstacle) return [session, obstacle, false];
+  // One who interrupts wants the work to go on, also with an agent that has no conversation to resume.
+  const goesOn = Boolean(cutShort || (intact && run.interrupted && step.earlierSessionId));
   await workspace.enter(
-    cutShort || workspace.editedByPerson ? await workspace.salvage() : state.position,
+    goesOn || workspace.editedByPerson ? await workspace.salvage() : state.position,
     'agent',
   );
   if (run.steering.length > 0) step.steering = run.steering;
-  const how = { newConversation: !earlier, cutShort: cutShort !== undefined, moved: earlier?.fork };
+  const how = { newConversation: !earlier, cutShort: goesOn, moved: earlier?.fork };
   const reply = await withMemory(attempt, agent, async (agent, memory) => {
     const prompt = await promptFor(attempt, { ...how, memory });
-    return converse(attempt, { agent, prompt, workdir: workspace.workdir() }, session);
+    return converse(
+      attempt,
+      { agent, prompt, steering: step.steering, workdir: workspace.workdir() },
+      session,
+    );
   });
   workspace.assertPresent();
   return [session, reply, earlier !== undefined];

@@ -7,7 +7,7 @@
 import { tokensOf } from '../../protocol/outcomes.ts';
 import type { Result, RunState, StepOutcome } from '../../protocol/workflow.ts';
 import type { StartedRun } from '../../run/record.ts';
-import type { Plan } from '../../spec/plan.ts';
+import { canHear, type Plan } from '../../spec/plan.ts';
 import type { StepRecord } from '../../store/steps.ts';
 import type { RunTransaction } from '../../store/store.ts';
 import { endMarked, ownerPrefix } from '../../system/owners.ts';
@@ -81,7 +81,8 @@ export async function performAttempt(
         shared: over?.budget === 'shared' ? over.sentence : undefined,
       };
       step.endedAt = Date.now();
-      step.outcome = { ...result, spent, now: step.endedAt };
+      const unheard = run.steering.some(({ stage }) => stage === 'new') && plan.steps.some(canHear);
+      step.outcome = { ...result, spent, now: step.endedAt, ...(unheard && { unheard }) };
       await steps.save(runId, step);
     });
     journal.write({ kind: 'attemptEnded' });

@@ -37,14 +37,21 @@ export async function together<T extends Answer>(
     Object.entries(attempt.run.ahead ?? {}).filter(([key]) => members.some((each) => keyOf(each) === key)),
   );
 
+  const sayWhoWorks = () => {
+    const names = members.flatMap((member) => (ahead[keyOf(member)] ? [] : member.plan.name));
+    const reason = `Turn ${state.turn}: ${state.next.kind}${names.length > 1 ? 's' : ''} ${names.join(', ')}`;
+    if (names.length > 0) journal.write({ kind: 'doing', reason });
+  };
+  if (!ahead[own]) sayWhoWorks();
   const failure = new AbortController();
   const run = async (member: Member) => {
     const lane = await attempt.lane(member.index, member.plan.name, position, failure.signal);
     const answer = await work(lane);
     const stored: Stored<T> = { answer, sessionId: lane.step.sessionId };
     const digest = await services.store.blobs.put(stored);
-    ahead[keyOf(member)] = { digest, failed: answer.result !== undefined };
+    ahead[keyOf(member)] = { digest, failed: answer.result !== undefined, name: member.plan.name };
     journal.note({ ahead: { ...ahead } });
+    sayWhoWorks();
     await journal.flush();
   };
   // No lane may outlive the attempt.

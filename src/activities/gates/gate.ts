@@ -156,6 +156,7 @@ export async function recordVerdict(
       summary,
       flaky,
       value,
+      until: gate.until,
       durationMs: awake.livedSince(state.tries.pendingSince ?? step.startedAt),
       checkpoint: position.commit,
       executionId: executions.at(-1),

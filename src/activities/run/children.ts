@@ -8,7 +8,7 @@ import { workflowType } from '../../protocol/names.ts';
 import { type FinalState, isFinal } from '../../protocol/outcomes.ts';
 import { oneLine } from '../../protocol/text.ts';
 import type { ChildStart, RerunOrder, RunOrder } from '../../protocol/workflow.ts';
-import { type RunRecord, type Steering, withWinnerOf } from '../../run/record.ts';
+import { type RunRecord, type Steering, toldAgain, withWinnerOf } from '../../run/record.ts';
 import type { Plan } from '../../spec/plan.ts';
 import { readJson, writeJson } from '../../system/files.ts';
 import { sealInputs } from '../../system/run-secrets.ts';
@@ -81,7 +81,8 @@ export function childId(parent: string, suffix: string): string {
 export async function orderChild(scope: StepScope, child: ChildOrder): Promise<ChildStart> {
   const { run, services, journal } = scope;
   const { store, home } = services;
-  const { plan, inputs, item, box, untrusted, base, absorbs, steering, continues } = child;
+  const { plan, inputs, item, box, untrusted, base, absorbs, continues } = child;
+  const steering = child.steering.map(toldAgain);
   const label = oneLine(scope.mask(child.label), 120);
   const id = childId(run.id, child.suffix);
   const shell = readJson<Environment>(home.environmentFile(run.id));

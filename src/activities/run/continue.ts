@@ -18,7 +18,8 @@ const MAX_KIN = 50;
 export async function continueFrom(tx: RunTransaction, { of, continues: how }: RerunOrder): Promise<Restart> {
   const earlier = await tx.runs.get(of);
   if (!earlier?.workspace) throw new PawlError('not-found', `The store has no run ${of}.`);
-  const { untrusted, lastSuccess, startedFrom, pushed, steering, lineage, continues } = earlier;
+  const { untrusted, lastSuccess, startedFrom, pushed, lineage, continues } = earlier;
+  const steering = earlier.steering.filter(({ stage }) => stage !== 'carried');
   const worker = await lastToWork(tx, earlier);
   const { item, box, doubts } = worker;
   const { branch } = earlier.workspace;

@@ -13,12 +13,14 @@ import type {
 } from '../../protocol/workflow.ts';
 import {
   basedOn,
+  isAmong,
   isStarted,
   isTriggered,
   limitsOfRun,
   newRun,
   type RunRecord,
   type StartedRun,
+  toldAgain,
   type WorkspaceRecord,
 } from '../../run/record.ts';
 import { specEnvironment } from '../../spec/environment.ts';
@@ -27,6 +29,7 @@ import { limitsOf } from '../../spec/limits.ts';
 import { hasUnmeteredAgent, type Plan } from '../../spec/plan.ts';
 import { whereCommandsRun } from '../../spec/repo-source.ts';
 import { blankSession } from '../../store/sessions.ts';
+import type { RunTransaction } from '../../store/store.ts';
 import { GitKilled } from '../../system/git/git.ts';
 import { isEnvFile, maskOfRun, unsealInputs } from '../../system/run-secrets.ts';
 import { baselineOf } from '../../workflows/state.ts';
@@ -82,7 +85,6 @@ async function open(services: Services, call: Call): Promise<Opening | Broken> {
   const record = {
     ...newRun(runId, start.plan, plan, resolved.ok ? resolved.inputs : {}),
     ...(order && orderedBy(order)),
-    ...(order?.parent?.candidate && (await toldSince(services, order.parent.id, start))),
     attended: start.attended,
     calledIn: start.calledIn,
     searchPath: await searchPathOf(services, runId, plan, start, order),
@@ -105,14 +107,18 @@ async function open(services: Services, call: Call): Promise<Opening | Broken> {
   return opening;
 }
 
-/** What a race is told is passed on to the candidates that have a record. This one has none yet. */
-async function toldSince(
-  { store }: Services,
-  race: string,
-  { rerun }: RunStart,
-): Promise<Partial<RunRecord>> {
-  const { held, steering = [] } = (await store.runs.get(race)) ?? {};
-  return { held, ...(rerun === undefined && { steering }) };
+/** What a run is told is passed on to the children that have a record. This one had none when it was ordered. */
+async function hearParent(tx: RunTransaction, goesOn: boolean): Promise<void> {
+  const { parent: id, held, steering } = tx.run;
+  const parent = id === null ? undefined : await tx.runs.get(id);
+  if (!parent) return;
+  const missed = parent.steering.filter(
+    (each) => !isAmong(steering, each) && (!goesOn || each.stage === 'new'),
+  );
+  tx.apply({
+    kind: 'inherited',
+    from: { held: held || parent.held, steering: [...steering, ...missed.map(toldAgain)] },
+  });
 }
 
 /** A child has its parent's, and a rerun that no shell started has that of the run before. */
@@ -217,6 +223,7 @@ async function takeBase(
   return store.change(runId, async (tx) => {
     if (isStarted(tx.run)) return tx.run;
     const restart = rerun && (await (rerun.continues ? continueFrom : inherit)(tx, rerun));
+    await hearParent(tx, rerun !== undefined);
     const accepted = { ...parent?.doubts?.accepted, ...rerun?.vouched };
     if (Object.keys(accepted).length > 0) tx.apply({ kind: 'doubtsMet', accepted });
     const before = rerun ? tx.run : parent;

@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { PawlError } from '../../protocol/errors.ts';
 import { tokensOf } from '../../protocol/outcomes.ts';
 import type { RerunOrder, Restart, RunState, StepOutcome } from '../../protocol/workflow.ts';
-import type { RunRecord } from '../../run/record.ts';
+import { isAmong, type RunRecord } from '../../run/record.ts';
 import { type DeliveryPlan, isExternal, type Plan } from '../../spec/plan.ts';
 import { tallyOf } from '../../store/items.ts';
 import type { StepRecord } from '../../store/steps.ts';
@@ -28,7 +28,8 @@ export async function inherit(tx: RunTransaction, order: RerunOrder): Promise<Re
     ...first.lineage,
     { id: first.id, turn: step?.state.turn ?? 0, step: step?.name ?? 'setup' },
   ];
-  const steering = [...unheard, ...(order.steering ? [order.steering] : []), ...run.steering];
+  const told = [...unheard, ...(order.steering ? [order.steering] : []), ...run.steering];
+  const steering = told.filter((each, at) => !isAmong(told.slice(at + 1), each));
   tx.apply({
     kind: 'inherited',
     from: { lineage, steering, item, box, untrusted, lastSuccess, startedFrom },
@@ -62,6 +63,7 @@ export async function inherit(tx: RunTransaction, order: RerunOrder): Promise<Re
     ...(!order.fork && {
       started: first.started,
       reserve: first.reserve,
+      itemsWorkedMs: first.itemsWorkedMs,
       ahead: recheck || isExternal(plan) ? undefined : finishedAhead(first),
       doubts: plan.goal === firstPlan.goal ? first.doubts : undefined,
       ...deliveriesOf(run, first, plan, firstPlan),

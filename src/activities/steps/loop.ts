@@ -36,9 +36,8 @@ export async function runLoopStep(attempt: Attempt, step: LoopStepPlan): Promise
   if (!awaited && !endedWell(child.state)) return order(attempt, step, child);
 
   reportChild(attempt, child);
-  const before = child.lineage.at(-1);
-  const counted = (before && (await attempt.services.store.runs.get(before.id))?.workedMs) ?? 0;
-  attempt.finishing.push({ kind: 'worked', ms: child.workedMs - counted });
+  attempt.finishing.push({ kind: 'worked', ms: await attempt.services.store.runs.ownWorkedMs(child) });
+  markHeard(attempt);
   if (child.state === 'success' || child.state === 'no-op') return takeOver(attempt, step, child);
   const message = `The loop ${child.loop} ended ${child.state}, as ${child.id}: ${child.reason}`;
   return child.state === 'failed'
@@ -76,7 +75,6 @@ async function order(attempt: Attempt, step: LoopStepPlan, earlier?: EndedRun): 
     steering: [...(await rejectionsFor(attempt)), ...run.steering],
     ...how,
   });
-  markHeard(attempt, run.steering.length);
   return { kind: 'delegated', children: [child], position, child: child.id };
 }
 

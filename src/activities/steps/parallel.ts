@@ -52,7 +52,7 @@ export async function runInParallel(attempt: Attempt, own: StepPlan): Promise<Re
   await workspace.enter(start, 'agent');
   if (output !== undefined) workspace.files.write(outputFile(own.name), output);
   // What a person said is for each of them, also in a retry.
-  if (!later.some((member) => member.plan.kind === 'agent')) markHeard(attempt, facts.steering?.length ?? 0);
+  if (!later.some((member) => member.plan.kind === 'agent')) markHeard(attempt);
   return worked(attempt, await commitStep(attempt), { blocked });
 }
 
@@ -97,7 +97,12 @@ async function ask(lane: Attempt, { agent }: AgentStepPlan): Promise<Answer> {
   step.steering = steering;
   const memory = await remembered(lane, new RunMemory(lane));
   const prompt = await promptFor(lane, { newConversation: true, cutShort: false, memory });
-  const reply = await consult(lane, { agent: chosen(agent, state), prompt, workdir: workspace.workdir() });
+  const reply = await consult(lane, {
+    agent: chosen(agent, state),
+    prompt,
+    steering,
+    workdir: workspace.workdir(),
+  });
   switch (reply.kind) {
     case 'completed': {
       const output = lane.mask(reply.output);

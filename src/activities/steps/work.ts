@@ -4,6 +4,7 @@ import type { Failure } from '../../protocol/outcomes.ts';
 import type { Position, Result } from '../../protocol/workflow.ts';
 import type { Steering } from '../../run/record.ts';
 import { formatDuration } from '../../spec/duration.ts';
+import { canHear } from '../../spec/plan.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { reportCheckpoint } from '../attempt/checkpoint.ts';
 import type { CommandResult } from '../attempt/command.ts';
@@ -56,10 +57,9 @@ export async function startingPosition(scope: StepScope): Promise<Position> {
   return scope.workspace.editedByPerson ? commitStep(scope, { remark: 'by a person' }) : scope.state.position;
 }
 
-/** The step's prompt held the first `count` messages. */
-export function markHeard({ plan, index, finishing }: Attempt, count: number): void {
-  const moreSteps = plan.steps.slice(index + 1).some(({ kind }) => kind === 'agent' || kind === 'loop');
-  finishing.push({ kind: 'steeringHeard', count, moreSteps });
+/** No later prompt needs what this step's had. */
+export function markHeard({ plan, index, finishing }: Attempt): void {
+  finishing.push({ kind: 'steeringHeard', moreSteps: plan.steps.slice(index + 1).some(canHear) });
 }
 
 /** What a person said against the last turn, if this step came before their question. */

@@ -60,7 +60,9 @@ export class Worklist {
     for (const item of await this.items(['running'])) {
       const child = await this.childOf(item);
       if (hasEnded(child)) {
+        const ms = await attempt.services.store.runs.ownWorkedMs(child);
         reportChild(attempt, child);
+        attempt.journal.write({ kind: 'itemWorked', ms });
         await this.noteEnd(item, child);
       } else if (!child && item.runId && (await neverBegan(attempt, item.runId))) {
         attempt.journal.notice('warning', `${item.runId} could not begin. Temporal has the cause.`);

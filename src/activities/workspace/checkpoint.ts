@@ -1,4 +1,6 @@
 /** Turns what a worktree holds into the run's next checkpoint. */
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import type { Position } from '../../protocol/workflow.ts';
 import { changedFiles } from '../../system/git/changes.ts';
@@ -84,7 +86,12 @@ export async function checkpoint(workspace: Checkpointed, work: Work) {
   const position = { commit, tree, files: altered ? await workspace.saveFiles() : digest };
   workspace.holding.write({ position, visitor: null });
   const own = commit === parent.commit ? 0 : Math.max(1, staged.length - undone.length);
-  const filesChanged = work.since ? (await changedFiles(worktree.repo, work.since, commit)).length : own;
+  // Only git can tell a rename, which is one change. It is asked only if a file has gone.
+  const mayHaveMoved = own > 1 && staged.some((path) => !existsSync(join(worktree.path, path)));
+  const since = work.since ?? (mayHaveMoved ? parent.commit : undefined);
+  const filesChanged = since
+    ? (await changedFiles(worktree.repo, since, commit, { renames: true })).length
+    : own;
   journal.emit('loop.checkpoint', { turn: run.turn, commit, filesChanged });
   return { position, restored };
 }

@@ -281,7 +281,12 @@ export class Workspace {
   }
 
   private async rollBack(from: string, to: string): Promise<void> {
-    this.journal.emit('loop.rollback', { from, to, ref: await this.keep(from) });
+    const [ref, commit] = await Promise.all([
+      this.keep(from),
+      this.worktree.repo.text(['cat-file', 'commit', from]),
+    ]);
+    const turn = /^Pawl-Turn: (\d+)$/m.exec(commit)?.[1];
+    this.journal.emit('loop.rollback', { from, to, ref, ...(turn && { turn: Number(turn) }) });
   }
 
   /** Work that the branch does not get stays reachable under the ref that is returned. */

@@ -41,7 +41,9 @@ export async function steer(
   if (text.trim() === '')
     throw new PawlError('bad-request', 'The text is empty. Say what the agent should know.');
   report(options, await (await connect()).steer(run, { text, now: options.now, by: actor() }), ({ id }) =>
-    out.line(`The next prompt of ${id} will say so.`),
+    out.line(
+      `The next prompt of ${id} will say so. If it has no turn left, its result will say that nobody heard.`,
+    ),
   );
 }
 

@@ -5,7 +5,7 @@ import { environmentOf } from '../../protocol/home.ts';
 import { plural } from '../../protocol/text.ts';
 import { formatDuration } from '../../spec/duration.ts';
 import { describeWork } from '../../view/run.ts';
-import { describeUsage, distance, lineCounts, listed, TONES } from '../../view/words.ts';
+import { describeUsage, distance, fileName, lineCounts, listed, TONES } from '../../view/words.ts';
 import { connect } from '../connection.ts';
 import { type Cell, err, header, type JsonOption, out, report, type Style } from '../terminal.ts';
 import { printEvidence } from '../view/receipt.ts';
@@ -33,14 +33,17 @@ function row(run: Run): Cell[] {
     [state, TONES[state]],
     items ? describeWork(run) : `${turns}`,
     `${distance(startedAt, Date.now())} ago`,
-    items ? '' : formatDuration(workedMs),
+    formatDuration(workedMs),
     spent,
     trigger.kind === 'manual' ? '' : (trigger.key ?? trigger.kind),
   ];
 }
 
 export async function status(run: string, options: JsonOption): Promise<void> {
-  report(options, await (await connect()).status(run), printSummary);
+  const client = await connect();
+  const found = await client.status(run);
+  const items = found.items && !options.json ? await client.children(found.id) : undefined;
+  report(options, found, () => printSummary(found, items));
 }
 
 export async function wait(run: string, options: JsonOption): Promise<void> {
@@ -102,7 +105,7 @@ export async function diff(run: string, options: JsonOption & { stat?: boolean }
   const patch = Buffer.from(patchBase64, 'base64');
   report(options, { ...changes, patch: patch.toString() }, ({ files, patch: text }) => {
     if (files.length === 0) err.line('The run has changed nothing.');
-    else if (options.stat) out.table(files.map((file) => [file.path, lineCounts(file)]));
+    else if (options.stat) out.table(files.map((file) => [fileName(file), lineCounts(file)]));
     // A pipe gets the very bytes, for `git apply`.
     else if (!out.stream.isTTY) out.stream.write(patch);
     else for (const line of text.trimEnd().split('\n')) out.line(line, PATCH_STYLES[line.charAt(0)]);

@@ -6,7 +6,15 @@ import { oneLine, plural, shortList } from '../../protocol/text.ts';
 import { formatDuration } from '../../spec/duration.ts';
 import { tellConfirmation } from '../../view/events.ts';
 import { standingOf } from '../../view/run.ts';
-import { gateStatus, lineCounts, type Status, shortCommit, TONES, turnName } from '../../view/words.ts';
+import {
+  fileName,
+  gateStatus,
+  lineCounts,
+  type Status,
+  shortCommit,
+  TONES,
+  turnName,
+} from '../../view/words.ts';
 import { type Cell, header, out } from '../terminal.ts';
 
 const MAX_FILES = 20;
@@ -43,7 +51,7 @@ function printTurns({ run, gates, turns }: Evidence): void {
       'bold',
     );
     out.table(
-      files.slice(0, MAX_FILES).map((file): Cell[] => [file.path, [lineCounts(file), 'quiet']]),
+      files.slice(0, MAX_FILES).map((file): Cell[] => [fileName(file), [lineCounts(file), 'quiet']]),
       '  ',
     );
     if (files.length > MAX_FILES) out.line(`  and ${plural(files.length - MAX_FILES, 'more file')}`, 'quiet');

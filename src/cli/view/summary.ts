@@ -1,6 +1,7 @@
 /** A run at a glance, and what to type next. */
 
 import type { GateStatus, Run } from '../../protocol/api.ts';
+import type { Children } from '../../protocol/children.ts';
 import { slug } from '../../protocol/home.ts';
 import { EXIT_CODES, isFinal } from '../../protocol/outcomes.ts';
 import { oneLine } from '../../protocol/text.ts';
@@ -9,13 +10,17 @@ import {
   describeAcceptance,
   describeCandidate,
   describeEffort,
+  describeStates,
   nextCommands,
   standingOf,
+  unheardTitle,
 } from '../../view/run.ts';
-import { describeDelivery, listed, shortCommit, TONES } from '../../view/words.ts';
+import { describeDelivery, listed, shortCommit, statusWords, TONES } from '../../view/words.ts';
 import { type Cell, type JsonOption, out, report, titled } from '../terminal.ts';
 
-export function printSummary(run: Run): void {
+const MOST_ITEMS = 50;
+
+export function printSummary(run: Run, items?: Children): void {
   const { id, state, branch, checkpoint, trigger, worker, temporalUrl } = run;
   const { tone, headline, detail, caveats } = standingOf(run);
   out.line(`${state}: ${headline}`, tone);
@@ -35,6 +40,7 @@ export function printSummary(run: Run): void {
       ...titled('Continues', [run.continues]),
       ...titled('Goes on as', [run.reruns.join(', ')]),
       ['Work', describeEffort(run)],
+      ...titled('Items', items ? itemCells(items) : []),
       ...titled('Race', run.candidates?.map(describeCandidate) ?? []),
       // A worklist's are those of one item, and would speak for all.
       ...titled('Gates', run.items ? [] : run.gates.map(gateCell)),
@@ -49,7 +55,7 @@ export function printSummary(run: Run): void {
       ...titled('Session', [run.health !== 'normal' && `health: ${run.health}`]),
       ...titled('Pausing', [run.pausing && 'before its next step']),
       ...titled(
-        'Not yet heard',
+        unheardTitle(run),
         run.steering.map((text) => oneLine(text, 200)),
       ),
       ...titled('Temporal', [temporalUrl]),
@@ -75,6 +81,21 @@ function pullRequestRows({ pullRequest: pull }: Run): Cell[][] {
     ...pull.rounds.map((round, index): Cell[] => {
       const [words, tone] = describeRound(round);
       return [`Round ${index + 1}`, [`${round.runId}, for ${oneLine(words, 300)}`, tone]];
+    }),
+  ];
+}
+
+/** Of a long list, only those that have begun and have not gone well. */
+function itemCells({ counts, children }: Children): Cell[] {
+  const shown =
+    children.length > MOST_ITEMS
+      ? children.filter(({ state }) => !['pending', 'success', 'no-op'].includes(state)).slice(0, MOST_ITEMS)
+      : children;
+  return [
+    describeStates(counts),
+    ...shown.map(({ label, state, reason, run }): Cell => {
+      const words = `${statusWords(state)}: ${oneLine(label, 60)}${run ? ` (${run.id})` : ''}`;
+      return [listed([words, state !== 'success' && oneLine(reason, 100)], '. '), TONES[state]];
     }),
   ];
 }

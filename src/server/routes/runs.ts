@@ -2,6 +2,7 @@
 
 import * as z from 'zod';
 import { diffRun } from '../../engine/changes.ts';
+import { childrenOf } from '../../engine/children.ts';
 import { evidenceOf, verifiedEvidenceOf } from '../../engine/evidence.ts';
 import { exportRun } from '../../engine/export/index.ts';
 import { outlineOf } from '../../engine/outline.ts';
@@ -15,6 +16,7 @@ import {
   startRequestSchema,
 } from '../../protocol/api.ts';
 import { bundleSchema, exportRequestSchema } from '../../protocol/bundle.ts';
+import { childrenSchema } from '../../protocol/children.ts';
 import { storedEventSchema } from '../../protocol/events.ts';
 import { evidenceSchema } from '../../protocol/evidence.ts';
 import { outlineSchema } from '../../protocol/outline.ts';
@@ -100,6 +102,13 @@ export const RUN_ROUTES = [
     reply: evidenceSchema,
     slow: true,
     handle: (engine, { params, body, signal }) => verifiedEvidenceOf(engine, params.run, body.env, signal),
+  }),
+  route({
+    method: 'GET',
+    path: '/api/runs/:run/children',
+    summary: "Where each of a run's items, candidates or child runs stands",
+    reply: childrenSchema,
+    handle: (engine, { params }) => childrenOf(engine, params.run),
   }),
   route({
     method: 'GET',

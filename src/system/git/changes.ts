@@ -2,27 +2,27 @@
 import type { FileChange } from '../../protocol/api.ts';
 import { type Git, readable } from './git.ts';
 
+/** With `renames`, as a person is shown them: a file that has moved is one change, and not two. */
 export async function changedFiles(
   git: Git,
   from: string,
   to: string,
-  settings: string[] = [],
+  { settings = [] as string[], renames = false } = {},
 ): Promise<FileChange[]> {
-  const lines = await git.fields([
-    ...settings,
-    'diff-tree',
-    '-r',
-    '-z',
-    '--numstat',
-    '--no-renames',
-    from,
-    to,
-  ]);
-  return lines.map((line) => {
-    const [added, removed, ...path] = line.split('\t');
-    const lineCount = (text?: string) => (text === '-' ? null : Number(text));
-    return { path: readable(path.join('\t')), added: lineCount(added), removed: lineCount(removed) };
-  });
+  const how = renames ? '--find-renames' : '--no-renames';
+  const fields = (
+    await git.fields([...settings, 'diff-tree', '-r', '-z', '--numstat', how, from, to])
+  ).values();
+  const nextPath = () => readable(fields.next().value ?? '');
+  const lineCount = (text?: string) => (text === '-' ? null : Number(text));
+  const files: FileChange[] = [];
+  for (const line of fields) {
+    const [added, removed, ...rest] = line.split('\t');
+    const path = rest.join('\t');
+    const names = path === '' ? { from: nextPath(), path: nextPath() } : { path: readable(path) };
+    files.push({ ...names, added: lineCount(added), removed: lineCount(removed) });
+  }
+  return files;
 }
 
 export async function addedFiles(git: Git, from: string, to: string): Promise<string[]> {

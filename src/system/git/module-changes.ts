@@ -84,7 +84,7 @@ export async function wholeDiff(
     ...inner,
   ]) {
     const [changed, text] = await Promise.all([
-      changedFiles(git, from, to, COUNTED_UP_TO),
+      changedFiles(git, from, to, { settings: COUNTED_UP_TO, renames: !prefix }),
       kind === 'none' ? Buffer.alloc(0) : patch(git, from, to, { binary: kind === 'full', prefix }),
     ]);
     files.push(changed.map((file) => ({ ...file, path: prefix + file.path })));

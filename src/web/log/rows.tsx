@@ -16,9 +16,9 @@ import { Mark, Prose } from '../parts/pieces.tsx';
 import { printed, visible } from '../text.ts';
 
 type Body =
-  | { kind: 'heading' | 'prompt'; text: string }
-  | { kind: 'message'; parts: { id: number; text: string }[] }
-  | { kind: 'command'; receipt: Receipt }
+  | { kind: 'heading' | 'prompt'; text: string; who?: string }
+  | { kind: 'message'; parts: { id: number; text: string }[]; who?: string }
+  | { kind: 'command'; receipt: Receipt; who?: string }
   | { kind: 'gate'; told: Told; name: string; result?: EventData<'gate.completed'>; receipt?: Receipt }
   | { kind: 'child'; told: Told; childId: string; label: string; result?: EventData<'loop.child.finished'> }
   | { kind: 'note'; told: Told; type: EventType };
@@ -29,9 +29,21 @@ export type Row = Body & { key: string; id: number; lastId: number; ts: number }
 export function rowsOf(entries: LogEntry[]): Row[] {
   const rows = new Map<string, Row>();
   const gates = new Map<string, string>();
+  let started: { turn: number; id: number } | undefined;
+  const steps = new Map(
+    entries.flatMap(({ event }) =>
+      event.type === 'runtime.turn.started' ? [[event.sessionId, event.data.stepId]] : [],
+    ),
+  );
+  const atWork = new Set<string>();
   for (const entry of entries) {
     const { id, ts, sessionId, type, data } = entry.event;
     const { receipt } = entry;
+    if (type === 'runtime.turn.started') atWork.add(sessionId);
+    if (type === 'runtime.turn.completed' || type === 'runtime.turn.failed') atWork.delete(sessionId);
+    if (type === 'loop.checkpoint') atWork.clear();
+    // What agents do at once is mixed, so each piece then says whose it is.
+    const who = atWork.size > 1 || type === 'message.user' ? steps.get(sessionId) : undefined;
     const told = tell(entry);
     if (!told) continue;
     const put = (body: Body, key = `${id}`) => {
@@ -40,13 +52,17 @@ export function rowsOf(entries: LogEntry[]): Row[] {
     };
     const { kind, text, under } = told;
     if (under) put({ kind: 'heading', text: under }, under);
-    if (kind === 'heading' || kind === 'prompt') put({ kind, text });
-    if (type === 'message.delta') {
+    if (kind === 'heading' || kind === 'prompt') put({ kind, text, who });
+    if (type === 'loop.turn.started') started = { turn: data.turn, id };
+    if (type === 'loop.rollback' && started && (data.turn ?? started.turn) < started.turn) {
+      // The files go back only as the next turn begins.
+      rows.set(`${id}`, { kind: 'note', told, type, key: `${id}`, id: started.id - 0.5, ts, lastId: id });
+    } else if (type === 'message.delta') {
       const key = `message ${sessionId} ${data.messageId}`;
       const row = rows.get(key);
       const parts = row?.kind === 'message' ? row.parts : [];
       parts.push({ id, text });
-      put({ kind: 'message', parts }, key);
+      put({ kind: 'message', parts, who: row?.kind === 'message' ? row.who : who }, key);
     } else if (type === 'gate.started' || type === 'gate.completed') {
       const check = `${data.turn} ${data.gate}`;
       const key = gates.get(check) ?? `${id}`;
@@ -58,11 +74,12 @@ export function rowsOf(entries: LogEntry[]): Row[] {
       const result = type === 'loop.child.finished' ? data : undefined;
       put({ kind: 'child', told, childId: data.childId, label: data.label, result }, `child ${data.childId}`);
     } else {
-      if (receipt) put({ kind: 'command', receipt }, `command ${receipt.executionId}`);
+      const name = type === 'loop.step.completed' ? data.step : who;
+      if (receipt) put({ kind: 'command', receipt, who: name }, `command ${receipt.executionId}`);
       if (kind === 'start' || kind === 'result' || kind === 'note') put({ kind: 'note', told, type });
     }
   }
-  return [...rows.values()];
+  return [...rows.values()].sort((a, b) => a.id - b.id);
 }
 
 const clock = new Intl.DateTimeFormat(undefined, { timeStyle: 'medium' });
@@ -118,17 +135,22 @@ function content(row: Row, open: Open): ComponentChildren {
           <span class="mark quiet">
             <Icon name="speech" />
           </span>
-          <span class="clip muted">Prompt</span>
+          <span class="clip muted">Prompt{row.who && ` for ${visible(row.who)}`}</span>
         </Fold>
       );
     case 'message':
-      return row.parts.map(({ id, text }) => (
-        <span key={id} data-at={id}>
-          {printed(text)}
-        </span>
-      ));
+      return (
+        <>
+          {row.who && <b class="muted">{visible(row.who)}: </b>}
+          {row.parts.map(({ id, text }) => (
+            <span key={id} data-at={id}>
+              {printed(text)}
+            </span>
+          ))}
+        </>
+      );
     case 'command':
-      return <Command receipt={row.receipt} open={open} />;
+      return <Command receipt={row.receipt} who={row.who} open={open} />;
     case 'gate': {
       const { name, result, receipt } = row;
       const body = receipt && `$ ${receipt.command}\n${receipt.excerpt}`;
@@ -138,6 +160,7 @@ function content(row: Row, open: Open): ComponentChildren {
           <Mark status={status} />
           <b>Gate {name}</b>
           <span class="clip muted">{result && visible(result.summary)}</span>
+          {result?.until && <span class="tag">until</span>}
           {result?.flaky && <span class="pill warn">flaky</span>}
           {result && <span class="figure muted">{formatDuration(result.durationMs)}</span>}
         </Fold>
@@ -168,8 +191,11 @@ function content(row: Row, open: Open): ComponentChildren {
   }
 }
 
-function Command({ receipt, open }: { receipt: Receipt; open: Open }) {
-  const { tool, command, status, exitCode, durationMs, excerpt } = receipt;
+function Command({ receipt, who, open }: { receipt: Receipt; who?: string; open: Open }) {
+  const { tool, command, durationMs, excerpt } = receipt;
+  // A condition that says no has not gone wrong.
+  const { status, exitCode } =
+    tool === 'if' && receipt.exitCode === 1 ? { status: 'skipped' as const, exitCode: 0 } : receipt;
   const long = command.length > 40 || command.includes('\n');
   return (
     <Fold
@@ -177,6 +203,7 @@ function Command({ receipt, open }: { receipt: Receipt; open: Open }) {
       startsOpen={status === 'failed'}
     >
       <Mark status={status === 'succeeded' ? 'done' : status === 'running' ? open : status} />
+      {who && <b>{visible(who)}</b>}
       <span class="muted">{visible(tool)}</span>
       <span class="clip mono">{visible(command)}</span>
       {exitCode ? <span class="figure bad">exit {exitCode}</span> : null}

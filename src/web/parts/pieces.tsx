@@ -1,8 +1,7 @@
 /** The small parts that every page is made of. */
 
 import type { ComponentChildren } from 'preact';
-import type { Run } from '../../protocol/api.ts';
-import { fromNow, type Status, TONES, type Tone } from '../../view/words.ts';
+import { fromNow, type Status, statusWords, TONES, type Tone } from '../../view/words.ts';
 import { useNow } from '../hooks.ts';
 import { visible } from '../text.ts';
 import { Icon, type IconName } from './icon.tsx';
@@ -21,6 +20,8 @@ const ICONS: Record<Status, IconName> = {
   paused: 'pause',
   blocked: 'alert',
   improved: 'up',
+  unmerged: 'merge',
+  unmet: 'rerun',
   pending: 'ring',
   measured: 'dash',
   skipped: 'dash',
@@ -29,18 +30,18 @@ const ICONS: Record<Status, IconName> = {
   unfinished: 'stop',
 };
 
-export function StatePill({ state }: { state: Run['state'] }) {
+export function StatePill({ state }: { state: Status }) {
   return (
     <span class={`pill ${TONES[state]}`}>
       <Icon name={ICONS[state]} />
-      {state}
+      {statusWords(state)}
     </span>
   );
 }
 
 /** A status as a shape and a colour, since not everyone can tell the colours apart. */
 export function Mark(props: { status: Status; label?: string; title?: string }) {
-  const { status, label = status, title = label } = props;
+  const { status, label = statusWords(status), title = label } = props;
   return (
     <span class={`mark ${TONES[status]}`} role="img" aria-label={label} title={title}>
       <Icon name={ICONS[status]} />

@@ -20,7 +20,8 @@ function Use(props: {
   words(value: number): string;
 }) {
   const { label, used, limit, words } = props;
-  const text = `${used === null ? 'not known' : words(used)}${limit === null ? '' : ` of ${words(limit)}`}`;
+  const cap = limit === null ? '' : `${used === null ? ', limit' : ' of'} ${words(limit)}`;
+  const text = (used === null ? 'not known' : words(used)) + cap;
   const share = used === null || limit === null ? undefined : used / limit;
   return <Meter label={label} text={text} share={share} tone={(share ?? 0) >= 0.8 ? 'warn' : 'live'} />;
 }
@@ -31,7 +32,12 @@ export function Budgets({ run, outline: { limits } }: { run: Run; outline: Outli
   return (
     <Card title="Budgets">
       {!run.items && <Use label="Turns" used={run.turns} limit={run.maxTurns} words={String} />}
-      <Use label="Working time" used={run.workedMs} limit={limits.maxDurationMs} words={formatDuration} />
+      <Use
+        label="Working time"
+        used={run.workedMs}
+        limit={run.items ? null : limits.maxDurationMs}
+        words={formatDuration}
+      />
       <Use label="Cost" used={usage.costUsd} limit={limits.maxCostUsd} words={money} />
       <Use label="Tokens" used={tokens} limit={limits.maxTokens} words={amount} />
     </Card>

@@ -6,6 +6,7 @@ import { linkTo } from '../address.ts';
 import { useTitle } from '../hooks.ts';
 import { Prose } from '../parts/pieces.tsx';
 import { codeOf, Empty, Pending, Stale } from '../parts/states.tsx';
+import { useChildren } from './children.tsx';
 import { Budgets, Deliveries, Details, Lineage, Sessions } from './facts.tsx';
 import { GateGrid, Metrics } from './gates.tsx';
 import { Header } from './header.tsx';
@@ -18,6 +19,7 @@ import { Work } from './work.tsx';
 
 export function RunPage({ id, query }: { id: string; query: URLSearchParams }) {
   const { run, outline, recent, log, error } = useRun(id);
+  const parts = useChildren(run, outline);
   const [rerun, setRerun] = useState<{ from?: string }>();
   const selected = outline?.turns.find(({ turn }) => `${turn}` === query.get('turn'));
   useTitle(run ? `${run.state}: ${run.loop}` : id);
@@ -57,10 +59,17 @@ export function RunPage({ id, query }: { id: string; query: URLSearchParams }) {
     <div class="page wide">
       <Stale error={error} />
       <Header run={run} outline={outline} onRerun={() => setRerun({})} />
-      <Status run={run} outline={outline} recent={recent} />
+      <Status run={run} outline={outline} recent={recent} parts={parts.data} />
       <div class={run.items ? 'run worklist' : 'run'}>
         {!run.items && <div class="stack first">{timeline}</div>}
-        <Work run={run} outline={outline} log={log} selected={selected} tab={query.get('tab')} />
+        <Work
+          run={run}
+          outline={outline}
+          log={log}
+          parts={parts}
+          selected={selected}
+          tab={query.get('tab')}
+        />
         <div class="stack last">
           {!run.items && charts}
           <Deliveries run={run} />

@@ -1,9 +1,11 @@
 /** What the run is doing now and what it just did or, once it has ended, what came of it. */
 
 import type { LogEntry, Run } from '../../protocol/api.ts';
+import type { Children } from '../../protocol/children.ts';
 import { isFinal } from '../../protocol/outcomes.ts';
 import type { Outline } from '../../protocol/outline.ts';
-import { actionsOf, standingOf } from '../../view/run.ts';
+import { describeLive } from '../../view/children.ts';
+import { actionsOf, standingOf, unheardTitle } from '../../view/run.ts';
 import { activeStep, latestGates, stepName } from '../../view/turns.ts';
 import { capital, distance, turnName } from '../../view/words.ts';
 import { useAccess } from '../access.ts';
@@ -14,7 +16,13 @@ import { Answer } from '../parts/answer.tsx';
 import { Prose } from '../parts/pieces.tsx';
 import { printed, visible } from '../text.ts';
 
-export function Status({ run, outline, recent }: { run: Run; outline: Outline; recent: LogEntry[] }) {
+interface Props {
+  run: Run;
+  outline: Outline;
+  parts?: Children;
+}
+
+export function Status({ run, outline, parts, recent }: Props & { recent: LogEntry[] }) {
   const { id, state, approval } = run;
   const { tone, headline, detail } = standingOf(run);
   return (
@@ -33,14 +41,15 @@ export function Status({ run, outline, recent }: { run: Run; outline: Outline; r
       {approval && <Answer key={approval.id} runId={id} approval={approval} />}
       {!approval && detail.length > 0 && <pre class="detail">{printed(detail.join('\n')).trim()}</pre>}
       {state === 'success' && <Grounds id={id} />}
-      {!approval && !isFinal(state) && <Activity run={run} outline={outline} rows={rowsOf(recent)} />}
+      {!approval && !isFinal(state) && (
+        <Activity run={run} outline={outline} parts={parts} rows={rowsOf(recent)} />
+      )}
       {run.pausing && <p class="muted">It will pause before its next step.</p>}
-      {!isFinal(state) &&
-        run.steering.map((text, at) => (
-          <p key={at} class="clip muted">
-            Not yet heard: {visible(text)}
-          </p>
-        ))}
+      {run.steering.map((text, at) => (
+        <p key={at} class={isFinal(state) ? 'callout warn' : 'clip muted'}>
+          {unheardTitle(run)}: {visible(text)}
+        </p>
+      ))}
     </section>
   );
 }
@@ -55,15 +64,15 @@ function Grounds({ id }: { id: string }) {
   return <p class="grounds">{useLoad(() => client.evidence(id), id).data?.conclusion}</p>;
 }
 
-function Activity({ run, outline, rows }: { run: Run; outline: Outline; rows: Row[] }) {
+function Activity({ run, outline, parts, rows }: Props & { rows: Row[] }) {
   const now = useNow();
   const step = activeStep(outline);
   const doing = rows.findLast(
-    (row) => isUnderWay(row) && (row.kind === 'child' || row.ts >= (step?.startedAt ?? now)),
+    (row) => isUnderWay(row) && row.kind !== 'child' && row.ts >= (step?.startedAt ?? now),
   );
   const did = rows.findLast((row) => !isUnderWay(row) && describe(row));
   const checked = latestGates(outline);
-  const what = doing ? describe(doing) : step && capital(stepName(step));
+  const what = (parts && describeLive(parts)) || (doing ? describe(doing) : step && capital(stepName(step)));
   return (
     <dl class="columns">
       <div>
@@ -97,8 +106,9 @@ function describe(row: Row): string | undefined {
       const { tool, command, status } = row.receipt;
       return `${tool} \`${command.replace(/[\s`]+/g, ' ')}\`${status === 'failed' ? ' failed' : ''}`;
     }
-    case 'gate':
     case 'child':
+      return row.told.text;
+    case 'gate':
     case 'note':
       return capital(row.told.text);
     case 'message': {

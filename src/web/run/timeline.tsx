@@ -44,11 +44,11 @@ export function Timeline({ outline, selected, onRerun }: Props) {
 
 function Turn({ turn, gates, selected }: { turn: OutlineTurn; gates: number; selected: boolean }) {
   const [status, words] = verdictOf(turn, gates);
-  const [start, end] = [turn.steps[0]?.startedAt, turn.steps.at(-1)?.endedAt];
   const figures = [
-    start && end && formatDuration(end - start),
+    turn.workedMs && formatDuration(turn.workedMs),
     turn.usage.costUsd && money(turn.usage.costUsd),
   ];
+  const fate = turn.rolledBack ? 'Rolled back' : turn.fate === 'lost' && turn.changed && 'Not kept';
   return (
     <button
       type="button"
@@ -60,7 +60,7 @@ function Turn({ turn, gates, selected }: { turn: OutlineTurn; gates: number; sel
       <Mark status={status} />
       <b>{turnName(turn.turn)}</b>
       <span class="figure muted">{listed(figures, ' · ')}</span>
-      <span class="verdict clip muted">{turn.rolledBack ? `Rolled back: ${words}` : words}</span>
+      <span class="verdict clip muted">{listed([fate, words], ': ')}</span>
     </button>
   );
 }
@@ -70,16 +70,17 @@ function Steps({ turn, onRerun }: { turn: OutlineTurn; onRerun(from: string): vo
   return (
     <ul class="steps">
       {turn.steps.map((step) => (
-        <li key={rerunPoint(turn.turn, step)}>
+        <li key={`${rerunPoint(turn.turn, step)} ${step.onBest}`}>
           <Mark status={step.status} />
           <span class="clip" title={step.summary ?? undefined}>
             {step.name}
+            {step.onBest && ', on the best'}
             {step.agent && ` by ${step.agent}`}{' '}
             <span class="muted">
               {step.kind !== 'step' ? step.summary : step.status === 'skipped' && 'skipped'}
             </span>
           </span>
-          {control && (
+          {control && !step.onBest && (
             <button
               type="button"
               class="bare"

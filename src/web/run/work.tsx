@@ -1,35 +1,32 @@
 /** The middle of a run's page: its conversation, its changes, its children and its notes. */
 
-import { useMemo } from 'preact/hooks';
 import type { Run } from '../../protocol/api.ts';
+import type { Children } from '../../protocol/children.ts';
 import { isFinal } from '../../protocol/outcomes.ts';
 import type { Outline, OutlineTurn } from '../../protocol/outline.ts';
-import { describeCandidate, describeStates, itemsEnded } from '../../view/run.ts';
 import { activeStep } from '../../view/turns.ts';
-import { figure, turnName } from '../../view/words.ts';
+import { turnName } from '../../view/words.ts';
 import { useAccess } from '../access.ts';
 import { runLink, setQuery } from '../address.ts';
 import { Changes } from '../diff/changes.tsx';
-import { useLoad } from '../hooks.ts';
+import { type Loaded, useLoad } from '../hooks.ts';
 import { Conversation } from '../log/conversation.tsx';
 import type { LogWindow } from '../log/window.ts';
 import { Icon } from '../parts/icon.tsx';
-import { Meter } from '../parts/pieces.tsx';
-import { RunList } from '../parts/run-list.tsx';
 import { Empty, Pending } from '../parts/states.tsx';
 import { printed, visible } from '../text.ts';
-
-const MOST_CHILDREN = 1000;
+import { ChildList } from './children.tsx';
 
 interface Props {
   run: Run;
   outline: Outline;
   log: LogWindow;
+  parts: Loaded<Children>;
   selected?: OutlineTurn;
   tab: string | null;
 }
 
-export function Work({ run, outline, log, selected, tab }: Props) {
+export function Work({ run, outline, log, parts, selected, tab }: Props) {
   const tabs = [
     ...(run.items ? [['children', 'Items']] : []),
     ...(run.candidates ? [['children', 'Candidates']] : []),
@@ -63,13 +60,22 @@ export function Work({ run, outline, log, selected, tab }: Props) {
           </button>
         )}
       </nav>
-      {current === 'conversation' && selected?.eventId === null && (
-        <p class="callout quiet">This turn was taken over from an earlier run, which has its conversation.</p>
+      {current === 'conversation' && selected?.takenFrom && (
+        <p class="callout quiet">
+          <span>
+            {selected.eventId === null ? 'This turn ran in ' : 'This turn began in '}
+            <a href={runLink(selected.takenFrom, { turn: selected.turn })}>{selected.takenFrom}</a>, which has
+            {selected.eventId === null ? ' its conversation.' : ' that part of its conversation.'}
+          </span>
+        </p>
       )}
-      {current === 'conversation' && (
+      {current === 'changes' && outline.external && (
+        <p class="callout quiet">The work is outside git, so files do not show it, and no turn is undone.</p>
+      )}
+      {current === 'conversation' && selected?.eventId !== null && (
         <Conversation
           log={log}
-          target={selected && (selected.eventId ?? 1)}
+          target={selected?.eventId}
           step={activeStep(outline)}
           ended={isFinal(run.state)}
           outputRemoved={outline.outputRemoved}
@@ -82,7 +88,7 @@ export function Work({ run, outline, log, selected, tab }: Props) {
           <Empty icon="commit" title="No files changed" />
         ))}
       {current === 'notes' && <Notes run={run} />}
-      {current === 'children' && <Children run={run} />}
+      {current === 'children' && <ChildList run={run} loaded={parts} />}
     </section>
   );
 }
@@ -119,51 +125,6 @@ function Notes({ run }: { run: Run }) {
           <pre class="text">{printed(text)}</pre>
         </details>
       ))}
-    </div>
-  );
-}
-
-function Children({ run }: { run: Run }) {
-  const { id, state, items } = run;
-  const { client } = useAccess();
-  const children = useLoad(
-    async () => {
-      const own = await client.list({ parent: id, limit: MOST_CHILDREN + 1 });
-      // A rerun has the candidates that had finished from the run before it.
-      const inherited = (run.candidates ?? []).filter(
-        (each) => each.state && !own.some((child) => child.id === each.runId),
-      );
-      const found = await Promise.all(inherited.map(({ runId }) => client.status(runId).catch(() => [])));
-      return [...own, ...found.flat()];
-    },
-    id,
-    isFinal(state) ? undefined : 3000,
-  );
-  const list = useMemo(
-    () => children.data && <RunList runs={children.data.slice(0, MOST_CHILDREN)} />,
-    [children.data],
-  );
-  const ended = itemsEnded(run);
-  const winner = run.candidates?.find(({ won }) => won);
-  return (
-    <div class="children">
-      {items && (
-        <Meter
-          label={describeStates(items.ended) || 'None has ended'}
-          text={`${ended} of ${items.total}`}
-          share={ended / (items.total || 1)}
-          tone="live"
-        />
-      )}
-      {winner && <p class="callout quiet">{visible(describeCandidate(winner))}</p>}
-      {(children.data?.length ?? 0) > MOST_CHILDREN && (
-        <p class="callout quiet">Only the latest {figure(MOST_CHILDREN)} runs are listed.</p>
-      )}
-      {children.data?.length === 0 ? (
-        <Empty icon="clock" title="None has started" />
-      ) : (
-        (list ?? <Pending {...children} />)
-      )}
     </div>
   );
 }

@@ -27,6 +27,7 @@ const memory = lazy(() => import('./commands/memory.ts'));
 const loops = lazy(() => import('./commands/loops.ts'));
 const accounts = lazy(() => import('./commands/accounts.ts'));
 const service = lazy(() => import('./commands/service.ts'));
+const gc = lazy(() => import('./commands/gc.ts'));
 const install = lazy(() => import('./commands/install.ts'));
 const fleet = lazy(() => import('./commands/fleet.ts'));
 const mcp = lazy(() => import('./commands/mcp.ts'));
@@ -287,11 +288,22 @@ function addServiceCommands(program: Command): void {
     .option('--name <name>', "what to call it (default: the host's name)")
     .action(fleet('worker'));
   command('workers', "list a fleet's workers").action(fleet('workers'));
-  command('gc', 'remove the worktrees of ended runs, and old output')
+  command('gc', 'remove what ended runs no longer need, or forget old ones')
     .option('--dry-run', 'only say what would go')
-    .option('--older-than <duration>', 'only worktrees of runs that ended this long ago', duration)
+    .option(
+      '--older-than <duration>',
+      'only worktrees and settled branches of runs that ended this long ago',
+      duration,
+    )
     .option('--output-older-than <duration>', "when agents' output goes (default: 90d)", duration)
-    .action(service('gc'));
+    .option(
+      '--branches-older-than <duration>',
+      'when a branch with unaccepted work goes (default: 14d)',
+      duration,
+    )
+    .option('--forget <duration>', 'forget runs that ended this long ago, with their refs', duration)
+    .option('--unaccepted', 'with --forget: also those whose changes were never accepted')
+    .action(gc('gc'));
   program
     .command('mcp')
     .description('serve Pawl to an agent or an editor, over MCP on standard input and output')

@@ -16,7 +16,14 @@ import { type Hosting, oneMachine } from '../run/hosting.ts';
 import type { Store } from '../store/store.ts';
 import { workerRole } from './activities.ts';
 import { checkOutForPoll, checkOutSpecDir, portableFor, specDirOf } from './portable.ts';
-import { localCopy, receivingClone, removeFromRemote, shareBase, shareRef } from './remote.ts';
+import {
+  forgetOnRemote,
+  localCopy,
+  receivingClone,
+  removeFromRemote,
+  shareBase,
+  shareRef,
+} from './remote.ts';
 import { Member, Workers } from './workers.ts';
 import type { FleetQueue } from './workflow.ts';
 
@@ -44,6 +51,7 @@ export async function joinFleet({ home, homeId, store, env, namespaceId, worker 
     acceptInto: (run, cwd) => receivingClone(run, homeId, env, cwd),
     shareRef,
     dropRefs: removeFromRemote,
+    forgetRefs: (run, env) => forgetOnRemote(home, run, env),
     specDir: specDirOf,
     fillSpecDir: checkOutSpecDir,
     pollDirs: (plan, checkout, env) => checkOutForPoll(home, plan, checkout, env),

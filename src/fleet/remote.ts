@@ -13,7 +13,7 @@ import type { RunRecord, StartedRun, WorkspaceRecord } from '../run/record.ts';
 import { removeTree } from '../system/files.ts';
 import { commitTree, unsigned } from '../system/git/commits.ts';
 import { Git } from '../system/git/git.ts';
-import { FETCH_FLAGS, fetchCommit, NETWORK, PUSH_FLAGS } from '../system/git/remotes.ts';
+import { FETCH_FLAGS, fetchCommit, NETWORK, PUSH_FLAGS, refsOf } from '../system/git/remotes.ts';
 import { bareGit, cloneIn, findRepository, repositoryKey } from '../system/git/repository.ts';
 
 const PUSH_TRIES = 3;
@@ -140,6 +140,19 @@ export async function removeFromRemote({ id, workspace }: StartedRun, env: Envir
   pushed.delete(id);
   const specs = ['base', 'head', 'host'].map((name) => `:${remoteRef(id, name)}`);
   if (remote) await push(bareGit(gitDir, env), remote, specs);
+}
+
+export async function forgetOnRemote(
+  home: Home,
+  { id, workspace }: StartedRun,
+  env: Environment,
+): Promise<void> {
+  const { remote } = workspace;
+  if (!remote) return;
+  const git = bareGit((await cloneIn(home, remote, env)).gitDir, env);
+  const specs = [...(await refsOf(git, remote, remoteRef(id, '*'))).keys()].map((ref) => `:${ref}`);
+  const complaint = specs.length > 0 && (await push(git, remote, specs));
+  if (complaint) throw new Unreachable(`Could not remove its refs from the remote: ${complaint}`);
 }
 
 /** For a host that gets a run back, since another has pushed in between. */

@@ -215,12 +215,17 @@ export const gcRequestSchema = z.strictObject({
     .int()
     .nonnegative()
     .default(0)
-    .describe('How long after its end a run keeps its worktree'),
+    .describe(
+      'How long after its end a run keeps its worktree and, if it was accepted or changed nothing, its branch',
+    ),
   outputAfterMs: z
     .int()
     .nonnegative()
     .optional()
     .describe('The same for its log. Default: as the service does'),
+  branchesAfterMs: z.int().nonnegative().optional().describe('The same for any other branch'),
+  forgetAfterMs: z.int().nonnegative().optional().describe('The same for the run itself, with its refs'),
+  unaccepted: z.boolean().default(false).describe('Also forget runs whose changes were never accepted'),
 });
 
 export type GcRequest = z.input<typeof gcRequestSchema>;
@@ -229,8 +234,15 @@ export type GcRequest = z.input<typeof gcRequestSchema>;
 export const collectedSchema = z.object({
   dryRun: z.boolean(),
   worktrees: z.array(z.string()),
+  branches: z.array(z.string()),
   output: z.array(z.string()),
-  kept: z.array(z.object({ id: z.string(), reason: z.string() })),
+  forgotten: z.array(z.string()),
+  kept: z
+    .array(z.object({ id: z.string(), reason: z.string() }))
+    .describe('Worktrees that are due, and stay'),
+  remembered: z
+    .array(z.object({ id: z.string(), reason: z.string() }))
+    .describe('Runs that are due, and stay'),
 });
 
 export const orphansSchema = z.object({

@@ -49,6 +49,8 @@ export interface Hosting {
   ): Promise<void>;
   /** Takes them away again, for a run that changed nothing. */
   dropRefs(run: StartedRun, env: Environment): Promise<void>;
+  /** Takes all of them away, for a run that is forgotten. */
+  forgetRefs(run: StartedRun, env: Environment): Promise<void>;
 
   /** For `PAWL_SPEC_DIR`. `fillSpecDir` makes it, for a `runDir` other than the run's own. */
   specDir(runDir: string, plan: Plan): string;
@@ -82,6 +84,7 @@ export function oneMachine(homeId: string): Hosting {
     shareBase: async (_, workspace) => workspace,
     shareRef: (_run, _env, _ref, _commit, mayWrite) => mayWrite(),
     dropRefs: nothing,
+    forgetRefs: nothing,
     specDir: (_, { specPath }) => dirname(specPath),
     fillSpecDir: nothing,
     pollDirs: async ({ specPath }, checkout) => ({ checkout, specDir: dirname(specPath) }),

@@ -2,9 +2,9 @@
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ApplicationFailure, WorkflowNotFoundError } from '@temporalio/client';
+import { collectGarbage, FOREVER, type Retention } from '../activities/housekeeping/index.ts';
 import type { Role } from '../activities/role.ts';
 import { finishRun } from '../activities/run/finish.ts';
-import { collectGarbage, type Retention } from '../activities/run/housekeeping.ts';
 import { recordReset } from '../activities/run/reset.ts';
 import type { Services } from '../activities/services.ts';
 import type { EngineContext } from '../engine/context.ts';
@@ -26,7 +26,7 @@ const NOT_STARTED = 1;
 export function retentionOf(env: Environment): Retention {
   const read = (name: string, usual: string) => {
     const text = env[name] || usual;
-    const ms = text === 'forever' ? Number.MAX_SAFE_INTEGER : parseDuration(text);
+    const ms = text === 'forever' ? FOREVER : parseDuration(text);
     if (ms !== undefined) return ms;
     throw new PawlError(
       'bad-request',
@@ -36,6 +36,10 @@ export function retentionOf(env: Environment): Retention {
   return {
     worktreesAfterMs: read('PAWL_KEEP_WORKTREES', '7d'),
     outputAfterMs: read('PAWL_KEEP_OUTPUT', '90d'),
+    branchesAfterMs: read('PAWL_KEEP_BRANCHES', '14d'),
+    // A script may still be at work with the branch of a run that has just ended.
+    settledAfterMs: COLLECT_MS,
+    forgetAfterMs: read('PAWL_KEEP_RUNS', 'forever'),
   };
 }
 
@@ -117,7 +121,7 @@ export async function keepUp(
     ),
     every(
       () => COLLECT_MS,
-      'remove old worktrees and output',
+      'clear up after old runs',
       () => collectGarbage(services, role, retention, false),
     ),
   ]);

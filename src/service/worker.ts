@@ -12,10 +12,10 @@ import { ALONE } from '../activities/alone.ts';
 import { LateSpend } from '../activities/attempt/late-spend.ts';
 import { openPullRequests } from '../activities/delivery/max-open.ts';
 import { verifyRun } from '../activities/gates/verify.ts';
+import { collectGarbage } from '../activities/housekeeping/index.ts';
+import { findOrphans } from '../activities/housekeeping/orphans.ts';
 import { ActivityLock, Slots } from '../activities/locks.ts';
 import { salvageRun } from '../activities/run/finish.ts';
-import { collectGarbage } from '../activities/run/housekeeping.ts';
-import { findOrphans } from '../activities/run/orphans.ts';
 import type { Services } from '../activities/services.ts';
 import { engineCalls } from '../engine/calls.ts';
 import type { EngineContext } from '../engine/context.ts';
@@ -109,8 +109,13 @@ async function main(ordered: Promise<unknown[]>): Promise<void> {
   const engine: EngineContext = {
     verify: (run, env, signal) => verifyRun(services, run, env, signal),
     salvage: (runId) => salvageRun(services, runId),
-    collectGarbage: ({ dryRun, worktreesAfterMs, outputAfterMs = retention.outputAfterMs }) =>
-      collectGarbage(services, role, { worktreesAfterMs, outputAfterMs, orphans: true }, dryRun),
+    collectGarbage: ({ dryRun, ...asked }) =>
+      collectGarbage(
+        services,
+        role,
+        { ...retention, settledAfterMs: asked.worktreesAfterMs, ...asked, orphans: true },
+        dryRun,
+      ),
     orphanedWorktrees: () => findOrphans(services),
     home,
     store,

@@ -45,6 +45,12 @@ export class PullRequests {
       .execute();
   }
 
+  /** The one that the run opened. */
+  async forget(run: RunRecord): Promise<void> {
+    const pull = await this.of(run);
+    if (pull?.runId === run.id) await this.db.deleteFrom('pull_requests').where('id', '=', pull.id).execute();
+  }
+
   private all() {
     return this.db.selectFrom('pull_requests').select('doc').orderBy('opened_at', 'desc');
   }

@@ -53,14 +53,17 @@ export class RunTable {
     return rows.map(({ id }) => id);
   }
 
-  /** Ended runs that still have a worktree, or that started before `time` and still have their output. */
+  /** Ended runs that still have a worktree or a branch, or that started before `time` and still have their output. */
   async withLeftovers(time: number): Promise<RunRecord[]> {
     const query = this.db
       .selectFrom('runs')
       .select('doc')
       .where('state', 'not in', LIVE_STATES)
       .where((is) =>
-        is.or([is('removed', 'in', [0, 2]), is.and([is('removed', '=', 1), is('started_at', '<=', time)])]),
+        is.or([
+          is('removed', 'not in', [5, 7]),
+          is.and([is('removed', '=', 5), is('started_at', '<=', time)]),
+        ]),
       );
     return parseDocs(await query.orderBy('started_at').execute());
   }
@@ -93,7 +96,10 @@ export class RunTable {
         state: run.state,
         repository: run.workspace?.repository ?? null,
         ended_at: run.endedAt,
-        removed: (run.removed.worktree ? 1 : 0) + (run.removed.output ? 2 : 0),
+        removed:
+          (run.removed.worktree ? 1 : 0) +
+          (run.removed.output ? 2 : 0) +
+          (run.removed.branch || !run.workspace || run.workspace.remote ? 4 : 0),
         doc: JSON.stringify(run),
       })
       .where('id', '=', run.id)

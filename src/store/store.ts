@@ -26,6 +26,17 @@ import { Starts } from './starts.ts';
 import { Steps } from './steps.ts';
 import type { Database, Db, Dialect, Watcher } from './tables.ts';
 
+const OF_A_RUN = [
+  'approvals',
+  'events',
+  'items',
+  'locks',
+  'receipts',
+  'sessions',
+  'starts',
+  'steps',
+] as const;
+
 export class LeaseLost extends Error {
   override readonly name = 'LeaseLost';
 }
@@ -210,6 +221,30 @@ export class Store extends Records {
       const next = { ...pull, ...change(pull) };
       if (JSON.stringify(next) !== JSON.stringify(pull)) await pulls.save(next);
       return next;
+    });
+  }
+
+  /**
+   * Removes these ended runs with all their rows, or none. Returns the id of one that has moved on since it was read.
+   * Their events' keys stay, so that none starts a second run, and so do blobs, which other runs may share.
+   */
+  forget(runs: RunRecord[]): Promise<string | undefined> {
+    const gist = (run?: RunRecord) => JSON.stringify([run?.lease, run?.endedAt, run?.successor, run?.reruns]);
+    return this.database.exclusively('forget', async (db) => {
+      const { runs: table, pulls } = new Records(db);
+      // A child is locked before its parent, which started earlier.
+      for (const run of runs.toSorted((a, b) => b.startedAt - a.startedAt)) {
+        await this.database.lock(db, `run:${run.id}`);
+        if (gist(await table.get(run.id)) !== gist(run)) return run.id;
+      }
+      for (const run of runs) {
+        await pulls.forget(run);
+        for (const name of OF_A_RUN) await db.deleteFrom(name).where('run_id', '=', run.id).execute();
+        if (this.dialect === 'postgres')
+          await db.deleteFrom('placements').where('run_id', '=', run.id).execute();
+        await db.deleteFrom('runs').where('id', '=', run.id).execute();
+      }
+      return undefined;
     });
   }
 

@@ -4,7 +4,7 @@ import type { Generated, Kysely } from 'kysely';
 export interface Tables {
   /** Plans and `.pawl-run` files, by the digest of their content. */
   blobs: { digest: string; content: string };
-  /** `removed` adds 1 for the worktree and 2 for the output. */
+  /** `removed` adds 1 for the worktree, 2 for the output, and 4 if no branch is left to remove. */
   runs: {
     id: string;
     loop: string;

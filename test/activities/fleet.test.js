@@ -6,7 +6,7 @@ import { DefaultLogger } from '@temporalio/worker';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { LateSpend } from '../../src/activities/attempt/late-spend.ts';
 import { openPullRequests } from '../../src/activities/delivery/max-open.ts';
-import { unsavedWork } from '../../src/activities/run/housekeeping.ts';
+import { unsavedWork } from '../../src/activities/housekeeping/worktrees.ts';
 import { inherit } from '../../src/activities/run/rerun.ts';
 import { sharedActivities } from '../../src/fleet/activities.ts';
 import { chooseHost } from '../../src/fleet/placement.ts';

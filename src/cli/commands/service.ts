@@ -8,7 +8,7 @@ import type { Finding, ServiceFile } from '../../protocol/home.ts';
 import { shellWord } from '../../protocol/text.ts';
 import { CAPABILITIES, type Capabilities } from '../../spec/capabilities.ts';
 import { orphanedWorktrees } from '../../view/loop.ts';
-import { connect, localService } from '../connection.ts';
+import { localService } from '../connection.ts';
 import { err, header, type JsonOption, out, report, type Style } from '../terminal.ts';
 
 export async function up(options: JsonOption & { foreground?: boolean }): Promise<void> {
@@ -64,21 +64,6 @@ export async function replaceTokens(options: JsonOption): Promise<void> {
       'Both tokens are replaced, and every browser is signed out. `pawl up --json` prints the new ones.',
     );
     out.line('If PAWL_READ_TOKEN or PAWL_CONTROL_TOKEN gives the service an old one, change it there too.');
-  });
-}
-
-export async function gc(
-  options: JsonOption & { dryRun?: boolean; olderThan?: number; outputOlderThan?: number },
-): Promise<void> {
-  const { dryRun, olderThan: worktreesAfterMs, outputOlderThan: outputAfterMs } = options;
-  const collected = await (await connect()).gc({ dryRun, worktreesAfterMs, outputAfterMs });
-  report(options, collected, ({ worktrees, output, kept }) => {
-    const verb = dryRun ? 'Would remove' : 'Removed';
-    for (const id of worktrees) out.line(`${verb} the worktree of ${id}.`);
-    for (const id of output) out.line(`${verb} the agents' output of ${id}.`);
-    for (const { id, reason } of kept) out.line(`The worktree of ${id} stays. ${reason}`, 'warn');
-    const some = worktrees.length + output.length > 0;
-    out.line(some ? 'Branches, evidence and `pawl rerun` are not affected.' : 'Nothing to remove.');
   });
 }
 

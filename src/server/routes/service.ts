@@ -104,7 +104,7 @@ export const SERVICE_ROUTES = [
   route({
     method: 'POST',
     path: '/api/gc',
-    summary: 'Remove the worktrees of ended runs, and old output',
+    summary: 'Remove what ended runs no longer need, or forget old ones',
     body: gcRequestSchema,
     reply: collectedSchema,
     slow: true,

@@ -1,59 +1,15 @@
-/** Removes what ended runs no longer need. A run can still be read, accepted and rerun afterwards. */
+/** Removes an ended run's worktree, unless it holds the only copy of something. */
 
 import { existsSync } from 'node:fs';
-import type { Collected } from '../../protocol/api.ts';
 import { messageOf } from '../../protocol/errors.ts';
 import { slug } from '../../protocol/home.ts';
 import { isFinal } from '../../protocol/outcomes.ts';
 import { neverArrived } from '../../run/record.ts';
 import { removeTree } from '../../system/files.ts';
 import { Journal } from '../attempt/journal.ts';
-import type { Role } from '../role.ts';
+import { workspaceOf } from '../run/finish.ts';
 import type { Services } from '../services.ts';
 import { unsavedEdits } from '../workspace/edits.ts';
-import { workspaceOf } from './finish.ts';
-import { findOrphans, orphanAge, removeOrphan } from './orphans.ts';
-
-export interface Retention {
-  worktreesAfterMs: number;
-  outputAfterMs: number;
-  /** Also worktrees that the store has no run for. Only a person asks for that, since the store may yet be restored. */
-  orphans?: boolean;
-}
-
-export async function collectGarbage(
-  services: Services,
-  role: Role,
-  retention: Retention,
-  dryRun: boolean,
-): Promise<Collected> {
-  const { store, activityLock, hosting } = services;
-  const collected: Collected = { dryRun, worktrees: [], output: [], kept: [] };
-  const now = Date.now();
-  for (const run of await store.runs.withLeftovers(now - retention.outputAfterMs)) {
-    const { id, endedAt, removed } = run;
-    const age = now - (endedAt ?? now);
-    if (hosting.isHere(run) && !removed.worktree && age >= retention.worktreesAfterMs) {
-      const reason = await activityLock
-        .ifFree(id, () => removeWorktree(services, id, dryRun))
-        .catch(messageOf);
-      if (reason) collected.kept.push({ id, reason });
-      else collected.worktrees.push(id);
-    }
-    if (!removed.output && age >= retention.outputAfterMs) {
-      if (!dryRun) await removeOutput(services, id);
-      collected.output.push(id);
-    }
-  }
-  for (const id of retention.orphans ? await findOrphans(services) : []) {
-    if (orphanAge(services.home, id) < retention.worktreesAfterMs) continue;
-    const reason = await removeOrphan(services, id, dryRun).catch(messageOf);
-    if (reason) collected.kept.push({ id, reason });
-    else collected.worktrees.push(id);
-  }
-  if (!dryRun) await role.removeAbandoned?.(services, now - retention.worktreesAfterMs);
-  return collected;
-}
 
 /** What an ended run's worktree holds that is stored nowhere else, if anything. */
 export async function unsavedWork(services: Services, id: string): Promise<string | undefined> {
@@ -71,7 +27,11 @@ export async function unsavedWork(services: Services, id: string): Promise<strin
 }
 
 /** Returns why it must stay, if it must. */
-async function removeWorktree(services: Services, id: string, dryRun: boolean): Promise<string | undefined> {
+export function removeWorktree(services: Services, id: string, dryRun: boolean): Promise<string | undefined> {
+  return services.activityLock.ifFree(id, () => remove(services, id, dryRun)).catch(messageOf);
+}
+
+async function remove(services: Services, id: string, dryRun: boolean): Promise<string | undefined> {
   const { store, home } = services;
   const run = await store.runs.get(id);
   if (!run || !isFinal(run.state)) return 'It has been reset, and is live again.';
@@ -90,12 +50,4 @@ async function removeWorktree(services: Services, id: string, dryRun: boolean): 
   removeTree(home.runDir(id));
   await store.apply(id, { kind: 'removed', what: { worktree: true } });
   return undefined;
-}
-
-function removeOutput({ store }: Services, id: string): Promise<void> {
-  return store.change(id, async (tx) => {
-    if (tx.run.removed.output) return;
-    await tx.events.removeOutput(id);
-    tx.apply({ kind: 'removed', what: { output: true } });
-  });
 }

@@ -1,0 +1,42 @@
+/** Runs that need one another: a parent and its children, and a run and those that rerun or continue it. */
+import type { RunRecord } from './record.ts';
+
+type ById = ReadonlyMap<string, RunRecord>;
+
+/** Each in the order of `runs`. */
+export function familiesOf(runs: RunRecord[]): RunRecord[][] {
+  const towardsHead = new Map<string, string>();
+  const headOf = (id: string): string => {
+    let head = id;
+    for (let next = towardsHead.get(head); next !== undefined; next = towardsHead.get(head)) head = next;
+    if (head !== id) towardsHead.set(id, head);
+    return head;
+  };
+  for (const { id, parent, lineage, continues } of runs)
+    for (const relative of [parent ?? [], lineage.map((each) => each.id), continues?.of ?? []].flat()) {
+      const [own, theirs] = [headOf(id), headOf(relative)];
+      if (own !== theirs) towardsHead.set(own, theirs);
+    }
+  const families = new Map<string, RunRecord[]>();
+  for (const run of runs) {
+    const family = families.get(headOf(run.id)) ?? [];
+    families.set(headOf(run.id), family);
+    family.push(run);
+  }
+  return [...families.values()];
+}
+
+/** Whether it may hold changes that the user has not taken. `others` has the runs that took its work over. */
+export function hasUnacceptedWork(run: RunRecord, others: ById): boolean {
+  const { position, workspace, uncommitted } = run;
+  if (uncommitted) return true;
+  if (position === null || position.tree === workspace?.baseTree) return false;
+  for (let heir: RunRecord | undefined = run; heir; heir = others.get(heirOf(heir) ?? ''))
+    if (heir.acceptedAt !== undefined) return false;
+  return true;
+}
+
+/** The run whose acceptance settles this one too. A race's winner does that for the losers. */
+export function heirOf({ successor, parent, absorbed, candidate, state }: RunRecord): string | undefined {
+  return successor?.id ?? ((candidate || (absorbed && state === 'success')) && parent ? parent : undefined);
+}

@@ -116,7 +116,7 @@ export class SpecDraft {
 
   says(path: Path, word: string): boolean {
     const { found, node } = entryAt(this.#root, path);
-    return found && node.kind === 'scalar' && node.text === word;
+    return found && node.kind === 'scalar' && node.text.toLowerCase() === word;
   }
 
   lineOf(path: Path): number {

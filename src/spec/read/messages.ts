@@ -23,7 +23,7 @@ export function missingValue(schema: z.ZodType, path: Path, state: 'missing' | '
   if (example !== undefined) return { message, hint: `For example: ${quote(`${keyOf(path)}: ${example}`)}` };
   const entry = sampleEntry(unwrap(schema));
   const choices = choicesOf(elementOf(unwrap(schema)));
-  if (choices) return { message, hint: `It takes ${quoteAll(choices, 'or')}.` };
+  if (choices) return { message, hint: `It takes ${quoteAll(choices.map(String), 'or')}.` };
   return { message, hint: entry && `Add an entry such as ${entry} under ${quote(keyOf(path))}.` };
 }
 
@@ -47,11 +47,7 @@ export function explainIssue(
     case 'invalid_type':
     case 'invalid_value': {
       const text = node.kind === 'scalar' ? node.text : '';
-      const wanted = expectation(schema);
-      if (/^[\d.]+$/.test(text) && schema.safeParse(Number(text)).success) {
-        return must('a number, not text', 'Remove the quotes.');
-      }
-      return must(`${wanted}, not ${quote(text)}`, choiceHint(schema, text));
+      return must(`${expectation(schema)}, not ${quote(text)}`, choiceHint(schema, text));
     }
     case 'too_small':
       if (node.kind === 'list') return missingValue(schema, path, 'empty');
@@ -67,7 +63,7 @@ export function explainIssue(
 
 function expectation(schema: z.ZodType): string {
   const choices = choicesOf(schema);
-  if (choices) return quoteAll(choices, 'or');
+  if (choices) return quoteAll(choices.map(String), 'or');
   if (schema instanceof z.ZodString) return 'text';
   if (schema instanceof z.ZodNumber) return schema.format === 'safeint' ? 'a whole number' : 'a number';
   if (schema instanceof z.ZodBoolean) return '`true` or `false`';
@@ -76,9 +72,9 @@ function expectation(schema: z.ZodType): string {
   return [...new Set(schema.options.map((option) => expectation(unwrap(option))))].join(', or ');
 }
 
-function choicesOf(schema: z.ZodType): string[] | undefined {
-  if (schema instanceof z.ZodEnum) return schema.options.map(String);
-  return schema instanceof z.ZodLiteral ? [...schema.values].map(String) : undefined;
+export function choicesOf(schema: z.ZodType): unknown[] | undefined {
+  if (schema instanceof z.ZodEnum) return schema.options;
+  return schema instanceof z.ZodLiteral ? [...schema.values] : undefined;
 }
 
 function choiceHint(schema: z.ZodType, text: string): string | undefined {

@@ -1,13 +1,14 @@
 /**
  * Reads a tree against a zod schema. Zod judges every value; this walk adds what it cannot know:
- * where the value is, that `4.10` is text here, that an empty key is an absent one, and which
+ * where the value is, that `4.10` is text here and `"5"` a number, that an empty key is an absent one, and which
  * option of a union was meant. A wrong value is reported and left out, and its neighbours are kept
  * in a draft, so that the checks which span keys still have something to work on.
  */
 import * as z from 'zod';
 import { type Problem, quote, quoteAll } from '../diagnostics.ts';
+import { coerceInput } from '../inputs.ts';
 import { traits, unwrap } from '../schema/fields.ts';
-import { explainIssue, keyOf, missingValue, subject, wrongKind } from './messages.ts';
+import { choicesOf, explainIssue, keyOf, missingValue, subject, wrongKind } from './messages.ts';
 import type { Source } from './source.ts';
 import { type Entry, type MapNode, offsetIn, type Path, type TreeNode } from './tree.ts';
 import { explainUnknownKey, findHomes, type Homes, meantKey } from './vocabulary.ts';
@@ -94,7 +95,7 @@ class ShapeReader {
     } else if (node.kind === 'list' && schema instanceof z.ZodArray) {
       return node.items.map((item, index) => this.read(schema.element, item, [...path, index]));
     } else if (node.kind === 'scalar' && nodeKind(schema) === 'scalar') {
-      return schema instanceof z.ZodString ? node.text : node.value;
+      return scalarFor(schema, node.text) ?? node.value;
     }
     return this.#fail(
       node.start,
@@ -168,7 +169,17 @@ function optionFor({ options }: z.ZodUnion, node: TreeNode): z.core.$ZodType | u
   const [first, second] = options.filter((option) => nodeKind(unwrap(option)) === node.kind);
   const isWord = node.kind === 'scalar' && Number.isNaN(Number(node.text));
   if (!(isWord && first instanceof z.ZodNumber && second instanceof z.ZodLiteral)) return first;
-  return second.values.has(node.text) ? second : undefined;
+  return scalarFor(second, node.text) === undefined ? undefined : second;
+}
+
+/** What `text` means there, whatever its quotes and, for a named value, its letter case. */
+function scalarFor(schema: z.ZodType, text: string): unknown {
+  if (schema instanceof z.ZodString) return text;
+  if (schema instanceof z.ZodNumber || schema instanceof z.ZodBoolean) {
+    const coerced = coerceInput(schema instanceof z.ZodNumber ? 'number' : 'boolean', text);
+    return coerced.ok ? coerced.value : undefined;
+  }
+  return choicesOf(schema)?.find((choice) => String(choice).toLowerCase() === text.toLowerCase());
 }
 
 function nodeKind(schema: z.ZodType): TreeNode['kind'] {

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { formatDiagnostic } from '../../../src/spec/diagnostics.ts';
-import { AGENT, errorsOf, expectError, GATES, GOAL, SMALLEST } from '../helpers.js';
+import { AGENT, errorsOf, expectError, GATES, GOAL, planOf, SMALLEST } from '../helpers.js';
 
 const positions = (content) => errorsOf(content).map((error) => /:(\d+:\d+):/.exec(error)[1]);
 
@@ -78,12 +78,27 @@ describe('a key', () => {
 });
 
 describe('a value', () => {
+  it('means the same in any letter case, and as a number or a switch in quotes', () => {
+    const loose = `${GOAL}version: "1"
+agent: [Claude, { runtime: CODEX, model: Big }]
+verification: [{ run: X, fresh: "True" }]
+stop: { maxTurns: "5", maxCostUsd: '2.50', maxTokens: None }
+deliver: [PullRequest]`;
+    const exact = `${GOAL}version: 1
+agent: [claude, { runtime: codex, model: Big }]
+verification: [{ run: X, fresh: true }]
+stop: { maxTurns: 5, maxCostUsd: 2.5, maxTokens: none }
+deliver: [pullRequest]`;
+    const [plan, { steps, gates, stop, deliver }] = [loose, exact].map((spec) => planOf(spec));
+    expect(plan).toMatchObject({ steps, gates, stop, deliver });
+  });
+
   it.each([
     ['version: 2', '5:10', 'must be `1`'],
     ['name: "a\\nb"', '5:7', 'one line'],
     [`name: ${'n'.repeat(101)}`, '5:7', '100 characters'],
     ['baseline: wrok', '5:11', 'Did you mean `work`?'],
-    ['stop: { maxTurns: "3" }', '5:19', 'Remove the quotes'],
+    ['stop: { maxTurns: "3 turns" }', '5:19', 'must be a whole number'],
     ['stop: { maxTurns: 1.5 }', '5:19', 'whole number'],
     ['stop: { maxCostUsd: 0 }', '5:21', 'more than 0'],
     ['stop: { maxCostUsd: $5 }', '5:21', 'must be a number'],

@@ -293,6 +293,8 @@ export interface WorkspaceRecord {
   original?: Pick<Ground, 'base' | 'baseTree'>;
   /** The branch that the base is the tip of, if any, and the remote that it was fetched from. `local` is the user's branch that it stands in for. */
   baseBranch?: { name: string; remote?: string; local?: string };
+  /** For a base from the working tree: the branch that was checked out. */
+  startedOn?: string;
   /** For a separate item that began on the work of others: that commit, and the worklist's base below it. */
   stacked?: { commit: string; on: string };
   /** The digest of the repository's settings that say where a push goes, from before any agent ran. */

@@ -8,9 +8,9 @@ const branchesOf = (project) =>
   project.sh("git for-each-ref --format='%(refname:lstrip=3)' refs/heads/pawl").split('\n').filter(Boolean);
 
 test('branches leave once they are settled or old, unless a person has them, and their runs still work', async () => {
-  const project = new Project({}, { ownService: true });
+  const project = new Project(undefined, { ownService: true });
   const [accepted, byHand, waiting, moved, checkedOut] = await Promise.all(
-    ['a', 'b', 'c', 'd', 'e'].map((name) => project.run(writes(name))),
+    ['a', 'b', 'c', 'd', 'e'].map((name) => project.json('run', project.spec(writes(name), `${name}.yaml`))),
   );
   const empty = await project.run({ agent: 'true', gate: 'true' });
   const short = await project.run(writes('f', { gate: 'grep -qx 2 f', stop: { maxTurns: 1 } }));
@@ -20,9 +20,9 @@ test('branches leave once they are settled or old, unless a person has them, and
   await project.json('accept', accepted.id);
 
   const settled = ids(accepted, byHand, empty);
-  expect((await project.json('gc', '--older-than', '1h')).branches).toEqual([]);
   expect((await project.json('gc', '--dry-run')).branches.sort()).toEqual(settled);
   expect(await project.client.status(byHand.id)).toMatchObject({ branch: byHand.branch, accepted: null });
+  expect((await project.json('gc', '--older-than', '1h')).branches).toEqual([]);
   expect((await project.json('gc')).branches.sort()).toEqual(settled);
   expect(branchesOf(project)).toEqual(ids(waiting, moved, checkedOut, short));
   expect(await project.client.status(byHand.id)).toMatchObject({ branch: null, accepted: { how: 'hand' } });
@@ -40,7 +40,7 @@ test('branches leave once they are settled or old, unless a person has them, and
 });
 
 test('forgetting frees what the refs held, and drops no work that is unaccepted or unsaved unless told to', async () => {
-  const project = new Project({}, { ownService: true });
+  const project = new Project(undefined, { ownService: true });
   project.sh('head -c 300000 /dev/urandom > dump');
   const dump = project.sh('git hash-object dump').trim();
   const first = await project.run(writes('a', { gate: 'grep -qx 2 a', stop: { maxTurns: 1 } }));
@@ -77,7 +77,7 @@ test('forgetting frees what the refs held, and drops no work that is unaccepted 
 });
 
 test("what a loop's next run counts from is not forgotten", async () => {
-  const project = new Project({}, { ownService: true });
+  const project = new Project(undefined, { ownService: true });
   const run = await project.run(writes('a', { stop: { perDay: { maxRuns: 1 } } }));
   const reading = await project.run(
     writes('b', { name: 'reading', goal: 'Cover all since {{ lastSuccess.commit }}.' }),

@@ -51,12 +51,13 @@ export class BaseFinder {
     clearRefLock(repository.gitDir, this.baseRef);
     const git = repositories.gitOf(repository, this.env);
     const delivers = this.plan.deliver.length > 0;
-    const [identity, head, takenName, key] = await Promise.all([
+    const [identity, head, takenName, key, checkedOut] = await Promise.all([
       identityOf(git).then((user) => (delivers ? withSigning(git, user, this.notices) : user)),
       git.maybe(['rev-parse', '--verify', '--quiet', 'HEAD^{commit}']),
       // Git cannot have both a branch `pawl` and branches under `pawl/`.
       git.maybe(['rev-parse', '--verify', '--quiet', 'refs/heads/pawl']),
       repositories.repositoryKey(source.kind === 'none' ? undefined : repository, this.env),
+      localBranch(git, 'HEAD'),
     ]);
     const manual = order === undefined;
     const onDisk =
@@ -66,7 +67,7 @@ export class BaseFinder {
     const chosen =
       (await this.namedBase(git, source)) ??
       (manual || source.kind === 'none' ? undefined : await this.defaultBase(git, order.branch)) ??
-      (delivers && head ? { commit: head, branch: await localBranch(git, 'HEAD') } : undefined);
+      (delivers && head ? { commit: head, branch: checkedOut } : undefined);
     const published = chosen && (await publishedBase(git, this.plan, this.run, chosen, this.baseRef));
     if (published?.leftOut) this.notices.push({ level: 'warning', message: published.leftOut });
     const named = published?.base ?? chosen;
@@ -80,6 +81,7 @@ export class BaseFinder {
       base,
       baseTree,
       baseBranch: named?.branch,
+      startedOn: named ? undefined : checkedOut?.name,
       pushSettings: delivers ? await pushSettings(git) : undefined,
       uncommitted: !named && base !== head,
       identity,

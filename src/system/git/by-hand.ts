@@ -10,6 +10,7 @@ interface Work {
     base: string;
     baseTree: string;
     baseBranch?: { name: string; remote?: string; local?: string };
+    startedOn?: string;
     uncommitted: boolean;
   } | null;
   position: { commit: string; tree: string } | null;
@@ -28,11 +29,11 @@ export async function mergedByHand<Run extends Work>(runs: Run[], env: Environme
   const merged: Run[] = [];
   for (const run of runs) {
     const { workspace, position } = run;
-    if (!workspace?.baseBranch || !position || position.tree === workspace.baseTree) continue;
-    const { gitDir, base, baseBranch, uncommitted } = workspace;
-    if (!existsSync(gitDir)) continue;
+    if (!workspace || !position || position.tree === workspace.baseTree) continue;
+    const { gitDir, base, baseBranch, startedOn, uncommitted } = workspace;
+    const { name = startedOn, local = name, remote = 'origin' } = baseBranch ?? {};
+    if (name === undefined || !existsSync(gitDir)) continue;
     const git = bareGit(gitDir, env);
-    const { name, local = name, remote = 'origin' } = baseBranch;
     const refs = [`refs/heads/${local}`, `refs/remotes/${remote}/${name}`];
     const place = [gitDir, ...refs].join('\0');
     const tips = tipsOf.get(place) ?? (await findTips(git, refs));

@@ -305,11 +305,15 @@ describe.skipIf(!POSTGRES || !systemProgram('openssl'))('a fleet', () => {
     const agent = `echo turn >> "$OUT/turns"; touch done; ${pauseAt('outage')}`;
     const run = await start({ runsOn: ['red'], workspace: { repo: 'none' }, agent, gate: 'test -e done' });
     await c.reached('outage');
+    const failedSteps = async () => {
+      const metrics = await (await get(c, '/metrics', TOKENS.PAWL_READ_TOKEN)).text();
+      return Number(/_count\{activity="runStep",outcome="error"\} (\d+)/.exec(metrics)?.[1] ?? 0);
+    };
+    // Earlier tests may have cancelled a step here.
+    const before = await failedSteps();
     fleet.stopGit();
     c.release('outage');
-    await expect
-      .poll(async () => (await get(c, '/metrics', TOKENS.PAWL_READ_TOKEN)).text())
-      .toContain('activity="runStep",outcome="error"');
+    await expect.poll(failedSteps).toBeGreaterThan(before);
     await fleet.postgres.down();
     const [live, ready] = await Promise.all([get(c, '/healthz'), get(c, '/readyz')]);
     expect([live.status, ready.status, await ready.text()]).toEqual([

@@ -27,7 +27,7 @@ const PROGRAMS = {
   ],
   e2e: [
     'test/e2e/{follow,stopping,candidates,parallel,package,proxy,permissions,prices,main-job,upgrade,starter-commands,init-workspace,own-code-toolchains,sandbox-programs,worklists}.test.js',
-    'test/e2e/{fallback,fleet,housekeeping,fleet-loops,outage,ready-loops,sleep,steps,triggers}.test.js',
+    'test/e2e/{fallback,fleet,housekeeping,fleet-loops,inbox,outage,ready-loops,sleep,steps,triggers}.test.js',
     'test/e2e/web-*.test.js',
     'test/shortcuts/*.test.js',
   ],

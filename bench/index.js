@@ -2,7 +2,7 @@
 import { spawnSync } from 'node:child_process';
 import { join } from 'node:path';
 
-const BENCHMARKS = ['turns', 'start', 'load', 'follow', 'race', 'stream', 'memory', 'web'];
+const BENCHMARKS = ['turns', 'start', 'load', 'follow', 'race', 'stream', 'memory', 'inbox', 'web'];
 /** These need arguments, so they run only by name. */
 const NAMES = [...BENCHMARKS, 'history'];
 

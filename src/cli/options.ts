@@ -1,6 +1,8 @@
 /** Reads the values of options. */
 import { InvalidArgumentError } from 'commander';
+import type { Run } from '../protocol/api.ts';
 import { PawlError } from '../protocol/errors.ts';
+import { FINAL_STATES, LIVE_STATES } from '../protocol/outcomes.ts';
 import { oneLine } from '../protocol/text.ts';
 import { parseDuration } from '../spec/duration.ts';
 
@@ -30,6 +32,18 @@ export function aboveZero(parse: (text: string) => number) {
     if (value === 0) throw new InvalidArgumentError('It must be above 0.');
     return value;
   };
+}
+
+/** May be repeated. */
+export function states(text: string, earlier: Run['state'][] = []): Run['state'][] {
+  const known = [...LIVE_STATES, ...FINAL_STATES];
+  const named = text.split(',').flatMap((part) => {
+    const name = part.trim().toLowerCase();
+    const found = name === 'live' ? LIVE_STATES : known.find((state) => state === name);
+    if (!found) throw new InvalidArgumentError(`Each must be live, or one of ${known.join(', ')}.`);
+    return found;
+  });
+  return [...earlier, ...named];
 }
 
 export function share(text: string): number {

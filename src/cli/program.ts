@@ -2,7 +2,7 @@
 
 import { Command, Option } from 'commander';
 import { thisBuild } from '../protocol/build.ts';
-import { aboveZero, amount, duration, repeated, share, wholeNumber } from './options.ts';
+import { aboveZero, amount, duration, repeated, share, states, wholeNumber } from './options.ts';
 
 type Actions = Record<string, (...args: never[]) => unknown>;
 
@@ -19,6 +19,7 @@ const importing = lazy(() => import('./commands/import.ts'));
 const running = lazy(() => import('./commands/run.ts'));
 const demo = lazy(() => import('./commands/demo.ts'));
 const look = lazy(() => import('./commands/look.ts'));
+const inbox = lazy(() => import('./commands/inbox.ts'));
 const control = lazy(() => import('./commands/control.ts'));
 const pulls = lazy(() => import('./commands/pulls.ts'));
 const forge = lazy(() => import('./commands/forge.ts'));
@@ -101,10 +102,17 @@ function addRunCommands(program: Command): void {
     command(name, description).argument('<run>', 'an id, the start of one, or `last`');
 
   program.commandsGroup('Runs:');
+  const waiting = command('inbox', 'list what needs you, the most urgent first').action(inbox('show'));
+  commandsOf(waiting)('dismiss [ids...]', 'hide entries until something new happens')
+    .option('--all', 'every entry but the questions')
+    .action((ids, _, self) => inbox('dismiss')(ids, self.optsWithGlobals()));
   command('list', 'list runs, newest first')
     .option('--loop <name>', 'only the runs of this loop')
     .option('--parent <run>', "a run's children: its items, and the loops among its steps")
-    .option('--limit <count>', 'at most this many', wholeNumber)
+    .option('--state <states>', 'only runs in these states, with commas between them; or live', states)
+    .option('--since <duration>', 'only runs that started at most this long ago', duration)
+    .option('--search <words>', 'only runs whose id, loop, repository, trigger or reason has these words')
+    .option('--limit <count>', 'at most this many (default: 50, or all with --json)', wholeNumber)
     .action(look('list'));
   onRun('status', 'show where a run stands').action(look('status'));
   onRun('wait', 'wait for a run, and exit as it did').action(look('wait'));

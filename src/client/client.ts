@@ -16,6 +16,7 @@ import type {
   RecurringRisk,
   RerunRequest,
   Run,
+  RunFilter,
   StartRequest,
   SteerRequest,
 } from '../protocol/api.ts';
@@ -28,6 +29,7 @@ import { isFinal } from '../protocol/outcomes.ts';
 import type { Outline } from '../protocol/outline.ts';
 import type { Followed } from '../protocol/pull-request.ts';
 import type { AgentStats, LoopStats } from '../protocol/stats.ts';
+import { InboxClient } from './inbox.ts';
 import { LoopsClient } from './loops.ts';
 import { MemoryClient } from './memory.ts';
 import { SessionsClient } from './sessions.ts';
@@ -47,6 +49,7 @@ const LONG_POLL_MS = 25_000;
 
 /** Wherever a method takes `run`, it is an id, a unique prefix, or `last`. */
 export class PawlClient {
+  readonly inbox: InboxClient;
   readonly loops: LoopsClient;
   readonly memory: MemoryClient;
   readonly sessions: SessionsClient;
@@ -54,6 +57,7 @@ export class PawlClient {
 
   constructor(options: ClientOptions) {
     this.http = new Transport(options);
+    this.inbox = new InboxClient(this.http);
     this.loops = new LoopsClient(this.http);
     this.memory = new MemoryClient(this.http);
     this.sessions = new SessionsClient(this.http);
@@ -68,10 +72,13 @@ export class PawlClient {
   }
 
   /** Newest first. */
-  list(
-    filter: { loop?: string; parent?: string; states?: Run['state'][]; limit?: number } = {},
-  ): Promise<Run[]> {
+  list(filter: RunFilter = {}): Promise<Run[]> {
     return this.http.get('/api/runs', { ...filter, states: filter.states?.join(',') });
+  }
+
+  /** Of every run, registered or not. */
+  loopNames(): Promise<string[]> {
+    return this.http.get('/api/loop-names');
   }
 
   status(run: string): Promise<Run> {
@@ -164,6 +171,11 @@ export class PawlClient {
 
   approvals(): Promise<OpenApproval[]> {
     return this.http.get('/api/approvals');
+  }
+
+  /** Also those that are closed, oldest first. */
+  approvalsOf(run: string): Promise<Approval[]> {
+    return this.http.get(runPath(run, 'approvals'));
   }
 
   approve(run: string, answer: AnswerRequest = {}): Promise<Approval> {

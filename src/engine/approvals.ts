@@ -6,6 +6,7 @@ import type * as z from 'zod';
 import type { Approval, answerRequestSchema, OpenApproval } from '../protocol/api.ts';
 import { PawlError } from '../protocol/errors.ts';
 import type { Answer } from '../protocol/workflow.ts';
+import { describeClosure } from '../view/question.ts';
 import { MESSAGES } from '../workflows/messages.ts';
 import type { EngineContext } from './context.ts';
 import { approvalOf, findRun, maskFor } from './runs.ts';
@@ -19,6 +20,10 @@ export async function openApprovals({ store }: EngineContext): Promise<OpenAppro
   return (await store.runs.list({ live: true }))
     .flatMap(({ id, loop, approval }) => (approval ? { ...approvalOf(approval), runId: id, loop } : []))
     .sort((a, b) => a.requestedAt - b.requestedAt);
+}
+
+export async function approvalsOf(context: EngineContext, ref: string): Promise<Approval[]> {
+  return (await context.store.approvals.ofRun((await findRun(context, ref)).id)).map(approvalOf);
 }
 
 export async function answerApproval(
@@ -109,7 +114,8 @@ function openApproval(
   if (meant.checkpoint !== latest.checkpoint)
     throw refuse(`That answer is for an earlier checkpoint, ${meant.checkpoint.slice(0, 10)}.${nowAsks}`);
   if (meant.decision === 'expired' || (meant.decision === null && Date.now() >= meant.expiresAt)) {
-    throw refuse(`The approval ${meant.id} has expired.${meant === latest ? '' : nowAsks}`);
+    const fate = describeClosure({ ...meant, decision: 'expired' });
+    throw refuse(`The approval ${meant.id} ${fate}.${meant === latest ? '' : nowAsks}`);
   }
   if (meant.decision !== null)
     throw refuse(`The approval ${meant.id} was already ${meant.decision} by ${meant.by}.${nowAsks}`);

@@ -14,7 +14,7 @@ import { wholeDiff } from '../system/git/module-changes.ts';
 import { bareGit, findRepository } from '../system/git/repository.ts';
 import { updateCheckout } from '../system/git/update.ts';
 import type { EngineContext } from './context.ts';
-import { findRunHere } from './runs.ts';
+import { findRun, findRunHere } from './runs.ts';
 
 type Range = { from?: string; to?: string };
 
@@ -23,11 +23,12 @@ export async function diffRun(
   ref: string,
   query: Range & { patch: PatchKind },
 ): Promise<Diff> {
-  const { base, checkpoint, gitDir, checkout } = await commitsOf(
-    context,
-    await findRunHere(context, ref),
-    query,
-  );
+  const found = await findRun(context, ref);
+  // Whoever answers a question must see the files that it is about, which no checkpoint may hold yet.
+  const asked = found.approval?.checkpoint;
+  const run = await context.hosting.withCommits(found, context.workerEnv, asked);
+  const range = { from: query.from, to: query.to ?? asked };
+  const { base, checkpoint, gitDir, checkout } = await commitsOf(context, run, range);
   const { files, patch } = await wholeDiff(
     { gitDir, checkout },
     { from: base, to: checkpoint },

@@ -51,7 +51,7 @@ export async function outlineOf(context: EngineContext, ref: string): Promise<Ou
 }
 
 /** As written, if it needs what only a turn or an item has. */
-function goalOf({ goal, forEach }: Plan, { inputs, item, lastSuccess, turn }: RunRecord): string {
+export function goalOf({ goal, forEach }: Plan, { inputs, item, lastSuccess, turn }: RunRecord): string {
   if (forEach) return goal;
   try {
     return renderTemplate(goal, { inputs, item, lastSuccess, turn });

@@ -1,6 +1,6 @@
 /** Finding runs, and reading what they have done. */
 
-import type { Approval, LogPage, Run } from '../protocol/api.ts';
+import type { Approval, LogPage, Run, RunFilter } from '../protocol/api.ts';
 import type { Confirmation } from '../protocol/confirmation.ts';
 import { PawlError } from '../protocol/errors.ts';
 import type { PawlEvent } from '../protocol/events.ts';
@@ -9,7 +9,13 @@ import { isFinal } from '../protocol/outcomes.ts';
 import type { Mask } from '../protocol/secrets.ts';
 import { oneLine, shortList } from '../protocol/text.ts';
 import { pullRequestOf } from '../run/pull-request.ts';
-import { type ApprovalRecord, type ConfirmationRecord, neverArrived, type RunRecord } from '../run/record.ts';
+import {
+  type ApprovalRecord,
+  type ConfirmationRecord,
+  neverArrived,
+  type RunRecord,
+  repoOf,
+} from '../run/record.ts';
 import { maskOfRun } from '../system/run-secrets.ts';
 import { itemsEnded } from '../view/run.ts';
 import type { EngineContext } from './context.ts';
@@ -46,14 +52,17 @@ export async function getRun(context: EngineContext, ref: string): Promise<Run> 
   return wholeViewOf(context, await findRun(context, ref));
 }
 
-export async function listRuns(
-  context: EngineContext,
-  filter: { loop?: string; parent?: string; states?: Run['state'][]; limit?: number },
-): Promise<Run[]> {
-  const parent = filter.parent === undefined ? null : (await findRun(context, filter.parent)).id;
-  return Promise.all(
-    (await context.store.runs.list({ ...filter, parent })).map((run) => wholeViewOf(context, run)),
-  );
+/** A search also finds children, such as a worklist's items. */
+export async function listRuns(context: EngineContext, filter: RunFilter): Promise<Run[]> {
+  const search = filter.search?.trim() || undefined;
+  const parent = filter.parent === undefined ? undefined : (await findRun(context, filter.parent)).id;
+  const runs = await context.store.listing.runs({
+    ...filter,
+    search,
+    parent: parent ?? (search ? undefined : null),
+    startedSince: filter.sinceMs === undefined ? undefined : Date.now() - filter.sinceMs,
+  });
+  return Promise.all(runs.map((run) => wholeViewOf(context, run)));
 }
 
 export interface Page {
@@ -137,7 +146,7 @@ export function viewOf({ home, temporal, temporalUiUrl }: EngineContext, run: Ru
     limits: run.limits,
     scripted,
     spec,
-    repo: workspace && (workspace.remote ?? workspace.checkout ?? workspace.gitDir),
+    repo: repoOf(run),
     worktree:
       workspace && !run.removed.worktree && !neverArrived(run)
         ? (run.host?.worktree ?? home.worktree(id))

@@ -16,6 +16,7 @@ export type {
   OpenApproval,
   RerunRequest,
   Run,
+  RunFilter,
   StartRequest,
   SteerRequest,
 } from '../protocol/api.ts';
@@ -29,6 +30,7 @@ export {
   type Receipt,
 } from '../protocol/events.ts';
 export type { Evidence } from '../protocol/evidence.ts';
+export type { Inbox, InboxEntry } from '../protocol/inbox.ts';
 export type { Applied, ApplyRequest, Loop } from '../protocol/loops.ts';
 export type { Entry as MemoryEntry, MemoryTarget } from '../protocol/memory.ts';
 export { EXIT_CODES, type FinalState, isFinal, type LiveState, type Usage } from '../protocol/outcomes.ts';

@@ -7,6 +7,7 @@ import {
   startRequestSchema,
   steerRequestSchema,
 } from '../protocol/api.ts';
+import { dismissRequestSchema } from '../protocol/inbox.ts';
 import { runName, type Tool, tool } from './tool.ts';
 
 const act = (verb: 'pause' | 'resume' | 'cancel', description: string) =>
@@ -41,6 +42,13 @@ export const ACTING_TOOLS: Tool[] = [
   act('pause', 'Pause a run after its current step.'),
   act('resume', 'Let a paused run go on.'),
   act('cancel', 'Stop a run. Its work so far is kept on its branch.'),
+  tool('dismiss_inbox', {
+    description: "Hide entries of the person's inbox until something new happens. It changes no run.",
+    input: dismissRequestSchema.shape,
+    run: async ({ ids }, { connect }) => ({
+      dismissed: (await (await connect()).inbox.dismiss(ids)).map(({ id }) => id),
+    }),
+  }),
   tool('rerun_run', {
     description:
       'Start a linked run from where this one stopped, or from any turn or step. Gives the new run.',

@@ -4,13 +4,14 @@ import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
 import type { PawlClient } from '../client/client.ts';
-import type { LogEntry } from '../protocol/api.ts';
+import { type LogEntry, type Run, runSchema } from '../protocol/api.ts';
 import type { Evidence } from '../protocol/evidence.ts';
 import { isFinal } from '../protocol/outcomes.ts';
 import { cutEnd, cutMiddle, oneLine } from '../protocol/text.ts';
 import { compileFile } from '../spec/compile.ts';
 import { tell } from '../view/events.ts';
-import { describeProgress } from '../view/run.ts';
+import { describeEntry, describeNews } from '../view/inbox.ts';
+import { describeProgress, linksOf } from '../view/run.ts';
 import { type Call, runName, type Tool, tool } from './tool.ts';
 
 const MAX_REPLY_CHARS = 40_000;
@@ -32,21 +33,33 @@ export const READING_TOOLS: Tool[] = [
   }),
   tool('list_runs', {
     description: 'List runs, newest first.',
-    input: { loop: z.string().optional(), limit },
+    input: {
+      loop: z.string().optional(),
+      states: z.array(runSchema.shape.state).min(1).optional(),
+      sinceMs: z.int().positive().optional().describe('Only runs that started at most this long ago'),
+      search: z
+        .string()
+        .max(500)
+        .optional()
+        .describe("Words of a run's id, loop, repository, trigger or reason"),
+      limit,
+    },
     reads: true,
-    run: async (filter, { connect }) => ({
-      runs: (await (await connect()).list(filter)).map(
-        ({ id, loop, state, reason, turns, usage, startedAt }) => ({
-          id,
-          loop,
-          state,
-          reason: cutEnd(reason, 200),
-          turns,
-          costUsd: usage.costUsd,
-          startedAt,
-        }),
-      ),
-    }),
+    run: async (filter, { connect }) => ({ runs: (await (await connect()).list(filter)).map(rowOf) }),
+  }),
+  tool('read_inbox', {
+    description:
+      'What needs a person, the most urgent first, each with the commands that settle it. `news` sums up the runs since the person last looked.',
+    input: {},
+    reads: true,
+    async run(_, { connect }) {
+      const { news, entries, more } = await (await connect()).inbox.read();
+      const told = entries.map((entry) => {
+        const { tone: _, ...words } = describeEntry(entry);
+        return shortened({ ...entry, run: entry.run?.id ?? null, ...words });
+      });
+      return { news: describeNews(news, Date.now()), ...fitting('entries', told), more };
+    },
   }),
   tool('get_run', {
     description:
@@ -118,6 +131,20 @@ export const READING_TOOLS: Tool[] = [
     },
   }),
 ];
+
+function rowOf(run: Run): object {
+  const { id, loop, state, reason, turns, usage, startedAt } = run;
+  return {
+    id,
+    loop,
+    state,
+    reason: cutEnd(reason, 200),
+    turns,
+    costUsd: usage.costUsd,
+    startedAt,
+    links: linksOf(run),
+  };
+}
 
 async function watch(client: PawlClient, ref: string, seconds: number, call: Call) {
   const deadline = Date.now() + seconds * 1000;

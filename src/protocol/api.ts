@@ -20,13 +20,14 @@ export const approvalSchema = z.object({
   kind: z.enum(['gate', 'action']).describe('An approval gate, or something that the agent asks to do'),
   subject: z.string().describe("The gate's or the tool's name"),
   summary: z.string().describe('The question'),
-  checkpoint: z.string(),
+  checkpoint: z.string().describe('The files as they were when it was asked, also in the middle of a turn'),
   requestedAt: z.int(),
   expiresAt: z.int(),
   decision: z.enum(['approved', 'rejected', 'expired']).nullable(),
   by: z.string().optional(),
   message: z.string().optional(),
   resolvedAt: z.int().optional(),
+  cancelledBy: z.string().optional().describe('Who cancelled the run while it was open'),
 });
 
 export type Approval = z.infer<typeof approvalSchema>;
@@ -148,6 +149,18 @@ export const runSchema = z
   .meta({ title: 'Pawl run' });
 
 export type Run = z.infer<typeof runSchema>;
+
+export interface RunFilter {
+  loop?: string;
+  /** The children of this run. */
+  parent?: string;
+  states?: Run['state'][];
+  /** Counts back from now, to a run's start. */
+  sinceMs?: number;
+  /** Each word must begin one of the run's id, loop, repository, state, trigger or reason. */
+  search?: string;
+  limit?: number;
+}
 
 /** A relative one would be read from the service's own folder, which is not the caller's. */
 export const absolutePath = z.string().regex(/^\//, 'Give an absolute path.');

@@ -37,7 +37,15 @@ export const loopSchema = z.object({
     .array(runSchema.pick({ id: true, state: true, reason: true, startedAt: true }))
     .describe('Newest first'),
   lastSuccessAt: time.nullable(),
-  idle: z.object({ runs: z.int(), since: time }).nullable().describe('Its latest runs, if they were no-ops'),
+  idle: z
+    .object({
+      runs: z.int(),
+      since: time,
+      refusal: z.string().optional().describe('What kept the last of them from starting work'),
+    })
+    .nullable()
+    .describe('Its latest runs, if they were no-ops'),
+  heldBy: z.array(z.string()).describe('The open pull requests that fill its `pullRequest.maxOpen`'),
   skippedTicks: z.int().describe('Ticks and events that came while a run was still going'),
   missedTicks: z.int().describe('Ticks that came while the service was down, and were too old to run'),
   queued: z.int().describe('Events and ticks that wait for their run'),

@@ -18,6 +18,11 @@ export const FINAL_STATES = Object.keys(EXIT_CODES) as FinalState[];
 export const LIVE_STATES = ['running', 'waiting', 'paused'] as const;
 export type LiveState = (typeof LIVE_STATES)[number];
 
+/** By the reason of a run: whether its agent wrote `BLOCKED.md`. */
+export function asksAPerson(reason: string): boolean {
+  return reason.startsWith('The agent needs a person: ');
+}
+
 export function isFinal(state: FinalState | LiveState): state is FinalState {
   return Object.hasOwn(EXIT_CODES, state);
 }

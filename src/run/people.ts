@@ -16,6 +16,8 @@ function setPausing(draft: Draft, wanted: boolean): void {
 export const PEOPLE = {
   cancelAsked: rule('a live run', (draft, { by }: By) => {
     draft.set({ cancelled: true, allowed: undefined });
+    const { approval } = draft.run;
+    if (approval) draft.set({ approval: { ...approval, cancelledBy: by } });
     draft.emit('control.cancel', { by });
     draft.emit('run.state', { state: 'cancelling' });
   }),

@@ -86,6 +86,14 @@ export function roundUnderWay({ rounds }: PullRecord): Round | undefined {
   return rounds.find(({ outcome }) => outcome === 'running');
 }
 
+/** False while Pawl works on it, or waits for its checks. */
+export function waitsForPerson(pull: PullRecord): boolean {
+  const { following, problem, gathering, seen } = pull;
+  if (!following || problem) return true;
+  const checks: [name: string, state: string][] | undefined = seen && JSON.parse(seen.checks);
+  return !roundUnderWay(pull) && !gathering && checks?.every(([, state]) => state !== 'pending') === true;
+}
+
 /** So that the causes of that round start another. */
 export function handledWithout({ handled }: PullRecord, { keys }: Round): string[] {
   return handled.filter((key) => !keys.includes(key));

@@ -333,6 +333,11 @@ export function isTriggered({ trigger, onDemand }: RunRecord): boolean {
   return trigger.kind !== 'manual' || onDemand === true;
 }
 
+/** Where a person knows its repository to be. */
+export function repoOf({ workspace }: RunRecord): string | null {
+  return workspace && (workspace.remote ?? workspace.checkout ?? workspace.gitDir);
+}
+
 export function limitsOfRun({ limits }: RunRecord, plan: Plan): Limit[] {
   return limits ?? limitsOf(plan, { run: false, day: false });
 }

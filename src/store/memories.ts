@@ -77,6 +77,17 @@ export class Memories {
     return parseDocs(await query.execute());
   }
 
+  /** When a person last told the loop's runs something. */
+  async lastAddedByHand(repository: string, loop: string): Promise<number | undefined> {
+    const query = this.database.db
+      .selectFrom('memories')
+      .select(({ fn }) => fn.max('updated_at').as('at'))
+      .where('repository', '=', repository)
+      .where('loop', 'in', ['', loop])
+      .where('run_id', 'is', null);
+    return (await query.executeTakeFirst())?.at ?? undefined;
+  }
+
   async owners(repository: string): Promise<Owner[]> {
     const query = this.database.db.selectFrom('memories').select('loop').where('repository', '=', repository);
     return (await query.distinct().execute()).map(({ loop }) => loop || null);

@@ -3,9 +3,12 @@
 import { readFileSync } from 'node:fs';
 import { sql } from 'kysely';
 import { PawlError, unlessThrown } from '../protocol/errors.ts';
+import type { RunRecord } from '../run/record.ts';
 import { decodeText } from '../spec/encoding.ts';
 import type { Plan } from '../spec/plan.ts';
 import { Blobs } from './blobs.ts';
+import { listedColumns, RUN_INDEX } from './listing.ts';
+import { LooseEnds } from './loose-ends.ts';
 import { MEMORY_TABLES } from './memory-index.ts';
 import type { Database, Db, Dialect } from './tables.ts';
 
@@ -77,7 +80,39 @@ const MIGRATIONS: Statement[][] = [
     'create index pull_requests_by_loop on pull_requests (loop, state)',
     'create index pull_requests_by_watched on pull_requests (watched)',
   ],
+  [
+    "alter table runs add column terms text not null default ''",
+    'alter table runs add column cost_usd double precision',
+    `create table loose_ends (run_id text primary key, kind text not null, task text not null, item text not null,
+       at bigint not null, dismissed integer not null)`,
+    'create index loose_ends_by_kind on loose_ends (kind, dismissed, task, item, at)',
+    'create index loose_ends_by_task on loose_ends (task, item, at)',
+    'create table marks (name text primary key, at bigint not null)',
+    listStoredRuns,
+    ...RUN_INDEX,
+    'drop index runs_by_state',
+    'create index runs_by_state on runs (state, parent, started_at)',
+    'create index runs_by_loop_state on runs (loop, parent, state, started_at)',
+    'create index runs_by_end on runs (ended_at)',
+    'create index pull_requests_by_state on pull_requests (state, opened_at)',
+  ],
 ];
+
+/** Fills in what lists and the inbox read, in the order that the runs ended. A merge delivery has accepted its run. */
+async function listStoredRuns(db: Db): Promise<void> {
+  const [blobs, looseEnds] = [new Blobs(db), new LooseEnds(db)];
+  for (const { id } of await db.selectFrom('runs').select('id').orderBy('ended_at').execute()) {
+    const row = await db.selectFrom('runs').select('doc').where('id', '=', id).executeTakeFirstOrThrow();
+    let run: RunRecord = JSON.parse(row.doc);
+    const done = run.deliveries.flatMap(({ status }, index) => (status === 'done' ? index : []));
+    const plan = done.length > 0 && run.acceptedAt === undefined ? await blobs.plan(run.plan) : undefined;
+    if (done.some((index) => plan?.deliver[index]?.kind === 'merge'))
+      run = { ...run, acceptedAt: run.endedAt ?? run.startedAt, acceptedHow: 'merge' };
+    const columns = { ...listedColumns(run), doc: JSON.stringify(run) };
+    await db.updateTable('runs').set(columns).where('id', '=', id).execute();
+    await looseEnds.note(run);
+  }
+}
 
 /** From a list in the run to the evidence of each gate's baseline. */
 async function moveBaselineTests(db: Db): Promise<void> {

@@ -2,6 +2,8 @@ import { sql } from 'kysely';
 import type { Run } from '../protocol/api.ts';
 import { LIVE_STATES } from '../protocol/outcomes.ts';
 import type { RunRecord } from '../run/record.ts';
+import { listedColumns } from './listing.ts';
+import { LooseEnds } from './loose-ends.ts';
 import { type Db, parseDoc, parseDocs } from './tables.ts';
 
 /** Finds runs. To change one, use `Store.change`. */
@@ -74,35 +76,40 @@ export class RunTable {
 
   /** Does nothing if the run exists. */
   async create(run: RunRecord): Promise<void> {
-    await this.db
+    const { id, loop, parent, startedAt } = run;
+    const created = await this.db
       .insertInto('runs')
-      .values({
-        id: run.id,
-        loop: run.loop,
-        state: run.state,
-        started_at: run.startedAt,
-        parent: run.parent,
-        removed: 0,
-        doc: JSON.stringify(run),
-      })
+      .values({ id, loop, parent, started_at: startedAt, ...columnsOf(run), doc: JSON.stringify(run) })
       .onConflict((conflict) => conflict.doNothing())
-      .execute();
+      .returning('id')
+      .executeTakeFirst();
+    if (created) await new LooseEnds(this.db).note(run);
   }
 
-  async save(run: RunRecord): Promise<void> {
+  /** Most changes are a step of a run at work, and touch no index. */
+  async save(run: RunRecord, before: RunRecord): Promise<void> {
+    const isAtWork =
+      run.state === 'running' &&
+      before.state === 'running' &&
+      run.workspace?.repository === before.workspace?.repository;
     await this.db
       .updateTable('runs')
-      .set({
-        state: run.state,
-        repository: run.workspace?.repository ?? null,
-        ended_at: run.endedAt,
-        removed:
-          (run.removed.worktree ? 1 : 0) +
-          (run.removed.output ? 2 : 0) +
-          (run.removed.branch || !run.workspace || run.workspace.remote ? 4 : 0),
-        doc: JSON.stringify(run),
-      })
+      .set({ ...(!isAtWork && columnsOf(run)), doc: JSON.stringify(run) })
       .where('id', '=', run.id)
       .execute();
+    await new LooseEnds(this.db).note(run, before);
   }
+}
+
+function columnsOf(run: RunRecord) {
+  return {
+    state: run.state,
+    repository: run.workspace?.repository ?? null,
+    ended_at: run.endedAt,
+    removed:
+      (run.removed.worktree ? 1 : 0) +
+      (run.removed.output ? 2 : 0) +
+      (run.removed.branch || !run.workspace || run.workspace.remote ? 4 : 0),
+    ...listedColumns(run),
+  };
 }

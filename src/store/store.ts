@@ -13,8 +13,11 @@ import { Events } from './events.ts';
 import { History } from './history.ts';
 import { Inbox } from './inbox.ts';
 import { Items } from './items.ts';
+import { Listing } from './listing.ts';
 import { Locks } from './locks.ts';
 import { Loops } from './loops.ts';
+import { LooseEnds } from './loose-ends.ts';
+import { Marks } from './marks.ts';
 import { Memories } from './memories.ts';
 import { migrate } from './migrations.ts';
 import { PullRequests } from './pull-requests.ts';
@@ -28,6 +31,7 @@ import type { Database, Db, Dialect, Watcher } from './tables.ts';
 
 const OF_A_RUN = [
   'approvals',
+  'loose_ends',
   'events',
   'items',
   'locks',
@@ -59,6 +63,8 @@ export class Records {
   readonly loops: Loops;
   readonly history: History;
   readonly pulls: PullRequests;
+  readonly looseEnds: LooseEnds;
+  readonly marks: Marks;
 
   constructor(readonly db: Db) {
     this.blobs = new Blobs(db);
@@ -74,6 +80,8 @@ export class Records {
     this.loops = new Loops(db);
     this.history = new History(db);
     this.pulls = new PullRequests(db);
+    this.looseEnds = new LooseEnds(db);
+    this.marks = new Marks(db);
   }
 }
 
@@ -81,6 +89,7 @@ export class Records {
 export class RunTransaction extends Records {
   readonly emitted: NewEvent[] = [];
   private readonly asked: ApprovalRecord[] = [];
+  private readonly before: RunRecord;
 
   constructor(
     db: Db,
@@ -89,6 +98,7 @@ export class RunTransaction extends Records {
     readonly lock: (topic: string) => Promise<unknown>,
   ) {
     super(db);
+    this.before = record;
   }
 
   /** With the changes so far. */
@@ -114,7 +124,7 @@ export class RunTransaction extends Records {
     for (let id = this.apply(change).parent; id !== null; ) {
       await this.lock(`run:${id}`);
       const parent = await this.runs.get(id);
-      if (parent) await this.runs.save(applyChange(parent, change, Date.now()).run);
+      if (parent) await this.runs.save(applyChange(parent, change, Date.now()).run, parent);
       id = parent?.parent ?? null;
     }
   }
@@ -129,7 +139,7 @@ export class RunTransaction extends Records {
     for (const approval of this.asked) await this.approvals.save(id, approval);
     await this.events.append(id, lastEventId, this.emitted);
     this.record = { ...this.record, lastEventId: lastEventId + this.emitted.length };
-    await this.runs.save(this.record);
+    await this.runs.save(this.record, this.before);
   }
 }
 
@@ -141,6 +151,7 @@ type Fence = (run: RunRecord) => void | Promise<void>;
 
 export class Store extends Records {
   readonly dialect: Dialect;
+  readonly listing: Listing;
   readonly memories: Memories;
   readonly signIns: SignIns;
 
@@ -152,6 +163,7 @@ export class Store extends Records {
   ) {
     super(database.db);
     this.dialect = database.dialect;
+    this.listing = new Listing(database);
     this.memories = new Memories(database);
     this.signIns = new SignIns(database.db);
   }

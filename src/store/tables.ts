@@ -14,8 +14,14 @@ export interface Tables {
     started_at: number;
     ended_at: number | null;
     removed: number;
+    /** What the full-text index reads. */
+    terms: string;
+    /** What it spent itself, once it has ended. */
+    cost_usd: number | null;
     doc: string;
   };
+  loose_ends: { run_id: string; kind: string; task: string; item: string; at: number; dismissed: number };
+  marks: { name: string; at: number };
   items: { run_id: string; place: number; status: string; doc: string };
   loops: {
     name: string;

@@ -1,6 +1,6 @@
 /** A registered loop in words. */
 import type { Loop } from '../protocol/loops.ts';
-import { plural } from '../protocol/words.ts';
+import { plural, shortList } from '../protocol/words.ts';
 import { distance, type Tone } from './words.ts';
 
 const SHOWN = 5;
@@ -8,14 +8,19 @@ const SHOWN = 5;
 type Remark = { title: string; text: string; tone: Tone };
 
 /** The runs that wait, found nothing to do, or never started. */
-export function remarksOn({ queued, idle, skippedTicks, missedTicks }: Loop, now: number): Remark[] {
+export function remarksOn({ queued, idle, heldBy, skippedTicks, missedTicks }: Loop, now: number): Remark[] {
   const remark = (title: string, text: string | false | null, tone: Tone = 'quiet') =>
     text ? [{ title, text, tone }] : [];
+  const held =
+    heldBy.length > 0 &&
+    `by ${plural(heldBy.length, 'open pull request')} (pullRequest.maxOpen): ${shortList(heldBy)}`;
+  const cause = idle?.refusal ? (held ? ', for that reason' : `. The last: ${idle.refusal}`) : '';
   return [
     ...remark('Queued', queued > 0 && plural(queued, 'run')),
+    ...remark('Held up', held, 'warn'),
     ...remark(
       'Idle',
-      idle && `no-op for ${plural(idle.runs, 'run')}, since ${distance(idle.since, now)} ago`,
+      idle && `no-op for ${plural(idle.runs, 'run')}, since ${distance(idle.since, now)} ago${cause}`,
       'warn',
     ),
     // Webhooks are skipped as well as ticks.

@@ -67,6 +67,11 @@ export function describeEffort(run: Run): string {
   ]);
 }
 
+/** Where its work went. */
+export function linksOf({ deliveries, pullRequest }: Run): string[] {
+  return [...new Set([pullRequest, ...deliveries].flatMap((each) => each?.url ?? []))];
+}
+
 export function gatesPassed({ gates }: Run): number {
   return gates.filter(({ status }) => status === 'passed').length;
 }

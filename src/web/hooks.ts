@@ -12,7 +12,7 @@ export interface Loaded<T> {
   error?: unknown;
 }
 
-/** Loads anew whenever `key` changes, and again every `everyMs` while the page is in view. */
+/** Loads anew whenever `key` changes, and again every `everyMs` while the page is in view. It outwaits a service that is away. */
 export function useLoad<T>(
   load: () => Promise<T>,
   key: string,
@@ -35,8 +35,9 @@ export function useLoad<T>(
         clearTimeout(late);
         if (left.signal.aborted) return;
         setState((old) => ({ key, data: old.key === key ? old.data : undefined, ...result }));
-        if (everyMs === undefined) return;
-        await rest(everyMs, left.signal);
+        const isAway = result.error instanceof PawlError && result.error.code === 'unavailable';
+        if (everyMs === undefined && !isAway) return;
+        await rest(everyMs ?? 1000, left.signal);
       }
     })();
     return () => left.abort();

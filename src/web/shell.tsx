@@ -3,8 +3,7 @@ import type { ComponentChildren } from 'preact';
 import { useEffect, useErrorBoundary, useRef } from 'preact/hooks';
 import { useAccess } from './access.ts';
 import { type Address, linkTo } from './address.ts';
-import { useLoad } from './hooks.ts';
-import { Inbox } from './pages/inbox.tsx';
+import { Inbox, useInbox } from './pages/inbox.tsx';
 import { Loops } from './pages/loops.tsx';
 import { Runs } from './pages/runs.tsx';
 import { Icon } from './parts/icon.tsx';
@@ -14,7 +13,7 @@ import { usePulse } from './pulse.ts';
 import { RunPage } from './run/page.tsx';
 import { switchTheme } from './storage.ts';
 
-const SECTIONS = { runs: 'Runs', loops: 'Loops', approvals: 'Approvals' };
+const SECTIONS = { inbox: 'Inbox', runs: 'Runs', loops: 'Loops' };
 
 interface ShellProps {
   address: Address;
@@ -24,12 +23,12 @@ interface ShellProps {
 }
 
 export function Shell({ address, signOut, children }: ShellProps) {
-  const { client, control } = useAccess();
-  const approvals = useLoad(() => client.approvals(), 'approvals', 2000);
+  const { control } = useAccess();
   const trouble = usePulse();
   const main = useRef<HTMLElement>(null);
   const { path, query } = address;
-  const [section = 'runs', id] = path;
+  const [section = 'inbox', id] = path;
+  const inbox = useInbox(section === 'inbox');
   const route = path.join('/');
 
   useEffect(() => {
@@ -47,18 +46,18 @@ export function Shell({ address, signOut, children }: ShellProps) {
   const page = () => {
     if (section === 'runs') return id ? <RunPage id={id} query={query} /> : <Runs query={query} />;
     if (section === 'loops') return <Loops />;
-    if (section === 'approvals') return <Inbox approvals={approvals} />;
+    if (section === 'inbox') return <Inbox inbox={inbox} />;
     return (
       <Empty icon="search" title="There is no such page">
         <a href={linkTo(['runs'])}>See the runs</a>
       </Empty>
     );
   };
-  const waiting = approvals.data?.length ?? 0;
+  const waiting = inbox.data ? inbox.data.entries.length + inbox.data.more : 0;
   return (
     <>
       <header class="top">
-        <a class="brand" href={linkTo(['runs'])} aria-label="Pawl">
+        <a class="brand" href={linkTo(['inbox'])} aria-label="Pawl">
           <img src="web.svg" alt="" width="24" height="24" />
           <span>Pawl</span>
         </a>
@@ -66,7 +65,7 @@ export function Shell({ address, signOut, children }: ShellProps) {
           {Object.entries(SECTIONS).map(([name, label]) => (
             <a key={name} href={linkTo([name])} aria-current={name === section ? 'page' : undefined}>
               {label}
-              {name === 'approvals' && waiting > 0 && <span class="count warn">{waiting}</span>}
+              {name === 'inbox' && waiting > 0 && <span class="count warn">{waiting}</span>}
             </a>
           ))}
         </nav>

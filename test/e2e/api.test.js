@@ -245,7 +245,7 @@ test('an outage is told as one, by slow routes too, and a pause that Temporal ne
   expect((await client.status('run')).pausing).toBe(false);
 
   const away = new Unreachable('The database does not answer.');
-  vi.spyOn(store.runs, 'list').mockRejectedValueOnce(away);
+  vi.spyOn(store.listing, 'runs').mockRejectedValueOnce(away);
   await expect(client.list()).rejects.toMatchObject({ code: 'unavailable', message: away.message });
   vi.spyOn(store.runs, 'startedSince')
     .mockRejectedValueOnce(away)
@@ -273,7 +273,7 @@ test('an answer that comes as the run ends is refused with the reason', async ()
   engine.temporal.workflow = { getHandle: () => ({ executeUpdate }) };
   await expect(client.approve('run')).rejects.toMatchObject({
     code: 'conflict',
-    message: expect.stringContaining('has expired'),
+    message: expect.stringContaining('was withdrawn, as the step that asked was stopped'),
   });
 });
 

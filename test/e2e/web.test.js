@@ -77,8 +77,8 @@ describe.skipIf(!CHROMIUM)('the web page', () => {
     await textOf(region(page, 'Sessions')).toContain('healthy');
     expect(await page.locator('main :is(img, script, [href="/planted"])').count()).toBe(0);
 
-    await page.getByRole('link', { name: /^Approvals/ }).click();
-    const request = region(page, run.id);
+    await page.getByRole('link', { name: /^Inbox/ }).click();
+    const request = region(page, run.id).first();
     await textOf(request).toContain(MARKUP);
     expect(await request.locator('.path').allInnerTexts()).toEqual(['<b>.html', 'size.txt']);
     await button(request, 'Reject').click();
@@ -86,7 +86,7 @@ describe.skipIf(!CHROMIUM)('the web page', () => {
     await request.getByLabel('Remark').fill('Small enough.');
     await button(request, 'Approve').click();
     await textOf(request).toContain('You approved this.');
-    await link(request, 'watched').click();
+    await link(request, run.id).click();
     await textOf(status).toContain('Success rests on checks');
     expect((await project.client.evidence(run.id)).approvals).toMatchObject([
       { decision: 'approved', message: 'Small enough.' },
@@ -418,9 +418,11 @@ describe.skipIf(!CHROMIUM)('the web page', () => {
     const now = await project.client.status(run.id);
     const item = { label: odd, state: 'failed', reason: odd, run: now, inherited: false };
     const items = { counts: { failed: 1001 }, children: Array(1000).fill(item) };
-    const approval = { ...now.approval, kind: 'action', subject: odd, runId: run.id, loop: run.loop };
+    const approval = { ...now.approval, kind: 'action', subject: odd };
+    const inbox = await project.client.inbox.read();
+    inbox.entries = [{ ...inbox.entries.find((each) => each.run?.id === run.id), run: { ...now, approval } }];
     const outline = { ...(await project.client.outline(run.id)), hasChildren: true };
-    await page.route(/\/api\/approvals/, (route) => route.fulfill({ json: { data: [approval] } }));
+    await page.route(/\/api\/inbox/, (route) => route.fulfill({ json: { data: inbox } }));
     await page.route(/\/outline/, (route) => route.fulfill({ json: { data: outline } }));
     await page.route(/\/children$/, (route) => route.fulfill({ json: { data: items } }));
     await page.reload();
@@ -429,7 +431,7 @@ describe.skipIf(!CHROMIUM)('the web page', () => {
     expect(await page.locator('.children > p').allInnerTexts()).toEqual([
       expect.stringContaining('Only 1,000 of 1,001'),
     ]);
-    await page.getByRole('link', { name: /^Approvals/ }).click();
+    await page.getByRole('link', { name: /^Inbox/ }).click();
     await textOf(page.locator('.answer b')).toBe('a<U+202E>b');
   });
 });

@@ -8,6 +8,14 @@ import { scratchDir, writeFiles } from '../support/project.js';
 
 const plan = { name: 'loop', steps: [], gates: [], deliver: [], stop: {} };
 const UNDO = {
+  6: (dialect) =>
+    [
+      dialect === 'sqlite'
+        ? 'drop trigger run_added; drop trigger run_changed; drop trigger run_removed; drop table run_index; alter table runs drop column seq'
+        : 'alter table runs drop column lexemes',
+      'alter table runs drop column terms; alter table runs drop column cost_usd; drop table loose_ends; drop table marks',
+      'drop index runs_by_loop_state; drop index runs_by_end; drop index if exists pull_requests_by_state',
+    ].join('; '),
   5: 'drop table pull_requests',
   4: 'drop table starts; drop table sign_ins; alter table loops drop column last_tick; alter table loops drop column last_poll',
   3: 'alter table steps drop column waited; alter table receipts drop column of_gate',
@@ -20,7 +28,10 @@ describe.each(databases.dialects)('on %s', (dialect) => {
     const place = await databases.create(dialect);
     await fill(await databases.open(place));
     const undo = Object.entries(UNDO).flatMap(([version, sql]) => (version > format ? sql : []));
-    const sql = [...undo, `delete from migrations where version > ${format}`].join('; ');
+    const sql = [
+      ...undo.map((each) => (typeof each === 'string' ? each : each(dialect))),
+      `delete from migrations where version > ${format}`,
+    ].join('; ');
     await (place.url ? query(place.url, sql) : new Database(place).exec(sql));
     return databases.open(place);
   }
@@ -84,6 +95,31 @@ describe.each(databases.dialects)('on %s', (dialect) => {
       undefined,
     ]);
     expect([(await runs.get('run')).held, (await runs.get('open')).held]).toEqual([true, undefined]);
+  });
+
+  test("a store of format 5 can be searched, has its inbox, and counts a merge delivery's run as accepted", async () => {
+    const { listing, looseEnds, runs } = await upgradedFrom(5, async ({ runs, blobs }) => {
+      const digest = await blobs.put({ ...plan, deliver: [{ kind: 'merge' }] });
+      const add = (id, at, fields) =>
+        runs.create({
+          ...newRun(id, digest, plan, {}),
+          startedAt: at,
+          endedAt: at,
+          workspace: {},
+          ...fields,
+        });
+      const success = { state: 'success', reason: 'Passed.', position: { tree: 'new' } };
+      await add('asks', 4, { state: 'blocked', reason: 'Which?' });
+      await add('past', 1, { state: 'blocked', reason: 'Which?' });
+      await add('kept', 2, success);
+      await add('merged', 3, { ...success, deliveries: [{ name: 'merge', status: 'done' }] });
+    });
+    await runs.create({ ...newRun('new', '', plan, {}), state: 'failed', reason: 'Which?' });
+    const ids = (found) => found.map(({ id }) => id);
+    const open = async (kind) => (await looseEnds.folds(kind, 9, 9)).folds.flatMap(({ runs }) => ids(runs));
+    expect(ids(await listing.runs({ search: 'which' }))).toEqual(['new', 'asks', 'past']);
+    expect([await open('blocked'), await open('success')]).toEqual([['asks'], ['kept']]);
+    expect(await runs.get('merged')).toMatchObject({ acceptedAt: 3, acceptedHow: 'merge' });
   });
 
   test('a loop of format 3 loses the old defaults of its trigger, and keeps what its spec says', async () => {

@@ -7,6 +7,7 @@ import type { AgentPlan, ApprovalsPlan } from '../../spec/plan.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { Stopper } from '../attempt/stopper.ts';
 import { askPerson } from '../notify.ts';
+import { commitForReading } from '../workspace/edits.ts';
 
 /** An agent that a rule or a person keeps denying is not getting anywhere, and may be looking for a way round. */
 const MAX_DENIALS = { running: 3, total: 20 };
@@ -127,6 +128,8 @@ export class Gatekeeper {
       sessionId: options.sessionId,
       subject: action.tool,
       summary,
+      // What it asks to run may be a file that it has only just written.
+      checkpoint: await commitForReading(attempt.workspace, options.root, attempt.state.position),
     };
     await askPerson(attempt, asked, timeoutMs);
 

@@ -11,6 +11,7 @@ import { pullRequestRefusal } from '../delivery/max-open.ts';
 import { baseRefusal } from '../delivery/published-base.ts';
 import { missingBranch } from '../delivery/shipment.ts';
 import type { Services } from '../services.ts';
+import { unansweredRefusal } from './unanswered.ts';
 
 const FAILURES: FinalState[] = ['failed', 'blocked', 'stalled', 'exhausted'];
 /** How many runs beyond the streak are read, for those that do not count. */
@@ -21,15 +22,22 @@ export async function refusalOf(
   run: StartedRun,
   plan: Plan,
 ): Promise<Ending | undefined> {
-  const refusal = await findRefusal(services, run, plan);
+  const parent = run.parent === null ? undefined : await services.store.runs.get(run.parent);
+  const isOrphan = parent && isFinal(parent.state);
+  const unanswered = isOrphan ? undefined : await unansweredRefusal(services, run, plan, parent);
+  const refusal = unanswered ?? (await findRefusal(services, run, plan, parent));
   if (!refusal) return undefined;
   // A missing token is a failure like any other, which a person must hear of.
-  if (refusal.state !== 'blocked') await services.store.apply(run.id, { kind: 'refused' });
+  if (unanswered || refusal.state !== 'blocked') await services.store.apply(run.id, { kind: 'refused' });
   return { kind: 'end', ...refusal };
 }
 
-async function findRefusal(services: Services, run: StartedRun, plan: Plan): Promise<Refusal | undefined> {
-  const parent = run.parent === null ? undefined : await services.store.runs.get(run.parent);
+async function findRefusal(
+  services: Services,
+  run: StartedRun,
+  plan: Plan,
+  parent: RunRecord | undefined,
+): Promise<Refusal | undefined> {
   if (parent && isFinal(parent.state))
     return { state: 'cancelled', reason: `Its parent, ${parent.id}, has ended.` };
   const isRound = run.continues && run.lineage.length === 0;
@@ -71,12 +79,13 @@ async function dayRefusal({ store }: Services, run: StartedRun, plan: Plan): Pro
   });
 }
 
-/** Once the day is spent every further tick is refused, and only the first is news. */
+/** Once the day is spent every further tick is refused, and only the first is news. Nor is a question that stands. */
 export async function isRefusedAgain(
   { store }: Services,
   run: RunRecord,
   state: FinalState,
 ): Promise<boolean> {
+  if (run.refused && state === 'blocked') return true;
   if (!run.refused || state !== 'exhausted' || run.trigger.kind !== 'schedule') return false;
   const latest = await store.history.latest({ loop: run.loop, repository: run.workspace?.repository }, 2);
   return latest.some((each) => each.id !== run.id && each.refused && each.state === state);

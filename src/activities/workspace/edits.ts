@@ -1,8 +1,8 @@
-/** What a person changed in a run's worktree while no step was in it. */
+/** What a run's worktree holds beyond its checkpoint: a person's edits between steps, or an agent's work so far. */
 import { shortList } from '../../protocol/text.ts';
 import type { Action, Position } from '../../protocol/workflow.ts';
 import { commitEdits, editsSince, strandedRefs } from '../../system/git/edits.ts';
-import { screenOf } from './screen.ts';
+import { screenOf, screenOfCopies } from './screen.ts';
 import type { Workspace } from './workspace.ts';
 
 /**
@@ -31,6 +31,20 @@ export async function noticeEdits(
   const ref = await workspace.keep(await commitEdits(worktree, edits, holding.position, screenOf(workspace)));
   await worktree.discardChanges((path) => paths.has(path));
   journal.notice('warning', `Changes since the checkpoint were set aside under ${ref}: ${named}.`);
+}
+
+/** A commit of the files under `root` as they are in the middle of a step, for a person to read. Nothing builds on it. */
+export async function commitForReading(
+  workspace: Workspace,
+  root: string,
+  parent: Position,
+): Promise<string> {
+  const spare = workspace.worktreeAt(root)?.withSpareIndex();
+  if (!spare) return parent.commit;
+  await spare.stage(screenOfCopies(workspace), () => true);
+  const { commit } = await spare.commit(parent, 'The files when the agent asked to act\n');
+  if (commit !== parent.commit) await workspace.keep(commit);
+  return commit;
 }
 
 /** Why an ended run's worktree must stay, if it holds anything that is stored nowhere else. */

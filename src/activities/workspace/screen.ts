@@ -5,13 +5,14 @@
  * What was replaced is noted in `.pawl-run`, which goes with the work through a crash, a takeover or a
  * rerun. No pass counts while the files show a replacement that no agent has had a turn to put right.
  */
-import { lstatSync, realpathSync } from 'node:fs';
+import { copyFileSync, lstatSync, realpathSync } from 'node:fs';
 import { join } from 'node:path';
 import { z } from 'zod';
 import { unlessThrown } from '../../protocol/errors.ts';
 import type { StartedRun } from '../../run/record.ts';
 import { globMatcher } from '../../spec/globs.ts';
 import type { Plan } from '../../spec/plan.ts';
+import { inTemporaryFolder } from '../../system/files.ts';
 import { type Git, nulTerminated, onDisk, type RawPath, readable } from '../../system/git/git.ts';
 import type { Screen } from '../../system/git/stage.ts';
 import { environmentsOfRun } from '../../system/run-secrets.ts';
@@ -36,28 +37,60 @@ export interface Screened {
   files: RunFiles;
 }
 
+/** The files among `paths` that hold secrets which the base lacks. */
+async function findSecrets(
+  { services, run, plan }: Screened,
+  ...[{ git, base, prefix }, paths]: Parameters<Screen>
+) {
+  const isAllowed = globMatcher(plan.workspace.allowSecrets ?? []);
+  const known = knownSecrets(environmentsOfRun(services, run, plan));
+  const root = realpathSync(git.cwd);
+  const found = new Map<RawPath, Found[]>();
+  for (const path of paths) {
+    const file = isAllowed(prefix + readable(path)) ? undefined : plainFile(root, path);
+    const secrets = file ? await secretsInFile(file, path, known) : [];
+    if (secrets.length > 0) found.set(path, secrets);
+  }
+  if (found.size === 0) return [];
+  for (const path of await encrypted(git, [...found.keys()])) found.delete(path);
+
+  const lacked = await lackedBy(git, base, found, known);
+  return [...found].flatMap(([path, all]) => {
+    const secrets = all.filter(({ value }) => lacked.has(value));
+    return secrets.length > 0 ? { path, file: onDisk(root, path), secrets } : [];
+  });
+}
+
+/** For a look at work that is under way. It stages copies without their secrets, and leaves the files alone. */
+export function screenOfCopies(workspace: Screened): Screen {
+  return async (repository, paths) => {
+    const { git } = repository;
+    const changes = await findSecrets(workspace, repository, paths);
+    for (const { path, file, secrets } of changes)
+      await inTemporaryFolder(
+        join(workspace.services.home.runDir(workspace.run.id), 'copy-'),
+        async (dir) => {
+          const copy = join(dir, 'file');
+          copyFileSync(file, copy);
+          await removeSecrets(Buffer.from(copy), secrets, dir);
+          const blob = await git.text(['hash-object', '-w', '--no-filters', copy]);
+          const mode = lstatSync(copy).mode & 0o100 ? '100755' : '100644';
+          await git.bytes(['update-index', '--add', '--replace', '-z', '--index-info'], {
+            input: nulTerminated([`${mode} ${blob}\t${path}`]),
+          });
+        },
+      );
+    return changes.map(({ path }) => path);
+  };
+}
+
 /** `onRemoval` is called when a file is about to be changed. */
 export function screenOf(workspace: Screened, onRemoval?: () => void): Screen {
-  const { services, run, plan, journal, files } = workspace;
-  const isAllowed = globMatcher(plan.workspace.allowSecrets ?? []);
-  return async ({ git, base, prefix }, paths) => {
-    const known = knownSecrets(environmentsOfRun(services, run, plan));
-    const root = realpathSync(git.cwd);
-    const found = new Map<RawPath, Found[]>();
-    for (const path of paths) {
-      const file = isAllowed(prefix + readable(path)) ? undefined : plainFile(root, path);
-      const secrets = file ? await secretsInFile(file, path, known) : [];
-      if (secrets.length > 0) found.set(path, secrets);
-    }
-    if (found.size === 0) return;
-    for (const path of await encrypted(git, [...found.keys()])) found.delete(path);
-
-    const lacked = await lackedBy(git, base, found, known);
-    const changes = [...found].flatMap(([path, all]) => {
-      const secrets = all.filter(({ value }) => lacked.has(value));
-      return secrets.length > 0 ? { path, secrets } : [];
-    });
-    if (changes.length === 0) return;
+  const { run, journal, files } = workspace;
+  return async (repository, paths) => {
+    const { prefix } = repository;
+    const changes = await findSecrets(workspace, repository, paths);
+    if (changes.length === 0) return undefined;
 
     const removed = changes.flatMap(({ path, secrets }) => placesOf(prefix + readable(path), secrets));
     onRemoval?.();
@@ -66,7 +99,8 @@ export function screenOf(workspace: Screened, onRemoval?: () => void): Screen {
     journal.emit('loop.secrets.removed', { turn: run.turn, secrets: removed.slice(0, MAX_NOTED) });
     files.makeFolder(UNSTORED.screened);
     const scratchDir = join(files.dir, UNSTORED.screened);
-    for (const { path, secrets } of changes) await removeSecrets(onDisk(root, path), secrets, scratchDir);
+    for (const { file, secrets } of changes) await removeSecrets(file, secrets, scratchDir);
+    return undefined;
   };
 }
 

@@ -1,27 +1,40 @@
 /** The commands that read runs and change nothing. */
 
-import type { Run } from '../../protocol/api.ts';
+import type { Run, RunFilter } from '../../protocol/api.ts';
 import { environmentOf } from '../../protocol/home.ts';
-import { plural } from '../../protocol/text.ts';
+import { oneLine, plural } from '../../protocol/text.ts';
 import { formatDuration } from '../../spec/duration.ts';
-import { describeWork } from '../../view/run.ts';
-import { describeUsage, distance, fileName, lineCounts, listed, TONES } from '../../view/words.ts';
+import { describeWork, linksOf } from '../../view/run.ts';
+import { describeUsage, distance, fileName, firstLine, lineCounts, listed, TONES } from '../../view/words.ts';
 import { connect } from '../connection.ts';
 import { type Cell, err, header, type JsonOption, out, report, type Style } from '../terminal.ts';
 import { printEvidence } from '../view/receipt.ts';
 import { Story } from '../view/story.ts';
 import { printSummary, reportEnding } from '../view/summary.ts';
 
-export async function list(
-  options: JsonOption & { loop?: string; parent?: string; limit?: number },
-): Promise<void> {
-  const { loop, parent, limit } = options;
-  report(options, await (await connect()).list({ loop, parent, limit }), (runs) => {
-    if (runs.length === 0 && (loop || parent)) return out.line('No run fits. `pawl list` shows the runs.');
+const USUAL_LIMIT = 50;
+
+type ListOptions = Pick<RunFilter, 'loop' | 'parent' | 'search' | 'limit'> & {
+  state?: Run['state'][];
+  since?: number;
+};
+
+export async function list(options: JsonOption & ListOptions): Promise<void> {
+  const { loop, parent, search, state: states, since: sinceMs, json } = options;
+  const filter = { loop, parent, search, states, sinceMs };
+  // One more than is shown tells whether there are older ones.
+  const isCut = options.limit === undefined && !json && parent === undefined;
+  const limit = isCut ? USUAL_LIMIT + 1 : options.limit;
+  report(options, await (await connect()).list({ ...filter, limit }), (runs) => {
+    if (runs.length === 0 && Object.values(filter).some((value) => value !== undefined))
+      return out.line('No run fits. `pawl list` shows the runs.');
     if (runs.length === 0)
       return out.line('No runs yet. Start one with `pawl run FILE`, or try `pawl demo`.');
-    const titles = header('RUN', 'STATE', 'TURNS', 'STARTED', 'WORKED', 'USAGE', 'FOR');
-    out.table([titles, ...runs.map(row)]);
+    const shown = isCut ? runs.slice(0, USUAL_LIMIT) : runs;
+    const titles = header('RUN', 'STATE', 'TURNS', 'STARTED', 'WORKED', 'USAGE', 'FOR', 'REASON');
+    out.table([titles, ...shown.map(row)]);
+    if (shown.length < runs.length)
+      out.line(`\nThese are the newest ${USUAL_LIMIT}. --limit shows more.`, 'quiet');
   });
 }
 
@@ -36,6 +49,7 @@ function row(run: Run): Cell[] {
     formatDuration(workedMs),
     spent,
     trigger.kind === 'manual' ? '' : (trigger.key ?? trigger.kind),
+    listed([oneLine(firstLine(run.reason), 100), ...linksOf(run)], ' '),
   ];
 }
 

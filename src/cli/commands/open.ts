@@ -23,7 +23,7 @@ export async function open(
       );
     return report(options, { url: temporalUrl, temporalUrl }, () => show(temporalUrl, temporalUrl));
   }
-  const address = `${service.url}/#/runs${run ? `/${encodeURIComponent(run.id)}` : ''}`;
+  const address = `${service.url}/#/${run ? `runs/${encodeURIComponent(run.id)}` : 'inbox'}`;
   const { link, launcher } = issueTicket(Home.from(process.env), address, {
     control: !options.readOnly,
     by: actor(),

@@ -3,6 +3,8 @@
 import { PawlError } from '../../protocol/errors.ts';
 import type { Loop } from '../../protocol/loops.ts';
 import { oneLine, shellWord } from '../../protocol/text.ts';
+import type { PullRecord } from '../../run/pull-request.ts';
+import type { Plan } from '../../spec/plan.ts';
 import { triggerPhrases } from '../../spec/schedule/trigger-words.ts';
 import { didYouMean } from '../../spec/suggest.ts';
 import type { LoopRecord } from '../../store/loops.ts';
@@ -51,6 +53,7 @@ function orphanView(name: string): Loop {
     recent: [],
     lastSuccessAt: null,
     idle: null,
+    heldBy: [],
     skippedTicks: 0,
     missedTicks: 0,
     queued: 0,
@@ -117,6 +120,13 @@ export async function findLoop(
   throw new PawlError('not-found', `No registered loop is named "${oneLine(name, 120)}". ${advice}`);
 }
 
+/** Those of `open` that keep the loop from starting work. */
+export function pullsHolding({ name, repository }: LoopRecord, plan: Plan, open: PullRecord[]): PullRecord[] {
+  const maxOpen = plan.deliver.find((each) => each.kind === 'pullRequest')?.maxOpen;
+  const own = open.filter((pull) => pull.loop === name && pull.repository === repository);
+  return maxOpen !== undefined && own.length >= maxOpen ? own : [];
+}
+
 async function viewOf(context: EngineContext, loop: LoopRecord): Promise<Loop> {
   const { store, temporal, temporalUiUrl } = context;
   const { name, spec, repository, polled } = loop;
@@ -134,6 +144,10 @@ async function viewOf(context: EngineContext, loop: LoopRecord): Promise<Loop> {
     await store.inbox.count(name, 'queued'),
     await store.loops.notes(name),
   ];
+  const recent = await store.history.latest(key, RECENT_RUNS);
+  const lastIdle = recent.find(({ state }) => state === 'no-op');
+  const refusal = lastIdle?.refused ? oneLine(lastIdle.reason, 600) : undefined;
+  const open = await store.pulls.list({ loop: name, state: 'open' });
   const secret = trigger?.webhook && secretOf(context, plan);
   const problem =
     (((trigger?.schedule && !ticks) || (trigger?.poll && !polls)) &&
@@ -168,14 +182,15 @@ async function viewOf(context: EngineContext, loop: LoopRecord): Promise<Loop> {
       required: input.default === undefined,
       description: input.description ?? null,
     })),
-    recent: (await store.history.latest(key, RECENT_RUNS)).map(({ id, state, reason, startedAt }) => ({
+    recent: recent.map(({ id, state, reason, startedAt }) => ({
       id,
       state,
       reason,
       startedAt: iso(startedAt),
     })),
     lastSuccessAt: success ? iso(success.startedAt) : null,
-    idle: idle ? { runs: idle.runs, since: iso(idle.since) } : null,
+    idle: idle ? { runs: idle.runs, since: iso(idle.since), refusal } : null,
+    heldBy: pullsHolding(loop, plan, open).map(({ url }) => url),
     skippedTicks: (ticks?.info.numActionsSkippedOverlap ?? 0) + (await store.inbox.count(name, 'skipped')),
     missedTicks: ticks?.info.numActionsMissedCatchupWindow ?? 0,
     queued: queued + Number(ticks?.raw.info?.bufferSize ?? 0),

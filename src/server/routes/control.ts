@@ -1,7 +1,7 @@
 /** What a person can do to a run. */
 
 import * as z from 'zod';
-import { answerApproval, openApprovals } from '../../engine/approvals.ts';
+import { answerApproval, approvalsOf, openApprovals } from '../../engine/approvals.ts';
 import { acceptRun } from '../../engine/changes.ts';
 import { continueRun } from '../../engine/continue.ts';
 import { cancelRun, interruptRun, pauseRun, resumeRun, steerRun } from '../../engine/control.ts';
@@ -87,6 +87,13 @@ export const CONTROL_ROUTES = [
     summary: 'The questions that wait for a person, oldest first',
     reply: z.array(openApprovalSchema),
     handle: (engine) => openApprovals(engine),
+  }),
+  route({
+    method: 'GET',
+    path: '/api/runs/:run/approvals',
+    summary: 'Each question that a run has asked, with what became of it, oldest first',
+    reply: z.array(approvalSchema),
+    handle: (engine, { params }) => approvalsOf(engine, params.run),
   }),
   answer('approve', 'Say yes to what a run asks', 'approved'),
   answer('reject', 'Say no to what a run asks', 'rejected'),

@@ -1,6 +1,7 @@
 import type { Route } from '../route.ts';
 import { CONTROL_ROUTES } from './control.ts';
 import { HOOK_ROUTES } from './hooks.ts';
+import { INBOX_ROUTES } from './inbox.ts';
 import { LOOP_ROUTES } from './loops.ts';
 import { MEMORY_ROUTES } from './memory.ts';
 import { PULL_REQUEST_ROUTES } from './pull-requests.ts';
@@ -11,6 +12,7 @@ import { SESSION_ROUTES } from './sessions.ts';
 export const ROUTES: Route[] = [
   RUN_ROUTES,
   CONTROL_ROUTES,
+  INBOX_ROUTES,
   PULL_REQUEST_ROUTES,
   MEMORY_ROUTES,
   LOOP_ROUTES,

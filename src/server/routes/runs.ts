@@ -42,10 +42,23 @@ export const RUN_ROUTES = [
         .pipe(z.array(runSchema.shape.state))
         .optional()
         .describe('Only runs in these states, with commas between them'),
+      sinceMs: wholeNumber.optional().describe('Only runs that started at most this long ago'),
+      search: z
+        .string()
+        .max(500)
+        .optional()
+        .describe("Each word must begin one of the run's id, loop, repository, state, trigger or reason"),
       limit: wholeNumber.optional(),
     }),
     reply: z.array(runSchema),
     handle: (engine, { query }) => listRuns(engine, query),
+  }),
+  route({
+    method: 'GET',
+    path: '/api/loop-names',
+    summary: 'The name of each loop that has a run',
+    reply: z.array(z.string()),
+    handle: ({ store }) => store.listing.loopNames(),
   }),
   route({
     method: 'POST',

@@ -18,11 +18,12 @@ export interface Scan {
 /**
  * Sees each repository's changed paths, deleted ones too, before any is stored, and may edit the files.
  * `git.cwd` is its folder, `base` its commit in the run's base, and `prefix` its path with a slash, or ''.
+ * It may instead stage some itself, and gives those.
  */
 export type Screen = (
   repository: { git: Git; base: string; prefix: string },
   paths: RawPath[],
-) => Promise<void>;
+) => Promise<RawPath[] | undefined>;
 
 export async function listChanges(git: Git, { ignore, large }: Scan): Promise<Changes> {
   const parts = large ? [['--modified'], ['--others']] : [['--modified', '--others']];
@@ -44,7 +45,7 @@ export async function stageListed(
   git: Git,
   list: () => Promise<Changes>,
   wanted: (path: RawPath) => boolean,
-  before?: (paths: RawPath[]) => Promise<void>,
+  before?: (paths: RawPath[]) => ReturnType<Screen>,
 ): Promise<RawPath[]> {
   const opened = new Set<RawPath>();
   for (;;) {
@@ -62,9 +63,9 @@ export async function stageListed(
     );
     const paths = [...changed, ...added];
     if (paths.length > 0) {
-      await before?.(paths.filter((path) => !path.endsWith(PLACEHOLDER)));
+      const staged = new Set(await before?.(paths.filter((path) => !path.endsWith(PLACEHOLDER))));
       await git.bytes(['update-index', '--add', '--remove', '--replace', '-z', '--stdin'], {
-        input: nulTerminated(paths),
+        input: nulTerminated(paths.filter((path) => !staged.has(path))),
       });
     }
     return paths.filter((path) => !path.endsWith(PLACEHOLDER));

@@ -1,5 +1,5 @@
 /** A diff between two commits of a run. A large one starts folded, and opens a part at a time. */
-import { useMemo, useState } from 'preact/hooks';
+import { useEffect, useMemo, useState } from 'preact/hooks';
 import { plural } from '../../protocol/words.ts';
 import { figure } from '../../view/words.ts';
 import { useAccess } from '../access.ts';
@@ -14,13 +14,24 @@ const FILES_AT_ONCE = 200;
 const SIGNS = { added: '+', removed: '-', context: ' ', note: ' ' };
 
 /** Without `from`, it starts at the run's base. */
-export function Changes({ runId, from, to }: { runId: string; from?: string; to: string }) {
+export function Changes({
+  runId,
+  from,
+  to,
+  onShown,
+}: {
+  runId: string;
+  from?: string;
+  to: string;
+  onShown?(): void;
+}) {
   const { client } = useAccess();
   const key = `${runId} ${from} ${to}`;
   const files = useLoad(
     async () => parsePatch(decodePatch((await client.diff(runId, { from, to, patch: 'text' })).patchBase64)),
     key,
   );
+  useEffect(() => files.data && onShown?.(), [files.data]);
   const list = useMemo(() => files.data && <Files key={key} files={files.data} />, [files.data]);
   return list ?? <Pending {...files} />;
 }

@@ -2,30 +2,54 @@
 import { useRef, useState } from 'preact/hooks';
 import type { Approval } from '../../protocol/api.ts';
 import { PawlError } from '../../protocol/errors.ts';
+import { describeClosure } from '../../view/question.ts';
 import { shortCommit } from '../../view/words.ts';
 import { useAccess } from '../access.ts';
-import { useAction } from '../hooks.ts';
+import { useAction, useLoad } from '../hooks.ts';
 import { visible } from '../text.ts';
-import { Icon } from './icon.tsx';
+import { Action } from './action.tsx';
 import { When } from './pieces.tsx';
 import { Refusal } from './states.tsx';
 
-/** Give it the approval's id as its key, so that a remark never carries over to the next question. */
-export function Answer({ runId, approval, closed }: { runId: string; approval: Approval; closed?: boolean }) {
+const drafts = new Map<string, string>();
+
+/** What is being typed under `key`. It lasts while the reader looks at other pages. */
+export function useDraft(key: string) {
+  const [, redraw] = useState('');
+  const set = (text: string) => {
+    if (text) drafts.set(key, text);
+    else drafts.delete(key);
+    redraw(`${key} ${text}`);
+  };
+  return { text: drafts.get(key) ?? '', set };
+}
+
+interface AnswerProps {
+  runId: string;
+  approval: Approval;
+  closed?: boolean;
+  /** The changes that go with it are not on the page yet, so it cannot be approved. */
+  unread?: boolean;
+}
+
+/** Give it the approval's id as its key, so that an answer never carries over to the next question. */
+export function Answer({ runId, approval, closed, unread }: AnswerProps) {
   const { client, control, by } = useAccess();
   const { busy, error, perform } = useAction();
   const [decision, setDecision] = useState<Approval['decision']>(null);
   const remark = useRef<HTMLTextAreaElement>(null);
   const { id, kind, subject, summary, checkpoint, expiresAt } = approval;
+  const draft = useDraft(`${runId} ${id}`);
 
   const answer = (verb: 'approve' | 'reject') =>
     perform(async () => {
-      const message = remark.current?.value.trim() || undefined;
+      const message = draft.text.trim() || undefined;
       if (verb === 'reject' && !message) {
         remark.current?.focus();
         throw new PawlError('bad-request', 'Say why, so that the agent knows what to change.');
       }
       setDecision((await client[verb](runId, { id, checkpoint, message, by })).decision);
+      draft.set('');
     });
 
   const reply = () => {
@@ -35,7 +59,7 @@ export function Answer({ runId, approval, closed }: { runId: string; approval: A
           You {decision} this.
         </p>
       );
-    if (closed && !busy) return <p class="strong">This has been answered, or is no longer asked.</p>;
+    if (closed && !busy) return <Closure runId={runId} id={id} />;
     if (!control) return <p class="muted">Answering needs the control token.</p>;
     return (
       <div class="reply">
@@ -45,13 +69,23 @@ export function Answer({ runId, approval, closed }: { runId: string; approval: A
           maxLength={8000}
           aria-label="Remark"
           placeholder="A remark, or why you reject it"
+          value={draft.text}
+          onInput={(event) => draft.set(event.currentTarget.value)}
         />
-        <button type="button" aria-busy={busy} onClick={() => answer('reject')}>
-          <Icon name="cross" /> Reject
-        </button>
-        <button type="button" class="solid good" aria-busy={busy} onClick={() => answer('approve')}>
-          <Icon name="check" /> Approve
-        </button>
+        <Action label="Reject" icon="cross" busy={busy} onPress={() => answer('reject')} />
+        {unread ? (
+          <button type="button" disabled title="The changes have not loaded yet">
+            Approve
+          </button>
+        ) : (
+          <Action
+            label="Approve"
+            icon="check"
+            class="solid good"
+            busy={busy}
+            onPress={() => answer('approve')}
+          />
+        )}
       </div>
     );
   };
@@ -64,10 +98,34 @@ export function Answer({ runId, approval, closed }: { runId: string; approval: A
       )}
       <p class="muted">
         {kind === 'gate' ? 'The gate' : 'The agent asks to use'} <b>{visible(subject)}</b>, at{' '}
-        <code>{shortCommit(checkpoint)}</code>. Expires <When time={expiresAt} />
+        <code>{shortCommit(checkpoint)}</code>.{' '}
+        {!closed && !decision && (
+          <>
+            Expires <When time={expiresAt} />
+          </>
+        )}
       </p>
       {reply()}
       <Refusal error={error} />
     </div>
+  );
+}
+
+/** An answer is recorded a moment after it is given, so this asks until it is. */
+function Closure({ runId, id }: { runId: string; id: string }) {
+  const { client } = useAccess();
+  const known = useRef<string | undefined>(undefined);
+  const find = async () => {
+    const found = known.current
+      ? undefined
+      : (await client.approvalsOf(runId)).find((each) => each.id === id);
+    known.current ??= found && describeClosure(found);
+    return known.current;
+  };
+  const { data = 'has left the inbox' } = useLoad(find, `${runId} ${id}`, 1000);
+  return (
+    <p role="status" class="strong">
+      This question {visible(data)}.
+    </p>
   );
 }

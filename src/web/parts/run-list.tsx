@@ -1,16 +1,31 @@
+import { useEffect, useRef } from 'preact/hooks';
 import type { Run } from '../../protocol/api.ts';
 import { formatDuration } from '../../spec/duration.ts';
 import { describeWork, gatesPassed } from '../../view/run.ts';
 import { firstLine, lastPart, money } from '../../view/words.ts';
 import { runLink } from '../address.ts';
 import { visible } from '../text.ts';
-import { Mark, StatePill, When } from './pieces.tsx';
+import { Mark, Prose, StatePill, When } from './pieces.tsx';
 
 const MOST_MARKS = 4;
 
-export function RunList({ runs }: { runs: Run[] }) {
+interface RunListProps {
+  runs: Run[];
+  /** The run that the reader left the list for. It is brought into view once. */
+  left?: string | null;
+  onOpen?(id: string): void;
+}
+
+export function RunList({ runs, left, onOpen }: RunListProps) {
+  const list = useRef<HTMLDivElement>(null);
+  useEffect(() => {
+    const row = left && list.current?.querySelector<HTMLElement>(`a[title="${CSS.escape(left)}"]`);
+    if (!row) return;
+    row.scrollIntoView({ block: 'center' });
+    row.focus({ preventScroll: true });
+  }, []);
   return (
-    <div class="run-list">
+    <div class="run-list" ref={list}>
       <table>
         <thead>
           <tr>
@@ -25,7 +40,7 @@ export function RunList({ runs }: { runs: Run[] }) {
         </thead>
         <tbody>
           {runs.map((run) => (
-            <Row key={run.id} run={run} />
+            <Row key={run.id} run={run} onOpen={onOpen} />
           ))}
         </tbody>
       </table>
@@ -33,7 +48,7 @@ export function RunList({ runs }: { runs: Run[] }) {
   );
 }
 
-function Row({ run }: { run: Run }) {
+function Row({ run, onOpen }: { run: Run } & Pick<RunListProps, 'onOpen'>) {
   const { id, loop, state, reason, repo, gates, trigger } = run;
   return (
     <tr>
@@ -42,7 +57,7 @@ function Row({ run }: { run: Run }) {
       </td>
       <td class="name">
         <div class="clip">
-          <a href={runLink(id)} title={id} data-row>
+          <a href={runLink(id)} title={id} onClick={() => onOpen?.(id)} data-row>
             {visible((run.parent && trigger.key) || loop)}
           </a>
           {repo && <span class="muted">{lastPart(repo)}</span>}
@@ -51,7 +66,9 @@ function Row({ run }: { run: Run }) {
           {trigger.kind !== 'manual' && trigger.kind !== 'parent' && <span class="tag">{trigger.kind}</span>}
           {run.scripted && <span class="tag">scripted</span>}
         </div>
-        <div class="clip muted">{visible(firstLine(reason))}</div>
+        <div class="clip muted">
+          <Prose text={firstLine(reason)} />
+        </div>
       </td>
       <td class="checks">
         {gates.length > MOST_MARKS

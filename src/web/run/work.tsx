@@ -36,7 +36,7 @@ export function Work({ run, outline, log, parts, selected, tab }: Props) {
     ...(!run.items && !run.candidates && outline.hasChildren ? [['children', 'Child runs']] : []),
   ];
   const [current] = tabs.find(([name]) => name === tab) ?? tabs[0] ?? [];
-  const to = selected?.checkpoint ?? run.checkpoint;
+  const to = selected?.checkpoint ?? run.approval?.checkpoint ?? run.checkpoint;
   return (
     <section class="card flush work" aria-label="Work">
       <nav class="tabs" aria-label="Views">

@@ -203,6 +203,22 @@ describe.skipIf(!CHROMIUM)("the web page's controls", () => {
     expect(faults).toEqual([]);
   });
 
+  test("a command in a reason shows as one, and the user's own backticks stay", async () => {
+    const project = new Project();
+    await register(project, {
+      name: 'with-ticks',
+      goal: 'Mend `this`.',
+      agent: "printf 'I need `one`.\\nAnd `<b>two</b>`.' > .pawl-run/BLOCKED.md",
+    });
+    const run = await project.client.wait((await project.client.loops.trigger('with-ticks')).id);
+    const { page, faults } = await browser.signedIn(project, run);
+    await textOf(page.locator('.goal')).toBe('Mend `this`.');
+    expect(await region(page, 'Status').locator('code').allInnerTexts()).toEqual(['one', '<b>two</b>']);
+    await link(page, 'Loops').click();
+    await textOf(region(page, 'with-ticks').locator('.clip code')).toBe('one');
+    expect(faults).toEqual([]);
+  });
+
   test('a used link is said to be so to a browser that is signed in, and a phone has buttons for fingers', async () => {
     const project = new Project();
     const run = await project.run({ agent: 'touch done', gate: 'test -e done' });

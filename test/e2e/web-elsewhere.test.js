@@ -45,12 +45,14 @@ describe.skipIf(!CHROMIUM)('the web page', () => {
     await project.reached('second');
     expect(model.requests[1].text).not.toContain('Mind the gap.');
     expect(model.requests[2].latest).toContain('Mind the gap.');
+    await textOf(status).not.toContain('Not yet heard');
 
     await steer('Turn back.', { now: true });
     await project.reached('third');
     await hasEnded('second');
     expect(model.requests[3].latest).toContain('Turn back.');
     await textOf(status).toMatch(/Now, for.*\s+.*third\.txt/);
+    await textOf(status).not.toContain('Not yet heard');
 
     await button(page, 'Cancel').click();
     await button(page, 'Cancel the run').click();

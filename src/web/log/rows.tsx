@@ -171,7 +171,7 @@ function content(row: Row, open: Open): ComponentChildren {
         <Fold>
           <Mark status={row.result?.state ?? open} />
           <a href={runLink(row.childId)}>{visible(row.label)}</a>
-          <span class="clip muted">{row.result && visible(row.result.reason)}</span>
+          <span class="clip muted">{row.result && <Prose text={row.result.reason} />}</span>
         </Fold>
       );
     case 'note': {

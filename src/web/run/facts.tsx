@@ -7,7 +7,7 @@ import { plural } from '../../protocol/words.ts';
 import { formatDuration } from '../../spec/duration.ts';
 import { amount, lastPart, listed, money, shortCommit, turnName } from '../../view/words.ts';
 import { runLink } from '../address.ts';
-import { Card, Mark, Meter, Outside } from '../parts/pieces.tsx';
+import { Card, Mark, Meter, Outside, Prose } from '../parts/pieces.tsx';
 import { visible } from '../text.ts';
 
 const MOST_SESSIONS = 4;
@@ -87,7 +87,11 @@ export function Deliveries({ run: { deliveries } }: { run: Run }) {
             <Mark status={status === 'done' ? 'succeeded' : status} label={status} />
             <span class="clip">{url ? <Outside url={url}>{name}</Outside> : name}</span>
           </div>
-          {summary && <p class="muted">{visible(summary)}</p>}
+          {summary && (
+            <p class="muted">
+              <Prose text={summary} />
+            </p>
+          )}
         </div>
       ))}
     </Card>

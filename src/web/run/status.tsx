@@ -39,7 +39,11 @@ export function Status({ run, outline, parts, recent }: Props & { recent: LogEnt
       </div>
       {(approval || isFinal(state)) && <Caveats run={run} />}
       {approval && <Answer key={approval.id} runId={id} approval={approval} />}
-      {!approval && detail.length > 0 && <pre class="detail">{printed(detail.join('\n')).trim()}</pre>}
+      {!approval && detail.length > 0 && (
+        <pre class="detail">
+          <Prose text={printed(detail.join('\n')).trim()} />
+        </pre>
+      )}
       {state === 'success' && <Grounds id={id} />}
       {!approval && !isFinal(state) && (
         <Activity run={run} outline={outline} parts={parts} rows={rowsOf(recent)} />

@@ -71,16 +71,23 @@ describe.skipIf(!CHROMIUM)("a run's page", () => {
       { candidates: 2 },
       [expect.stringMatching(/1.*: paused/), expect.stringMatching(/2.*: paused/)],
     ],
+    [
+      'run of a loop step',
+      { agent: undefined, steps: [{ name: 'part', loop: 'child.yaml' }] },
+      ['turn 1: part: paused'],
+    ],
   ])('pauses, steers and resumes the %s', async (_, keys, paused) => {
     const project = new Project();
-    const run = await project.start({
-      ...keys,
+    const spec = {
       agent: `grep -q 'Use tabs' && { touch "done$PAWL_ITEM"; ${pauseAt('told')}; exit; }; ${pauseAt('first')}; date +%N > n`,
       gate: 'test -e "done$PAWL_ITEM"',
-    });
+    };
+    project.spec(spec, 'child.yaml');
+    const run = await project.start({ ...spec, ...keys });
     await project.reached('first');
     const { page, faults } = await signedIn(project, run);
     const status = region(page, 'Status');
+    await page.getByRole('link', { name: /^(Items|Candidates|Child runs)$/ }).click();
     await button(page, 'Pause').click();
     await textOf(status).toMatch(/Paused[\s\S]*: pausing/);
     project.release('first');

@@ -424,7 +424,7 @@ describe.skipIf(!CHROMIUM)('the web page', () => {
     const outline = { ...(await project.client.outline(run.id)), hasChildren: true };
     await page.route(/\/api\/inbox/, (route) => route.fulfill({ json: { data: inbox } }));
     await page.route(/\/outline/, (route) => route.fulfill({ json: { data: outline } }));
-    await page.route(/\/children$/, (route) => route.fulfill({ json: { data: items } }));
+    await page.route(/\/children/, (route) => route.fulfill({ json: { data: items } }));
     await page.reload();
     await link(page, 'Child runs').click();
     await textOf(page.locator('tbody .name').first()).toMatch(/^a<U\+202E>b[\s\S]*a<U\+202E>b$/);

@@ -83,7 +83,10 @@ export async function acceptRun(
     );
   });
   await context.store.apply(run.id, { kind: 'accepted', how: 'accept' });
-  return { repo: checkout, ...outcome };
+  const written = new Set(outcome.files);
+  const changes = (await filesBetween(context, run, base, checkpoint).catch(() => undefined)) ?? [];
+  const renames = changes.filter(({ from, path }) => from && written.has(from) && written.has(path)).length;
+  return { repo: checkout, ...outcome, ...(renames > 0 && { renames }) };
 }
 
 /** The checkpoint of the latest run before this one in its chain that was accepted, and had the same base. */

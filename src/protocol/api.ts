@@ -306,6 +306,7 @@ export type Diff = z.infer<typeof diffSchema>;
 export const acceptedSchema = z.object({
   repo: z.string(),
   files: z.array(z.string()).describe('The files that changed, and the submodules that moved'),
+  renames: z.int().optional().describe('How many files have moved, and are in `files` under both paths'),
   conflicts: z
     .array(
       z.object({

@@ -125,10 +125,11 @@ export function describeAcceptance({ accepted }: Run): string | undefined {
   return accepted ? ACCEPTANCES[accepted.how] : undefined;
 }
 
-export function describeAccepted({ id }: Run, { repo, files, conflicts, submodules }: Accepted): string {
+export function describeAccepted({ id }: Run, accepted: Accepted): string {
+  const { repo, files, renames = 0, conflicts, submodules } = accepted;
   const left = conflicts.length > 0 ? `, with ${plural(conflicts.length, 'conflict')} for you to settle` : '';
   if (files.length > 0)
-    return `Merged ${plural(files.length, 'file')} into ${repo}${left}. Nothing is staged or committed.`;
+    return `Merged ${plural(files.length - renames, 'file')} into ${repo}${left}. Nothing is staged or committed.`;
   return conflicts.length + submodules.length > 0
     ? `Nothing was changed in ${repo}${left}.`
     : `Nothing to merge: ${repo} already has all that ${id} changed.`;

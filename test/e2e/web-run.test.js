@@ -185,6 +185,7 @@ describe.skipIf(!CHROMIUM)("a run's page", () => {
     expect((await project.pawl('diff', run.id, '--stat')).stdout).toMatch(
       /^old => new +\+0 -0\nsize +\+1 -1\n$/,
     );
+    expect((await project.pawl('accept', run.id)).stdout).toContain('Merged 2 files');
 
     await visit(page, project, await project.json('rerun', run.id, '--from', '3'));
     await turn(page, 1).click();

@@ -97,7 +97,7 @@ export function Answer({ runId, approval, closed, unread }: AnswerProps) {
         <pre class="output">{visible(summary)}</pre>
       )}
       <p class="muted">
-        {kind === 'gate' ? 'The gate' : 'The agent asks to use'} <b>{visible(subject)}</b>, at{' '}
+        {kind === 'gate' ? 'Asked by' : 'The agent asks to use'} <b>{visible(subject)}</b>, at{' '}
         <code>{shortCommit(checkpoint)}</code>.{' '}
         {!closed && !decision && (
           <>

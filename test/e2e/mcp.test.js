@@ -68,6 +68,11 @@ test('an agent validates, starts, watches, steers and reruns a loop, and approve
   expect((await call('list_approvals')).approvals).toContainEqual(
     expect.objectContaining({ runId: run, id }),
   );
+  const asked = async () => (await call('read_inbox')).entries.find((entry) => entry.run === run);
+  const entry = await asked();
+  expect(entry.commands).toContainEqual([`pawl approve ${run} --id ${id}`, 'say yes']);
+  await call('dismiss_inbox', { ids: [entry.id] });
+  expect(await asked()).toBeUndefined();
   expect((await call('get_diff', { run })).patch).toContain('\n+2\n');
 
   const answer = { run, id, decision: 'approve', message: 'It counts.' };

@@ -2,7 +2,7 @@
  * The runs as people list and search them. Each query walks an index from the newest run and stops at
  * its limit, so that its time does not grow with the store. The full-text index is each database's own.
  */
-import { sql } from 'kysely';
+import { type RawBuilder, sql } from 'kysely';
 import type { Run } from '../protocol/api.ts';
 import { isFinal, subtractUsage } from '../protocol/outcomes.ts';
 import { type RunRecord, repoOf } from '../run/record.ts';
@@ -39,6 +39,7 @@ export const RUN_INDEX = [
 
 const MAX_REASON_CHARS = 600;
 const MAX_WORD_CHARS = 64;
+const LATEST_RUNS = 200;
 
 /** In a script that has no spaces, each character is a word. */
 function wordsOf(text: string): string[] {
@@ -100,19 +101,29 @@ export class Listing {
         sql` and `,
       );
     const newest = sql`order by started_at desc, id desc limit ${limit}`;
+    const docs = async (query: RawBuilder<unknown>) =>
+      parseDocs<RunRecord>((await query.execute(db)).rows as { doc: string }[]);
+    // PostgreSQL's index has no order, and its planner would rather read every run than sort. So common
+    // words are looked for among the latest runs, and only rare ones in the index.
+    if (words && dialect === 'postgres') {
+      const latest = sql`select * from runs order by started_at desc, id desc limit ${LATEST_RUNS}`;
+      const recent = await docs(sql`select doc from (${latest}) as runs where ${where()} ${newest}`);
+      if (recent.length === limit) return recent;
+      return docs(sql`with hits as materialized (select id, started_at from runs where ${where()})
+        select doc from runs where id = any (array(select id from hits ${newest})) ${newest}`);
+    }
     // No index has the runs of several states in order of time, so each state gives its own newest.
     const ofEachState = [...new Set(states)].map(
       (state) => sql`select * from (select id from runs where ${where([state])} ${newest}) as newest`,
     );
-    const query =
-      words && dialect === 'sqlite'
-        ? sql`select doc from run_index cross join runs on runs.id = run_index.id
+    const query = words
+      ? sql`select doc from run_index cross join runs on runs.id = run_index.id
             where run_index match ${words.map((word) => `"${word}"*`).join(' ')} and ${where()}
             order by run_index.rowid desc limit ${limit}`
-        : ofEachState.length > 1
-          ? sql`select doc from runs where id in (${sql.join(ofEachState, sql` union all `)}) ${newest}`
-          : sql`select doc from runs where ${where()} ${newest}`;
-    return parseDocs((await query.execute(db)).rows as { doc: string }[]);
+      : ofEachState.length > 1
+        ? sql`select doc from runs where id in (${sql.join(ofEachState, sql` union all `)}) ${newest}`
+        : sql`select doc from runs where ${where()} ${newest}`;
+    return docs(query);
   }
 
   /** Of every run, in order. It hops from each name to the next in the index. */

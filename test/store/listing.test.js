@@ -41,6 +41,7 @@ describe.each(databases.dialects)('on %s', (dialect) => {
     expect(
       await found({ search: 'shop', loop: 'nightly', states: ['failed', 'running'], startedSince: 3 }),
     ).toBe('edc');
+    expect(await found({ search: 'failed', limit: 2 })).toBe('ed');
     expect(await store.listing.loopNames()).toEqual(['nightly', 'old']);
 
     await setFields(store, 'c', { state: 'stalled', reason: 'No progress.', endedAt: 9 });

@@ -19,7 +19,7 @@ export interface EngineContext {
   temporalUiUrl: string | null;
   /** Of this API, once it listens. */
   url: string;
-  /** Has the inbox looked at soon. */
+  /** Has the triggers' queue looked at soon. */
   dispatch(): void;
   workerEnv: Environment;
   /** Runs a run's level 1 and 2 gates again, which takes the worker's means. */

@@ -43,7 +43,7 @@ export interface Tables {
   };
   sign_ins: { id: string; expires_at: number };
   locks: { name: string; run_id: string; lease: number };
-  /** `arrival` is in microseconds, and rises with each event. */
+  /** The triggers' queue, of arrivals.ts. `arrival` is in microseconds, and rises with each event. */
   inbox: {
     loop: string;
     id: string;

@@ -10,7 +10,7 @@ describe.skipIf(!POSTGRES)('two hosts that read the queue together', () => {
   test('start no more runs than one would', async () => {
     const store = await databases.open(await databases.create('postgres'));
     await store.loops.save({ name: 'loop', plan: await store.blobs.put(planOf(SMALLEST)), paused: null });
-    for (let id = 0; id < 10; id++) await store.inbox.add('loop', { id: `${id}`, order: 'order' });
+    for (let id = 0; id < 10; id++) await store.arrivals.add('loop', { id: `${id}`, order: 'order' });
 
     const started = new Set();
     const look = (meanwhile) => {
@@ -26,6 +26,6 @@ describe.skipIf(!POSTGRES)('two hosts that read the queue together', () => {
     };
     await look(look);
     expect(started.size).toBe(4);
-    expect(await store.inbox.count('loop', 'queued')).toBe(6);
+    expect(await store.arrivals.count('loop', 'queued')).toBe(6);
   });
 });

@@ -43,7 +43,7 @@ it('answers 429 to a webhook over its limit, queues nothing for it, and takes th
   for (; reply.status === 202 && taken < 5000; taken++) reply = await deliver('busy');
   expect(reply).toMatchObject({ status: 429, retryAfter: '30', error: { code: 'unavailable' } });
   expect(taken).toBeGreaterThan(0);
-  expect(await store.inbox.count('busy', 'queued')).toBe(taken);
+  expect(await store.arrivals.count('busy', 'queued')).toBe(taken);
   expect(await deliver('busy', { secret: 'another secret' })).toMatchObject({ status: 401 });
   expect(await deliver('calm')).toMatchObject({ status: 202, data: { status: 'queued' } });
 });

@@ -75,7 +75,7 @@ describe.each(databases.dialects)('on %s', (dialect) => {
 
   test('a store of format 3 vouches for the runs that were about to start, and keeps a pause', async () => {
     const events = {};
-    const { starts, runs } = await upgradedFrom(3, async ({ runs, steps, items, loops, inbox }) => {
+    const { starts, runs } = await upgradedFrom(3, async ({ runs, steps, items, loops, arrivals }) => {
       await runs.create({ ...newRun('run', '', plan, {}), state: 'paused' });
       await runs.create({ ...newRun('open', '', plan, {}), workspace: {} });
       const child = (id) => ({ id, start: { plan: id } });
@@ -83,8 +83,9 @@ describe.each(databases.dialects)('on %s', (dialect) => {
       await steps.begin('run', { lease: 1, state: { serial: 1, turn: 1 }, outcome });
       await items.save('run', [{ index: 0, status: 'running', start: child('item') }]);
       await loops.save({ name: 'loop', plan: 'event' });
-      for (const id of ['started', 'queued']) events[id] = (await inbox.add('loop', { id, order: id })).runId;
-      await inbox.mark(events.started, 'started');
+      for (const id of ['started', 'queued'])
+        events[id] = (await arrivals.add('loop', { id, order: id })).runId;
+      await arrivals.mark(events.started, 'started');
     });
     const ids = ['child', 'item', events.started, events.queued, 'open'];
     expect(await Promise.all(ids.map((id) => starts.get(id)))).toEqual([

@@ -50,24 +50,24 @@ async function waitingForTurn(store, turn) {
 describe.each(databases.dialects)('on %s', (dialect) => {
   const create = () => databases.create(dialect);
 
-  test('the inbox takes an event once, gives the oldest whose key is free, and only moves forwards', async () => {
-    const { inbox } = await databases.open(await create());
-    const add = (id, key) => inbox.add('loop', { id, key, order: id });
+  test("the triggers' queue takes an event once, gives the oldest whose key is free, and only moves forwards", async () => {
+    const { arrivals } = await databases.open(await create());
+    const add = (id, key) => arrivals.add('loop', { id, key, order: id });
     const [a, b] = [await add('a', 'one'), await add('b', 'one')];
     const racing = await Promise.all([add('c'), add('c')]);
     expect(racing.map(({ fresh }) => fresh).sort()).toEqual([false, true]);
     expect(await add('a')).toEqual({ runId: a.runId, fresh: false });
-    expect(await inbox.loopsWithQueue()).toEqual(['loop']);
+    expect(await arrivals.loopsWithQueue()).toEqual(['loop']);
 
-    await inbox.mark(a.runId, 'started');
-    expect(await inbox.next('loop', { alone: true })).toMatchObject({ run_order: 'c' });
-    expect(await inbox.next('loop', { alone: false })).toMatchObject({ run_order: 'b' });
-    expect(await inbox.overlapping('loop')).toMatchObject([{ run_id: b.runId }]);
-    for (const state of ['done', 'started']) await inbox.mark(b.runId, state);
-    expect(await inbox.started()).toMatchObject([{ run_id: a.runId }]);
-    expect(await inbox.count('loop', 'queued')).toBe(1);
-    await inbox.dropQueue('loop');
-    expect(await Promise.all(['a', 'b', 'c'].map((id) => inbox.has('loop', id)))).toEqual([
+    await arrivals.mark(a.runId, 'started');
+    expect(await arrivals.next('loop', { alone: true })).toMatchObject({ run_order: 'c' });
+    expect(await arrivals.next('loop', { alone: false })).toMatchObject({ run_order: 'b' });
+    expect(await arrivals.overlapping('loop')).toMatchObject([{ run_id: b.runId }]);
+    for (const state of ['done', 'started']) await arrivals.mark(b.runId, state);
+    expect(await arrivals.started()).toMatchObject([{ run_id: a.runId }]);
+    expect(await arrivals.count('loop', 'queued')).toBe(1);
+    await arrivals.dropQueue('loop');
+    expect(await Promise.all(['a', 'b', 'c'].map((id) => arrivals.has('loop', id)))).toEqual([
       true,
       true,
       false,

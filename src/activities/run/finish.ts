@@ -228,9 +228,9 @@ async function discard(workspace: Workspace, { commit }: Position): Promise<void
 }
 
 /** In the transaction that ends a run: frees its event's key, and queues the loops that run `after` it. */
-async function passOn({ run, inbox, loops, blobs }: RunTransaction, state: FinalState): Promise<void> {
+async function passOn({ run, arrivals, loops, blobs }: RunTransaction, state: FinalState): Promise<void> {
   if (run.parent !== null) return;
-  if (run.trigger.kind !== 'manual') await inbox.mark(run.id, 'done');
+  if (run.trigger.kind !== 'manual') await arrivals.mark(run.id, 'done');
   const all = await loops.list();
   const registered = all.some(({ name, spec }) => name === run.loop && spec === run.spec);
   for (const { name, plan, branch, repository, after } of all) {
@@ -238,6 +238,6 @@ async function passOn({ run, inbox, loops, blobs }: RunTransaction, state: Final
     if (after !== run.loop || !(registered || repository === run.workspace?.repository)) continue;
     if (!(await blobs.plan(plan)).trigger?.after?.states.includes(state)) continue;
     const order: RunOrder = { trigger: { kind: 'after', key: run.id }, branch };
-    await inbox.add(name, { id: `after ${run.id}`, order: await blobs.put(order) });
+    await arrivals.add(name, { id: `after ${run.id}`, order: await blobs.put(order) });
   }
 }

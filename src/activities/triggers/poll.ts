@@ -49,7 +49,7 @@ export async function pollLoop(
   for (const { key, value, label } of items) {
     // Unmasked, since two keys may have one mask. Only its digest is stored.
     const id = `poll ${key}`;
-    if (await store.inbox.has(name, id)) continue;
+    if (await store.arrivals.has(name, id)) continue;
     const trigger = {
       kind: 'poll' as const,
       key: oneLine(mask(plan.trigger?.poll?.key === undefined ? label : key), 200),
@@ -60,7 +60,7 @@ export async function pollLoop(
       untrusted: { inputs: [], item: true },
       branch: loop.branch,
     };
-    if ((await store.inbox.add(name, { id, order: await store.blobs.put(order) })).fresh) fresh++;
+    if ((await store.arrivals.add(name, { id, order: await store.blobs.put(order) })).fresh) fresh++;
   }
   await store.loops.noteProblem(name, null);
   const found = { items: items.length, fresh };

@@ -12,8 +12,8 @@ import { oneLine, plural, shortList } from '../../protocol/text.ts';
 import type { RunOrder, RunStart } from '../../protocol/workflow.ts';
 import { limitsOf } from '../../spec/limits.ts';
 import type { Plan } from '../../spec/plan.ts';
+import type { Arrival } from '../../store/arrivals.ts';
 import { dayTotals, limitReached } from '../../store/history.ts';
-import type { InboxEvent } from '../../store/inbox.ts';
 import type { LoopRecord } from '../../store/loops.ts';
 import type { Store } from '../../store/store.ts';
 import type { EngineContext } from '../context.ts';
@@ -58,7 +58,7 @@ export class Dispatcher {
   private async look(context: EngineContext): Promise<void> {
     const { store } = context;
     const queues: Queue[] = [];
-    for (const name of (await store.inbox.loopsWithQueue()).sort()) {
+    for (const name of (await store.arrivals.loopsWithQueue()).sort()) {
       const loop = await store.loops.get(name);
       if (loop && (await pauseOf(context, loop)) === null)
         queues.push({ loop, plan: await store.blobs.plan(loop.plan) });
@@ -74,7 +74,7 @@ export class Dispatcher {
       const queue = line.shift();
       if (!queue) return;
       const { loop, plan } = queue;
-      const event = await store.inbox.next(loop.name, { alone: plan.trigger?.overlap !== 'allow' });
+      const event = await store.arrivals.next(loop.name, { alone: plan.trigger?.overlap !== 'allow' });
       // After the event is chosen: another host that is starting it too is not counted twice.
       await atWork.noticeOthers();
       if (atWork.taken >= this.room * hosts) return;
@@ -91,15 +91,15 @@ export class Dispatcher {
 
   /** For events whose key has a run going. Under `queue` they simply wait, and by default the newest does. */
   private async applyOverlap(context: EngineContext, { loop, plan }: Queue): Promise<void> {
-    const { inbox, runs } = context.store;
+    const { arrivals, runs } = context.store;
     const overlap = plan.trigger?.overlap;
     if (overlap === 'queue' || overlap === 'allow') return;
-    const events = await inbox.overlapping(loop.name);
+    const events = await arrivals.overlapping(loop.name);
     const newest = new Map(overlap === 'skip' ? [] : events.map((event) => [event.key, event]));
     for (const event of events)
-      if (newest.get(event.key) !== event) await inbox.mark(event.run_id, 'skipped');
+      if (newest.get(event.key) !== event) await arrivals.mark(event.run_id, 'skipped');
     if (overlap !== 'replace' || newest.size === 0) return;
-    for (const { loop: name, key, run_id: id } of await inbox.started()) {
+    for (const { loop: name, key, run_id: id } of await arrivals.started()) {
       if (name !== loop.name || !newest.has(key) || this.replaced.has(id) || !(await runs.get(id))) continue;
       await cancelRun(context, id, 'a newer event with its key');
       if (this.replaced.add(id).size > 1000) this.replaced.clear();
@@ -110,7 +110,7 @@ export class Dispatcher {
 async function start(
   { store, temporal, hosting }: EngineContext,
   { loop, plan }: Queue,
-  event: InboxEvent,
+  event: Arrival,
 ): Promise<void> {
   const args: [RunStart] = [{ plan: loop.plan, inputs: {}, order: event.run_order }];
   await store.starts.add(event.run_id, ...args);
@@ -125,7 +125,7 @@ async function start(
     .catch((error) => {
       if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
     });
-  await store.inbox.mark(event.run_id, 'started');
+  await store.arrivals.mark(event.run_id, 'started');
 }
 
 // Counts the runs from events that are at work, during one look at the queue.
@@ -140,12 +140,12 @@ export class AtWork {
   static async count(context: EngineContext): Promise<AtWork> {
     const { store } = context;
     const atWork = new AtWork(context);
-    for (const { loop, run_id: id } of await store.inbox.started()) {
+    for (const { loop, run_id: id } of await store.arrivals.started()) {
       const run = await store.runs.get(id);
       const over = run
         ? isFinal(run.state)
         : ['closed', 'missing'].includes(await workflowStatus(context, id));
-      if (over) await store.inbox.mark(id, 'done');
+      if (over) await store.arrivals.mark(id, 'done');
       else if (!run || run.state === 'running') atWork.taken++;
       if (over && !(await store.runs.get(id)))
         await store.loops.noteProblem(loop, `The run ${id} could not begin. Temporal has the cause.`);
@@ -162,7 +162,7 @@ export class AtWork {
   /** Adds what other hosts have started since the count. */
   async noticeOthers(): Promise<void> {
     if (this.context.hosting.shared)
-      for (const { run_id } of await this.context.store.inbox.started()) this.take(run_id);
+      for (const { run_id } of await this.context.store.arrivals.started()) this.take(run_id);
   }
 }
 
@@ -187,12 +187,12 @@ export class Holds {
   constructor(private readonly openPullRequests: OpenPullRequests) {}
 
   /** Why the event must wait, or null. */
-  async of(store: Store, queue: Queue, event: InboxEvent): Promise<string | null> {
+  async of(store: Store, queue: Queue, event: Arrival): Promise<string | null> {
     return (await dayHold(store, queue)) ?? this.pullRequestHold(store, queue, event);
   }
 
   /** A live run keeps a place, or several would be paid for that could not all deliver. */
-  private async pullRequestHold(store: Store, { loop, plan }: Queue, event: InboxEvent) {
+  private async pullRequestHold(store: Store, { loop, plan }: Queue, event: Arrival) {
     const { maxOpen } = plan.deliver.find((each) => each.kind === 'pullRequest') ?? {};
     if (maxOpen === undefined) return null;
     // Counted before GitHub is asked, so that a run which delivers and ends meanwhile is not missed by both.
@@ -243,6 +243,6 @@ async function liveRuns(store: Store, loop: LoopRecord): Promise<number> {
 }
 
 /** The ids of their runs, which may have no record yet. Read anew, since another host may just have started one. */
-async function startedEvents({ inbox }: Store, { name }: LoopRecord): Promise<string[]> {
-  return (await inbox.started()).filter(({ loop }) => loop === name).map((event) => event.run_id);
+async function startedEvents({ arrivals }: Store, { name }: LoopRecord): Promise<string[]> {
+  return (await arrivals.started()).filter(({ loop }) => loop === name).map((event) => event.run_id);
 }

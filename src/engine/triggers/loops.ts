@@ -93,7 +93,7 @@ export async function removeLoop(context: EngineContext, name: string): Promise<
 
 export async function unregister(context: EngineContext, name: string): Promise<void> {
   await removeSchedules(context, name);
-  await context.store.inbox.dropQueue(name);
+  await context.store.arrivals.dropQueue(name);
   await changeLoop(context, name, ({ loops }) => loops.remove(name));
 }
 
@@ -141,7 +141,7 @@ async function viewOf(context: EngineContext, loop: LoopRecord): Promise<Loop> {
   const [success, idle, queued, notes] = [
     await store.history.lastSuccess(key),
     await store.history.idle(key),
-    await store.inbox.count(name, 'queued'),
+    await store.arrivals.count(name, 'queued'),
     await store.loops.notes(name),
   ];
   const recent = await store.history.latest(key, RECENT_RUNS);
@@ -191,7 +191,7 @@ async function viewOf(context: EngineContext, loop: LoopRecord): Promise<Loop> {
     lastSuccessAt: success ? iso(success.startedAt) : null,
     idle: idle ? { runs: idle.runs, since: iso(idle.since), refusal } : null,
     heldBy: pullsHolding(loop, plan, open).map(({ url }) => url),
-    skippedTicks: (ticks?.info.numActionsSkippedOverlap ?? 0) + (await store.inbox.count(name, 'skipped')),
+    skippedTicks: (ticks?.info.numActionsSkippedOverlap ?? 0) + (await store.arrivals.count(name, 'skipped')),
     missedTicks: ticks?.info.numActionsMissedCatchupWindow ?? 0,
     queued: queued + Number(ticks?.raw.info?.bufferSize ?? 0),
     hookUrl: trigger?.webhook ? `${context.url}/hooks/${encodeURIComponent(name)}` : null,

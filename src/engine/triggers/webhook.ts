@@ -1,4 +1,4 @@
-/** Turns a signed delivery into an event in the inbox. Its text reaches a run only as inputs that are marked as untrusted. */
+/** Turns a signed delivery into an event in the queue. Its text reaches a run only as inputs that are marked as untrusted. */
 
 import { createHmac, randomUUID, timingSafeEqual } from 'node:crypto';
 import { messageOf, PawlError } from '../../protocol/errors.ts';
@@ -110,13 +110,17 @@ export async function receive(
     await store.loops.noteProblem(loop.name, `The last delivery was refused: ${oneLine(why, 500)}`);
     throw error instanceof PawlError ? new PawlError(error.code, why) : error;
   }
-  if ((await store.inbox.count(loop.name, 'queued')) >= MAX_QUEUED)
+  if ((await store.arrivals.count(loop.name, 'queued')) >= MAX_QUEUED)
     throw new PawlError(
       'unavailable',
       `${MAX_QUEUED} events are queued for this loop. Deliver it again later.`,
     );
   const id = `webhook ${headers['x-github-delivery'] || headers['idempotency-key'] || randomUUID()}`;
-  const { runId, fresh } = await store.inbox.add(loop.name, { id, key, order: await store.blobs.put(order) });
+  const { runId, fresh } = await store.arrivals.add(loop.name, {
+    id,
+    key,
+    order: await store.blobs.put(order),
+  });
   await store.loops.noteProblem(loop.name, null);
   context.dispatch();
   return { status: fresh ? 'queued' : 'duplicate', runId };

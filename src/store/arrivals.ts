@@ -1,15 +1,15 @@
-/** Events on their way to a run. Once it has left the queue a row stays for good, which is what makes a second delivery harmless. */
+/** The triggers' queue: events on their way to a run. Once it has left the queue a row stays for good, which is what makes a second delivery harmless. */
 import { createHash } from 'node:crypto';
 import { runIdOf } from '../protocol/names.ts';
 import type { Db, Tables } from './tables.ts';
 
-export type InboxEvent = Tables['inbox'];
+export type Arrival = Tables['inbox'];
 
 const digest = (text: string) => createHash('sha256').update(text).digest('hex').slice(0, 32);
 
 let lastArrival = 0;
 
-export class Inbox {
+export class Arrivals {
   constructor(private readonly db: Db) {}
 
   /** `order` is the digest of a stored `RunOrder`. Of an `id` that is known, it gives the first run. */
@@ -34,7 +34,7 @@ export class Inbox {
     return (await this.of(loop).where('id', '=', digest(id)).executeTakeFirst()) !== undefined;
   }
 
-  async count(loop: string, state: InboxEvent['state']): Promise<number> {
+  async count(loop: string, state: Arrival['state']): Promise<number> {
     const query = this.of(loop)
       .clearSelect()
       .select(({ fn }) => fn.countAll().as('count'));
@@ -51,12 +51,12 @@ export class Inbox {
     return rows.map(({ loop }) => loop);
   }
 
-  started(): Promise<InboxEvent[]> {
+  started(): Promise<Arrival[]> {
     return this.db.selectFrom('inbox').selectAll().where('state', '=', 'started').execute();
   }
 
   /** The oldest in the queue, or the oldest whose key has no run going. */
-  next(loop: string, { alone }: { alone: boolean }): Promise<InboxEvent | undefined> {
+  next(loop: string, { alone }: { alone: boolean }): Promise<Arrival | undefined> {
     return this.of(loop)
       .where('state', '=', 'queued')
       .$if(alone, (query) => query.where('key', 'not in', this.busyKeys(loop)))
@@ -66,7 +66,7 @@ export class Inbox {
   }
 
   /** Those in the queue whose key has a run going, oldest first. */
-  overlapping(loop: string): Promise<InboxEvent[]> {
+  overlapping(loop: string): Promise<Arrival[]> {
     return this.of(loop)
       .where('state', '=', 'queued')
       .where('key', 'in', this.busyKeys(loop))

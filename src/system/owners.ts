@@ -7,14 +7,14 @@
  * not enforced since 2.4.25. It survives `env -i` and programs that overwrite their environment
  * to set a title, as database servers do. Marks are read from the live process table, so they
  * work after the worker that made them was killed, and a reused process id is never mistaken.
+ * Other systems do not always show the variable, and lineage.ts makes up for that.
  */
-import { execFile } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { readdirSync, readlinkSync, statSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { promisify } from 'node:util';
 import { unlessThrown } from '../protocol/errors.ts';
 import { readText } from './files.ts';
+import { Lineage } from './lineage.ts';
 
 export const OWNER_VARIABLE = 'PAWL_OWNER';
 
@@ -78,8 +78,15 @@ export function signal(pid: number, name: NodeJS.Signals): void {
   } catch {}
 }
 
+const lineage = new Lineage(marksIn);
+
+/** Call when `pid` has been started with the marks in `env`, as the leader of a group. */
+export function noteStart(pid: number, env: NodeJS.ProcessEnv, ended: Promise<unknown>): void {
+  if (process.platform !== 'linux') lineage.follow(pid, env[OWNER_VARIABLE]?.split(',') ?? [], ended);
+}
+
 export async function findMarked(prefix: string): Promise<number[]> {
-  const pids = process.platform === 'linux' ? scanProc(prefix) : await scanPs(prefix);
+  const pids = process.platform === 'linux' ? scanProc(prefix) : await lineage.find(prefix);
   return pids.filter((pid) => pid !== process.pid);
 }
 
@@ -117,16 +124,6 @@ function marksIn(environment: string): string[] {
 
 function readProc(pid: number, file: string): string {
   return readText(`/proc/${pid}/${file}`) ?? '';
-}
-
-async function scanPs(prefix: string): Promise<number[]> {
-  const { stdout } = await promisify(execFile)('ps', ['-xwwE', '-o', 'pid=,command='], {
-    maxBuffer: 2 ** 28,
-  });
-  return stdout
-    .split('\n')
-    .filter((line) => marksIn(line).some((mark) => mark.startsWith(prefix)))
-    .map((line) => Number.parseInt(line, 10));
 }
 
 const LISTENING = '0A';

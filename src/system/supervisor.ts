@@ -16,7 +16,16 @@ import { finished } from 'node:stream/promises';
 import { messageOf } from '../protocol/errors.ts';
 import { after } from './awake.ts';
 import { isFull, temporaryName } from './files.ts';
-import { endMarked, GRACE_MS, markingScript, newMark, OWNER_VARIABLE, signal, withMark } from './owners.ts';
+import {
+  endMarked,
+  GRACE_MS,
+  markingScript,
+  newMark,
+  noteStart,
+  OWNER_VARIABLE,
+  signal,
+  withMark,
+} from './owners.ts';
 
 export interface Launch {
   /** The program and its arguments. No shell reads them. */
@@ -150,6 +159,7 @@ function start(launch: Launch, mark: string | undefined): Started {
       ([code, name]) => ({ code: code ?? 128 + os.signals[name as NodeJS.Signals], signal: name }),
       failed,
     );
+    if (mark && child.pid) noteStart(child.pid, env, ended);
     return {
       child,
       pipes: files?.pipes ?? [child.stdout, child.stderr].flatMap((pipe) => pipe ?? []),

@@ -1,4 +1,8 @@
+import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import fc from 'fast-check';
 import { describe, expect, it, onTestFinished, test, vi } from 'vitest';
@@ -114,5 +118,38 @@ describe.runIf(process.platform === 'linux')('a command with an owner', () => {
     expect(await run('sleep 600', {}, AbortSignal.abort())).toMatchObject({ signal: 'SIGTERM' });
     const { code, stdout } = await run('setsid sleep 600 & echo $!; kill -9 $$; wait');
     expect([code, isAlive(stdout)]).toEqual([137, false]);
+  });
+
+  it('is traced through ps alone, where that shows no environment, and a stranger is left alone', async () => {
+    const dir = mkdtempSync(join(tmpdir(), 'pawl-ps-'));
+    // Linux's ps spells the options in another way.
+    const ps = `for a; do shift; case $a in -E) a=e;; -xww) a=xww;; esac; set -- "$@" "$a"; done; echo >>${dir}/looks`;
+    writeFileSync(join(dir, 'ps'), `#!/bin/sh\n${ps}\nexec /bin/ps "$@"\n`, { mode: 0o755 });
+    const prefix = ownerPrefix('supervisor test');
+    const stranger = spawn('sh', ['-c', 'read line', `PAWL_OWNER=${prefix}00001`], { env });
+    vi.stubEnv('PATH', `${dir}:${env.PATH}`);
+    Object.defineProperty(process, 'platform', { value: 'darwin' });
+    onTestFinished(() => {
+      Object.defineProperty(process, 'platform', { value: 'linux' });
+      vi.unstubAllEnvs();
+      stranger.kill();
+      rmSync(dir, { recursive: true });
+    });
+
+    // Only its environment, its group, or an earlier look shows whose each is.
+    const script = `
+      ($MARKED setsid sleep 600 & echo $!)
+      setsid sh -c 'until [ -e go ]; do sleep 0.1; done; sleep 600 & echo $!' & leader=$!
+      setsid sleep 600 & echo $!
+      : >looks; until [ $(wc -l <looks) -ge 2 ]; do sleep 0.1; done
+      touch go; wait $leader`;
+    const { stdout } = await run('exec env -i MARKED="env PAWL_OWNER=$PAWL_OWNER" sh -c "$SCRIPT"', {
+      cwd: dir,
+      env: { ...env, SCRIPT: script },
+    });
+    const pids = stdout.trim().split('\n').map(Number);
+    onTestFinished(() => pids.filter(isAlive).map((pid) => process.kill(pid)));
+    expect(pids.map(isAlive)).toEqual([false, false, false]);
+    expect(isAlive(stranger.pid)).toBe(true);
   });
 });

@@ -15,10 +15,16 @@ const ACTIONS: Record<string, string> = {
   'repeated-failures':
     'Read the failures with `pawl logs`. Raise agent.timeout or agent.idleTimeout if they are timeouts.',
   'resume-failed': "Check that the agent's own session files survive between turns, or set `session: fresh`.",
+  'request-rejected':
+    "Read the server's answers with `pawl logs`. Update the agent's program, or set `session: fresh`.",
 };
 
 /** The failures that lose a conversation. */
-const LOSSES: Record<string, string> = { resume: 'resume-failed', context: 'context-overflow' };
+const LOSSES: Record<string, string> = {
+  resume: 'resume-failed',
+  context: 'context-overflow',
+  rejected: 'request-rejected',
+};
 
 /** Those seen in the most runs come first. */
 export async function recurringRisks(

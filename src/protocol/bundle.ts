@@ -44,7 +44,16 @@ const actionSchema = z.discriminatedUnion('kind', [
   z.object({
     kind: z.literal('error'),
     message: text,
-    errorKind: z.enum(['transient', 'usage-limit', 'auth', 'billing', 'context', 'resume', 'broken']),
+    errorKind: z.enum([
+      'transient',
+      'usage-limit',
+      'auth',
+      'billing',
+      'context',
+      'resume',
+      'rejected',
+      'broken',
+    ]),
     times: count.optional(),
     retryAfterMs: count.optional(),
   }),

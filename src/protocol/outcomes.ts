@@ -88,9 +88,11 @@ export const FAILURE_KINDS = [
   'context',
   /** The runtime does not know the conversation that it was asked to continue. */
   'resume',
+  /** The model's server will never take this request, as with a 400. It may take one from another conversation. */
+  'rejected',
   /** The program stopped at the cap that it was given. */
   'budget',
-  /** No attempt can work: the program is missing, or rejects its flags or the model's name. */
+  /** No attempt can work: the program is missing, or its flags, the model's name or its first request are rejected. */
   'broken',
 ] as const;
 

@@ -2,6 +2,7 @@
 import type { Failure, FailureKind } from '../protocol/outcomes.ts';
 import { cutEnd, plainText } from '../protocol/text.ts';
 import { resetTime } from './reset-time.ts';
+import type { Runtime } from './runtime.ts';
 
 const REPORT_CHARS = 2000;
 
@@ -17,7 +18,10 @@ export type Advice = Partial<Record<FailureKind, string>>;
 /** Binds a program's name and advice. `resetAt` is kept only for a usage limit. */
 export function failuresOf(title: string, advice: Advice) {
   return (kind: FailureKind, report: string, resetAt?: number): Failure => {
-    const message = [`${title}: ${cutEnd(plainText(report).trim(), REPORT_CHARS)}`, advice[kind]];
+    const message = [
+      `${title}: ${cutEnd(plainText(report).trim(), REPORT_CHARS)}`,
+      advice[kind === 'rejected' ? 'broken' : kind],
+    ];
     return {
       kind,
       message: message.filter(Boolean).join('\n'),
@@ -35,9 +39,13 @@ const STATUS_KINDS: Record<number, FailureKind> = {
   429: 'usage-limit',
 };
 
+/** These tell of the moment and not of the request: a timeout, a conflict, a failure upstream, a lack of capacity. */
+const PASSING = [408, 409, 421, 423, 424, 425, 498, 499];
+
 /** What an HTTP status from a model's server means, when nothing more is known. */
 export function kindOfStatus(status: number | null | undefined): FailureKind {
-  return STATUS_KINDS[status ?? 0] ?? 'transient';
+  if (!status || status < 400 || status >= 500 || PASSING.includes(status)) return 'transient';
+  return STATUS_KINDS[status] ?? 'rejected';
 }
 
 /** The first match decides: a usage limit's message, for one, may also offer to sell credits. */
@@ -83,6 +91,36 @@ export function resetOfModelError(
   if (epochSeconds) return Math.max(now, Number(epochSeconds) * 1000);
   // An estimate is written as "in ~5 min".
   return resetTime(`Retry-After: ${retryAfter ?? ''}\n.${text.replaceAll('~', '')}`, now, localZone);
+}
+
+/** The status of a rejected request, from a report that has no field for it. */
+export function rejectionIn(report: string): number | undefined {
+  const status = /(?:API Error:|\b(?:status|statusCode|status code|code)"?:?) ?(400|422)\b/i.exec(
+    report,
+  )?.[1];
+  if (status) return Number(status);
+  return /\b(invalid_request_error|INVALID_ARGUMENT|Bad Request|Unprocessable Entity)\b/.test(report)
+    ? 400
+    : undefined;
+}
+
+/** A new conversation cannot mend a request that was itself the first of a new one. */
+export function brokenIfRejectedAtOnce(runtime: Runtime): Runtime {
+  return {
+    ...runtime,
+    async run(request, host) {
+      let hasHistory = request.thread !== undefined;
+      const result = await runtime.run(request, {
+        ...host,
+        emit(event) {
+          hasHistory ||= event.type === 'text' || event.type === 'tool-call';
+          host.emit(event);
+        },
+      });
+      if (hasHistory || result.kind !== 'failed' || result.failure.kind !== 'rejected') return result;
+      return { kind: 'failed', failure: { ...result.failure, kind: 'broken' } };
+    },
+  };
 }
 
 /** Whether another request could go better, with nothing changed. */

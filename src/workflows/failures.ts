@@ -4,7 +4,7 @@ import type { Failure } from '../protocol/outcomes.ts';
 import type { Policy, RetryPolicy, Roster, RunState, StepOutcome, Wait } from '../protocol/workflow.ts';
 import { fallBack, needsPerson, noneLeft } from './fallback.ts';
 import { rosterAt, seatOf } from './rosters.ts';
-import { at, current, end, spentBudget } from './state.ts';
+import { at, current, end, isConversationLost, spentBudget } from './state.ts';
 import { giveUp, outOfBudget } from './turns.ts';
 import { count, duration } from './words.ts';
 
@@ -163,8 +163,4 @@ export function wait(state: RunState, how: Pick<Wait, 'why' | 'ms' | 'reason'>):
 
 function backoff(firstMs: number, times: number): number {
   return Math.min(firstMs * 2 ** Math.min(times, 30), Math.max(MAX_BACKOFF_MS, firstMs));
-}
-
-function isConversationLost({ kind }: Failure): boolean {
-  return kind === 'resume' || kind === 'context';
 }

@@ -96,3 +96,8 @@ export function at<T>(items: T[], index: number): T {
 export function firstTry(from: Position): Tries {
   return { attempt: 1, retries: 0, from, lastFailure: null, limit: { waits: 0, ms: 0 } };
 }
+
+/** Whether the conversation cannot go on, so that the next attempt needs a new one. */
+export function isConversationLost({ kind }: { kind: string }): boolean {
+  return kind === 'resume' || kind === 'context' || kind === 'rejected';
+}

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { agentBench } from './harness.js';
@@ -52,6 +52,33 @@ describe('the mode', { concurrent: true }, () => {
 
     expect(attempt.of('denied')).toEqual([{ type: 'denied', tool: 'shell', summary: 'touch ../a' }]);
     expect(['a', 'b'].map((name) => existsSync(join(dir, name)))).toEqual([false, true]);
+  });
+
+  test("asks no reviewer but under auto, and full keeps the user's rules and settings", async (context) => {
+    const { play, model, dir, env } = await setUp(context);
+    const config = join(env.HOME, '.codex/config.toml');
+    const settings = `approvals_reviewer = "auto_review"\n${readFileSync(config, 'utf8')}`;
+    writeFileSync(config, settings);
+    mkdirSync(join(env.HOME, '.codex/rules'));
+    writeFileSync(
+      join(env.HOME, '.codex/rules/default.rules'),
+      'prefix_rule(pattern=["mkdir"], decision="forbidden")\n',
+    );
+    const { thread } = await play({ agent: { permissions: 'auto' } });
+    const policy = () =>
+      model.requests
+        .at(-1)
+        .text.match(/<permissions instructions>.*?<\//gs)
+        .at(-1);
+    expect(policy()).not.toMatch(/policy is currently never/);
+
+    model.play([{ shell: 'mkdir ../a' }, { shell: 'touch ../b' }]);
+    await play({ agent: { permissions: 'full' }, thread });
+    expect(policy()).toMatch(/policy is currently never/);
+    expect(['a', 'b'].map((name) => existsSync(join(dir, name)))).toEqual([false, true]);
+    await play();
+    expect(policy()).toMatch(/policy is currently never/);
+    expect(readFileSync(config, 'utf8')).toBe(settings);
   });
 
   test('is not replaced by a flag, unless it is the default', async (context) => {

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { excessRetry } from '../../src/runtimes/codex/errors.ts';
+import { excessRetry, failureOf } from '../../src/runtimes/codex/errors.ts';
 import { agentBench, workbench } from './harness.js';
 
 const setUp = (context, script) => agentBench(context, 'codex', script);
@@ -36,6 +36,28 @@ test('is broken by a setting that the program rejects', async (context) => {
   const { play } = await setUp(context);
   const { failure } = await play({ agent: { args: ['-c', 'no_such_key=1'] } });
   expect(failure).toEqual({ kind: 'broken', message: expect.stringContaining('no_such_key') });
+});
+
+test.for([
+  "error: unexpected argument '-c' found",
+  'Error: unknown configuration field `allow_login_shell` for -c/--config. Use a dedicated flag.',
+])('is broken, and says what to do, by a release that answers: %s', async (refusal, context) => {
+  const { play, fakeProgram } = workbench(context, 'codex');
+  const program = fakeProgram([refusal], 'cat "$0.out" >&2; exit 2');
+  const message = expect.stringMatching(/only with -c\. Update Pawl.*\n[Ee]rror: /);
+  expect((await play({ program })).failure).toEqual({ kind: 'broken', message });
+});
+
+test('knows a 400 by a line of the log that comes late, or by the status in a message', async (context) => {
+  const { play, fakeProgram } = workbench(context, 'codex');
+  const log = 'DEBUG codex_http_client::client: Request completed url=/v1/responses status=400 Bad Request';
+  const program = fakeProgram(
+    [{ type: 'turn.failed', error: { message: 'No.' } }],
+    `sleep 0.2; echo '${log}' >&2`,
+  );
+  expect((await play({ program })).failure.kind).toBe('broken');
+  expect(failureOf('{"type":"error","status":400,"error":{"message":"No."}}').kind).toBe('rejected');
+  expect(failureOf('unexpected status 502 Bad Gateway: Bad Request').kind).toBe('transient');
 });
 
 test('counts from the totals when there is no session file', async (context) => {

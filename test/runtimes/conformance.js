@@ -228,6 +228,21 @@ function failures(runtime, { login, opaque, env }, can) {
     if (can.reportsTokens) expect(attempt.usage).toMatchObject(tokens(700, 0, 10));
   });
 
+  test('takes a 400 or 422 for the fault of the conversation, unless it has only just begun', async (context) => {
+    // OpenCode's ACP server passes on no status, but names it if the answer is not JSON.
+    const refusal = (status) => ({ status, body: opaque ? 'No.' : { error: { message: 'No.' } } });
+    const { play, model } = await setUp(context, () => refusal(400));
+    const message = expect.stringMatching(/No\..*\nCheck agent\./s);
+    expect((await play()).failure).toEqual({ kind: 'broken', message });
+    expect(model.requests.length).toBeLessThan(15);
+
+    model.play(({ afterTool }) => (afterTool ? refusal(422) : { shell: 'true' }));
+    const { failure, thread } = await play();
+    expect(failure).toEqual({ kind: 'rejected', message });
+    model.play(() => refusal(400));
+    expect((await play({ thread })).failure).toEqual({ kind: 'rejected', message });
+  });
+
   if (opaque) return;
 
   test('hands a long Retry-After back as the reset time', async (context) => {

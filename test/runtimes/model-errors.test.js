@@ -7,6 +7,9 @@ test.for([
   ['prompt is too long: 250000 tokens > 200000 maximum', 400, 'context'],
   ['invalid x-api-key', undefined, 'auth'],
   ['The rate limiter is down.', 503, 'transient'],
+  ['Something new.', 400, 'rejected'],
+  ['Something new.', 422, 'rejected'],
+  ['Something new.', 408, 'transient'],
   ['Something new.', 429, 'usage-limit'],
   ['Something new.', undefined, 'transient'],
 ])('takes "%s" (%s) for %s', ([text, status, kind]) => {

@@ -65,7 +65,9 @@ function failuresByPlace({ policy, moves }) {
 }
 
 function spendsRetry({ outcome: { failure, resumed } }) {
-  return failure.kind !== 'usage-limit' && !(resumed && ['resume', 'context'].includes(failure.kind));
+  return (
+    failure.kind !== 'usage-limit' && !(resumed && ['resume', 'context', 'rejected'].includes(failure.kind))
+  );
 }
 
 /** Whether a ratchet must keep this turn: it was decided, its metric gained or did not apply, and nothing that counts objects. */

@@ -77,7 +77,7 @@ const worlds = plain({
   pass: fc.constantFrom(0, 50, 80, 100),
   fail: fc.constantFrom(0, 0, 20, 50, 100),
   failures: fc.oneof(
-    fc.constantFrom(['usage-limit', 'transient'], ['resume', 'context', 'transient']),
+    fc.constantFrom(['usage-limit', 'transient'], ['resume', 'context', 'rejected', 'transient']),
     fc.uniqueArray(fc.constantFrom(...FAILURE_KINDS), { minLength: 1, maxLength: 3 }),
   ),
   mishap: fc.constantFrom(0, 0, 5),

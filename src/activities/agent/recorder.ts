@@ -16,6 +16,7 @@ import type { RuntimeEvent } from '../../runtimes/runtime.ts';
 import type { PricePlan } from '../../spec/plan.ts';
 import type { SessionRecord } from '../../store/sessions.ts';
 import { awake } from '../../system/awake.ts';
+import { isConversationLost } from '../../workflows/state.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { healthOf, type Risk, risksOf } from './session.ts';
 
@@ -128,7 +129,7 @@ export class Recorder {
     else this.emit('runtime.turn.completed', { ...this.turn, usage });
 
     const { session } = this;
-    if (error?.kind === 'resume' || (error?.kind === 'context' && this.resumed)) {
+    if (error && isConversationLost(error) && (this.resumed || error.kind === 'resume')) {
       const thread = { stepId: this.turn.stepId, threadId: session.threadId ?? '' };
       this.emit('runtime.resume.fallback', {
         ...thread,

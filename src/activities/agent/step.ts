@@ -5,6 +5,7 @@ import type { Broken, Result } from '../../protocol/workflow.ts';
 import { type AgentPlan, agentAt } from '../../spec/plan.ts';
 import type { SessionRecord } from '../../store/sessions.ts';
 import { seatOf } from '../../workflows/rosters.ts';
+import { isConversationLost } from '../../workflows/state.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { withMemory } from '../memory/index.ts';
 import { commitStep, MAX_SAID_CHARS, markHeard, readNote, worked } from '../steps/work.ts';
@@ -110,7 +111,6 @@ async function talk(attempt: Attempt, agent: AgentPlan): Promise<[SessionRecord,
 }
 
 function continues({ threadId, health }: SessionRecord, reply: Reply): boolean {
-  const lost =
-    reply.kind === 'failed' && (reply.failure.kind === 'resume' || reply.failure.kind === 'context');
+  const lost = reply.kind === 'failed' && isConversationLost(reply.failure);
   return threadId !== null && health !== 'rotate' && !lost;
 }

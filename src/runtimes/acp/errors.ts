@@ -1,6 +1,6 @@
 /** Classifies an ACP agent's failures. The protocol has a code for a missing login, and only a message for the rest. */
 import type { Failure } from '../../protocol/outcomes.ts';
-import { failuresOf, kindOfModelError, resetOfModelError } from '../failures.ts';
+import { failuresOf, kindOfModelError, rejectionIn, resetOfModelError } from '../failures.ts';
 
 export const TITLE = 'The ACP agent';
 
@@ -29,5 +29,6 @@ export function failureOfRpc(
   if (code === AUTH_REQUIRED) return failure('auth', report);
   if (resuming) return failure('resume', report);
   if (BAD_REQUEST.includes(code)) return failure('broken', report);
-  return failure(kindOfModelError(report), report, resetOfModelError(report, undefined, localZone));
+  const kind = kindOfModelError(report, rejectionIn(report));
+  return failure(kind, report, resetOfModelError(report, undefined, localZone));
 }

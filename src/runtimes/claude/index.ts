@@ -46,7 +46,7 @@ const CONTROL_FLAGS = [
 /** An `ask` rule beats every allow rule, and the program's own list of safe commands. */
 const ASK_ALWAYS = { permissions: { ask: ['*'] }, sandbox: { autoAllowBashIfSandboxed: false } };
 
-export async function launchOf(request: AttemptRequest): Promise<Launch> {
+async function launchOf(request: AttemptRequest): Promise<Launch> {
   const { program, agent, root, cwd, thread, maxCostUsd } = request;
   const controlled = agent.approvals !== undefined || agent.permissions === 'full';
   const guarded = agent.approvals !== undefined || agent.permissions === 'read-only';

@@ -1,6 +1,6 @@
 /** Classifies Codex's failures. All that it gives is a message, but that is its own and never the agent's. */
 import type { Failure, FailureKind } from '../../protocol/outcomes.ts';
-import { failuresOf, kindOfStatus, LONGEST_WAIT_MS } from '../failures.ts';
+import { failuresOf, kindOfStatus, LONGEST_WAIT_MS, rejectionIn } from '../failures.ts';
 import { resetTime } from '../reset-time.ts';
 
 export const TITLE = 'Codex';
@@ -20,15 +20,39 @@ const WORDINGS: [RegExp, FailureKind][] = [
   [/model_not_found|\bmodel\b.* (does not exist|is not supported)/i, 'broken'],
 ];
 
-export function failureOf(message: string, localZone: string | undefined): Failure {
-  return failure(kindOf(message), message, resetTime(message, Date.now(), localZone));
+/** `logged` is the status of the latest request over HTTP. For a 400, the message is only the server's answer. */
+export function failureOf(message: string, localZone: string | undefined, logged?: number): Failure {
+  return failure(kindOf(message, logged), message, resetTime(message, Date.now(), localZone));
 }
 
-function kindOf(message: string): FailureKind {
-  const status = Number(/\b(?:unexpected status|last status:) (\d{3})\b/.exec(message)?.[1]);
+function kindOf(message: string, logged: number | undefined): FailureKind {
+  const stated = /\b(?:unexpected status|last status:) (\d{3})\b/.exec(message)?.[1];
+  const status = Number(stated ?? (logged === 400 ? logged : rejectionIn(message)));
   // The body of a 5xx is quoted in the message, and may say anything.
   if (status >= 500) return 'transient';
   return WORDINGS.find(([wording]) => wording.test(message))?.[1] ?? kindOfStatus(status);
+}
+
+/** How a release would refuse `-c`, or a key that Pawl gives with it. */
+const NO_OVERRIDE =
+  /unexpected argument '-c'|`(allow_login_shell|approval_policy|mcp_servers|mcp_optional_startup_grace_ms)` for -c\b/;
+
+/** Why Codex ended before its turn began, if its standard error shows a known cause. */
+export function failureToStart(stderr: string): Failure | undefined {
+  const refusal = stderr.split('\n').find((line) => NO_OVERRIDE.test(line));
+  if (refusal) {
+    const fix = 'Update Pawl, or set agent.bin to an earlier Codex.';
+    return {
+      kind: 'broken',
+      message: `This release of Codex refuses a setting that Pawl can give only with -c. ${fix}\n${refusal}`,
+    };
+  }
+  const report = /^Error\b.*/ms.exec(stderr)?.[0] ?? '';
+  if (/required MCP servers failed/.test(report)) {
+    return failure('transient', `${report}\nCheck agent.mcpServers.`);
+  }
+  if (/thread\/(resume|fork)|no rollout found/.test(report)) return failure('resume', report);
+  return /\bconfig(uration)?\b/.test(report) ? failure('broken', report) : undefined;
 }
 
 /*
@@ -54,12 +78,16 @@ export function excessRetry(message: string): string | undefined {
   return excess && !SOCKET_TROUBLE.test(cause) ? cause : undefined;
 }
 
-/** Only in these logs does Codex say how long it means to wait. */
+/** Only in these logs does Codex say how long it means to wait, and that an answer was a 400. */
 const LOG_FILTER = 'codex_core::responses_retry=warn,codex_http_client::client=debug';
 export const RETRY_LOG = /\b(codex_core::responses_retry|codex_http_client::client): /;
 
 export function withRetryLog(env: Record<string, string>): Record<string, string> {
   return { ...env, RUST_LOG: `${env.RUST_LOG || 'error'},${LOG_FILTER}` };
+}
+
+export function statusIn(line: string): number | undefined {
+  return Number(/\/responses\S* status=(\d{3}) /.exec(line)?.[1]) || undefined;
 }
 
 const STREAM_WAIT = / delay=(?<wait>[\d.]+s)\b(?:.* http_status_code=(?<status>\d+))?/;

@@ -52,6 +52,13 @@ function refusalOf({ agent, thread }: AttemptRequest): Failure | undefined {
 const SANDBOX_FLAG =
   /^(-s|--sandbox(=|$)|--approve-for-me$|--dangerously-bypass-approvals-and-sandbox$|--yolo$)/;
 
+/*
+ * Codex calls `-c` deprecated, so it is only for settings that `codex exec` has no flag for. The other
+ * ways to give one are files: a profile must be in the user's Codex home, another home would lack their
+ * login and conversations, and a project's config.toml counts only once that home trusts the project.
+ */
+
+/** `codex exec` ignores `--ask-for-approval`. Without this, a reviewer in the user's settings could let a command out. */
 const NEVER_ASK = ['-c', 'approval_policy="never"'];
 
 /** Each names its sandbox, since a resumed conversation would otherwise keep the one that it had. */
@@ -60,7 +67,7 @@ const MODE_FLAGS: Record<PermissionMode, string[]> = {
   'read-only': ['--sandbox', 'read-only', ...NEVER_ASK, '--ignore-rules'],
   workspace: ['--sandbox', 'workspace-write', ...NEVER_ASK],
   auto: ['--approve-for-me'],
-  full: ['--sandbox', 'danger-full-access', ...NEVER_ASK],
+  full: ['--dangerously-bypass-approvals-and-sandbox'],
 };
 
 /** In its own sandbox Codex can neither commit nor listen on a port, and when read-only has no temporary folder. */
@@ -73,7 +80,7 @@ function ownSandboxFlag({ args }: AgentPlan): string | undefined {
 }
 
 /** `resume` and `fork` take few options of their own, so all go before them. Of two `-c` for one key, the later wins. */
-export async function launchOf(request: AttemptRequest): Promise<Launch> {
+async function launchOf(request: AttemptRequest): Promise<Launch> {
   const { program, agent, root, cwd, env, prompt, thread, scratchDir } = request;
   const servers = await serverSettings(agent.mcpServers, scratchDir);
   const argv = [

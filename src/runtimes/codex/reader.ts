@@ -5,7 +5,16 @@ import { type Reader, stopFor, type Verdict } from '../json-lines.ts';
 import { plainCommands } from '../permissions/commands.ts';
 import type { Ending } from '../process.ts';
 import type { AttemptRequest, RuntimeEvent, RuntimeHost } from '../runtime.ts';
-import { excessRetry, failure, failureOf, longWait, RETRY_LOG, TITLE } from './errors.ts';
+import {
+  excessRetry,
+  failure,
+  failureOf,
+  failureToStart,
+  longWait,
+  RETRY_LOG,
+  statusIn,
+  TITLE,
+} from './errors.ts';
 import type { SessionWatch } from './session.ts';
 import { type CodexEvent, codexEvent, type Tool } from './wire.ts';
 
@@ -20,6 +29,8 @@ export class CodexReader implements Reader<CodexEvent> {
 
   private readonly callsInFlight = new Set<string>();
   private lastMessage = '';
+  private lastStatus: number | undefined;
+  private error: string | undefined;
 
   constructor(
     private readonly request: AttemptRequest,
@@ -56,21 +67,20 @@ export class CodexReader implements Reader<CodexEvent> {
         this.session.onTotal(event.usage);
         return { kind: 'ended', result: { kind: 'completed', output: this.lastMessage } };
       case 'turn.failed':
-        return {
-          kind: 'ended',
-          result: { kind: 'failed', failure: failureOf(event.error.message, request.env.TZ) },
-        };
+        this.error = event.error.message;
+        return this.failedTurn();
     }
   }
 
   explain({ stderr }: Ending): Failure | undefined {
-    const report = /^Error\b.*/ms.exec(stderr)?.[0] ?? '';
-    if (/required MCP servers failed/.test(report)) {
-      return failure('transient', `${report}\nCheck agent.mcpServers.`);
-    }
-    if (/thread\/(resume|fork)|no rollout found/.test(report)) return failure('resume', report);
-    if (/\bconfig(uration)?\b/.test(report)) return failure('broken', report);
-    return undefined;
+    return failureToStart(stderr);
+  }
+
+  /** The log comes through another pipe, so its last line may be read after the turn's end. */
+  private failedTurn(): Verdict | undefined {
+    if (this.error === undefined) return undefined;
+    const failure = failureOf(this.error, this.request.env.TZ, this.lastStatus);
+    return { kind: 'ended', result: { kind: 'failed', failure } };
   }
 
   private onToolEnd(item: Tool): void {
@@ -83,8 +93,9 @@ export class CodexReader implements Reader<CodexEvent> {
   }
 
   private onLog(line: string): Verdict | undefined {
+    this.lastStatus = statusIn(line) ?? this.lastStatus;
     const why = PATCH_REJECTED.exec(line)?.groups?.why;
-    if (why === undefined) return stopFor(longWait(line));
+    if (why === undefined) return this.failedTurn() ?? stopFor(longWait(line));
     this.host.emit(denied('edit', why));
     return undefined;
   }

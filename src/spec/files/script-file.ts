@@ -13,7 +13,7 @@ const tokens = field.count(0, Number.MAX_SAFE_INTEGER).optional();
 const failure = z.strictObject({
   message: field.text,
   kind: z
-    .enum(['transient', 'usage-limit', 'auth', 'billing', 'context', 'resume', 'broken'])
+    .enum(['transient', 'usage-limit', 'auth', 'billing', 'context', 'resume', 'rejected', 'broken'])
     .default('transient'),
   times: field.count(1, 1_000_000).optional(),
   retryAfter: field.duration.optional(),

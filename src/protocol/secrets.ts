@@ -101,14 +101,18 @@ export function isSecretVariable(name: string, value: string): boolean {
 }
 
 const LOGIN_LINE =
-  /^[^=\n#;]*(_auth|authToken|authIdent|password|passphrase|token|secret|extraheader)\w*"?[ \t]*[=: ].*\n?/gim;
+  /^[^=\n#;]*(_auth|authToken|authIdent|password|passphrase|smtppass|token|secret|extraheader)\w*"?[ \t]*[=: ].*\n?/gim;
+
+/** A credential helper of git's that holds its password, and does not look it up. */
+const INLINE_HELPER = /^[ \t]*helper[ \t]*=.*password=(?![\\"']*[$`%]).*\n?/gim;
 
 /** A file of settings, or one setting, without its tokens and passwords. */
 export function withoutLogins(text: string): string {
   return text
     .replace(/(https?:\/\/)[^\s/@"']+@/g, '$1')
     .replace(/<(password|passphrase)>[^<]*<\/\1>/g, '')
-    .replace(LOGIN_LINE, '');
+    .replace(LOGIN_LINE, '')
+    .replace(INLINE_HELPER, '');
 }
 
 /** A copy of JSON data, with every string in it masked. */

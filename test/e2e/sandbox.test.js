@@ -57,6 +57,9 @@ test('setup, the agent and gates can do their work, and no harm', async () => {
   project.sh(
     'git config http.extraheader "Authorization: dummy"; git remote add origin https://me:dummy@forge.test/r',
   );
+  project.sh(
+    `git config github.token dummy; git config credential.helper '!f() { echo password=dummy; }; f'`,
+  );
   Object.assign(project.env, {
     PATH: `${HOME}/.tools/bin:${HOME}/session/fnm_multishells/1/bin:${project.env.PATH}`,
     XDG_RUNTIME_DIR: join(HOME, 'session'),

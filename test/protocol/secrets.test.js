@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { createMask } from '../../src/protocol/secrets.ts';
+import { createMask, withoutLogins } from '../../src/protocol/secrets.ts';
 import { cutEnd, cutMiddle, oneLine } from '../../src/protocol/text.ts';
 
 const VALUE = 'correct "horse"/battery';
@@ -81,4 +81,10 @@ test('what a cut left of a value is masked too', () => {
     expect(cut).toMatch(/correct/);
     expect(mask(cut)).not.toMatch(/correct|battery/);
   }
+});
+
+test('settings lose a git helper that holds its password, and keep one that looks it up', () => {
+  const helper = (password) => `\thelper = "!f() { echo password=${password}; }; f"\n`;
+  const kept = `[credential]\n${helper('$GH_TOKEN')}${helper('\\"$(pass git)\\"')}`;
+  expect(withoutLogins(`${kept}${helper('hunter2')}\tsmtpPass = hunter2\n`)).toBe(kept);
 });

@@ -7,16 +7,22 @@
 import { cpSync, existsSync, lstatSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Environment } from '../../protocol/home.ts';
+import { withoutLogins } from '../../protocol/secrets.ts';
 import { clearWay, copyKeepingTime, readText, removeTree } from '../files.ts';
 import type { Identity } from './commits.ts';
 import type { Git } from './git.ts';
-import { configText, type Source } from './source.ts';
+import { configText, type Setting, type Source } from './source.ts';
 
-/** These describe the user's own folders, or lead back into them, or hold a login. Included files are listed in place already. */
+/** These describe the user's own folders, or lead back into them. Included files are listed in place already. */
 const NOT_COPIED =
-  /^(core\.(worktree|hookspath|fsmonitor)|extensions\.(?!objectformat|partialclone).*|index\.sparse|lfs\.storage|http\..*extraheader|(include|includeif|maintenance)\..*)$/;
+  /^(core\.(worktree|hookspath|fsmonitor)|extensions\.(?!objectformat|partialclone).*|index\.sparse|lfs\.storage|(include|includeif|maintenance)\..*)$/;
 
-const withoutUser = (text: string) => text.replace(/(https?:\/\/)[^\s/@]+@/g, '$1');
+/** As the sandbox shows the user's own file. Nothing is left of a setting that is only a login. */
+function withoutLogin({ key, value }: Setting): Setting[] {
+  const start = `${key.split('.').at(-1)}=`;
+  const [name, line] = [withoutLogins(key), withoutLogins(start + value)];
+  return name && line.startsWith(start) ? [{ key: name, value: line.slice(start.length) }] : [];
+}
 
 export class AgentRepository {
   /** `folder` holds this one and those of its submodules, at `inside`. Nothing below it is trusted. */
@@ -63,7 +69,7 @@ export class AgentRepository {
     const config = configText([
       ...source.settings
         .filter(({ key, local }) => local && !NOT_COPIED.test(key) && !(key in overrides))
-        .map(({ key, value }) => ({ key: withoutUser(key), value: withoutUser(value) })),
+        .flatMap(withoutLogin),
       ...Object.entries(overrides).map(([key, value]) => ({ key, value })),
     ]);
 

@@ -22,19 +22,23 @@ export const markdown: Backend = ({ settings, home, repository, loop }) => {
   const root = join(settings.dir ?? join(home.path, 'memory'), repositoryName(repository));
   const folderOf = (owner: string | null) =>
     owner === null ? join(root, 'shared') : join(root, 'loops', folderName(owner));
-  const namesIn = async (folder: string) =>
-    ((await readdir(folder).catch(unlessMissing)) ?? []).filter((name) => !name.startsWith('.'));
+  const entriesIn = async (folder: string) =>
+    ((await readdir(folder, { withFileTypes: true }).catch(unlessMissing)) ?? []).filter(
+      ({ name }) => !name.startsWith('.'),
+    );
+  const allLoops = async () =>
+    (await entriesIn(join(root, 'loops'))).flatMap((each) => (each.isFile() ? [] : loopName(each.name)));
 
   async function readFolder(owner: string | null): Promise<EntryFile[]> {
-    const names = (await namesIn(folderOf(owner))).filter((name) => name.endsWith('.md'));
-    return names.flatMap((name) => readEntryFile(join(folderOf(owner), name), owner) ?? []);
+    const found = (await entriesIn(folderOf(owner))).filter(({ name }) => name.endsWith('.md'));
+    return found.flatMap(({ name }) => readEntryFile(join(folderOf(owner), name), owner) ?? []);
   }
 
   /** A memory is opened for one piece of work, so what it has read holds until it adds or changes a file. */
   let read: Promise<EntryFile[]> | undefined;
   function files(): Promise<EntryFile[]> {
     read ??= (async () => {
-      const loops = loop === undefined ? (await namesIn(join(root, 'loops'))).map(loopName) : [loop];
+      const loops = loop === undefined ? await allLoops() : [loop];
       return (await Promise.all([null, ...loops].map(readFolder))).flat();
     })();
     return read;

@@ -174,6 +174,8 @@ test('markdown loses nothing to runs that write at once, and follows what a pers
     'spoilt.md': '---\nimportance: [very\nupdated: *soon\n---\nSpoilt by hand.',
     'empty.md': '',
   });
+  writeFiles(open().location, { 'loops/README.md': 'No loop.' });
+  expect(await open({ loop: undefined }).status()).toEqual({ entries: 22 });
   await keep('Lesson 0.');
   await open().consolidate(run, true);
   expect(await open().search('hand', 9)).toMatchObject([

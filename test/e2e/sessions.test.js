@@ -99,6 +99,15 @@ test('an overflow gets a new conversation that keeps the work, and pawl risks li
   );
 });
 
+test('a rejected request gets a new conversation that keeps the work, and spends no retry', async () => {
+  const project = new Project();
+  const rejected = { error: { kind: 'rejected', message: '400 Bad Request', times: 1 } };
+  const agent = project.scripted([progress], [{ run: 'touch half-$PAWL_ATTEMPT' }, rejected]);
+  const run = await project.run({ agent, gate: 'test -e half-1 -a -e half-2', retry: NO_RETRY });
+  expect(run).toMatchObject({ state: 'success', turns: 2 });
+  expect(await story(project, run)).toEqual(['new', 'resumed', 'fallback', 'new']);
+});
+
 describe('health', () => {
   test('compaction loses nothing that a prompt needs, and with a full context rotates', async () => {
     const compaction = [{ error: 'context' }, { text: '<summary>Nothing.</summary>' }];

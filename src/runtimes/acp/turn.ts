@@ -141,14 +141,14 @@ async function dismiss(child: Child): Promise<void> {
 
 const LISTED_PAGES = 20;
 
-export type Opening = { id: string; model: string | undefined } | { failure: Failure };
+type Opening = { id: string; model: string | undefined } | { failure: Failure };
 
 function canResume({ loadSession, sessionCapabilities }: AgentCapabilities): boolean {
   return Boolean(loadSession || sessionCapabilities?.resume);
 }
 
 /** Opens the conversation of an attempt, in whichever way the agent offers. */
-export async function openSession(
+async function openSession(
   agent: ClientContext,
   offers: AgentCapabilities,
   request: AttemptRequest,

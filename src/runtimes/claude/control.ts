@@ -38,12 +38,7 @@ const BOOKKEEPING = new Set([
 ]);
 
 /** Says what a use of one of Claude Code's tools would do, in the terms that rules are written in. */
-export function actionOf(
-  tool: string,
-  input: Record<string, unknown>,
-  cwd: string,
-  home = homedir(),
-): Action {
+function actionOf(tool: string, input: Record<string, unknown>, cwd: string, home = homedir()): Action {
   // An MCP tool's `description` is an argument like any other.
   if (tool.startsWith('mcp__')) return { tool, kind: 'other', args: input };
   const { description: _prose, ...args } = input;

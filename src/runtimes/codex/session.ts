@@ -92,7 +92,7 @@ export class SessionWatch {
  * file has one for each request as it happens, so that is the source: it also covers turns that
  * fail or are killed. Without the file, the count is the rise in the total since the memo.
  */
-export class Meter {
+class Meter {
   private usage = NO_USAGE;
 
   constructor(

@@ -144,7 +144,7 @@ const STAND_IN = 'invalid';
 const DENIABLE = ['bash', 'edit', 'write', 'apply_patch', 'task'];
 
 /** Follows the tool calls of one attempt. OpenCode reports a call many times, as its state changes. */
-export class Calls {
+class Calls {
   private readonly running = new Map<string, ToolPart>();
   private readonly finished = new Set<string>();
   private readonly reports = new EventEmitter().setMaxListeners(0);

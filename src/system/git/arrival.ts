@@ -294,7 +294,7 @@ async function isNeeded(
 ): Promise<boolean> {
   const git = Git.in(copy.checkout, run.env);
   if (store && !store.checkout)
-    await fetchCommit(git, store.gitDir, to, `refs/pawl/${slug(run.runId)}/${to}`);
+    await fetchCommit(git, store.gitDir, to, `refs/pawl/${slug(run.runId)}/kept/${to.slice(0, 10)}`);
   for (const commit of [from, to])
     if (!(await hasCommit(git, commit)))
       throw new PawlError(

@@ -26,8 +26,7 @@ export async function changedFiles(
 }
 
 export async function addedFiles(git: Git, from: string, to: string): Promise<string[]> {
-  const args = ['diff-tree', '-r', '-z', '--name-only', '--no-renames', '--diff-filter=A', from, to];
-  return (await git.fields(args)).map(readable);
+  return (await git.differences('diff-tree', '--diff-filter=A', from, to)).map(({ raw }) => readable(raw));
 }
 
 /** Of a submodule, at `prefix`, renames are not found: git would name them without it. */

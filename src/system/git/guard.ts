@@ -92,7 +92,7 @@ export function isAttributesFile(path: RawPath): boolean {
 }
 
 /** Those of `paths` that the attributes in one index would write to disk differently from those in the other. */
-export async function convertedDifferently(one: Git, other: Git, paths: RawPath[]): Promise<Set<RawPath>> {
+async function convertedDifferently(one: Git, other: Git, paths: RawPath[]): Promise<Set<RawPath>> {
   const read = (git: Git) =>
     git.fields(['check-attr', '--cached', '-z', '--stdin', ...CONVERSIONS], { input: nulTerminated(paths) });
   const [before, after] = await Promise.all([read(one), read(other)]);

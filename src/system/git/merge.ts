@@ -38,7 +38,7 @@ export interface MergeOptions {
   label?: string;
 }
 
-export function editOf({ raw, change, was, now }: Difference): Edit {
+function editOf({ raw, change, was, now }: Difference): Edit {
   return { raw, was: change === 'added' ? undefined : was, now: change === 'deleted' ? undefined : now };
 }
 

@@ -10,9 +10,11 @@ const ENTRY = /^(\w+) (\w+) [^\t\n]* (\d+) [+-]\d+\t(?:commit( \(amend\))?: (.*)
 /** The titles of the commits made in `checkout` on top of `parent`, from the time `since` on. Oldest first. */
 export function titlesSince(checkout: string, parent: string, since: number): string[] {
   const link = join(checkout, '.git');
-  const gitDir = resolve(checkout, plainText(link).match(/^gitdir: (.*)/)?.[1] ?? link);
+  const gitDir = resolve(checkout, readIfSmallFile(link).match(/^gitdir: (.*)/)?.[1] ?? link);
   let titles: string[] | undefined;
-  for (const [, from, to, time, amends, title] of plainText(join(gitDir, 'logs/HEAD')).matchAll(ENTRY)) {
+  for (const [, from, to, time, amends, title] of readIfSmallFile(join(gitDir, 'logs/HEAD')).matchAll(
+    ENTRY,
+  )) {
     if (Number(time) < Math.floor(since / 1000)) continue;
     if (from === parent || to === parent) titles = [];
     if (amends) titles?.pop();
@@ -22,7 +24,7 @@ export function titlesSince(checkout: string, parent: string, since: number): st
 }
 
 /** A pipe would never end. */
-function plainText(file: string): string {
+function readIfSmallFile(file: string): string {
   const stats = unlessThrown(() => statSync(file));
   return (stats?.isFile() && stats.size <= MAX_BYTES && readText(file)) || '';
 }

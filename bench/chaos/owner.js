@@ -5,7 +5,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 const FILES = 200;
 const LOOK_MS = 400;
-const MAX_TRIES = 20;
+/** Once the kills are over. Until then, each of them may cut the same accept short. */
+const MAX_TRIES = 3;
 const SHARED = Array.from({ length: FILES }, (_, index) => `shared/${index}`);
 
 /** Runs write the first line, and the owner the last. */
@@ -69,11 +70,11 @@ export class Owner {
         this.#write(sharedFiles(round - 1, own));
       }
       const whole = (at) => ({ ...sharedFiles(at, own), ...mine, '.gitignore': 'ignored\n' });
-      for (let tries = 1; !merges && !(await this.#accept(run)); tries++) {
+      for (let tries = 0; !merges && !(await this.#accept(run)); await sleep(LOOK_MS)) {
         if (!(await this.#patiently(() => this.scratch.api(`runs/${run.id}`)))) return;
         this.looks.push({ name, found: this.#files(), allowed: [whole(round - 1), whole(round)] });
         this.counts.repeats++;
-        if (tries === MAX_TRIES)
+        if (this.#finishing && ++tries === MAX_TRIES)
           return void this.failures.push(`${run.id} could not be accepted: ${this.error}`);
       }
       if (!merges) this.#sh('git commit -qm accepted shared');

@@ -7,7 +7,7 @@ import { documentOf, numbered, type Part, partsOf, restoreParts } from './mixed.
 import { foldersOf, namedAsTest } from './paths.ts';
 import type { Reach } from './reach.ts';
 
-export const PYTEST = /\bpy\.?test\b/;
+const PYTEST = /\bpy\.?test\b/;
 const TOOLS =
   'pytest|_pytest|pluggy|unittest|doctest|nose2?|coverage|mypy|(?:based)?pyright|ty|ruff|flake8|pycodestyle|pydocstyle|pylint|black|isort|bandit|tox|nox';
 const TOOL = new RegExp(`^(${TOOLS})([-_].*)?$`);

@@ -10,7 +10,7 @@ import { fetchWith } from '../system/outgoing.ts';
 import { answers, type Page } from './answers.ts';
 import { type ForgeAddress, ForgeError, MAX_LOG_CHARS } from './forge.ts';
 
-export const FORGE_NAMES = { github: 'GitHub', gitlab: 'GitLab', gitea: 'Gitea' };
+const FORGE_NAMES = { github: 'GitHub', gitlab: 'GitLab', gitea: 'Gitea' };
 
 const TIMEOUT_MS = 30_000;
 const MAX_PAGES = 60;

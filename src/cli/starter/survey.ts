@@ -1,10 +1,10 @@
 /** What a new spec can learn from the repository and the machine. It reads files, and runs none of the project's code. */
 
-import { spawnSync } from 'node:child_process';
 import { posix } from 'node:path';
 import { type Folder, folderAt } from '../../ecosystems/folder.ts';
 import { lackingFor, projectAround, toolchainOf } from '../../ecosystems/toolchain.ts';
 import { PawlError } from '../../protocol/errors.ts';
+import { askGit } from '../../spec/ask-git.ts';
 import { PROGRAM_RUNTIMES } from '../../spec/capabilities.ts';
 import { globMatcher } from '../../spec/globs.ts';
 import type { Values } from './catalogue.ts';
@@ -27,12 +27,12 @@ export interface Survey {
 
 /** `dir` names the project's folder, from the root. Without it, that is the project around `cwd`. */
 export function survey(cwd: string, dir?: string): Survey | undefined {
-  const root = git(cwd, 'rev-parse', '--show-toplevel');
+  const root = askGit(cwd, 'rev-parse', '--show-toplevel');
   if (!root) return undefined;
   const top = folderAt(root);
   const folder =
     dir === undefined
-      ? projectAround(visibleFolder(top.at(git(cwd, 'rev-parse', '--show-prefix')), root))
+      ? projectAround(visibleFolder(top.at(askGit(cwd, 'rev-parse', '--show-prefix')), root))
       : top.at(dir);
   if (
     dir !== undefined &&
@@ -44,7 +44,7 @@ export function survey(cwd: string, dir?: string): Survey | undefined {
     );
   const { commands, notes } = toolchainOf(folder);
   const origins =
-    git(root, 'config', '--get', 'remote.origin.url') + git(root, 'remote', 'get-url', 'origin');
+    askGit(root, 'config', '--get', 'remote.origin.url') + askGit(root, 'remote', 'get-url', 'origin');
   const [checklist = posix.join(folder.path, 'TODO.md')] = [folder, top].flatMap(({ path, names }) =>
     names.filter((name) => CHECKLISTS.test(name)).map((name) => posix.join(path, name)),
   );
@@ -81,21 +81,11 @@ export function lackingPrograms({ folder }: Survey, commands: (string | undefine
 }
 
 export function isVisibleToRuns(root: string, path: string): boolean {
-  return !path.startsWith('../') && git(root, 'check-ignore', '--', `./${path}`) === '';
+  return !path.startsWith('../') && askGit(root, 'check-ignore', '--', `./${path}`) === '';
 }
 
 /** Whether any file that a run starts from is covered by `globs`. */
 export function hasFiles(root: string, globs: string[]): boolean {
-  const files = git(root, 'ls-files', '-z', '--cached', '--others', '--exclude-standard');
+  const files = askGit(root, 'ls-files', '-z', '--cached', '--others', '--exclude-standard');
   return files.split('\0').some(globMatcher(globs));
-}
-
-/** What it prints, which is nothing when it fails. */
-function git(cwd: string, ...args: string[]): string {
-  const { stdout } = spawnSync('git', ['-c', 'core.fsmonitor=false', ...args], {
-    cwd,
-    encoding: 'utf8',
-    maxBuffer: 2 ** 28,
-  });
-  return stdout?.replace(/\n$/, '') ?? '';
 }

@@ -4,7 +4,7 @@ import { RUNTIME_NAMES } from '../capabilities.ts';
 import { parseRule } from '../rules.ts';
 import * as field from './fields.ts';
 
-export const runtimeName = z.enum(RUNTIME_NAMES).describe('What takes the turns.');
+const runtimeName = z.enum(RUNTIME_NAMES).describe('What takes the turns.');
 
 const rules = z
   .array(

@@ -1,9 +1,9 @@
 /** Warnings about loops that can succeed without the goal being met. */
 
-import { spawnSync } from 'node:child_process';
 import { realpathSync } from 'node:fs';
 import { relative, sep } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
+import { askGit } from '../ask-git.ts';
 import { quote } from '../diagnostics.ts';
 import { readsOf } from '../gates.ts';
 import { heldOutPaths } from '../keys/gates.ts';
@@ -159,7 +159,8 @@ function hiddenGateExposed({ draft, plan }: Loop): void {
     const path = relative(root, realpathSync(file)) || '.';
     if (path.split(sep)[0] === '..') continue;
     // A run starts from tracked files, and from untracked ones that are not ignored.
-    if (!git(root, 'ls-files', '--cached', '--others', '--exclude-standard', '--', path)) continue;
+    const listing = ['ls-files', '--cached', '--others', '--exclude-standard'];
+    if (!askGit(root, '--literal-pathspecs', ...listing, '--', path)) continue;
     const what =
       file === draft.path ? "this spec, with the hidden gate's command" : "the hidden gate's files";
     draft.warn(namedAt, {
@@ -176,20 +177,9 @@ function repositoryRoot(plan: Plan): string | undefined {
     if (input.default !== undefined) inputs[name] = input.default;
   try {
     const source = repoSource(plan, inputs);
-    return source.kind === 'path' ? git(source.path, 'rev-parse', '--show-toplevel') : undefined;
+    return source.kind === 'path' ? askGit(source.path, 'rev-parse', '--show-toplevel') : undefined;
   } catch (error) {
     if (error instanceof TemplateError) return undefined;
     throw error;
   }
-}
-
-/** What it prints, which is nothing when it fails. */
-function git(cwd: string, ...args: string[]): string | undefined {
-  // Validating a spec must run no program that a repository's settings name.
-  const { stdout } = spawnSync('git', ['-c', 'core.fsmonitor=false', '--literal-pathspecs', ...args], {
-    cwd,
-    encoding: 'utf8',
-    timeout: 10_000,
-  });
-  return stdout?.replace(/\n$/, '');
 }

@@ -17,6 +17,7 @@ test.each([
   ['%', `AIza${noise(35)}`],
   ['%', `npm_${noise(36)}`],
   ['%', `SG.${noise(22)}.${noise(43)}`],
+  ['%', `SG.${noise(10)}-${noise(11)}.${noise(20)}-${noise(21)}-`],
   ['%', `https://hooks.slack.com/services/T${noise(8)}/B${noise(8)}/${noise(24)}`],
   ['aws_secret_access_key = %\n', noise(40)],
   ['postgres://app:%@db.acme.io/app', noise(20)],

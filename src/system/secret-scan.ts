@@ -47,10 +47,13 @@ interface Report {
   message: Record<string, string>;
 }
 
-/** The first obeys comments. The rest report a whole file, block or address, whose secret part is found below. */
-const LEFT_OUT = /-(filter-comments|gcp|privatekey|basicauth|database-connection-string)$/;
+/**
+ * The first obeys comments, and the last misses a key with dashes. The rest report a whole file, block or
+ * address. All their secrets are found below.
+ */
+const LEFT_OUT = /-(filter-comments|gcp|privatekey|basicauth|database-connection-string|sendgrid)$/;
 /** These take any words after their prefix. */
-const TOO_LOOSE = /-(slack|npm|sendgrid)$/;
+const TOO_LOOSE = /-(slack|npm)$/;
 
 async function byScanner(text: string, filePath: string): Promise<Secret[]> {
   const { rules } = await import('@secretlint/secretlint-rule-preset-recommend');
@@ -80,6 +83,7 @@ const FORMATS: [kind: string, format: RegExp, fits?: (value: string) => boolean]
   ['stripe key', /\b(?:[sr]k_(?:live|test)|whsec)_[A-Za-z\d]{24,250}/g],
   ['gitlab key', /\bglpat-[\w-]{20,250}/g, looksGenerated],
   ['hugging face key', /\bhf_[A-Za-z\d]{34}\b/g, looksGenerated],
+  ['sendgrid key', /\bSG\.[\w-]{22}\.[\w-]{43}(?![\w-])/g, looksGenerated],
   ['google key', /\bAIza[\w-]{35}(?![\w-])/g, looksGenerated],
 ];
 

@@ -429,6 +429,8 @@ it('up --install writes a unit that holds the home and no key', async () => {
     OPENAI_API_KEY: 'a-dummy-key',
     TEMPORAL_API_KEY: 'a-dummy-key',
     PAWL_LISTEN: '127.0.0.1:7244',
+    PAWL_KEEP_BRANCHES: 'forever',
+    PAWL_KEEP_RUNS: '400d',
   });
   const { file, code, stderr } = await project.json('up', '--install');
   expect(code).toBe(0);
@@ -438,6 +440,8 @@ it('up --install writes a unit that holds the home and no key', async () => {
   expect(unit).toMatch(/cli\.js.*up.*--foreground/);
   expect(unit).not.toContain('a-dummy-key');
   expect(unit).toContain('127.0.0.1:7244');
+  expect(unit).toMatch(/PAWL_KEEP_BRANCHES.*forever/);
+  expect(unit).toMatch(/PAWL_KEEP_RUNS.*400d/);
   expect(stderr).toContain('will not have TEMPORAL_API_KEY');
   if (process.platform === 'linux' && systemProgram('systemd-analyze'))
     expect(project.sh(`XDG_RUNTIME_DIR="$OUT" systemd-analyze --user verify '${file}' 2>&1`)).toBe('');

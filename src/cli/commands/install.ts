@@ -9,7 +9,7 @@ import { err, type JsonOption, out, report } from '../terminal.ts';
 
 /** What the service needs to find its programs and its settings. Nothing here can hold a secret. */
 const CARRIED =
-  /^(PATH|LANG|XDG_CACHE_HOME|PAWL_(TEMPORAL_BIN|TEMPORAL_UI_URL|LOG_LEVEL|MAX_AGENTS|SANDBOX|KEEP_WORKTREES|KEEP_OUTPUT|ALLOWED_HOSTS|LISTEN)|TEMPORAL_(ADDRESS|NAMESPACE|PROFILE|CONFIG_FILE))$/;
+  /^(PATH|LANG|XDG_CACHE_HOME|NODE_EXTRA_CA_CERTS|PAWL_(TEMPORAL_BIN|TEMPORAL_UI_URL|LOG_LEVEL|MAX_AGENTS|SANDBOX|KEEP_[A-Z]+|ALLOWED_HOSTS|LISTEN)|TEMPORAL_(ADDRESS|NAMESPACE|PROFILE|CONFIG_FILE))$/;
 /** Without one of these that the shell has, the service would be another than the person knows. */
 const SETTING =
   /^(PAWL_(DATABASE_URL|SCRATCH_REMOTE|READ_TOKEN|CONTROL_TOKEN|TRACES)$|TEMPORAL_|OTEL_|(HTTPS?|NO)_PROXY$|(https?|no)_proxy$)/;

@@ -143,27 +143,23 @@ function addRunCommands(program: Command): void {
     .argument('<text>')
     .option('--now', 'interrupt the agent, so that it hears this at once')
     .action(control('steer'));
-  onRun('rerun', 'start a linked run from where this one stopped, or from any step')
-    .option('--from <turn[/step]>', 'fork from this turn, step or gate; 0 is the baseline')
-    .option('--spec <file>', 'continue under a corrected spec')
-    .option('-m, --message <text>', 'tell the agent something in its next prompt')
-    .option('--vouch', 'accept the doubts about its pass, and go on to the deliveries')
-    .option('--max-turns <count>', 'a new total, counting the turns already taken', aboveZero(wholeNumber))
-    .option('--max-cost <usd>', 'a new total, counting what is already spent', aboveZero(amount))
-    .option('--max-tokens <count>', 'likewise', aboveZero(wholeNumber))
-    .option('--max-duration <duration>', 'likewise', aboveZero(duration))
-    .option('--detach', 'start it and return')
-    .action(running('rerun'));
-  onRun('continue', 'ask a finished run for more, on the same branch and pull request')
-    .requiredOption('-m, --message <text>', 'what is to be done now')
-    .option('--merge-base', 'merge the base branch first')
-    .option('--spec <file>', 'go on under a corrected spec')
-    .option('--max-turns <count>', 'for the new run alone', aboveZero(wholeNumber))
-    .option('--max-cost <usd>', 'likewise', aboveZero(amount))
-    .option('--max-tokens <count>', 'likewise', aboveZero(wholeNumber))
-    .option('--max-duration <duration>', 'likewise', aboveZero(duration))
-    .option('--detach', 'start it and return')
-    .action(running('continueRun'));
+  withBudgets(
+    onRun('rerun', 'start a linked run from where this one stopped, or from any step')
+      .option('--from <turn[/step]>', 'fork from this turn, step or gate; 0 is the baseline')
+      .option('--spec <file>', 'continue under a corrected spec')
+      .option('-m, --message <text>', 'tell the agent something in its next prompt')
+      .option('--vouch', 'accept the doubts about its pass, and go on to the deliveries')
+      .option('--detach', 'start it and return'),
+    'New totals, which count what is already spent:',
+  ).action(running('rerun'));
+  withBudgets(
+    onRun('continue', 'ask a finished run for more, on the same branch and pull request')
+      .requiredOption('-m, --message <text>', 'what is to be done now')
+      .option('--merge-base', 'merge the base branch first')
+      .option('--spec <file>', 'go on under a corrected spec')
+      .option('--detach', 'start it and return'),
+    'Budgets for the new run alone:',
+  ).action(running('continueRun'));
   const onApproval = (verb: 'approve' | 'reject', description: string) =>
     onRun(verb, description)
       .option('--id <id>', 'only if this is the open approval')
@@ -188,6 +184,15 @@ function addRunCommands(program: Command): void {
     .option('--read-only', 'sign in with the read token')
     .option('--temporal', 'open the Temporal UI instead')
     .action(open('open'));
+}
+
+function withBudgets(command: Command, heading: string): Command {
+  return command
+    .optionsGroup(heading)
+    .option('--max-turns <count>', 'turns', aboveZero(wholeNumber))
+    .option('--max-cost <usd>', 'cost, in US dollars', aboveZero(amount))
+    .option('--max-tokens <count>', 'tokens, input and output together', aboveZero(wholeNumber))
+    .option('--max-duration <duration>', 'working time, such as 3h', aboveZero(duration));
 }
 
 function addMemoryCommands(program: Command): void {

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { Story } from '../../src/cli/view/story.ts';
+import { describeDeliveries } from '../../src/cli/view/summary.ts';
 import { tell } from '../../src/view/events.ts';
 import { actionsOf, nextCommands } from '../../src/view/run.ts';
 import { figuresFor } from '../../src/view/turns.ts';
@@ -51,6 +52,29 @@ test('a terminal gets a line for each thing, and in full each prompt and each ou
     ...[...start, '  > Fix it.', '  · run npm test', '      own try'],
     ...[...checked, '      ok 1', '      not ok 2', ...asked, 'cancelled: By you.'],
   ]);
+});
+
+test("a rollback stands under the turn that it undoes, though it comes after the next one's start", () => {
+  const story = new Story(true);
+  const rollback = (turn) => entry('loop.rollback', { to: 'abc', ref: `r${turn}`, turn });
+  const started = (turn) => entry('loop.turn.started', { turn });
+  const lines = [started(1), started(2), rollback(1), rollback(2), started(3)].flatMap((each) =>
+    story.linesOf(each),
+  );
+  expect([...lines, ...story.rest()].map(([text]) => text.split(',')[0])).toEqual([
+    ...['Turn 1', '  Rolled back turn 1'],
+    ...['Turn 2', '  Rolled back turn 2'],
+    'Turn 3',
+  ]);
+});
+
+test('a run that has ended has no delivery still to come', () => {
+  const deliveries = [
+    { name: 'push', status: 'done' },
+    { name: 'merge', status: 'pending' },
+  ];
+  expect(describeDeliveries({ state: 'running', deliveries })).toEqual(['push: done', 'merge: pending']);
+  expect(describeDeliveries({ state: 'blocked', deliveries })).toEqual(['push: done', 'merge: not made']);
 });
 
 test('an event of a later release has no words, and breaks nothing', () => {

@@ -72,6 +72,7 @@ export async function logs(run: string, options: JsonOption & { follow?: boolean
       else for (const [text, style] of story.linesOf(entry)) out.line(text, style);
     }
   }
+  for (const [text, style] of story.rest()) out.line(text, style);
 }
 
 export async function events(run: string, { after }: { after?: number }): Promise<void> {

@@ -9,13 +9,12 @@ import { type Environment, environmentOf } from '../../protocol/home.ts';
 import { EXIT_CODES } from '../../protocol/outcomes.ts';
 import { markdownCell, markdownTable } from '../../protocol/text.ts';
 import { describeEffort, standingOf } from '../../view/run.ts';
-import { describeDelivery } from '../../view/words.ts';
 import { actor, connect, localService } from '../connection.ts';
 import type { OneLine } from '../starter/one-line.ts';
 import { err, type JsonOption, out, type Printer } from '../terminal.ts';
 import { askToRunUnconfined } from '../unconfined.ts';
 import { canAsk, showProgress } from '../view/progress.ts';
-import { reportEnding } from '../view/summary.ts';
+import { describeDeliveries, reportEnding } from '../view/summary.ts';
 import { loadPlan, loadSpec, type SpecOptions } from './spec.ts';
 
 /** npm passes a signal on, so one key press can arrive twice. A later press stops the waiting. */
@@ -185,7 +184,7 @@ function summaryOf({ run, gates, conclusion }: Evidence): string {
         run.gates[index]?.status ?? 'not run',
       ]),
     ),
-    ...run.deliveries.map((delivery) => `- ${markdownCell(describeDelivery(delivery))}`),
+    ...describeDeliveries(run).map((line) => `- ${markdownCell(line)}`),
     `${markdownCell(conclusion)}\n`,
   ].join('\n\n');
 }

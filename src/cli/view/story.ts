@@ -17,11 +17,29 @@ export class Story {
   now = 'starting';
   private readonly unprinted = new Map<string, string>();
   private readonly headings = new Set<string>();
+  /** Its heading waits for the next event, since the turn before is rolled back only as this one begins. */
+  private begun?: { turn: number; heading: Line[] };
 
   /** `full` gives prompts, whole messages and commands' output; otherwise each thing gets a line. */
   constructor(private readonly full: boolean) {}
 
   linesOf(entry: LogEntry): Line[] {
+    const { type, data } = entry.event;
+    const isOfEarlier = type === 'loop.rollback' && (data.turn ?? Infinity) < (this.begun?.turn ?? 0);
+    const waiting = isOfEarlier ? [] : this.rest();
+    if (type !== 'loop.turn.started') return [...waiting, ...this.layOut(entry)];
+    this.begun = { turn: data.turn, heading: this.layOut(entry) };
+    return waiting;
+  }
+
+  /** What has been held back, for when no event follows. */
+  rest(): Line[] {
+    const heading = this.begun?.heading ?? [];
+    this.begun = undefined;
+    return heading;
+  }
+
+  private layOut(entry: LogEntry): Line[] {
     const { event, receipt } = entry;
     if (event.type === 'message.delta') return this.onText(event.data);
     if (event.type === 'message.completed') return this.onTextEnd(event.data.messageId);

@@ -47,7 +47,7 @@ export function printSummary(run: Run, items?: Children): void {
       ...titled('Branch', [
         branch && checkpoint && `${branch} at ${shortCommit(checkpoint)}${run.changed ? '' : ', no changes'}`,
       ]),
-      ...titled('Deliver', run.deliveries.map(describeDelivery)),
+      ...titled('Deliver', describeDeliveries(run)),
       ...titled('Taken', [describeAcceptance(run)]),
       ...pullRequestRows(run),
       ...titled('Worker', [worker]),
@@ -69,6 +69,13 @@ export function printSummary(run: Run, items?: Children): void {
       [why, 'quiet'],
     ]),
     '  ',
+  );
+}
+
+/** Once a run has ended, none is still to come. */
+export function describeDeliveries({ state, deliveries }: Run): string[] {
+  return deliveries.map((each) =>
+    each.status === 'pending' && isFinal(state) ? `${each.name}: not made` : describeDelivery(each),
   );
 }
 

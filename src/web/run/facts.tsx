@@ -1,7 +1,7 @@
 /** The cards beside a run's work. */
 
 import type { Run } from '../../protocol/api.ts';
-import { tokensOf } from '../../protocol/outcomes.ts';
+import { isFinal, tokensOf } from '../../protocol/outcomes.ts';
 import type { Outline } from '../../protocol/outline.ts';
 import { plural } from '../../protocol/words.ts';
 import { formatDuration } from '../../spec/duration.ts';
@@ -77,14 +77,18 @@ export function Sessions({ outline: { sessions } }: { outline: Outline }) {
   );
 }
 
-export function Deliveries({ run: { deliveries } }: { run: Run }) {
+export function Deliveries({ run: { state, deliveries } }: { run: Run }) {
   if (deliveries.length === 0) return null;
   return (
     <Card title="Delivery">
       {deliveries.map(({ name, status, summary, url }) => (
         <div key={name}>
           <div class="item">
-            <Mark status={status === 'done' ? 'succeeded' : status} label={status} />
+            {status === 'pending' && isFinal(state) ? (
+              <Mark status="skipped" label="not made" />
+            ) : (
+              <Mark status={status === 'done' ? 'succeeded' : status} label={status} />
+            )}
             <span class="clip">{url ? <Outside url={url}>{name}</Outside> : name}</span>
           </div>
           {summary && (

@@ -28,12 +28,20 @@ export function familiesOf(runs: RunRecord[]): RunRecord[][] {
 
 /** Whether it may hold changes that the user has not taken. `others` has the runs that took its work over. */
 export function hasUnacceptedWork(run: RunRecord, others: ById): boolean {
-  const { position, workspace, uncommitted } = run;
-  if (uncommitted) return true;
-  if (position === null || position.tree === workspace?.baseTree) return false;
-  for (let heir: RunRecord | undefined = run; heir; heir = others.get(heirOf(heir) ?? ''))
-    if (heir.acceptedAt !== undefined) return false;
+  if (run.uncommitted) return true;
+  if (!hasChanges(run)) return false;
+  // A parent that stopped short may never have taken its child's work in.
+  let mustSucceed = false;
+  for (let heir: RunRecord | undefined = run; heir; heir = others.get(heirOf(heir) ?? '')) {
+    if (heir.acceptedAt !== undefined && hasChanges(heir) && (heir.state === 'success' || !mustSucceed))
+      return false;
+    mustSucceed ||= heir.absorbed === true && !heir.successor;
+  }
   return true;
+}
+
+function hasChanges({ position, workspace }: RunRecord): boolean {
+  return position !== null && position.tree !== workspace?.baseTree;
 }
 
 /** The run whose acceptance settles this one too. A race's winner does that for the losers. */

@@ -72,6 +72,8 @@ export const LIFE = {
       const detail = next.kind === 'gate' && blocked !== null ? run.detail : undefined;
       draft.set({ lease: run.lease + 1, busy: true, turn, detail });
       draft.set({ workspace: run.workspace && standingOn(run.workspace, state.ground) });
+      // A Reset has brought it back to work, and what was accepted is not what it will end with.
+      if (next.kind === 'step') draft.set({ acceptedAt: undefined, acceptedHow: undefined });
       draft.set({ cancelled: undefined, revivedFrom: undefined, objected: undefined });
     },
   ),

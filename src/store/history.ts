@@ -1,7 +1,7 @@
 /** What a loop's runs have come to. Children are left out, since their parents hold their spend and results. */
 
 import { type Limit, usedOf } from '../protocol/limits.ts';
-import { subtractUsage, sumUsage, type Usage } from '../protocol/outcomes.ts';
+import { subtractUsage, sumUsage, tokensOf, type Usage } from '../protocol/outcomes.ts';
 import type { RunRecord } from '../run/record.ts';
 import { type Db, parseDoc, parseDocs } from './tables.ts';
 
@@ -27,13 +27,25 @@ export class History {
     return parseDocs(await this.runs(key).limit(limit).execute());
   }
 
-  /** Those that were at work in the last 24 hours, newest first. */
+  /** Those that were at work in the last 24 hours, newest first. A no-op is among them if an agent ran. */
   async ofDay(key: LoopKey, endedAfter = 0): Promise<RunRecord[]> {
     const since = Math.max(endedAfter, Date.now() - DAY_MS);
     const query = this.runs(key)
-      .where('state', '!=', 'no-op')
-      .where((is) => is.or([is('ended_at', 'is', null), is('ended_at', '>', since)]));
-    return parseDocs<RunRecord>(await query.execute()).filter(({ refused }) => !refused);
+      .where((is) => is.or([is('ended_at', 'is', null), is('ended_at', '>', since)]))
+      // An idle loop may have thousands of no-ops a day, which are not worth reading.
+      .where((is) =>
+        is.or([
+          is('state', '!=', 'no-op'),
+          is.exists(is.selectFrom('sessions').select('run_id').whereRef('run_id', '=', 'runs.id')),
+          is.exists(
+            is.selectFrom('runs as child').select('child.id').whereRef('child.parent', '=', 'runs.id'),
+          ),
+        ]),
+      );
+    return parseDocs<RunRecord>(await query.execute()).filter(
+      ({ refused, state, turn, usage }) =>
+        !refused && (state !== 'no-op' || turn > 0 || usage.costUsd || tokensOf(usage) > 0),
+    );
   }
 
   /** The no-ops since the last run that ended otherwise. */

@@ -27,7 +27,11 @@ test('branches leave once they are settled or old, unless a person has them, and
   expect(branchesOf(project)).toEqual(ids(waiting, moved, checkedOut, short));
   expect(await project.client.status(byHand.id)).toMatchObject({ branch: null, accepted: { how: 'hand' } });
 
+  project.sh(`git checkout -q ${short.branch}`);
   const { stdout } = await project.pawl('gc', '--branches-older-than', '0');
+  expect(branchesOf(project)).toContain(short.id);
+  project.sh('git checkout -q -');
+  await project.json('gc', '--branches-older-than', '0');
   expect(stdout).toContain(`Removed the branch of ${waiting.id}.`);
   expect(branchesOf(project)).toEqual(ids(moved, checkedOut));
   project.sh(PRUNE);

@@ -120,6 +120,18 @@ describe('at once', () => {
     writeFiles(project.dir, { 'plan.json': JSON.stringify({ turns: [[{ usage: { costUsd: 0.25 } }]] }) });
     enough.steps[0].agent = { runtime: 'scripted', script: 'plan.json' };
     expect(await project.run(enough)).toMatchObject({ state: 'success', usage: { costUsd: 0.25 } });
+
+    // The first report leaves no room beside the others, so that step is stopped, and begins again.
+    const once = spec([{ run: `${meet('$PAWL_STEP', 'a')}; sleep 2` }, { say: 'said' }], 1);
+    const allAtWork = [meet('waits', 'b'), meet('waits', 'c'), meet('waits', 'd'), meet('a', 'a')].join('; ');
+    const dear = [{ run: allAtWork }, { usage: { costUsd: 0.25 } }, { delay: '500ms' }, { say: 'said' }];
+    writeFiles(project.dir, { 'dear.json': JSON.stringify({ turns: [dear] }) });
+    once.steps.shift();
+    once.steps[0].parallel[0].agent = { runtime: 'scripted', script: 'dear.json' };
+    const again = await project.run(once);
+    expect(again).toMatchObject({ state: 'success', usage: { costUsd: 0.5 } });
+    const sessions = await inStore(project, (store) => store.sessions.ofRun(again.id));
+    expect(sessions.flatMap(({ usage }) => usage?.costUsd || [])).toEqual([0.25, 0.25]);
   });
 
   it('judges of one checkpoint are all heard, and one that answers badly is asked again alone', async () => {
@@ -150,8 +162,12 @@ describe('at once', () => {
   });
 });
 
-async function answersAhead({ home }, { id }) {
+async function inStore({ home }, read) {
   const store = await Store.open(join(home, 'store.db'));
-  const { ahead = {} } = await store.runs.get(id).finally(() => store.close());
+  return read(store).finally(() => store.close());
+}
+
+async function answersAhead(project, { id }) {
+  const { ahead = {} } = await inStore(project, (store) => store.runs.get(id));
   return Object.keys(ahead).length;
 }

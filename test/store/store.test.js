@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import Database from 'libsql';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { Unreachable } from '../../src/protocol/errors.ts';
+import { NO_USAGE } from '../../src/protocol/outcomes.ts';
 import { newRun } from '../../src/run/record.ts';
 import { dayTotals } from '../../src/store/history.ts';
 import { configOf } from '../../src/store/postgres/connections.ts';
@@ -104,6 +105,37 @@ describe.each(databases.dialects)('on %s', (dialect) => {
     // The run of last night's tick has spent within the day, and leaves tonight's its place.
     await add('last-night', 23.999, 'success', { endedAt: hoursAgo(23), usage: { costUsd: 0.8 } });
     expect(dayTotals(await history.ofDay(key))).toMatchObject({ runs: 2, usage: { costUsd: 1 } });
+
+    // An agent that finds nothing to do has been paid for it, also in an item of a worklist.
+    await add('found-nothing', 2, 'no-op', { turn: 1, usage: { costUsd: 2 } });
+    await store.sessions.save({ id: 'talk', runId: 'found-nothing' });
+    await add('paid-list', 2, 'no-op', { usage: { costUsd: 4 } });
+    await add('paid-item', 2, 'no-op', { parent: 'paid-list', usage: { costUsd: 4 } });
+    await add('idle-list', 2, 'no-op', { usage: NO_USAGE });
+    await add('idle-item', 2, 'no-op', { parent: 'idle-list', usage: NO_USAGE });
+    expect(dayTotals(await history.ofDay(key))).toMatchObject({ runs: 4, usage: { costUsd: 7 } });
+  });
+
+  test('a run that is forgotten leaves no row in any table, unless it has moved on', async () => {
+    const store = await open(await create());
+    await store.runs.create(newRun('other', 'digest', plan, {}));
+    const tables = (await store.db.introspection.getTables())
+      .filter(({ columns }) => columns.some(({ name }) => name === 'run_id'))
+      // An event's key must start no second run, and memory outlives its run.
+      .filter(({ name }) => name !== 'inbox' && name !== 'memories');
+    expect(tables.map(({ name }) => name)).toContain('loose_ends');
+    for (const { name, columns } of tables)
+      for (const id of ['run', 'other']) {
+        const row = columns.map(({ name, dataType }) => [name, /int/i.test(dataType) ? 1 : id]);
+        await store.db.insertInto(name).values(Object.fromEntries(row)).execute();
+      }
+    const read = await store.runs.get('run');
+
+    expect(await store.forget([await store.runs.get('other'), { ...read, lease: 7 }])).toBe('run');
+    expect(await store.forget([read])).toBeUndefined();
+    expect(await store.runs.ids()).toEqual(['other']);
+    for (const { name } of tables)
+      expect(await store.db.selectFrom(name).select('run_id').execute(), name).toEqual([{ run_id: 'other' }]);
   });
 
   test('seq rises by one in each session, under concurrent writers and across restarts', async () => {

@@ -41,13 +41,16 @@ const CLASSIFIER_TIMEOUT_MS = 120_000;
 /** A conversation of one exchange. A lane that made way for the others begins again once they have ended, if they left anything. */
 export async function consult(attempt: Attempt, exchange: Exchange): Promise<Reply> {
   const { budgets, step, journal } = attempt;
+  let next = newSession(attempt, exchange.agent);
   for (;;) {
-    const session = newSession(attempt, exchange.agent);
+    const session = next;
     const reply = await converse(attempt, exchange, session).finally(() =>
       journal.write((tx) => archiveSession(tx, session)),
     );
     const mayGoOn = reply.kind === 'out-of-budget' && reply.budget !== 'maxDuration' && !exchange.nested;
     if (!mayGoOn || !step.lane || budgets.spent(attempt.usage)) return reply;
+    // While the step still names the one that was stopped, a new one gets another id, and so spares its record.
+    if (step.sessionId) next = newSession(attempt, exchange.agent);
     step.sessionId = undefined;
     await attempt.clock.pausedFor(budgets.reserve.released());
     attempt.signal.throwIfAborted();

@@ -13,7 +13,7 @@ export interface Comparison {
   changes: Change[];
   base: Files;
   commit: Files;
-  /** Both may be read only within its `reading`. */
+  /** Both may be read only within its `fetchFor`. */
   snapshots: Snapshots;
 }
 

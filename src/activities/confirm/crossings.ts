@@ -1,4 +1,4 @@
-/** Where source and tests reach into each other's files. These read the snapshots, so call them within `reading`. */
+/** Where source and tests reach into each other's files. These read the snapshots, so call them within `fetchFor`. */
 import { posix } from 'node:path';
 import type { CheckFiles } from '../../ecosystems/checks.ts';
 import { isCode } from '../../ecosystems/paths.ts';

@@ -32,7 +32,7 @@ export async function receiptOf(scope: StepScope): Promise<string> {
     ];
   });
   const { costUsd } = run.usage;
-  const winner = run.candidates?.find(({ won }) => won);
+  const winner = winnerOf(run);
   const facts = [
     `Pawl ran the loop ${markdownCell(run.loop)} as \`${run.id}\``,
     run.continues && `going on from \`${run.continues.of}\``,

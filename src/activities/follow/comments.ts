@@ -40,7 +40,7 @@ const PLEASANT = new RegExp(`^(((${BEFORE}) )*(${PRAISE}) ((${AFTER}) )*)+$`);
 const MAX_PLEASANT_CHARS = 200;
 
 /** Whether it only thanks or agrees. In doubt it does not: a round costs less than a request that is passed over. */
-export function isPleasantry(text: string): boolean {
+function isPleasantry(text: string): boolean {
   const own = text
     .toLowerCase()
     .replace(/^[ \t]*>.*$/gm, '')

@@ -67,7 +67,7 @@ export function decide(before: PullRecord, rules: Rules, sight: Sight, now: numb
 }
 
 /** The rounds that count against the limits. */
-export function countedRounds({ rounds, following }: PullRecord): Round[] {
+function countedRounds({ rounds, following }: PullRecord): Round[] {
   return rounds.slice(following?.rounds).filter(({ outcome }) => outcome !== 'postponed');
 }
 

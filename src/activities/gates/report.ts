@@ -3,15 +3,15 @@
  * file, or a glob whose matches are read as one.
  */
 
-import { type Dirent, lstatSync, readdirSync, rmSync } from 'node:fs';
+import { lstatSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { isForeign, parseReport } from '../../ecosystems/reports/index.ts';
 import { compareTests } from '../../ecosystems/runners/compare.ts';
 import type { Report, TestResult } from '../../ecosystems/runners/test-result.ts';
-import { unlessThrown } from '../../protocol/errors.ts';
 import { plural, shortList } from '../../protocol/text.ts';
 import { decodeOutput } from '../../spec/encoding.ts';
 import { globMatcher } from '../../spec/globs.ts';
+import { entriesOf } from '../redirect/files.ts';
 import type { Workdir } from '../workspace/workspace.ts';
 import type { Checking } from './check.ts';
 import { bytesWithin, fileWithin } from './reading.ts';
@@ -133,8 +133,4 @@ function matching({ root }: Workdir, glob: string): string[] {
       return leads && depth < maxDepth ? search(path, depth + 1) : [];
     });
   return search('', 0).sort();
-}
-
-function entriesOf(folder: string): Dirent[] {
-  return unlessThrown(() => readdirSync(folder, { withFileTypes: true })) ?? [];
 }

@@ -22,7 +22,9 @@ export async function forgetRuns(
   { unaccepted = false, dryRun }: { unaccepted?: boolean; dryRun: boolean },
 ): Promise<Forgetting> {
   const outcome: Forgetting = { forgotten: [], remembered: [] };
-  const isOld = ({ endedAt }: RunRecord) => endedAt !== null && endedAt <= time;
+  // A successor that is only starting has no record yet, and so is not of the family.
+  const isOld = ({ endedAt, successor }: RunRecord) =>
+    endedAt !== null && Math.max(endedAt, successor?.at ?? 0) <= time;
   const old = familiesOf(await services.store.runs.list({})).filter((family) => family.every(isOld));
   const known = await withHandMerges(services, old.flat(), dryRun);
 
@@ -65,7 +67,10 @@ async function whyNeeded({ store }: Services, run: RunRecord): Promise<string | 
   if (run.parent !== null) return undefined;
   const plan = await store.blobs.plan(run.plan);
   const recurs = isTriggered(run) || (await store.loops.get(run.loop)) !== undefined;
-  if ((recurs || plan.stop.perDay) && Date.now() - (run.endedAt ?? 0) < DAY_MS)
+  // The rounds of a pull request are held to the day's cap too.
+  const hasRounds = async () =>
+    (await store.pulls.list({ loop: run.loop })).some(({ following }) => following);
+  if (Date.now() - (run.endedAt ?? 0) < DAY_MS && (recurs || plan.stop.perDay || (await hasRounds())))
     return "It counts towards its loop's limits for the day.";
   const isRead = recurs || /last_?success/i.test(JSON.stringify(plan));
   const key = { loop: run.loop, repository: run.workspace?.repository };

@@ -126,7 +126,7 @@ async function notesIn(blobs: Blobs, files: string | null): Promise<string> {
   return cutEnd((await storedFile(blobs, files, 'NOTES.md'))?.toString() ?? '', MAX_NOTES_CHARS);
 }
 
-/** Splits NOTES.md into notes that can stand alone: its paragraphs, and the items of its lists. */
+// Splits NOTES.md into notes that can stand alone: its paragraphs, and the items of its lists.
 
 export interface Note {
   /** The heading that it stands under, if that says anything. */

@@ -1,8 +1,7 @@
 /** The files in which a user's checkout keeps its secrets. A worktree has its own of those that are committed or copied. */
-import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { LRUCache } from 'lru-cache';
-import { unlessThrown } from '../../protocol/errors.ts';
+import { entriesOf } from '../redirect/files.ts';
 
 const DOTENV = /^\.(env(\.(?!example$|sample$|template$).+)?|envrc|dev\.vars)$/;
 const NOT_OWN = /^(\..*|node_modules|vendor|target|venv)$/;
@@ -18,7 +17,7 @@ export function dotenvFilesIn(root: string): string[] {
   const files: string[] = [];
   const folders = [root];
   for (const folder of folders)
-    for (const entry of unlessThrown(() => readdirSync(folder, { withFileTypes: true })) ?? []) {
+    for (const entry of entriesOf(folder)) {
       if (DOTENV.test(entry.name)) files.push(join(folder, entry.name));
       else if (entry.isDirectory() && !NOT_OWN.test(entry.name) && folders.length < MOST_FOLDERS)
         folders.push(join(folder, entry.name));

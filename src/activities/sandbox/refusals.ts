@@ -19,7 +19,7 @@ const PATH = /(?:~|\$\{?HOME\}?|(?<![\w.:/]))\/[^\s'"`‘’“”:,;()<>]+/g;
 const MAX_LINES = 3;
 const MAX_SCRIPT_BYTES = 100_000;
 
-export interface Failed {
+interface Failed {
   command: string;
   output: string;
   /** Ways to write the user's folder. */
@@ -75,7 +75,7 @@ function withScripts(command: string, { root, cwd }: Workdir, specDir = cwd): st
 }
 
 /** Undefined if nothing points at the sandbox. */
-export function explainRefusal({ rules, withheld, network }: Limits, failed: Failed): string | undefined {
+function explainRefusal({ rules, withheld, network }: Limits, failed: Failed): string | undefined {
   const { command, output, home, pawl } = failed;
   const short = (path: string) =>
     JSON.stringify(pathInside(home, path) ? join('~', pathInside(home, path) ?? '') : path).replace(

@@ -22,6 +22,7 @@ import { openRun } from './run/open.ts';
 import type { Call, Services } from './services.ts';
 import { runStep } from './steps/index.ts';
 import { pollLoop } from './triggers/poll.ts';
+import { unlessUnanswered } from './triggers/unanswered.ts';
 import { type Caller, UnderWay } from './under-way.ts';
 import { advanceItems } from './worklist/advance.ts';
 import { withOtherItems } from './worklist/continued.ts';
@@ -56,7 +57,9 @@ export function createActivities(services: Services): Activities {
     pollLoop: (loop) => serve(services, (call) => pollLoop(services, call, loop)),
     lookAtPullRequest: () => serve(services, ({ runId }) => followPullRequest(services, runId, false)),
     actOnPullRequest: () => serve(services, ({ runId }) => followPullRequest(services, runId, true)),
-    runGate: step('gate', (attempt) => runGate(attempt, withOtherItems)),
+    runGate: step('gate', async (attempt) =>
+      unlessUnanswered(attempt, await runGate(attempt, withOtherItems)),
+    ),
     confirmPass: step('confirm', confirmPass),
     recordWait: ({ why, reason, until }) =>
       record((execution) => ({ kind: 'waited', execution, why, reason, until })),

@@ -18,7 +18,7 @@ export function looseEndOf(run: RunRecord): LooseEnd | undefined {
     return position && position.tree !== workspace?.baseTree && !isTaken ? 'success' : undefined;
   }
   // A worklist's blocked items speak for it.
-  if (isTakenOver(run) || items?.ended.blocked) return undefined;
+  if (isTakenOver(run) || (items?.ended.blocked && !run.itemConflict)) return undefined;
   if (needsVouching(run)) return 'doubt';
   return state === 'blocked' ? 'blocked' : undefined;
 }
@@ -33,11 +33,12 @@ export function gotThrough(run: RunRecord): boolean {
   return (run.state === 'success' || run.state === 'no-op') && !run.refused && standsAlone(run);
 }
 
-/** Runs with the same task repeat one another. `item` is empty for a run that has none. */
-export function taskOf({ workspace, loop, spec, inputs, item }: RunRecord): { task: string; item: string } {
+/** Runs with the same task repeat one another. A continuation's is the work that it goes on from. `item` may be empty. */
+export function taskOf(run: RunRecord): { task: string; item: string } {
+  const { workspace, loop, spec, inputs, item, continues } = run;
   const short = (value: unknown) => digestOf(JSON.stringify(value)).slice(-16);
   return {
-    task: short([workspace?.checkout ?? workspace?.repository, loop, spec, inputs]),
+    task: short([workspace?.checkout ?? workspace?.repository, loop, spec, inputs, continues?.kin[0]]),
     item: item === undefined ? '' : short(item),
   };
 }

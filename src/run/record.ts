@@ -104,7 +104,7 @@ interface Life {
   allowed?: string;
   /** How many turns Resets have discarded since then. */
   redone?: number;
-  /** A brake stopped it before it began. */
+  /** A brake stopped it before it spent anything. */
   refused?: boolean;
   /** `stop.perDay` let it begin. */
   admitted?: boolean;
@@ -155,6 +155,8 @@ export interface Notes {
   setupWrote?: string[];
   /** The spec has no setup, and the install that Pawl detected failed at the base. */
   installFailed?: boolean;
+  /** An item is blocked with no run of its own, since those that it depends on conflict. */
+  itemConflict?: boolean;
   /** It ended with work in its worktree that could not be committed. */
   uncommitted?: boolean;
   /** Its branch on the remote, and what it or a run before it last pushed there. */

@@ -22,7 +22,7 @@ export class LooseEnds {
     const became = (holds: (run: RunRecord) => boolean) => holds(run) && !(before && holds(before));
     const kind = looseEndOf(run);
     if (kind !== (before && looseEndOf(before))) {
-      await this.db.deleteFrom('loose_ends').where('run_id', '=', run.id).execute();
+      await this.drop([run.id]);
       const row = kind && { run_id: run.id, kind, ...taskOf(run), at: run.endedAt ?? 0, dismissed: 0 };
       if (row) await this.db.insertInto('loose_ends').values(row).execute();
     }
@@ -39,10 +39,11 @@ export class LooseEnds {
     }
     // Its work holds that of the runs that it continues.
     if (run.continues && became(({ state }) => state === 'success'))
-      await this.db
-        .deleteFrom('loose_ends')
-        .where('run_id', 'in', [run.continues.of, ...run.continues.kin])
-        .execute();
+      await this.drop([run.continues.of, ...run.continues.kin]);
+  }
+
+  async drop(runIds: string[]): Promise<void> {
+    if (runIds.length > 0) await this.db.deleteFrom('loose_ends').where('run_id', 'in', runIds).execute();
   }
 
   /** The `most` newest folds that are not dismissed, with up to `each` runs, and how many `more` there are. */

@@ -3,7 +3,7 @@
 import { readFileSync } from 'node:fs';
 import { sql } from 'kysely';
 import { PawlError, unlessThrown } from '../protocol/errors.ts';
-import type { RunRecord } from '../run/record.ts';
+import { isAmong, type RunRecord, type Steering } from '../run/record.ts';
 import { decodeText } from '../spec/encoding.ts';
 import type { Plan } from '../spec/plan.ts';
 import { Blobs } from './blobs.ts';
@@ -108,10 +108,27 @@ async function listStoredRuns(db: Db): Promise<void> {
     const plan = done.length > 0 && run.acceptedAt === undefined ? await blobs.plan(run.plan) : undefined;
     if (done.some((index) => plan?.deliver[index]?.kind === 'merge'))
       run = { ...run, acceptedAt: run.endedAt ?? run.startedAt, acceptedHow: 'merge' };
+    if (run.steering.length > 0) run = { ...run, steering: await withCarried(db, run) };
     const columns = { ...listedColumns(run), doc: JSON.stringify(run) };
     await db.updateTable('runs').set(columns).where('id', '=', id).execute();
-    await looseEnds.note(run);
+    // Older records name their reruns, and no successor.
+    const rerun = run.reruns.at(-1);
+    await looseEnds.note({ ...(rerun && { successor: { id: rerun, at: 0 } }), ...run });
   }
+}
+
+/** Its steering, marked where a prompt has had it: its own, or that of a run below it or below one that it reruns. */
+async function withCarried(db: Db, { id, lineage, steering }: RunRecord): Promise<Steering[]> {
+  const ids = [id, ...lineage.map((each) => each.id)];
+  const told: Steering[] = [];
+  for (const each of ids) {
+    const children = await db.selectFrom('runs').select('id').where('parent', '=', each).execute();
+    ids.push(...children.map((child) => child.id));
+    const steps = db.selectFrom('steps').select('doc').where('run_id', '=', each);
+    for (const { doc } of await steps.where('doc', 'like', '%"steering":[%').execute())
+      told.push(...(JSON.parse(doc).steering ?? []));
+  }
+  return steering.map((each) => (!each.stage && isAmong(told, each) ? { ...each, stage: 'carried' } : each));
 }
 
 /** From a list in the run to the evidence of each gate's baseline. */

@@ -227,11 +227,14 @@ export class Store extends Records {
 
   /** The only way to change a pull request's record. `change` gives the fields to set, from the record as it is now. */
   changePull(id: string, change: (pull: PullRecord) => Partial<PullRecord>): Promise<PullRecord> {
-    return this.exclusively(`pull:${id}`, async ({ pulls }) => {
+    return this.exclusively(`pull:${id}`, async ({ pulls, looseEnds }) => {
       const pull = await pulls.get(id);
       if (!pull) throw new Error(`The store has no pull request ${id}.`);
       const next = { ...pull, ...change(pull) };
       if (JSON.stringify(next) !== JSON.stringify(pull)) await pulls.save(next);
+      // What its rounds asked no longer needs an answer.
+      if (next.state !== 'open' && next.state !== pull.state)
+        await looseEnds.drop(next.rounds.map(({ runId }) => runId));
       return next;
     });
   }

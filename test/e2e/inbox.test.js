@@ -1,8 +1,9 @@
 /** `pawl inbox` and `pawl list`, and a loop that waits for an answer. */
 import { createHmac, randomUUID } from 'node:crypto';
 import { expect, test } from 'vitest';
+import { PawlClient } from '../../src/client/client.ts';
 import { addRemote, startGitHub } from '../support/github.js';
-import { Project, writeFiles } from '../support/project.js';
+import { Project, pauseAt, writeFiles } from '../support/project.js';
 
 const ASKS =
   'echo paid >> "$OUT/paid"; grep -q Postgres && touch done || echo "Which database?" > .pawl-run/BLOCKED.md';
@@ -108,10 +109,17 @@ test("lists a worklist's blocked item, a doubt, a pull request that holds up its
   expect((await project.pawl('list', '--state', 'success')).stdout).toContain(url);
 
   const forEach = { run: 'echo orders' };
-  const night = await nightly(project, { name: 'tables', forEach, agent: ASKS, gate: 'test -e done' });
+  const notify = [{ on: ['blocked'], run: 'echo told >> "$OUT/told"' }];
+  const night = await nightly(project, {
+    name: 'tables',
+    forEach,
+    agent: ASKS,
+    gate: 'test -e done',
+    notify,
+  });
   const list = await night();
   await night();
-  expect(project.lines('paid')).toHaveLength(1);
+  expect([project.lines('paid'), project.lines('told')]).toEqual([['paid'], ['told']]);
   const doubted = await project.run({
     agent: 'echo new | tee label.txt > test/expected',
     gate: 'test/label.sh',
@@ -144,4 +152,47 @@ test("lists a worklist's blocked item, a doubt, a pull request that holds up its
   await project.client.wait((await project.client.loops.trigger('ship')).id);
   expect((await project.client.status(shipped.id)).accepted.how).toBe('pullRequest');
   expect((await entriesOf(project)).map(([kind]) => kind)).toContain('spend');
+});
+
+test('a loop that waits for an answer works again when its gate or its envFile changes', async () => {
+  const project = new Project(undefined, { ownService: true });
+  const gate = 'pwd; cat "$OUT/audit"; test ! -s "$OUT/audit"';
+  const audit = (text) => writeFiles(project.outDir, { audit: text });
+  const night = await nightly(project, { name: 'audit', agent: ASKS, gate, stop: { pauseAfterFailures: 9 } });
+  audit('lodash');
+  const turns = [(await night()).turns, (await night()).turns];
+  audit('lodash and express');
+  turns.push((await night()).turns);
+  writeFiles(project.dir, { 'hook.env': 'HOOK_SECRET=a-secret-for-hooks\nDATABASE=postgres\n' });
+  turns.push((await night()).turns);
+  expect(turns).toEqual([1, 0, 1, 1]);
+  audit('');
+  expect([(await night()).state, await entriesOf(project)]).toEqual(['no-op', []]);
+});
+
+test('lists a paused run and one near its cap, which the read token can only read', async () => {
+  const project = new Project(undefined, { ownService: true });
+  const run = await project.start({
+    agent: project.scripted([{ usage: { costUsd: 0.85 } }, { run: pauseAt('work') }]),
+    gate: 'false',
+    stop: { maxCostUsd: 1 },
+  });
+  await project.reached('work');
+  await project.client.pause(run.id);
+  project.release('work');
+  await project.until(run, { state: 'paused' });
+
+  const reader = new PawlClient({ url: project.service.url, token: project.service.readToken });
+  const { entries } = await reader.inbox.read();
+  await expect(reader.inbox.look()).rejects.toMatchObject({ code: 'forbidden' });
+  await expect(reader.inbox.dismiss([entries[0].id])).rejects.toMatchObject({ code: 'forbidden' });
+  expect((await project.pawl('inbox')).stdout).toMatch(
+    new RegExp(
+      `^In the last 24 hours.*The run is paused.*pawl resume ${run.id}.*near a cap.*\\$0.85 of \\$1.*pawl cancel ${run.id}`,
+      's',
+    ),
+  );
+  await project.client.cancel(run.id);
+  await project.client.wait(run.id);
+  expect(await entriesOf(project)).toEqual([]);
 });

@@ -84,6 +84,29 @@ describe.each(databases.dialects)('on %s', (dialect) => {
     await store.apply('third', { kind: 'accepted', how: 'accept' });
     const continues = { of: 'second', kin: ['second'] };
     await store.runs.create({ ...(await store.runs.get('second')), id: 'more', continues, endedAt: 20 });
-    expect([await folds('success'), await folds('blocked')]).toEqual([[[2, 'more', 'first']], []]);
+    expect(await folds('success')).toEqual([
+      [1, 'more'],
+      [1, 'first'],
+    ]);
+    expect(await folds('blocked')).toEqual([[1, 'c']]);
+    await store.runs.create({ ...(await store.runs.get('past')), id: 'idle', state: 'no-op', endedAt: 21 });
+    expect(await folds('blocked')).toEqual([]);
+  });
+
+  test("has a worklist whose blocked item has no run, and a blocked round until its pull request's end", async () => {
+    const list = { state: 'blocked', items: { total: 3, ended: { blocked: 1 } } };
+    const store = await storeOf({
+      spokenFor: list,
+      conflict: { ...list, itemConflict: true },
+      round: { state: 'blocked', continues: { of: 'first', kin: ['first'] } },
+    });
+    const open = async () =>
+      (await store.looseEnds.folds('blocked', 9, 9)).folds.flatMap(({ runs }) => runs.map(({ id }) => id));
+    const rounds = [{ runId: 'round' }];
+    await store.pulls.save({ id: 'pull', loop: '', branch: '', state: 'open', openedAt: 1, rounds });
+    await store.changePull('pull', () => ({ status: 'Waiting' }));
+    expect(await open()).toEqual(['round', 'conflict']);
+    await store.changePull('pull', () => ({ state: 'merged' }));
+    expect(await open()).toEqual(['conflict']);
   });
 });

@@ -113,6 +113,7 @@ describe.each(databases.dialects)('on %s', (dialect) => {
       await add('asks', 4, { state: 'blocked', reason: 'Which?' });
       await add('past', 1, { state: 'blocked', reason: 'Which?' });
       await add('kept', 2, success);
+      await add('answered', 3, { loop: 'other', state: 'blocked', reruns: ['failed'] });
       await add('merged', 3, { ...success, deliveries: [{ name: 'merge', status: 'done' }] });
     });
     await runs.create({ ...newRun('new', '', plan, {}), state: 'failed', reason: 'Which?' });
@@ -121,6 +122,16 @@ describe.each(databases.dialects)('on %s', (dialect) => {
     expect(ids(await listing.runs({ search: 'which' }))).toEqual(['new', 'asks', 'past']);
     expect([await open('blocked'), await open('success')]).toEqual([['asks'], ['kept']]);
     expect(await runs.get('merged')).toMatchObject({ acceptedAt: 3, acceptedHow: 'merge' });
+  });
+
+  test("a worklist of format 5 has been heard in what its items' prompts had", async () => {
+    const [heard, late] = ['heard', 'late'].map((text) => ({ text, by: 'me' }));
+    const { runs } = await upgradedFrom(5, async ({ runs, steps }) => {
+      await runs.create({ ...newRun('list', '', plan, {}), steering: [heard, late] });
+      await runs.create({ ...newRun('item', '', plan, {}), parent: 'list' });
+      await steps.begin('item', { lease: 1, state: { serial: 1, turn: 1 }, steering: [heard] });
+    });
+    expect((await runs.get('list')).steering).toEqual([{ ...heard, stage: 'carried' }, late]);
   });
 
   test('a loop of format 3 loses the old defaults of its trigger, and keeps what its spec says', async () => {

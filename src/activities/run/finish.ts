@@ -77,7 +77,7 @@ async function endRun(
   const braked = await brakeLoop(services, run, plan, state);
   if (braked) journal.notice('warning', braked);
   const text = [told, ...describeConfirmation(run.confirmation), braked].filter(Boolean).join('\n');
-  if (!(await isRefusedAgain(services, run, state)))
+  if (braked || !(await isRefusedAgain(services, run, state)))
     for (const warning of await notify(services, run, plan, { on: state, text }))
       journal.notice('warning', warning);
   await handOver(services, run, state);

@@ -11,7 +11,7 @@ import { pullRequestRefusal } from '../delivery/max-open.ts';
 import { baseRefusal } from '../delivery/published-base.ts';
 import { missingBranch } from '../delivery/shipment.ts';
 import type { Services } from '../services.ts';
-import { unansweredRefusal } from './unanswered.ts';
+import { onlyRepeatsQuestions, unansweredRefusal } from './unanswered.ts';
 
 const FAILURES: FinalState[] = ['failed', 'blocked', 'stalled', 'exhausted'];
 /** How many runs beyond the streak are read, for those that do not count. */
@@ -24,7 +24,7 @@ export async function refusalOf(
 ): Promise<Ending | undefined> {
   const parent = run.parent === null ? undefined : await services.store.runs.get(run.parent);
   const isOrphan = parent && isFinal(parent.state);
-  const unanswered = isOrphan ? undefined : await unansweredRefusal(services, run, plan, parent);
+  const unanswered = isOrphan ? undefined : await unansweredRefusal(services, run, plan);
   const refusal = unanswered ?? (await findRefusal(services, run, plan, parent));
   if (!refusal) return undefined;
   // A missing token is a failure like any other, which a person must hear of.
@@ -81,11 +81,12 @@ async function dayRefusal({ store }: Services, run: StartedRun, plan: Plan): Pro
 
 /** Once the day is spent every further tick is refused, and only the first is news. Nor is a question that stands. */
 export async function isRefusedAgain(
-  { store }: Services,
+  services: Services,
   run: RunRecord,
   state: FinalState,
 ): Promise<boolean> {
-  if (run.refused && state === 'blocked') return true;
+  const { store } = services;
+  if (state === 'blocked') return run.refused || onlyRepeatsQuestions(services, run);
   if (!run.refused || state !== 'exhausted' || run.trigger.kind !== 'schedule') return false;
   const latest = await store.history.latest({ loop: run.loop, repository: run.workspace?.repository }, 2);
   return latest.some((each) => each.id !== run.id && each.refused && each.state === state);

@@ -118,7 +118,10 @@ export class Worklist {
       needed.push({ item: other, work });
     }
     const base = await joinWork(this.attempt, this.tip, needed);
-    if ('conflict' in base) return this.end({ ...item, heldBack: base.conflict }, 'blocked');
+    if ('conflict' in base) {
+      this.attempt.journal.note({ itemConflict: true });
+      return this.end({ ...item, heldBack: base.conflict }, 'blocked');
+    }
     const labels = shortList(needed.map((each) => each.item.label));
     this.attempt.journal.notice(
       'info',

@@ -6,7 +6,7 @@ import { labelOf } from '../spec/plan.ts';
 import type { SessionRecord } from '../store/sessions.ts';
 import type { StepRecord } from '../store/steps.ts';
 import type { EngineContext } from './context.ts';
-import { type Families, familiesOf, isAccepted, type StatsFilter } from './stats.ts';
+import { type ByParent, isAccepted, runsByParent, type StatsFilter } from './stats.ts';
 import { turnsOf } from './turns.ts';
 
 /** A step that an agent finished. */
@@ -20,9 +20,9 @@ interface Part {
 
 /** By label. */
 export async function agentStats(context: EngineContext, filter: StatsFilter): Promise<AgentStats[]> {
-  const families = await familiesOf(context, filter);
-  const tally = new Tally(context, families);
-  for (const run of families.get(null) ?? []) await tally.add(run, false);
+  const children = await runsByParent(context, filter);
+  const tally = new Tally(context, children);
+  for (const run of children.get(null) ?? []) await tally.add(run, false);
   return tally.rows();
 }
 
@@ -33,7 +33,7 @@ class Tally {
 
   constructor(
     private readonly context: EngineContext,
-    private readonly families: Families,
+    private readonly children: ByParent,
   ) {}
 
   /** `isCounted`: a run above it was accepted, with this one's commits. */
@@ -50,7 +50,7 @@ class Tally {
       this.of(agent).accepted += share;
       if (isPriced) this.paidFor.set(agent, (this.paidFor.get(agent) ?? 0) + share);
     }
-    for (const child of this.families.get(run.id) ?? []) await this.add(child, isCounted || accepted);
+    for (const child of this.children.get(run.id) ?? []) await this.add(child, isCounted || accepted);
   }
 
   rows(): AgentStats[] {
@@ -92,7 +92,7 @@ class Tally {
     const taken = run.candidates
       ? [await this.context.store.runs.get(winnerOf(run)?.runId ?? '')]
       : [...run.lineage, run]
-          .flatMap(({ id }) => this.families.get(id) ?? [])
+          .flatMap(({ id }) => this.children.get(id) ?? [])
           .filter(({ state }) => state === 'success');
     const parts = await partsOf(this.context, run);
     for (const child of taken) if (child) parts.push(...(await this.partsIn(child)));

@@ -10,11 +10,10 @@ import { cutMiddle, oneLine, plainText } from '../protocol/text.ts';
 import type { RerunOrder } from '../protocol/workflow.ts';
 import { type RunRecord, withWinnerOf } from '../run/record.ts';
 import { type Plan, withRequest } from '../spec/plan.ts';
-import { checkSealedInputs } from '../system/run-secrets.ts';
 import type { EngineContext } from './context.ts';
-import { isStarting, launchAfter, planFor } from './rerun.ts';
+import { inputsAfter, isStarting, launchAfter, planFor } from './rerun.ts';
 import { findRun, maskFor, viewOf } from './runs.ts';
-import { inputsFor, newRunId } from './start.ts';
+import { newRunId } from './start.ts';
 
 /** For a round that Pawl starts itself. */
 export interface Round {
@@ -56,9 +55,7 @@ export async function continueRun(context: EngineContext, ref: string, request: 
     request,
     await maskFor(context, earlier, env),
   );
-  const known = Object.entries(earlier.inputs).filter(([name]) => Object.hasOwn(plan.inputs, name));
-  const inputs = inputsFor(plan, Object.fromEntries(known));
-  checkSealedInputs(inputs, earlier.untrusted?.inputs, env);
+  const inputs = inputsAfter(earlier, plan, env);
   // Nobody has seen why the last run stopped, which may be that these settings changed.
   const pushSettings = unasked && last.state !== 'success' ? last.workspace?.pushSettings : undefined;
   const continues = { mergeBase, unasked, limits: request.limits, pushSettings };

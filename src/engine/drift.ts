@@ -1,10 +1,11 @@
 /** Finds where the store and Temporal disagree. A terminated workflow runs no clean-up, and a reset one may run no step. */
 
-import { WorkflowFailedError, WorkflowNotFoundError } from '@temporalio/client';
+import { WorkflowFailedError } from '@temporalio/client';
 import { FOLLOW_WORKFLOW } from '../protocol/names.ts';
 import type { Ending, Standing } from '../protocol/workflow.ts';
 import { MESSAGES } from '../workflows/messages.ts';
 import type { EngineContext } from './context.ts';
+import { describeWorkflow } from './workflow-status.ts';
 
 export type Drift = { runId: string; execution: string } & (
   | { kind: 'ended'; ending: Ending }
@@ -79,12 +80,7 @@ export class DriftWatch {
   private async examine(runId: string): Promise<Drift | undefined> {
     const { store, temporal } = this.context;
     const before = await store.runs.get(runId);
-    const found = await temporal.workflow
-      .getHandle(runId)
-      .describe()
-      .catch((error) => {
-        if (!(error instanceof WorkflowNotFoundError)) throw error;
-      });
+    const found = await describeWorkflow(this.context, runId);
     if (!before) return undefined;
     const execution = found?.runId ?? '';
     if (found?.status.name === 'RUNNING') {

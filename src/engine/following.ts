@@ -1,6 +1,5 @@
 /** Gives each watched pull request its workflow, and lets a person stop following one or take it up again. */
 import { rmSync } from 'node:fs';
-import { WorkflowNotFoundError } from '@temporalio/client';
 import type * as z from 'zod';
 import type { followRequestSchema, Run } from '../protocol/api.ts';
 import { PawlError } from '../protocol/errors.ts';
@@ -13,6 +12,7 @@ import { MESSAGES } from '../workflows/messages.ts';
 import type { EngineContext } from './context.ts';
 import { cancelRun } from './control.ts';
 import { findRun, getRun } from './runs.ts';
+import { describeWorkflow } from './workflow-status.ts';
 
 /** The open ones, newest first. */
 export async function listPullRequests({ store }: EngineContext): Promise<Followed[]> {
@@ -84,12 +84,7 @@ async function pullOf(context: EngineContext, id: string): Promise<PullRecord> {
 
 /** Starts its workflow if it has none. One that was cancelled or terminated in Temporal stops the following. */
 export async function wakeFollower(context: EngineContext, id: string): Promise<void> {
-  const found = await context.temporal.workflow
-    .getHandle(id)
-    .describe()
-    .catch((error) => {
-      if (!(error instanceof WorkflowNotFoundError)) throw error;
-    });
+  const found = await describeWorkflow(context, id);
   const wasStopped = found?.status.name === 'CANCELLED' || found?.status.name === 'TERMINATED';
   const pull = await context.store.pulls.get(id);
   if (!pull?.watched) return;

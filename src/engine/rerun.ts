@@ -11,8 +11,7 @@ import { isFinal } from '../protocol/outcomes.ts';
 import { withoutUndefined } from '../protocol/records.ts';
 import { oneLine, shortList } from '../protocol/text.ts';
 import type { RerunOrder, RunStart } from '../protocol/workflow.ts';
-import type { RunRecord } from '../run/record.ts';
-import { acceptAll, withWinnerOf } from '../run/record.ts';
+import { acceptAll, type RunRecord, withWinnerOf } from '../run/record.ts';
 import { canBeMetered } from '../spec/capabilities.ts';
 import { formatDuration } from '../spec/duration.ts';
 import { limitsOf } from '../spec/limits.ts';
@@ -43,9 +42,7 @@ export async function rerunRun(context: EngineContext, ref: string, request: Req
   if (step && step.state.next.kind !== 'deliver' && !(vouched && step.state.next.kind === 'confirm'))
     checkBudget(first, step, plan, fork, request.spec !== undefined);
 
-  const known = Object.entries(first.inputs).filter(([name]) => Object.hasOwn(plan.inputs, name));
-  const inputs = inputsFor(plan, Object.fromEntries(known));
-  checkSealedInputs(inputs, first.untrusted?.inputs, env);
+  const inputs = inputsAfter(first, plan, env);
   const steering =
     message === undefined ? undefined : { text: (await maskFor(context, first, env))(message), by };
   const order: RerunOrder = { of: first.id, lease: step?.lease ?? null, fork, steering, vouched };
@@ -55,6 +52,14 @@ export async function rerunRun(context: EngineContext, ref: string, request: Req
   const run = await launchAfter(context, first.id, { plan, start, env, id });
   await store.apply(first.id, { kind: 'rerun', by, rerunId: id });
   return run;
+}
+
+/** Those of `earlier` that `plan` still takes. */
+export function inputsAfter(earlier: RunRecord, plan: Plan, env: Request['env']): RunStart['inputs'] {
+  const known = Object.entries(earlier.inputs).filter(([name]) => Object.hasOwn(plan.inputs, name));
+  const inputs = inputsFor(plan, Object.fromEntries(known));
+  checkSealedInputs(inputs, earlier.untrusted?.inputs, env);
+  return inputs;
 }
 
 /** If the new run does not start, it gives up its claim on `of`. */

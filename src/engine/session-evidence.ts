@@ -3,8 +3,7 @@
 import type { FileChange } from '../protocol/api.ts';
 import type { EventType } from '../protocol/events.ts';
 import type { SessionEvidence } from '../protocol/sessions.ts';
-import type { StepRecord } from '../store/steps.ts';
-import { gateOf } from '../store/steps.ts';
+import { gateOf, type StepRecord } from '../store/steps.ts';
 import { filesBetween } from './changes.ts';
 import type { EngineContext } from './context.ts';
 import type { FoundSession } from './sessions.ts';

@@ -19,12 +19,12 @@ export interface StatsFilter {
 }
 
 /** Runs by their parent's id. Those under null fit the filter. */
-export type Families = Map<string | null, RunRecord[]>;
+export type ByParent = Map<string | null, RunRecord[]>;
 
-export async function familiesOf(context: EngineContext, filter: StatsFilter): Promise<Families> {
+export async function runsByParent(context: EngineContext, filter: StatsFilter): Promise<ByParent> {
   const since = filter.sinceMs === undefined ? 0 : Date.now() - filter.sinceMs;
   const all = await context.store.runs.startedSince(since);
-  const children: Families = new Map();
+  const children: ByParent = new Map();
   for (const run of all) {
     if (run.parent === null && filter.loop !== undefined && run.loop !== filter.loop) continue;
     if (!children.has(run.parent)) children.set(run.parent, []);
@@ -35,7 +35,7 @@ export async function familiesOf(context: EngineContext, filter: StatsFilter): P
 
 /** By name. */
 export async function loopStats(context: EngineContext, filter: StatsFilter) {
-  const children = await familiesOf(context, filter);
+  const children = await runsByParent(context, filter);
   const loops = new Map<string, LoopStats>();
   for (const run of children.get(null) ?? []) {
     const stats = loops.get(run.loop) ?? blank(run.loop);
@@ -61,7 +61,7 @@ async function addWork(
   context: EngineContext,
   stats: LoopStats,
   run: RunRecord,
-  children: Families,
+  children: ByParent,
   counted: { lines: boolean; accepted: boolean },
 ): Promise<void> {
   const { workspace, position } = run;

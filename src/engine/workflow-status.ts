@@ -15,3 +15,13 @@ export function workflowStatus(
       (error) => (error instanceof WorkflowNotFoundError ? 'missing' : 'open'),
     );
 }
+
+/** Undefined if Temporal has no such workflow. Throws if it does not answer. */
+export function describeWorkflow({ temporal }: EngineContext, id: string) {
+  return temporal.workflow
+    .getHandle(id)
+    .describe()
+    .catch((error) => {
+      if (!(error instanceof WorkflowNotFoundError)) throw error;
+    });
+}

@@ -43,6 +43,7 @@ export function oneLine(text: string, max: number): string {
   const line = plainText(text).replace(/\s+/g, ' ').trim();
   return line.length <= max ? line : `${line.slice(0, boundary(line, max - 1))}…`;
 }
+
 /** One line that Markdown shows as it is, also in a table. */
 export function markdownCell(text: string): string {
   return markdownLine(text, 200);

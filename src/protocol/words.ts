@@ -12,7 +12,7 @@ export function shortList(names: string[], most = 5): string {
 
 export function describeDecision(decision: 'approved' | 'rejected' | 'expired', by?: string): string {
   return decision === 'expired'
-    ? 'The request expired'
+    ? 'The request closed with no answer'
     : `The request was ${decision}${by ? ` by ${by}` : ''}`;
 }
 

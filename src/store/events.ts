@@ -28,12 +28,7 @@ export class Events {
   }
 
   async ofRun(runId: string, afterId: number, limit: number): Promise<PawlEvent[]> {
-    const query = this.db
-      .selectFrom('events')
-      .selectAll()
-      .where('run_id', '=', runId)
-      .where('id', '>', afterId);
-    return (await query.orderBy('id').limit(limit).execute()).map(toEvent);
+    return (await this.following({ runId }, afterId, limit).selectAll().execute()).map(toEvent);
   }
 
   async ofSession(sessionId: string, afterSeq: number, limit: number): Promise<PawlEvent[]> {

@@ -1,4 +1,4 @@
-/** One tick of `trigger.poll`. The runs that it finds start from the inbox. */
+/** One tick of `trigger.poll`. The runs that it finds go into the triggers' queue. */
 import { call } from './call.ts';
 
 export function pawlPoll(loop: string) {

@@ -224,7 +224,7 @@ function stopFor(plan: Plan, request: Changes): StopPlan {
   if (given.length > 0 && runtimes.length > 0 && !runtimes.some(canBeMetered))
     throw new PawlError(
       'bad-request',
-      `The ${runtimes[0]} runtime does not report that, so the cap cannot be kept. Leave it out.`,
+      `The ${runtimes[0]} runtime reports no cost or tokens, so the cap cannot be kept. Leave it out.`,
     );
   const lenient = [...(stop.lenient ?? []), ...given.filter((cap) => typeof stop[cap] !== 'number')];
   return {

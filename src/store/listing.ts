@@ -145,7 +145,8 @@ export class Listing {
 
   /** Those that may have spent something, without children. */
   async spendersSince(time: number): Promise<RunRecord[]> {
-    const query = sql<{ doc: string }>`select doc from runs where ${endedAfter(time)} and state <> 'no-op'`;
+    const query = sql<{ doc: string }>`select doc from runs
+      where ${endedAfter(time)} and (state <> 'no-op' or cost_usd is null or cost_usd > 0)`;
     return parseDocs((await query.execute(this.database.db)).rows);
   }
 }

@@ -156,7 +156,7 @@ test("lists a worklist's blocked item, a doubt, a pull request that holds up its
 
 test('a loop that waits for an answer works again when its gate or its envFile changes', async () => {
   const project = new Project(undefined, { ownService: true });
-  const gate = 'pwd; cat "$OUT/audit"; test ! -s "$OUT/audit"';
+  const gate = 'basename "$PWD"; cat "$OUT/audit"; test ! -s "$OUT/audit"';
   const audit = (text) => writeFiles(project.outDir, { audit: text });
   const night = await nightly(project, { name: 'audit', agent: ASKS, gate, stop: { pauseAfterFailures: 9 } });
   audit('lodash');

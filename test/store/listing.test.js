@@ -52,6 +52,15 @@ describe.each(databases.dialects)('on %s', (dialect) => {
     ]);
   });
 
+  test('counts a no-op among the spenders only if an agent ran', async () => {
+    const { listing } = await storeOf({
+      idle: {},
+      paid: { turn: 1, usage: { costUsd: 1 } },
+      unpriced: { turn: 1 },
+    });
+    expect((await listing.spendersSince(0)).map(({ id }) => id).sort()).toEqual(['paid', 'unpriced']);
+  });
+
   test('folds loose ends, and drops those that are accepted, dismissed, continued or got past', async () => {
     const success = { state: 'success', position: { tree: 'new' } };
     const store = await storeOf({

@@ -3,10 +3,11 @@
  * nothing and may see a change outside the repository, so the run is stopped only after the last of them.
  */
 import { statSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { needsVouching } from '../../protocol/confirmation-words.ts';
 import { unlessThrown } from '../../protocol/errors.ts';
+import { slug } from '../../protocol/home.ts';
 import { asksAPerson } from '../../protocol/outcomes.ts';
 import { oneLine, shellWord } from '../../protocol/text.ts';
 import type { Refusal, Result } from '../../protocol/workflow.ts';
@@ -14,7 +15,7 @@ import { standsAlone } from '../../run/loose-end.ts';
 import type { RunRecord, StartedRun } from '../../run/record.ts';
 import { isExternal, type Plan } from '../../spec/plan.ts';
 import { DAY_MS } from '../../store/history.ts';
-import type { StepRecord } from '../../store/steps.ts';
+import type { GateEvidence, StepRecord } from '../../store/steps.ts';
 import { isEnvFile } from '../../system/run-secrets.ts';
 import type { Attempt } from '../attempt/attempt.ts';
 import { fingerprint } from '../gates/check.ts';
@@ -37,26 +38,22 @@ export async function unlessUnanswered(attempt: Attempt, result: Result): Promis
   if (state.turn > 0 || result.kind !== 'checked' || plan.gates[index] !== gates.at(-1)) return result;
   const question = await standingQuestion(services, run, plan);
   if (!question) return result;
-  const { steps } = services.store;
-  const answers = (baseline: StepRecord[]) =>
-    gates.map(({ name }) =>
-      gistOf(
-        services,
-        baseline.findLast((each) => each.name === name),
-      ),
-    );
-  const now = answers([...(await steps.baseline(run.id)), step]);
-  if (!isDeepStrictEqual(now, answers(await steps.baseline(question.id)))) return result;
+  const answers = async (of: RunRecord, ...more: StepRecord[]) => {
+    const baseline = [...(await services.store.steps.baseline(of.id)), ...more];
+    const byName = new Map(baseline.map(({ name, evidence }) => [name, evidence]));
+    return gates.map(({ name }) => gistOf(of, byName.get(name)));
+  };
+  if (!isDeepStrictEqual(await answers(run, step), await answers(question.asked))) return result;
   attempt.finishing.push({ kind: 'refused' });
   return { kind: 'over', ...question.refusal };
 }
 
-/** What a gate said, without what differs in every run: a metric's noise, and the worktree's path. */
-function gistOf({ home }: Services, step: StepRecord | undefined) {
-  if (step?.evidence?.status !== 'failed' || step.evidence.value !== undefined) return step?.evidence?.status;
-  const { failing, summary, feedback } = step.evidence;
-  const parts = feedback.split(`${dirname(home.runDir('any'))}/`);
-  const text = parts.map((part, at) => (at > 0 ? part.replace(/^[^/\s]*/, '') : part)).join('');
+/** What a gate said, without what differs in every run: a metric's noise, and the id in the worktree's path. */
+function gistOf({ id, lineage }: RunRecord, evidence: GateEvidence | undefined) {
+  if (evidence?.status !== 'failed' || evidence.value !== undefined) return evidence?.status;
+  const { failing, summary, feedback } = evidence;
+  const ids = [id, ...lineage.map((each) => each.id)];
+  const text = ids.reduce((rest, each) => rest.replaceAll(slug(each), ''), feedback);
   return failing?.length ? failing.toSorted() : fingerprint([summary], text);
 }
 
@@ -91,7 +88,7 @@ async function standingQuestion({ store }: Services, run: StartedRun, plan: Plan
       `\`${rerun}\` goes on with it, and \`pawl loops trigger ${shellWord(top.loop)}\` starts afresh. ` +
       oneLine(asked.reason, 400),
   } satisfies Refusal;
-  return { id: asked.id, refusal };
+  return { asked, refusal };
 }
 
 /** To put a missing key into one of these is an answer. */

@@ -10,12 +10,14 @@ const require = createRequire(import.meta.url);
 const { existsSync, readFileSync }: typeof import('node:fs') = require('node:fs');
 const { Script }: typeof import('node:vm') = require('node:vm');
 
-const file = import.meta.filename.replace(/js$/, 'code.js');
+// Not cut from the path: V8 would keep the whole of that in the cache.
+const name = import.meta.filename.endsWith('worker.js') ? 'worker.code.js' : 'cli.code.js';
+const file = `${import.meta.dirname}/${name}`;
 /** A cache suits only the Node that made it. Any other does without. */
 export const cacheFile = `${file}.${process.version}-${process.platform}-${process.arch}.cache`;
 export const script = new Script(readFileSync(file, 'utf8'), {
   // The cache keeps this name, so a real path would put the builder's folders in everyone's stack traces.
-  filename: `pawl/dist${file.slice(import.meta.dirname.length)}`,
+  filename: `pawl/dist/${name}`,
   cachedData: existsSync(cacheFile) ? readFileSync(cacheFile) : undefined,
 });
 script.runInThisContext()(require, import.meta.url);

@@ -15,7 +15,7 @@ test('V8 takes the code cache that the build left for the commands', () => {
 test('no code cache names the folder that it was built in', () => {
   const dist = join(PROJECT, 'dist');
   const caches = readdirSync(dist).filter((name) => name.endsWith('.cache'));
-  expect(caches).toHaveLength(1);
+  expect(caches.map((name) => name.split('.')[0])).toEqual(['cli', 'worker']);
   expect(caches.filter((name) => readFileSync(join(dist, name)).includes(dist))).toEqual([]);
 });
 

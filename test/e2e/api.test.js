@@ -199,6 +199,10 @@ test('a run is watched and driven through its sessions, and every reply fits the
   Object.assign(project.env, env);
   const deliver = [{ pullRequest: { follow: true } }];
   const opened = await project.run({ agent: 'echo "$PAWL_RUN_ID" > b', gate: 'test -e b', deliver });
+  const waiting = await project.run({ name: 'unaccepted', agent: 'touch c', gate: 'test -e c' });
+  const { entries } = await client.inbox.look();
+  const ofWaiting = entries.filter(({ loop }) => loop === waiting.loop).map(({ id }) => id);
+  expect(await client.inbox.dismiss(ofWaiting)).toHaveLength(1);
   await client.wait((await client.continue(opened.id, { message: 'More.', env: project.env })).id);
   expect((await client.follow(opened.id)).pullRequest.following).toBe(true);
   expect((await client.unfollow(opened.id)).pullRequest.following).toBe(false);

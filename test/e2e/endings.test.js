@@ -32,7 +32,7 @@ describe('success', () => {
     expect(project.sh(`git log -1 --format='%(trailers)' ${run.checkpoint}`)).toBe(
       `Pawl-Run: ${run.id}\nPawl-Turn: 3\nPawl-Runtime: command`,
     );
-    expect(temporalStatus(project, run)).toBe('COMPLETED');
+    await expect.poll(() => temporalStatus(project, run)).toBe('COMPLETED');
   });
 
   test('with an empty diff says that nothing changed', async () => {
@@ -88,7 +88,7 @@ describe('stalled', () => {
     const gate = 'echo "1 failed in 0.$$s at $(date +%H:%M:%S.%N), object 0x$$"; exit 1';
     const run = await project.run({ agent, gate });
     expect(run).toMatchObject({ code: 4, state: 'stalled', turns: 3, changed: false });
-    expect(failureType(project, run)).toBe('stalled');
+    await expect.poll(() => failureType(project, run)).toBe('stalled');
   });
 
   test('going back and forth between two trees is no progress', async () => {
@@ -123,7 +123,7 @@ describe('failed', () => {
     expect(run).toMatchObject({ code: 1, state: 'failed', turns: 0 });
     expect(run.reason).toContain('no-such-linter was not found');
     expect(project.out('ran')).toBeUndefined();
-    expect(temporalStatus(project, run)).toBe('FAILED');
+    await expect.poll(() => temporalStatus(project, run)).toBe('FAILED');
   });
 
   test('but the agent may be meant to write the script that a gate starts with', async () => {

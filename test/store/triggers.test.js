@@ -5,7 +5,15 @@ import { newRun } from '../../src/run/record.ts';
 import { useDatabases } from '../support/postgres.js';
 import { setFields } from '../support/records.js';
 
-const plan = { name: 'loop', specPath: '/loop.yaml', steps: [], gates: [], deliver: [], stop: {} };
+const plan = {
+  name: 'loop',
+  specPath: '/loop.yaml',
+  steps: [],
+  gates: [],
+  deliver: [],
+  stop: {},
+  workspace: {},
+};
 const HOUR_MS = 3_600_000;
 const databases = useDatabases();
 

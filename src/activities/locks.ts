@@ -1,3 +1,8 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+
+/** A run's last activity is still here for a moment after the run has ended. */
+const LEAVING_MS = 2000;
+
 /**
  * Lets one activity at a time work on a run in this process. Temporal can start the next while
  * the last still runs: after a Reset, or when it has given up on a call and the run has moved on.
@@ -7,6 +12,8 @@ export class ActivityLock {
 
   /** For work that must not disturb an activity, and that the next one waits for. */
   async ifFree<T>(runId: string, work: () => Promise<T>): Promise<T> {
+    const holder = this.holders.get(runId);
+    if (holder) await Promise.race([holder.left, sleep(LEAVING_MS, undefined, { ref: false })]);
     if (this.holders.has(runId)) throw new Error('It is in use.');
     return this.take(runId, new AbortController().signal, work);
   }

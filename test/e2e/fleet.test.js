@@ -330,19 +330,18 @@ describe.skipIf(!POSTGRES || !systemProgram('openssl'))('a fleet', () => {
   test('a forgotten run leaves no ref on the remote, once its worker has removed its worktree', async () => {
     const { id } = await start({
       name: 'brief',
-      runsOn: ['blue'],
       agent: 'touch brief',
       gate: 'test -e brief',
     });
-    await laptop.client.wait(id);
+    const { worker } = await laptop.client.wait(id);
     const refs = () => laptop.sh(`git ls-remote origin 'refs/pawl/${id}/*'`);
     const forget = (machine, dryRun) => machine.client.gc({ forgetAfterMs: 0, unaccepted: true, dryRun });
     expect((await forget(laptop, true)).remembered).toContainEqual({
       id,
-      reason: 'Its worktree is still on the worker b.',
+      reason: `Its worktree is still on the worker ${worker}.`,
     });
     expect(refs()).toContain('/head');
-    expect((await forget(b, false)).forgotten).toContain(id);
+    expect((await forget({ a, b, c }[worker], false)).forgotten).toContain(id);
     expect(refs()).toBe('');
     await expect(laptop.client.status(id)).rejects.toThrow("No run's id");
   });

@@ -148,6 +148,7 @@ describe.skipIf(!CHROMIUM)('the inbox on the page', () => {
     await textOf(card).toContain('It goes on as');
     const rerun = await project.client.wait((await project.client.status(blocked.id)).reruns[0]);
     await button(region(page, rerun.id), 'Dismiss').click();
+    await textOf(region(page, rerun.id)).toContain('Dismissed');
     await button(region(page, done.id), 'Accept').click();
     await textOf(region(page, done.id)).toContain('Merged 1 file');
     expect(project.read('tidy.txt')).toBe('');

@@ -60,6 +60,12 @@ async function readAsCrowd({ service, path, readers, events }) {
   return [...sizes][0];
 }
 
+async function stallAsCrowd({ service, path, readers }) {
+  const stuck = await Promise.all(Array.from({ length: readers }, () => open(service, path)));
+  await sleep(2 * SAMPLE_MS);
+  for (const response of stuck) response.destroy();
+}
+
 /** No attempt may say so much, so the events are added to an ended run's store. */
 async function longSession(scratch, events) {
   const { id } = await scratch.start(
@@ -133,6 +139,9 @@ async function main() {
     writeFileSync(join(scratch.out, 'agent.cjs'), AGENT);
     const { service } = scratch;
     const path = await longSession(scratch, events);
+    // In a thread of its own, so that its work does not hold up the reader who is timed.
+    const crowdOf = (kind) =>
+      new Worker(import.meta.filename, { workerData: { kind, service, path, readers, events } });
     const report = async (name, load) => console.log(`${name.padEnd(26)}${await measure(scratch, load)}`);
     console.log(
       `From an agent's output to a reader (target: ${TARGET_MS} ms); ${cpus().length} cores of ${cpus()[0].model}, Node ${process.version}`,
@@ -140,14 +149,11 @@ async function main() {
 
     await report('alone', () => sleep(SAMPLE_MS));
     await report(`beside ${readers} stuck readers`, async () => {
-      const stuck = await Promise.all(Array.from({ length: readers }, () => open(service, path)));
-      await sleep(2 * SAMPLE_MS);
-      for (const response of stuck) response.destroy();
+      await once(crowdOf('stuck'), 'message');
     });
     await report(`beside ${readers} fast readers`, async () => {
       const started = performance.now();
-      const crowd = new Worker(import.meta.filename, { workerData: { service, path, readers, events } });
-      const [bytes] = await once(crowd, 'message');
+      const [bytes] = await once(crowdOf('fast'), 'message');
       return `each read ${events} events (${(bytes / 1e6).toFixed(1)} MB) within ${((performance.now() - started) / 1000).toFixed(1)} s`;
     });
   } finally {
@@ -157,4 +163,4 @@ async function main() {
 }
 
 if (isMainThread) await main();
-else parentPort.postMessage(await readAsCrowd(workerData));
+else parentPort.postMessage(await { stuck: stallAsCrowd, fast: readAsCrowd }[workerData.kind](workerData));

@@ -144,7 +144,7 @@ function whereTimeGoes(stage, turns) {
 }
 
 const PARTS = {
-  small: (stage) => compare(stage, { files: 1000, turns: 60, rounds: 5, target: 3 }),
+  small: (stage) => compare(stage, { files: 1000, turns: 60, rounds: 5, target: 3.5 }),
   large: (stage) => compare(stage, { files: 50_000, turns: 15, rounds: 3, target: 2 }),
   sandbox: (stage) => sandboxCost(stage, { turns: 60, rounds: 5 }),
   workspace: (stage) => workspaceCost(stage, { files: 50_000, rounds: 5 }),

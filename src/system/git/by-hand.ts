@@ -2,6 +2,7 @@
 import { existsSync } from 'node:fs';
 import type { Environment } from '../../protocol/home.ts';
 import type { Git } from './git.ts';
+import { listRefs } from './refs.ts';
 import { bareGit } from './repository.ts';
 
 interface Work {
@@ -56,12 +57,8 @@ export async function mergedByHand<Run extends Work>(runs: Run[], env: Environme
 }
 
 async function findTips(git: Git, refs: string[]): Promise<string[]> {
-  const lines = (await git.maybe(['for-each-ref', '--format=%(refname) %(objectname)', ...refs])) ?? '';
-  // A pattern also matches the refs below it.
-  return lines.split('\n').flatMap((line) => {
-    const [ref = '', tip = ''] = line.split(' ');
-    return refs.includes(ref) ? tip : [];
-  });
+  const listed = await listRefs(git, ...refs).catch(() => undefined);
+  return refs.flatMap((ref) => listed?.get(ref) ?? []);
 }
 
 /** As after a squash, a rebase or a cherry-pick: each file that the run changed is as the run left it. */

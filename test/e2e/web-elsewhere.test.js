@@ -9,10 +9,11 @@ import { PUBLIC_NAME } from '../support/browser.js';
 import { bareEnvironment, systemProgram } from '../support/environment.js';
 import { Fleet } from '../support/fleet.js';
 import { button, CHROMIUM, link, region, textOf, useBrowser } from '../support/page.js';
-import { freePort, POSTGRES } from '../support/postgres.js';
+import { freePort } from '../support/ports.js';
+import { POSTGRES } from '../support/postgres.js';
 import { idOf, isAlive, Project, pauseAt, writeFiles } from '../support/project.js';
 
-const CADDY = systemProgram('caddy');
+const CADDY = systemProgram('openssl') && systemProgram('caddy');
 
 const heading = (page) => page.getByRole('heading', { level: 1 });
 
@@ -35,6 +36,7 @@ describe.skipIf(!CHROMIUM)('the web page', () => {
       await page.keyboard.type(text);
       await page.getByLabel('Interrupt the agent').setChecked(now);
       await button(page, 'Send').click();
+      await expect.poll(() => page.getByRole('dialog').allInnerTexts()).toEqual([]);
     };
     const hasEnded = (name) => expect.poll(() => isAlive(project.out(name).trim())).toBe(false);
 
@@ -113,10 +115,10 @@ describe.skipIf(!CHROMIUM)('the web page', () => {
     const run = await project.start({ agent: `${pauseAt('work')}; touch done`, gate: 'test -e done' });
     const origin = `https://${PUBLIC_NAME}:${publicPort}`;
     await startCaddy(
-      project.dir,
+      project,
       `${origin} {
         bind 127.0.0.1
-        tls internal
+        tls cert key
         handle_path /pawl/* {
           reverse_proxy 127.0.0.1:${port}
         }
@@ -216,10 +218,13 @@ describe.skipIf(!CHROMIUM)('the web page', () => {
   });
 });
 
-/** It listens only where `site` says, keeps its files in `dir`, and leaves the machine's certificates alone. */
-async function startCaddy(dir, site) {
+/** It listens only where `site` says, keeps its files beside the project, and issues no certificate. */
+async function startCaddy(project, site) {
+  const { dir } = project;
+  const request = `req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=${PUBLIC_NAME}`;
+  project.sh(`openssl ${request} -addext subjectAltName=DNS:${PUBLIC_NAME} -keyout key -out cert`, dir);
   writeFiles(dir, {
-    Caddyfile: `{\nadmin off\nskip_install_trust\nauto_https disable_redirects\n}\n${site}\n`,
+    Caddyfile: `{\nadmin off\nauto_https off\n}\n${site}\n`,
   });
   const env = bareEnvironment({ HOME: join(dir, 'caddy') });
   const caddy = spawn(CADDY, ['run', '--config', 'Caddyfile'], { cwd: dir, env, stdio: 'ignore' });

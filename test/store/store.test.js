@@ -11,7 +11,8 @@ import { configOf } from '../../src/store/postgres/connections.ts';
 import { Pool } from '../../src/store/postgres/pool.ts';
 import { LeaseLost, Store } from '../../src/store/store.ts';
 import { systemProgram } from '../support/environment.js';
-import { freePort, PASSWORD, POSTGRES, query, useDatabases } from '../support/postgres.js';
+import { freePort } from '../support/ports.js';
+import { PASSWORD, POSTGRES, query, useDatabases } from '../support/postgres.js';
 import { scratchDir } from '../support/project.js';
 import { setFields } from '../support/records.js';
 

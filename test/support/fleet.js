@@ -16,7 +16,8 @@ import { Home } from '../../src/protocol/home.ts';
 import { startTemporal } from '../../src/service/temporal-server.ts';
 import { signal } from '../../src/system/owners.ts';
 import { bareEnvironment } from './environment.js';
-import { freePort, Postgres } from './postgres.js';
+import { freePort } from './ports.js';
+import { Postgres } from './postgres.js';
 import { Project, scratchDir } from './project.js';
 
 /** Unlike `expect.poll`, it also works in a hook. */

@@ -16,7 +16,8 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { bareEnvironment, systemProgram } from './environment.js';
-import { freePort, serverUser } from './postgres.js';
+import { freePort } from './ports.js';
+import { serverUser } from './postgres.js';
 
 const INSTALLED = join(process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), 'pawl/gitea/bin/gitea');
 

@@ -9,7 +9,6 @@
 import { execFile, execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
@@ -17,6 +16,7 @@ import pg from 'pg';
 import { afterAll, expect, onTestFinished } from 'vitest';
 import { Store } from '../../src/store/store.ts';
 import { bareEnvironment, systemProgram } from './environment.js';
+import { freePort } from './ports.js';
 import { scratchDir } from './project.js';
 
 const DEBIAN = '/usr/lib/postgresql';
@@ -27,14 +27,6 @@ export const POSTGRES =
   (existsSync(DEBIAN) ? readdirSync(DEBIAN) : [])
     .map((version) => join(DEBIAN, version, 'bin/postgres'))
     .findLast(existsSync) ?? systemProgram('postgres');
-
-export async function freePort() {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address();
-  await promisify(server.close).call(server);
-  return port;
-}
 
 /** Whom to run a server as, if it refuses to run as root. */
 export function serverUser() {

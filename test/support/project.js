@@ -10,7 +10,7 @@
 import { execFileSync, spawn } from 'node:child_process';
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { expect, inject, onTestFinished } from 'vitest';
+import { expect, inject, onTestFinished, TestRunner } from 'vitest';
 import { stringify } from 'yaml';
 import { PawlClient } from '../../src/client/client.ts';
 import { readText } from '../../src/system/files.ts';
@@ -168,8 +168,15 @@ export class Project {
     return this.json('run', this.spec(spec), ...args);
   }
 
-  start(spec, ...args) {
-    return this.run(spec, '--detach', ...args);
+  /** If the test fails, it prints what the run has done by then. */
+  async start(spec, ...args) {
+    const run = await this.run(spec, '--detach', ...args);
+    if (run.id && TestRunner.getCurrentTest())
+      onTestFinished(async ({ task }) => {
+        if (task.result.state === 'fail')
+          console.error((await this.pawl('logs', run.id)).stdout.slice(-4000));
+      });
+    return run;
   }
 
   get service() {

@@ -12,6 +12,7 @@ import type { EngineContext } from '../engine/context.ts';
 import { PawlError } from '../protocol/errors.ts';
 import { isFinal } from '../protocol/outcomes.ts';
 import { check, wholeNumber } from './route.ts';
+import { oneATurn } from './turns.ts';
 
 export const EVENT_STREAM = 'text/event-stream';
 
@@ -84,7 +85,8 @@ class Feeds {
   private readonly feeds = new Map<string, { feed: Feed; readers: number }>();
   private readonly pages = new Map<string, { topic: string; page: Promise<Page>; bytes: number }>();
   private cachedBytes = 0;
-  private backlog = Promise.resolve();
+  /** For readers that are far behind, so that runs and live readers go first. */
+  private readonly queueUp = oneATurn();
 
   constructor(private readonly store: Store) {}
 
@@ -150,12 +152,6 @@ class Feeds {
       this.forget(key);
       throw error;
     }
-  }
-
-  /** Readers that are far behind share one page a turn of the event loop, so that runs and live readers go first. */
-  private queueUp(): Promise<void> {
-    this.backlog = this.backlog.then(() => nextTurn());
-    return this.backlog;
   }
 
   private forget(key: string): void {

@@ -66,7 +66,8 @@ export async function endMarked(prefix: string): Promise<number> {
       else if (!asked.has(pid)) signal(pid, 'SIGTERM');
       asked.add(pid);
     }
-    await sleep(POLL_MS);
+    // Most are gone at once.
+    await sleep(Math.min(1 + waited / 2, POLL_MS));
   }
   return asked.size;
 }
@@ -90,7 +91,7 @@ export async function findMarked(prefix: string): Promise<number[]> {
   return pids.filter((pid) => pid !== process.pid);
 }
 
-/** A mark is inherited, so a process that has none never gets one. Most of a machine's need not be read again. */
+/** A process that has no mark never gets one, and a dead one stays dead. So most of a machine's need not be read again. */
 let unmarked = new Set<string>();
 /** A process that is still starting may not show its mark yet. */
 const SETTLED_MS = 5000;
@@ -105,9 +106,10 @@ function scanProc(prefix: string): number[] {
       if (!folder) return false;
       // A process that takes over the id gets a new folder.
       const identity = `${pid} ${folder.ino} ${folder.ctimeMs}`;
-      const marks = known.has(identity) ? [] : marksOf(pid);
-      if (marks.length === 0 && Date.now() - folder.ctimeMs > SETTLED_MS) unmarked.add(identity);
-      return marks.some((mark) => mark.startsWith(prefix)) && !/\) [ZX] /.test(readProc(pid, 'stat'));
+      const isOut = known.has(identity) || /\) [ZX] [^)]*$/.test(readProc(pid, 'stat'));
+      const marks = isOut ? [] : marksOf(pid);
+      if (isOut || (marks.length === 0 && Date.now() - folder.ctimeMs > SETTLED_MS)) unmarked.add(identity);
+      return marks.some((mark) => mark.startsWith(prefix));
     });
 }
 

@@ -15,7 +15,7 @@ import { handOverAt, labelAt, tookOverAt } from '../agent/choice.ts';
 import { admitStep, type Claim } from '../run/admission.ts';
 import { type Call, ownerOf, type Services } from '../services.ts';
 import { noticeEdits } from '../workspace/edits.ts';
-import { lookEnded } from '../workspace/holding.ts';
+import { lookEnded } from '../workspace/look-ahead.ts';
 import type { Workspace } from '../workspace/workspace.ts';
 import { Attempt, indexOf } from './attempt.ts';
 import { OutOfTime } from './command.ts';

@@ -16,7 +16,7 @@ import type { StepScope } from '../attempt/scope.ts';
 import { together } from '../attempt/together.ts';
 import { checksSoFar } from '../race/take-over.ts';
 import { markedFiles } from '../workspace/conflict.ts';
-import { lookAhead } from '../workspace/holding.ts';
+import { isPristine, lookAhead } from '../workspace/look-ahead.ts';
 import { isAltered } from '../workspace/screen.ts';
 import { ensureWorkspace, setupOf } from '../workspace/setup.ts';
 import { checkApproval } from './approval.ts';
@@ -81,7 +81,7 @@ export async function runGate(
   if (obstacle) return obstacle;
   // It is asked before any of the agent's code has run, which could cover its tracks.
   if (index === 0 && state.turn > 0 && plan.confirm !== 'off' && !setupOf(attempt, workspace.workdir()))
-    step.pristine = await workspace.holdsOnlyCheckpoint();
+    step.pristine = await isPristine(workspace.worktree, step.lease);
   if (await isAltered(workspace.files, workspace.worktree.path)) step.altered = true;
   const marked = index === 0 && state.turn > 0 ? await markedFiles(attempt, state.position.commit) : [];
   if (marked.length > 0) {
@@ -100,7 +100,7 @@ export async function runGate(
     : checkOwn(attempt));
   if (!evidence) return result;
   const checked = await recordVerdict(attempt, gate, await review(attempt, evidence));
-  if (index === plan.gates.length - 1) lookAhead(workspace.worktree, step.lease);
+  if (index === plan.gates.length - 1) lookAhead(workspace.worktree, 'clean', step.lease);
   return result ?? checked;
 }
 

@@ -35,7 +35,7 @@ export function noteRefusal(
   { sandbox, journal, run, plan, env, services, mask }: StepScope,
   { tool, workdir, standing, output }: { tool: string; workdir: Workdir; standing: Standing; output: string },
 ): void {
-  const limits = sandbox.limits(workdir, standing);
+  const limits = sandbox.limitsOf(workdir, standing);
   const isWait = plan.gates.some(({ name, kind }) => name === env.PAWL_STEP && kind === 'wait');
   const why =
     limits &&

@@ -59,6 +59,8 @@ interface Surroundings {
 const NEVER_WITHHELD = /^((https?|all)_proxy|GIT_CONFIG_KEY_\d+)$/i;
 
 export class Sandbox {
+  private readonly given = new WeakMap<Standing, Limits | undefined>();
+
   constructor(
     readonly confiner: Confiner,
     private readonly around: Surroundings,
@@ -78,6 +80,7 @@ export class Sandbox {
       return { ...launch, argv: [...prefix, ...launch.argv] };
     }
     const limits = this.limits(workdir, standing);
+    this.given.set(standing, limits);
     if (confiner.kind === 'none' || !limits) return launch;
     const env = { ...places.cacheVariables(launch.env, signsOf(workdir, standing.command)), ...launch.env };
     const secrets = { ...this.around.shellEnv, ...this.around.reserved };
@@ -88,8 +91,13 @@ export class Sandbox {
     return { ...launch, env, argv: [...prefix, ...launch.argv] };
   }
 
+  /** What a command that has run was kept from. */
+  limitsOf(workdir: Workdir, standing: Standing): Limits | undefined {
+    return this.given.get(standing) ?? this.limits(workdir, standing);
+  }
+
   /** Undefined if Pawl sets none. */
-  limits(workdir: Workdir, standing: Standing): Limits | undefined {
+  private limits(workdir: Workdir, standing: Standing): Limits | undefined {
     if (!this.holds || standing.as === 'user') return undefined;
     const { plan } = this.around.workspace;
     const env = { ...this.around.shellEnv, ...specEnvironment(plan) };

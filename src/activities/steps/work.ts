@@ -12,6 +12,7 @@ import { excerpt } from '../attempt/output.ts';
 import type { CommandScope, StepScope } from '../attempt/scope.ts';
 import { checkpoint, type Work } from '../workspace/checkpoint.ts';
 import { conflictAt } from '../workspace/conflict.ts';
+import { lookAhead } from '../workspace/look-ahead.ts';
 
 const MAX_NOTE_CHARS = 2500;
 export const MAX_SAID_CHARS = 500;
@@ -46,6 +47,10 @@ export async function commitStep(scope: StepScope, work: Work = {}): Promise<Pos
     ...work,
     trailers,
     settles: await conflictAt(scope, workspace.holding.read().position.commit),
+    // A remark is for work that is not the step's last word.
+    ...(!work.remark &&
+      scope.index === plan.steps.length - 1 &&
+      plan.confirm !== 'off' && { onStaged: () => lookAhead(workspace.worktree, 'pristine', step.lease) }),
   });
   if (restored.length > 0) step.restored = restored;
   journal.write((tx) => reportCheckpoint(tx, position));

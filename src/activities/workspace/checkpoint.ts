@@ -37,6 +37,8 @@ export interface Work {
   since?: string;
   /** The last checkpoint is this merge with its conflicts, and the new one takes its place. */
   settles?: { ours: string; theirs: string; title: string };
+  /** Called once the checkpoint is staged, and the files are as it will have them. */
+  onStaged?(): void;
 }
 
 const MAX_NAMED_PATHS = 100;
@@ -58,7 +60,7 @@ export async function checkpoint(workspace: Checkpointed, work: Work) {
   const commitAs = async (work: Work) =>
     worktree.commit(
       parent,
-      await messageOf(workspace, parent, { ...work, settles }),
+      messageOf(workspace, parent, { ...work, settles }),
       settles && [settles.ours, settles.theirs],
     );
 
@@ -70,6 +72,7 @@ export async function checkpoint(workspace: Checkpointed, work: Work) {
   const undone = guard ? await worktree.enforce(guard, save) : [];
   const restored = undone.slice(0, MAX_NAMED_PATHS);
   if (restored.length > 0) journal.emit('loop.restored', { turn: run.turn, paths: restored, ref });
+  work.onStaged?.();
 
   // The agent's words may speak of what was put back.
   const { commit, tree } = await commitAs(

@@ -23,11 +23,12 @@ import type { Journal } from '../attempt/journal.ts';
 import { Blocked } from '../blocked.ts';
 import type { Services } from '../services.ts';
 import { checkpoint } from './checkpoint.ts';
-import { HoldingNote, type Visitor, wasLeftClean } from './holding.ts';
+import { HoldingNote, type Visitor } from './holding.ts';
 import { leftOutOf } from './left-out.ts';
+import { foundAhead } from './look-ahead.ts';
 import { keepOutputs } from './outputs.ts';
 import { copyPrivateFiles, findPrivateFiles, guardOf } from './private-files.ts';
-import { RUN_FILES_DIR, RunFiles } from './run-files.ts';
+import { RunFiles } from './run-files.ts';
 
 /** A checkout, and the folder in it where commands run. */
 export interface Workdir {
@@ -209,10 +210,6 @@ export class Workspace {
     return visitor === 'gates' && !moving && held.commit === position.commit && held.files === position.files;
   }
 
-  async holdsOnlyCheckpoint(): Promise<boolean> {
-    return (await this.worktree.extras()).every((path) => path === `${RUN_FILES_DIR}/`);
-  }
-
   /** A gate runs the agent's code, which must not rewrite the check that the next gate uses. */
   async protectFromGates(worktree = this.worktree, except: string[] = []): Promise<void> {
     const { workspace } = this.plan;
@@ -258,7 +255,7 @@ export class Workspace {
     this.worktree.clearLocks();
     const held = await this.salvage();
     const { visitor, moving } = this.holding.read();
-    const clean = await wasLeftClean(this.worktree, this.run.lease);
+    const clean = await foundAhead(this.worktree, 'clean', this.run.lease);
     if ((visitor === 'gates' && !clean) || moving) {
       const edited = await this.worktree.discardChanges();
       if (edited.length > 0 && !moving) {

@@ -152,9 +152,13 @@ export class Worktree extends Checkout {
   }
 
   /** Commits what is staged on top of `parent`, or else of `parents`, and moves no branch. No change makes no commit. */
-  async commit(parent: Snapshot, message: string, parents = [parent.commit]): Promise<Snapshot> {
-    await commitModules(this, message);
-    const tree = await this.writeTree();
+  async commit(
+    parent: Snapshot,
+    wording: string | Promise<string>,
+    parents = [parent.commit],
+  ): Promise<Snapshot> {
+    if (modulesOf(this).length > 0) await commitModules(this, await wording);
+    const [tree, message] = await Promise.all([this.writeTree(), wording]);
     const commit =
       tree === parent.tree
         ? parent.commit

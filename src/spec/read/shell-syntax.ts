@@ -6,7 +6,7 @@ import type { WrittenCommand } from './shape.ts';
 import type { Source } from './source.ts';
 import { offsetIn } from './tree.ts';
 
-/** Plain words, none of them the shell's own, need no process to check them. */
+/** Plain or single-quoted words, none of them the shell's own, need no process to check them. */
 const MAY_BE_WRONG =
   /[^\w \t\n./=:@,+*-]|\b(if|then|elif|else|fi|do|done|case|esac|while|until|for|in|function|select|coproc)\b/;
 /** These change how the lines after them are read, which `-n` cannot know. */
@@ -27,7 +27,7 @@ export function checkShellSyntax(source: Source, commands: WrittenCommand[], els
 }
 
 function problemWith(command: string, elsewhere: boolean): Problem | undefined {
-  if (!MAY_BE_WRONG.test(command) || CHANGES_SYNTAX.test(command)) return undefined;
+  if (!MAY_BE_WRONG.test(command.replace(/'[^']*'/g, '-')) || CHANGES_SYNTAX.test(command)) return undefined;
   const complaint = complaintOf('/bin/sh', command);
   if (!complaint) return undefined;
   const last = LEAVES.exec(command);

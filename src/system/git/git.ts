@@ -43,6 +43,10 @@ export class GitKilled extends Error {
 /** By SIGKILL and SIGTERM. */
 const KILLED = [137, 143];
 
+function commandIn(args: string[]): string | undefined {
+  return args.find((word, index) => !word.startsWith('-') && args[index - 1] !== '-c');
+}
+
 export class Git {
   private constructor(
     readonly cwd: string,
@@ -81,16 +85,16 @@ export class Git {
       );
     }
     // Its answer is unknown, and must not be read as a no.
-    if (KILLED.includes(result.code) && !timeoutMs) throw new GitKilled(`git ${args[0]} was killed.`);
+    if (KILLED.includes(result.code) && !timeoutMs) throw new GitKilled(`git ${commandIn(args)} was killed.`);
     if (result.code === TOO_MUCH_OUTPUT)
-      throw new GitError(`git ${args[0]} failed in ${this.cwd}: ${result.stderr}`);
+      throw new GitError(`git ${commandIn(args)} failed in ${this.cwd}: ${result.stderr}`);
     return result;
   }
 
   async bytes(args: string[], options?: GitOptions): Promise<Buffer> {
     const { code, stdout, stderr } = await this.attempt(args, options);
     if (code !== 0)
-      throw new GitError(`git ${args[0]} failed in ${this.cwd}: ${stderr.trim() || `exit ${code}`}`);
+      throw new GitError(`git ${commandIn(args)} failed in ${this.cwd}: ${stderr.trim() || `exit ${code}`}`);
     return stdout;
   }
 

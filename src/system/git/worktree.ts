@@ -47,6 +47,9 @@ export interface Snapshot {
   tree: string;
 }
 
+/** Git uses several processes from 100 files on. */
+const FIRST_CHECKOUT = ['-c', 'checkout.workers=4', 'read-tree', '--reset', '-u'];
+
 /** Git can fail when it adds a worktree while another is half made. */
 let lastAdd: Promise<unknown> = Promise.resolve();
 
@@ -81,7 +84,7 @@ export class Worktree extends Checkout {
       this.prepare(source, neverCommit),
       this.asUsers(adminDir, source).bytes([
         ...settings.flatMap((setting) => ['-c', setting]),
-        ...['read-tree', '--reset', '-u', commit],
+        ...[...FIRST_CHECKOUT, commit],
       ]),
     ]);
     copyKeepingTime(join(adminDir, 'index'), this.index);
@@ -99,7 +102,7 @@ export class Worktree extends Checkout {
     this.destroy();
     mkdirSync(this.path, { recursive: true });
     await this.prepare(await readSource(this.options.repository, this.options.env), neverCommit, other);
-    await this.own.bytes(['read-tree', '--reset', '-u', commit]);
+    await this.own.bytes([...FIRST_CHECKOUT, commit]);
     await this.widenFor(commit);
     this.note({ links, neverCommit });
     if (submodules.length > 0 || existsSync(join(this.path, '.gitmodules')))

@@ -78,8 +78,7 @@ async function serve<T>(services: Services, work: (call: Call) => Promise<T>, fr
   const { workflowId: runId, runId: execution } = info.workflowExecution;
   let details: Heartbeat | undefined;
   const heartbeat = setInterval(() => context.heartbeat(details), HEARTBEAT_MS);
-  const caller: Caller = {
-    key: JSON.stringify([runId, execution, info.activityType, from]),
+  const caller: Omit<Caller, 'key'> = {
     signal: cancellationSignal,
     isGivenUp() {
       const { notFound, timedOut, cancelRequested, workerShutdown } = context.cancellationDetails ?? {};
@@ -93,8 +92,11 @@ async function serve<T>(services: Services, work: (call: Call) => Promise<T>, fr
     },
   };
   try {
-    await checkExecution(services, { runId, execution });
-    return await underWay.serve(caller, (stopped) =>
+    const run = await services.store.runs.get(runId);
+    await checkExecution(services, { runId, execution }, run?.execution);
+    // A call that Temporal has given up on hears of no interruption, so the next must not take its work up.
+    const key = JSON.stringify([runId, execution, info.activityType, from, run?.interrupted]);
+    return await underWay.serve({ ...caller, key }, (stopped) =>
       activityLock.take(runId, stopped, async (signal) => {
         await lateSpend.pay(runId);
         await admit?.();
@@ -124,8 +126,11 @@ async function serve<T>(services: Services, work: (call: Call) => Promise<T>, fr
 }
 
 /** Anyone can start a new workflow under the id of a run that has ended. */
-async function checkExecution({ store, engine }: Services, call: Omit<Call, 'signal'>): Promise<void> {
-  const { execution = call.execution } = (await store.runs.get(call.runId)) ?? {};
+async function checkExecution(
+  { engine }: Services,
+  call: Omit<Call, 'signal'>,
+  execution = call.execution,
+): Promise<void> {
   if (execution !== call.execution && !(await engine.descendsFrom(call, execution)))
     throw new PawlError(
       'forbidden',

@@ -1,7 +1,9 @@
 import { execFileSync } from 'node:child_process';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Client, Connection } from '@temporalio/client';
 import { expect, onTestFinished, test } from 'vitest';
+import { Store } from '../../src/store/store.ts';
 import { Project, pauseAt } from '../support/project.js';
 
 /** Past the heartbeat timeout, and each timeout below. */
@@ -53,6 +55,7 @@ test('an agent, a step and gates carry on after a sleep, which is neither work n
       ],
     },
     cancelled: { agent: work('cancelled'), gate: passes },
+    steered: { agent: `grep -q 'Turn back' || { ${work('steered')}; }; ${agent}`, gate: passes },
   };
   await project.pawl('up');
   const started = await Promise.all(
@@ -64,6 +67,11 @@ test('an agent, a step and gates carry on after a sleep, which is neither work n
   const { cancelled, ...runs } = Object.fromEntries(started);
   expect(started.filter(([, { code }]) => code !== 0)).toEqual([]);
   for (const name of Object.keys(specs)) await project.reached(name);
+
+  // With no signal: one that comes after Temporal has given up on the call has nothing to cancel.
+  const store = await Store.open(join(project.home, 'store.db'));
+  await store.apply(runs.steered.id, { kind: 'steered', by: 'test', text: 'Turn back.', interrupts: true });
+  await store.close();
 
   const connection = await Connection.connect({ address: project.service.temporalAddress });
   onTestFinished(() => connection.close());
@@ -83,6 +91,7 @@ test('an agent, a step and gates carry on after a sleep, which is neither work n
   project.release('wait');
   await project.client.cancel(cancelled.id);
   await project.until(cancelled, { state: 'cancelled' });
+  await project.until(runs.steered, { state: 'success' });
 
   for (const run of Object.values(runs)) {
     const ended = await project.client.wait(run.id);
@@ -91,5 +100,5 @@ test('an agent, a step and gates carry on after a sleep, which is neither work n
       SLEEP_MS,
     );
   }
-  expect(project.lines('starts').sort()).toEqual(['agent', 'cancelled', 'gate', 'step']);
+  expect(project.lines('starts').sort()).toEqual(['agent', 'cancelled', 'gate', 'steered', 'step']);
 });

@@ -32,11 +32,13 @@ const [workflow, ...bundles] = await Promise.all([
   bundleWorkflowCode({
     workflowsPath: resolve('src/workflows/loop.ts'),
     logger: new DefaultLogger('WARN'),
-    // Stack traces in Temporal's UI would otherwise name the builder's folders.
     webpackConfigHook: (config) => ({
       ...config,
+      // Stack traces need the map, and each start would parse the sources for nothing.
+      devtool: 'inline-nosources-source-map',
       output: {
         ...config.output,
+        // Stack traces in Temporal's UI would otherwise name the builder's folders.
         devtoolModuleFilenameTemplate: ({ resourcePath }) => join('pawl', resourcePath.replace(root, '')),
       },
     }),

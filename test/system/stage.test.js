@@ -22,3 +22,8 @@ test.each([false, true])(
     });
   },
 );
+
+test('a failure names its command, also after a setting', async () => {
+  const git = Git.in(scratchDir(), { PATH: process.env.PATH });
+  await expect(git.bytes(['-c', 'a.b=c', 'read-tree', 'nothing'])).rejects.toThrow(/^git read-tree failed/);
+});

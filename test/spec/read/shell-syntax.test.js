@@ -34,6 +34,10 @@ test('the error is on the line of a long command that has it', () => {
 
 test.each([
   'echo "open',
+  "echo 'a (b' c",
+  "echo 'a' 'open",
+  `echo "it's" ( 'a`,
+  "echo \\'a ( 'b",
   'true &&',
   'done',
   'echo $(true',

@@ -144,10 +144,10 @@ function conclude(
   const passed = gates.filter(({ final }) => final?.status === 'passed');
   const names = (some: typeof gates) => shortList(some.map(({ name }) => name));
   // That something changed says nothing of whether the change is right, a tick is the agent's own word,
-  // and a gate that was skipped was not red.
+  // a judge that scored the base gave an opinion, and a gate that was skipped was not red.
   const turned = passed.filter(
     ({ name, kind, baseline }) =>
-      kind !== 'diff' && kind !== 'checklist' && baseline?.status === 'failed' && !noGreener(name),
+      !['diff', 'checklist', 'judge'].includes(kind) && baseline?.status === 'failed' && !noGreener(name),
   );
   const awaited = passed.filter(({ level }) => level === 3);
   if (turned.length + awaited.length > 0) {

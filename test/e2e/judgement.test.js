@@ -143,6 +143,7 @@ describe('a judge', () => {
     expect(project.lines('other')[0]).toBe('1');
     const scores = (await project.events(run, 'gate.completed')).filter(({ gate }) => gate === 'page');
     expect(scores.map(({ value }) => value)).toEqual([50, 70, 71, 40, 90, 86]);
+    expect((await project.client.evidence(run.id)).restsOn).toBe('model');
     const { file } = await project.json('export', run.id, '-o', `${project.outDir}/bundle.json`);
     const again = await project.run(spec, '--replay', file);
     expect(again).toMatchObject({ state: 'success', turns: 5, scripted: true });

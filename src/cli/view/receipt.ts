@@ -5,6 +5,7 @@ import type { CheckRecord, Evidence, Verification } from '../../protocol/evidenc
 import { oneLine, plural, shortList } from '../../protocol/text.ts';
 import { formatDuration } from '../../spec/duration.ts';
 import { tellConfirmation } from '../../view/events.ts';
+import { describeClosure } from '../../view/question.ts';
 import { standingOf } from '../../view/run.ts';
 import {
   fileName,
@@ -25,6 +26,7 @@ export function printEvidence(evidence: Evidence): void {
   for (const line of standingOf(run).caveats) out.line(line, 'warn');
   if (items) printItems(items);
   else printTurns(evidence);
+  printQuestions(evidence);
   out.line(`\n${conclusion}`, restsOn === 'model' || restsOn === 'unchanged-checks' ? 'warn' : 'bold');
   for (const line of run.confirmation?.notChecked ?? []) out.line(line, 'quiet');
   if (evidence.confinedBy) out.line(`Confined by ${evidence.confinedBy}.`, 'quiet');
@@ -75,6 +77,18 @@ function printTurns({ run, gates, turns }: Evidence): void {
     titles,
     ...gates.map(({ name, level, baseline, final }) => [name, `${level}`, status(baseline), status(final)]),
   ]);
+}
+
+/** An agent's requests to act are no part of the evidence. */
+function printQuestions({ approvals }: Evidence): void {
+  const questions = approvals.filter(({ kind }) => kind === 'gate');
+  if (questions.length > 0) out.line('\nQuestions', 'bold');
+  for (const question of questions) {
+    const { subject, checkpoint, summary, message } = question;
+    out.line(`  ${subject}, at ${shortCommit(checkpoint)}, ${describeClosure(question) ?? 'is open'}`);
+    out.line(`    Asked: ${oneLine(summary, 200)}`, 'quiet');
+    if (message) out.line(`    Answer: ${oneLine(message, 200)}`, 'quiet');
+  }
 }
 
 function printVerification({ passed, checkpoint, gates }: Verification): void {

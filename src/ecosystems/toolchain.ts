@@ -34,7 +34,7 @@ export function projectAround(folder: Folder): Folder {
 }
 
 /** The first kind that has tests wins. One without them still lends its setup, as to a Makefile that tests it. */
-export function toolchainOf(folder: Folder): { commands: Toolchain; notes: string[] } {
+export function toolchainOf(folder: Folder): { commands: Toolchain; setupNotes: string[]; notes: string[] } {
   const kinds = kindsIn(folder);
   const chosen = kinds.find(({ test }) => test) ?? kinds[0];
   const lender = chosen && 'setup' in chosen ? chosen : (kinds.find(({ test }) => !test) ?? chosen);
@@ -51,10 +51,8 @@ export function toolchainOf(folder: Folder): { commands: Toolchain; notes: strin
       outdated,
       upgrade,
     },
-    notes: [
-      ...(lender?.note ? [lender.note] : []),
-      ...leftOut.map((line) => `CI runs \`${line}\`, which is not installed here, so no gate does.`),
-    ],
+    setupNotes: lender?.note ? [lender.note] : [],
+    notes: leftOut.map((line) => `CI runs \`${line}\`, which is not installed here, so no gate does.`),
   };
 }
 

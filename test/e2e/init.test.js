@@ -107,6 +107,8 @@ describe('init', () => {
       values: { dir: 'api', test: '.venv/bin/python -m pytest' },
       notes: [expect.stringContaining('uv is not on PATH, so pip')],
     });
+    const own = ['--set', 'setup=make venv', '-o', 'own.yaml'];
+    expect((await pawlIn('api', 'init', 'fix-tests', ...own)).notes.join()).not.toContain('uv');
     project.sh('mv package-lock.json pnpm-lock.yaml');
     const notes = ['pnpm is not on PATH. Install it before a run.'];
     expect(await pawl('init')).toMatchObject({ notes });

@@ -196,7 +196,7 @@ it('chooses a manager that is installed, or says that there is none', () => {
   expect(detect(UV).setup).toBe('uv sync --frozen --group test');
   expect(toolchainOf(folder(UV, ['python3']))).toMatchObject({
     commands: { setup: `${VENV} -e . 'a>1' b`, test: '.venv/bin/python -m pytest' },
-    notes: [expect.stringContaining('uv is not on PATH')],
+    setupNotes: [expect.stringContaining('uv is not on PATH')],
   });
   expect(installOf(folder({ ...node(), 'yarn.lock': '' }), ['npm test']).notes).toEqual([
     'yarn is not on PATH, so the gates run without `yarn install --frozen-lockfile`.',

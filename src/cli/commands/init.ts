@@ -34,7 +34,11 @@ export function init(name: string | undefined, options: Options): void {
     agents: found.agents,
   };
   const notes = found
-    ? [...found.notes, ...lackingPrograms(found, [found.values.setup, found.values.test])]
+    ? [
+        ...found.setupNotes,
+        ...found.notes,
+        ...lackingPrograms(found, [found.values.setup, found.values.test]),
+      ]
     : [];
   report(options, { loops, detected: detected ?? null, notes }, () => {
     out.table(loops.map(({ name, description }) => [[name, 'bold'], description]));

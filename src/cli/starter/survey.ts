@@ -18,6 +18,8 @@ export interface Survey {
   /** The project's, which is where commands run. */
   folder: Folder;
   values: Values;
+  /** True only of the setup that was detected. */
+  setupNotes: string[];
   notes: string[];
   /** Those that are on PATH. */
   agents: string[];
@@ -42,7 +44,7 @@ export function survey(cwd: string, dir?: string): Survey | undefined {
       'bad-request',
       `A run would find no folder ${dir}. Give dir as a path from the repository's root, such as packages/web.`,
     );
-  const { commands, notes } = toolchainOf(folder);
+  const { commands, setupNotes, notes } = toolchainOf(folder);
   const origins =
     askGit(root, 'config', '--get', 'remote.origin.url') + askGit(root, 'remote', 'get-url', 'origin');
   const [checklist = posix.join(folder.path, 'TODO.md')] = [folder, top].flatMap(({ path, names }) =>
@@ -53,6 +55,7 @@ export function survey(cwd: string, dir?: string): Survey | undefined {
     root,
     folder,
     values: { ...commands, tests: commands.tests?.map((glob) => within + glob), checklist },
+    setupNotes,
     notes,
     agents: PROGRAM_RUNTIMES.filter(folder.isInstalled),
     onForge: origins !== '' && (FORGE.test(origins) || SERVERS.some((name) => process.env[name])),

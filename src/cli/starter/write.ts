@@ -61,7 +61,8 @@ export function writeStarter(starter: Starter, survey: Survey, options: WriteOpt
   const dir = survey.folder.path === '.' ? undefined : survey.folder.path;
   const values = fill(document, { ...usual, ...survey.values }, { ...given, dir, agent, reviewer, rival });
 
-  const notes = [...starter.notes, ...(values.test || values.coverage ? survey.notes : [])];
+  const detected = [...('setup' in given ? [] : survey.setupNotes), ...survey.notes];
+  const notes = [...starter.notes, ...(values.test || values.coverage ? detected : [])];
   if (dir && !values.dir) notes.push(`This loop is for the whole repository, and not only for ${dir}.`);
   if (!survey.onForge && document.hasIn(['deliver', 0, 'pullRequest'])) {
     document.delete('deliver');

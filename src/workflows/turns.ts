@@ -160,7 +160,8 @@ export function giveUp(
   const { best } = state;
   if (!ratchet || ratchet.target || !best?.gains || state.settling) {
     const kept = best && !ratchet ? ' The branch has the work up to the last sound turn.' : '';
-    return end(state, final, why + stillFailing(failingGates(policy, state), state.verdicts) + kept);
+    const dropped = state.rolledBack || (kept !== '' && best?.position.tree !== state.position.tree);
+    return end(state, final, why + stillFailing(failingGates(policy, state), state.verdicts, dropped) + kept);
   }
   const verdicts = best.verdicts.filter(({ gate }) => gate !== ratchet.gate);
   const settling: Ending = { kind: 'end', state: final, reason: why };

@@ -18,13 +18,15 @@ const ALTERED =
   ' Pawl took a secret out of the work, and no agent has had a turn since to put that right. If it is a fixture, ' +
   'name its file in workspace.allowSecrets.';
 
-export function stillFailing(names: string[], verdicts: Verdict[]): string {
-  return whatFails(names, verdicts) + (verdicts.some(({ altered }) => altered) ? ALTERED : '');
+/** `dropped`: the verdicts are of a turn that the run does not end on. */
+export function stillFailing(names: string[], verdicts: Verdict[], dropped = false): string {
+  return whatFails(names, verdicts, dropped) + (verdicts.some(({ altered }) => altered) ? ALTERED : '');
 }
 
-function whatFails(names: string[], verdicts: Verdict[]): string {
+function whatFails(names: string[], verdicts: Verdict[], dropped: boolean): string {
   const more = names.length > 5 ? ` and ${names.length - 5} more` : '';
-  if (names.length > 0) return ` Still failing: ${names.slice(0, 5).join(', ')}${more}.`;
+  const lead = dropped ? 'Failing in the last turn' : 'Still failing';
+  if (names.length > 0) return ` ${lead}: ${names.slice(0, 5).join(', ')}${more}.`;
   const allSkipped = verdicts.length > 0 && verdicts.every(({ status }) => status === 'skipped');
   return allSkipped ? ' Every gate was skipped by its `if`, so there is no evidence.' : '';
 }

@@ -32,6 +32,7 @@ describe('NOTHING.md', () => {
       reason: 'The agent found nothing to do: The docs are current.',
     });
     expect(['later', 'review', 'delivered'].filter((name) => project.out(name) !== undefined)).toEqual([]);
+    expect((await project.pawl('status', run.id)).stdout).toContain('review: not run');
   });
 
   it('is no success where every gate would pass', async () => {
@@ -110,6 +111,9 @@ describe('ask', () => {
     expect(project.out('prompt-build-2')).toContain('Too large." The agent said: "plan-1"');
     const { approvals } = await project.json('evidence', run.id);
     expect(approvals.map(({ decision }) => decision)).toEqual(['rejected', 'approved']);
+    expect((await project.pawl('evidence', run.id)).stdout).toMatch(
+      /ok, at \w+, was rejected by .+\n +Asked: Build this\? plan-1\n +Answer: Too large\.\n +ok, at \w+, was approved/,
+    );
   });
 
   it('lets no rerun carry rejected work to the gates', async () => {
@@ -178,7 +182,7 @@ describe('until', () => {
     expect(first).toMatchObject({
       state: 'exhausted',
       turns: 3,
-      reason: expect.stringContaining('last sound turn'),
+      reason: expect.stringContaining('Failing in the last turn: sound. The branch has the work up to'),
     });
     expect(project.files(first.branch)).toEqual(['c', 'keep']);
     expect(project.lines('review')).toEqual(['1', '2']);

@@ -43,7 +43,7 @@ export function printSummary(run: Run, items?: Children): void {
       ...titled('Items', items ? itemCells(items) : []),
       ...titled('Race', run.candidates?.map(describeCandidate) ?? []),
       // A worklist's are those of one item, and would speak for all.
-      ...titled('Gates', run.items ? [] : run.gates.map(gateCell)),
+      ...titled('Gates', run.items ? [] : run.gates.map((gate) => gateCell(gate, isFinal(state)))),
       ...titled('Branch', [
         branch && checkpoint && `${branch} at ${shortCommit(checkpoint)}${run.changed ? '' : ', no changes'}`,
       ]),
@@ -107,7 +107,8 @@ function itemCells({ counts, children }: Children): Cell[] {
   ];
 }
 
-function gateCell({ name, status, summary }: GateStatus): Cell {
+function gateCell({ name, status, summary }: GateStatus, hasEnded: boolean): Cell {
+  if (status === 'pending' && hasEnded) return [`${name}: not run`, 'quiet'];
   return [`${name}: ${status}${summary ? ` (${summary})` : ''}`, TONES[status]];
 }
 

@@ -102,6 +102,38 @@ describe.skipIf(!CHROMIUM)("the web page's controls", () => {
     expect(faults).toEqual([]);
   });
 
+  test('an open dialog keeps its text, its tick and the focus, whatever becomes of the run', async () => {
+    const project = new Project();
+    const run = await project.start({
+      agent: `${pauseAt('work')}; touch done`,
+      verification: [{ approval: 'Good?' }],
+    });
+    const { page, faults } = await browser.signedIn(project, run);
+    await project.reached('work');
+    await button(page, 'Steer').click();
+    await page.getByLabel('Interrupt the agent').check();
+    await page.getByLabel('next prompt').fill('Turn back.');
+    const isKeptAt = async (state) => {
+      await textOf(page.locator('h1')).toContain(state);
+      const form = await page.locator('dialog').evaluate((dialog) => {
+        const { text, now } = dialog.querySelector('form').elements;
+        return [dialog.matches(':modal'), text.value, now.checked, document.activeElement === text];
+      });
+      expect(form).toEqual([true, 'Turn back.', true, true]);
+    };
+
+    await project.client.interrupt(run.id);
+    await isKeptAt('paused');
+    project.release('work');
+    await project.client.resume(run.id);
+    await isKeptAt('waiting');
+    await project.pawl('approve', run.id);
+    await isKeptAt('success');
+    await button(page, 'Send').click();
+    await textOf(page.getByRole('dialog').getByRole('alert')).toContain(run.id);
+    expect(faults).toEqual([]);
+  });
+
   test('Run now says what came of it, asks for inputs, and leaves the reader where they are', async () => {
     const project = new Project();
     const never = '0 3 29 2 *';

@@ -53,6 +53,12 @@ describe.skipIf(!CHROMIUM)("a run's page", () => {
       /success: a \(.*\n.*exhausted: b .*\n.*cancelled: c\. Not/,
     );
 
+    await page.goto(`${project.service.url}/#/runs?search=${run.id}`);
+    const listed = (id) => page.getByRole('row').filter({ has: page.getByTitle(id, { exact: true }) });
+    await expect.poll(() => labelsOf(listed(`${run.id}-item-1`))).toEqual(['check: passed']);
+    await textOf(listed(run.id)).toContain('3 of 3 items');
+    expect(await labelsOf(listed(run.id))).toEqual([]);
+
     await visit(page, project, { id: `${run.id}-item-2` });
     await textOf(region(page, 'Status')).toContain('It passed on its own.');
     expect(await button(page, 'Accept').count()).toBe(0);

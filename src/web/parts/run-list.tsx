@@ -1,5 +1,7 @@
+import type { ComponentChildren } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
 import type { Run } from '../../protocol/api.ts';
+import type { Child } from '../../protocol/children.ts';
 import { formatDuration } from '../../spec/duration.ts';
 import { describeWork, gatesPassed } from '../../view/run.ts';
 import { firstLine, lastPart, money } from '../../view/words.ts';
@@ -49,47 +51,62 @@ export function RunList({ runs, left, onOpen }: RunListProps) {
 }
 
 function Row({ run, onOpen }: { run: Run } & Pick<RunListProps, 'onOpen'>) {
-  const { id, loop, state, reason, repo, gates, trigger } = run;
+  const { id, loop, state, reason, repo, trigger } = run;
+  // A worklist's are only those of the item that ended last.
+  const gates = run.items ? [] : run.gates;
   return (
     <tr>
-      <td class="state">
-        <StatePill state={state} />
-      </td>
-      <td class="name">
-        <div class="clip">
-          <a href={runLink(id)} title={id} onClick={() => onOpen?.(id)} data-row>
-            {visible((run.parent && trigger.key) || loop)}
-          </a>
-          {repo && <span class="muted">{lastPart(repo)}</span>}
-          {run.lineage.length > 0 && <span class="tag">rerun</span>}
-          {run.continues && <span class="tag">continued</span>}
-          {trigger.kind !== 'manual' && trigger.kind !== 'parent' && <span class="tag">{trigger.kind}</span>}
-          {run.scripted && <span class="tag">scripted</span>}
-        </div>
-        <div class="clip muted">
-          <Prose text={firstLine(reason)} />
-        </div>
-      </td>
+      <StateAndName state={state} reason={firstLine(reason)}>
+        <a href={runLink(id)} title={id} onClick={() => onOpen?.(id)} data-row>
+          {visible((run.parent && trigger.key) || loop)}
+        </a>
+        {repo && <span class="muted">{lastPart(repo)}</span>}
+        {run.lineage.length > 0 && <span class="tag">rerun</span>}
+        {run.continues && <span class="tag">continued</span>}
+        {trigger.kind !== 'manual' && trigger.kind !== 'parent' && <span class="tag">{trigger.kind}</span>}
+        {run.scripted && <span class="tag">scripted</span>}
+      </StateAndName>
       <td class="checks">
         {gates.length > MOST_MARKS
           ? `${gatesPassed(run)} of ${gates.length} pass`
           : gates.map(({ name, status }) => <Mark key={name} status={status} label={`${name}: ${status}`} />)}
       </td>
-      <td class="turns number">
-        {run.items ? (
-          describeWork(run)
-        ) : (
-          <>
-            {run.turns}
-            <span class="muted"> / {run.maxTurns}</span>
-          </>
-        )}
-      </td>
-      <td class="cost number">{money(run.usage.costUsd)}</td>
-      <td class="worked number">{formatDuration(run.workedMs)}</td>
+      <Effort run={run} />
       <td class="started number muted">
         <When time={run.startedAt} />
       </td>
     </tr>
+  );
+}
+
+/** A row's first two cells. `children` are its name and tags. */
+export function StateAndName(props: Pick<Child, 'state' | 'reason'> & { children: ComponentChildren }) {
+  const { state, reason, children } = props;
+  return (
+    <>
+      <td class="state">
+        <StatePill state={state} />
+      </td>
+      <td class="name">
+        <div class="clip">{children}</div>
+        <div class="clip muted" title={visible(reason)}>
+          <Prose text={reason} />
+        </div>
+      </td>
+    </>
+  );
+}
+
+/** The cells for turns, cost and time. They are empty without a run. */
+export function Effort({ run }: Pick<Child, 'run'>) {
+  return (
+    <>
+      <td class="turns number">
+        {run && (run.items ? describeWork(run) : run.turns)}
+        {run && !run.items && <span class="muted"> / {run.maxTurns}</span>}
+      </td>
+      <td class="cost number">{run && money(run.usage.costUsd)}</td>
+      <td class="worked number">{run && formatDuration(run.workedMs)}</td>
+    </>
   );
 }

@@ -5,14 +5,14 @@ import type { Run } from '../../protocol/api.ts';
 import type { Child, Children } from '../../protocol/children.ts';
 import { isFinal } from '../../protocol/outcomes.ts';
 import type { Outline } from '../../protocol/outline.ts';
-import { formatDuration } from '../../spec/duration.ts';
 import { countChildren } from '../../view/children.ts';
 import { describeCandidate, describeStates } from '../../view/run.ts';
-import { figure, money, TONES } from '../../view/words.ts';
+import { figure, TONES } from '../../view/words.ts';
 import { useAccess } from '../access.ts';
 import { runLink } from '../address.ts';
 import { type Loaded, useLoad } from '../hooks.ts';
-import { Meter, Prose, StatePill } from '../parts/pieces.tsx';
+import { Meter } from '../parts/pieces.tsx';
+import { Effort, StateAndName } from '../parts/run-list.tsx';
 import { Empty, Pending, Stale } from '../parts/states.tsx';
 import { visible } from '../text.ts';
 
@@ -69,7 +69,7 @@ function Table({ parent, rows }: { parent: Run; rows: Child[] }) {
             <th class="name">{parent.items ? 'Item' : parent.candidates ? 'Candidate' : 'Run'}</th>
             <th class="number">Turns</th>
             <th class="cost number">Cost</th>
-            <th class="last-figure number">Worked</th>
+            <th class="worked number">Worked</th>
           </tr>
         </thead>
         <tbody>
@@ -85,32 +85,19 @@ function Table({ parent, rows }: { parent: Run; rows: Child[] }) {
 function Row({ child: { label, state, reason, run, inherited }, won }: { child: Child; won?: boolean }) {
   return (
     <tr>
-      <td class="state">
-        <StatePill state={state} />
-      </td>
-      <td class="name">
-        <div class="clip">
-          {run ? (
-            <a href={runLink(run.id)} title={run.id} data-row>
-              {visible(label)}
-            </a>
-          ) : (
-            <b>{visible(label)}</b>
-          )}
-          {won && <span class="tag">won</span>}
-          {run?.pausing && <span class="tag">pausing</span>}
-          {inherited && <span class="tag">earlier run</span>}
-        </div>
-        <div class="clip muted" title={visible(reason)}>
-          <Prose text={reason} />
-        </div>
-      </td>
-      <td class="turns number">
-        {run?.turns}
-        {run && <span class="muted"> / {run.maxTurns}</span>}
-      </td>
-      <td class="cost number">{run && money(run.usage.costUsd)}</td>
-      <td class="last-figure number">{run && formatDuration(run.workedMs)}</td>
+      <StateAndName state={state} reason={reason}>
+        {run ? (
+          <a href={runLink(run.id)} title={run.id} data-row>
+            {visible(label)}
+          </a>
+        ) : (
+          <b>{visible(label)}</b>
+        )}
+        {won && <span class="tag">won</span>}
+        {run?.pausing && <span class="tag">pausing</span>}
+        {inherited && <span class="tag">earlier run</span>}
+      </StateAndName>
+      <Effort run={run} />
     </tr>
   );
 }

@@ -2,9 +2,9 @@
 import type { Run } from '../protocol/api.ts';
 import type { Inbox, InboxEntry } from '../protocol/inbox.ts';
 import { usedOfLimit } from '../protocol/limits.ts';
-import { asksAPerson, isFinal } from '../protocol/outcomes.ts';
+import { isFinal } from '../protocol/outcomes.ts';
 import { plural, shellWord } from '../protocol/words.ts';
-import { rerunCommand } from './rerun.ts';
+import { howToGoOn, rerunCommand } from './rerun.ts';
 import { describeStates, nextCommands, standingOf } from './run.ts';
 import { fromNow, listed, money, type Tone } from './words.ts';
 
@@ -85,22 +85,17 @@ export function describeEntry(entry: InboxEntry): EntryWords {
 /** An item whose work goes into its worklist is rerun through that. */
 function toGoOn({ kind, worklist }: InboxEntry, run: Run): EntryWords['commands'] {
   const { id, changed } = run;
-  const plain = rerunCommand({ ...run, id: worklist ?? id });
+  const toRerun = { ...run, id: worklist ?? id };
   const read: [string, string] = changed
     ? [`pawl diff ${id}`, 'read the work so far']
     : [`pawl logs ${id}`, 'see what happened'];
   if (kind === 'doubt')
     return [
       read,
-      [`pawl rerun ${worklist ?? id} --vouch`, 'accept the doubts, and go on'],
-      [`${plain} -m TEXT`, 'or tell the agent what to do instead'],
+      [`pawl rerun ${toRerun.id} --vouch`, 'accept the doubts, and go on'],
+      [`${rerunCommand(toRerun)} -m TEXT`, 'or tell the agent what to do instead'],
     ];
-  return [
-    read,
-    asksAPerson(run.reason)
-      ? [`${plain} -m TEXT`, 'answer, and go on']
-      : [plain, 'go on from where it stopped'],
-  ];
+  return [read, howToGoOn(toRerun)];
 }
 
 function ofPullRequest({ holdsUp }: InboxEntry, { id, pullRequest: pull }: Run): EntryWords {

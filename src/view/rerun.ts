@@ -2,6 +2,7 @@
 
 import type { Run } from '../protocol/api.ts';
 import { type Budgets, flagsOf, limitOn, raisedBudgets, reached } from '../protocol/limits.ts';
+import { asksAPerson } from '../protocol/outcomes.ts';
 import { listed } from './words.ts';
 
 /** Those that it has spent, raised. Time is among them only given `maxDurationMs`, which is in its outline. */
@@ -26,6 +27,13 @@ export function budgetsToGoOn(run: Run, maxDurationMs?: number): Partial<Budgets
 export function rerunCommand(run: Run): string {
   const time = names(run, 'maxDuration') && '--max-duration TIME';
   return listed([`pawl rerun ${run.id}`, flagsOf(budgetsToGoOn(run)), time], ' ');
+}
+
+/** The command, and what it is for. Without an answer, an agent that has asked would only ask again. */
+export function howToGoOn(run: Run): [string, string] {
+  const command = rerunCommand(run);
+  if (asksAPerson(run.reason)) return [`${command} -m TEXT`, 'answer, and go on'];
+  return [run.state === 'stalled' ? `${command} -m HINT` : command, 'go on from where it stopped'];
 }
 
 /** The cap may be a child's or an item's, which only the reason tells of. */

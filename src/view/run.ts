@@ -6,7 +6,7 @@ import { describeConfirmation, needsVouching } from '../protocol/confirmation-wo
 import { isFinal } from '../protocol/outcomes.ts';
 import { plural, shellWord } from '../protocol/words.ts';
 import { formatDuration } from '../spec/duration.ts';
-import { rerunCommand } from './rerun.ts';
+import { howToGoOn, rerunCommand } from './rerun.ts';
 import { describeUsage, distance, listed, statusWords, TONES } from './words.ts';
 
 /** `caveats` are what a reader must know before believing the gates. */
@@ -195,10 +195,7 @@ export function nextCommands(run: Run): [string, string][] {
       [`pawl rerun ${id} --vouch`, 'accept the doubts, and go on'],
       [`${rerunCommand(run)} -m TEXT`, 'or tell the agent what to do instead'],
     ];
-  if (state !== 'success') {
-    const hint = state === 'stalled' ? ' -m HINT' : '';
-    return [logs, ...(changed ? [diff] : []), [rerunCommand(run) + hint, 'go on from where it stopped']];
-  }
+  if (state !== 'success') return [logs, ...(changed ? [diff] : []), howToGoOn(run)];
   if (!changed) return [evidence, logs];
   if (isForParent(run)) return [evidence, diff, [`pawl status ${run.parent}`, 'see what became of the work']];
   if (run.pullRequest?.following)

@@ -125,6 +125,9 @@ test('the rerun that is offered raises the budget that was spent', () => {
   expect(last({ state: 'blocked', turns: 1, limits: both })).toBe(
     'pawl rerun r --max-cost 3 --max-tokens 2000',
   );
+  expect(last({ state: 'blocked', turns: 1, reason: 'The agent needs a person: Which?' })).toBe(
+    'pawl rerun r -m TEXT',
+  );
   expect(last({ state: 'stalled' })).toBe('pawl rerun r --max-turns 8 -m HINT');
   expect(last({ state: 'stalled', confirmation: { status: 'refused' } })).toBe(
     'pawl rerun r --max-turns 8 -m TEXT',

@@ -112,7 +112,7 @@ function addRunCommands(program: Command): void {
     .option('--state <states>', 'only runs in these states, with commas between them; or live', states)
     .option('--since <duration>', 'only runs that started at most this long ago', duration)
     .option('--search <words>', 'only runs whose id, loop, repository, trigger or reason has these words')
-    .option('--limit <count>', 'at most this many (default: 50, or all with --json)', wholeNumber)
+    .option('--limit <count>', 'at most this many (default: 50, or all with --json)', aboveZero(wholeNumber))
     .action(look('list'));
   onRun('status', 'show where a run stands').action(look('status'));
   onRun('wait', 'wait for a run, and exit as it did').action(look('wait'));

@@ -15,6 +15,7 @@ import type { EngineContext } from './context.ts';
 import { goalOf } from './outline.ts';
 import { maskFor, wholeViewOf } from './runs.ts';
 import { pullsHolding } from './triggers/loops.ts';
+import { pausedInTemporal, pauseIn } from './triggers/schedules.ts';
 
 const MOST_OF_A_KIND = 20;
 const MOST_QUESTIONS = 100;
@@ -159,13 +160,21 @@ async function pullRequests(context: EngineContext): Promise<Matter[]> {
   return matters.sort((a, b) => Number(b.holdsUp) - Number(a.holdsUp));
 }
 
-async function pausedLoops({ store }: EngineContext): Promise<Matter[]> {
+async function pausedLoops(context: EngineContext): Promise<Matter[]> {
+  const { store } = context;
+  const loops = await store.loops.list();
+  const schedules = await pausedInTemporal(context, loops);
   const matters: Matter[] = [];
-  for (const { name, paused, resumedAt, repository, checkout } of await store.loops.list()) {
+  for (const loop of loops) {
+    const { name, resumedAt, repository, checkout } = loop;
+    const schedule = schedules.get(name);
+    const paused = pauseIn(loop, schedule);
     if (paused === null) continue;
+    // Temporal's token changes with each pause and resume there, of which the store knows nothing.
+    const about = [name, paused, schedule?.raw.conflictToken?.join() ?? resumedAt];
     const [run] = await store.history.latest({ loop: name, repository }, 1);
     matters.push({
-      ...{ kind: 'pausedLoop', about: [name, paused, resumedAt], run, pausedReason: paused },
+      ...{ kind: 'pausedLoop', about, run, pausedReason: paused },
       ...{ loop: name, repo: checkout ?? repository, item: null },
     });
   }

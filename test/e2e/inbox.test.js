@@ -1,6 +1,7 @@
 /** `pawl inbox` and `pawl list`, and a loop that waits for an answer. */
 import { createHmac, randomUUID } from 'node:crypto';
-import { expect, test } from 'vitest';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
 import { PawlClient } from '../../src/client/client.ts';
 import { addRemote, startGitHub } from '../support/github.js';
 import { Project, pauseAt, writeFiles } from '../support/project.js';
@@ -72,8 +73,11 @@ test('a question is paid for once, folds, comes back with news, and goes once it
   expect(await listed('--state', 'Blocked', '--since', '1h', '--limit', '1')).toMatch(
     new RegExp(`REASON\\n${onDemand.id} .*The agent needs a person: Which database\\?\\n$`),
   );
+  expect(await listed('--limit', '1')).toMatch(/^RUN +STATE +TURNS +STARTED +WORKED +REASON\n/);
+  expect(await listed()).toMatch(/^RUN .* WORKED +FOR +REASON\n/);
   expect(await listed('--state', 'live,failed')).toContain('No run fits');
   expect(await listed('--since', '1ms')).toContain('No run fits');
+  expect((await project.pawl('list', '--limit', '0')).stderr).toContain('above 0');
   expect((await project.pawl('list', '--state', 'stuck')).stderr).toContain('one of running, waiting');
 
   project.sh(`git merge -q --squash ${answered.branch} && git commit -qm mine`);
@@ -154,20 +158,77 @@ test("lists a worklist's blocked item, a doubt, a pull request that holds up its
   expect((await entriesOf(project)).map(([kind]) => kind)).toContain('spend');
 });
 
-test('a loop that waits for an answer works again when its gate or its envFile changes', async () => {
-  const project = new Project(undefined, { ownService: true });
+test('a loop that waits for an answer works again when its gate, environment or last success changes', async () => {
+  const project = new Project({ '.gitignore': '.env\n' }, { ownService: true });
+  project.write({ '.env': 'REGION=north\n' });
   const gate = 'basename "$PWD"; cat "$OUT/audit"; test ! -s "$OUT/audit"';
   const audit = (text) => writeFiles(project.outDir, { audit: text });
-  const night = await nightly(project, { name: 'audit', agent: ASKS, gate, stop: { pauseAfterFailures: 9 } });
-  audit('lodash');
-  const turns = [(await night()).turns, (await night()).turns];
-  audit('lodash and express');
-  turns.push((await night()).turns);
-  writeFiles(project.dir, { 'hook.env': 'HOOK_SECRET=a-secret-for-hooks\nDATABASE=postgres\n' });
-  turns.push((await night()).turns);
-  expect(turns).toEqual([1, 0, 1, 1]);
+  const workspace = { copy: ['.env'] };
+  const stop = { pauseAfterFailures: 9 };
+  const night = await nightly(project, { name: 'audit', agent: ASKS, gate, workspace, stop });
+  const apply = (env) => project.spawn(['apply', join(project.dir, 'audit.yaml')], { env }).done;
+  const changes = {
+    first: () => audit('lodash'),
+    gate: () => audit('lodash and express'),
+    envFile: () => writeFiles(project.dir, { 'hook.env': 'HOOK_SECRET=a-secret-for-hooks\nDB=postgres\n' }),
+    copied: () => project.write({ '.env': 'REGION=south\n' }),
+    sameApply: () => apply({}),
+    path: () => apply({ PATH: `${project.env.PATH}:${project.outDir}` }),
+    // It is of another spec file, and so no answer.
+    lastSuccess: () => project.run({ name: 'audit', agent: 'touch other', gate: 'test -e other' }),
+    nothing: () => {},
+  };
+  const spared = [];
+  for (const [name, change] of Object.entries(changes)) {
+    await change();
+    if ((await night()).turns === 0) spared.push(name);
+  }
+  expect(spared).toEqual(['sameApply', 'nothing']);
   audit('');
-  expect([(await night()).state, await entriesOf(project)]).toEqual(['no-op', []]);
+  expect((await night()).state).toBe('no-op');
+  expect((await entriesOf(project)).map(([kind]) => kind)).toEqual(['success']);
+});
+
+test('a worklist that only repeats its question neither lengthens a streak of failures nor ends it', async () => {
+  const project = new Project(undefined, { ownService: true });
+  const items = (text) => writeFiles(project.outDir, { items: text });
+  const spec = { name: 'tables', forEach: { run: 'cat "$OUT/items"' }, agent: ASKS, gate: 'test -e done' };
+  const night = await nightly(project, { ...spec, stop: { pauseAfterFailures: 3 } });
+  const paused = [];
+  for (const list of ['orders', 'orders', 'orders', 'orders\nusers', 'orders\nusers\ncarts']) {
+    items(list);
+    expect((await night()).state).toBe('blocked');
+    paused.push((await project.client.loops.list())[0].paused);
+    if (paused.at(-1)) break;
+  }
+  expect(paused).toEqual([false, false, false, false, true]);
+  expect(project.lines('paid')).toHaveLength(3);
+});
+
+test('lists a loop that is paused only in Temporal, anew for each pause, and answers while Temporal does not', async () => {
+  const project = new Project(undefined, { ownService: true });
+  const spec = { name: 'yearly', trigger: { schedule: '@yearly' }, agent: 'true', gate: 'false' };
+  await project.json('apply', project.spec(spec));
+  const id = decodeURIComponent((await project.client.loops.list())[0].temporalUrl.split('/').at(-1));
+  const toggle = (flag) =>
+    project.temporal('schedule', 'toggle', '--schedule-id', id, flag, '--reason', 'Holiday.');
+  const entries = async () => (await project.client.inbox.read()).entries;
+  const listed = [{ kind: 'pausedLoop', loop: 'yearly', pausedReason: 'Holiday.' }];
+
+  toggle('--pause');
+  await expect.poll(entries).toMatchObject(listed);
+  expect(await project.json('inbox', 'dismiss', '--all')).toMatchObject(listed);
+  expect(await entries()).toEqual([]);
+  toggle('--unpause');
+  toggle('--pause');
+  await expect.poll(entries).toMatchObject(listed);
+  await project.pawl('loops', 'resume', 'yearly');
+  expect(await entries()).toEqual([]);
+
+  const { temporal } = project.processes();
+  process.kill(temporal, 'SIGSTOP');
+  onTestFinished(() => process.kill(temporal, 'SIGCONT'));
+  expect(await entries()).toEqual([]);
 });
 
 test('lists a paused run and one near its cap, which the read token can only read', async () => {

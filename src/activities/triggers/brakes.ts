@@ -94,25 +94,30 @@ export async function isRefusedAgain(
 
 /** Pauses the loop if `run`, which is ending in `state`, makes one failure too many. Gives the reason if so. */
 export async function brakeLoop(
-  { store, engine }: Services,
+  services: Services,
   run: RunRecord,
   plan: Plan,
   state: FinalState,
 ): Promise<string | undefined> {
-  const counts = (each: RunRecord) => isTriggered(each) && each.parent === null && !each.refused;
-  const loop = counts(run) && FAILURES.includes(state) ? await store.loops.get(run.loop) : undefined;
+  const { store, engine } = services;
+  const counts = async (each: RunRecord) =>
+    isTriggered(each) &&
+    each.parent === null &&
+    !each.refused &&
+    !(each.state === 'blocked' && (await onlyRepeatsQuestions(services, each)));
+  const isFailure = FAILURES.includes(state) && (await counts({ ...run, state }));
+  const loop = isFailure ? await store.loops.get(run.loop) : undefined;
   if (!loop) return undefined;
   const { pauseAfterFailures } = plan.stop;
-  const earlier = (
-    await store.history.latest(
-      { loop: loop.name, repository: loop.repository },
-      pauseAfterFailures + LOOK_BACK,
-    )
-  )
-    .filter((each) => each.id !== run.id && counts(each) && (each.endedAt ?? 0) > loop.resumedAt)
-    .slice(0, pauseAfterFailures - 1);
-  const failures = earlier.filter((each) => isFinal(each.state) && FAILURES.includes(each.state));
-  if (failures.length + 1 < pauseAfterFailures) return undefined;
+  const key = { loop: loop.name, repository: loop.repository };
+  let streak = 1;
+  for (const each of await store.history.latest(key, pauseAfterFailures + LOOK_BACK)) {
+    if (streak >= pauseAfterFailures) break;
+    if (each.id === run.id || (each.endedAt ?? 0) <= loop.resumedAt || !(await counts(each))) continue;
+    if (!isFinal(each.state) || !FAILURES.includes(each.state)) break;
+    streak++;
+  }
+  if (streak < pauseAfterFailures) return undefined;
   const reason = `${plural(pauseAfterFailures, 'run')} in a row ended badly (stop.pauseAfterFailures), the last being ${run.id}.`;
   await engine.pauseLoop(loop.name, reason);
   return `The loop is now paused: ${reason} \`pawl loops resume ${loop.name}\` starts it again.`;

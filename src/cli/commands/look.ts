@@ -32,7 +32,9 @@ export async function list(options: JsonOption & ListOptions): Promise<void> {
       return out.line('No runs yet. Start one with `pawl run FILE`, or try `pawl demo`.');
     const shown = isCut ? runs.slice(0, USUAL_LIMIT) : runs;
     const titles = header('RUN', 'STATE', 'TURNS', 'STARTED', 'WORKED', 'USAGE', 'FOR', 'REASON');
-    out.table([titles, ...shown.map(row)]);
+    const rows = shown.map(row);
+    const isUsed = titles.map((_, at) => rows.some((cells) => cells[at] !== ''));
+    out.table([titles, ...rows].map((cells) => cells.filter((_, at) => isUsed[at])));
     if (shown.length < runs.length)
       out.line(`\nThese are the newest ${USUAL_LIMIT}. --limit shows more.`, 'quiet');
   });

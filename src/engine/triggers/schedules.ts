@@ -25,6 +25,7 @@ type Named = { name: string };
 type Patch = Parameters<WorkflowService['patchSchedule']>[0]['patch'];
 type Wanted = Pick<ScheduleOptions, 'spec' | 'action' | 'policies'>;
 
+const PATIENCE_MS = 1000;
 const PURPOSES: Purpose[] = ['ticks', 'polls'];
 const OVERLAP = { skip: 'SKIP', queue: 'BUFFER_ALL', replace: 'CANCEL_OTHER', allow: 'ALLOW_ALL' } as const;
 
@@ -53,9 +54,41 @@ export async function scheduledLoops({ temporal, hosting: { taskQueue } }: Engin
 
 /** Why the loop is paused, or null. */
 export async function pauseOf(context: EngineContext, loop: LoopRecord): Promise<string | null> {
+  return pauseIn(loop, await (await mainSchedule(context, loop))?.describe().catch(unlessMissing));
+}
+
+/** The one whose pause is the loop's. */
+async function mainSchedule(context: EngineContext, loop: LoopRecord): Promise<ScheduleHandle | undefined> {
   const { trigger } = await context.store.blobs.plan(loop.plan);
   const purpose = trigger?.schedule ? 'ticks' : trigger?.poll && 'polls';
-  return pauseIn(loop, purpose && (await describeSchedule(context, loop.name, purpose)));
+  return purpose && scheduleOf(context, loop.name, purpose);
+}
+
+/**
+ * By loop, the schedules that only Temporal has paused, as far as it tells within a moment. Its list
+ * is one call for all loops, but lags behind, so those that it calls paused are asked themselves.
+ */
+export async function pausedInTemporal(context: EngineContext, loops: LoopRecord[]) {
+  const { temporal, log } = context;
+  const names = new Map<string, string>();
+  for (const loop of loops) {
+    const handle = loop.paused === null && (await mainSchedule(context, loop));
+    if (handle) names.set(handle.scheduleId, loop.name);
+  }
+  const paused = new Map<string, ScheduleDescription>();
+  const ask = async () => {
+    for await (const { scheduleId, state } of temporal.schedule.list()) {
+      const name = names.get(scheduleId);
+      if (name === undefined || !state.paused) continue;
+      const found = await temporal.schedule.getHandle(scheduleId).describe().catch(unlessMissing);
+      if (found?.state.paused) paused.set(name, found);
+    }
+  };
+  if (names.size > 0)
+    await temporal
+      .withDeadline(Date.now() + PATIENCE_MS, ask)
+      .catch((err) => log.debug({ err }, 'could not list the paused schedules'));
+  return paused;
 }
 
 /** Temporal's UI can pause a schedule too, but cannot lift a pause of Pawl's. */

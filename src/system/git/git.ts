@@ -47,6 +47,13 @@ function commandIn(args: string[]): string | undefined {
   return args.find((word, index) => !word.startsWith('-') && args[index - 1] !== '-c');
 }
 
+/** Even plumbing obeys `submodule.NAME.ignore`, which no one setting turns off. */
+function hidingNothing(args: string[]): string[] {
+  const command = commandIn(args);
+  if (command !== 'diff-tree' && command !== 'diff-index') return args;
+  return args.toSpliced(args.indexOf(command) + 1, 0, '--ignore-submodules=none');
+}
+
 export class Git {
   private constructor(
     readonly cwd: string,
@@ -75,7 +82,7 @@ export class Git {
   /** For commands whose exit code is an answer. */
   async attempt(args: string[], { input, timeoutMs }: GitOptions = {}): Promise<ExecResult> {
     const result = await launch(
-      { argv: ['git', ...SETTINGS, ...args], cwd: this.cwd, env: this.env, input },
+      { argv: ['git', ...SETTINGS, ...hidingNothing(args)], cwd: this.cwd, env: this.env, input },
       timeoutMs,
     );
     if (result.code === 127) {

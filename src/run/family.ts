@@ -32,19 +32,29 @@ export function hasUnacceptedWork(run: RunRecord, others: ById): boolean {
   if (!hasChanges(run)) return false;
   // A parent that stopped short may never have taken its child's work in.
   let mustSucceed = false;
-  for (let heir: RunRecord | undefined = run; heir; heir = others.get(heirOf(heir) ?? '')) {
+  for (let heir: RunRecord | undefined = run; heir; heir = heirAmong(others, heir)) {
     if (heir.acceptedAt !== undefined && hasChanges(heir) && (heir.state === 'success' || !mustSucceed))
       return false;
     mustSucceed ||= heir.absorbed === true && !heir.successor;
   }
-  return true;
+  const continued = run.continues && others.get(run.continues.of);
+  return (
+    !continued || continued.position?.tree !== run.position?.tree || hasUnacceptedWork(continued, others)
+  );
+}
+
+/** A successor may not have the run's work: it failed before it could take it, or is a round that went on from an earlier run. */
+function heirAmong(others: ById, run: RunRecord): RunRecord | undefined {
+  const heir = others.get(heirOf(run) ?? '');
+  const wentOn = heir?.continues?.of === run.id || heir?.lineage.some(({ id }) => id === run.id);
+  return wentOn || !run.successor ? heir : undefined;
 }
 
 function hasChanges({ position, workspace }: RunRecord): boolean {
   return position !== null && position.tree !== workspace?.baseTree;
 }
 
-/** The run whose acceptance settles this one too. A race's winner does that for the losers. */
+/** The run whose acceptance may settle this one too. A race's winner does that for the losers. */
 export function heirOf({ successor, parent, absorbed, candidate, state }: RunRecord): string | undefined {
   return successor?.id ?? ((candidate || (absorbed && state === 'success')) && parent ? parent : undefined);
 }

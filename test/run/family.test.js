@@ -24,6 +24,7 @@ const accepted = { acceptedAt: 2 };
 const unchanged = { position: { commit: 'base', tree: 'base' } };
 const stopped = { state: 'cancelled' };
 const then = (id) => ({ successor: { id, at: 2 } });
+const rerunOf = (id) => ({ lineage: [{ id }] });
 const item = { parent: 'b', absorbed: true };
 const candidate = { parent: 'b', candidate: {} };
 
@@ -57,9 +58,25 @@ test.each([
   ['it never had a checkpoint', { position: null }],
   ['it changed nothing', unchanged],
   ['it was accepted, though it stopped short', { ...accepted, ...stopped }],
-  ['the rerun of its rerun was accepted', then('b'), then('c'), { ...accepted, ...stopped }],
+  [
+    'the rerun of its rerun was accepted',
+    then('b'),
+    { ...rerunOf('a'), ...then('c') },
+    { ...rerunOf('b'), ...accepted, ...stopped },
+  ],
+  ['its continuation was accepted', then('b'), { continues: { of: 'a' }, ...accepted }],
+  [
+    'it added nothing to the accepted run that it continues',
+    { continues: { of: 'b' }, position: { tree: 'b' }, ...stopped },
+    accepted,
+  ],
   ['its worklist succeeded and was accepted', item, accepted],
-  ["its worklist's rerun succeeded and was accepted", item, { ...stopped, ...then('c') }, accepted],
+  [
+    "its worklist's rerun succeeded and was accepted",
+    item,
+    { ...stopped, ...then('c') },
+    { ...rerunOf('b'), ...accepted },
+  ],
   [
     "it lost a race whose winner's work was accepted",
     { ...candidate, ...stopped },
@@ -75,11 +92,29 @@ test.each([
   ['its rerun has no record', then('b')],
   ['only the run before it was accepted', { lineage: [{ id: 'b' }] }, { ...accepted, ...then('a') }],
   ['only a fork of it was accepted', { reruns: ['b'] }, { ...accepted, lineage: [{ id: 'a' }] }],
-  ['its accepted rerun has lost its changes', then('b'), { ...accepted, ...unchanged }],
+  ['its accepted rerun has lost its changes', then('b'), { ...rerunOf('a'), ...accepted, ...unchanged }],
+  [
+    'the accepted round after it went on from an earlier run',
+    { continues: { of: 'c' }, ...stopped, ...then('b') },
+    { continues: { of: 'c' }, ...accepted },
+    accepted,
+  ],
+  [
+    'its rerun failed before it had the work, and the next began anew',
+    then('b'),
+    { position: null, ...then('c') },
+    { ...rerunOf('b'), ...accepted },
+  ],
+  ['it added nothing to a run that nobody accepted', { continues: { of: 'b' }, position: { tree: 'b' } }, {}],
   ['it is a separate item', { parent: 'b', absorbed: false }, accepted],
   ['it is an item that ended badly', { ...item, ...stopped }, accepted],
   ['its accepted worklist may have stopped before merging it', item, { ...accepted, ...stopped }],
-  ["its worklist's accepted rerun stopped too", item, then('c'), { ...accepted, ...stopped }],
+  [
+    "its worklist's accepted rerun stopped too",
+    item,
+    then('c'),
+    { ...rerunOf('b'), ...accepted, ...stopped },
+  ],
   ['its accepted race had no winner', candidate, { ...accepted, ...unchanged, ...stopped }],
 ])('a run has unaccepted work if %s', (_, ...fields) => {
   expect(firstHasWork(fields)).toBe(true);

@@ -13,6 +13,7 @@ import { repoSource } from '../spec/repo-source.ts';
 import { escapeTemplate, renderTemplate } from '../spec/template.ts';
 import { pathInside } from '../system/files.ts';
 import { type Git, readable } from '../system/git/git.ts';
+import { isUnderRefs } from '../system/git/refs.ts';
 import { fetchCommit, localBranch } from '../system/git/remotes.ts';
 import { bareGit, cloneIn, findRepository, gitOf, parseRemote } from '../system/git/repository.ts';
 import { push } from './remote.ts';
@@ -61,7 +62,7 @@ async function portableRun(plan: Plan, inputs: Inputs, env: Environment): Promis
     base: branch ? escapeTemplate(branch) : (commit ?? base),
   });
   const among = `refs/remotes/origin${branch ? `/${branch}` : ''}`;
-  if (commit && !(await git.text(['for-each-ref', '--count=1', '--contains', commit, among])))
+  if (commit && !(await isUnderRefs(git, commit, among)))
     made.warnings.push(
       branch
         ? `The loop delivers, so it starts from origin's ${branch}, without the commits that you have not pushed.`

@@ -3,6 +3,7 @@ import * as z from 'zod';
 import { runSchema, startRequestSchema } from './api.ts';
 import { receiptSchema, storedEventSchema } from './events.ts';
 import { evidenceSchema } from './evidence.ts';
+import { FAILURE_KINDS } from './outcomes.ts';
 
 export const MEGABYTE = 2 ** 20;
 
@@ -44,16 +45,7 @@ const actionSchema = z.discriminatedUnion('kind', [
   z.object({
     kind: z.literal('error'),
     message: text,
-    errorKind: z.enum([
-      'transient',
-      'usage-limit',
-      'auth',
-      'billing',
-      'context',
-      'resume',
-      'rejected',
-      'broken',
-    ]),
+    errorKind: z.enum(FAILURE_KINDS).exclude(['timeout', 'idle', 'budget']),
     times: count.optional(),
     retryAfterMs: count.optional(),
   }),

@@ -8,6 +8,7 @@ import type { Plan } from '../../spec/plan.ts';
 import { renderTemplate } from '../../spec/template.ts';
 import { isAncestor } from '../../system/git/changes.ts';
 import type { Git } from '../../system/git/git.ts';
+import { isUnderRefs } from '../../system/git/refs.ts';
 import { type Base, fetchBase, refsOf, remoteBranch, remotesOf } from '../../system/git/remotes.ts';
 import { gitOf } from '../../system/git/repository.ts';
 import { baseEnvironment } from '../attempt/environment.ts';
@@ -33,10 +34,9 @@ export async function publishedBase(
   const base = ref ? await fetchBase(git, remote, ref, into) : undefined;
 
   if (!local) {
-    const tracking = ['for-each-ref', '--count=1', `--contains=${chosen.commit}`, `refs/remotes/${remote}`];
     const isThere =
       [...refs.values()].includes(chosen.commit) ||
-      (await git.text(tracking)) !== '' ||
+      (await isUnderRefs(git, chosen.commit, `refs/remotes/${remote}`)) ||
       (base && (await isAncestor(git, chosen.commit, base.commit)));
     if (isThere) return undefined;
     throw new PawlError(

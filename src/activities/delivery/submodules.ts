@@ -1,8 +1,9 @@
 /** A delivery carries only the name of a submodule's commit, so whoever gets it must be able to find that commit. */
 import { posix } from 'node:path';
 import { type Environment, slug } from '../../protocol/home.ts';
-import { type Git, readable } from '../../system/git/git.ts';
+import { readable } from '../../system/git/git.ts';
 import { allModuleChanges, type ModuleChange } from '../../system/git/module-changes.ts';
+import { isUnderRefs } from '../../system/git/refs.ts';
 import { FETCH_FLAGS, NETWORK } from '../../system/git/remotes.ts';
 import { bareGit } from '../../system/git/repository.ts';
 import type { StepScope } from '../attempt/scope.ts';
@@ -48,24 +49,20 @@ async function whyUnpublished(
   if (!change.store) return `no repository here has its commit ${commit}`;
   const git = bareGit(change.store.gitDir, env);
   const own = await git.maybe(['config', '--get', 'remote.origin.url']);
-  if (own && (await hasUnder(git, 'refs/remotes/origin', commit))) return undefined;
+  if (own && (await isUnderRefs(git, commit, 'refs/remotes/origin'))) return undefined;
   const url = own ? 'origin' : await listedUrl(change, env);
   if (!url) return `it has no remote, and its commit ${commit} is only here`;
   // As `git submodule` does, since an agent may have written the address.
   const asking = own ? git : git.with({ GIT_PROTOCOL_FROM_USER: '0' });
   const refs = ['heads', 'tags'].map((kind) => `+refs/${kind}/*:${scratch}/${kind}/*`);
   const { code, stderr } = await asking.attempt(['fetch', ...FETCH_FLAGS, '--', url, ...refs], NETWORK);
-  const found = await hasUnder(git, scratch, commit);
+  const found = await isUnderRefs(git, commit, scratch);
   await git.bytes(['update-ref', '--stdin'], {
     input: await git.bytes(['for-each-ref', '--format=delete %(refname)', scratch]),
   });
   if (code !== 0)
     return `its remote could not be asked for the commit ${commit} (${stderr.trim().split('\n')[0]})`;
   return found ? undefined : `its remote lacks the commit ${commit}`;
-}
-
-async function hasUnder(git: Git, refs: string, commit: string): Promise<boolean> {
-  return (await git.text(['for-each-ref', '--count=1', `--contains=${commit}`, refs])) !== '';
 }
 
 /** What `.gitmodules` says. An address that starts with a dot goes from the parent's `origin`. */

@@ -91,12 +91,12 @@ export async function removeBranches(
     git,
     untouched.map((run) => [`refs/pawl/${slug(run.id)}/end`, endOf(run)]),
   );
-  await deleteBranches(
+  const deleted = await deleteBranches(
     git,
     untouched.map(({ workspace }) => workspace.branch),
   );
-  const left = await listRefs(git, 'refs/heads');
-  const isGone = (run: StartedRun) => !left.has(refOf(run));
+  for (const name of deleted) tips.delete(`refs/heads/${name}`);
+  const isGone = (run: StartedRun) => !tips.has(refOf(run));
   for (const { id, lease } of runs.filter(isGone))
     await store.change(
       id,

@@ -10,6 +10,7 @@ import { filteredAmong, type OnDisk, outsideSparse, readDisk, unfinishedOperatio
 import { Git, type RawPath, readable } from './git.ts';
 import { byPath, type Conflict, type Edit, editsBetween, isSame, mergeEdits, ofFiles } from './merge.ts';
 import { type ModuleChange, moduleChanges } from './module-changes.ts';
+import { isUnderRefs } from './refs.ts';
 import { fetchCommit } from './remotes.ts';
 import { withIndexCopy } from './repository.ts';
 import { ancestors, stageChanges } from './stage.ts';
@@ -177,15 +178,9 @@ async function canDetach(git: Git, move: Move, changes: Edit[]): Promise<boolean
 
 async function canLeave(git: Git, { from, to }: Move): Promise<boolean> {
   if ((await git.maybe(['rev-parse', 'HEAD'])) !== from) return false;
-  const holders = [
-    'for-each-ref',
-    '--count=1',
-    `--contains=${from}`,
-    'refs/heads',
-    'refs/remotes',
-    'refs/tags',
-  ];
-  return (await isAncestor(git, from, to)) || (await git.text(holders)) !== '';
+  return (
+    (await isAncestor(git, from, to)) || isUnderRefs(git, from, 'refs/heads', 'refs/remotes', 'refs/tags')
+  );
 }
 
 // A `merge` delivery: the checkout follows its branch, where that overwrites nothing.

@@ -12,7 +12,7 @@ const INTEGRATION = [
   'test/{forges,memory,server,store,system}/*.test.js',
   'test/runtimes/{acp,asking,claude,codex,command,conformance,json-lines,opencode,pi,scripted}*.test.js',
   'test/reports/{runners,watch-*}.test.js',
-  'test/activities/{added-lines,dependence,lay-back,missing,redirect}.test.js',
+  'test/activities/{added-lines,dependence,forget,lay-back,missing,redirect}.test.js',
   'test/{actions-example,chaos,engine/dispatcher}.test.js',
 ];
 

@@ -31,6 +31,8 @@ export interface EngineCalls {
   cancel(runId: string): Promise<void>;
   /** Whether Temporal has run this workflow to its end. False when in doubt. */
   hasClosed(runId: string, execution?: string): Promise<boolean>;
+  /** Whether a successor that has no record may yet get one. True when in doubt. */
+  isStarting(successor: { id: string; at: number }): Promise<boolean>;
   /** Whether this execution comes of the same start as the `earlier` one. */
   descendsFrom(call: Omit<Call, 'signal'>, earlier: string): Promise<boolean>;
   /** These two give the reason if the loop is due no such tick or poll. A tick's start is then in the store. */

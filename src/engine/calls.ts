@@ -10,6 +10,7 @@ import type { EngineContext } from './context.ts';
 import { continueRun } from './continue.ts';
 import { cancelRun, unlessEnded } from './control.ts';
 import { wakeFollower } from './following.ts';
+import { isStarting } from './rerun.ts';
 import { notePolled, setPaused } from './triggers/loops.ts';
 import { pauseOf } from './triggers/schedules.ts';
 import { admitPoll, admitTick } from './triggers/ticks.ts';
@@ -31,6 +32,7 @@ export function engineCalls(context: () => EngineContext) {
         .catch(warn('cancel a child')),
     hasClosed: async (id: string, execution?: string) =>
       (await workflowStatus(context(), id, execution)) === 'closed',
+    isStarting: (successor: { id: string; at: number }) => isStarting(context(), successor),
     pauseLoop: (name: string, reason: string) =>
       setPaused(context(), name, reason).catch(warn('pause a loop')),
     descendsFrom: (call: Execution, earlier: string) => descendsFrom(context(), call, earlier),

@@ -80,6 +80,63 @@ test('forgetting frees what the refs held, and drops no work that is unaccepted 
   expect((await project.pawl('status', waiting.id)).stderr).toContain("No run's id starts with");
 });
 
+test('forgetting frees what its refs in submodules held, except commits that the user has taken', async () => {
+  const project = new Project(undefined, { ownService: true });
+  const [library, inner] = [new Project(), new Project()];
+  const git = 'git -c protocol.file.allow=always';
+  library.sh(`${git} submodule -q add ${inner.repo} inner && git commit -qm inner`);
+  project.sh(`${git} submodule -q add ${library.repo} vendor/lib; ${git} submodule -q add ${inner.repo} gone
+    git clone -q ${inner.repo} embedded; ${git} submodule -q add ${inner.repo} embedded
+    # This hides a submodule's change from git's diffs, and must not from Pawl's.
+    for name in vendor/lib gone embedded; do git config -f .gitmodules submodule.$name.ignore all; done
+    git commit -qam modules; ${git} submodule -q update --init --recursive`);
+  const stores = {
+    'vendor/lib': '.git/modules/vendor/lib',
+    'vendor/lib/inner': '.git/modules/vendor/lib/modules/inner',
+    gone: '.git/modules/gone',
+    embedded: 'embedded/.git',
+  };
+  const inStore = (path, command) =>
+    project.sh(`export GIT_DIR=$PWD/${stores[path]} GIT_WORK_TREE=$PWD; ${command}`);
+  const writing = (name, ...paths) => {
+    const files = paths.map((path) => `${path}/${name}`).join(' ');
+    return project.run({ agent: `echo ${name} | tee ${files}`, gate: `cat ${files}` });
+  };
+  const holders = (name) => {
+    const blob = project.sh(`echo ${name} | git hash-object --stdin`);
+    const has = (path) => inStore(path, `${PRUNE}; git cat-file -t ${blob} || true`) === 'blob';
+    return Object.keys(stores).filter(has);
+  };
+
+  project.sh('echo dump > vendor/lib/dump');
+  const dropped = await writing('dropped', ...Object.keys(stores));
+  project.sh('rm vendor/lib/dump');
+  const merged = await writing('merged', 'vendor/lib/inner');
+  const accepted = await writing('accepted', 'embedded');
+  // Only the link in a commit needs the one, behind a commit with an old date. Only a detached HEAD has the other.
+  project.sh(`git merge -q ${merged.branch}; git rm -q gone
+    GIT_COMMITTER_DATE=2001-01-01T00:00:00 git commit -qm old; git reflog expire --expire=now --all`);
+  await project.json('accept', accepted.id);
+
+  expect((await project.json('gc', '--forget', '0')).forgotten.sort()).toEqual(ids(merged, accepted));
+  project.sh('git -C embedded checkout -q main');
+  expect(holders('dropped')).toEqual(Object.keys(stores));
+  expect(holders('dump')).toEqual(['vendor/lib']);
+  expect((await project.pawl('diff', dropped.id)).stdout).toMatch(/^\+Subproject commit.*^\+dropped/ms);
+
+  expect(await project.json('gc', '--forget', '0', '--unaccepted')).toMatchObject({
+    forgotten: [dropped.id],
+  });
+  expect(['dropped', 'dump', 'merged', 'accepted'].map(holders)).toEqual([
+    [],
+    [],
+    ['vendor/lib/inner'],
+    ['embedded'],
+  ]);
+  project.sh('git submodule -q update --no-fetch --recursive');
+  expect(project.read('vendor/lib/inner/merged')).toBe('merged\n');
+});
+
 test("what a loop's next run counts from is not forgotten", async () => {
   const project = new Project(undefined, { ownService: true });
   const run = await project.run(writes('a', { stop: { perDay: { maxRuns: 1 } } }));

@@ -7,8 +7,7 @@ import { familiesOf, hasUnacceptedWork } from '../../run/family.ts';
 import { isStarted, isTriggered, type RunRecord } from '../../run/record.ts';
 import { DAY_MS } from '../../store/history.ts';
 import { removeTree } from '../../system/files.ts';
-import { listRefs, setRefs } from '../../system/git/refs.ts';
-import { bareGit } from '../../system/git/repository.ts';
+import { removeRunRefs } from '../../system/git/run-refs.ts';
 import type { Services } from '../services.ts';
 import { byRepository, removeBranches, withHandMerges } from './branches.ts';
 import { removeWorktree } from './worktrees.ts';
@@ -22,9 +21,7 @@ export async function forgetRuns(
   { unaccepted = false, dryRun }: { unaccepted?: boolean; dryRun: boolean },
 ): Promise<Forgetting> {
   const outcome: Forgetting = { forgotten: [], remembered: [] };
-  // A successor that is only starting has no record yet, and so is not of the family.
-  const isOld = ({ endedAt, successor }: RunRecord) =>
-    endedAt !== null && Math.max(endedAt, successor?.at ?? 0) <= time;
+  const isOld = ({ endedAt }: RunRecord) => endedAt !== null && endedAt <= time;
   const old = familiesOf(await services.store.runs.list({})).filter((family) => family.every(isOld));
   const known = await withHandMerges(services, old.flat(), dryRun);
 
@@ -61,7 +58,12 @@ async function firstReason(family: RunRecord[], ask: (run: RunRecord) => Promise
 }
 
 /** What later runs read of it, if anything. */
-async function whyNeeded({ store }: Services, run: RunRecord): Promise<string | undefined> {
+async function whyNeeded({ store, engine }: Services, run: RunRecord): Promise<string | undefined> {
+  const { successor } = run;
+  // Until that has its base, no record says that it is of the family.
+  const next = successor && (await store.runs.get(successor.id));
+  if (successor && (next ? next.endedAt === null : await engine.isStarting(successor)))
+    return `It goes on as ${successor.id}, which is starting.`;
   const pull = await store.pulls.of(run);
   if (pull?.state === 'open' || pull?.watched) return 'Its pull request is open.';
   if (run.parent !== null) return undefined;
@@ -96,13 +98,10 @@ async function removeRefs(services: Services, runs: RunRecord[]): Promise<Map<st
   for (const [gitDir, ofRepository] of byRepository(started.filter(({ id }) => !stuck.has(id)))) {
     try {
       await removeBranches(services, gitDir, ofRepository, false);
-      const git = bareGit(gitDir, workerEnv);
       const names = new Set(ofRepository.map(({ id }) => slug(id)));
-      const refs = [...(await listRefs(git, 'refs/pawl', 'refs/fetched')).keys()];
-      await setRefs(
-        git,
-        refs.filter((ref) => names.has(ref.split('/')[2] ?? '')).map((ref) => [ref, null]),
-      );
+      const since = ofRepository.reduce((first, { startedAt }) => Math.min(first, startedAt), Date.now());
+      const checkouts = ofRepository.map(({ workspace }) => workspace.checkout);
+      await removeRunRefs(gitDir, checkouts, { names, since }, workerEnv);
     } catch (error) {
       for (const { id } of ofRepository) stuck.set(id, messageOf(error));
     }

@@ -1,10 +1,10 @@
 /** A commit's submodules, and the repositories on this machine that hold their commits. */
 import { createHash } from 'node:crypto';
-import { existsSync } from 'node:fs';
+import { existsSync, readdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import type { Environment } from '../../protocol/home.ts';
-import { readText } from '../files.ts';
-import { type Git, type RawPath, readable } from './git.ts';
+import { pathInside, readText } from '../files.ts';
+import { Git, type RawPath, readable } from './git.ts';
 import { bareGit, type Repository, scratchRepository } from './repository.ts';
 import type { TreeEntry } from './snapshots.ts';
 
@@ -52,6 +52,33 @@ export async function storeForClone(parent: Repository, submodule: Named, env: E
   const found = storesOf(parent, submodule).find((store) => existsSync(join(store.gitDir, 'HEAD')));
   const repository = found ?? (await scratchRepository(gitDir, env));
   return { repository, kept: repository.gitDir === gitDir };
+}
+
+/** The git folders of the submodules that `gitDir` has or has had, and of those in `checkouts`. Nested ones are not among them. */
+export async function allStores(
+  gitDir: string,
+  checkouts: string[],
+  env: Environment,
+): Promise<Repository[]> {
+  const isRepository = (dir: string) => existsSync(join(dir, 'HEAD')) && existsSync(join(dir, 'objects'));
+  // A submodule's name may have slashes.
+  const under = (dir: string): Repository[] =>
+    isRepository(dir)
+      ? [{ gitDir: dir, checkout: null }]
+      : readdirSync(dir, { withFileTypes: true }).flatMap((each) =>
+          each.isDirectory() ? under(join(dir, each.name)) : [],
+        );
+  const stores = ['modules', 'pawl-modules']
+    .map((name) => join(gitDir, name))
+    .filter((dir) => existsSync(dir))
+    .flatMap(under);
+  for (const parent of checkouts.filter((each) => existsSync(join(each, '.gitmodules'))))
+    for (const path of (await submoduleNames(Git.in(parent, env), '--file=.gitmodules')).keys()) {
+      const checkout = join(parent, readable(path));
+      if (pathInside(parent, checkout) && isRepository(gitDirOf(checkout)))
+        stores.push({ gitDir: gitDirOf(checkout), checkout });
+    }
+  return stores;
 }
 
 export async function hasCommit(git: Git, commit: string): Promise<boolean> {

@@ -96,21 +96,32 @@ let unmarked = new Set<string>();
 /** A process that is still starting may not show its mark yet. */
 const SETTLED_MS = 5000;
 
+/** Oldest first, so that an agent is told to stop before it can see its tool end, and go on. */
 function scanProc(prefix: string): number[] {
   const known = unmarked;
   unmarked = new Set();
-  return readdirSync('/proc')
-    .map(Number)
-    .filter((pid) => {
-      const folder = pid > 1 && unlessThrown(() => statSync(`/proc/${pid}`));
-      if (!folder) return false;
-      // A process that takes over the id gets a new folder.
-      const identity = `${pid} ${folder.ino} ${folder.ctimeMs}`;
-      const isOut = known.has(identity) || /\) [ZX] [^)]*$/.test(readProc(pid, 'stat'));
-      const marks = isOut ? [] : marksOf(pid);
-      if (isOut || (marks.length === 0 && Date.now() - folder.ctimeMs > SETTLED_MS)) unmarked.add(identity);
-      return marks.some((mark) => mark.startsWith(prefix));
-    });
+  const found = readdirSync('/proc').flatMap((name) => {
+    const pid = Number(name);
+    const folder = pid > 1 && unlessThrown(() => statSync(`/proc/${pid}`));
+    if (!folder) return [];
+    // A process that takes over the id gets a new folder.
+    const identity = `${pid} ${folder.ino} ${folder.ctimeMs}`;
+    const stat = known.has(identity) ? undefined : statOf(pid);
+    const marks = stat?.isAlive ? marksOf(pid) : [];
+    if (!stat?.isAlive || (marks.length === 0 && Date.now() - folder.ctimeMs > SETTLED_MS))
+      unmarked.add(identity);
+    return stat && marks.some((mark) => mark.startsWith(prefix)) ? { pid, start: stat.start } : [];
+  });
+  return found.sort((a, b) => a.start - b.start || a.pid - b.pid).map(({ pid }) => pid);
+}
+
+/** The fields follow the program's name, which may hold anything. */
+function statOf(pid: number) {
+  const stat = readProc(pid, 'stat');
+  const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
+  const [state = '', threads, start] = [fields[0], Number(fields[17]), Number(fields[19])];
+  // The state is that of the first thread, which others may outlive.
+  return { isAlive: !/[ZX]/.test(state) || threads > 1, start };
 }
 
 /** Under a nested Pawl the limit holds the inner mark, and only the variable holds ours. */

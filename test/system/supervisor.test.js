@@ -6,9 +6,11 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import fc from 'fast-check';
 import { describe, expect, it, onTestFinished, test, vi } from 'vitest';
+import { readText } from '../../src/system/files.ts';
 import { launch } from '../../src/system/git/launchers.ts';
 import { findMarked, ownerPrefix } from '../../src/system/owners.ts';
 import { exec, shell, supervise, TOO_MUCH_OUTPUT } from '../../src/system/supervisor.ts';
+import { systemProgram } from '../support/environment.js';
 import { isAlive } from '../support/project.js';
 
 const env = { PATH: '/usr/bin:/bin' };
@@ -152,4 +154,19 @@ describe.runIf(process.platform === 'linux')('a command with an owner', () => {
     expect(pids.map(isAlive)).toEqual([false, false, false]);
     expect(isAlive(stranger.pid)).toBe(true);
   });
+});
+
+const PYTHON = process.platform === 'linux' && systemProgram('python3');
+
+test.skipIf(!PYTHON)('a process whose first thread has ended is still found, after its parent', async () => {
+  const script =
+    'import ctypes, threading, time; threading.Thread(target=time.sleep, args=[60]).start(); ctypes.CDLL(None).pthread_exit(0)';
+  const argv = [...shell('"$@" & echo $$ $!; wait'), 'sh', PYTHON, '-c', script];
+  const child = supervise('threads', { argv, cwd: '/', env });
+  onTestFinished(child.stop);
+  const pids = String(await once(child.stdout, 'data'))
+    .split(' ')
+    .map(Number);
+  await expect.poll(() => readText(`/proc/${pids[1]}/stat`)).toContain(') Z ');
+  expect(await findMarked(ownerPrefix('threads'))).toEqual(pids);
 });

@@ -27,7 +27,11 @@ export async function forgetRuns(
 
   const going: RunRecord[][] = [];
   for (const family of old) {
-    const withWork = family.find((run) => !unaccepted && hasUnacceptedWork(known.get(run.id) ?? run, known));
+    const unsettled = family.filter(
+      (run) => !unaccepted && hasUnacceptedWork(known.get(run.id) ?? run, known),
+    );
+    // A child's work is accepted through its parent.
+    const withWork = unsettled.find(({ parent }) => parent === null) ?? unsettled[0];
     const objection = withWork
       ? { id: withWork.id, reason: 'Its changes were never accepted. `--unaccepted` drops them.' }
       : ((await firstReason(family, (run) => whyNeeded(services, run))) ??

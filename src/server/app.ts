@@ -8,6 +8,7 @@ import { type AccessPolicy, guard } from './access.ts';
 import { createPage } from './page.ts';
 import { failureOf, refuse } from './replies.ts';
 import { ROUTES } from './routes/index.ts';
+import { EVENT_STREAM } from './stream.ts';
 import { oneATurn } from './turns.ts';
 
 const MAX_BODY_BYTES = 4 * 2 ** 20;
@@ -15,17 +16,18 @@ const MAX_BODY_BYTES = 4 * 2 ** 20;
 export function createApp(engine: EngineContext, policy: AccessPolicy): Hono {
   const tooLarge = (c: Context) => refuse(c, new PawlError('bad-request', 'The body is over 4 MB.'), 413);
   const limit = bodyLimit({ maxSize: MAX_BODY_BYTES, onError: tooLarge });
-  const queueUp = oneATurn();
   const app = new Hono().use(async (c, next) => {
-    await queueUp();
     c.header('cache-control', 'no-store');
     c.header('x-content-type-options', 'nosniff');
     await next();
   });
-  for (const { method, path, access, serve } of ROUTES)
+  // After a restart every reader connects at once.
+  const queueUp = oneATurn();
+  for (const { method, path, access, reply, serve } of ROUTES)
     app.on(
       method,
       path,
+      (_, next) => (reply === EVENT_STREAM ? queueUp().then(next) : next()),
       guard(engine, access, policy),
       method === 'GET' || access === 'signed' ? (_, next) => next() : limit,
       (c) => serve(engine, c),

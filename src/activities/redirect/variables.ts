@@ -5,7 +5,7 @@ import { delimiter, dirname, isAbsolute, join, resolve } from 'node:path';
 import type { Environment } from '../../protocol/home.ts';
 import { readJson, readText } from '../../system/files.ts';
 import { quote } from '../../system/supervisor.ts';
-import { Checkout, isWork, type Roots } from './checkout.ts';
+import { Checkout, isWork, type Roots, realPath } from './checkout.ts';
 import { linksIn } from './files.ts';
 
 /** What was found out when a workspace was made. It holds paths, and no variable's value. */
@@ -72,7 +72,7 @@ export function redirect(
 export function shadowLinks(env: Environment, checkout: Checkout, dir: string): Redirection['before'] {
   const before: Redirection['before'] = [];
   for (const name of ['PATH', 'NODE_PATH', 'PYTHONPATH'])
-    for (const folder of new Set(env[name]?.split(delimiter).filter(isAbsolute))) {
+    for (const folder of foldersIn(env[name])) {
       if (isWork(checkout.find(folder))) continue;
       const first = join(dir, `links-${before.length}`);
       for (const link of linksIn(folder)) {
@@ -88,6 +88,13 @@ export function shadowLinks(env: Environment, checkout: Checkout, dir: string): 
       if (existsSync(first)) before.push([folder, first]);
     }
   return before;
+}
+
+/** Each once, by its first name. `/bin` is often `/usr/bin` again, with hundreds of links. */
+function foldersIn(searchPath = ''): string[] {
+  const folders = searchPath.split(delimiter).filter(isAbsolute);
+  const real = folders.map(realPath);
+  return folders.filter((_, index) => real.indexOf(real[index] ?? '') === index);
 }
 
 /** For a go.work that is not the workspace's, and whose modules are the checkout's. */

@@ -193,10 +193,15 @@ export class Project {
     return type ? events.filter((event) => event.type === type).map((event) => event.data) : events;
   }
 
-  /** Waits until the run has these fields, and gives it. */
+  /** Waits until the run has these fields, and gives it as it was then: by a second look the worker may have been killed. */
   async until(run, fields) {
-    await expect.poll(() => this.client.status(run.id)).toMatchObject(fields);
-    return this.client.status(run.id);
+    let seen;
+    const look = async () => {
+      seen = await this.client.status(run.id);
+      return seen;
+    };
+    await expect.poll(look).toMatchObject(fields);
+    return seen;
   }
 
   /** The lines that commands have appended to a file in `$OUT`. */

@@ -7,17 +7,9 @@ import { oneMachine } from '../../src/run/hosting.ts';
 import { newRun } from '../../src/run/record.ts';
 import { Store } from '../../src/store/store.ts';
 import { scratchDir } from '../support/project.js';
-import { setFields } from '../support/records.js';
+import { BARE_PLAN as plan, setFields } from '../support/records.js';
 
 const HOUR_MS = 3_600_000;
-const plan = {
-  name: 'loop',
-  specPath: '/loop.yaml',
-  steps: [],
-  gates: [],
-  deliver: [],
-  stop: { maxTurns: 1 },
-};
 
 /** A store, beside a Temporal in which the workflows in `open` are running. */
 async function stored() {

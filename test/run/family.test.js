@@ -3,15 +3,8 @@ import { applyChange } from '../../src/run/apply.ts';
 import { familiesOf, hasUnacceptedWork } from '../../src/run/family.ts';
 import { newRun } from '../../src/run/record.ts';
 import { initialState } from '../../src/workflows/state.ts';
+import { BARE_PLAN as plan } from '../support/records.js';
 
-const plan = {
-  name: 'loop',
-  specPath: '/loop.yaml',
-  steps: [],
-  gates: [],
-  deliver: [],
-  stop: { maxTurns: 1 },
-};
 const run = (id, more) => ({
   ...newRun(id, 'digest', plan, {}),
   state: 'success',

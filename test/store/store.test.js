@@ -14,16 +14,8 @@ import { systemProgram } from '../support/environment.js';
 import { freePort } from '../support/ports.js';
 import { PASSWORD, POSTGRES, query, useDatabases } from '../support/postgres.js';
 import { scratchDir } from '../support/project.js';
-import { setFields } from '../support/records.js';
+import { BARE_PLAN as plan, setFields } from '../support/records.js';
 
-const plan = {
-  name: 'loop',
-  specPath: '/loop.yaml',
-  steps: [],
-  gates: [],
-  deliver: [],
-  stop: { maxTurns: 1 },
-};
 const notice = { level: 'info', message: 'hello' };
 const upTo = (count) => Array.from({ length: count }, (_, index) => index + 1);
 const databases = useDatabases();

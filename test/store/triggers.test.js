@@ -3,17 +3,9 @@ import { Day } from '../../src/activities/attempt/budgets.ts';
 import { refusalOf } from '../../src/activities/triggers/brakes.ts';
 import { newRun } from '../../src/run/record.ts';
 import { useDatabases } from '../support/postgres.js';
-import { setFields } from '../support/records.js';
+import { BARE_PLAN, setFields } from '../support/records.js';
 
-const plan = {
-  name: 'loop',
-  specPath: '/loop.yaml',
-  steps: [],
-  gates: [],
-  deliver: [],
-  stop: {},
-  workspace: {},
-};
+const plan = { ...BARE_PLAN, stop: {}, workspace: {} };
 const HOUR_MS = 3_600_000;
 const databases = useDatabases();
 

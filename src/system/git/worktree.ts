@@ -84,7 +84,8 @@ export class Worktree extends Checkout {
       this.prepare(source, neverCommit),
       this.asUsers(adminDir, source).bytes([
         ...settings.flatMap((setting) => ['-c', setting]),
-        ...[...FIRST_CHECKOUT, commit],
+        ...FIRST_CHECKOUT,
+        commit,
       ]),
     ]);
     copyKeepingTime(join(adminDir, 'index'), this.index);
